@@ -1,0 +1,30 @@
+/* Allocation that ends the process when memory runs out. Whoever takes a size from input checks it
+ * against a limit first. */
+#pragma once
+
+#include <stdlib.h>
+
+#include "common/base/macro.h"
+
+_Noreturn void out_of_memory(void);
+
+/* Passes on a library's fresh allocation. */
+#define MUST(allocation)                                                                           \
+    ({                                                                                             \
+        __typeof__(allocation) allocated_ = (allocation);                                          \
+        if (!allocated_)                                                                           \
+            out_of_memory();                                                                       \
+        allocated_;                                                                                \
+    })
+
+void *must_calloc(size_t n, size_t size) __attribute__((returns_nonnull));
+char *must_strdup(const char *text) __attribute__((returns_nonnull));
+char *must_asprintf(const char *format, ...) _printf_(1, 2) __attribute__((returns_nonnull));
+
+#define NEW(type) ((type *)must_calloc(1, sizeof(type)))
+
+static inline void freep(void *pointer)
+{
+    free(*(void **)pointer);
+}
+#define _cleanup_free_ _cleanup_(freep)

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <time.h>
+
+#include "common/base/macro.h"
+
+#define NSEC_PER_USEC UINT64_C(1000)
+#define NSEC_PER_MSEC UINT64_C(1000000)
+#define NSEC_PER_SEC UINT64_C(1000000000)
+#define USEC_PER_SEC UINT64_C(1000000)
+
+static inline uint64_t clock_nsec(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * NSEC_PER_SEC + (uint64_t)now.tv_nsec;
+}
+
+/* The clock of every perf event that we open. */
+static inline uint64_t monotonic_nsec(void)
+{
+    return clock_nsec(CLOCK_MONOTONIC);
+}
+
+static inline uint64_t realtime_usec(void)
+{
+    return clock_nsec(CLOCK_REALTIME) / NSEC_PER_USEC;
+}

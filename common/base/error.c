@@ -1,0 +1,16 @@
+#include "common/base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void error_format(Error *error, const char *format, ...)
+{
+    /* An argument may be the old message. */
+    Error fresh = {};
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(fresh.message, sizeof fresh.message, format, arguments);
+    va_end(arguments);
+    *error = fresh;
+}

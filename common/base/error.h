@@ -1,0 +1,22 @@
+/* Functions return a negative errno. Where that alone cannot name the cause, they also fill in an
+ * Error, which the edge of the program shows once. */
+#pragma once
+
+#include "common/base/macro.h"
+
+typedef struct Error {
+    char message[1024];
+} Error;
+
+void error_format(Error *error, const char *format, ...) _printf_(2, 3);
+
+/* Evaluates to CODE, a negative errno, which %m in the format describes. */
+#define error_set(error, code, ...)                                                                \
+    ({                                                                                             \
+        int code_ = (code);                                                                        \
+        errno = -code_;                                                                            \
+        error_format(error, __VA_ARGS__);                                                          \
+        code_;                                                                                     \
+    })
+
+#define error_set_errno(error, ...) error_set(error, negative_errno(), __VA_ARGS__)

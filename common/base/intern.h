@@ -1,0 +1,36 @@
+/* Numbers distinct (scope, string) pairs from 1, in order of first sight. A zeroed one is empty. */
+#pragma once
+
+#include "common/base/map.h"
+#include "common/base/vector.h"
+
+typedef struct InternEntry {
+    uint64_t scope;
+    char *text;
+} InternEntry;
+
+typedef struct Interner {
+    Map by_hash;
+    VECTOR(InternEntry) entries;
+} Interner;
+
+void interner_free(Interner *interner);
+
+/* A new pair gets the number of pairs so far, itself included. */
+uint32_t intern(Interner *interner, uint64_t scope, const char *text);
+
+static inline uint32_t interner_count(const Interner *interner)
+{
+    return (uint32_t)interner->entries.n;
+}
+
+/* Valid until the interner is freed. */
+static inline const char *interner_text(const Interner *interner, uint32_t id)
+{
+    return interner->entries.items[id - 1].text;
+}
+
+static inline uint64_t interner_scope(const Interner *interner, uint32_t id)
+{
+    return interner->entries.items[id - 1].scope;
+}

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/base/macro.h"
+
+/* Closes *FD if it is open, sets it to -1 and keeps errno. */
+void closep(int *fd);
+#define _cleanup_close_ _cleanup_(closep)
+
+DEFINE_CLEANUP(FILE *, fclose)
+DEFINE_CLEANUP(DIR *, closedir)
+
+/* Reads to the end and appends a NUL, which *RET_SIZE (optional) leaves out. */
+int read_all(int fd, char **ret, size_t *ret_size);
+int read_file_at(int dir_fd, const char *path, char **ret);
+/* For /proc/sys: a file that holds one integer. Returns FALLBACK if it cannot be read. */
+long read_integer_file(const char *path, long fallback);
+
+int write_all(int fd, const void *data, size_t size);
+
+/* Like mkdir -p. Parents get mode 0755. */
+int make_directories(const char *path, mode_t mode);
+
+/* Opens a directory for listing, without following a final link. Sets errno on failure. */
+DIR *open_directory_at(int dir_fd, const char *path);
+/* The next name other than "." and "..", or NULL. */
+const char *directory_next(DIR *directory);
+
+/* A sealed in-memory file that holds DATA. Returns its descriptor. */
+int sealed_file_create(const char *name, const void *data, size_t size);
+
+/* Fills closed standard descriptors, so that no file or socket is mistaken for one. The fillers
+ * close on exec. */
+void reserve_standard_descriptors(void);

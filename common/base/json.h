@@ -1,0 +1,38 @@
+/* Short forms of json-c's calls. The getters return a neutral value for a member that is absent or
+ * of another type. */
+#pragma once
+
+#include <json.h>
+
+#include "common/base/alloc.h"
+
+DEFINE_CLEANUP(json_object *, json_object_put)
+#define _cleanup_json_ _cleanup_(json_object_putp)
+
+json_object *json_new_object(void);
+json_object *json_new_array(void);
+/* Any bytes become valid UTF-8. NULL becomes null. */
+json_object *json_new_text(const char *text);
+
+/* These two take over the reference to VALUE. */
+void json_set(json_object *object, const char *key, json_object *value);
+void json_append(json_object *array, json_object *value);
+
+void json_set_text(json_object *object, const char *key, const char *text);
+void json_set_integer(json_object *object, const char *key, uint64_t value);
+/* Written with six decimals. */
+void json_set_number(json_object *object, const char *key, double value);
+void json_set_boolean(json_object *object, const char *key, bool value);
+
+json_object *json_get(json_object *object, const char *key, json_type type);
+const char *json_get_text(json_object *object, const char *key, const char *fallback);
+/* Negative integers read as zero. */
+uint64_t json_get_integer(json_object *object, const char *key);
+double json_get_number(json_object *object, const char *key);
+bool json_get_boolean(json_object *object, const char *key);
+
+/* Zero for anything but an array. */
+size_t json_length(json_object *array);
+
+/* On one line. Valid until VALUE changes. */
+const char *json_format(json_object *value);

@@ -1,0 +1,48 @@
+/* A hash table from 64-bit keys to non-zero 64-bit values or pointers. A zeroed one is empty. */
+#pragma once
+
+#include "common/base/macro.h"
+
+typedef struct MapEntry {
+    uint64_t key;
+    uint64_t value; /* zero: a free slot */
+} MapEntry;
+
+typedef struct Map {
+    MapEntry *entries;
+    size_t n, capacity;
+} Map;
+
+void map_free(Map *map);
+
+/* Returns zero for a key that is absent. */
+uint64_t map_get(const Map *map, uint64_t key);
+void map_put(Map *map, uint64_t key, uint64_t value);
+void map_remove(Map *map, uint64_t key);
+
+static inline uint64_t map_key(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << 32 | low;
+}
+
+static inline void *map_pointer(uint64_t value)
+{
+    return (void *)(uintptr_t)value;
+}
+
+static inline void *map_get_pointer(const Map *map, uint64_t key)
+{
+    return map_pointer(map_get(map, key));
+}
+
+static inline void map_put_pointer(Map *map, uint64_t key, void *value)
+{
+    map_put(map, key, (uintptr_t)value);
+}
+
+/* The first entry in use after ENTRY, or from the start if that is NULL. */
+MapEntry *map_next(const Map *map, MapEntry *entry);
+
+/* The body must not add or remove keys. */
+#define MAP_FOREACH(entry, map)                                                                    \
+    for (MapEntry *entry = map_next(map, NULL); entry; entry = map_next(map, entry))

@@ -1,0 +1,15 @@
+/* Names, paths and arguments are arbitrary bytes until they pass through here. */
+#pragma once
+
+#include "common/base/macro.h"
+
+#define TEXT_ESCAPED_SIZE(length) (4 * (length) + 1)
+
+/* For terminals and logs: writes controls, direction overrides and invalid UTF-8 as \xNN. */
+void text_escape_into(char *out, const char *text);
+char *text_escape(const char *text);
+
+/* For JSON: replaces invalid UTF-8 with U+FFFD. */
+char *text_to_utf8(const char *text);
+
+bool text_is_utf8(const char *text, size_t length);

@@ -1,0 +1,16 @@
+/* The fixed limits, which docs/configuration.md lists. Those per user are settings of profd. */
+#pragma once
+
+#define LIMIT_REQUEST_BYTES 65536
+#define LIMIT_REQUEST_DEPTH 16
+#define LIMIT_REQUEST_SECONDS 30
+#define LIMIT_FREQUENCY 20000
+#define LIMIT_FRAMES 1024
+#define LIMIT_DURATION_USEC 3200000000000000 /* a century */
+#define LIMIT_LABELS 32
+#define LIMIT_LABEL_BYTES 256
+/* The kernel's: a sample's size is a 16-bit number. */
+#define LIMIT_STACK_BYTES 65528
+
+#define DEFAULT_FREQUENCY 999
+#define DEFAULT_STACK_BYTES 32768
