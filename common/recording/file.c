@@ -1,0 +1,78 @@
+#include "common/recording/file.h"
+
+#include <stdio.h>
+
+#define VFS_NAME "relative"
+#define BUSY_TIMEOUT_MSEC 20000
+
+/* The default walks up from the current folder, which a recorder may not do. */
+static int keep_pathname(sqlite3_vfs *vfs, const char *name, int size, char *out)
+{
+    return snprintf(out, size, "%s", name) < size ? SQLITE_OK : SQLITE_CANTOPEN;
+}
+
+static int register_vfs(void)
+{
+    static sqlite3_vfs vfs;
+
+    if (vfs.zName)
+        return 0;
+    vfs = *MUST(sqlite3_vfs_find(NULL));
+    vfs.zName = VFS_NAME;
+    vfs.xFullPathname = keep_pathname;
+    return sql_errno(sqlite3_vfs_register(&vfs, false));
+}
+
+int recording_file_open(const char *path, bool create, sqlite3 **ret)
+{
+    _cleanup_(sqlite3_close_v2p) sqlite3 *db = NULL;
+    int flags = SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0);
+
+    /* "./" keeps SQLite from reading a name as a URI. */
+    _cleanup_free_ char *name = must_asprintf("%s%s", *path == '/' ? "" : "./", path);
+    int r = register_vfs() ?: sql_errno(sqlite3_open_v2(name, &db, flags, VFS_NAME));
+    if (r < 0)
+        return r;
+
+    sqlite3_busy_timeout(db, BUSY_TIMEOUT_MSEC);
+    r = sql_exec(db, "PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY");
+    if (r < 0)
+        return r;
+
+    *ret = TAKE_PTR(db);
+    return 0;
+}
+
+int recording_file_get_info(sqlite3 *db, RecordingInfo *ret)
+{
+    _cleanup_statement_ sqlite3_stmt *statement = NULL;
+
+    int r = sql_prepare(db, "SELECT json FROM info", &statement) ?: sql_step(statement);
+    if (r <= 0)
+        return r ?: -EBADMSG;
+    return info_parse(sql_column_text(statement, 0), ret);
+}
+
+int recording_file_put_info(sqlite3 *db, const RecordingInfo *info)
+{
+    _cleanup_json_ json_object *json = info_to_json(info);
+
+    return sql_run_once(db, "REPLACE INTO info VALUES(1, ?)",
+                        SQL_VALUES(SQL_TEXT(json_format(json))));
+}
+
+int recording_file_seal(sqlite3 *db)
+{
+    int r;
+
+    /* This statement does not wait for a snapshot in progress by itself. */
+    for (int waited = 0; (r = sql_exec(db, "PRAGMA journal_mode = DELETE")) == -EBUSY &&
+                         waited < BUSY_TIMEOUT_MSEC;)
+        waited += sqlite3_sleep(10);
+    return r;
+}
+
+int recording_file_snapshot(sqlite3 *db, const char *path)
+{
+    return sql_run_once(db, "VACUUM INTO ?", SQL_VALUES(SQL_TEXT(path)));
+}

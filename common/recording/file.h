@@ -1,0 +1,17 @@
+/* Operations on a recording file as a whole. */
+#pragma once
+
+#include "common/base/sql.h"
+#include "common/recording/info.h"
+
+/* A relative PATH works even where the folders above the current one are closed to us. */
+int recording_file_open(const char *path, bool create, sqlite3 **ret);
+
+int recording_file_get_info(sqlite3 *db, RecordingInfo *ret);
+int recording_file_put_info(sqlite3 *db, const RecordingInfo *info);
+
+/* Folds the write-ahead log in, so that the file stands alone. */
+int recording_file_seal(sqlite3 *db);
+
+/* Copies the last commit to a new file that stands alone. */
+int recording_file_snapshot(sqlite3 *db, const char *path);

@@ -1,0 +1,285 @@
+#include "common/recording/info.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/base/clock.h"
+#include "common/base/parse.h"
+#include "common/base/text.h"
+#include "common/bounds.h"
+
+static const char *const state_names[] = {
+    [RECORDING_RUNNING] = "running",
+    [RECORDING_DONE] = "done",
+    [RECORDING_INTERRUPTED] = "interrupted",
+    [RECORDING_TRUNCATED] = "truncated",
+};
+
+typedef struct Field {
+    const char *key;
+    enum {
+        FIELD_TEXT,
+        FIELD_INTEGER,
+        FIELD_SECONDS, /* nanoseconds in memory */
+        FIELD_BOOLEAN,
+    } type;
+    size_t offset, size;
+} Field;
+
+#define FIELD(key, type, member)                                                                   \
+    {                                                                                              \
+        key, type, offsetof(RecordingInfo, member), sizeof(((RecordingInfo *)0)->member)           \
+    }
+
+static const Field fields[] = {
+    FIELD("uuid", FIELD_TEXT, uuid),
+    FIELD("owner", FIELD_INTEGER, owner),
+    FIELD("startedUsec", FIELD_INTEGER, started_usec),
+    FIELD("endedUsec", FIELD_INTEGER, ended_usec),
+    FIELD("bytes", FIELD_INTEGER, bytes),
+    FIELD("host", FIELD_TEXT, host),
+    FIELD("kernel", FIELD_TEXT, kernel),
+    FIELD("architecture", FIELD_TEXT, architecture),
+    FIELD("scope", FIELD_TEXT, scope),
+    FIELD("method", FIELD_TEXT, method),
+    FIELD("pid", FIELD_INTEGER, pid),
+    FIELD("event", FIELD_TEXT, event),
+    FIELD("frequency", FIELD_INTEGER, frequency),
+    FIELD("period", FIELD_INTEGER, period),
+    FIELD("callGraph", FIELD_TEXT, call_graph),
+    FIELD("stackBytes", FIELD_INTEGER, stack_bytes),
+    FIELD("kernelSymbols", FIELD_BOOLEAN, kernel_symbols),
+    FIELD("samples", FIELD_INTEGER, totals.samples),
+    FIELD("truncatedStacks", FIELD_INTEGER, totals.truncated_stacks),
+    FIELD("unattributed", FIELD_INTEGER, totals.unattributed),
+    FIELD("lostRingFull", FIELD_INTEGER, totals.lost_ring_full),
+    FIELD("lostRateLimit", FIELD_INTEGER, totals.lost_rate_limit),
+    FIELD("lostSideband", FIELD_INTEGER, totals.lost_sideband),
+    FIELD("throttles", FIELD_INTEGER, totals.throttles),
+    FIELD("missedBinaries", FIELD_INTEGER, totals.missed_binaries),
+    FIELD("cpuSeconds", FIELD_SECONDS, totals.cpu_nsec),
+    FIELD("sampledSeconds", FIELD_SECONDS, totals.sampled_nsec),
+};
+
+const char *recording_state_name(RecordingState state)
+{
+    return state_names[state];
+}
+
+void totals_add(RecordingTotals *sum, const RecordingTotals *more)
+{
+    sum->samples += more->samples;
+    sum->truncated_stacks += more->truncated_stacks;
+    sum->unattributed += more->unattributed;
+    sum->lost_ring_full += more->lost_ring_full;
+    sum->lost_rate_limit += more->lost_rate_limit;
+    sum->lost_sideband += more->lost_sideband;
+    sum->throttles += more->throttles;
+    sum->missed_binaries += more->missed_binaries;
+    sum->cpu_nsec += more->cpu_nsec;
+    sum->sampled_nsec += more->sampled_nsec;
+}
+
+uint64_t totals_lost(const RecordingTotals *totals)
+{
+    return totals->lost_ring_full + totals->lost_rate_limit;
+}
+
+double totals_coverage(const RecordingTotals *totals)
+{
+    if (totals->cpu_nsec == 0)
+        return 0;
+    return MIN(1, (double)totals->sampled_nsec / (double)totals->cpu_nsec);
+}
+
+static void generate_uuid(char *out)
+{
+    uint8_t bytes[16];
+
+    arc4random_buf(bytes, sizeof bytes);
+    bytes[6] = (bytes[6] & 0x0f) | 0x40;
+    bytes[8] = (bytes[8] & 0x3f) | 0x80;
+    for (size_t i = 0; i < sizeof bytes; i++)
+        out += sprintf(out, "%s%02x", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", bytes[i]);
+}
+
+void info_init(RecordingInfo *info)
+{
+    *info = (RecordingInfo){
+        .command = json_new_array(),
+        .labels = json_new_object(),
+        .exit_status = EXIT_STATUS_UNKNOWN,
+    };
+    generate_uuid(info->uuid);
+}
+
+void info_done(RecordingInfo *info)
+{
+    json_object_put(TAKE_PTR(info->command));
+    json_object_put(TAKE_PTR(info->labels));
+}
+
+static json_object *timestamp_to_json(uint64_t usec)
+{
+    time_t seconds = (time_t)(usec / USEC_PER_SEC);
+    struct tm parts;
+    char text[64];
+
+    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&seconds, &parts));
+    return json_new_text(text);
+}
+
+json_object *info_to_json(const RecordingInfo *info)
+{
+    json_object *json = json_new_object();
+    _cleanup_free_ char *id = must_asprintf("%" PRIu64, info->id);
+
+    json_set_text(json, "id", id);
+    json_set_text(json, "state", recording_state_name(info->state));
+    json_set(json, "command", json_object_get(info->command));
+    json_set(json, "labels", json_object_get(info->labels));
+    json_set(json, "started", timestamp_to_json(info->started_usec));
+    json_set(json, "exitStatus", NULL);
+    if (info->exit_status != EXIT_STATUS_UNKNOWN)
+        json_set_integer(json, "exitStatus", info->exit_status);
+
+    ARRAY_FOREACH(field, fields) {
+        const void *value = (const char *)info + field->offset;
+
+        if (field->type == FIELD_TEXT)
+            json_set_text(json, field->key, value);
+        else if (field->type == FIELD_INTEGER)
+            json_set_integer(json, field->key, *(const uint64_t *)value);
+        else if (field->type == FIELD_SECONDS)
+            json_set_number(json, field->key, (double)*(const uint64_t *)value / 1e9);
+        else
+            json_set_boolean(json, field->key, *(const bool *)value);
+    }
+
+    json_set_integer(json, "lost", totals_lost(&info->totals));
+    json_set_number(json, "coverage", totals_coverage(&info->totals));
+    return json;
+}
+
+static void read_field(json_object *json, const Field *field, void *value)
+{
+    if (field->type == FIELD_TEXT) {
+        snprintf(value, field->size, "%s", json_get_text(json, field->key, ""));
+    } else if (field->type == FIELD_INTEGER) {
+        *(uint64_t *)value = json_get_integer(json, field->key);
+    } else if (field->type == FIELD_SECONDS) {
+        double seconds = json_get_number(json, field->key);
+        *(uint64_t *)value = seconds > 0 && seconds < 1e10 ? (uint64_t)(seconds * 1e9) : 0;
+    } else {
+        *(bool *)value = json_get_boolean(json, field->key);
+    }
+}
+
+int info_from_json(json_object *json, RecordingInfo *ret)
+{
+    RecordingInfo info = { .exit_status = EXIT_STATUS_UNKNOWN };
+    json_object *command = json_get(json, "command", json_type_array);
+    json_object *labels = json_get(json, "labels", json_type_object);
+    size_t state = 0;
+    Error ignored;
+
+    while (state < ELEMENTSOF(state_names) &&
+           !streq(state_names[state], json_get_text(json, "state", "")))
+        state++;
+    if (state == ELEMENTSOF(state_names) || !command || !labels ||
+        labels_check(labels, &ignored) < 0 ||
+        parse_unsigned(json_get_text(json, "id", ""), INT64_MAX, &info.id) < 0)
+        return -EBADMSG;
+    for (size_t i = 0; i < json_length(command); i++)
+        if (!json_object_is_type(json_object_array_get_idx(command, i), json_type_string))
+            return -EBADMSG;
+
+    ARRAY_FOREACH(field, fields)
+        read_field(json, field, (char *)&info + field->offset);
+    if (json_get(json, "exitStatus", json_type_int))
+        info.exit_status = (uint8_t)json_get_integer(json, "exitStatus");
+    info.state = (RecordingState)state;
+    info.command = json_object_get(command);
+    info.labels = json_object_get(labels);
+
+    *ret = info;
+    return 0;
+}
+
+int info_parse(const char *text, RecordingInfo *ret)
+{
+    _cleanup_json_ json_object *json = json_tokener_parse(text);
+
+    return info_from_json(json, ret);
+}
+
+int labels_check(json_object *labels, Error *error)
+{
+    if (json_object_object_length(labels) > LIMIT_LABELS)
+        return error_set(error, -E2BIG, "too many labels: the limit is %d", LIMIT_LABELS);
+
+    json_object_object_foreach(labels, key, value) {
+        if (!*key || strchr(key, '='))
+            return error_set(error, -EINVAL, "a label's name cannot be empty or contain '='");
+        if (!json_object_is_type(value, json_type_string))
+            return error_set(error, -EINVAL, "the value of label '%.40s' is not a string", key);
+
+        size_t length = json_object_get_string_len(value);
+        if (strlen(key) + length > LIMIT_LABEL_BYTES)
+            return error_set(error, -E2BIG, "label '%.40s' is too long: the limit is %d bytes", key,
+                             LIMIT_LABEL_BYTES);
+        if (!text_is_utf8(key, strlen(key)) || !text_is_utf8(json_object_get_string(value), length))
+            return error_set(error, -EINVAL, "label '%.40s' is not valid UTF-8", key);
+    }
+    return 0;
+}
+
+void info_copy(RecordingInfo *copy, const RecordingInfo *info)
+{
+    *copy = *info;
+    json_object_get(copy->command);
+    json_object_get(copy->labels);
+}
+
+static void keep_shared_labels(RecordingInfo *sum, json_object *others)
+{
+    json_object *shared = json_new_object();
+
+    json_object_object_foreach(sum->labels, key, value)
+        if (json_object_equal(value, json_object_object_get(others, key)))
+            json_set(shared, key, json_object_get(value));
+    json_object_put(sum->labels);
+    sum->labels = shared;
+}
+
+void info_merge(RecordingInfo *sum, const RecordingInfo *more)
+{
+    RecordingInfo old = *sum;
+
+    ARRAY_FOREACH(field, fields) {
+        char *ours = (char *)sum + field->offset;
+        const char *theirs = (const char *)more + field->offset;
+
+        if (field->type == FIELD_TEXT ? !streq(ours, theirs)
+                                      : memcmp(ours, theirs, field->size) != 0)
+            memset(ours, 0, field->size);
+    }
+    if (!json_object_equal(sum->command, more->command)) {
+        json_object_put(sum->command);
+        sum->command = json_new_array();
+    }
+    if (sum->exit_status != more->exit_status)
+        sum->exit_status = EXIT_STATUS_UNKNOWN;
+    keep_shared_labels(sum, more->labels);
+
+    sum->id = 0;
+    generate_uuid(sum->uuid);
+    snprintf(sum->scope, sizeof sum->scope, "merged");
+    sum->owner = old.owner;
+    sum->state = MAX(MAX(old.state, more->state), RECORDING_DONE);
+    sum->started_usec = MIN(old.started_usec, more->started_usec);
+    sum->ended_usec = MAX(MAX(old.ended_usec, more->ended_usec), sum->started_usec);
+    sum->bytes = old.bytes + more->bytes;
+    sum->totals = old.totals;
+    totals_add(&sum->totals, &more->totals);
+}

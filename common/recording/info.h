@@ -1,0 +1,77 @@
+/* What is known about a recording as a whole. Its JSON form is the same in the protocol, the
+ * catalog, the file and `profctl show --json`. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/error.h"
+#include "common/base/json.h"
+
+typedef enum RecordingState {
+    RECORDING_RUNNING,
+    RECORDING_DONE,
+    RECORDING_INTERRUPTED, /* one of our processes ended before the recording did */
+    RECORDING_TRUNCATED,   /* the file could not grow */
+} RecordingState;
+
+const char *recording_state_name(RecordingState state);
+
+typedef struct RecordingTotals {
+    uint64_t samples;
+    uint64_t truncated_stacks;
+    uint64_t unattributed; /* samples that keep only time, CPU and weight */
+    uint64_t lost_ring_full;
+    uint64_t lost_rate_limit;
+    uint64_t lost_sideband; /* fork, exec, mmap and exit records */
+    uint64_t throttles;
+    uint64_t missed_binaries;
+    uint64_t cpu_nsec;     /* used by the target */
+    uint64_t sampled_nsec; /* what the samples stand for */
+} RecordingTotals;
+
+void totals_add(RecordingTotals *sum, const RecordingTotals *more);
+uint64_t totals_lost(const RecordingTotals *totals);
+double totals_coverage(const RecordingTotals *totals);
+
+#define UUID_TEXT_SIZE 37
+#define EXIT_STATUS_UNKNOWN (-1)
+
+typedef struct RecordingInfo {
+    uint64_t id;
+    char uuid[UUID_TEXT_SIZE];
+    RecordingState state;
+    uint64_t owner;
+    json_object *command; /* array of strings */
+    json_object *labels;  /* object of strings */
+    int exit_status;
+    uint64_t started_usec, ended_usec; /* since 1970; ended is zero while running */
+    uint64_t bytes;
+
+    char host[65], kernel[65], architecture[65];
+    char scope[16];  /* "command", "process" or "merged" */
+    char method[16]; /* "cgroup" or "tasks" */
+    uint64_t pid;
+    char event[64];
+    uint64_t frequency, period; /* one of them is zero */
+    char call_graph[8];
+    uint64_t stack_bytes;
+    bool kernel_symbols;
+
+    RecordingTotals totals;
+} RecordingInfo;
+
+/* With a fresh uuid, and no command or labels. */
+void info_init(RecordingInfo *info);
+void info_done(RecordingInfo *info);
+void info_copy(RecordingInfo *copy, const RecordingInfo *info);
+
+/* Adds up the totals, and empties each other member in which the two differ. */
+void info_merge(RecordingInfo *sum, const RecordingInfo *more);
+
+json_object *info_to_json(const RecordingInfo *info);
+/* Ignores members that it does not know. */
+int info_from_json(json_object *json, RecordingInfo *ret);
+int info_parse(const char *text, RecordingInfo *ret);
+
+/* Checks an object of labels against the rules and limits. */
+int labels_check(json_object *labels, Error *error);

@@ -1,0 +1,337 @@
+#include "common/recording/reader.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "common/bounds.h"
+#include "common/recording/block.h"
+#include "common/recording/file.h"
+
+static int damaged(Error *error, const char *detail)
+{
+    return error_set(error, -EBADMSG, "the recording is damaged (%s); save or copy it again",
+                     detail);
+}
+
+static const char *text(RecordingReader *reader, sqlite3_stmt *row, int column)
+{
+    return interner_text(&reader->strings,
+                         intern(&reader->strings, 0, sql_column_text(row, column)));
+}
+
+static uint64_t u64(sqlite3_stmt *row, int column)
+{
+    return (uint64_t)sqlite3_column_int64(row, column);
+}
+
+static uint32_t u32(sqlite3_stmt *row, int column)
+{
+    return (uint32_t)u64(row, column);
+}
+
+static int64_t time_value(sqlite3_stmt *row, int column)
+{
+    return sqlite3_column_type(row, column) == SQLITE_NULL ? TIME_UNKNOWN
+                                                           : sqlite3_column_int64(row, column);
+}
+
+static bool is_id(uint32_t id, size_t n)
+{
+    return id >= 1 && id <= n;
+}
+
+/* Each of these takes one row, and returns whether its ids are in order. */
+
+static bool read_event(RecordingReader *reader, sqlite3_stmt *row)
+{
+    VECTOR_PUSH(&reader->events, { text(reader, row, 1), text(reader, row, 2) });
+    return u64(row, 0) == reader->events.n;
+}
+
+static bool read_rate(RecordingReader *reader, sqlite3_stmt *row)
+{
+    VECTOR_PUSH(&reader->rates,
+                { u32(row, 0), time_value(row, 1), u64(row, 2), u64(row, 3), u64(row, 4) });
+    return is_id(u32(row, 0), reader->events.n);
+}
+
+static bool read_binary(RecordingReader *reader, sqlite3_stmt *row)
+{
+    VECTOR_PUSH(&reader->binaries, { text(reader, row, 1), text(reader, row, 2),
+                                     text(reader, row, 3), u32(row, 4), u32(row, 5) });
+    return u64(row, 0) == reader->binaries.n;
+}
+
+static bool read_program_header(RecordingReader *reader, sqlite3_stmt *row)
+{
+    VECTOR_PUSH(&reader->program_headers, { u32(row, 0), u32(row, 1), u32(row, 2), u64(row, 3),
+                                            u64(row, 4), u64(row, 5), u64(row, 6), u64(row, 7) });
+    return is_id(u32(row, 0), reader->binaries.n);
+}
+
+static bool read_process(RecordingReader *reader, sqlite3_stmt *row)
+{
+    VECTOR_PUSH(&reader->processes, { u32(row, 1), u32(row, 2), text(reader, row, 3),
+                                      time_value(row, 4), time_value(row, 5) });
+    return u64(row, 0) == reader->processes.n && u32(row, 1) < reader->processes.n;
+}
+
+static bool read_thread(RecordingReader *reader, sqlite3_stmt *row)
+{
+    VECTOR_PUSH(&reader->threads, { u32(row, 1), u32(row, 2), text(reader, row, 3),
+                                    time_value(row, 4), time_value(row, 5) });
+    return u64(row, 0) == reader->threads.n && is_id(u32(row, 1), reader->processes.n);
+}
+
+static const struct {
+    const char *query;
+    bool (*read)(RecordingReader *reader, sqlite3_stmt *row);
+} tables[] = {
+    { "SELECT id, name, unit FROM events ORDER BY id", read_event },
+    { "SELECT event, time, frequency, period, stack_bytes FROM rates", read_rate },
+    { "SELECT id, kind, identity, path, machine, elf_type FROM binaries ORDER BY id", read_binary },
+    { "SELECT binary, type, flags, offset, address, file_size, memory_size, alignment"
+      " FROM program_headers",
+      read_program_header },
+    { "SELECT id, parent, pid, name, started, ended FROM processes ORDER BY id", read_process },
+    { "SELECT id, process, tid, name, started, ended FROM threads ORDER BY id", read_thread },
+};
+
+static int read_tables(RecordingReader *reader, Error *error)
+{
+    if (recording_file_get_info(reader->db, &reader->info) < 0)
+        return damaged(error, "its description is unreadable");
+
+    ARRAY_FOREACH(table, tables) {
+        _cleanup_statement_ sqlite3_stmt *statement = NULL;
+
+        int r = sql_prepare(reader->db, table->query, &statement);
+        while (r >= 0 && (r = sql_step(statement)) > 0)
+            if (!table->read(reader, statement))
+                return damaged(error, "a row refers to one that is missing");
+        if (r < 0)
+            return damaged(error, sqlite3_errmsg(reader->db));
+    }
+    return 0;
+}
+
+static int next_block(RecordingReader *reader, Error *error)
+{
+    int r = sql_step(reader->blocks);
+
+    reader->has_block = r > 0;
+    return r < 0 ? damaged(error, sqlite3_errmsg(reader->db)) : 0;
+}
+
+static int check_format(sqlite3 *db, Error *error)
+{
+    int64_t application, version;
+
+    if (sql_integer(db, "PRAGMA application_id", &application) < 0 ||
+        sql_integer(db, "PRAGMA user_version", &version) < 0)
+        return damaged(error, sqlite3_errmsg(db));
+    if (application != RECORDING_APPLICATION_ID)
+        return error_set(error, -EMEDIUMTYPE, "an SQLite database, but not a profd recording");
+    if (version > RECORDING_FORMAT_VERSION)
+        return error_set(error, -EPROTONOSUPPORT,
+                         "the recording has format version %" PRId64
+                         ", newer than this program's %d; upgrade profctl",
+                         version, RECORDING_FORMAT_VERSION);
+    return 0;
+}
+
+/* The schema is input too: a view in place of a table could run for ever. */
+static void distrust(sqlite3 *db)
+{
+    sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_drop_modules(db, NULL);
+}
+
+static int open_database(const void *data, size_t size, sqlite3 **db)
+{
+    int r = sql_errno(sqlite3_open(":memory:", db));
+    if (r < 0)
+        return r;
+
+    distrust(*db);
+    sqlite3_limit(*db, SQLITE_LIMIT_LENGTH, (int)MIN(size, GIB));
+    return sql_errno(sqlite3_deserialize(*db, "main", (unsigned char *)data, (int64_t)size,
+                                         (int64_t)size, SQLITE_DESERIALIZE_READONLY));
+}
+
+int reader_open_memory(const void *data, size_t size, RecordingReader **ret, Error *error)
+{
+    static const char magic[] = "SQLite format 3";
+    _cleanup_(reader_freep) RecordingReader *reader = NEW(RecordingReader);
+
+    if (size < sizeof magic || memcmp(data, magic, sizeof magic) != 0)
+        return error_set(error, -EMEDIUMTYPE, "not a profd recording");
+
+    int r = open_database(data, size, &reader->db);
+    if (r < 0)
+        return error_set(error, r, "cannot open the recording: %m");
+
+    r = check_format(reader->db, error) ?: read_tables(reader, error);
+    if (r < 0)
+        return r;
+
+    if (sql_prepare(reader->db, "SELECT segment, data FROM blocks ORDER BY id", &reader->blocks) <
+        0)
+        return damaged(error, sqlite3_errmsg(reader->db));
+    r = next_block(reader, error);
+    if (r < 0)
+        return r;
+
+    reader->info.bytes = size;
+    *ret = TAKE_PTR(reader);
+    return 0;
+}
+
+int reader_open(int fd, RecordingReader **ret, Error *error)
+{
+    struct stat status;
+
+    if (fstat(fd, &status) < 0)
+        return error_set_errno(error, "%m");
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, -EMEDIUMTYPE, "not a regular file");
+    if (status.st_size == 0)
+        return error_set(error, -EMEDIUMTYPE, "an empty file, not a profd recording");
+
+    void *mapping = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (mapping == MAP_FAILED)
+        return error_set_errno(error, "cannot map the file: %m");
+
+    int r = reader_open_memory(mapping, status.st_size, ret, error);
+    if (r < 0) {
+        munmap(mapping, status.st_size);
+        return r;
+    }
+
+    (*ret)->mapping = mapping;
+    (*ret)->mapping_size = status.st_size;
+    return 0;
+}
+
+void reader_free(RecordingReader *reader)
+{
+    sqlite3_finalize(reader->blocks);
+    sqlite3_close_v2(reader->db);
+    if (reader->mapping)
+        munmap(reader->mapping, reader->mapping_size);
+
+    info_done(&reader->info);
+    vector_free(&reader->events);
+    vector_free(&reader->rates);
+    vector_free(&reader->binaries);
+    vector_free(&reader->program_headers);
+    vector_free(&reader->processes);
+    vector_free(&reader->threads);
+    vector_free(&reader->plain);
+    interner_free(&reader->strings);
+    free(reader);
+}
+
+static bool references_are_valid(const RecordingReader *reader, const Segment *segment)
+{
+    VECTOR_FOREACH(symbol, &segment->symbols)
+        if (!is_id(symbol->binary, reader->binaries.n))
+            return false;
+    VECTOR_FOREACH(frame, &segment->frames)
+        if (!is_id(frame->binary, reader->binaries.n))
+            return false;
+    VECTOR_FOREACH(sample, &segment->samples)
+        if (sample->thread > reader->threads.n || !is_id(sample->event, reader->events.n))
+            return false;
+    return true;
+}
+
+static bool depth_is_valid(const Segment *segment)
+{
+    _cleanup_free_ uint16_t *depths = must_calloc(segment->nodes.n + 1, sizeof *depths);
+
+    for (size_t id = 1; id <= segment->nodes.n; id++) {
+        depths[id] = depths[segment->nodes.items[id - 1].parent] + 1;
+        if (depths[id] > LIMIT_FRAMES)
+            return false;
+    }
+    return true;
+}
+
+int reader_next_segment(RecordingReader *reader, Segment *segment, Error *error)
+{
+    segment_clear(segment);
+    if (!reader->has_block)
+        return reader->samples_read == reader->info.totals.samples
+                   ? 0
+                   : damaged(error, "samples are missing");
+
+    for (uint64_t id = u64(reader->blocks, 0); reader->has_block && u64(reader->blocks, 0) == id;) {
+        const void *data = sqlite3_column_blob(reader->blocks, 1);
+
+        if (block_decompress(data, sqlite3_column_bytes(reader->blocks, 1), &reader->plain) < 0)
+            return damaged(error, "a block of samples fails its checksum");
+        if (block_decode(segment, reader->plain.items, reader->plain.n) < 0)
+            return damaged(error, "a block of samples is malformed");
+
+        int r = next_block(reader, error);
+        if (r < 0)
+            return r;
+    }
+    if (!references_are_valid(reader, segment) || !depth_is_valid(segment))
+        return damaged(error, "a stack is malformed");
+
+    reader->samples_read += segment->samples.n;
+    return 1;
+}
+
+static int copy_with_info(const RecordingReader *reader, FILE *stream)
+{
+    _cleanup_(sqlite3_close_v2p) sqlite3 *db = NULL;
+    sqlite3_int64 size = 0;
+
+    int r = sql_errno(sqlite3_open(":memory:", &db));
+    if (r < 0)
+        return r;
+
+    distrust(db);
+    unsigned char *bytes = sqlite3_serialize(reader->db, "main", &size, 0);
+    if (!bytes)
+        return -EFBIG;
+
+    r = sql_errno(
+        sqlite3_deserialize(db, "main", bytes, size, size,
+                            SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_RESIZEABLE));
+    if (r < 0)
+        return r;
+
+    /* The default would refuse to add a page to more than 1 GiB. */
+    sqlite3_file_control(db, "main", SQLITE_FCNTL_SIZE_LIMIT, &(sqlite3_int64){ INT64_MAX });
+    r = recording_file_put_info(db, &reader->info);
+    if (r < 0)
+        return r;
+
+    bytes = sqlite3_serialize(db, "main", &size, SQLITE_SERIALIZE_NOCOPY);
+    return fwrite(bytes, size, 1, stream) == 1 ? 0 : negative_errno();
+}
+
+int reader_copy(const RecordingReader *reader, FILE *stream)
+{
+    _cleanup_(info_done) RecordingInfo stored = {};
+
+    int r = recording_file_get_info(reader->db, &stored);
+    if (r < 0)
+        return r;
+
+    /* SQLite holds at most 2 GiB in memory. Past that, the samples matter more than the news. */
+    if (stored.state != reader->info.state || stored.exit_status != reader->info.exit_status) {
+        r = copy_with_info(reader, stream);
+        if (r != -EFBIG)
+            return r;
+    }
+    return fwrite(reader->mapping, reader->mapping_size, 1, stream) == 1 ? 0 : negative_errno();
+}

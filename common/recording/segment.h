@@ -1,0 +1,66 @@
+/* A segment is a run of samples with the stack tree, frames and symbols that they need. It refers
+ * to nothing in another segment, so writer and reader hold one at a time. Ids count from 1 within
+ * the segment, and 0 means none. */
+#pragma once
+
+#include "common/base/vector.h"
+
+typedef struct SegmentSymbol {
+    uint32_t binary;
+    uint32_t name;  /* offset in `names` */
+    uint64_t start; /* file offset; zero in the kernel */
+    uint64_t size;
+} SegmentSymbol;
+
+typedef struct SegmentFrame {
+    uint32_t binary;
+    uint32_t symbol;
+    uint64_t offset; /* from the symbol's start, or else in the file */
+} SegmentFrame;
+
+typedef struct SegmentNode {
+    uint32_t parent; /* the caller; always a lower id */
+    uint32_t frame;
+} SegmentNode;
+
+enum {
+    SAMPLE_TRUNCATED = 1 << 0,
+};
+
+typedef struct SegmentSample {
+    uint64_t time; /* microseconds since the recording started */
+    uint64_t weight;
+    uint32_t thread; /* zero: unattributed */
+    uint32_t stack;  /* the leaf's node */
+    uint32_t cpu;
+    uint16_t event;
+    uint16_t flags;
+} SegmentSample;
+
+typedef struct Segment {
+    VECTOR(SegmentSymbol) symbols;
+    VECTOR(SegmentFrame) frames;
+    VECTOR(SegmentNode) nodes;
+    VECTOR(SegmentSample) samples;
+    Buffer names;
+} Segment;
+
+/* A segment's lengths at some moment. */
+typedef struct SegmentMark {
+    size_t symbols, frames, nodes, samples;
+} SegmentMark;
+
+/* Readers refuse a segment beyond these. */
+#define SEGMENT_ITEMS_MAX (1U << 20)
+#define SEGMENT_NAME_BYTES_MAX (32 * MIB)
+
+void segment_clear(Segment *segment);
+void segment_free(Segment *segment);
+SegmentMark segment_mark(const Segment *segment);
+uint32_t segment_add_symbol(Segment *segment, uint32_t binary, uint64_t start, uint64_t size,
+                            const char *name);
+
+static inline const char *segment_symbol_name(const Segment *segment, const SegmentSymbol *symbol)
+{
+    return (const char *)segment->names.items + symbol->name;
+}

@@ -1,0 +1,193 @@
+#include "common/recording/writer.h"
+
+#include "common/recording/block.h"
+#include "common/recording/file.h"
+
+/* Small pages: most tables hold a few rows, and blocks fill overflow pages of any size. */
+#define PAGE_BYTES 1024
+
+static const char schema[] =
+    "CREATE TABLE info(id INTEGER PRIMARY KEY, json TEXT);"
+    "CREATE TABLE events(id INTEGER PRIMARY KEY, name TEXT, unit TEXT, leader INT);"
+    "CREATE TABLE rates(event INT, time INT, frequency INT, period INT, stack_bytes INT);"
+    "CREATE TABLE counts(event INT, time INT, cpu INT, value INT, enabled INT, running INT);"
+    "CREATE TABLE binaries(id INTEGER PRIMARY KEY, kind TEXT, identity TEXT, path TEXT,"
+    " machine INT, elf_type INT);"
+    "CREATE TABLE program_headers(binary INT, type INT, flags INT, offset INT, address INT,"
+    " file_size INT, memory_size INT, alignment INT);"
+    "CREATE TABLE processes(id INTEGER PRIMARY KEY, parent INT, pid INT, name TEXT, started INT,"
+    " ended INT, uid INT, cgroup TEXT, arguments BLOB);"
+    "CREATE TABLE threads(id INTEGER PRIMARY KEY, process INT, tid INT, name TEXT, started INT,"
+    " ended INT);"
+    "CREATE TABLE blocks(id INTEGER PRIMARY KEY, segment INT, first_time INT, last_time INT,"
+    " samples INT, data BLOB);";
+
+typedef enum Statement {
+    ADD_EVENT,
+    ADD_RATE,
+    ADD_BINARY,
+    ADD_PROGRAM_HEADER,
+    ADD_PROCESS,
+    ADD_THREAD,
+    ADD_BLOCK,
+    UPDATE_PROCESS,
+    UPDATE_THREAD,
+    N_STATEMENTS,
+} Statement;
+
+static const char *const queries[N_STATEMENTS] = {
+    [ADD_EVENT] = "INSERT INTO events(name, unit) VALUES(?, ?)",
+    [ADD_RATE] = "INSERT INTO rates VALUES(?, ?, ?, ?, ?)",
+    [ADD_BINARY] = "INSERT INTO binaries VALUES(NULL, ?, ?, ?, ?, ?)",
+    [ADD_PROGRAM_HEADER] = "INSERT INTO program_headers VALUES(?, ?, ?, ?, ?, ?, ?, ?)",
+    [ADD_PROCESS] = "INSERT INTO processes VALUES(NULL, ?, ?, ?, ?, ?, NULL, NULL, NULL)",
+    [ADD_THREAD] = "INSERT INTO threads VALUES(NULL, ?, ?, ?, ?, ?)",
+    [ADD_BLOCK] = "INSERT INTO blocks VALUES(NULL, ?, ?, ?, ?, ?)",
+    [UPDATE_PROCESS] = "UPDATE processes SET name = ?, ended = ? WHERE id = ?",
+    [UPDATE_THREAD] = "UPDATE threads SET name = ?, ended = ? WHERE id = ?",
+};
+
+struct RecordingWriter {
+    sqlite3 *db;
+    sqlite3_stmt *statements[N_STATEMENTS];
+    int failure;
+    uint64_t segment;
+    SegmentMark written;
+    Buffer plain, compressed;
+};
+
+#define SQL_TIME(time) ((time) < 0 ? SQL_NULL : SQL_INT(time))
+
+int writer_create(const char *path, bool live, RecordingWriter **ret)
+{
+    _cleanup_(writer_freep) RecordingWriter *writer = NEW(RecordingWriter);
+
+    int r = recording_file_open(path, true, &writer->db);
+    if (r < 0)
+        return r;
+
+    _cleanup_free_ char *script =
+        must_asprintf("PRAGMA page_size = %d; PRAGMA journal_mode = %s; BEGIN;"
+                      "PRAGMA application_id = %d; PRAGMA user_version = %d; %s",
+                      PAGE_BYTES, live ? "WAL" : "OFF", RECORDING_APPLICATION_ID,
+                      RECORDING_FORMAT_VERSION, schema);
+    r = sql_exec(writer->db, script);
+    for (size_t i = 0; i < N_STATEMENTS && r == 0; i++)
+        r = sql_prepare(writer->db, queries[i], &writer->statements[i]);
+    if (r < 0)
+        return r;
+
+    writer->segment = 1;
+    *ret = TAKE_PTR(writer);
+    return 0;
+}
+
+void writer_free(RecordingWriter *writer)
+{
+    ARRAY_FOREACH(statement, writer->statements)
+        sqlite3_finalize(*statement);
+    sqlite3_close_v2(writer->db);
+    vector_free(&writer->plain);
+    vector_free(&writer->compressed);
+    free(writer);
+}
+
+static uint32_t run(RecordingWriter *writer, Statement statement, const SqlValue *values, size_t n)
+{
+    if (writer->failure == 0)
+        writer->failure = sql_run(writer->statements[statement], values, n);
+    return (uint32_t)sqlite3_last_insert_rowid(writer->db);
+}
+
+uint32_t writer_add_event(RecordingWriter *writer, const EventRow *row)
+{
+    return run(writer, ADD_EVENT, SQL_VALUES(SQL_TEXT(row->name), SQL_TEXT(row->unit)));
+}
+
+void writer_add_rate(RecordingWriter *writer, const RateRow *row)
+{
+    run(writer, ADD_RATE,
+        SQL_VALUES(SQL_INT(row->event), SQL_TIME(row->time), SQL_INT(row->frequency),
+                   SQL_INT(row->period), SQL_INT(row->stack_bytes)));
+}
+
+uint32_t writer_add_binary(RecordingWriter *writer, const BinaryRow *row)
+{
+    return run(writer, ADD_BINARY,
+               SQL_VALUES(SQL_TEXT(row->kind), SQL_TEXT(row->identity), SQL_TEXT(row->path),
+                          SQL_INT(row->machine), SQL_INT(row->elf_type)));
+}
+
+void writer_add_program_header(RecordingWriter *writer, const ProgramHeaderRow *row)
+{
+    run(writer, ADD_PROGRAM_HEADER,
+        SQL_VALUES(SQL_INT(row->binary), SQL_INT(row->type), SQL_INT(row->flags),
+                   SQL_INT(row->offset), SQL_INT(row->address), SQL_INT(row->file_size),
+                   SQL_INT(row->memory_size), SQL_INT(row->alignment)));
+}
+
+uint32_t writer_add_process(RecordingWriter *writer, const ProcessRow *row)
+{
+    return run(writer, ADD_PROCESS,
+               SQL_VALUES(SQL_INT_OR_NULL(row->parent), SQL_INT(row->pid), SQL_TEXT(row->name),
+                          SQL_TIME(row->started), SQL_TIME(row->ended)));
+}
+
+uint32_t writer_add_thread(RecordingWriter *writer, const ThreadRow *row)
+{
+    return run(writer, ADD_THREAD,
+               SQL_VALUES(SQL_INT(row->process), SQL_INT(row->tid), SQL_TEXT(row->name),
+                          SQL_TIME(row->started), SQL_TIME(row->ended)));
+}
+
+void writer_update_process(RecordingWriter *writer, uint32_t id, const char *name, int64_t ended)
+{
+    run(writer, UPDATE_PROCESS, SQL_VALUES(SQL_TEXT(name), SQL_TIME(ended), SQL_INT(id)));
+}
+
+void writer_update_thread(RecordingWriter *writer, uint32_t id, const char *name, int64_t ended)
+{
+    run(writer, UPDATE_THREAD, SQL_VALUES(SQL_TEXT(name), SQL_TIME(ended), SQL_INT(id)));
+}
+
+void writer_add_block(RecordingWriter *writer, const Segment *segment)
+{
+    size_t n = segment->samples.n - writer->written.samples;
+    if (n == 0)
+        return;
+
+    uint64_t first = UINT64_MAX, last = 0;
+    for (size_t i = writer->written.samples; i < segment->samples.n; i++) {
+        first = MIN(first, segment->samples.items[i].time);
+        last = MAX(last, segment->samples.items[i].time);
+    }
+
+    block_encode(segment, writer->written, &writer->plain);
+    block_compress(&writer->plain, &writer->compressed);
+    run(writer, ADD_BLOCK,
+        SQL_VALUES(SQL_INT(writer->segment), SQL_INT(first), SQL_INT(last), SQL_INT(n),
+                   SQL_BLOB(writer->compressed.items, writer->compressed.n)));
+    writer->written = segment_mark(segment);
+}
+
+void writer_end_segment(RecordingWriter *writer)
+{
+    writer->segment++;
+    writer->written = (SegmentMark){};
+}
+
+uint64_t writer_size(RecordingWriter *writer)
+{
+    int64_t pages = 0;
+
+    sql_integer(writer->db, "PRAGMA page_count", &pages);
+    return (uint64_t)pages * PAGE_BYTES;
+}
+
+int writer_commit(RecordingWriter *writer, const RecordingInfo *info)
+{
+    if (writer->failure == 0)
+        writer->failure =
+            recording_file_put_info(writer->db, info) ?: sql_exec(writer->db, "COMMIT; BEGIN");
+    return writer->failure;
+}

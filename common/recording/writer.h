@@ -1,0 +1,35 @@
+/* Writes a recording file. The first failure sticks: later calls do nothing, and the next commit
+ * returns it, so the file keeps what its last good commit held. */
+#pragma once
+
+#include "common/recording/info.h"
+#include "common/recording/rows.h"
+#include "common/recording/segment.h"
+
+typedef struct RecordingWriter RecordingWriter;
+
+/* PATH must be absent or empty. With LIVE, others can read each commit while writing goes on. */
+int writer_create(const char *path, bool live, RecordingWriter **ret);
+void writer_free(RecordingWriter *writer);
+DEFINE_CLEANUP(RecordingWriter *, writer_free)
+
+/* Those that return a number return the new row's id. */
+uint32_t writer_add_event(RecordingWriter *writer, const EventRow *row);
+void writer_add_rate(RecordingWriter *writer, const RateRow *row);
+uint32_t writer_add_binary(RecordingWriter *writer, const BinaryRow *row);
+void writer_add_program_header(RecordingWriter *writer, const ProgramHeaderRow *row);
+uint32_t writer_add_process(RecordingWriter *writer, const ProcessRow *row);
+uint32_t writer_add_thread(RecordingWriter *writer, const ThreadRow *row);
+
+void writer_update_process(RecordingWriter *writer, uint32_t id, const char *name, int64_t ended);
+void writer_update_thread(RecordingWriter *writer, uint32_t id, const char *name, int64_t ended);
+
+/* Stores what SEGMENT has gained since the last call. */
+void writer_add_block(RecordingWriter *writer, const Segment *segment);
+/* The next block starts a new segment. */
+void writer_end_segment(RecordingWriter *writer);
+
+/* In bytes, once the log is folded in. */
+uint64_t writer_size(RecordingWriter *writer);
+
+int writer_commit(RecordingWriter *writer, const RecordingInfo *info);
