@@ -1,0 +1,140 @@
+#include "common/elf/binary.h"
+
+#include <elfutils/libdwelf.h>
+#include <stdio.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#define PROGRAM_HEADERS_MAX 1024
+
+static char *format_identity(const char *scheme, const uint8_t *bytes, size_t size)
+{
+    char hex[2 * BUILD_ID_SIZE_MAX + 1] = "";
+
+    for (size_t i = 0; i < size; i++)
+        sprintf(hex + 2 * i, "%02x", bytes[i]);
+    return must_asprintf("%s:%s", scheme, hex);
+}
+
+static char *format_hash(XXH128_hash_t hash)
+{
+    XXH128_canonical_t canonical;
+
+    XXH128_canonicalFromHash(&canonical, hash);
+    return format_identity("xxh128", canonical.digest, sizeof canonical.digest);
+}
+
+DEFINE_CLEANUP(XXH3_state_t *, XXH3_freeState)
+
+static int hash_file(int fd, char **ret)
+{
+    _cleanup_(XXH3_freeStatep) XXH3_state_t *state = MUST(XXH3_createState());
+    char chunk[64 * KIB];
+    ssize_t n;
+
+    XXH3_128bits_reset(state);
+    for (off_t offset = 0; (n = pread(fd, chunk, sizeof chunk, offset)) > 0; offset += n)
+        XXH3_128bits_update(state, chunk, n);
+    if (n < 0)
+        return negative_errno();
+
+    *ret = format_hash(XXH3_128bits_digest(state));
+    return 0;
+}
+
+static int load(Binary *binary)
+{
+    size_t n;
+
+    if (!binary->elf || !gelf_getehdr(binary->elf, &binary->header) ||
+        elf_getphdrnum(binary->elf, &n) < 0 || n > PROGRAM_HEADERS_MAX)
+        return -ENOEXEC;
+
+    VECTOR_EXTEND(&binary->program_headers, n);
+    for (size_t i = 0; i < n; i++)
+        if (!gelf_getphdr(binary->elf, (int)i, &binary->program_headers.items[i]))
+            return -ENOEXEC;
+
+    const void *id;
+    ssize_t size = dwelf_elf_gnu_build_id(binary->elf, &id);
+    if (size > 0 && size <= BUILD_ID_SIZE_MAX) {
+        memcpy(binary->build_id, id, size);
+        binary->build_id_size = size;
+        binary->identity = format_identity("build-id", id, size);
+    }
+
+    binary->memory = symbol_table_load(&binary->symbols, binary->elf) +
+                     cfi_table_load(&binary->cfi, binary->elf);
+    return 0;
+}
+
+int binary_read(int fd, Binary **ret)
+{
+    _cleanup_(binary_freep) Binary *binary = NEW(Binary);
+
+    elf_version(EV_CURRENT);
+    binary->elf = elf_begin(fd, ELF_C_READ, NULL);
+
+    int r = load(binary);
+    if (r == 0 && !binary->identity)
+        r = hash_file(fd, &binary->identity);
+    if (r < 0)
+        return r;
+
+    elf_cntl(binary->elf, ELF_C_FDDONE);
+    *ret = TAKE_PTR(binary);
+    return 0;
+}
+
+int binary_from_memory(void *image, size_t size, Binary **ret)
+{
+    _cleanup_(binary_freep) Binary *binary = NEW(Binary);
+
+    elf_version(EV_CURRENT);
+    binary->elf = elf_memory(image, size);
+
+    int r = load(binary);
+    if (r < 0)
+        return r;
+    if (!binary->identity)
+        binary->identity = format_hash(XXH3_128bits(image, size));
+
+    *ret = TAKE_PTR(binary);
+    return 0;
+}
+
+void binary_free(Binary *binary)
+{
+    cfi_table_done(&binary->cfi);
+    symbol_table_done(&binary->symbols);
+    vector_free(&binary->program_headers);
+    elf_end(binary->elf);
+    free(binary->identity);
+    free(binary);
+}
+
+bool binary_address_of(const Binary *binary, uint64_t offset, uint64_t *ret)
+{
+    VECTOR_FOREACH(header, &binary->program_headers)
+        if (header->p_type == PT_LOAD && offset - header->p_offset < header->p_filesz) {
+            *ret = offset - header->p_offset + header->p_vaddr;
+            return true;
+        }
+    return false;
+}
+
+bool binary_find_symbol(Binary *binary, uint64_t offset, Symbol *ret)
+{
+    uint64_t address;
+
+    if (!binary_address_of(binary, offset, &address))
+        return false;
+
+    const Symbol *symbol = symbol_table_find(&binary->symbols, address);
+    if (!symbol || address - symbol->start > offset)
+        return false;
+
+    *ret = *symbol;
+    ret->start = offset - (address - symbol->start);
+    return true;
+}

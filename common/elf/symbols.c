@@ -1,0 +1,120 @@
+#include "common/elf/symbols.h"
+
+typedef struct Candidate {
+    Symbol symbol;
+    uint64_t section_end;
+    unsigned char binding;
+} Candidate;
+
+uint64_t symbol_table_load(SymbolTable *table, Elf *elf)
+{
+    Elf_Scn *chosen = NULL;
+
+    *table = (SymbolTable){ .elf = elf };
+    for (Elf_Scn *section = NULL; !table->complete && (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+
+        if (gelf_getshdr(section, &header) &&
+            (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)) {
+            chosen = section;
+            table->strings_section = header.sh_link;
+            table->complete = header.sh_type == SHT_SYMTAB;
+        }
+    }
+
+    Elf_Data *entries = elf_getdata(chosen, NULL);
+    Elf_Data *strings = elf_getdata(elf_getscn(elf, table->strings_section), NULL);
+    if (!entries || !strings)
+        return 0;
+
+    table->entries = entries;
+    return 2 * entries->d_size + strings->d_size;
+}
+
+void symbol_table_done(SymbolTable *table)
+{
+    vector_free(&table->symbols);
+}
+
+static bool read_candidate(const SymbolTable *table, const GElf_Sym *entry, Candidate *ret)
+{
+    int type = GELF_ST_TYPE(entry->st_info);
+    GElf_Shdr section;
+
+    /* Assembly routines often have neither a type nor a size. */
+    if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+        (entry->st_size == 0 && !table->complete && type == STT_NOTYPE) ||
+        !gelf_getshdr(elf_getscn(table->elf, entry->st_shndx), &section) ||
+        !(section.sh_flags & SHF_EXECINSTR) || entry->st_value - section.sh_addr >= section.sh_size)
+        return false;
+
+    /* Arm's mapping symbols ($x, $d) and local labels name no function. */
+    const char *name = elf_strptr(table->elf, table->strings_section, entry->st_name);
+    if (!name || !*name || (type == STT_NOTYPE && (*name == '$' || *name == '.')))
+        return false;
+
+    *ret = (Candidate){ .symbol = { entry->st_value, entry->st_size, name },
+                        .section_end = section.sh_addr + section.sh_size,
+                        .binding = GELF_ST_BIND(entry->st_info) };
+    return true;
+}
+
+/* By address, and among aliases the name that a programmer would know comes first. */
+static int compare_candidates(const void *left, const void *right)
+{
+    const Candidate *a = left, *b = right;
+
+    return COMPARE(a->symbol.start, b->symbol.start)
+               ?: COMPARE(a->symbol.size == 0, b->symbol.size == 0)
+               ?: COMPARE(a->binding == STB_LOCAL, b->binding == STB_LOCAL)
+               ?: COMPARE(strspn(a->symbol.name, "_"), strspn(b->symbol.name, "_"))
+               ?: COMPARE(a->binding == STB_WEAK, b->binding == STB_WEAK)
+               ?: COMPARE(strlen(a->symbol.name), strlen(b->symbol.name))
+               ?: strcmp(a->symbol.name, b->symbol.name);
+}
+
+static void build_index(SymbolTable *table)
+{
+    _cleanup_vector_ VECTOR(Candidate) candidates = {};
+    GElf_Sym entry;
+
+    table->indexed = true;
+    for (int i = 0; gelf_getsym(table->entries, i, &entry); i++) {
+        Candidate candidate;
+        if (read_candidate(table, &entry, &candidate))
+            VECTOR_PUSH(&candidates, candidate);
+    }
+    VECTOR_SORT(&candidates, compare_candidates);
+
+    uint64_t covered = 0;
+    for (size_t i = 0, next = 0; i < candidates.n; i = next) {
+        Candidate *candidate = &candidates.items[i];
+        Symbol symbol = candidate->symbol;
+
+        while (next < candidates.n && candidates.items[next].symbol.start == symbol.start)
+            next++;
+
+        /* Only a complete table shows where a symbol without a size ends. */
+        if (symbol.size == 0 && table->complete && symbol.start >= covered) {
+            uint64_t end = next < candidates.n ? candidates.items[next].symbol.start : UINT64_MAX;
+            symbol.size = MIN(end, candidate->section_end) - symbol.start;
+        }
+        if (symbol.size > 0 && symbol.start + symbol.size > covered) {
+            covered = symbol.start + symbol.size;
+            VECTOR_PUSH(&table->symbols, symbol);
+        }
+    }
+}
+
+const Symbol *symbol_table_find(SymbolTable *table, uint64_t address)
+{
+    if (!table->indexed)
+        build_index(table);
+
+    size_t after = VECTOR_UPPER_BOUND(&table->symbols, start, address);
+    if (after == 0)
+        return NULL;
+
+    const Symbol *symbol = &table->symbols.items[after - 1];
+    return address - symbol->start < symbol->size ? symbol : NULL;
+}

@@ -1,0 +1,27 @@
+/* A binary's functions, by address. */
+#pragma once
+
+#include <gelf.h>
+
+#include "common/base/vector.h"
+
+typedef struct Symbol {
+    uint64_t start, size;
+    const char *name; /* as the linker knows it */
+} Symbol;
+
+typedef struct SymbolTable {
+    Elf *elf;
+    Elf_Data *entries;
+    size_t strings_section;
+    bool complete; /* .symtab, not only the exports */
+    bool indexed;
+    VECTOR(Symbol) symbols;
+} SymbolTable;
+
+/* Reads the table from the file. Returns its size in bytes. */
+uint64_t symbol_table_load(SymbolTable *table, Elf *elf);
+void symbol_table_done(SymbolTable *table);
+
+/* Only an address inside a symbol has its name: the nearest export is usually another function. */
+const Symbol *symbol_table_find(SymbolTable *table, uint64_t address);

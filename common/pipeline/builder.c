@@ -1,0 +1,154 @@
+#include "common/pipeline/builder.h"
+
+#include "common/base/clock.h"
+
+struct Builder {
+    RecordingWriter *writer;
+    RecordingInfo *info;
+    const Architecture *architecture;
+    uint64_t start_nsec;
+    uint16_t event;
+    Tasks tasks;
+    StackTree tree;
+    UserStack stack;
+};
+
+Builder *builder_new(RecordingWriter *writer, RecordingInfo *info, const Architecture *architecture,
+                     uint64_t start_nsec, const char *weight_unit)
+{
+    Builder *builder = NEW(Builder);
+
+    builder->writer = builder->tasks.writer = builder->tree.writer = writer;
+    builder->info = info;
+    builder->architecture = architecture;
+    builder->start_nsec = start_nsec;
+    builder->event = (uint16_t)writer_add_event(writer, &(EventRow){ info->event, weight_unit });
+    writer_add_rate(
+        writer, &(RateRow){ builder->event, 0, info->frequency, info->period, info->stack_bytes });
+    return builder;
+}
+
+void builder_free(Builder *builder)
+{
+    tasks_done(&builder->tasks);
+    tree_done(&builder->tree);
+    free(builder);
+}
+
+static void unwind_copy(Builder *builder, const CleanView *view, const AddressSpace *space)
+{
+    const Architecture *architecture = builder->architecture;
+    const CleanSample *sample = &view->record.sample;
+    Registers registers = {};
+
+    for (size_t i = 0; i < MIN(sample->n_registers, N_REGISTERS); i++)
+        register_set(&registers, architecture->from_perf[i], view->registers[i]);
+    registers.pc = registers.values[architecture->pc];
+
+    StackCopy copy = { registers.values[architecture->sp], view->stack, sample->stack_size };
+    unwind_stack(architecture, space, &registers, &copy, &builder->stack);
+}
+
+static void find_user_stack(Builder *builder, const CleanView *view, Process *process)
+{
+    const CleanSample *sample = &view->record.sample;
+    UserStack *stack = &builder->stack;
+
+    stack->n = 0;
+    stack->complete = true;
+    if (!process)
+        return;
+
+    if (sample->n_registers > 0)
+        unwind_copy(builder, view, process->space);
+    else if (sample->n_user_chain > 0)
+        unwind_chain(builder->architecture, process->space, view->user_chain, sample->n_user_chain,
+                     view->record.pid == view->record.tid, stack);
+    if (stack->n == 0 || !process->is_starting)
+        return;
+
+    /* Until exec returns, the registers are those of the program that is gone. */
+    if (stack->complete || sample->n_kernel_frames == 0) {
+        process->is_starting = false;
+    } else if (!stack->frames[0].file) {
+        stack->n = 0;
+        stack->complete = true;
+    }
+}
+
+static void add_stack(Builder *builder, const CleanView *view, SegmentSample *out)
+{
+    const CleanSample *sample = &view->record.sample;
+    const UserStack *stack = &builder->stack;
+    size_t n_kernel = MIN(sample->n_kernel_frames, LIMIT_FRAMES);
+    size_t n_user = MIN(stack->n, LIMIT_FRAMES - n_kernel);
+
+    for (size_t i = n_user; i-- > 0;)
+        out->stack = tree_call_user(&builder->tree, out->stack, &stack->frames[i]);
+    for (size_t i = n_kernel; i-- > 0;)
+        out->stack = tree_call_kernel(&builder->tree, out->stack, view->kernel_frames[i]);
+
+    if (!(sample->flags & CLEAN_SAMPLE_LEAF_ONLY) &&
+        (!stack->complete || n_user < stack->n || (sample->flags & CLEAN_SAMPLE_CUT))) {
+        out->flags |= SAMPLE_TRUNCATED;
+        builder->info->totals.truncated_stacks++;
+    }
+}
+
+static void add_sample(Builder *builder, const CleanView *view, int64_t time)
+{
+    const CleanRecord *record = &view->record;
+    SegmentSample sample = {
+        .time = time,
+        .weight = record->sample.weight,
+        .cpu = record->sample.cpu,
+        .event = builder->event,
+    };
+
+    if (record->sample.flags & CLEAN_SAMPLE_UNATTRIBUTED) {
+        builder->info->totals.unattributed++;
+    } else {
+        Process *process;
+        sample.thread = tasks_find(&builder->tasks, record->pid, record->tid, time, &process);
+        find_user_stack(builder, view, process);
+        add_stack(builder, view, &sample);
+    }
+    builder->info->totals.samples++;
+    tree_add_sample(&builder->tree, &sample);
+}
+
+static void take_progress(RecordingTotals *totals, const CleanProgress *progress)
+{
+    totals->lost_ring_full = progress->lost_ring_full;
+    totals->lost_rate_limit = progress->lost_rate_limit;
+    totals->lost_sideband = progress->lost_sideband;
+    totals->throttles = progress->throttles;
+    totals->cpu_nsec = progress->cpu_nsec;
+    totals->sampled_nsec = progress->sampled_nsec;
+}
+
+void builder_add(Builder *builder, const CleanView *view, MappedFile *file)
+{
+    const CleanRecord *record = &view->record;
+    int64_t time =
+        (int64_t)((MAX(record->time, builder->start_nsec) - builder->start_nsec) / NSEC_PER_USEC);
+
+    if (record->type == CLEAN_SAMPLE) {
+        add_sample(builder, view, time);
+    } else if (record->type == CLEAN_KERNEL_SYMBOL) {
+        tree_define_kernel_symbol(&builder->tree, view->module, view->name, record->symbol_size);
+    } else if (record->type == CLEAN_PROGRESS) {
+        take_progress(&builder->info->totals, &record->progress);
+    } else {
+        if (file)
+            mapped_file_load(file);
+        tasks_apply(&builder->tasks, record, time, file);
+    }
+}
+
+int builder_commit(Builder *builder)
+{
+    tree_flush(&builder->tree);
+    builder->info->totals.missed_binaries = builder->tree.missed_binaries;
+    return writer_commit(builder->writer, builder->info);
+}

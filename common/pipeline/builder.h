@@ -1,0 +1,19 @@
+/* The last stage of the pipeline: clean records in, a recording's rows and blocks out. */
+#pragma once
+
+#include "common/pipeline/tasks.h"
+#include "common/pipeline/tree.h"
+
+typedef struct Builder Builder;
+
+/* Keeps INFO's totals up to date. START_NSEC is the moment of info->started_usec on the records'
+ * clock. */
+Builder *builder_new(RecordingWriter *writer, RecordingInfo *info, const Architecture *architecture,
+                     uint64_t start_nsec, const char *weight_unit);
+void builder_free(Builder *builder);
+DEFINE_CLEANUP(Builder *, builder_free)
+
+/* FILE is what a CLEAN_MMAP record maps. */
+void builder_add(Builder *builder, const CleanView *view, MappedFile *file);
+
+int builder_commit(Builder *builder);

@@ -1,0 +1,178 @@
+#include "common/pipeline/clean.h"
+
+#include <stdio.h>
+
+void cleaner_done(Cleaner *cleaner)
+{
+    vector_free(&cleaner->out);
+    map_free(&cleaner->symbol_ids);
+    vector_free(&cleaner->kernel_frames);
+    vector_free(&cleaner->user_chain);
+}
+
+void cleaner_set_symbols(Cleaner *cleaner, const KernelSymbols *symbols)
+{
+    cleaner->symbols = *symbols;
+    map_free(&cleaner->symbol_ids);
+}
+
+static CleanRecord make_record(CleanType type, const PerfRecord *from)
+{
+    return (CleanRecord){ .type = type, .time = from->time, .pid = from->pid, .tid = from->tid };
+}
+
+static uint32_t announce_symbol(Cleaner *cleaner, const KernelSymbol *symbol)
+{
+    uint32_t id = (uint32_t)map_get(&cleaner->symbol_ids, symbol->address);
+    if (id)
+        return id;
+
+    CleanRecord record = { .type = CLEAN_KERNEL_SYMBOL };
+    record.symbol_size = symbol->size;
+    size_t position = clean_record_begin(&cleaner->out, &record);
+    buffer_append_string(&cleaner->out, cleaner->symbols.strings + symbol->module);
+    buffer_append_string(&cleaner->out, cleaner->symbols.strings + symbol->name);
+    clean_record_end(&cleaner->out, position);
+
+    map_put(&cleaner->symbol_ids, symbol->address, ++cleaner->n_symbols_sent);
+    return cleaner->n_symbols_sent;
+}
+
+static void add_kernel_frame(Cleaner *cleaner, uint64_t address)
+{
+    size_t n = cleaner->kernel_frames.n;
+
+    /* A return address may be the first byte of the next function. */
+    address -= n > 0;
+
+    const KernelSymbol *symbol = kallsyms_find(&cleaner->symbols, address);
+    if (symbol)
+        VECTOR_PUSH(&cleaner->kernel_frames,
+                    { announce_symbol(cleaner, symbol), (uint32_t)(address - symbol->address) });
+    else if (n == 0 || cleaner->kernel_frames.items[n - 1].symbol != 0)
+        VECTOR_PUSH(&cleaner->kernel_frames, {});
+}
+
+static void split_chain(Cleaner *cleaner, const PerfSample *sample, bool in_kernel)
+{
+    size_t i = 0;
+
+    for (; i < sample->n_chain && sample->chain[i] != (uint64_t)PERF_CONTEXT_USER; i++)
+        if (in_kernel && sample->chain[i] < (uint64_t)PERF_CONTEXT_MAX)
+            add_kernel_frame(cleaner, sample->chain[i]);
+
+    /* A process can forge context markers and kernel addresses in its own frames. Naming one would
+     * tell it where the kernel is, so its chain ends at the first. */
+    for (i++; i < sample->n_chain && !is_kernel_address(sample->chain[i]); i++)
+        VECTOR_PUSH(&cleaner->user_chain, sample->chain[i]);
+}
+
+/* Returns their number. An interrupt on the way into the kernel can catch its values in them. */
+static uint32_t clean_registers(Cleaner *cleaner, const PerfSample *sample, uint64_t *registers)
+{
+    uint32_t n = (uint32_t)MIN(sample->n_registers, N_REGISTERS);
+
+    for (uint32_t i = 0; i < n; i++) {
+        registers[i] = is_kernel_address(sample->registers[i]) ? 0 : sample->registers[i];
+
+        /* Of a 32-bit process we can only name the leaf. */
+        if (sample->registers_abi != PERF_SAMPLE_REGS_ABI_64 &&
+            cleaner->architecture->from_perf[i] == cleaner->architecture->pc) {
+            VECTOR_PUSH(&cleaner->user_chain, registers[i]);
+            return 0;
+        }
+    }
+    return n;
+}
+
+static void add_unattributed(Cleaner *cleaner, const PerfRecord *from)
+{
+    CleanRecord record = { .type = CLEAN_SAMPLE, .time = from->time };
+
+    record.sample.weight = from->sample.period;
+    record.sample.cpu = from->cpu;
+    record.sample.flags = CLEAN_SAMPLE_UNATTRIBUTED;
+    clean_record_append(&cleaner->out, &record);
+}
+
+void cleaner_add_sample(Cleaner *cleaner, const PerfRecord *record, Visibility visibility)
+{
+    const PerfSample *sample = &record->sample;
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    bool in_kernel = mode == PERF_RECORD_MISC_KERNEL;
+
+    if (visibility == VISIBLE_NOTHING || (visibility == VISIBLE_KERNEL && !in_kernel)) {
+        add_unattributed(cleaner, record);
+        return;
+    }
+
+    cleaner->kernel_frames.n = cleaner->user_chain.n = 0;
+    split_chain(cleaner, sample, in_kernel);
+    if (in_kernel && cleaner->kernel_frames.n == 0)
+        add_kernel_frame(cleaner, sample->ip);
+
+    CleanRecord clean = make_record(CLEAN_SAMPLE, record);
+    CleanSample *out = &clean.sample;
+    uint64_t registers[N_REGISTERS];
+
+    if (visibility == VISIBLE_ALL) {
+        out->n_registers = clean_registers(cleaner, sample, registers);
+        out->stack_size = out->n_registers > 0 ? (uint32_t)sample->stack_size : 0;
+        if (!in_kernel && out->n_registers == 0 && cleaner->user_chain.n == 0)
+            VECTOR_PUSH(&cleaner->user_chain,
+                        mode == PERF_RECORD_MISC_USER && !is_kernel_address(sample->ip) ? sample->ip
+                                                                                        : 0);
+        out->n_user_chain = (uint32_t)cleaner->user_chain.n;
+    }
+    out->weight = sample->period;
+    out->cpu = record->cpu;
+    out->n_kernel_frames = (uint32_t)cleaner->kernel_frames.n;
+    out->flags = (cleaner->wants_stacks ? 0 : CLEAN_SAMPLE_LEAF_ONLY) |
+                 (sample->n_chain > cleaner->chain_limit ? CLEAN_SAMPLE_CUT : 0);
+
+    size_t position = clean_record_begin(&cleaner->out, &clean);
+    buffer_append(&cleaner->out, cleaner->kernel_frames.items,
+                  out->n_kernel_frames * sizeof(KernelFrame));
+    buffer_append(&cleaner->out, cleaner->user_chain.items, out->n_user_chain * sizeof(uint64_t));
+    buffer_append(&cleaner->out, registers, out->n_registers * sizeof(uint64_t));
+    buffer_append(&cleaner->out, sample->stack, out->stack_size);
+    clean_record_end(&cleaner->out, position);
+}
+
+void cleaner_add_name(Cleaner *cleaner, CleanType type, const PerfRecord *record)
+{
+    CleanRecord clean = make_record(type, record);
+
+    snprintf(clean.name, sizeof clean.name, "%s", record->text);
+    clean_record_append(&cleaner->out, &clean);
+}
+
+static void add_mmap(Cleaner *cleaner, const PerfRecord *record)
+{
+    CleanRecord clean = make_record(CLEAN_MMAP, record);
+
+    if (is_kernel_address(record->mmap.start))
+        return;
+
+    clean.mmap = record->mmap;
+    size_t position = clean_record_begin(&cleaner->out, &clean);
+    buffer_append_string(&cleaner->out, record->text);
+    clean_record_end(&cleaner->out, position);
+}
+
+void cleaner_add_sideband(Cleaner *cleaner, const PerfRecord *record)
+{
+    if (record->type == PERF_RECORD_MMAP2) {
+        add_mmap(cleaner, record);
+    } else if (record->type == PERF_RECORD_COMM) {
+        cleaner_add_name(cleaner, perf_record_is_exec(record) ? CLEAN_EXEC : CLEAN_RENAME, record);
+    } else if (record->type == PERF_RECORD_FORK) {
+        CleanRecord clean = make_record(CLEAN_FORK, record);
+        clean.parent.pid = record->parent.pid;
+        clean.parent.tid = record->parent.tid;
+        clean_record_append(&cleaner->out, &clean);
+    } else if (record->type == PERF_RECORD_EXIT) {
+        CleanRecord clean = make_record(CLEAN_EXIT, record);
+        clean_record_append(&cleaner->out, &clean);
+    }
+}

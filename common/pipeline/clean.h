@@ -1,0 +1,38 @@
+/* Turns perf records into clean ones. This is the only path from a ring to a recorder, and it lets
+ * no kernel address through. */
+#pragma once
+
+#include "common/base/map.h"
+#include "common/pipeline/kallsyms.h"
+#include "common/pipeline/stream.h"
+#include "common/unwind/arch.h"
+
+/* How much of a sample its owner may see. */
+typedef enum Visibility {
+    VISIBLE_NOTHING, /* only time, CPU and weight */
+    VISIBLE_KERNEL,  /* the task and its kernel frames */
+    VISIBLE_ALL,
+} Visibility;
+
+typedef struct Cleaner {
+    const Architecture *architecture;
+    bool wants_stacks;
+    size_t chain_limit; /* a call chain this long was cut by the kernel */
+    Buffer out;
+
+    /* Private. */
+    KernelSymbols symbols;
+    Map symbol_ids; /* by address */
+    uint32_t n_symbols_sent;
+    VECTOR(KernelFrame) kernel_frames;
+    VECTOR(uint64_t) user_chain;
+} Cleaner;
+
+void cleaner_done(Cleaner *cleaner);
+void cleaner_set_symbols(Cleaner *cleaner, const KernelSymbols *symbols);
+
+void cleaner_add_sample(Cleaner *cleaner, const PerfRecord *record, Visibility visibility);
+/* FORK, EXIT, COMM and MMAP2. Other types are dropped. */
+void cleaner_add_sideband(Cleaner *cleaner, const PerfRecord *record);
+/* TYPE is one of those that carry a name. */
+void cleaner_add_name(Cleaner *cleaner, CleanType type, const PerfRecord *record);

@@ -1,0 +1,62 @@
+/* Decodes the kernel's perf records. Pointers in the result lead into the input. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "common/base/macro.h"
+
+#define TASK_NAME_SIZE 16
+
+/* What an event's attr says about its records. sample_id_all is always set. */
+typedef struct PerfLayout {
+    uint64_t sample_type;
+    uint64_t sample_regs_user;
+    uint64_t period; /* stands in for PERF_SAMPLE_PERIOD */
+} PerfLayout;
+
+typedef struct PerfSample {
+    uint64_t ip, period;
+    const uint64_t *chain;
+    uint64_t n_chain;
+    uint64_t registers_abi;
+    const uint64_t *registers;
+    uint64_t n_registers;
+    const uint8_t *stack;
+    uint64_t stack_size; /* what the kernel could copy */
+} PerfSample;
+
+/* How the kernel identifies a mapped file: by build-id when it can, else by inode. */
+typedef struct FileIdentity {
+    uint64_t inode, generation;
+    uint32_t build_id_size;
+    uint8_t build_id[20];
+} FileIdentity;
+
+typedef struct PerfMmap {
+    uint64_t start, length, offset;
+    FileIdentity identity;
+} PerfMmap;
+
+typedef struct PerfRecord {
+    uint32_t type;
+    uint16_t misc;
+    uint32_t pid, tid, cpu;
+    uint64_t time, id;
+    const char *text; /* COMM's name, MMAP2's path */
+    union {
+        PerfSample sample;
+        PerfMmap mmap;
+        struct {
+            uint32_t pid, tid;
+        } parent;
+        uint64_t lost;
+    };
+} PerfRecord;
+
+/* DATA is one record, aligned to 8 bytes. Of an unknown type, only the common fields are read. */
+int perf_record_decode(const PerfLayout *layout, const void *data, size_t size, PerfRecord *ret);
+
+static inline bool perf_record_is_exec(const PerfRecord *record)
+{
+    return record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC);
+}

@@ -1,0 +1,23 @@
+/* The executable mappings of a process. Processes share one until either changes it. */
+#pragma once
+
+#include "common/pipeline/mapped-file.h"
+
+typedef struct Mapping {
+    uint64_t start, end, offset;
+    MappedFile *file;
+} Mapping;
+
+/* NULL is the empty space. */
+typedef struct AddressSpace {
+    unsigned references;
+    VECTOR(Mapping) mappings; /* ascending, without overlaps */
+} AddressSpace;
+
+AddressSpace *space_ref(AddressSpace *space);
+void space_unref(AddressSpace *space);
+
+/* Replaces whatever the range held. *SPACE changes if it was shared. */
+void space_map(AddressSpace **space, const Mapping *mapping);
+
+const Mapping *space_find(const AddressSpace *space, uint64_t address);

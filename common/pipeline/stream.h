@@ -1,0 +1,81 @@
+/* Clean records: what a sampler sends to its recorder. They come in order of time, and hold only
+ * what the recording's owner may see. Both ends are of one release, so this is no stable format.
+ *
+ * Each is a CleanRecord and a payload, padded to 8 bytes. */
+#pragma once
+
+#include "common/base/vector.h"
+#include "common/pipeline/decode.h"
+
+#define CLEAN_RECORD_SIZE_MAX (128 * KIB)
+
+typedef enum CleanType {
+    CLEAN_SAMPLE, /* payload: kernel frames, user chain, registers, stack */
+    CLEAN_FORK,
+    CLEAN_EXEC,
+    CLEAN_RENAME,
+    CLEAN_EXIT,
+    CLEAN_MMAP,          /* payload: the path */
+    CLEAN_FOUND_PROCESS, /* read from /proc; all of its mappings follow */
+    CLEAN_FOUND_THREAD,
+    CLEAN_KERNEL_SYMBOL, /* payload: module and name. They are numbered from 1 as they come. */
+    CLEAN_PROGRESS,
+} CleanType;
+
+typedef struct KernelFrame {
+    uint32_t symbol; /* zero: somewhere in the kernel */
+    uint32_t offset;
+} KernelFrame;
+
+enum {
+    CLEAN_SAMPLE_UNATTRIBUTED = 1 << 0,
+    CLEAN_SAMPLE_LEAF_ONLY = 1 << 1, /* no stack was asked for */
+    CLEAN_SAMPLE_CUT = 1 << 2,
+};
+
+typedef struct CleanSample {
+    uint64_t weight;
+    uint32_t cpu, flags;
+    uint32_t n_kernel_frames, n_user_chain, n_registers, stack_size;
+} CleanSample;
+
+/* The totals that only the sampler knows. */
+typedef struct CleanProgress {
+    uint64_t lost_ring_full, lost_rate_limit, lost_sideband, throttles;
+    uint64_t cpu_nsec, sampled_nsec;
+    uint64_t is_final;
+} CleanProgress;
+
+typedef struct CleanRecord {
+    uint32_t size; /* with the payload */
+    uint32_t type;
+    uint64_t time; /* CLOCK_MONOTONIC */
+    uint32_t pid, tid;
+    union {
+        PerfMmap mmap; /* the largest is first, so that an initializer zeroes all of the union */
+        CleanProgress progress;
+        CleanSample sample;
+        struct {
+            uint32_t pid, tid;
+        } parent;
+        char name[TASK_NAME_SIZE];
+        uint64_t symbol_size;
+    };
+} CleanRecord;
+
+/* A record with its payload located. */
+typedef struct CleanView {
+    CleanRecord record;
+    const KernelFrame *kernel_frames;
+    const uint64_t *user_chain, *registers;
+    const uint8_t *stack;
+    const char *path, *module, *name;
+} CleanView;
+
+/* Starts a record at the end of OUT, and returns its position. Append the payload, then end it. */
+size_t clean_record_begin(Buffer *out, const CleanRecord *record);
+void clean_record_end(Buffer *out, size_t position);
+void clean_record_append(Buffer *out, const CleanRecord *record);
+
+/* DATA is aligned to 8 bytes. Returns the first record's size, or 0 if it is not all there yet. */
+int clean_record_parse(const void *data, size_t size, CleanView *ret);

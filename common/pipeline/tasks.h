@@ -1,0 +1,44 @@
+/* Follows processes and threads through fork, exec and exit, and keeps their rows current. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "common/base/map.h"
+#include "common/pipeline/space.h"
+#include "common/pipeline/stream.h"
+#include "common/recording/writer.h"
+
+typedef struct Thread Thread;
+
+typedef struct Process {
+    uint32_t pid, row;
+    char name[TASK_NAME_SIZE];
+    AddressSpace *space;
+    bool is_starting; /* after exec, until a sample shows the new program's registers */
+    LIST_HEAD(, Thread) threads;
+} Process;
+
+struct Thread {
+    uint32_t tid, row;
+    char name[TASK_NAME_SIZE];
+    Process *process;
+    LIST_ENTRY(Thread) link;
+};
+
+typedef struct Tasks {
+    RecordingWriter *writer;
+
+    /* Private. */
+    Map processes, threads; /* by pid; by tid */
+    Map exited[2];          /* rows by pid and tid, newer and older */
+    int64_t exited_since;
+} Tasks;
+
+void tasks_done(Tasks *tasks);
+
+/* TIME is the record's, in the recording's terms. FILE is for CLEAN_MMAP. */
+void tasks_apply(Tasks *tasks, const CleanRecord *record, int64_t time, MappedFile *file);
+
+/* The row of the thread that a sample belongs to. *RET_PROCESS is NULL if the thread has exited:
+ * the kernel is still tearing it down. */
+uint32_t tasks_find(Tasks *tasks, uint32_t pid, uint32_t tid, int64_t time, Process **ret_process);

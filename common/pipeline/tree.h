@@ -1,0 +1,39 @@
+/* Builds the current segment, storing each symbol, frame and stack in it once. */
+#pragma once
+
+#include "common/base/intern.h"
+#include "common/pipeline/stream.h"
+#include "common/recording/writer.h"
+#include "common/unwind/unwind.h"
+
+typedef struct NamedKernelSymbol {
+    uint32_t binary;
+    uint64_t size;
+    char *name;
+} NamedKernelSymbol;
+
+typedef struct StackTree {
+    RecordingWriter *writer;
+    uint64_t missed_binaries;
+
+    /* Private. */
+    Segment segment;
+    Map symbols, frames, nodes;
+    Interner binaries; /* numbered as their rows */
+    VECTOR(NamedKernelSymbol) kernel_symbols;
+} StackTree;
+
+void tree_done(StackTree *tree);
+
+void tree_define_kernel_symbol(StackTree *tree, const char *module, const char *name,
+                               uint64_t size);
+
+/* Each returns the node for a call from PARENT, which is 0 for the outermost frame. */
+uint32_t tree_call_user(StackTree *tree, uint32_t parent, const UserFrame *frame);
+uint32_t tree_call_kernel(StackTree *tree, uint32_t parent, KernelFrame frame);
+
+/* May start a new segment, which ends the life of all nodes. */
+void tree_add_sample(StackTree *tree, const SegmentSample *sample);
+
+/* Hands the writer all that it does not have yet. */
+void tree_flush(StackTree *tree);

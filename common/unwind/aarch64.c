@@ -1,0 +1,43 @@
+#include <elf.h>
+
+#include "common/unwind/arch.h"
+
+/* DWARF, perf and struct sigcontext agree: x0 to x30, then these two. */
+enum {
+    FP = 29,
+    LR = 30,
+    SP = 31,
+    PC = 32
+};
+
+/* In the kernel's rt_sigframe: past the siginfo, the head of the ucontext and the fault address. */
+#define SIGFRAME_REGISTERS_OFFSET (128 + 176 + 8)
+
+static bool step_signal_frame(const StackCopy *stack, Registers *registers)
+{
+    uint64_t saved = registers->values[SP] + SIGFRAME_REGISTERS_OFFSET;
+
+    for (unsigned number = 0; number <= PC; number++) {
+        uint64_t value;
+        if (!stack_read(stack, saved + number * sizeof value, &value))
+            return false;
+        register_set(registers, number, value);
+    }
+    registers->pc = registers->values[PC];
+    return true;
+}
+
+const Architecture architecture_aarch64 = {
+    .machine = EM_AARCH64,
+    .perf_mask = (UINT64_C(1) << 33) - 1,
+    .from_perf = { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
+                   17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, FP, LR, SP, PC },
+    .pc = PC,
+    .sp = SP,
+    .fp = FP,
+    .link = LR,
+    .preserved = ((UINT64_C(1) << 11) - 1) << 19, /* x19 to x29 */
+    .address_mask = (UINT64_C(1) << 48) - 1,
+    .sigreturn_symbol = "__kernel_rt_sigreturn",
+    .step_signal_frame = step_signal_frame,
+};

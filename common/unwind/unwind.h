@@ -1,0 +1,24 @@
+#pragma once
+
+#include "common/bounds.h"
+#include "common/pipeline/space.h"
+#include "common/unwind/arch.h"
+
+typedef struct UserFrame {
+    MappedFile *file; /* NULL: the address is in no mapping */
+    uint64_t offset;  /* in the file; for a caller, the last byte of its call instruction */
+} UserFrame;
+
+/* The leaf comes first. */
+typedef struct UserStack {
+    UserFrame frames[LIMIT_FRAMES];
+    size_t n;
+    bool complete;
+} UserStack;
+
+void unwind_stack(const Architecture *architecture, const AddressSpace *space,
+                  const Registers *registers, const StackCopy *copy, UserStack *ret);
+
+/* Takes the addresses that the kernel found by following frame pointers. */
+void unwind_chain(const Architecture *architecture, const AddressSpace *space,
+                  const uint64_t *addresses, size_t n, bool is_main_thread, UserStack *ret);
