@@ -1,0 +1,172 @@
+/* profd-recorder: does whatever needs the inside of a recording, with its owner's rights alone. It
+ * starts in the recording's folder, which it could not reach by its path. */
+#include <inttypes.h>
+#include <sys/resource.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/log.h"
+#include "common/pipeline/builder.h"
+#include "common/recording/file.h"
+#include "daemon/recorder/intake.h"
+#include "daemon/shared/sandbox.h"
+
+#define COMMIT_NSEC (900 * NSEC_PER_MSEC)
+
+/* Room for one more commit, and for the log that holds it. */
+#define SIZE_HEADROOM (32 * MIB)
+
+static void report(const RecordingInfo *info)
+{
+    RecorderReport message = { .state = info->state };
+
+    message.ended_usec = info->ended_usec;
+    message.totals = info->totals;
+    control_send(FD_CONTROL, &message, sizeof message, -1);
+}
+
+/* Returns whether the sampler said that this is all. */
+static bool add_batch(Builder *builder, const Batch *batch)
+{
+    MappedFile **files = batch->files.items;
+    bool is_final = false;
+    CleanView view;
+
+    for (size_t used = 0; used < batch->records.n; used += view.record.size) {
+        if (clean_record_parse(batch->records.items + used, batch->records.n - used, &view) <= 0)
+            break;
+        builder_add(builder, &view, view.record.type == CLEAN_MMAP ? *files++ : NULL);
+        is_final = view.record.type == CLEAN_PROGRESS && view.record.progress.is_final;
+    }
+    return is_final;
+}
+
+static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *writer,
+                   RecordingInfo *info)
+{
+    uint64_t deadline = 0;
+    bool is_final = false;
+    Intake *intake;
+
+    int r = intake_start(FD_STREAM, &intake);
+    if (r < 0)
+        return r;
+
+    /* Only the intake thread is urgent. */
+    setpriority(PRIO_PROCESS, 0, 0);
+
+    do {
+        _cleanup_(batch_freep) Batch *batch = NULL;
+
+        if (monotonic_nsec() >= deadline) {
+            deadline = monotonic_nsec() + COMMIT_NSEC;
+            r = builder_commit(builder);
+            if (r < 0)
+                return r;
+            report(info);
+            if (writer_size(writer) > job->size_limit)
+                return -EFBIG;
+        }
+
+        r = intake_next(intake, deadline, &batch);
+        if (r > 0)
+            is_final = add_batch(builder, batch);
+    } while (r != 0);
+
+    info->state = is_final ? RECORDING_DONE : RECORDING_INTERRUPTED;
+    info->ended_usec = info->started_usec + (monotonic_nsec() - job->start_nsec) / NSEC_PER_USEC;
+    for (RecorderNotice notice; control_receive(FD_CONTROL, &notice, sizeof notice, NULL) > 0;)
+        info->exit_status = notice.exit_status;
+    return builder_commit(builder);
+}
+
+/* Makes the file stand alone. If its last commit says "running", it gets the given state. */
+static int close_file(RecordingState state)
+{
+    _cleanup_(sqlite3_close_v2p) sqlite3 *db = NULL;
+    _cleanup_(info_done) RecordingInfo info = {};
+
+    int r = recording_file_open(RECORDING_FILE_NAME, false, &db)
+                ?: recording_file_seal(db) ?: recording_file_get_info(db, &info);
+    if (r < 0)
+        return r;
+
+    if (info.state == RECORDING_RUNNING) {
+        int64_t last_sample = 0;
+
+        sql_integer(db, "SELECT max(last_time) FROM blocks", &last_sample);
+        info.state = state;
+        info.ended_usec = info.started_usec + (uint64_t)last_sample;
+
+        /* On a full disk this may fail. The samples are safe, and the catalog has the state. */
+        recording_file_put_info(db, &info);
+    }
+    report(&info);
+    return 0;
+}
+
+static int write_file(const RecorderJob *job, RecordingInfo *info)
+{
+    _cleanup_(writer_freep) RecordingWriter *writer = NULL;
+
+    int r = writer_create(RECORDING_FILE_NAME, true, &writer);
+    if (r < 0)
+        return r;
+
+    _cleanup_(builder_freep) Builder *builder = builder_new(
+        writer, info, ARCHITECTURE_NATIVE, job->start_nsec, job->event_is_clock ? "ns" : "events");
+    return consume(job, builder, writer, info);
+}
+
+static int record(const RecorderJob *job)
+{
+    _cleanup_(info_done) RecordingInfo info = {};
+    _cleanup_free_ char *text = NULL;
+
+    int r = read_all(FD_INFO, &text, NULL) ?: info_parse(text, &info);
+    if (r < 0)
+        return r;
+
+    r = write_file(job, &info);
+    if (r < 0)
+        log_warning("recording %" PRIu64 " ends early: %s", info.id, strerror(-r));
+    return close_file(RECORDING_TRUNCATED);
+}
+
+static int snapshot(const RecorderJob *job)
+{
+    _cleanup_(sqlite3_close_v2p) sqlite3 *db = NULL;
+
+    return recording_file_open(RECORDING_FILE_NAME, false, &db)
+               ?: recording_file_snapshot(db, job->snapshot_name);
+}
+
+static int confine(const Job *job)
+{
+    rlim_t size = job->recorder.size_limit + SIZE_HEADROOM;
+
+    if (job->recorder.task == RECORDER_RECORD) {
+        setpriority(PRIO_PROCESS, 0, -10);
+        if (setrlimit(RLIMIT_FSIZE, &(struct rlimit){ size, size }) < 0)
+            return negative_errno();
+    }
+    return sandbox_enter_recorder(job);
+}
+
+int main(void)
+{
+    const Job *job = helper_begin("profd-recorder");
+
+    int r = confine(job);
+    if (r == 0 && job->recorder.task == RECORDER_RECORD)
+        r = record(&job->recorder);
+    else if (r == 0 && job->recorder.task == RECORDER_SNAPSHOT)
+        r = snapshot(&job->recorder);
+    else if (r == 0)
+        r = close_file(RECORDING_INTERRUPTED);
+    if (r < 0)
+        log_error("cannot write a recording of uid %u: %s", job->uid, strerror(-r));
+
+    /* Exit handlers may need more than the sandbox allows. */
+    _exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}

@@ -1,0 +1,17 @@
+/* The sampler's privileged start: decides whether the owner may profile the target, and opens the
+ * events on it. */
+#pragma once
+
+#include "daemon/sampler/events.h"
+#include "daemon/sampler/proc.h"
+
+typedef struct Attachment {
+    pid_t pid;
+    int pidfd;
+    int cpu_stat_fd; /* of the cgroup, if there is one */
+    TaskVector tasks;
+    bool may_overlap; /* a task may have both inherited events and its own */
+} Attachment;
+
+/* Leaves the events disabled. */
+int attach(const Job *job, Events *events, Attachment *ret, Error *error);

@@ -1,0 +1,76 @@
+#include "daemon/sampler/describe.h"
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+
+/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
+bool describe_parse_mapping(char *line, PerfRecord *record)
+{
+    char *fields[5], *end;
+
+    ARRAY_FOREACH(field, fields)
+        if (!(*field = strsep(&line, " ")))
+            return false;
+    if (!strchr(fields[1], 'x'))
+        return false;
+
+    PerfMmap mmap = {
+        .start = strtoull(fields[0], &end, 16),
+        .offset = strtoull(fields[2], NULL, 16),
+        .identity.inode = strtoull(fields[4], NULL, 10),
+    };
+    if (*end != '-')
+        return false;
+    mmap.length = strtoull(end + 1, NULL, 16) - mmap.start;
+
+    const char *path = line ? line + strspn(line, " ") : "";
+    record->type = PERF_RECORD_MMAP2;
+    record->mmap = mmap;
+    record->text = *path ? path : "//anon";
+    return true;
+}
+
+static void describe_name(Cleaner *cleaner, CleanType type, TaskId task, uint64_t time)
+{
+    _cleanup_free_ char *path = must_asprintf("/proc/%u/task/%u/comm", task.pid, task.tid);
+    _cleanup_free_ char *name = NULL;
+    PerfRecord record = { .pid = task.pid, .tid = task.tid, .time = time, .text = "[unknown]" };
+
+    if (read_file_at(AT_FDCWD, path, &name) == 0 && *name) {
+        name[strlen(name) - 1] = '\0';
+        record.text = name;
+    }
+    cleaner_add_name(cleaner, type, &record);
+}
+
+static void describe_process(Cleaner *cleaner, TaskId task, int maps_fd, uint64_t time)
+{
+    PerfRecord record = { .pid = task.pid, .tid = task.tid, .time = time };
+    _cleanup_free_ char *maps = NULL;
+
+    describe_name(cleaner, CLEAN_FOUND_PROCESS, (TaskId){ task.pid, task.pid }, time);
+    if (read_all(maps_fd, &maps, NULL) < 0)
+        return;
+
+    for (char *rest = maps, *line; (line = strsep(&rest, "\n"));)
+        if (strlen(line) < 2 * (size_t)PATH_MAX && describe_parse_mapping(line, &record))
+            cleaner_add_sideband(cleaner, &record);
+}
+
+void describe_wanted_tasks(Voucher *voucher, Cleaner *cleaner)
+{
+    VECTOR_FOREACH(task, &voucher->wanted) {
+        if (!voucher_is_waiting(voucher, *task))
+            continue;
+
+        _cleanup_close_ int fd = proc_open_maps(*task);
+        if (fd < 0)
+            continue;
+
+        uint64_t now = monotonic_nsec();
+        if (voucher_admit(voucher, *task, now))
+            describe_process(cleaner, *task, fd, now);
+        describe_name(cleaner, CLEAN_FOUND_THREAD, *task, now);
+    }
+    voucher->wanted.n = 0;
+}

@@ -1,0 +1,260 @@
+#include "daemon/sampler/events.h"
+
+#include <inttypes.h>
+#include <sys/ioctl.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/bounds.h"
+#include "common/unwind/arch.h"
+#include "daemon/shared/machine.h"
+
+#define OFFLINE_RING_BYTES (64 * KIB)
+
+static struct perf_event_attr base_attr(void)
+{
+    return (struct perf_event_attr){
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type =
+            PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
+        .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+        .disabled = true,
+        .sample_id_all = true,
+        .use_clockid = true,
+        .clockid = CLOCK_MONOTONIC,
+    };
+}
+
+static bool kernel_accepts(const struct perf_event_attr *attr)
+{
+    _cleanup_close_ int fd = perf_open(attr, 0, -1, 0);
+
+    return fd >= 0;
+}
+
+static struct perf_event_attr make_sideband_attr(void)
+{
+    struct perf_event_attr attr = base_attr();
+
+    attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = true;
+
+    attr.build_id = true; /* since 5.12 */
+    attr.build_id = kernel_accepts(&attr);
+
+    attr.read_format |= PERF_FORMAT_LOST; /* since 6.0 */
+    if (!kernel_accepts(&attr))
+        attr.read_format &= ~(uint64_t)PERF_FORMAT_LOST;
+    return attr;
+}
+
+static struct perf_event_attr make_sample_attr(const SamplerJob *job)
+{
+    struct perf_event_attr attr = base_attr();
+
+    attr.type = job->event.type;
+    attr.config = job->event.config;
+    attr.exclude_user = job->event.exclude_user;
+    attr.exclude_kernel = job->event.exclude_kernel;
+    attr.freq = job->frequency > 0;
+    attr.sample_period = job->frequency ?: job->period;
+
+    /* Asked for with a fixed period, PERIOD makes a software event sample every occurrence. */
+    attr.sample_type |= PERF_SAMPLE_IP | (attr.freq ? PERF_SAMPLE_PERIOD : 0);
+    if (job->call_graph != CALL_GRAPH_NONE)
+        attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (job->call_graph == CALL_GRAPH_DWARF) {
+        attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attr.sample_regs_user = ARCHITECTURE_NATIVE->perf_mask;
+        attr.sample_stack_user = job->stack_bytes;
+        attr.exclude_callchain_user = true;
+    }
+    return attr;
+}
+
+static int add_channel(Events *events, uint32_t cpu, bool is_sideband, uint64_t size, Error *error)
+{
+    struct perf_event_attr attr = base_attr();
+    Channel channel = { .cpu = cpu, .is_sideband = is_sideband };
+
+    attr.watermark = true;
+    attr.wakeup_watermark = is_sideband ? 1 : (uint32_t)(size / 8);
+    channel.fd = perf_open(&attr, 0, (int)cpu, 0);
+
+    int r = channel.fd < 0 ? channel.fd : ring_map(&channel.ring, channel.fd, size);
+    if (r < 0)
+        return error_set(error, r == -EPERM ? -ENOMEM : r,
+                         "cannot map a ring of %" PRIu64 " KiB for CPU %u: %s", size / KIB, cpu,
+                         r == -EPERM ? "profd lacks CAP_IPC_LOCK" : strerror(-r));
+
+    VECTOR_PUSH(&events->channels, channel);
+    return 0;
+}
+
+int events_init(Events *events, SamplerJob *job, Error *error)
+{
+    _cleanup_vector_ IdVector online = {}, possible = {};
+
+    int r = machine_cpus("online", &online) ?: machine_cpus("possible", &possible);
+    if (r < 0)
+        return error_set(error, r, "cannot list the CPUs in /sys/devices/system/cpu: %m");
+
+    r = job->event_is_default ? machine_default_event(&online, &job->event, error)
+                              : machine_probe_event(&job->event, &online, error);
+    if (r < 0)
+        return r;
+
+    if (job->event.is_clock && job->period && job->period < NSEC_PER_SEC / LIMIT_FREQUENCY)
+        return error_set(error, -E2BIG,
+                         "the period of %s is in nanoseconds, and must be at least %" PRIu64,
+                         job->event.name, NSEC_PER_SEC / LIMIT_FREQUENCY);
+
+    /* The kernel lowers this by itself when its interrupts take too long. */
+    long highest = machine_sysctl("kernel/perf_event_max_sample_rate");
+    if (highest > 0)
+        job->frequency = MIN(job->frequency, (uint64_t)highest);
+
+    events->launch = job->launch;
+    events->sideband_attr = make_sideband_attr();
+    events->sample_attr = make_sample_attr(job);
+    events->sample_attr.read_format = events->sideband_attr.read_format;
+    events->sideband_layout = (PerfLayout){ .sample_type = events->sideband_attr.sample_type };
+    events->sample_layout = (PerfLayout){ events->sample_attr.sample_type,
+                                          events->sample_attr.sample_regs_user, job->period };
+
+    /* A CPU that is offline gets sideband too: a setuid exec there must not go unseen. */
+    size_t next_online = 0;
+    VECTOR_FOREACH(cpu, &possible) {
+        bool is_online = next_online < online.n && online.items[next_online] == *cpu;
+
+        next_online += is_online;
+        r = add_channel(events, *cpu, true, is_online ? SIDEBAND_RING_BYTES : OFFLINE_RING_BYTES,
+                        error);
+        if (r == 0 && is_online)
+            r = add_channel(events, *cpu, false, job->ring_bytes, error);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static int open_event(Events *events, const struct perf_event_attr *attr, EventRole role,
+                      int target, unsigned long flags, Channel *channel)
+{
+    int fd = perf_open(attr, target, (int)channel->cpu, flags);
+    if (fd < 0)
+        return fd;
+
+    VECTOR_PUSH(&events->open, { fd, role, attr->enable_on_exec });
+    if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->fd) < 0 ||
+        (role == EVENT_WITNESS && ioctl(fd, PERF_EVENT_IOC_ID, &channel->witness_id) < 0))
+        return negative_errno();
+    return 0;
+}
+
+int events_open_cgroup(Events *events, int cgroup_fd)
+{
+    struct perf_event_attr witness = base_attr();
+    size_t mark = events->open.n;
+
+    witness.task = witness.comm = witness.comm_exec = true;
+
+    VECTOR_FOREACH(channel, &events->channels) {
+        int r = channel->is_sideband ? open_event(events, &witness, EVENT_WITNESS, cgroup_fd,
+                                                  PERF_FLAG_PID_CGROUP, channel)
+                                     : open_event(events, &events->sample_attr, EVENT_SAMPLES,
+                                                  cgroup_fd, PERF_FLAG_PID_CGROUP, channel);
+
+        /* The CPU is offline. */
+        if (r < 0 && r != -ENODEV) {
+            events_close_since(events, mark);
+            return r;
+        }
+    }
+    events->has_cgroup = true;
+    return 0;
+}
+
+int events_open_task(Events *events, pid_t tid)
+{
+    size_t mark = events->open.n;
+
+    VECTOR_FOREACH(channel, &events->channels) {
+        if (!channel->is_sideband && events->has_cgroup)
+            continue;
+
+        struct perf_event_attr attr =
+            channel->is_sideband ? events->sideband_attr : events->sample_attr;
+        attr.inherit = true;
+        attr.enable_on_exec = events->launch;
+
+        int r = open_event(events, &attr, channel->is_sideband ? EVENT_SIDEBAND : EVENT_SAMPLES,
+                           tid, 0, channel);
+        if (r < 0) {
+            events_close_since(events, mark);
+            return r;
+        }
+    }
+    if (events->open.n > mark)
+        VECTOR_PUSH(&events->families, { .fd = events->open.items[mark].fd });
+    return 0;
+}
+
+void events_close_since(Events *events, size_t mark)
+{
+    while (events->open.n > mark) {
+        const OpenEvent *event = &events->open.items[--events->open.n];
+
+        if (events->families.n > 0 &&
+            events->families.items[events->families.n - 1].fd == event->fd)
+            events->families.n--;
+        close(event->fd);
+    }
+    if (mark == 0)
+        events->has_cgroup = false;
+}
+
+int events_enable(Events *events)
+{
+    VECTOR_FOREACH(event, &events->open)
+        if (!event->waits_for_exec && ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+            return negative_errno();
+    return 0;
+}
+
+/* Sideband stays on to the end: no sample may outlast the records that judge it. */
+void events_disable(Events *events)
+{
+    VECTOR_FOREACH(event, &events->open)
+        if (event->role == EVENT_SAMPLES)
+            ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+EventCounts events_count(const Events *events)
+{
+    EventCounts counts = {};
+
+    VECTOR_FOREACH(event, &events->open) {
+        struct {
+            uint64_t value, running, lost;
+        } reading = {};
+
+        if (event->role == EVENT_WITNESS || read(event->fd, &reading, sizeof reading) < 0)
+            continue;
+
+        if (event->role == EVENT_SAMPLES) {
+            counts.value += reading.value;
+            counts.sampled_nsec += reading.running;
+            counts.lost_samples += reading.lost;
+        } else {
+            counts.task_nsec += reading.running;
+            counts.lost_sideband += reading.lost;
+        }
+    }
+    return counts;
+}
+
+bool events_hung_up(Events *events)
+{
+    return poll(events->families.items, events->families.n, 0) == (int)events->families.n;
+}

@@ -1,0 +1,69 @@
+/* The perf events of one recording, and their rings.
+ *
+ * Each CPU has two rings. Samples wake us when theirs fills up. Sideband (fork, exec, mmap, exit)
+ * wakes us at once, because a binary must be opened before it is deleted. */
+#pragma once
+
+#include <poll.h>
+
+#include "common/base/map.h"
+#include "common/base/vector.h"
+#include "common/pipeline/decode.h"
+#include "daemon/sampler/ring.h"
+#include "daemon/shared/control.h"
+
+typedef struct Channel {
+    Ring ring;
+    int fd; /* an idle event of our own holds the ring, so it outlives any target */
+    uint32_t cpu;
+    bool is_sideband;
+    uint64_t witness_id; /* of the cgroup's sideband event */
+} Channel;
+
+typedef enum EventRole {
+    EVENT_SAMPLES,
+    EVENT_SIDEBAND,
+    EVENT_WITNESS, /* sideband of the whole cgroup, which no exec detaches */
+} EventRole;
+
+typedef struct OpenEvent {
+    int fd;
+    EventRole role;
+    bool waits_for_exec;
+} OpenEvent;
+
+typedef struct Events {
+    VECTOR(Channel) channels;
+    VECTOR(OpenEvent) open;
+    VECTOR(struct pollfd) families; /* one event for each task that we attached to */
+    struct perf_event_attr sample_attr, sideband_attr;
+    PerfLayout sample_layout, sideband_layout;
+    bool launch;
+    bool has_cgroup;
+} Events;
+
+typedef struct EventCounts {
+    uint64_t value;        /* of the sampled event */
+    uint64_t sampled_nsec; /* for how long it was counting */
+    uint64_t task_nsec;    /* CPU time of the attached tasks */
+    uint64_t lost_samples, lost_sideband;
+} EventCounts;
+
+/* Maps the rings. Settles the job's event and frequency by what the machine can do. */
+int events_init(Events *events, SamplerJob *job, Error *error);
+
+/* Both open their events disabled, and leave nothing open if they fail. A cgroup comes first: tasks
+ * then supply only sideband. */
+int events_open_cgroup(Events *events, int cgroup_fd);
+int events_open_task(Events *events, pid_t tid);
+
+/* Closes those opened since events->open.n was MARK. */
+void events_close_since(Events *events, size_t mark);
+
+int events_enable(Events *events);
+void events_disable(Events *events);
+
+EventCounts events_count(const Events *events);
+
+/* Whether the attached tasks and all their descendants are gone. */
+bool events_hung_up(Events *events);

@@ -1,0 +1,29 @@
+/* Merges the rings into one stream, in order of time.
+ *
+ * Each ring is in order by itself. A round reads the clock, then each ring's head, and yields the
+ * records up to that time. Whatever such a record depends on (the MMAP2 of its code, the EXIT that
+ * hides it) was written before it was, so it is in the same round or an earlier one. Younger
+ * records stay in their rings: nothing is copied, and nothing waits for a second round. */
+#pragma once
+
+#include "daemon/sampler/events.h"
+
+typedef struct Source {
+    Channel *channel;
+    const struct perf_event_header *raw;
+    PerfRecord record;
+} Source;
+
+typedef struct Order {
+    Events *events;
+
+    /* Private. */
+    uint64_t limit;
+    VECTOR(Source) heap;
+    bool yielded;
+} Order;
+
+void order_begin_round(Order *order);
+
+/* Valid until the next call. At the end of the round, releases the rings and returns NULL. */
+const Source *order_next(Order *order);

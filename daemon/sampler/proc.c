@@ -1,0 +1,156 @@
+#include "daemon/sampler/proc.h"
+
+#include <linux/nsfs.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "common/base/io.h"
+#include "common/base/map.h"
+#include "common/base/parse.h"
+
+typedef struct Status {
+    pid_t tgid;
+    IdVector pids; /* in each namespace, from ours inwards */
+} Status;
+
+int proc_open_maps(TaskId task)
+{
+    _cleanup_free_ char *path = must_asprintf("/proc/%u/task/%u/maps", task.pid, task.tid);
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return errno == ENOENT ? -ESRCH : errno == EPERM ? -EACCES : negative_errno();
+
+    /* The map of a kernel thread or a zombie is empty, and opens for anyone. */
+    return proc_maps_are_current(fd) ? TAKE_FD(fd) : -ESRCH;
+}
+
+bool proc_maps_are_current(int fd)
+{
+    char byte;
+
+    return pread(fd, &byte, 1, 0) == 1;
+}
+
+static void status_done(Status *status)
+{
+    vector_free(&status->pids);
+}
+
+static int read_status(pid_t pid, Status *ret)
+{
+    _cleanup_free_ char *path = must_asprintf("/proc/%d/status", pid), *text = NULL;
+
+    if (read_file_at(AT_FDCWD, path, &text) < 0)
+        return -ESRCH;
+
+    /* The kernel escapes newlines in the task's name, so it cannot forge a line. */
+    const char *tgid = strstr(text, "\nTgid:");
+    char *pids = strstr(text, "\nNSpid:");
+    if (!tgid)
+        return -ESRCH;
+
+    ret->tgid = (pid_t)strtol(tgid + strlen("\nTgid:"), NULL, 10);
+    if (pids)
+        for (pids += strlen("\nNSpid:"); *pids == '\t';)
+            VECTOR_PUSH(&ret->pids, (uint32_t)strtoul(pids, &pids, 10));
+    return 0;
+}
+
+/* Identifies the PID namespace that lies LEVELS above the process's own. Zero on failure. */
+static ino_t namespace_above(pid_t pid, size_t levels)
+{
+    _cleanup_free_ char *path = must_asprintf("/proc/%d/ns/pid", pid);
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+
+    for (; levels > 0 && fd >= 0; levels--) {
+        _cleanup_close_ int child = fd;
+        fd = ioctl(child, NS_GET_PARENT);
+    }
+    return fd < 0 || fstat(fd, &status) < 0 ? 0 : status.st_ino;
+}
+
+static void list_numbers(const char *path, IdVector *numbers)
+{
+    _cleanup_(closedirp) DIR *directory = open_directory_at(AT_FDCWD, path);
+
+    for (const char *name; directory && (name = directory_next(directory));) {
+        uint64_t number;
+        if (parse_unsigned(name, INT32_MAX, &number) == 0)
+            VECTOR_PUSH(numbers, (uint32_t)number);
+    }
+}
+
+static int find_in_namespace(pid_t caller, size_t level, pid_t pid, pid_t *ret)
+{
+    _cleanup_vector_ IdVector candidates = {};
+    ino_t namespace = namespace_above(caller, 0);
+
+    list_numbers("/proc", &candidates);
+    VECTOR_FOREACH(candidate, &candidates) {
+        _cleanup_(status_done) Status status = {};
+
+        if (namespace && read_status((pid_t)*candidate, &status) == 0 && status.pids.n > level &&
+            status.pids.items[level] == (uint32_t)pid &&
+            namespace_above(status.tgid, status.pids.n - 1 - level) == namespace) {
+            *ret = status.tgid;
+            return 0;
+        }
+    }
+    return -ESRCH;
+}
+
+int proc_resolve_pid(pid_t caller, pid_t pid, pid_t *ret)
+{
+    _cleanup_(status_done) Status of_caller = {}, of_target = {};
+
+    if (read_status(caller, &of_caller) < 0)
+        return -EREMOTE;
+    if (of_caller.pids.n > 1)
+        return find_in_namespace(caller, of_caller.pids.n - 1, pid, ret);
+
+    int r = read_status(pid, &of_target);
+    if (r == 0)
+        *ret = of_target.tgid;
+    return r;
+}
+
+static uint32_t parent_of(uint32_t pid)
+{
+    _cleanup_free_ char *path = must_asprintf("/proc/%u/stat", pid), *text = NULL;
+
+    /* "PID (NAME) STATE PARENT", where NAME may hold anything. */
+    const char *end = read_file_at(AT_FDCWD, path, &text) < 0 ? NULL : strrchr(text, ')');
+    return end && strlen(end) > 4 ? (uint32_t)strtoul(end + 4, NULL, 10) : 0;
+}
+
+void proc_list_family(pid_t pid, TaskVector *tasks)
+{
+    _cleanup_vector_ IdVector all = {}, family = {};
+    _cleanup_(map_free) Map first_child = {}, next_sibling = {};
+
+    list_numbers("/proc", &all);
+    VECTOR_FOREACH(child, &all) {
+        uint32_t parent = *child == (uint32_t)pid ? 0 : parent_of(*child);
+        uint64_t sibling = map_get(&first_child, parent);
+
+        if (sibling)
+            map_put(&next_sibling, *child, sibling);
+        map_put(&first_child, parent, *child);
+    }
+
+    VECTOR_PUSH(&family, (uint32_t)pid);
+    for (size_t i = 0; i < family.n; i++) {
+        uint32_t member = family.items[i];
+        _cleanup_free_ char *path = must_asprintf("/proc/%u/task", member);
+        _cleanup_vector_ IdVector tids = {};
+
+        list_numbers(path, &tids);
+        VECTOR_FOREACH(tid, &tids)
+            VECTOR_PUSH(tasks, { member, *tid });
+        for (uint64_t child = map_get(&first_child, member); child;
+             child = map_get(&next_sibling, child))
+            VECTOR_PUSH(&family, (uint32_t)child);
+    }
+}

@@ -1,0 +1,107 @@
+#include "daemon/shared/cgroup.h"
+
+#include <libgen.h>
+
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/io.h"
+
+/* A process can fork while its siblings are moved. */
+#define REMOVE_ATTEMPTS 8
+
+static int read_cgroup_name(pid_t pid, char **ret)
+{
+    _cleanup_free_ char *path = must_asprintf("/proc/%d/cgroup", pid), *text = NULL;
+
+    int r = read_file_at(AT_FDCWD, path, &text);
+    if (r < 0)
+        return r;
+
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        if (startswith(line, "0::/") && !startswith(line, "0::/..")) {
+            *ret = must_strdup(line + strlen("0::"));
+            return 0;
+        }
+    return -ENOENT;
+}
+
+int cgroup_of_process(pid_t pid, char **ret)
+{
+    _cleanup_free_ char *name = NULL, *mounts = NULL;
+
+    int r = read_cgroup_name(pid, &name) ?: read_file_at(AT_FDCWD, "/proc/self/mountinfo", &mounts);
+    if (r != 0)
+        return r;
+
+    /* On a host that also has version 1, it is not in the usual place. */
+    for (char *rest = mounts, *line; (line = strsep(&rest, "\n"));) {
+        _cleanup_free_ char *root = NULL, *point = NULL;
+
+        if (!strstr(line, " - cgroup2 ") || sscanf(line, "%*s %*s %*s %ms %ms", &root, &point) != 2)
+            continue;
+
+        const char *below = streq(root, "/") ? name : startswith(name, root);
+        if (below && (*below == '/' || *below == '\0')) {
+            *ret = must_asprintf("%s%s", point, streq(below, "/") ? "" : below);
+            return 0;
+        }
+    }
+    return -ENOENT;
+}
+
+int cgroup_move_process(const char *folder, pid_t pid)
+{
+    _cleanup_free_ char *path = must_asprintf("%s/cgroup.procs", folder),
+                        *text = must_asprintf("%d", pid);
+    _cleanup_close_ int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+    return fd < 0 ? negative_errno() : write_all(fd, text, strlen(text));
+}
+
+static void move_processes_up(const char *folder)
+{
+    _cleanup_free_ char *path = must_asprintf("%s/cgroup.procs", folder),
+                        *copy = must_strdup(folder);
+    _cleanup_free_ char *text = NULL;
+    const char *parent = dirname(copy);
+
+    if (read_file_at(AT_FDCWD, path, &text) < 0)
+        return;
+
+    /* Zero stands for a process outside of our namespace, but written back it would mean us. */
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        pid_t pid = (pid_t)strtol(line, NULL, 10);
+        if (pid > 0)
+            cgroup_move_process(parent, pid);
+    }
+}
+
+int cgroup_remove(const char *folder)
+{
+    if (!startswith(strrchr(folder, '/') ?: "", "/" CGROUP_PREFIX))
+        return -EINVAL;
+
+    for (int attempt = 0; attempt < REMOVE_ATTEMPTS; attempt++) {
+        if (rmdir(folder) == 0 || errno == ENOENT)
+            return 0;
+        if (errno != EBUSY)
+            return negative_errno();
+        move_processes_up(folder);
+    }
+    return -EBUSY;
+}
+
+int cgroup_read_cpu_nsec(int fd, uint64_t *ret)
+{
+    char text[64] = "";
+
+    if (pread(fd, text, sizeof text - 1, 0) < 0)
+        return negative_errno();
+
+    const char *value = startswith(text, "usage_usec ");
+    if (!value)
+        return -EBADMSG;
+
+    *ret = strtoull(value, NULL, 10) * NSEC_PER_USEC;
+    return 0;
+}

@@ -1,0 +1,124 @@
+#include "daemon/shared/sandbox.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/fs.h>
+#include <linux/perf_event.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/capability.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* One system call, allowed if its argument number `argument`, masked, has the given value. */
+typedef struct Allowance {
+    int call;
+    unsigned argument;
+    uint64_t mask, value;
+} Allowance;
+
+#define ALLOW(name)                                                                                \
+    {                                                                                              \
+        .call = SCMP_SYS(name)                                                                     \
+    }
+#define ALLOW_IF(name, argument, mask, value)                                                      \
+    {                                                                                              \
+        SCMP_SYS(name), argument, mask, value                                                      \
+    }
+
+static const Allowance either[] = {
+    ALLOW(brk),          ALLOW(clock_gettime),  ALLOW(clock_nanosleep),
+    ALLOW(close),        ALLOW(exit),           ALLOW(exit_group),
+    ALLOW(fstat),        ALLOW(futex),          ALLOW(getdents64),
+    ALLOW(getpid),       ALLOW(gettid),         ALLOW(lseek),
+    ALLOW(madvise),      ALLOW(mmap),           ALLOW(mprotect),
+    ALLOW(mremap),       ALLOW(munmap),         ALLOW(newfstatat),
+    ALLOW(poll),         ALLOW(ppoll),          ALLOW(pread64),
+    ALLOW(read),         ALLOW(recvmsg),        ALLOW(restart_syscall),
+    ALLOW(rt_sigaction), ALLOW(rt_sigprocmask), ALLOW(rt_sigreturn),
+    ALLOW(sendmsg),      ALLOW(sigaltstack),    ALLOW(write),
+};
+
+static const Allowance sampler[] = {
+    ALLOW_IF(openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY),
+    ALLOW_IF(ioctl, 1, UINT32_MAX, PERF_EVENT_IOC_DISABLE),
+};
+
+static const Allowance recorder[] = {
+    ALLOW(access),
+    ALLOW(faccessat),
+    ALLOW(fchmod),
+    ALLOW(fchown),
+    ALLOW(fcntl),
+    ALLOW(fdatasync),
+    ALLOW(fsync),
+    ALLOW(ftruncate),
+    ALLOW(geteuid),
+    ALLOW(getrandom),
+    ALLOW(gettimeofday),
+    ALLOW(openat),
+    ALLOW(openat2),
+    ALLOW(pwrite64),
+    ALLOW(rseq),
+    ALLOW(sched_getaffinity),
+    ALLOW(sched_yield),
+    ALLOW(set_robust_list),
+    ALLOW(unlink),
+    ALLOW(unlinkat),
+    ALLOW_IF(clone, 0, CLONE_THREAD, CLONE_THREAD),
+    ALLOW_IF(ioctl, 1, UINT32_MAX, FS_IOC_GETVERSION),
+    ALLOW_IF(setpriority, 1, UINT32_MAX, 0),
+};
+
+static int allow(scmp_filter_ctx filter, const Allowance *allowances, size_t n)
+{
+    int r = 0;
+
+    for (const Allowance *one = allowances; one < allowances + n && r == 0; one++)
+        r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, one->call, one->mask ? 1 : 0,
+                             SCMP_CMP(one->argument, SCMP_CMP_MASKED_EQ, one->mask, one->value));
+    return r;
+}
+
+/* Other calls fail with ENOSYS, which libraries take as a cue to use an older one. */
+static int confine(const char *capabilities, const Allowance *allowances, size_t n)
+{
+    cap_t set = MUST(cap_from_text(capabilities));
+    int r = cap_set_proc(set) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ? negative_errno() : 0;
+    cap_free(set);
+    if (r < 0)
+        return r;
+
+    scmp_filter_ctx filter = MUST(seccomp_init(SCMP_ACT_ERRNO(ENOSYS)));
+    r = allow(filter, either, ELEMENTSOF(either)) ?: allow(filter, allowances, n)
+                                                  ?: seccomp_load(filter);
+    seccomp_release(filter);
+    return r;
+}
+
+int sandbox_act_as_owner(const Job *job)
+{
+    if (sandbox_act_as_root() < 0 || setgroups(job->n_groups, job->groups) < 0 ||
+        setegid(job->gid) < 0 || seteuid(job->uid) < 0)
+        return negative_errno();
+    return 0;
+}
+
+int sandbox_act_as_root(void)
+{
+    return seteuid(0) < 0 ? negative_errno() : 0;
+}
+
+int sandbox_enter_sampler(const Job *job)
+{
+    return sandbox_act_as_owner(job)
+               ?: confine(job->uid == 0 ? "cap_sys_ptrace=ep" : "=", sampler, ELEMENTSOF(sampler));
+}
+
+int sandbox_enter_recorder(const Job *job)
+{
+    if (setgroups(job->n_groups, job->groups) < 0 || setresgid(job->gid, job->gid, job->gid) < 0 ||
+        setresuid(job->uid, job->uid, job->uid) < 0)
+        return negative_errno();
+    return confine("=", recorder, ELEMENTSOF(recorder));
+}

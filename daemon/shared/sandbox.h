@@ -1,0 +1,13 @@
+/* How a helper gives up root. Each call is for a process that has one thread. */
+#pragma once
+
+#include "daemon/shared/control.h"
+
+/* Takes the owner's effective ids and groups, so that the kernel judges access as theirs. The real
+ * and saved uid stay root's, which keeps the owner from signalling this process. */
+int sandbox_act_as_owner(const Job *job);
+int sandbox_act_as_root(void);
+
+/* For good, with no capability. Root's sampler keeps the one it needs to read /proc. */
+int sandbox_enter_sampler(const Job *job);
+int sandbox_enter_recorder(const Job *job);
