@@ -1,0 +1,19 @@
+/* What each uid holds at the moment. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/map.h"
+
+typedef struct Account {
+    uid_t uid;
+    uint64_t connections;
+    uint64_t running;
+    uint64_t ring_bytes;
+} Account;
+
+/* ACCOUNTS is by uid. */
+Account *account_get(Map *accounts, uid_t uid);
+
+/* Frees the account if it holds nothing. */
+void account_release(Map *accounts, Account *account);

@@ -1,0 +1,279 @@
+#include "daemon/server/connection.h"
+
+#include <event2/buffer.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdarg.h>
+
+#include "common/base/io.h"
+#include "common/base/log.h"
+#include "common/bounds.h"
+#include "common/varlink/protocol.h"
+#include "daemon/server/methods.h"
+
+static const struct {
+    int code;
+    const char *name;
+} errors[] = {
+    { -EBADMSG, PROFD_INTERFACE ".BadRequest" },
+    { -EINVAL, PROFD_INTERFACE ".InvalidArgument" },
+    { -ENOENT, PROFD_INTERFACE ".NotFound" },
+    { -ENOTUNIQ, PROFD_INTERFACE ".Ambiguous" },
+    { -ESRCH, PROFD_INTERFACE ".NoSuchProcess" },
+    { -EACCES, PROFD_INTERFACE ".PermissionDenied" },
+    { -E2BIG, PROFD_INTERFACE ".LimitExceeded" },
+    { -EBUSY, PROFD_INTERFACE ".StillRunning" },
+    { -EOPNOTSUPP, PROFD_INTERFACE ".Unsupported" },
+};
+
+/* The next step comes from the loop, so one busy client takes turns with the others, and no method
+ * sees its connection freed under it. */
+static void schedule(Connection *connection)
+{
+    evtimer_add(connection->work, &(struct timeval){});
+}
+
+static void send_message(Connection *connection, const char *error, json_object *parameters,
+                         bool continues)
+{
+    _cleanup_json_ json_object *message = json_new_object();
+
+    if (error)
+        json_set_text(message, "error", error);
+    json_set(message, "parameters", parameters);
+    if (continues)
+        json_set_boolean(message, "continues", true);
+
+    const char *text = json_format(message);
+    if (!connection->call.oneway && bufferevent_write(connection->io, text, strlen(text) + 1) < 0)
+        out_of_memory();
+    if (!continues)
+        varlink_call_done(&connection->call);
+    schedule(connection);
+}
+
+void connection_reply(Connection *connection, json_object *parameters)
+{
+    send_message(connection, NULL, parameters, false);
+}
+
+void connection_reply_error(Connection *connection, const char *name, json_object *parameters)
+{
+    send_message(connection, name, parameters, false);
+}
+
+void connection_reply_part(Connection *connection, json_object *parameters, Resume *resume)
+{
+    connection->resume = resume;
+    send_message(connection, NULL, parameters, true);
+}
+
+void connection_reply_file(Connection *connection, json_object *parameters, int fd, uint64_t size)
+{
+    /* With sendfile: a mapping would fault if the file shrank. */
+    struct evbuffer_file_segment *file = MUST(evbuffer_file_segment_new(
+        fd, 0, (ev_off_t)size, EVBUF_FS_CLOSE_ON_FREE | EVBUF_FS_DISABLE_MMAP));
+    bool is_wanted = size > 0 && !connection->call.oneway;
+
+    connection_reply(connection, parameters);
+    if (is_wanted &&
+        evbuffer_add_file_segment(bufferevent_get_output(connection->io), file, 0, -1) < 0)
+        out_of_memory();
+    evbuffer_file_segment_free(file);
+    connection->is_closing = true;
+}
+
+void connection_fail(Connection *connection, int code, const char *format, ...)
+{
+    const char *name = PROFD_INTERFACE ".Failed";
+    json_object *parameters = json_new_object();
+    va_list arguments;
+    Error error;
+
+    va_start(arguments, format);
+    errno = -code;
+    vsnprintf(error.message, sizeof error.message, format, arguments);
+    va_end(arguments);
+
+    ARRAY_FOREACH(known, errors)
+        if (known->code == code)
+            name = known->name;
+    json_set_text(parameters, "message", error.message);
+    connection_reply_error(connection, name, parameters);
+}
+
+void connection_wait(Connection *connection, Waiters *waiters, Resume *resume)
+{
+    connection->resume = resume;
+    connection->is_waiting = true;
+    LIST_INSERT_HEAD(waiters, connection, waiting);
+}
+
+static void stop_waiting(Connection *connection)
+{
+    if (TAKE_VALUE(connection->is_waiting, false))
+        LIST_REMOVE(connection, waiting);
+}
+
+void waiters_wake(Waiters *waiters, void *subject)
+{
+    _cleanup_vector_ VECTOR(Connection *) woken = {};
+
+    while (!LIST_EMPTY(waiters)) {
+        VECTOR_PUSH(&woken, LIST_FIRST(waiters));
+        stop_waiting(LIST_FIRST(waiters));
+    }
+    VECTOR_FOREACH(connection, &woken) {
+        Resume *resume = TAKE_PTR((*connection)->resume);
+        resume(*connection, subject);
+    }
+}
+
+/* Handles the next call if all of it is there. */
+static void take_call(Connection *connection)
+{
+    struct evbuffer *input = bufferevent_get_input(connection->io);
+    size_t available = evbuffer_get_length(input);
+    ssize_t length = evbuffer_search(input, "", 1, NULL).pos;
+    Error error;
+
+    if (length < 0 && available <= LIMIT_REQUEST_BYTES && !connection->input_ended) {
+        if (available > 0 && !evtimer_pending(connection->timeout, NULL))
+            evtimer_add(connection->timeout, &(struct timeval){ .tv_sec = LIMIT_REQUEST_SECONDS });
+        return;
+    }
+
+    evtimer_del(connection->timeout);
+    if (length < 0) {
+        if (available > LIMIT_REQUEST_BYTES)
+            connection_fail(connection, -E2BIG, "the request is larger than %d KiB",
+                            LIMIT_REQUEST_BYTES / 1024);
+        else if (available > 0)
+            connection_fail(connection, -EBADMSG, "the request does not end with a NUL byte");
+        connection->is_closing = true;
+        schedule(connection);
+        return;
+    }
+
+    const char *text = (const char *)MUST(evbuffer_pullup(input, length + 1));
+    int r = varlink_parse_call(text, length, &connection->call, &error);
+    evbuffer_drain(input, length + 1);
+    if (!connection->input_ended)
+        bufferevent_enable(connection->io, EV_READ);
+    connection->cursor = 0;
+    if (r < 0)
+        connection_fail(connection, r, "%s", error.message);
+    else
+        methods_dispatch(connection);
+}
+
+static bool peer_is_gone(const Connection *connection)
+{
+    struct pollfd state = { .fd = bufferevent_getfd(connection->io) };
+
+    return poll(&state, 1, 0) > 0;
+}
+
+static void work(int fd, short what, void *userdata)
+{
+    Connection *connection = userdata;
+
+    /* A client may close its sending half and still wait for its replies. */
+    if (connection->is_waiting) {
+        if (connection->input_ended && peer_is_gone(connection))
+            connection_free(connection);
+        return;
+    }
+
+    /* Nothing more is produced for a client that does not read. */
+    if (evbuffer_get_length(bufferevent_get_output(connection->io)) > 0)
+        return;
+
+    Resume *resume = TAKE_PTR(connection->resume);
+    if (resume)
+        resume(connection, NULL);
+    else if (connection->is_closing)
+        connection_free(connection);
+    else
+        take_call(connection);
+}
+
+static void on_progress(struct bufferevent *io, void *userdata)
+{
+    /* With its input full, libevent would call this again at once, for as long as it stays so. */
+    if (evbuffer_get_length(bufferevent_get_input(io)) > LIMIT_REQUEST_BYTES)
+        bufferevent_disable(io, EV_READ);
+    schedule(userdata);
+}
+
+static void on_end(struct bufferevent *io, short what, void *userdata)
+{
+    Connection *connection = userdata;
+
+    if (what == (BEV_EVENT_READING | BEV_EVENT_EOF)) {
+        connection->input_ended = true;
+        schedule(connection);
+    } else {
+        connection_free(connection);
+    }
+}
+
+static void on_timeout(int fd, short what, void *userdata)
+{
+    Connection *connection = userdata;
+
+    connection->is_closing = true;
+    connection_fail(connection, -EBADMSG, "the request was not finished within %d seconds",
+                    LIMIT_REQUEST_SECONDS);
+}
+
+void connection_accept(Server *server, int fd)
+{
+    Peer peer;
+
+    int r = peer_identify(fd, &peer);
+    if (r < 0) {
+        log_warning("cannot identify a client: %s", strerror(-r));
+        close(fd);
+        return;
+    }
+
+    Connection *connection = NEW(Connection);
+    *connection = (Connection){
+        .server = server,
+        .peer = peer,
+        .is_administrator = peer.uid == 0 || peer_in_group(&peer, server->config.admin_group),
+        .account = account_get(&server->accounts, peer.uid),
+        .io = MUST(bufferevent_socket_new(server->base, fd, BEV_OPT_CLOSE_ON_FREE)),
+        .work = MUST(evtimer_new(server->base, work, connection)),
+        .timeout = MUST(evtimer_new(server->base, on_timeout, connection)),
+    };
+    LIST_INSERT_HEAD(&server->connections, connection, link);
+    bufferevent_setcb(connection->io, on_progress, on_progress, on_end, connection);
+    bufferevent_setwatermark(connection->io, EV_READ, 0, LIMIT_REQUEST_BYTES + 1);
+    bufferevent_set_max_single_write(connection->io, MIB);
+
+    if (++connection->account->connections > server->config.connections_per_user) {
+        connection->is_closing = true;
+        connection_fail(connection, -E2BIG,
+                        "you have too many connections to profd: connections_per_user is %" PRIu64,
+                        server->config.connections_per_user);
+        return;
+    }
+    bufferevent_enable(connection->io, EV_READ);
+}
+
+void connection_free(Connection *connection)
+{
+    stop_waiting(connection);
+    LIST_REMOVE(connection, link);
+    connection->account->connections--;
+    account_release(&connection->server->accounts, connection->account);
+
+    varlink_call_done(&connection->call);
+    peer_done(&connection->peer);
+    bufferevent_free(connection->io);
+    event_free(connection->work);
+    event_free(connection->timeout);
+    free(connection);
+}

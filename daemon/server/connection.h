@@ -1,0 +1,53 @@
+/* One client's Varlink connection. It handles one call at a time, so replies are in order. A method
+ * ends its call with a reply or an error, at once or from a callback. */
+#pragma once
+
+#include <event2/bufferevent.h>
+
+#include "common/varlink/message.h"
+#include "daemon/server/account.h"
+#include "daemon/server/peer.h"
+#include "daemon/server/server.h"
+
+typedef struct Connection Connection;
+typedef LIST_HEAD(, Connection) Waiters;
+
+/* SUBJECT is what the connection waited for. */
+typedef void Resume(Connection *connection, void *subject);
+
+struct Connection {
+    Server *server;
+    Peer peer;
+    bool is_administrator;
+    Account *account;
+    VarlinkCall call;
+    uint64_t cursor; /* for the method's own use */
+    LIST_ENTRY(Connection) link;
+
+    /* Private. */
+    struct bufferevent *io;
+    struct event *work, *timeout;
+    Resume *resume;
+    bool is_waiting, input_ended, is_closing;
+    LIST_ENTRY(Connection) waiting;
+};
+
+/* Takes over FD. */
+void connection_accept(Server *server, int fd);
+void connection_free(Connection *connection);
+
+/* These take over PARAMETERS. */
+void connection_reply(Connection *connection, json_object *parameters);
+void connection_reply_error(Connection *connection, const char *name, json_object *parameters);
+/* For a call with "more": RESUME is called once the client has read this reply. */
+void connection_reply_part(Connection *connection, json_object *parameters, Resume *resume);
+/* For a call with "upgrade": SIZE bytes of FD, which it takes over, follow and end the connection.
+ */
+void connection_reply_file(Connection *connection, json_object *parameters, int fd, uint64_t size);
+
+/* Replies with the interface's error for CODE, a negative errno, which %m describes. */
+void connection_fail(Connection *connection, int code, const char *format, ...) _printf_(3, 4);
+
+void connection_wait(Connection *connection, Waiters *waiters, Resume *resume);
+/* Empties the list and resumes each. They may wait again. */
+void waiters_wake(Waiters *waiters, void *subject);

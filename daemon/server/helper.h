@@ -1,0 +1,34 @@
+/* Starts and watches the sampler and recorder processes. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "daemon/shared/control.h"
+
+/* Opens a helper's executable: next to ours in a build tree, or else the installed one. Held open,
+ * it stays of our own release through an upgrade. Returns the descriptor. */
+int helper_open_program(const char *name, Error *error);
+
+typedef struct Helper Helper;
+
+typedef struct HelperSpec {
+    const char *name;
+    int program_fd;
+    const Job *job;
+    int info_fd, stream_fd, folder_fd; /* each may be -1 */
+
+    /* Receives one message, and returns as control_receive() does. It must not drop the helper. */
+    int (*on_message)(int socket, void *userdata);
+    /* Comes after the last message. The helper is freed by then. */
+    void (*on_exit)(bool succeeded, void *userdata);
+    void *userdata;
+} HelperSpec;
+
+int helper_start(struct event_base *base, const HelperSpec *spec, Helper **ret);
+
+/* All of these take NULL. */
+void helper_send(Helper *helper, const void *message, size_t size, int pass_fd);
+void helper_hang_up(Helper *helper);
+void helper_kill(Helper *helper);
+/* Kills it, and calls back no more. */
+void helper_drop(Helper *helper);

@@ -1,0 +1,103 @@
+#include "daemon/server/listener.h"
+
+#include <libgen.h>
+#include <sys/stat.h>
+
+#include "common/base/io.h"
+#include "common/base/log.h"
+#include "common/varlink/address.h"
+#include "daemon/server/connection.h"
+
+static int remove_stale_socket(const struct sockaddr_un *address, Error *error)
+{
+    const char *path = address->sun_path;
+    struct stat status;
+
+    if (lstat(path, &status) < 0)
+        return 0;
+    if (!S_ISSOCK(status.st_mode))
+        return error_set(error, -EEXIST, "%s exists and is not a socket", path);
+
+    _cleanup_close_ int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (connect(probe, (const struct sockaddr *)address, sizeof *address) == 0 ||
+        errno != ECONNREFUSED)
+        return error_set(error, -EADDRINUSE, "another program is listening on %s", path);
+    return unlink(path) < 0 ? error_set_errno(error, "cannot replace %s: %m", path) : 0;
+}
+
+static int bind_socket(const char *path, Error *error)
+{
+    _cleanup_free_ char *copy = must_strdup(path);
+    struct sockaddr_un address;
+
+    int r = unix_address(path, &address) ?: make_directories(dirname(copy), 0755);
+    if (r < 0)
+        return error_set(error, r, "cannot listen on %s: %m", path);
+
+    r = remove_stale_socket(&address, error);
+    if (r < 0)
+        return r;
+
+    /* Any local user may connect. A chmod afterwards could be led through a link. */
+    _cleanup_close_ int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    mode_t mask = umask(0111);
+    r = fd < 0 ? -1 : bind(fd, (const struct sockaddr *)&address, sizeof address);
+    umask(mask);
+    if (r < 0 || listen(fd, SOMAXCONN) < 0)
+        return error_set_errno(error, "cannot listen on %s: %m", path);
+    return TAKE_FD(fd);
+}
+
+static void on_accept(struct evconnlistener *acceptor, int fd, struct sockaddr *address, int size,
+                      void *userdata)
+{
+    const Listener *listener = userdata;
+
+    connection_accept(listener->server, fd);
+}
+
+static void end_pause(int fd, short what, void *userdata)
+{
+    const Listener *listener = userdata;
+
+    evconnlistener_enable(listener->acceptor);
+}
+
+/* Out of descriptors, most likely. The client stays in the queue, and would spin the loop. */
+static void on_failure(struct evconnlistener *acceptor, void *userdata)
+{
+    const Listener *listener = userdata;
+
+    log_warning("cannot accept a connection: %m");
+    evconnlistener_disable(acceptor);
+    evtimer_add(listener->pause, &(struct timeval){ .tv_sec = 1 });
+}
+
+int listener_open(Listener *listener, Server *server, int passed_fd, const char *path, Error *error)
+{
+    int fd = passed_fd >= 0 ? passed_fd : bind_socket(path, error);
+    if (fd < 0)
+        return fd;
+
+    evutil_make_socket_nonblocking(fd);
+    *listener = (Listener){
+        .server = server,
+        .acceptor = MUST(evconnlistener_new(server->base, on_accept, listener,
+                                            LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd)),
+        .pause = MUST(evtimer_new(server->base, end_pause, listener)),
+        .path = passed_fd >= 0 ? NULL : path,
+    };
+    evconnlistener_set_error_cb(listener->acceptor, on_failure);
+    return 0;
+}
+
+void listener_close(Listener *listener)
+{
+    if (listener->path)
+        unlink(listener->path);
+    if (listener->acceptor) {
+        evconnlistener_free(listener->acceptor);
+        event_free(listener->pause);
+    }
+    *listener = (Listener){};
+}

@@ -1,0 +1,99 @@
+/* Status: what this machine can do, and why not. */
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "common/varlink/protocol.h"
+#include "daemon/server/methods.h"
+#include "daemon/shared/cgroup.h"
+#include "daemon/shared/machine.h"
+
+static void add_note(json_object *status, const char *text)
+{
+    json_append(json_get(status, "notes", json_type_array), json_new_text(text));
+}
+
+static void describe_events(json_object *status)
+{
+    _cleanup_vector_ IdVector cpus = {};
+    EventSpec event;
+    Error error;
+
+    machine_cpus("online", &cpus);
+    int r = machine_default_event(&cpus, &event, &error);
+    bool has_counters = r == 0 && !event.is_clock;
+
+    json_set_integer(status, "cpus", cpus.n);
+    json_set_text(status, "defaultEvent", r == 0 ? event.name : NULL);
+    json_set_boolean(status, "hardwareCounters", has_counters);
+    if (r < 0)
+        add_note(status, error.message);
+    else if (!has_counters)
+        add_note(status, "There are no hardware counters (virtual machines often hide them), so "
+                         "samples are taken on a timer.");
+}
+
+static void describe_symbols(Server *server, json_object *status)
+{
+    long restriction = machine_sysctl("kernel/kptr_restrict");
+
+    server_refresh_symbols(server);
+    json_set(status, "kptrRestrict", MUST(json_object_new_int64(restriction)));
+    json_set_boolean(status, "kernelSymbols", server->symbols.fd >= 0);
+    if (server->symbols.fd >= 0)
+        return;
+
+    add_note(status, restriction >= 2
+                         ? "kernel.kptr_restrict is 2, which hides the kernel's addresses even "
+                           "from root, so kernel time shows as one [kernel] frame. An "
+                           "administrator can set it to 1."
+                         : "profd cannot read the addresses in /proc/kallsyms, so kernel time "
+                           "shows as one [kernel] frame. It needs CAP_SYSLOG.");
+}
+
+static void describe_cgroups(json_object *status)
+{
+    _cleanup_free_ char *folder = NULL;
+    bool usable = cgroup_of_process(getpid(), &folder) == 0 && access(folder, W_OK) == 0;
+
+    json_set_boolean(status, "cgroups", usable);
+    if (!usable)
+        add_note(status, "profd has no writable cgroup v2 hierarchy, so 'record' samples task by "
+                         "task and misses much of the work of short processes.");
+}
+
+static void status(Connection *connection, json_object *parameters)
+{
+    Server *server = connection->server;
+    uint64_t count, bytes;
+    struct utsname system;
+
+    int r = catalog_usage(server->store.catalog, connection->peer.uid, &count, &bytes);
+    if (r < 0) {
+        connection_fail(connection, -EIO, "profd cannot read its catalog: %s", strerror(-r));
+        return;
+    }
+
+    json_object *reply = json_new_object();
+    uname(&system);
+    json_set_text(reply, "version", PACKAGE_VERSION);
+    json_set_text(reply, "kernel", system.release);
+    json_set_text(reply, "architecture", system.machine);
+    json_set(reply, "perfEventParanoid",
+             MUST(json_object_new_int64(machine_sysctl("kernel/perf_event_paranoid"))));
+    json_set_integer(reply, "uid", connection->peer.uid);
+    json_set_boolean(reply, "administrator", connection->is_administrator);
+    json_set_integer(reply, "running", connection->account->running);
+    json_set_integer(reply, "recordings", count);
+    json_set_integer(reply, "bytes", bytes);
+    json_set(reply, "notes", json_new_array());
+
+    describe_events(reply);
+    describe_symbols(server, reply);
+    describe_cgroups(reply);
+    if (machine_sysctl("fs/suid_dumpable") == 1)
+        add_note(reply, "fs.suid_dumpable is 1, so only root may record: a profile could follow "
+                        "into setuid programs. An administrator can set it to 0 or 2.");
+    connection_reply(connection, reply);
+}
+
+const Method method_status = { PROFD_INTERFACE ".Status", status, PARAMETERS() };

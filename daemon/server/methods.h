@@ -1,0 +1,23 @@
+/* The methods of io.profd.Profiler.varlink and org.varlink.service. */
+#pragma once
+
+#include "daemon/server/connection.h"
+
+typedef struct Method {
+    const char *name;
+    void (*handle)(Connection *connection, json_object *parameters);
+    const VarlinkParameter *parameters; /* checked before it is handled */
+} Method;
+
+#define PARAMETERS(...) ((const VarlinkParameter[]){ __VA_ARGS__{} })
+
+extern const Method method_start, method_stop, method_wait, method_show, method_delete,
+    method_fetch, method_list, method_status;
+
+void methods_dispatch(Connection *connection);
+
+/* Ends the call with {"recording": INFO}. */
+void reply_with_recording(Connection *connection, const RecordingInfo *info);
+
+/* Brings a description from the catalog up to date, if its recording is running. */
+void refresh_recording(const Server *server, RecordingInfo *info);

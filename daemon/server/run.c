@@ -1,0 +1,363 @@
+#include "daemon/server/run.h"
+
+#include <inttypes.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/log.h"
+#include "daemon/shared/cgroup.h"
+
+/* How long starting or closing may take. A hung file system can stall either for good. */
+#define DEADLINE_SECONDS 60
+#define STREAM_PIPE_BYTES MIB
+#define SNAPSHOT_NAME "snapshot.db"
+#define GID_NOBODY 65534
+
+static void set_deadline(Run *run)
+{
+    evtimer_add(run->deadline, &(struct timeval){ .tv_sec = DEADLINE_SECONDS });
+}
+
+static void miss_deadline(int fd, short what, void *userdata)
+{
+    Run *run = userdata;
+
+    log_warning("a recording of uid %" PRIu64 " is stuck, so its helpers are killed",
+                run->info.owner);
+    helper_kill(run->sampler);
+    helper_kill(run->recorder);
+}
+
+static Run *run_new(Server *server, Job *job, RecordingInfo *info, uint64_t ring_bytes)
+{
+    Run *run = NEW(Run);
+
+    *run = (Run){
+        .info = TAKE_VALUE(*info, (RecordingInfo){}),
+        .snapshot_fd = NO_SNAPSHOT,
+        .server = server,
+        .account = account_get(&server->accounts, job->uid),
+        .ring_bytes = ring_bytes,
+        .job = job,
+        .stream_fd = -1,
+        .deadline = MUST(evtimer_new(server->base, miss_deadline, run)),
+    };
+    run->account->running++;
+    run->account->ring_bytes += ring_bytes;
+    LIST_INSERT_HEAD(&server->runs, run, link);
+    set_deadline(run);
+    server_runs_changed(server);
+    return run;
+}
+
+void run_free(Run *run)
+{
+    Server *server = run->server;
+
+    helper_drop(run->sampler);
+    helper_drop(run->recorder);
+    helper_drop(run->copier);
+
+    run->account->running--;
+    run->account->ring_bytes -= run->ring_bytes;
+    account_release(&server->accounts, run->account);
+    map_remove(&server->runs_by_id, run->info.id);
+    LIST_REMOVE(run, link);
+
+    event_free(run->deadline);
+    closep(&run->stream_fd);
+    info_done(&run->info);
+    free(run->cgroup);
+    free(run->job);
+    free(run);
+    server_runs_changed(server);
+}
+
+static void enter_phase(Run *run, RunPhase phase)
+{
+    run->phase = phase;
+    if (phase == RUN_CLOSING)
+        set_deadline(run);
+    else
+        evtimer_del(run->deadline);
+    waiters_wake(&run->waiters, run);
+}
+
+static void end(Run *run, RunPhase phase)
+{
+    /* One that is still busy is left to the server's chores. */
+    if (run->cgroup && cgroup_remove(run->cgroup) != -EBUSY)
+        catalog_remove_cgroup(run->server->store.catalog, run->cgroup);
+    enter_phase(run, phase);
+    run_free(run);
+}
+
+static void fail_to_start(Run *run, const char *helper)
+{
+    if (run->failure == 0)
+        run->failure =
+            error_set(&run->error, -EIO,
+                      "the %s ended before the recording began; profd's log says why", helper);
+    if (run->info.id)
+        store_delete(&run->server->store, run->info.id);
+    end(run, RUN_FAILED);
+}
+
+static void finish(Run *run)
+{
+    Store *store = &run->server->store;
+    RecordingInfo *info = &run->info;
+
+    helper_drop(TAKE_PTR(run->copier));
+    store_remove_file(store, info->id, SNAPSHOT_NAME);
+    store_remove_file(store, info->id, SNAPSHOT_NAME "-journal");
+
+    info->state = run->final_state != RECORDING_RUNNING ? run->final_state : RECORDING_INTERRUPTED;
+    info->ended_usec = MAX(info->started_usec, info->ended_usec);
+    info->bytes = store_recording_bytes(store, info->id);
+
+    int r = store_save(store, info);
+    if (r < 0)
+        log_error("cannot note the end of recording %" PRIu64 ": %s", info->id, strerror(-r));
+    log_info("recording %" PRIu64 " is %s, with %" PRIu64 " samples", info->id,
+             recording_state_name(info->state), info->totals.samples);
+    end(run, RUN_ENDED);
+}
+
+/* Fills in the rest of SPEC. */
+static int start_recorder(Run *run, RecorderTask task, HelperSpec spec, Helper **ret)
+{
+    _cleanup_close_ int folder = store_open_folder(&run->server->store, run->info.id);
+    if (folder < 0)
+        return folder;
+
+    run->job->recorder.task = task;
+    spec.name = "profd-recorder";
+    spec.program_fd = run->server->recorder_program;
+    spec.job = run->job;
+    spec.folder_fd = folder;
+    spec.userdata = run;
+    return helper_start(run->server->base, &spec, ret);
+}
+
+/* A recorder runs as the owner and reads their binaries. Only its figures are believed. */
+static int on_recorder_message(int socket, void *userdata)
+{
+    Run *run = userdata;
+    RecorderReport report;
+
+    int r = control_receive(socket, &report, sizeof report, NULL);
+    if (r <= 0 || report.state > RECORDING_TRUNCATED)
+        return r;
+
+    run->info.totals = report.totals;
+    if (report.state != RECORDING_RUNNING) {
+        run->final_state = (RecordingState)report.state;
+        run->info.ended_usec = MIN(report.ended_usec, realtime_usec());
+    } else if (run->phase == RUN_STARTING) {
+        log_info("recording %" PRIu64 " started: uid %" PRIu64 " profiles process %" PRIu64,
+                 run->info.id, run->info.owner, run->info.pid);
+        enter_phase(run, RUN_RECORDING);
+        if (!run->sampler)
+            enter_phase(run, RUN_CLOSING);
+    }
+    return r;
+}
+
+static void on_recorder_exit(bool succeeded, void *userdata);
+
+static void close_abandoned_file(Run *run)
+{
+    HelperSpec spec = { .info_fd = -1,
+                        .stream_fd = -1,
+                        .on_message = on_recorder_message,
+                        .on_exit = on_recorder_exit };
+
+    run->is_recovering = true;
+    helper_drop(TAKE_PTR(run->sampler));
+    enter_phase(run, RUN_CLOSING);
+    if (start_recorder(run, RECORDER_RECOVER, spec, &run->recorder) < 0)
+        finish(run);
+}
+
+static void on_recorder_exit(bool succeeded, void *userdata)
+{
+    Run *run = userdata;
+
+    run->recorder = NULL;
+    if (run->phase == RUN_STARTING)
+        fail_to_start(run, "recorder");
+    else if (run->final_state == RECORDING_RUNNING && !run->is_recovering)
+        close_abandoned_file(run);
+    else
+        finish(run);
+}
+
+static void describe_target(RecordingInfo *info, SamplerReport *report)
+{
+    info->pid = report->pid;
+    info->started_usec = report->started_usec;
+    info->frequency = report->frequency;
+    snprintf(info->event, sizeof info->event, "%.*s", (int)sizeof report->event.name,
+             report->event.name);
+    snprintf(info->method, sizeof info->method, "%s", report->uses_cgroup ? "cgroup" : "tasks");
+
+    if (json_length(info->command) == 0)
+        for (size_t at = 0; at < MIN(report->text_size, sizeof report->text);
+             at += strlen(report->text + at) + 1)
+            json_append(info->command, json_new_text(report->text + at));
+}
+
+static int begin_recording(Run *run, SamplerReport *report)
+{
+    Server *server = run->server;
+
+    describe_target(&run->info, report);
+    int r = store_create(&server->store, &run->info);
+    if (r < 0)
+        return r;
+    map_put_pointer(&server->runs_by_id, run->info.id, run);
+
+    _cleanup_json_ json_object *json = info_to_json(&run->info);
+    const char *text = json_format(json);
+    _cleanup_close_ int info_fd = sealed_file_create("info", text, strlen(text));
+    _cleanup_close_ int stream_fd = TAKE_FD(run->stream_fd);
+    if (info_fd < 0)
+        return info_fd;
+
+    run->job->recorder = (RecorderJob){ .start_nsec = report->start_nsec,
+                                        .event_is_clock = report->event.is_clock,
+                                        .size_limit = server->config.recording_size,
+                                        .snapshot_name = SNAPSHOT_NAME };
+    HelperSpec spec = { .info_fd = info_fd,
+                        .stream_fd = stream_fd,
+                        .on_message = on_recorder_message,
+                        .on_exit = on_recorder_exit };
+    return start_recorder(run, RECORDER_RECORD, spec, &run->recorder);
+}
+
+static int on_sampler_message(int socket, void *userdata)
+{
+    Run *run = userdata;
+    SamplerReport report;
+
+    /* It has dropped its privileges by the time that it has started, and has no more to say. */
+    int r = control_receive(socket, &report, sizeof report, NULL);
+    if (r <= 0 || run->stream_fd < 0 || run->failure < 0)
+        return r;
+
+    report.text[sizeof report.text - 1] = '\0';
+    if (report.type == SAMPLER_CGROUP && !run->cgroup) {
+        run->cgroup = must_strdup(report.text);
+        catalog_add_cgroup(run->server->store.catalog, run->cgroup);
+    } else if (report.type == SAMPLER_FAILED) {
+        run->failure = error_set(&run->error, MIN(report.error, -1), "%s", report.text);
+    } else if (report.type == SAMPLER_STARTED) {
+        int failure = begin_recording(run, &report);
+        if (failure < 0) {
+            run->failure = error_set(&run->error, -EIO, "profd cannot store a new recording: %s",
+                                     strerror(-failure));
+            helper_hang_up(run->sampler);
+        }
+    }
+    return r;
+}
+
+static void on_sampler_exit(bool succeeded, void *userdata)
+{
+    Run *run = userdata;
+
+    run->sampler = NULL;
+    if (!run->recorder)
+        fail_to_start(run, "sampler");
+    else if (run->phase == RUN_RECORDING)
+        enter_phase(run, RUN_CLOSING);
+}
+
+int run_start(Server *server, Job *job, RecordingInfo *info, uint64_t ring_bytes, Run **ret)
+{
+    Run *run = run_new(server, job, info, ring_bytes);
+    int ends[2] = { -1, -1 };
+
+    int r = pipe2(ends, O_CLOEXEC) < 0 ? negative_errno() : 0;
+    _cleanup_close_ int write_end = ends[1];
+    run->stream_fd = ends[0];
+
+    if (r == 0) {
+        HelperSpec spec = { .name = "profd-sampler",
+                            .program_fd = server->sampler_program,
+                            .job = job,
+                            .info_fd = -1,
+                            .stream_fd = write_end,
+                            .folder_fd = -1,
+                            .on_message = on_sampler_message,
+                            .on_exit = on_sampler_exit,
+                            .userdata = run };
+        fcntl(write_end, F_SETPIPE_SZ, (int)STREAM_PIPE_BYTES);
+        r = helper_start(server->base, &spec, &run->sampler);
+    }
+    if (r < 0) {
+        run_free(run);
+        return r;
+    }
+
+    run_send_symbols(run);
+    *ret = run;
+    return 0;
+}
+
+void run_recover(Server *server, RecordingInfo *info)
+{
+    Job *job = NEW(Job);
+
+    job->uid = (uid_t)info->owner;
+    job->gid = GID_NOBODY;
+
+    Run *run = run_new(server, job, info, 0);
+    map_put_pointer(&server->runs_by_id, run->info.id, run);
+    close_abandoned_file(run);
+}
+
+void run_stop(Run *run)
+{
+    if (run->phase == RUN_RECORDING) {
+        helper_send(run->sampler, &(uint8_t){ SAMPLER_STOP }, 1, -1);
+        enter_phase(run, RUN_CLOSING);
+    }
+}
+
+void run_interrupt(Run *run)
+{
+    helper_hang_up(run->sampler);
+}
+
+void run_set_exit_status(Run *run, int status)
+{
+    run->info.exit_status = status;
+    helper_send(run->recorder, &(RecorderNotice){ status }, sizeof(RecorderNotice), -1);
+}
+
+void run_send_symbols(Run *run)
+{
+    helper_send(run->sampler, &(uint8_t){ SAMPLER_SYMBOLS }, 1, run->server->symbols.fd);
+}
+
+static void on_copier_exit(bool succeeded, void *userdata)
+{
+    Run *run = userdata;
+    Store *store = &run->server->store;
+
+    run->copier = NULL;
+    run->snapshot_fd = succeeded ? store_open_file(store, run->info.id, SNAPSHOT_NAME) : -EIO;
+    store_remove_file(store, run->info.id, SNAPSHOT_NAME);
+    waiters_wake(&run->waiters, run);
+    closep(&run->snapshot_fd);
+    run->snapshot_fd = NO_SNAPSHOT;
+}
+
+int run_request_snapshot(Run *run)
+{
+    HelperSpec spec = { .info_fd = -1, .stream_fd = -1, .on_exit = on_copier_exit };
+
+    return run->copier ? 0 : start_recorder(run, RECORDER_SNAPSHOT, spec, &run->copier);
+}

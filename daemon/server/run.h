@@ -1,0 +1,59 @@
+/* A recording from its request until its file is closed, and the helpers that work on it.
+ *
+ * The sampler starts first, and decides whether the owner may have what they asked for. Only then
+ * does the recording get an id, a folder and a recorder. The run ends when the recorder does, or,
+ * if that one died, when another has closed the file in its place. */
+#pragma once
+
+#include "daemon/server/connection.h"
+#include "daemon/server/helper.h"
+
+typedef enum RunPhase {
+    RUN_STARTING,
+    RUN_RECORDING,
+    RUN_CLOSING,
+    RUN_ENDED, /* these two last only while the waiters are woken */
+    RUN_FAILED,
+} RunPhase;
+
+typedef struct Run {
+    RunPhase phase;
+    RecordingInfo info;
+    char *cgroup;
+    LIST_ENTRY(Run) link;
+
+    /* Woken at each change of phase, and when a snapshot is over. */
+    Waiters waiters;
+    int failure; /* of the start */
+    Error error;
+    int snapshot_fd; /* while they are woken for one: its descriptor, or an error */
+
+    /* Private. */
+    Server *server;
+    Account *account;
+    uint64_t ring_bytes;
+    Job *job;
+    Helper *sampler, *recorder, *copier;
+    int stream_fd;
+    struct event *deadline;
+    RecordingState final_state;
+    bool is_recovering;
+} Run;
+
+#define NO_SNAPSHOT (-EAGAIN)
+
+/* Takes over JOB and INFO. Charges RING_BYTES to the owner. */
+int run_start(Server *server, Job *job, RecordingInfo *info, uint64_t ring_bytes, Run **ret);
+
+/* For a recording that an earlier profd left open. Takes over INFO. */
+void run_recover(Server *server, RecordingInfo *info);
+
+void run_free(Run *run);
+
+void run_stop(Run *run);
+void run_interrupt(Run *run);
+void run_set_exit_status(Run *run, int status);
+void run_send_symbols(Run *run);
+
+/* Starts a copy of the last commit, unless one is under way. */
+int run_request_snapshot(Run *run);

@@ -1,0 +1,150 @@
+#include "daemon/server/server.h"
+
+#include "common/base/io.h"
+#include "common/base/log.h"
+#include "daemon/server/connection.h"
+#include "daemon/server/run.h"
+#include "daemon/shared/cgroup.h"
+
+#define CHORE_SECONDS 1
+#define STOP_SECONDS 10
+
+static bool cgroup_is_in_use(const Server *server, const char *folder)
+{
+    const Run *run;
+
+    LIST_FOREACH(run, &server->runs, link)
+        if (run->cgroup && streq(run->cgroup, folder))
+            return true;
+    return false;
+}
+
+/* A crash leaves cgroups behind, and so does a recording that ends before one nested in it.
+ * Returns whether any is left for another try. */
+static bool remove_leftover_cgroups(Server *server)
+{
+    _cleanup_statement_ sqlite3_stmt *query = NULL;
+    bool any_left = false;
+
+    for (int r = catalog_select_cgroups(server->store.catalog, &query);
+         r == 0 && sql_step(query) > 0;) {
+        _cleanup_free_ char *folder = must_strdup(sql_column_text(query, 0));
+
+        if (cgroup_is_in_use(server, folder) || cgroup_remove(folder) == -EBUSY)
+            any_left = true;
+        else
+            catalog_remove_cgroup(server->store.catalog, folder);
+    }
+    return any_left;
+}
+
+void server_refresh_symbols(Server *server)
+{
+    Run *run;
+
+    if (symbol_cache_refresh(&server->symbols))
+        LIST_FOREACH(run, &server->runs, link)
+            run_send_symbols(run);
+}
+
+/* An idle daemon does not wake up. */
+static void do_chores(int fd, short what, void *userdata)
+{
+    Server *server = userdata;
+
+    server_refresh_symbols(server);
+    if (!remove_leftover_cgroups(server) && LIST_EMPTY(&server->runs))
+        event_del(server->chores);
+}
+
+void server_runs_changed(Server *server)
+{
+    /* The pause lets the last replies out. */
+    if (server->is_stopping && LIST_EMPTY(&server->runs))
+        event_base_loopexit(server->base, &(struct timeval){ .tv_usec = 10000 });
+    else if (!evtimer_pending(server->chores, NULL))
+        evtimer_add(server->chores, &(struct timeval){ .tv_sec = CHORE_SECONDS });
+}
+
+static int recover_recordings(Server *server)
+{
+    _cleanup_statement_ sqlite3_stmt *query = NULL;
+    _cleanup_vector_ VECTOR(RecordingInfo) found = {};
+    RecordingInfo info;
+
+    int r = catalog_select(server->store.catalog,
+                           &(CatalogFilter){ .owner = ANY_OWNER, .running = true }, &query);
+    while (r >= 0 && (r = catalog_next(query, &info)) > 0)
+        VECTOR_PUSH(&found, info);
+
+    VECTOR_FOREACH(one, &found)
+        run_recover(server, one);
+    return r;
+}
+
+int server_init(Server *server, const Config *config, const char *state_path, Error *error)
+{
+    *server = (Server){
+        .config = *config,
+        .store = { .root_fd = -1, .recordings_fd = -1 },
+        .symbols.fd = -1,
+        .recorder_program = -1,
+        .base = MUST(event_base_new()),
+    };
+    server->chores = MUST(event_new(server->base, -1, EV_PERSIST, do_chores, server));
+
+    server->sampler_program = helper_open_program("profd-sampler", error);
+    if (server->sampler_program < 0)
+        return server->sampler_program;
+    server->recorder_program = helper_open_program("profd-recorder", error);
+    if (server->recorder_program < 0)
+        return server->recorder_program;
+
+    int r = store_open(state_path, &server->store, error);
+    if (r < 0)
+        return r;
+
+    r = recover_recordings(server);
+    if (r < 0)
+        return error_set(error, r,
+                         "cannot read %s/catalog.db: %m; delete it, and profd rebuilds it",
+                         state_path);
+
+    server_refresh_symbols(server);
+    if (remove_leftover_cgroups(server))
+        server_runs_changed(server);
+    return 0;
+}
+
+void server_stop(Server *server)
+{
+    Run *run;
+
+    server->is_stopping = true;
+    LIST_FOREACH(run, &server->runs, link)
+        run_interrupt(run);
+    event_base_loopexit(server->base, &(struct timeval){ .tv_sec = STOP_SECONDS });
+    server_runs_changed(server);
+}
+
+void server_done(Server *server)
+{
+    while (!LIST_EMPTY(&server->connections))
+        connection_free(LIST_FIRST(&server->connections));
+
+    /* What is left stays "running" in the catalog, and the next start recovers it. */
+    while (!LIST_EMPTY(&server->runs))
+        run_free(LIST_FIRST(&server->runs));
+    if (server->store.catalog)
+        remove_leftover_cgroups(server);
+
+    event_free(server->chores);
+    event_base_free(server->base);
+
+    store_close(&server->store);
+    map_free(&server->runs_by_id);
+    map_free(&server->accounts);
+    closep(&server->symbols.fd);
+    closep(&server->sampler_program);
+    closep(&server->recorder_program);
+}

@@ -1,0 +1,37 @@
+/* All of profd's state. One thread runs one event loop, and nothing in it waits for a client. */
+#pragma once
+
+#include <event2/event.h>
+#include <sys/queue.h>
+
+#include "common/base/map.h"
+#include "daemon/server/config.h"
+#include "daemon/server/kernel-symbols.h"
+#include "daemon/server/store.h"
+
+typedef struct Server {
+    Config config;
+    Store store;
+    SymbolCache symbols;
+    int sampler_program, recorder_program;
+
+    struct event_base *base;
+    struct event *chores;
+    LIST_HEAD(, Connection) connections;
+    LIST_HEAD(, Run) runs;
+    Map runs_by_id;
+    Map accounts;
+    bool is_stopping;
+} Server;
+
+int server_init(Server *server, const Config *config, const char *state_path, Error *error);
+void server_done(Server *server);
+
+/* Ends the running recordings as interrupted, and then the loop. */
+void server_stop(Server *server);
+
+/* Passes any change in the kernel's symbols on to the samplers. */
+void server_refresh_symbols(Server *server);
+
+/* To be called when a run has begun or ended. */
+void server_runs_changed(Server *server);

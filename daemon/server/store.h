@@ -1,0 +1,34 @@
+/* The state folder:
+ *
+ *     catalog.db
+ *     recordings/          root's alone, so no owner can reach what is below
+ *         ID.json          our note of the recording, from which the catalog can be rebuilt
+ *         ID/              the owner's, because their recorder writes here
+ *
+ * Whatever is inside ID/ is distrusted. */
+#pragma once
+
+#include "daemon/server/catalog.h"
+
+typedef struct Store {
+    int root_fd, recordings_fd;
+    sqlite3 *catalog;
+} Store;
+
+/* Creates and locks it. */
+int store_open(const char *path, Store *ret, Error *error);
+void store_close(Store *store);
+
+/* Gives INFO an id and a folder, and saves it. */
+int store_create(Store *store, RecordingInfo *info);
+int store_save(Store *store, const RecordingInfo *info);
+int store_delete(Store *store, uint64_t id);
+
+/* Both return a descriptor. The file is regular and has no other name. */
+int store_open_folder(const Store *store, uint64_t id);
+int store_open_file(const Store *store, uint64_t id, const char *name);
+void store_remove_file(const Store *store, uint64_t id, const char *name);
+
+/* Of all that is in the folder. */
+uint64_t store_recording_bytes(const Store *store, uint64_t id);
+uint64_t store_free_bytes(const Store *store);
