@@ -1,0 +1,144 @@
+AM_CPPFLAGS = -I$(top_srcdir) -I$(top_builddir) -include config.h \
+	-DHELPER_DIR='"$(pkglibexecdir)"' \
+	-DSTATE_DIR='"$(localstatedir)/lib/profd"' \
+	-DCONFIG_FILE='"$(sysconfdir)/profd.conf"' \
+	$(BASE_CFLAGS) $(SQLITE_CFLAGS) $(ZSTD_CFLAGS) $(ELF_CFLAGS) $(SANDBOX_CFLAGS) $(SERVER_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -fPIE -fstack-protector-strong -fstack-clash-protection \
+	-ffunction-sections -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wundef -Wvla \
+	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings $(WERROR)
+AM_LDFLAGS = -pie -Wl,-z,relro,-z,now,--as-needed,--gc-sections
+ARFLAGS = cr
+
+sbin_PROGRAMS = daemon/profd
+pkglibexec_PROGRAMS = daemon/profd-sampler daemon/profd-recorder
+bin_PROGRAMS = client/profctl
+
+# All but each main() is in a library, which the tests link too. A program takes only the objects
+# that it uses, so the privileged ones hold no ELF parser.
+noinst_LIBRARIES = common/libcommon.a daemon/libdaemon.a client/libclient.a
+
+common_libcommon_a_SOURCES = \
+	common/base/alloc.c common/base/alloc.h \
+	common/base/clock.h \
+	common/base/cursor.h \
+	common/base/error.c common/base/error.h \
+	common/base/intern.c common/base/intern.h \
+	common/base/io.c common/base/io.h \
+	common/base/json.c common/base/json.h \
+	common/base/log.c common/base/log.h \
+	common/base/macro.h \
+	common/base/map.c common/base/map.h \
+	common/base/parse.c common/base/parse.h \
+	common/base/sql.c common/base/sql.h \
+	common/base/text.c common/base/text.h \
+	common/base/vector.c common/base/vector.h \
+	common/bounds.h \
+	common/elf/binary.c common/elf/binary.h \
+	common/elf/cfi.c common/elf/cfi.h \
+	common/elf/symbols.c common/elf/symbols.h \
+	common/event.c common/event.h \
+	common/pipeline/builder.c common/pipeline/builder.h \
+	common/pipeline/clean.c common/pipeline/clean.h \
+	common/pipeline/decode.c common/pipeline/decode.h \
+	common/pipeline/kallsyms.c common/pipeline/kallsyms.h \
+	common/pipeline/mapped-file.c common/pipeline/mapped-file.h \
+	common/pipeline/space.c common/pipeline/space.h \
+	common/pipeline/stream.c common/pipeline/stream.h \
+	common/pipeline/tasks.c common/pipeline/tasks.h \
+	common/pipeline/tree.c common/pipeline/tree.h \
+	common/recording/block.c common/recording/block.h \
+	common/recording/file.c common/recording/file.h \
+	common/recording/info.c common/recording/info.h \
+	common/recording/reader.c common/recording/reader.h \
+	common/recording/rows.h \
+	common/recording/segment.c common/recording/segment.h \
+	common/recording/writer.c common/recording/writer.h \
+	common/unwind/aarch64.c \
+	common/unwind/arch.h \
+	common/unwind/expression.c common/unwind/expression.h \
+	common/unwind/unwind.c common/unwind/unwind.h \
+	common/unwind/x86_64.c \
+	common/varlink/address.h \
+	common/varlink/message.c common/varlink/message.h \
+	common/varlink/protocol.h
+
+daemon_libdaemon_a_SOURCES = \
+	daemon/recorder/intake.c daemon/recorder/intake.h \
+	daemon/recorder/opener.c daemon/recorder/opener.h \
+	daemon/sampler/attach.c daemon/sampler/attach.h \
+	daemon/sampler/describe.c daemon/sampler/describe.h \
+	daemon/sampler/drain.c daemon/sampler/drain.h \
+	daemon/sampler/events.c daemon/sampler/events.h \
+	daemon/sampler/order.c daemon/sampler/order.h \
+	daemon/sampler/proc.c daemon/sampler/proc.h \
+	daemon/sampler/ring.c daemon/sampler/ring.h \
+	daemon/sampler/voucher.c daemon/sampler/voucher.h \
+	daemon/server/account.c daemon/server/account.h \
+	daemon/server/catalog.c daemon/server/catalog.h \
+	daemon/server/config.c daemon/server/config.h \
+	daemon/server/connection.c daemon/server/connection.h \
+	daemon/server/helper.c daemon/server/helper.h \
+	daemon/server/kernel-symbols.c daemon/server/kernel-symbols.h \
+	daemon/server/listener.c daemon/server/listener.h \
+	daemon/server/method-list.c \
+	daemon/server/method-recording.c \
+	daemon/server/method-start.c \
+	daemon/server/method-status.c \
+	daemon/server/methods.c daemon/server/methods.h \
+	daemon/server/peer.c daemon/server/peer.h \
+	daemon/server/run.c daemon/server/run.h \
+	daemon/server/server.c daemon/server/server.h \
+	daemon/server/store.c daemon/server/store.h \
+	daemon/shared/cgroup.c daemon/shared/cgroup.h \
+	daemon/shared/control.c daemon/shared/control.h \
+	daemon/shared/machine.c daemon/shared/machine.h \
+	daemon/shared/sandbox.c daemon/shared/sandbox.h
+
+client_libclient_a_SOURCES = \
+	client/analysis/profile.c client/analysis/profile.h \
+	client/analysis/tally.c client/analysis/tally.h \
+	client/commands/commands.h \
+	client/commands/delete.c \
+	client/commands/export.c \
+	client/commands/list.c \
+	client/commands/record.c \
+	client/commands/report.c \
+	client/commands/show.c \
+	client/commands/start.c client/commands/start.h \
+	client/commands/status.c \
+	client/commands/stop.c \
+	client/export/folded.c \
+	client/export/formats.h \
+	client/export/profd.c \
+	client/launch.c client/launch.h \
+	client/options.c client/options.h \
+	client/output.c client/output.h \
+	client/remote.c client/remote.h \
+	client/selection.c client/selection.h \
+	client/table.c client/table.h \
+	client/times.c client/times.h \
+	client/wording.c client/wording.h
+
+DAEMON_LIBS = daemon/libdaemon.a common/libcommon.a $(BASE_LIBS)
+CLIENT_LIBS = client/libclient.a common/libcommon.a $(BASE_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS) \
+	$(DEMANGLE_LIBS)
+
+daemon_profd_SOURCES = daemon/server/main.c
+daemon_profd_LDADD = $(DAEMON_LIBS) $(SERVER_LIBS) $(SQLITE_LIBS)
+daemon_profd_sampler_SOURCES = daemon/sampler/main.c
+daemon_profd_sampler_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS)
+daemon_profd_recorder_SOURCES = daemon/recorder/main.c
+daemon_profd_recorder_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS)
+client_profctl_SOURCES = client/main.c
+client_profctl_LDADD = $(CLIENT_LIBS)
+
+# profd serves its interface definitions, so they are compiled in as strings.
+INTERFACES = daemon/server/io.profd.Profiler.varlink daemon/server/org.varlink.service.varlink
+BUILT_SOURCES = $(INTERFACES:.varlink=.inc)
+SUFFIXES = .varlink .inc
+
+.varlink.inc:
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) 's/["\\]/\\&/g; s/.*/"&\\n"/' $< > $@
+
+EXTRA_DIST = $(INTERFACES)
+CLEANFILES = $(BUILT_SOURCES)

@@ -1,0 +1,40 @@
+/* Sums a profile by one key. */
+#pragma once
+
+#include "client/analysis/profile.h"
+
+typedef enum TallyKey {
+    TALLY_FUNCTION,
+    TALLY_OBJECT,
+    TALLY_PROCESS, /* all of one name; its total has their descendants too */
+    TALLY_THREAD,
+    TALLY_CPU,
+} TallyKey;
+
+typedef struct Amount {
+    uint64_t samples, weight;
+} Amount;
+
+typedef struct TallyRow {
+    Amount self, total; /* a sample counts once in a total, however deep the recursion */
+    const char *name;   /* NULL for a CPU */
+    uint32_t object;    /* of a function or an object; zero if it has none */
+    uint32_t processes; /* of this name that have samples; `pid` is set if there is one */
+    uint32_t pid, tid, cpu;
+} TallyRow;
+
+/* Names stay valid as long as both the tally and its profile. */
+typedef struct Tally {
+    VECTOR(TallyRow) rows;
+    Amount all;
+
+    /* Private. */
+    TallyKey key;
+    Map row_by_code;
+    Interner names;
+    IdVector depths; /* by row: how often it is on the path being walked */
+} Tally;
+
+/* Reads the whole profile. The rows are in no order. */
+int tally_profile(Profile *profile, TallyKey key, Tally *ret, Error *error);
+void tally_done(Tally *tally);

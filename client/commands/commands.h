@@ -1,0 +1,19 @@
+#pragma once
+
+#include "client/options.h"
+
+typedef struct Command {
+    const char *name;
+    const char *summary;
+    const char *usage; /* lines, each after "profctl " */
+    const char *description, *examples;
+    OptionGroup groups;
+    size_t max_arguments;
+    bool takes_command; /* its options end at the first argument */
+
+    /* Returns the exit status, or a negative errno with ERROR set. -EINVAL means wrong usage. */
+    int (*run)(const Options *options, Error *error);
+} Command;
+
+extern const Command command_record, command_start, command_stop, command_list, command_show,
+    command_delete, command_status, command_report, command_export;

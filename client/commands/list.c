@@ -1,0 +1,81 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "client/commands/commands.h"
+#include "client/remote.h"
+#include "client/table.h"
+#include "client/wording.h"
+#include "common/base/log.h"
+
+/* The array is printed as it comes: a catalog can be large. */
+static void print_element(const RecordingInfo *info, void *userdata)
+{
+    _cleanup_json_ json_object *json = info_to_json(info);
+    size_t *count = userdata;
+
+    printf("%s%s", (*count)++ == 0 ? "[" : ",\n", json_format(json));
+}
+
+static void add_row(const RecordingInfo *info, void *userdata)
+{
+    _cleanup_free_ char *command = format_command(info->command);
+    _cleanup_free_ char *labels = format_labels(info->labels);
+    Table *table = userdata;
+
+    table_add(table, "%" PRIu64, info->id);
+    table_add(table, "%s", format_user(info->owner).text);
+    table_add(table, "%s", recording_state_name(info->state));
+    table_add(table, "%s", format_moment(info->started_usec).text);
+    table_add(table, "%s", format_duration(recording_usec(info)).text);
+    table_add(table, "%" PRIu64, info->totals.samples);
+    table_add(table, "%s", format_size(info->bytes).text);
+    table_add(table, "%s", *labels ? labels : "-");
+    table_add(table, "%s", command);
+}
+
+static int print_table(Remote *remote, json_object *filter, Error *error)
+{
+    _cleanup_(table_done) Table table = {};
+
+    table_add_column(&table, "Id", ALIGN_RIGHT);
+    table_add_column(&table, "Owner", ALIGN_LEFT);
+    table_add_column(&table, "State", ALIGN_LEFT);
+    table_add_column(&table, "Started", ALIGN_LEFT);
+    table_add_column(&table, "Length", ALIGN_RIGHT);
+    table_add_column(&table, "Samples", ALIGN_RIGHT);
+    table_add_column(&table, "Size", ALIGN_RIGHT);
+    table_add_column(&table, "Labels", ALIGN_LEFT);
+    table_add_column(&table, "Command", ALIGN_LEFT);
+
+    int r = remote_list(remote, filter, add_row, &table, error);
+    if (r == 0 && table.cells.n == table.columns.n)
+        log_info("no recordings");
+    else if (r == 0)
+        table_print(&table);
+    return r;
+}
+
+static int run(const Options *options, Error *error)
+{
+    _cleanup_(remote_close) Remote remote = remote_make(options->socket);
+    size_t count = 0;
+
+    if (!options->json)
+        return print_table(&remote, options->filter, error);
+
+    int r = remote_list(&remote, options->filter, print_element, &count, error);
+    if (r == 0)
+        puts(count == 0 ? "[]" : "]");
+    return r;
+}
+
+const Command command_list = {
+    .name = "list",
+    .summary = "list recordings",
+    .usage = "list [OPTIONS]",
+    .description = "Lists your recordings, oldest first. Administrators see everyone's.",
+    .examples = "  profctl list\n"
+                "  profctl list --label package=zlib --since yesterday --json",
+    .groups = OPTIONS_FILTER | OPTIONS_JSON,
+    .run = run,
+};

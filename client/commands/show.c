@@ -1,0 +1,102 @@
+#include <inttypes.h>
+
+#include "client/commands/commands.h"
+#include "client/selection.h"
+#include "client/table.h"
+#include "client/wording.h"
+#include "common/base/clock.h"
+
+static void add_origin(Table *table, const RecordingInfo *info)
+{
+    _cleanup_free_ char *command = format_command(info->command);
+    _cleanup_free_ char *labels = format_labels(info->labels);
+
+    TABLE_ADD_PAIR(table, "Recording", "%s", info->id ? format_id(info->id).text : info->scope);
+    TABLE_ADD_PAIR(table, "State", "%s", recording_state_name(info->state));
+    TABLE_ADD_PAIR(table, "Owner", "%s", format_user(info->owner).text);
+    if (*command)
+        TABLE_ADD_PAIR(table, "Command", "%s", command);
+    if (info->pid)
+        TABLE_ADD_PAIR(table, "Process", "%" PRIu64, info->pid);
+    if (info->exit_status != EXIT_STATUS_UNKNOWN)
+        TABLE_ADD_PAIR(table, "Exit status", "%d", info->exit_status);
+    if (*labels)
+        TABLE_ADD_PAIR(table, "Labels", "%s", labels);
+    TABLE_ADD_PAIR(table, "Started", "%s", format_moment(info->started_usec).text);
+    TABLE_ADD_PAIR(table, "Length", "%s", format_duration(recording_usec(info)).text);
+    if (*info->host)
+        TABLE_ADD_PAIR(table, "Host", "%s, Linux %s, %s", info->host, info->kernel,
+                       info->architecture);
+}
+
+static void add_settings(Table *table, const RecordingInfo *info)
+{
+    if (info->frequency)
+        TABLE_ADD_PAIR(table, "Event", "%s at %" PRIu64 " Hz", info->event, info->frequency);
+    else if (info->period)
+        TABLE_ADD_PAIR(table, "Event", "%s, every %" PRIu64, info->event, info->period);
+    else
+        TABLE_ADD_PAIR(table, "Event", "%s, at several rates", info->event);
+
+    if (info->stack_bytes)
+        TABLE_ADD_PAIR(table, "Call graph", "%s,%" PRIu64, info->call_graph, info->stack_bytes);
+    else if (*info->call_graph)
+        TABLE_ADD_PAIR(table, "Call graph", "%s", info->call_graph);
+    if (!info->kernel_symbols)
+        TABLE_ADD_PAIR(table, "Kernel frames", "%s", "without names; 'profctl status' says why");
+}
+
+static void add_count(Table *table, const char *title, uint64_t part, uint64_t whole)
+{
+    TABLE_ADD_PAIR(table, title, "%" PRIu64 " (%s)", part, format_share(part, whole).text);
+}
+
+static void add_totals(Table *table, const RecordingTotals *totals)
+{
+    TABLE_ADD_PAIR(table, "Samples", "%" PRIu64, totals->samples);
+    add_count(table, "Lost", totals_lost(totals), totals->samples + totals_lost(totals));
+    add_count(table, "Cut stacks", totals->truncated_stacks, totals->samples);
+    add_count(table, "Unattributed", totals->unattributed, totals->samples);
+    TABLE_ADD_PAIR(table, "CPU time", "%s", format_duration(totals->cpu_nsec / NSEC_PER_USEC).text);
+    TABLE_ADD_PAIR(table, "Coverage", "%s",
+                   format_share(totals->sampled_nsec, totals->cpu_nsec).text);
+}
+
+static int run(const Options *options, Error *error)
+{
+    _cleanup_(selection_done) Selection selection = SELECTION_EMPTY;
+    _cleanup_(info_done) RecordingInfo info = {};
+    _cleanup_(table_done) Table table = {};
+
+    int r = selection_make(options, &selection, error)
+                ?: selection_describe(&selection, selection.sources.items, &info, error);
+    if (r < 0)
+        return r;
+    if (options->json) {
+        print_json(info_to_json(&info));
+        return 0;
+    }
+
+    table_add_column(&table, NULL, ALIGN_LEFT);
+    table_add_column(&table, NULL, ALIGN_LEFT);
+    add_origin(&table, &info);
+    add_settings(&table, &info);
+    add_totals(&table, &info.totals);
+    TABLE_ADD_PAIR(&table, "Size", "%s", format_size(info.bytes).text);
+    table_print(&table);
+    warn_about_quality(&info);
+    return 0;
+}
+
+const Command command_show = {
+    .name = "show",
+    .summary = "describe one recording",
+    .usage = "show [RECORDING]",
+    .description = "Prints what was recorded, and how whole the result is. RECORDING is an id,\n"
+                   "'last' (the default) or a file.",
+    .examples = "  profctl show 42\n"
+                "  profctl show build.profd --json",
+    .groups = OPTIONS_JSON,
+    .max_arguments = 1,
+    .run = run,
+};

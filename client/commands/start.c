@@ -1,0 +1,90 @@
+#include "client/commands/start.h"
+
+#include "client/commands/commands.h"
+#include "client/output.h"
+#include "client/wording.h"
+
+static void remove_files(const Options *options)
+{
+    output_remove(options->output);
+    output_remove(options->id_file);
+}
+
+void discard_recording(Remote *remote, const Options *options, uint64_t id)
+{
+    _cleanup_(info_done) RecordingInfo stopped = {}, deleted = {};
+    Error ignored;
+
+    if (remote_call_id(remote, "Stop", format_id(id).text, &stopped, &ignored) == 0)
+        remote_call_id(remote, "Delete", format_id(id).text, &deleted, &ignored);
+    remove_files(options);
+}
+
+/* Better to learn it now than after an hour's build. */
+static int check_writable(const char *path, Error *error)
+{
+    _cleanup_(output_close) Output output = {};
+
+    return path && !output_is_pipe(path) ? output_open(&output, path, error) : 0;
+}
+
+static int write_id_file(const char *path, uint64_t id, Error *error)
+{
+    _cleanup_(output_close) Output output = {};
+
+    int r = output_open(&output, path, error);
+    if (r < 0)
+        return r;
+
+    fprintf(output.stream, "%s\n", format_id(id).text);
+    return output_commit(&output, error);
+}
+
+int start_recording(Remote *remote, const Options *options, RecordingInfo *ret, Error *error)
+{
+    int r = check_writable(options->output, error)
+                ?: remote_send(remote, "Start", options->start, NULL, error)
+                ?: remote_receive_recording(remote, ret, error);
+    if (r < 0) {
+        remove_files(options);
+        return r;
+    }
+
+    r = options->id_file ? write_id_file(options->id_file, ret->id, error) : 0;
+    if (r < 0)
+        discard_recording(remote, options, ret->id);
+    return r;
+}
+
+static int run(const Options *options, Error *error)
+{
+    _cleanup_(remote_close) Remote remote = remote_make(options->socket);
+    _cleanup_(info_done) RecordingInfo info = {};
+
+    if (!json_get_integer(options->start, "pid"))
+        return error_set(error, -EINVAL, "name a process with --pid, or run one with 'record'");
+
+    int r = start_recording(&remote, options, &info, error);
+    if (r < 0)
+        return r;
+
+    if (options->json)
+        print_json(info_to_json(&info));
+    else
+        puts(format_id(info.id).text);
+    return 0;
+}
+
+const Command command_start = {
+    .name = "start",
+    .summary = "profile a running process, in the background",
+    .usage = "start --pid PID [OPTIONS]",
+    .description = "Attaches to all threads of the process and to its descendants, and prints the\n"
+                   "recording's id. It ends at 'profctl stop', after --duration, or when the last\n"
+                   "of them exits.",
+    .examples = "  id=$(profctl start --pid 4321)\n"
+                "  profctl stop \"$id\"\n"
+                "  profctl start --pid 4321 --duration 30s --label service=web",
+    .groups = OPTIONS_SAMPLING | OPTIONS_JSON,
+    .run = run,
+};

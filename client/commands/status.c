@@ -1,0 +1,69 @@
+#include <inttypes.h>
+
+#include "client/commands/commands.h"
+#include "client/remote.h"
+#include "client/table.h"
+#include "client/wording.h"
+
+static const char *yes_or_no(json_object *status, const char *key)
+{
+    return json_get_boolean(status, key) ? "yes" : "no";
+}
+
+static void print_status(json_object *status, const char *socket)
+{
+    _cleanup_(table_done) Table table = {};
+    json_object *notes = json_get(status, "notes", json_type_array);
+
+    table_add_column(&table, NULL, ALIGN_LEFT);
+    table_add_column(&table, NULL, ALIGN_LEFT);
+    TABLE_ADD_PAIR(&table, "Daemon", "profd %s at %s", json_get_text(status, "version", "?"),
+                   socket);
+    TABLE_ADD_PAIR(&table, "Machine", "Linux %s, %s, %" PRIu64 " CPU%s",
+                   json_get_text(status, "kernel", "?"), json_get_text(status, "architecture", "?"),
+                   json_get_integer(status, "cpus"), plural(json_get_integer(status, "cpus")));
+    TABLE_ADD_PAIR(&table, "Default event", "%s", json_get_text(status, "defaultEvent", "none"));
+    TABLE_ADD_PAIR(&table, "Hardware counters", "%s", yes_or_no(status, "hardwareCounters"));
+    TABLE_ADD_PAIR(&table, "Kernel symbols", "%s", yes_or_no(status, "kernelSymbols"));
+    TABLE_ADD_PAIR(&table, "Cgroup v2", "%s", yes_or_no(status, "cgroups"));
+    TABLE_ADD_PAIR(&table, "Sysctls", "perf_event_paranoid=%d kptr_restrict=%d",
+                   json_object_get_int(json_get(status, "perfEventParanoid", json_type_int)),
+                   json_object_get_int(json_get(status, "kptrRestrict", json_type_int)));
+    TABLE_ADD_PAIR(&table, "You", "uid %" PRIu64 "%s", json_get_integer(status, "uid"),
+                   json_get_boolean(status, "administrator") ? ", an administrator" : "");
+    TABLE_ADD_PAIR(&table, "Your recordings", "%" PRIu64 " (%" PRIu64 " running), %s",
+                   json_get_integer(status, "recordings"), json_get_integer(status, "running"),
+                   format_size(json_get_integer(status, "bytes")).text);
+    for (size_t i = 0; i < json_length(notes); i++)
+        TABLE_ADD_PAIR(&table, "Note", "%s",
+                       json_object_get_string(json_object_array_get_idx(notes, i)) ?: "");
+    table_print(&table);
+}
+
+static int run(const Options *options, Error *error)
+{
+    _cleanup_(remote_close) Remote remote = remote_make(options->socket);
+    _cleanup_json_ json_object *status = NULL;
+
+    int r = remote_send(&remote, "Status", NULL, NULL, error)
+                ?: remote_receive(&remote, &status, error);
+    if (r < 0)
+        return r;
+
+    if (options->json)
+        print_json(TAKE_PTR(status));
+    else
+        print_status(status, options->socket);
+    return 0;
+}
+
+const Command command_status = {
+    .name = "status",
+    .summary = "show what this machine can do",
+    .usage = "status [--json]",
+    .description = "Shows whether profd is running, what it can sample here, and why anything is\n"
+                   "missing.",
+    .examples = "  profctl status",
+    .groups = OPTIONS_JSON,
+    .run = run,
+};

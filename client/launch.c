@@ -1,0 +1,156 @@
+/* A signal that reaches profctl alone must be passed on to the command. One sent to the process
+ * group, as Ctrl-C is, has reached the command already. Nothing in a signal tells the two apart, so
+ * a sentinel process sits in the group: if it got the signal too, so did the command. */
+#include "client/launch.h"
+
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "common/base/io.h"
+
+#define EXIT_NOT_EXECUTABLE 126
+#define EXIT_NOT_FOUND 127
+
+static const int relayed_signals[] = {
+    SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM
+};
+
+static _Noreturn void run_child(int gate, char *const *argv)
+{
+    char go;
+
+    if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
+        _exit(EXIT_CANNOT_PROFILE);
+
+    execvp(argv[0], argv);
+    int code = -errno;
+    send(gate, &code, sizeof code, MSG_NOSIGNAL);
+    _exit(code == -ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
+}
+
+/* Returns as fork() does. Each side gets its end of a socket in *RET_SOCKET. */
+static pid_t fork_with_socket(int *ret_socket)
+{
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return -1;
+
+    pid_t pid = fork();
+    *ret_socket = pid < 0 ? -1 : TAKE_FD(pair[pid == 0]);
+    closep(&pair[0]);
+    closep(&pair[1]);
+    return pid;
+}
+
+int launch_prepare(Launch *launch, char *const *argv, Error *error)
+{
+    /* If it is ignored, no exit status comes back. */
+    sighandler_t inherited = signal(SIGCHLD, SIG_DFL);
+
+    *launch = (Launch){ .sentinel_socket = -1 };
+    launch->pid = fork_with_socket(&launch->gate);
+    if (launch->pid < 0)
+        return error_set_errno(error, "cannot start a process: %m");
+    if (launch->pid == 0) {
+        signal(SIGCHLD, inherited);
+        run_child(launch->gate, argv);
+    }
+
+    /* A closed stderr, or a limit on file size, must not change the exit status. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    return 0;
+}
+
+void launch_cancel(Launch *launch)
+{
+    closep(&launch->gate);
+    waitpid(launch->pid, NULL, 0);
+}
+
+/* Answers, for each signal number that it reads, whether that signal is pending. */
+static _Noreturn void run_sentinel(int socket)
+{
+    prctl(PR_SET_NAME, "signal-sentinel");
+    dup2(socket, STDIN_FILENO);
+    closefrom(STDIN_FILENO + 1);
+
+    for (uint8_t number; read(STDIN_FILENO, &number, 1) == 1;) {
+        sigset_t set;
+
+        sigemptyset(&set);
+        sigaddset(&set, number);
+        uint8_t was_pending = sigtimedwait(&set, NULL, &(struct timespec){}) == number;
+        send(STDIN_FILENO, &was_pending, 1, MSG_NOSIGNAL);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+/* The kernel signals a group's newest process first, so the sentinel has it before we do. */
+static bool was_sent_to_group(const Launch *launch, int number)
+{
+    uint8_t answer = false;
+
+    return send(launch->sentinel_socket, &(uint8_t){ number }, 1, MSG_NOSIGNAL) == 1 &&
+           read(launch->sentinel_socket, &answer, 1) == 1 && answer;
+}
+
+int launch_run(Launch *launch, int *ret_exec_error)
+{
+    sigset_t signals;
+    int status = 0;
+
+    /* They stay blocked: a late Ctrl-C must cost neither the recording nor the exit status. */
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    ARRAY_FOREACH(number, relayed_signals)
+        sigaddset(&signals, *number);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+
+    launch->sentinel = fork_with_socket(&launch->sentinel_socket);
+    if (launch->sentinel == 0)
+        run_sentinel(launch->sentinel_socket);
+
+    send(launch->gate, "", 1, MSG_NOSIGNAL);
+    if (read(launch->gate, ret_exec_error, sizeof *ret_exec_error) <= 0)
+        *ret_exec_error = 0;
+    closep(&launch->gate);
+
+    while (waitpid(launch->pid, &status, WNOHANG) == 0) {
+        int number = sigwaitinfo(&signals, NULL);
+
+        if (number > 0 && number != SIGCHLD && !was_sent_to_group(launch, number))
+            kill(launch->pid, number);
+    }
+
+    closep(&launch->sentinel_socket);
+    if (launch->sentinel > 0) {
+        kill(launch->sentinel, SIGKILL);
+        waitpid(launch->sentinel, NULL, 0);
+    }
+    return status;
+}
+
+int launch_exit_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+void launch_repeat_signal(int wait_status)
+{
+    sigset_t set;
+
+    if (!WIFSIGNALED(wait_status))
+        return;
+
+    /* Our core would overwrite the command's. */
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(WTERMSIG(wait_status), SIG_DFL);
+    sigemptyset(&set);
+    sigaddset(&set, WTERMSIG(wait_status));
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    raise(WTERMSIG(wait_status));
+}

@@ -1,0 +1,309 @@
+#include "client/options.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "client/times.h"
+#include "common/base/clock.h"
+#include "common/base/parse.h"
+#include "common/bounds.h"
+#include "common/event.h"
+#include "common/recording/info.h"
+#include "common/varlink/protocol.h"
+
+#define FIRST_LONG_CODE 256
+
+typedef struct Option Option;
+
+struct Option {
+    OptionGroup group;
+    char letter;
+    const char *name, *value, *help;
+    int (*take)(const Option *option, Options *options, const char *text, Error *error);
+    size_t offset;   /* of a member of Options */
+    const char *key; /* of a parameter */
+    uint64_t max;
+};
+
+static json_object *parameters_of(const Option *option, Options *options)
+{
+    return option->group == OPTIONS_FILTER ? options->filter : options->start;
+}
+
+static int take_flag(const Option *option, Options *options, const char *text, Error *error)
+{
+    *(bool *)((char *)options + option->offset) = true;
+    return 0;
+}
+
+static int take_text(const Option *option, Options *options, const char *text, Error *error)
+{
+    *(const char **)((char *)options + option->offset) = text;
+    return *text ? 0 : error_set(error, -EINVAL, "the value is empty");
+}
+
+static int take_input(const Option *option, Options *options, const char *text, Error *error)
+{
+    VECTOR_PUSH(&options->arguments, text);
+    return 0;
+}
+
+static int parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *ret, Error *error)
+{
+    int r = parse_unsigned(text, max, ret);
+
+    if (r == -ERANGE)
+        return error_set(error, r, "%s is too large: the limit is %" PRIu64, text, max);
+    if (r < 0 || *ret < min)
+        return error_set(error, -EINVAL, "'%s' is not a whole number%s", text,
+                         min > 0 ? " above zero" : "");
+    return 0;
+}
+
+static int take_number(const Option *option, Options *options, const char *text, Error *error)
+{
+    uint64_t value;
+
+    int r = parse_number(text, 1, option->max, &value, error);
+    if (r == 0)
+        json_set_integer(options->start, option->key, value);
+    return r;
+}
+
+static int take_limit(const Option *option, Options *options, const char *text, Error *error)
+{
+    return parse_number(text, 0, UINT32_MAX, &options->limit, error);
+}
+
+static int take_event(const Option *option, Options *options, const char *text, Error *error)
+{
+    EventSpec event;
+
+    if (json_get_text(options->start, "events", NULL))
+        return error_set(error, -EINVAL, "a recording takes one event");
+
+    int r = event_parse(text, &event, error);
+    if (r == 0)
+        json_set_text(options->start, "events", event.name);
+    return r;
+}
+
+static int take_call_graph(const Option *option, Options *options, const char *text, Error *error)
+{
+    static const char *const modes[] = { "dwarf", "fp", "none" };
+    const char *name = skip_spaces(text ?: "dwarf");
+    size_t length = strcspn(name, ", ");
+    const char *rest = skip_spaces(name + length);
+    uint64_t bytes = 0;
+
+    ARRAY_FOREACH(mode, modes) {
+        if (strlen(*mode) != length || strncasecmp(*mode, name, length) != 0)
+            continue;
+        if (*rest && (mode != modes || *rest != ',' || parse_size(rest + 1, &bytes) < 0 || !bytes))
+            break;
+
+        /* perf takes 64K too, and means as much as the kernel allows. */
+        if (bytes > 64 * KIB)
+            return error_set(error, -ERANGE, "the stack size is too large: the limit is %d bytes",
+                             LIMIT_STACK_BYTES);
+        if (text || !json_get_text(options->start, "callGraph", NULL)) {
+            json_set_text(options->start, "callGraph", *mode);
+            json_set(options->start, "stackBytes", NULL);
+        }
+        if (bytes)
+            json_set_integer(options->start, "stackBytes", MIN(bytes, LIMIT_STACK_BYTES));
+        return 0;
+    }
+    return error_set(error, -EINVAL, "'%s' is not one of dwarf, dwarf,BYTES, fp and none", name);
+}
+
+static int take_duration(const Option *option, Options *options, const char *text, Error *error)
+{
+    uint64_t usec;
+
+    int r = parse_duration(text, &usec, error);
+    if (r == 0)
+        json_set_integer(options->start, option->key, usec);
+    return r;
+}
+
+static int take_moment(const Option *option, Options *options, const char *text, Error *error)
+{
+    uint64_t usec;
+
+    int r = parse_moment(text, realtime_usec(), &usec, error);
+    if (r == 0)
+        json_set_integer(options->filter, option->key, MAX(usec, 1));
+    return r;
+}
+
+static char *trimmed(const char *start, const char *end)
+{
+    start += MIN(strspn(start, " \t"), (size_t)(end - start));
+    while (end > start && strchr(" \t\r\n", end[-1]))
+        end--;
+    return MUST(strndup(start, end - start));
+}
+
+static int take_label(const Option *option, Options *options, const char *text, Error *error)
+{
+    json_object *parameters = parameters_of(option, options);
+    const char *equals = strchr(text, '=');
+
+    if (!equals)
+        return error_set(error, -EINVAL, "'%s' is not of the form NAME=VALUE", text);
+    if (!json_get(parameters, "labels", json_type_object))
+        json_set(parameters, "labels", json_new_object());
+
+    json_object *labels = json_get(parameters, "labels", json_type_object);
+    _cleanup_free_ char *name = trimmed(text, equals);
+    _cleanup_free_ char *value = trimmed(equals + 1, equals + strlen(equals));
+    if (!streq(json_get_text(labels, name, value), value))
+        return error_set(error, -EINVAL, "'%s' is given twice, with different values", name);
+
+    json_set(labels, name, MUST(json_object_new_string(value)));
+    return labels_check(labels, error);
+}
+
+static int take_user(const Option *option, Options *options, const char *text, Error *error)
+{
+    const struct passwd *user = getpwnam(text);
+    uint64_t uid = user ? user->pw_uid : 0;
+
+    if (!user && parse_unsigned(text, UINT32_MAX, &uid) < 0)
+        return error_set(error, -EINVAL, "'%s' is neither a user's name nor a uid", text);
+    json_set_integer(options->filter, "owner", uid);
+    return 0;
+}
+
+#define FLAG(member) .take = take_flag, .offset = offsetof(Options, member)
+#define TEXT(member) .take = take_text, .offset = offsetof(Options, member)
+#define NUMBER(parameter, limit) .take = take_number, .key = (parameter), .max = (limit)
+
+/* clang-format off */
+static const Option table[] = {
+    { OPTIONS_SAMPLING, 'p', "pid", "PID", "a running process, with its threads and descendants", NUMBER("pid", INT32_MAX) },
+    { OPTIONS_SAMPLING, 'F', "freq", "HZ", "samples a second (999)", NUMBER("frequency", LIMIT_FREQUENCY) },
+    { OPTIONS_SAMPLING, 'c', "count", "PERIOD", "sample every PERIOD events, or nanoseconds of a clock", NUMBER("period", INT64_MAX - 1) },
+    { OPTIONS_SAMPLING, 'e', "event", "EVENT", "what to sample (cycles, or else cpu-clock)", .take = take_event },
+    { OPTIONS_SAMPLING, 0, "call-graph", "MODE", "dwarf[,BYTES], fp or none (dwarf,32768)", .take = take_call_graph },
+    { OPTIONS_SAMPLING, 'g', NULL, NULL, "record stacks, which is the default", .take = take_call_graph },
+    { OPTIONS_SAMPLING, 0, "duration", "TIME", "stop sampling after TIME, such as 90s", .take = take_duration, .key = "durationUsec" },
+    { OPTIONS_SAMPLING, 0, "label", "NAME=VALUE", "label the recording; can be repeated", .take = take_label },
+    { OPTIONS_SAMPLING, 0, "id-file", "FILE", "write the recording's id to FILE", TEXT(id_file) },
+    { OPTIONS_RECORD, 'o', "output", "FILE", "also save the recording as FILE", TEXT(output) },
+    { OPTIONS_RECORD, 0, "keep-going", NULL, "run the command even if profiling cannot start", FLAG(keep_going) },
+    { OPTIONS_RECORD, 'q', "quiet", NULL, "print no summary", FLAG(quiet) },
+    { OPTIONS_REPORT, 0, "by", "KEY", "function, object, process, thread or cpu (function)", TEXT(by) },
+    { OPTIONS_REPORT, 0, "sort", "COLUMN", "self or total (self)", TEXT(sort) },
+    { OPTIONS_REPORT, 0, "limit", "N", "print N rows; 0 is all (30 on a terminal, or else all)", .take = take_limit },
+    { OPTIONS_EXPORT, 0, "format", "FORMAT", "folded or profd", TEXT(format) },
+    { OPTIONS_EXPORT, 'o', "output", "FILE", "write to FILE", TEXT(output) },
+    { OPTIONS_INPUT, 'i', "input", "FILE", "read a recording file", .take = take_input },
+    { OPTIONS_FILTER, 0, "label", "NAME=VALUE", "recordings with this label; all must match", .take = take_label },
+    { OPTIONS_FILTER, 0, "since", "TIME", "recordings that ran since TIME, such as '2 hours'", .take = take_moment, .key = "sinceUsec" },
+    { OPTIONS_FILTER, 0, "until", "TIME", "recordings that started by TIME, such as '2026-12-25 14:00'", .take = take_moment, .key = "untilUsec" },
+    { OPTIONS_FILTER, 0, "user", "USER", "this user's recordings; others' need an administrator", .take = take_user },
+    { OPTIONS_JSON, 0, "json", NULL, "print JSON", FLAG(json) },
+    { OPTIONS_GLOBAL, 0, "socket", "PATH", "profd's socket ($PROFD_SOCKET, or " DEFAULT_SOCKET_PATH ")", TEXT(socket) },
+    { OPTIONS_GLOBAL, 'h', "help", NULL, "print this help", FLAG(help) },
+    { OPTIONS_GLOBAL, 0, "version", NULL, "print the version", FLAG(version) },
+};
+/* clang-format on */
+
+void options_init(Options *options)
+{
+    const char *socket = getenv("PROFD_SOCKET");
+
+    *options = (Options){
+        .socket = socket && *socket ? socket : DEFAULT_SOCKET_PATH,
+        .limit = NO_LIMIT_GIVEN,
+        .start = json_new_object(),
+        .filter = json_new_object(),
+    };
+}
+
+void options_done(Options *options)
+{
+    json_object_put(options->start);
+    json_object_put(options->filter);
+    vector_free(&options->arguments);
+}
+
+static void describe_to_getopt(OptionGroup groups, char *letters, struct option *names)
+{
+    ARRAY_FOREACH(option, table) {
+        if (!(option->group & groups))
+            continue;
+        if (option->letter)
+            letters += sprintf(letters, "%c%s", option->letter, option->value ? ":" : "");
+        if (option->name)
+            *names++ = (struct option){ option->name, option->value != NULL, NULL,
+                                        FIRST_LONG_CODE + (int)(option - table) };
+    }
+}
+
+/* A name must be whole: a script that cut one short would break when an option is added. */
+static const Option *identify(OptionGroup groups, int code, const char *word)
+{
+    ARRAY_FOREACH(option, table) {
+        if (!(option->group & groups))
+            continue;
+        if (code == option->letter || (code == FIRST_LONG_CODE + option - table &&
+                                       strcspn(word + 2, "=") == strlen(option->name)))
+            return option;
+    }
+    return NULL;
+}
+
+int options_parse(Options *options, OptionGroup groups, bool in_order, int argc, char **argv,
+                  Error *error)
+{
+    char letters[2 * ELEMENTSOF(table) + 3] = { in_order ? '+' : '-', ':' };
+    struct option names[ELEMENTSOF(table) + 1] = {};
+
+    describe_to_getopt(groups, letters + 2, names);
+    optind = 0;
+    for (int code, at = 1; (code = getopt_long(argc, argv, letters, names, NULL)) >= 0;
+         at = optind) {
+        const Option *option = identify(groups, code, argv[at]);
+
+        if (code == 1)
+            VECTOR_PUSH(&options->arguments, optarg);
+        else if (code == ':')
+            return error_set(error, -EINVAL, "option '%s' needs a value", argv[at]);
+        else if (!option)
+            return error_set(error, -EINVAL, "unknown option '%s'", argv[at]);
+        else if (option->take(option, options, optarg, error) < 0)
+            return error_set(error, -EINVAL, "%.*s: %s",
+                             code < FIRST_LONG_CODE ? 2 : (int)strcspn(argv[at], "="),
+                             code < FIRST_LONG_CODE ? (char[]){ '-', (char)code } : argv[at],
+                             error->message);
+    }
+    while (optind < argc)
+        VECTOR_PUSH(&options->arguments, argv[optind++]);
+
+    if (json_get_integer(options->start, "frequency") && json_get_integer(options->start, "period"))
+        return error_set(error, -EINVAL, "give -F or -c, not both");
+    if (json_get_integer(options->filter, "sinceUsec") >
+        (json_get_integer(options->filter, "untilUsec") ?: UINT64_MAX))
+        return error_set(error, -EINVAL, "--since is later than --until");
+    return 0;
+}
+
+void options_print_help(OptionGroup groups)
+{
+    ARRAY_FOREACH(option, table) {
+        if (!(option->group & groups))
+            continue;
+
+        _cleanup_free_ char *letter =
+            option->letter ? must_asprintf("-%c%s", option->letter, option->name ? "," : "") : NULL;
+        _cleanup_free_ char *name =
+            option->name ? must_asprintf("--%s %s", option->name, option->value ?: "") : NULL;
+        printf("  %-3s %-19s %s\n", letter ?: "", name ?: "", option->help);
+    }
+}

@@ -1,0 +1,37 @@
+/* Calls profd over its socket. */
+#pragma once
+
+#include "common/base/vector.h"
+#include "common/recording/info.h"
+
+typedef struct Remote {
+    const char *path;
+    int fd;              /* -1 until the first call */
+    int timeout_seconds; /* for each step of a call */
+    Buffer input;
+} Remote;
+
+Remote remote_make(const char *path);
+/* Ends the connection. A later call makes a new one. */
+void remote_close(Remote *remote);
+
+/* METHOD is one of io.profd.Profiler. FLAG is "more", "upgrade" or NULL. */
+int remote_send(Remote *remote, const char *method, json_object *parameters, const char *flag,
+                Error *error);
+/* Gives the reply's parameters. Returns 1 if more replies follow. */
+int remote_receive(Remote *remote, json_object **ret, Error *error);
+/* For a reply of {"recording": ...}. */
+int remote_receive_recording(Remote *remote, RecordingInfo *ret, Error *error);
+
+/* For the methods that take just an id. */
+int remote_send_id(Remote *remote, const char *method, const char *id, const char *flag,
+                   Error *error);
+int remote_call_id(Remote *remote, const char *method, const char *id, RecordingInfo *ret,
+                   Error *error);
+
+typedef void RecordingVisitor(const RecordingInfo *info, void *userdata);
+int remote_list(Remote *remote, json_object *filter, RecordingVisitor *visit, void *userdata,
+                Error *error);
+
+/* Writes the recording's file to FD. */
+int remote_fetch(Remote *remote, const char *id, int fd, RecordingInfo *ret, Error *error);

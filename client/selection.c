@@ -1,0 +1,147 @@
+#include "client/selection.h"
+
+#include <strings.h>
+#include <sys/mman.h>
+
+#include "client/wording.h"
+#include "common/base/io.h"
+#include "common/base/parse.h"
+
+static void add_name(Selection *selection, const char *name)
+{
+    uint64_t id;
+
+    int r = parse_unsigned(name, UINT64_MAX, &id);
+    if (r == 0)
+        VECTOR_PUSH(&selection->sources, { must_strdup(format_id(id).text), false });
+    else if (strcasecmp(name, "last") == 0)
+        VECTOR_PUSH(&selection->sources, { must_strdup("last"), false });
+    else
+        VECTOR_PUSH(&selection->sources, { must_strdup(name), r != -ERANGE });
+}
+
+static void add_listed(const RecordingInfo *info, void *userdata)
+{
+    add_name(userdata, format_id(info->id).text);
+}
+
+int selection_make(const Options *options, Selection *ret, Error *error)
+{
+    bool has_filter = json_object_object_length(options->filter) > 0;
+
+    *ret = (Selection){ .remote = remote_make(options->socket) };
+    if (has_filter && options->arguments.n > 0)
+        return error_set(error, -EINVAL,
+                         "name recordings, or select them with --label, --since, --until and "
+                         "--user, but not both");
+
+    VECTOR_FOREACH(name, &options->arguments)
+        add_name(ret, *name);
+    if (!has_filter && options->arguments.n == 0)
+        add_name(ret, "last");
+
+    int r = has_filter ? remote_list(&ret->remote, options->filter, add_listed, ret, error) : 0;
+    if (r == 0 && ret->sources.n == 0)
+        return error_set(error, -ENOMSG,
+                         "no recording matches; 'profctl list' shows what there is");
+    return r;
+}
+
+void selection_done(Selection *selection)
+{
+    VECTOR_FOREACH(source, &selection->sources)
+        free(source->name);
+    vector_free(&selection->sources);
+    remote_close(&selection->remote);
+}
+
+int source_blame(const Source *source, int code, Error *error)
+{
+    return error_set(error, code == -EINVAL ? -EIO : code, "%s%s: %s",
+                     source->is_file ? "" : "recording ", source->name, error->message);
+}
+
+static int open_file(const Source *source, Error *error)
+{
+    int fd = open(source->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+    if (fd < 0 && errno == ENOENT && !strchr(source->name, '/'))
+        return error_set(error, -ENOENT,
+                         "'%s' not found: a recording is an id, 'last' or the path of a file",
+                         source->name);
+    return fd < 0 ? error_set_errno(error, "cannot open %s: %m", source->name) : fd;
+}
+
+int selection_open(Selection *selection, const Source *source, RecordingReader **ret, Error *error)
+{
+    _cleanup_(info_done) RecordingInfo known = {};
+    _cleanup_close_ int fd =
+        source->is_file ? open_file(source, error) : memfd_create("recording", MFD_CLOEXEC);
+    if (fd < 0)
+        return source->is_file ? fd : error_set_errno(error, "cannot hold a recording: %m");
+
+    int r = source->is_file ? 0 : remote_fetch(&selection->remote, source->name, fd, &known, error);
+    if (r < 0)
+        return r;
+
+    r = reader_open(fd, ret, error);
+    if (r < 0)
+        return source_blame(source, r, error);
+
+    /* profd can learn these after the file is closed. */
+    if (known.state != RECORDING_RUNNING) {
+        (*ret)->info.state = known.state;
+        (*ret)->info.exit_status = known.exit_status;
+        (*ret)->info.ended_usec = known.ended_usec;
+    }
+    return 0;
+}
+
+int selection_describe(Selection *selection, const Source *source, RecordingInfo *ret, Error *error)
+{
+    _cleanup_(reader_freep) RecordingReader *reader = NULL;
+
+    if (!source->is_file)
+        return remote_call_id(&selection->remote, "Show", source->name, ret, error);
+
+    int r = selection_open(selection, source, &reader, error);
+    if (r == 0)
+        *ret = TAKE_VALUE(reader->info, (RecordingInfo){});
+    return r;
+}
+
+static int check_samples(RecordingReader *reader, Error *error)
+{
+    _cleanup_(segment_free) Segment segment = {};
+    int r;
+
+    while ((r = reader_next_segment(reader, &segment, error)) > 0)
+        continue;
+    return r;
+}
+
+int selection_copy(Selection *selection, const Source *source, Output *output, Error *error)
+{
+    _cleanup_(reader_freep) RecordingReader *reader = NULL;
+
+    int r = selection_open(selection, source, &reader, error);
+    if (r < 0)
+        return r;
+
+    r = check_samples(reader, error);
+    if (r < 0)
+        return source_blame(source, r, error);
+
+    r = reader_copy(reader, output->stream);
+    return r < 0 ? error_set(error, r, "cannot write %s: %m", output->path) : 0;
+}
+
+int selection_refuse_files(const Selection *selection, Error *error)
+{
+    VECTOR_FOREACH(source, &selection->sources)
+        if (source->is_file)
+            return error_set(error, -ENOENT,
+                             "recording '%s' not found: this takes an id or 'last', not a file",
+                             source->name);
+    return 0;
+}

@@ -1,0 +1,36 @@
+/* The recordings that a command line names: ids, "last", files, or those that pass a filter. */
+#pragma once
+
+#include "client/options.h"
+#include "client/output.h"
+#include "client/remote.h"
+#include "common/recording/reader.h"
+
+typedef struct Source {
+    char *name; /* a path, an id or "last" */
+    bool is_file;
+} Source;
+
+typedef struct Selection {
+    Remote remote; /* connects only if it is needed */
+    VECTOR(Source) sources;
+} Selection;
+
+/* With neither names nor a filter, it is "last". -EINVAL: wrong usage. -ENOMSG: nothing
+ * passes the filter. *RET needs selection_done() even then. */
+int selection_make(const Options *options, Selection *ret, Error *error);
+void selection_done(Selection *selection);
+#define SELECTION_EMPTY ((Selection){ .remote.fd = -1 })
+
+int selection_describe(Selection *selection, const Source *source, RecordingInfo *ret,
+                       Error *error);
+int selection_open(Selection *selection, const Source *source, RecordingReader **ret, Error *error);
+
+/* Writes the recording's file, and does not commit OUTPUT. */
+int selection_copy(Selection *selection, const Source *source, Output *output, Error *error);
+
+/* Puts the source's name ahead of the message, and returns CODE. */
+int source_blame(const Source *source, int code, Error *error);
+
+/* For the commands that act on profd's own recordings. */
+int selection_refuse_files(const Selection *selection, Error *error);

@@ -1,0 +1,35 @@
+/* Prints aligned columns. Cells may hold any bytes: they are escaped here. */
+#pragma once
+
+#include "common/base/vector.h"
+
+typedef enum Alignment {
+    ALIGN_LEFT,
+    ALIGN_RIGHT,
+} Alignment;
+
+typedef struct TableColumn {
+    Alignment alignment;
+    bool has_title;
+} TableColumn;
+
+/* A zeroed one is empty. */
+typedef struct Table {
+    VECTOR(TableColumn) columns;
+    VECTOR(char *) cells;
+} Table;
+
+void table_done(Table *table);
+
+/* Either all columns have a title, or none has. */
+void table_add_column(Table *table, const char *title, Alignment alignment);
+
+/* Cells fill the rows from left to right. */
+void table_add(Table *table, const char *format, ...) _printf_(2, 3);
+
+/* A row of a table with two columns. */
+#define TABLE_ADD_PAIR(table, title, ...)                                                          \
+    (table_add(table, "%s", title), table_add(table, __VA_ARGS__))
+
+/* On a terminal, a table with titles has its last column cut to the width. */
+void table_print(const Table *table);

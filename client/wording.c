@@ -1,0 +1,219 @@
+#include "client/wording.h"
+
+#include <inttypes.h>
+#include <pwd.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/vector.h"
+#include "common/bounds.h"
+
+/* Below these there is too little to judge a share by. */
+#define SAMPLES_WORTH_JUDGING 100
+#define CPU_NSEC_WORTH_JUDGING (200 * NSEC_PER_MSEC)
+
+_printf_(1, 2) static ShortText short_text(const char *format, ...)
+{
+    ShortText out;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(out.text, sizeof out.text, format, arguments);
+    va_end(arguments);
+    return out;
+}
+
+ShortText format_id(uint64_t id)
+{
+    return short_text("%" PRIu64, id);
+}
+
+ShortText format_size(uint64_t bytes)
+{
+    if (bytes < MIB)
+        return short_text("%" PRIu64 " KiB", (bytes + KIB - 1) / KIB);
+    return bytes < GIB ? short_text("%.1f MiB", (double)bytes / MIB)
+                       : short_text("%.1f GiB", (double)bytes / GIB);
+}
+
+ShortText format_duration(uint64_t usec)
+{
+    uint64_t seconds = usec / USEC_PER_SEC;
+
+    if (seconds == 0)
+        return short_text("%" PRIu64 " ms", usec / 1000);
+    if (seconds < 60)
+        return short_text("%.2f s", (double)usec / 1e6);
+    if (seconds < 3600)
+        return short_text("%" PRIu64 " min %" PRIu64 " s", seconds / 60, seconds % 60);
+    return short_text("%" PRIu64 " h %" PRIu64 " min", seconds / 3600, seconds / 60 % 60);
+}
+
+ShortText format_moment(uint64_t usec)
+{
+    time_t seconds = (time_t)(usec / USEC_PER_SEC);
+    struct tm parts;
+    ShortText out;
+
+    strftime(out.text, sizeof out.text, "%Y-%m-%d %H:%M:%S", localtime_r(&seconds, &parts));
+    return out;
+}
+
+ShortText format_user(uint64_t uid)
+{
+    const struct passwd *user = getpwuid((uid_t)uid);
+
+    return user ? short_text("%s", user->pw_name) : format_id(uid);
+}
+
+ShortText format_share(uint64_t part, uint64_t whole)
+{
+    double percent = whole == 0 ? 0 : 100 * (double)MIN(part, whole) / (double)whole;
+
+    return short_text("%.1f%%", part > 0 && part < whole ? MIN(MAX(percent, 0.1), 99.9) : percent);
+}
+
+static void append(Buffer *buffer, const char *text)
+{
+    buffer_append(buffer, text, strlen(text));
+}
+
+/* As a shell would need it. */
+static void append_quoted(Buffer *buffer, const char *word)
+{
+    bool is_plain = *word && !strpbrk(word, " \t\n\"'`$\\|&;<>()*?[]{}#~!");
+
+    append(buffer, is_plain ? "" : "'");
+    for (; *word; word++)
+        append(buffer, *word == '\'' ? "'\\''" : (char[]){ *word, '\0' });
+    append(buffer, is_plain ? "" : "'");
+}
+
+char *format_command(json_object *command)
+{
+    Buffer line = {};
+
+    for (size_t i = 0; i < json_length(command); i++) {
+        append(&line, i > 0 ? " " : "");
+        append_quoted(&line, json_object_get_string(json_object_array_get_idx(command, i)));
+    }
+    buffer_append_string(&line, "");
+    return (char *)line.items;
+}
+
+char *format_labels(json_object *labels)
+{
+    Buffer line = {};
+
+    json_object_object_foreach(labels, name, value) {
+        append(&line, line.n > 0 ? " " : "");
+        append_quoted(&line, name);
+        append(&line, "=");
+        append_quoted(&line, json_object_get_string(value));
+    }
+    buffer_append_string(&line, "");
+    return (char *)line.items;
+}
+
+static bool has_stacks(const RecordingInfo *info)
+{
+    return !streq(info->call_graph, "none");
+}
+
+char *format_totals(const RecordingInfo *info)
+{
+    const RecordingTotals *totals = &info->totals;
+    uint64_t stacks = totals->samples - MIN(totals->unattributed, totals->samples);
+    ShortText whole = {};
+
+    if (has_stacks(info) && stacks > 0)
+        whole =
+            short_text(", %s whole stacks",
+                       format_share(stacks - MIN(totals->truncated_stacks, stacks), stacks).text);
+    return must_asprintf(
+        "%" PRIu64 " sample%s of %s, covering %s of %s CPU time%s, %" PRIu64 " lost",
+        totals->samples, plural(totals->samples), info->event,
+        format_share(totals->sampled_nsec, totals->cpu_nsec).text,
+        format_duration(totals->cpu_nsec / NSEC_PER_USEC).text, whole.text, totals_lost(totals));
+}
+
+uint64_t recording_usec(const RecordingInfo *info)
+{
+    uint64_t end = info->ended_usec ?: realtime_usec();
+
+    return end - MIN(end, info->started_usec);
+}
+
+static void warn_about_loss(const RecordingTotals *totals)
+{
+    if (totals->lost_ring_full > 0)
+        log_warning("%" PRIu64 " samples were lost because profd fell behind; lower -F, or the "
+                    "stack size in --call-graph dwarf,BYTES",
+                    totals->lost_ring_full);
+    if (totals->lost_rate_limit > 0)
+        log_warning("%" PRIu64 " samples were lost to the limit of %d a second on each CPU; "
+                    "raise -c",
+                    totals->lost_rate_limit, LIMIT_FREQUENCY);
+    if (totals->lost_sideband > 0)
+        log_warning("%" PRIu64 " records of fork, exec, mmap or exit were lost, so some samples "
+                    "have no names",
+                    totals->lost_sideband);
+    if (totals->throttles > 0)
+        log_warning("the kernel paused sampling %" PRIu64 " time%s; lower -F", totals->throttles,
+                    plural(totals->throttles));
+    if (totals->missed_binaries > 0)
+        log_warning("%" PRIu64 " sampled file%s had gone or could not be read, so some frames "
+                    "have no names",
+                    totals->missed_binaries, plural(totals->missed_binaries));
+}
+
+static void warn_about_shares(const RecordingInfo *info)
+{
+    const RecordingTotals *totals = &info->totals;
+
+    if (totals->samples >= SAMPLES_WORTH_JUDGING && totals->truncated_stacks > totals->samples / 20)
+        log_warning("%s of the stacks are cut short, so callers' totals are too low; %s",
+                    format_share(totals->truncated_stacks, totals->samples).text,
+                    streq(info->call_graph, "fp") ? "record with --call-graph dwarf"
+                    : info->stack_bytes < LIMIT_STACK_BYTES
+                        ? "if they are deep, record with --call-graph dwarf,64K"
+                        : "they are deeper than the kernel copies, or lack unwind tables");
+    if (totals->samples >= SAMPLES_WORTH_JUDGING && totals->unattributed > totals->samples / 20)
+        log_warning("%s of the samples are [unattributed]: they are of setuid programs or other "
+                    "tasks that you may not read",
+                    format_share(totals->unattributed, totals->samples).text);
+    if (totals->cpu_nsec >= CPU_NSEC_WORTH_JUDGING && totals_coverage(totals) < 0.9 &&
+        streq(info->method, "tasks") && !strchr(info->event, ':'))
+        log_warning("the samples cover only %s of the CPU time, as sampling task by task misses "
+                    "short processes; %s",
+                    format_share(totals->sampled_nsec, totals->cpu_nsec).text,
+                    streq(info->scope, "process") ? "'profctl record -- COMMAND' sees them"
+                                                  : "profd needs cgroup v2 to see them");
+}
+
+void warn_about_quality(const RecordingInfo *info)
+{
+    if (info->state == RECORDING_INTERRUPTED)
+        log_warning("the recording was interrupted: profd or one of its helpers ended early");
+    if (info->state == RECORDING_TRUNCATED)
+        log_warning("the recording was truncated: it reached profd's size limit, or the disk was "
+                    "full");
+    warn_about_loss(&info->totals);
+    warn_about_shares(info);
+}
+
+void log_summary(const RecordingInfo *info)
+{
+    _cleanup_free_ char *totals = format_totals(info);
+
+    log_info("recording %" PRIu64 ": %s", info->id, totals);
+    warn_about_quality(info);
+}
+
+void print_json(json_object *json)
+{
+    puts(json_format(json));
+    json_object_put(json);
+}

@@ -1,0 +1,42 @@
+/* Figures and facts about recordings, in words. */
+#pragma once
+
+#include "common/recording/info.h"
+
+/* Returned by value, so that it can stand in a list of arguments: format_size(n).text. */
+typedef struct ShortText {
+    char text[64];
+} ShortText;
+
+ShortText format_id(uint64_t id);
+ShortText format_size(uint64_t bytes);
+ShortText format_duration(uint64_t usec);
+/* In local time. */
+ShortText format_moment(uint64_t usec);
+/* The name, or else the number. */
+ShortText format_user(uint64_t uid);
+/* Never rounds a part up to the whole, or down to nothing. */
+ShortText format_share(uint64_t part, uint64_t whole);
+
+static inline const char *plural(uint64_t n)
+{
+    return n == 1 ? "" : "s";
+}
+
+/* The caller frees these. They are not escaped. */
+char *format_command(json_object *command);
+char *format_labels(json_object *labels);
+/* "2431 samples of cpu-clock, 2.43 s of CPU time, ..." */
+char *format_totals(const RecordingInfo *info);
+
+/* How long it ran, or has so far. */
+uint64_t recording_usec(const RecordingInfo *info);
+
+/* Warns on stderr of whatever makes the profile less than whole. */
+void warn_about_quality(const RecordingInfo *info);
+
+/* One line on stderr about a recording that has just ended, and the warnings. */
+void log_summary(const RecordingInfo *info);
+
+/* Takes over JSON. */
+void print_json(json_object *json);

@@ -1,0 +1,48 @@
+AC_PREREQ([2.69])
+AC_INIT([profd], [0.1.0])
+AC_CONFIG_SRCDIR([daemon/server/main.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Werror])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_PROG_RANLIB
+AC_PROG_SED
+AM_PROG_AR
+AC_CANONICAL_HOST
+PKG_PROG_PKG_CONFIG
+
+AS_CASE([$host], [x86_64-*linux*|aarch64-*linux*], [],
+    [AC_MSG_ERROR([profd runs on Linux, on x86-64 or aarch64])])
+
+PKG_CHECK_MODULES([BASE], [json-c >= 0.15 libxxhash >= 0.8])
+PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.37])
+PKG_CHECK_MODULES([ZSTD], [libzstd >= 1.4])
+PKG_CHECK_MODULES([ELF], [libdw >= 0.180 libelf])
+PKG_CHECK_MODULES([SANDBOX], [libseccomp >= 2.5 libcap])
+PKG_CHECK_MODULES([SERVER], [libevent_core >= 2.1 libsystemd inih])
+AC_CHECK_LIB([unistring], [u8_check], [BASE_LIBS="$BASE_LIBS -lunistring"],
+    [AC_MSG_ERROR([libunistring is missing (Debian: libunistring-dev)])])
+AC_CHECK_LIB([iberty], [cplus_demangle], [AC_SUBST([DEMANGLE_LIBS], [-liberty])],
+    [AC_MSG_ERROR([libiberty is missing (Debian: libiberty-dev)])])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test $have_cmocka = yes])
+
+AC_ARG_ENABLE([werror], AS_HELP_STRING([--enable-werror], [treat warnings as errors]))
+AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_ARG_ENABLE([fuzzing],
+    AS_HELP_STRING([--enable-fuzzing], [build the fuzz targets; needs CC=clang]))
+AM_CONDITIONAL([FUZZING], [test "x$enable_fuzzing" = xyes])
+
+AC_ARG_WITH([systemdsystemunitdir],
+    AS_HELP_STRING([--with-systemdsystemunitdir=DIR],
+        [where to install the units @<:@PREFIX/lib/systemd/system@:>@]),
+    [], [with_systemdsystemunitdir='${prefix}/lib/systemd/system'])
+AC_SUBST([systemdsystemunitdir], [$with_systemdsystemunitdir])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
