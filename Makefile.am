@@ -140,5 +140,17 @@ SUFFIXES = .varlink .inc
 .varlink.inc:
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) 's/["\\]/\\&/g; s/.*/"&\\n"/' $< > $@
 
-EXTRA_DIST = $(INTERFACES)
-CLEANFILES = $(BUILT_SOURCES)
+dist_systemdsystemunit_DATA = systemd/profd.socket
+systemdsystemunit_DATA = systemd/profd.service
+dist_man_MANS = docs/profctl.1 docs/profd.conf.5 docs/profd.8
+dist_doc_DATA = README systemd/profd.conf docs/architecture.md docs/file-format.md \
+	docs/performance.md docs/protocol.md docs/reading-a-profile.md docs/security.md docs/testing.md
+
+systemd/profd.service: systemd/profd.service.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) 's|@sbindir[@]|$(sbindir)|' $< > $@
+
+EXTRA_DIST = $(INTERFACES) systemd/profd.service.in .clang-format .clang-tidy .flake8 \
+	contrib/demo.sh contrib/install-packages.sh contrib/test.sh
+CLEANFILES = $(BUILT_SOURCES) systemd/profd.service
+
+include tests/local.mk

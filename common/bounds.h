@@ -1,4 +1,4 @@
-/* The fixed limits, which docs/configuration.md lists. Those per user are settings of profd. */
+/* The fixed limits, which profd.conf(5) lists. Those per user are settings of profd. */
 #pragma once
 
 #define LIMIT_REQUEST_BYTES 65536

@@ -1,5 +1,7 @@
 #include "common/elf/symbols.h"
 
+#include <xxhash.h>
+
 typedef struct Candidate {
     Symbol symbol;
     uint64_t section_end;
@@ -28,6 +30,8 @@ uint64_t symbol_table_load(SymbolTable *table, Elf *elf)
         return 0;
 
     table->entries = entries;
+    if (strings->d_buf)
+        table->names_hash = XXH3_64bits(strings->d_buf, strings->d_size);
     return 2 * entries->d_size + strings->d_size;
 }
 

@@ -16,6 +16,7 @@ typedef struct SymbolTable {
     size_t strings_section;
     bool complete; /* .symtab, not only the exports */
     bool indexed;
+    uint64_t names_hash; /* two files of one build-id can differ in this */
     VECTOR(Symbol) symbols;
 } SymbolTable;
 

@@ -61,6 +61,5 @@ void mapped_file_load(MappedFile *file)
          memcmp(file->binary->build_id, file->identity.build_id, size) != 0))
         binary_free(TAKE_PTR(file->binary));
 
-    file->was_missed = !file->binary;
     file->memory = file->binary ? file->binary->memory : 0;
 }

@@ -16,7 +16,6 @@ typedef enum FileKind {
 typedef struct MappedFile {
     atomic_uint references;
     _Atomic uint64_t memory; /* held by `binary` */
-    atomic_bool was_missed;
     FileKind kind;
     char *path;
     FileIdentity identity;

@@ -40,7 +40,8 @@ static uint32_t store_binary(StackTree *tree, const char *kind, const char *path
                            binary->header.e_type };
 
     _cleanup_free_ char *key = must_asprintf("%s %s %s", kind, row.identity, path);
-    uint32_t known = interner_count(&tree->binaries), id = intern(&tree->binaries, 0, key);
+    uint32_t known = interner_count(&tree->binaries);
+    uint32_t id = intern(&tree->binaries, binary ? binary->symbols.names_hash : 0, key);
     if (id <= known)
         return id;
 

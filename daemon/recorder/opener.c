@@ -16,7 +16,7 @@
 #define DELETED_SUFFIX " (deleted)"
 #define ANCESTORS_MAX 8
 #define DESCRIPTORS_MAX 1024
-#define PARENTS_MAX (1U << 20)
+#define HINTS_MAX (1U << 20)
 
 /* Files that nothing maps are kept for the next process, up to these. */
 #define IDLE_FILES_MAX 512
@@ -26,6 +26,14 @@ typedef struct CachedFile {
     MappedFile *file;
     uint64_t last_use;
 } CachedFile;
+
+typedef struct Search {
+    Opener *opener;
+    const char *path;
+    const FileIdentity *identity;
+    uint64_t key; /* a hash of those two */
+    bool is_deleted;
+} Search;
 
 DEFINE_CLEANUP(Elf *, elf_end)
 
@@ -47,69 +55,12 @@ static bool has_generation(int fd, const FileIdentity *identity)
            (uint32_t)generation == identity->generation;
 }
 
-/* Takes over PATH_FD, an O_PATH descriptor or -1. Opening a device or FIFO for real could block. */
-static int open_if_identical(int path_fd, const FileIdentity *identity)
+/* For the maps that only help a search, and so may forget. */
+static void remember(Map *hints, uint64_t key, uint64_t value)
 {
-    _cleanup_close_ int handle = path_fd;
-    struct stat status;
-
-    if (handle < 0 || fstat(handle, &status) < 0 || !S_ISREG(status.st_mode) ||
-        (identity->build_id_size == 0 && status.st_ino != identity->inode))
-        return -1;
-
-    _cleanup_free_ char *link = must_asprintf("/proc/self/fd/%d", handle);
-    _cleanup_close_ int fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0 || !(identity->build_id_size > 0 ? has_build_id : has_generation)(fd, identity))
-        return -1;
-    return TAKE_FD(fd);
-}
-
-static int open_in_root(const char *root, const char *path, const FileIdentity *identity)
-{
-    struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-    _cleanup_close_ int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-    if (root_fd < 0)
-        return -1;
-    return open_if_identical((int)syscall(SYS_openat2, root_fd, path, &how, sizeof how), identity);
-}
-
-/* A deleted file or a memfd can still be reached as the executable, or through a descriptor. */
-static int open_through_process(uint32_t tid, bool is_deleted, const FileIdentity *identity)
-{
-    _cleanup_free_ char *exe = must_asprintf("/proc/%u/exe", tid);
-    int fd = open_if_identical(open(exe, O_PATH | O_CLOEXEC), identity);
-    if (fd >= 0 || !is_deleted)
-        return fd;
-
-    _cleanup_free_ char *folder = must_asprintf("/proc/%u/fd", tid);
-    _cleanup_(closedirp) DIR *descriptors = open_directory_at(AT_FDCWD, folder);
-    const char *name;
-
-    for (int i = 0;
-         fd < 0 && descriptors && i < DESCRIPTORS_MAX && (name = directory_next(descriptors)); i++)
-        fd = open_if_identical(openat(dirfd(descriptors), name, O_PATH | O_CLOEXEC), identity);
-    return fd;
-}
-
-static int open_mapped(const Opener *opener, const CleanRecord *record, const char *path,
-                       bool is_deleted)
-{
-    const FileIdentity *identity = &record->mmap.identity;
-    uint32_t task = record->tid;
-
-    /* A process that is gone most likely had its parent's root. */
-    for (int i = 0; task && i < ANCESTORS_MAX; i++) {
-        _cleanup_free_ char *root = must_asprintf("/proc/%u/root", task);
-
-        int fd = open_in_root(root, path, identity);
-        if (fd < 0 && i == 0)
-            fd = open_through_process(task, is_deleted, identity);
-        if (fd >= 0)
-            return fd;
-        task = (uint32_t)map_get(&opener->parents, i == 0 ? record->pid : task);
-    }
-    return open_in_root("/", path, identity);
+    if (hints->n == HINTS_MAX)
+        map_free(hints);
+    map_put(hints, key, value);
 }
 
 static int compare_most_recent_first(const void *left, const void *right)
@@ -184,41 +135,93 @@ static MappedFile *find_memory(Opener *opener, const CleanRecord *record, const 
                                              &(FileIdentity){}, -1));
 }
 
+/* Takes over PATH_FD, an O_PATH descriptor or -1. Opening a device or FIFO for real could block. */
+static MappedFile *try_file(const Search *search, int path_fd)
+{
+    const FileIdentity *identity = search->identity;
+    _cleanup_close_ int handle = path_fd;
+    struct stat status;
+
+    if (handle < 0 || fstat(handle, &status) < 0 || !S_ISREG(status.st_mode) ||
+        (identity->build_id_size == 0 && status.st_ino != identity->inode))
+        return NULL;
+
+    /* An inode can be written over, and a build-id does not cover the symbol table. */
+    uint64_t version[] = { status.st_dev, status.st_ino, status.st_size, status.st_ctim.tv_sec,
+                           status.st_ctim.tv_nsec };
+    uint64_t key = XXH3_64bits_withSeed(version, sizeof version, search->key);
+    MappedFile *file = find_cached(search->opener, key);
+
+    if (!file) {
+        _cleanup_free_ char *link = must_asprintf("/proc/self/fd/%d", handle);
+        _cleanup_close_ int fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+        if (fd < 0 || !(identity->build_id_size > 0 ? has_build_id : has_generation)(fd, identity))
+            return NULL;
+        file = add_cached(search->opener, key,
+                          mapped_file_new(FILE_ON_DISK, search->path, identity, TAKE_FD(fd)));
+    }
+    if (identity->build_id_size > 0)
+        remember(&search->opener->latest, search->key, key ?: 1);
+    return file;
+}
+
+static MappedFile *try_root(const Search *search, const char *root)
+{
+    struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+    _cleanup_close_ int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    if (root_fd < 0)
+        return NULL;
+    return try_file(search, (int)syscall(SYS_openat2, root_fd, search->path, &how, sizeof how));
+}
+
+/* A deleted file or a memfd can still be reached as the executable, or through a descriptor. */
+static MappedFile *try_process(const Search *search, uint32_t tid)
+{
+    _cleanup_free_ char *exe = must_asprintf("/proc/%u/exe", tid);
+    MappedFile *file = try_file(search, open(exe, O_PATH | O_CLOEXEC));
+    if (file || !search->is_deleted)
+        return file;
+
+    _cleanup_free_ char *folder = must_asprintf("/proc/%u/fd", tid);
+    _cleanup_(closedirp) DIR *descriptors = open_directory_at(AT_FDCWD, folder);
+    const char *name;
+
+    for (int i = 0;
+         !file && descriptors && i < DESCRIPTORS_MAX && (name = directory_next(descriptors)); i++)
+        file = try_file(search, openat(dirfd(descriptors), name, O_PATH | O_CLOEXEC));
+    return file;
+}
+
+static MappedFile *try_everywhere(const Search *search, const CleanRecord *record)
+{
+    uint32_t task = record->tid;
+
+    /* A process that is gone most likely had its parent's root. */
+    for (int i = 0; task && i < ANCESTORS_MAX; i++) {
+        _cleanup_free_ char *root = must_asprintf("/proc/%u/root", task);
+
+        MappedFile *file = try_root(search, root) ?: i == 0 ? try_process(search, task) : NULL;
+        if (file)
+            return file;
+        task = (uint32_t)map_get(&search->opener->parents, i == 0 ? record->pid : task);
+    }
+    return try_root(search, "/")
+               ?: find_cached(search->opener, map_get(&search->opener->latest, search->key));
+}
+
 static MappedFile *find_file(Opener *opener, const CleanRecord *record, const char *shown_path)
 {
     const FileIdentity *identity = &record->mmap.identity;
     _cleanup_free_ char *path = must_strdup(shown_path);
     size_t stem = strlen(path) - MIN(strlen(path), strlen(DELETED_SUFFIX));
-    bool is_deleted = streq(path + stem, DELETED_SUFFIX);
+    Search search = { opener, path, identity, .is_deleted = streq(path + stem, DELETED_SUFFIX) };
 
-    if (is_deleted)
+    if (search.is_deleted)
         path[stem] = '\0';
-
-    /* The path is in the key because a stripped copy has the same build-id but fewer names. */
-    uint64_t key =
-        XXH3_64bits_withSeed(path, strlen(path), XXH3_64bits(identity, sizeof *identity));
-    MappedFile *file = identity->build_id_size > 0 ? find_cached(opener, key) : NULL;
-    if (file && !file->was_missed)
-        return file;
-    if (file) {
-        mapped_file_unref(file);
-        evict(opener, key);
-    }
-
-    _cleanup_close_ int fd = open_mapped(opener, record, path, is_deleted);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return mapped_file_new(FILE_ON_DISK, path, identity, -1);
-
-    /* An inode can be written over. */
-    if (identity->build_id_size == 0) {
-        uint64_t version[] = { status.st_dev, status.st_size, status.st_ctim.tv_sec,
-                               status.st_ctim.tv_nsec };
-        key = XXH3_64bits_withSeed(version, sizeof version, key);
-    }
-    return find_cached(opener, key)
-               ?: add_cached(opener, key,
-                             mapped_file_new(FILE_ON_DISK, path, identity, TAKE_FD(fd)));
+    search.key = XXH3_64bits_withSeed(path, strlen(path), XXH3_64bits(identity, sizeof *identity));
+    return try_everywhere(&search, record) ?: mapped_file_new(FILE_ON_DISK, path, identity, -1);
 }
 
 MappedFile *opener_take(Opener *opener, const CleanView *view)
@@ -226,9 +229,7 @@ MappedFile *opener_take(Opener *opener, const CleanView *view)
     const CleanRecord *record = &view->record;
 
     if (record->type == CLEAN_FORK && record->pid != record->parent.pid && record->parent.pid) {
-        if (opener->parents.n == PARENTS_MAX)
-            map_free(&opener->parents);
-        map_put(&opener->parents, record->pid, record->parent.pid);
+        remember(&opener->parents, record->pid, record->parent.pid);
     } else if (record->type == CLEAN_EXIT && record->pid == record->tid) {
         map_remove(&opener->parents, record->pid);
     } else if (record->type == CLEAN_MMAP) {

@@ -7,7 +7,8 @@
 
 /* A zeroed one is ready. */
 typedef struct Opener {
-    Map files;   /* by a hash of path and identity */
+    Map files;   /* by a hash of path, identity and version */
+    Map latest;  /* the last of those hashes for a path and build-id */
     Map parents; /* by pid */
     uint64_t uses;
 } Opener;

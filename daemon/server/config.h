@@ -1,4 +1,4 @@
-/* profd.conf. docs/configuration.md describes each setting. */
+/* profd.conf. profd.conf(5) describes each setting. */
 #pragma once
 
 #include <sys/types.h>

@@ -119,7 +119,7 @@ static void finish(Run *run)
     int r = store_save(store, info);
     if (r < 0)
         log_error("cannot note the end of recording %" PRIu64 ": %s", info->id, strerror(-r));
-    log_info("recording %" PRIu64 " is %s, with %" PRIu64 " samples", info->id,
+    log_info("recording %" PRIu64 " is %s; samples: %" PRIu64, info->id,
              recording_state_name(info->state), info->totals.samples);
     end(run, RUN_ENDED);
 }

@@ -1,0 +1,33 @@
+#!/bin/bash
+# install-packages.sh [test]: installs what building needs on Debian or Ubuntu, and with "test"
+# what the tests need too. Uses sudo only if a package is missing.
+set -euo pipefail
+
+packages=(
+    autoconf automake build-essential libcap-dev libdw-dev libelf-dev libevent-dev libiberty-dev
+    libinih-dev libjson-c-dev libseccomp-dev libsqlite3-dev libsystemd-dev libunistring-dev
+    libxxhash-dev libzstd-dev pkgconf
+)
+if [ "${1:-}" = test ]; then
+    packages+=(
+        clang clang-format clang-tidy cpio debian-archive-keyring e2fsprogs flake8 libclang-rt-dev
+        libcmocka-dev lld mandoc mmdebstrap mold procps python3-pytest qemu-system-arm rustc
+        shellcheck zstd
+    )
+    if [ "$(uname -m)" = x86_64 ]; then
+        packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-x86)
+    fi
+fi
+
+missing=()
+for package in "${packages[@]}"; do
+    dpkg-query -W -f '${Status}\n' "$package" 2> /dev/null | grep -q 'ok installed' ||
+        missing+=("$package")
+done
+((${#missing[@]} > 0)) || exit 0
+
+apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Dpkg::Use-Pty=0)
+((EUID == 0)) || apt=(sudo "${apt[@]}")
+echo "Installing ${missing[*]}"
+"${apt[@]}" update
+"${apt[@]}" install -y --no-install-recommends "${missing[@]}" > /dev/null

@@ -1,0 +1,27 @@
+/* An ELF file's symbols and CFI. Its own bytes serve as the stack. */
+#include "common/base/io.h"
+#include "common/unwind/unwind.h"
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static UserStack stack;
+    MappedFile *file = mapped_file_new(FILE_ON_DISK, "input", &(FileIdentity){},
+                                       sealed_file_create("input", data, size));
+    AddressSpace *space = NULL;
+
+    mapped_file_load(file);
+    space_map(&space, &(Mapping){ 0, size, 0, file });
+    for (uint64_t pc = 0; file->binary && pc < size; pc += 1 + size / 256) {
+        Registers registers = { .known = UINT64_MAX, .pc = pc };
+        Symbol symbol;
+
+        binary_find_symbol(file->binary, pc, &symbol);
+        unwind_stack(file->binary->header.e_machine == EM_X86_64 ? &architecture_x86_64
+                                                                 : &architecture_aarch64,
+                     space, &registers, &(StackCopy){ 0, data + pc, size - pc }, &stack);
+    }
+    space_unref(space);
+    mapped_file_unref(file);
+    return 0;
+}

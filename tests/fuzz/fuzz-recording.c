@@ -1,0 +1,21 @@
+/* A recording file through a report, and a bare block, which a checksum would keep from us. */
+#include "client/analysis/tally.h"
+#include "common/base/io.h"
+#include "common/recording/block.h"
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    _cleanup_close_ int fd = sealed_file_create("input", data, size);
+    _cleanup_free_ char *path = must_asprintf("/proc/self/fd/%d", fd);
+    _cleanup_(segment_free) Segment segment = {};
+    _cleanup_(profile_done) Profile profile = {};
+    _cleanup_(tally_done) Tally tally = {};
+    Selection selection = { .sources = { &(Source){ path, true }, 1, 1 } };
+    Error error;
+
+    block_decode(&segment, data, size);
+    profile_init(&profile, &selection);
+    tally_profile(&profile, size > 0 ? data[size - 1] % (TALLY_CPU + 1) : 0, &tally, &error);
+    return 0;
+}

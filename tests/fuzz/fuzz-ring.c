@@ -1,0 +1,61 @@
+/* Records of a ring, through the whole pipeline into a recording. */
+#include <unistd.h>
+
+#include "common/base/cursor.h"
+#include "common/pipeline/builder.h"
+#include "daemon/sampler/voucher.h"
+#include "tests/fuzz/fuzz.h"
+
+static void clean(Cursor input, Cleaner *cleaner)
+{
+    _cleanup_(voucher_done) Voucher voucher = {};
+    const PerfLayout layout = { .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_IP |
+                                               PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+                                               PERF_SAMPLE_STACK_USER,
+                                .sample_regs_user = cleaner->architecture->perf_mask };
+
+    while (input.left >= sizeof(struct perf_event_header)) {
+        size_t size = 8 * (1 + (size_t)input.at[6]);
+        const void *raw = cursor_take(&input, size);
+        PerfRecord record;
+
+        if (!raw || perf_record_decode(&layout, raw, size, &record) < 0)
+            continue;
+        if (record.type == PERF_RECORD_SAMPLE) {
+            voucher_judge(&voucher, (TaskId){ record.pid, record.tid }, record.time);
+            cleaner_add_sample(cleaner, &record, VISIBLE_ALL);
+        } else {
+            voucher_observe(&voucher, &record);
+            cleaner_add_sideband(cleaner, &record);
+        }
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    _cleanup_(cleaner_done) Cleaner cleaner = { .architecture = ARCHITECTURE_NATIVE };
+    _cleanup_(writer_freep) RecordingWriter *writer = NULL;
+    _cleanup_(info_done) RecordingInfo info = {};
+    CleanView view;
+
+    clean_record_parse(data, size, &view);
+    clean(cursor_make(data, size), &cleaner);
+    if (cleaner.out.n == 0)
+        return 0;
+
+    unlink("fuzz-ring.db");
+    if (writer_create("fuzz-ring.db", false, &writer) < 0)
+        abort();
+    info_init(&info);
+
+    _cleanup_(builder_freep) Builder *builder =
+        builder_new(writer, &info, ARCHITECTURE_NATIVE, 0, "ns");
+    MappedFile *file = mapped_file_new(FILE_VDSO, "[vdso]", &(FileIdentity){}, -1);
+    for (size_t used = 0; used < cleaner.out.n; used += view.record.size) {
+        if (clean_record_parse(cleaner.out.items + used, cleaner.out.n - used, &view) <= 0)
+            abort();
+        builder_add(builder, &view, file);
+    }
+    mapped_file_unref(file);
+    return 0;
+}

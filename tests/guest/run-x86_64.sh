@@ -1,0 +1,16 @@
+#!/bin/bash
+# run-x86_64.sh GUEST JOB OUT: runs JOB/run as root in a fresh guest and copies its /out to OUT.
+set -euo pipefail
+guest=$1 job=$2 out=$3
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+tar -cf "$scratch/in" -C "$job" .
+truncate -s 256M "$scratch/out"
+timeout 600 qemu-system-x86_64 -accel tcg -cpu qemu64,+rdrand -smp 2 -m 1024 -nic none \
+    -nodefaults -display none -no-reboot -serial "file:$out/console" -kernel "$guest/vmlinuz" \
+    -append "root=/dev/nvme0n1 rw rootwait console=ttyS0 quiet panic=-1" -device nvme,serial=guest \
+    -drive "id=a,if=none,format=raw,snapshot=on,file=$guest/root.img" -device nvme-ns,drive=a,nsid=1 \
+    -drive "id=b,if=none,format=raw,file=$scratch/in" -device nvme-ns,drive=b,nsid=2 \
+    -drive "id=c,if=none,format=raw,file=$scratch/out" -device nvme-ns,drive=c,nsid=3
+tar -xf "$scratch/out" -C "$out" --no-same-owner

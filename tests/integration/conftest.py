@@ -1,0 +1,89 @@
+import os
+import pathlib
+import shutil
+import tempfile
+
+import pytest
+
+from harness import BUILD, Daemon, PROGRAMS, User, compile_program
+
+
+@pytest.fixture(scope="session")
+def base():
+    """A folder that every user can enter. The build tree may be closed to them."""
+    if os.geteuid() != 0:
+        pytest.skip("profd needs root")
+    os.umask(0o022)
+    with tempfile.TemporaryDirectory(prefix="profd-") as name:
+        os.chmod(name, 0o755)
+        yield pathlib.Path(name)
+
+
+@pytest.fixture(scope="session")
+def tools(base):
+    folder = base / "bin"
+    folder.mkdir()
+    shutil.copy(BUILD / "client/profctl", folder)
+    shutil.copy(PROGRAMS / "storm.sh", folder)
+    for name in "spin", "stacks", "lifetimes", "guards", "secret":
+        compile_program(folder / name, name + ".c")
+    library = compile_program(folder / "libshares.so", "spin.c", "-shared", "-fPIC", "-DLIBRARY",
+                              "-DNAME=in_library")
+    compile_program(folder / "shares", "shares.c", library)
+    return folder
+
+
+@pytest.fixture
+def folder(base):
+    path = pathlib.Path(tempfile.mkdtemp(dir=base))
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session")
+def daemon(base):
+    running = Daemon(base, "admin_group = 51999")
+    yield running
+    running.stop()
+
+
+@pytest.fixture
+def new_daemon(folder):
+    made = []
+
+    def make(*arguments, **options):
+        made.append(Daemon(folder, *arguments, **options))
+        return made[-1]
+    yield make
+    for one in made:
+        one.stop()
+
+
+@pytest.fixture
+def new_user(daemon, tools, folder):
+    made = []
+
+    def make(of=daemon, **options):
+        made.append(User(of, tools, folder, **options))
+        return made[-1]
+    yield make
+    for one in made:
+        one.end_processes()
+
+
+@pytest.fixture
+def user(new_user):
+    return new_user()
+
+
+@pytest.fixture
+def cgroups(user):
+    if not user.json("status")["cgroups"]:
+        pytest.skip("needs a writable cgroup v2 hierarchy")
+
+
+@pytest.fixture
+def kernel_symbols(user):
+    if not user.json("status")["kernelSymbols"]:
+        pytest.skip("the kernel hides its addresses")

@@ -1,0 +1,203 @@
+"""A private daemon, users without a passwd entry, and readers for what profctl prints."""
+import collections
+import itertools
+import json
+import os
+import pathlib
+import shutil
+import socket
+import subprocess
+import time
+
+SOURCE = pathlib.Path(__file__).resolve().parents[2]
+BUILD = pathlib.Path(os.environ.get("PROFD_BUILD_DIR", SOURCE)).resolve()
+PROGRAMS = SOURCE / "tests/programs"
+INTERFACE = "io.profd.Profiler."
+PIPES = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+_uids = itertools.count(52000)
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return result
+
+
+def assert_no_sanitizer_report(text):
+    assert "Sanitizer" not in text and "runtime error" not in text, text
+
+
+def compile_program(output, source, *flags, compiler="gcc"):
+    subprocess.run([compiler, "-O2", "-fomit-frame-pointer", "-pthread", "-o", output,
+                    PROGRAMS / source, *flags], check=True)
+    return output
+
+
+class Daemon:
+    def __init__(self, folder, config="", prefix=()):
+        self.socket = folder / "socket"
+        self.state = folder / "state"
+        self.log = folder / "log"
+        self.config = folder / "profd.conf"
+        self.config.write_text(config if "keep_free" in config else config + "\nkeep_free = 0\n")
+        self.command = [*prefix, BUILD / "daemon/profd", "--socket", self.socket,
+                        "--state-dir", self.state, "--config", self.config]
+        self.start()
+
+    def start(self):
+        with open(self.log, "a") as log:
+            self.process = subprocess.Popen(self.command, stdin=subprocess.DEVNULL, stderr=log)
+        wait_until(self.is_listening)
+
+    def is_listening(self):
+        assert self.process.poll() is None, self.log.read_text()
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(self.socket)) == 0
+
+    def stop(self):
+        self.process.terminate()
+        status = self.process.wait(30)
+        assert_no_sanitizer_report(self.log.read_text())
+        assert status == 0, self.log.read_text()
+
+    def helper(self, name, user):
+        """The pid of the user's one sampler or recorder."""
+        def find():
+            found = subprocess.run(["pgrep", "-P", str(self.process.pid), "-u", str(user.uid),
+                                    "-x", "profd-" + name], capture_output=True).stdout.split()
+            return len(found) == 1 and int(found[0])
+        return wait_until(find)
+
+    def file_of(self, recording):
+        return self.state / "recordings" / recording / "recording.db"
+
+
+class User:
+    def __init__(self, daemon, tools, homes, uid=None, groups=()):
+        self.daemon = daemon
+        self.uid = next(_uids) if uid is None else uid
+        self.home = homes / f"home-{next(_uids)}"
+        self.home.mkdir(0o700)
+        os.chown(self.home, self.uid, self.uid)
+        self.started = []
+        self.settings = dict(
+            user=self.uid, group=self.uid, extra_groups=list(groups), cwd=self.home, text=True,
+            errors="replace", env={"PATH": f"{tools}:/usr/bin:/bin:/usr/sbin", "TZ": "UTC",
+                                   "PROFD_SOCKET": str(daemon.socket)})
+
+    def run(self, *command, status=0, **extra):
+        result = subprocess.run([str(word) for word in command], capture_output=True, timeout=120,
+                                **{**self.settings, **extra})
+        assert_no_sanitizer_report(result.stderr)
+        assert status is None or result.returncode == status, result.stderr
+        return result
+
+    def spawn(self, *command, ready=False, **extra):
+        process = subprocess.Popen([str(word) for word in command],
+                                   **{**self.settings, **PIPES, "start_new_session": True, **extra})
+        self.started.append(process)
+        if ready:
+            assert process.stdout.readline() == "ready\n", process.stderr.read()
+        return process
+
+    def end_processes(self):
+        for process in self.started:
+            if process.poll() is None:
+                os.killpg(process.pid, 9)
+            process.wait()
+
+    def ctl(self, *arguments, **extra):
+        return self.run("profctl", *arguments, **extra)
+
+    def fails(self, *arguments, status=1):
+        result = self.ctl(*arguments, status=status)
+        assert result.stdout == ""
+        return result.stderr
+
+    def json(self, *arguments):
+        return json.loads(self.ctl(*arguments, "--json").stdout)
+
+    def record(self, *arguments, **extra):
+        """Returns what the command printed."""
+        return self.ctl("record", *arguments, **extra).stdout
+
+    def start(self, process, *options):
+        return self.ctl("start", "--pid", process.pid, *options).stdout.strip()
+
+    def rows(self, *arguments):
+        return {row["name"]: row for row in self.json("report", *arguments)["rows"]}
+
+    def stacks(self, *arguments):
+        return Stacks(self.ctl("export", "--format", "folded", *arguments).stdout)
+
+    def take(self, path, name=None):
+        """Gives the user a copy of a file."""
+        copy = pathlib.Path(shutil.copy(path, self.home / (name or path.name)))
+        os.chown(copy, self.uid, self.uid)
+        return copy
+
+    def connect(self):
+        """The kernel notes the effective ids of whoever connects."""
+        os.setegid(self.uid)
+        os.seteuid(self.uid)
+        try:
+            return Varlink(self.daemon.socket)
+        finally:
+            os.seteuid(0)
+            os.setegid(0)
+
+
+class Stacks(collections.Counter):
+    """Folded stacks: sample counts by tuple of frames, the process first."""
+
+    def __init__(self, text=""):
+        super().__init__()
+        for line in text.splitlines():
+            stack, count = line.rsplit(" ", 1)
+            self[tuple(stack.split(";"))] += int(count)
+
+    def where(self, condition):
+        result = Stacks()
+        result.update({stack: count for stack, count in self.items() if condition(stack)})
+        return result
+
+    def under(self, *frames):
+        """Those that have these frames, in this order."""
+        return self.where(lambda stack: all(frame in rest for rest in [iter(stack)]
+                                            for frame in frames))
+
+    def whole(self):
+        return self.where(lambda stack: "[truncated]" not in stack)
+
+
+class Varlink:
+    def __init__(self, path):
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.settimeout(60)
+        self.socket.connect(str(path))
+        self.input = b""
+
+    def send(self, method, parameters=None, **flags):
+        name = method if "." in method else INTERFACE + method
+        message = {"method": name, "parameters": parameters or {}, **flags}
+        self.socket.sendall(json.dumps(message).encode() + b"\0")
+
+    def receive(self):
+        """None at the end of the connection."""
+        while b"\0" not in self.input:
+            try:
+                data = self.socket.recv(1 << 16)
+            except ConnectionResetError:
+                data = b""
+            if not data:
+                return None
+            self.input += data
+        message, self.input = self.input.split(b"\0", 1)
+        return json.loads(message)
+
+    def call(self, method, parameters=None, **flags):
+        self.send(method, parameters, **flags)
+        return self.receive()

@@ -1,0 +1,219 @@
+"""The invariants of docs/security.md, with real users."""
+import os
+import pathlib
+import shutil
+import signal
+
+import pytest
+
+import stored
+from harness import wait_until
+
+
+def proc_status(pid):
+    lines = pathlib.Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.split() for name, value in (line.split(":", 1) for line in lines)}
+
+
+@pytest.fixture
+def kernel(kernel_symbols):
+    return stored.kernel_range(pathlib.Path("/proc/kallsyms").read_text())
+
+
+@pytest.fixture
+def setuid_program(new_user, tools, folder):
+    if os.statvfs(folder).f_flag & os.ST_NOSUID or proc_status("self")["NoNewPrivs"] == ["1"]:
+        pytest.skip("setuid has no effect here")
+    program = pathlib.Path(shutil.copy(tools / "secret", folder / "secret"))
+    os.chown(program, new_user().uid, 0)
+    program.chmod(0o4755)
+    return program
+
+
+def test_the_user_has_no_privileges_and_no_passwd_entry(user):
+    assert "CapEff:\t0000000000000000" in user.record("cat", "/proc/self/status")
+    user.run("getent", "passwd", user.uid, status=2)
+
+
+def test_recording_needs_no_locked_memory_and_no_perf_event_open(user):
+    user.run("sh", "-c", "ulimit -l 0; guards deny_perf profctl record spin")
+    assert user.rows()["spin"]["self"] > 0.9
+
+
+def test_a_refusal_names_the_kernels_denial(new_daemon, new_user, tools):
+    user = new_user(new_daemon(prefix=[tools / "guards", "deny_perf"]))
+    assert "denies profd itself perf_event_open" in user.fails("record", "true", status=125)
+    assert "seccomp" in user.ctl("status").stdout
+
+
+def test_a_refusal_names_the_missing_hardware(user):
+    if user.json("status")["hardwareCounters"]:
+        pytest.skip("this machine has hardware counters")
+    assert "no hardware counter" in user.fails("record", "-e", "cycles", "true", status=125)
+
+
+def test_hidden_kernel_symbols_give_one_kernel_frame(new_daemon, new_user, folder):
+    zeros = folder / "kallsyms"
+    zeros.write_text("0000000000000000 T _text\n0000000000000000 T vfs_read\n")
+    user = new_user(new_daemon(prefix=[
+        "unshare", "-m", "sh", "-c", f'mount --bind {zeros} /proc/kallsyms && exec "$@"', "sh"]))
+    user.record("shares", "kernel")
+    stacks = user.stacks()
+    assert {frame for stack in stacks for frame in stack if "_[k]" in frame} == {"[kernel]_[k]"}
+    assert stacks.under("read_random", "[kernel]_[k]").total() > 0.3 * stacks.total()
+    assert "one [kernel] frame" in user.ctl("status").stdout
+
+
+def test_another_users_process_is_refused(user, new_user):
+    theirs = new_user().spawn("sleep", "60")
+    for pid in theirs.pid, user.daemon.process.pid:
+        assert "permission denied" in user.fails("start", "--pid", pid)
+        reply = user.connect().call("Start", {"pid": pid, "launch": True})
+        assert reply["error"].endswith(".PermissionDenied")
+        assert "profd-" not in pathlib.Path(f"/proc/{pid}/cgroup").read_text()
+    assert user.json("list") == []
+
+
+def test_an_own_process_that_is_not_dumpable_is_refused(user):
+    target = user.spawn("guards", "not_dumpable", ready=True)
+    assert "permission denied" in user.fails("start", "--pid", target.pid)
+
+
+def test_an_own_helper_is_refused(user):
+    user.start(user.spawn("sleep", "60"))
+    for name in "sampler", "recorder":
+        assert "permission denied" in user.fails("start", "--pid", user.daemon.helper(name, user))
+
+
+def test_another_users_recording_is_not_found(user, new_user):
+    other = new_user()
+    theirs = other.start(other.spawn("sleep", "60"), "--label", "shared=yes")
+    for command in ["show"], ["stop"], ["delete"], ["report"], ["export", "--format=folded"]:
+        message = user.fails(*command, theirs)
+        assert "not found" in message
+        assert message == user.fails(*command, "999999").replace("999999", theirs)
+    assert user.connect().call("Wait", {"id": theirs})["error"].endswith(".NotFound")
+    assert user.json("list") == user.json("list", "--label", "shared=yes") == []
+    assert "no recordings" in user.fails("show", "last")
+    assert "only administrators" in user.fails("list", "--user", other.uid)
+    assert other.json("show", theirs)["state"] == "running"
+
+
+@pytest.mark.parametrize("who", [dict(uid=0), dict(groups=[51999])])
+def test_an_administrator_sees_everyones_recordings(user, new_user, who):
+    user.record("spin")
+    administrator, mine = new_user(**who), user.json("show")
+    assert administrator.json("list", "--user", user.uid) == [mine]
+    assert administrator.rows(mine["id"])["spin"]["self"] > 0.9
+
+
+def test_the_store_is_closed_to_its_owner(user):
+    user.start(user.spawn("sleep", "60"))
+    recorder = user.daemon.helper("recorder", user)
+    for path in user.daemon.file_of(user.json("show")["id"]), f"/proc/{recorder}/cwd/recording.db":
+        assert os.path.exists(path)
+        assert "Permission denied" in user.run("cat", path, status=1).stderr
+
+
+def test_helpers_hold_no_capability_and_the_recorder_no_event(new_user):
+    user = new_user(groups=[51000])
+    user.start(user.spawn("sleep", "60"))
+    for name in "sampler", "recorder":
+        status = proc_status(user.daemon.helper(name, user))
+        assert status["CapEff"] == status["CapPrm"] == ["0" * 16]
+        assert (status["Seccomp"], status["Groups"]) == (["2"], ["51000"])
+    assert status["Uid"] == [str(user.uid)] * 4
+    links = [os.readlink(fd) for fd in pathlib.Path(f"/proc/{status['Pid'][0]}/fd").iterdir()]
+    assert not [link for link in links if "perf_event" in link or "kallsyms" in link]
+
+
+def assert_secret_is_kept(user):
+    data = stored.unpacked(user.daemon.file_of(user.json("show")["id"]))
+    assert b"secret_work" not in data
+    assert user.stacks().where(lambda stack: stack[0] != "[unattributed]").total() < 250
+
+
+def test_a_setuid_child_is_counted_but_not_seen(user, setuid_program, cgroups):
+    user.record("sh", "-c", f"{setuid_program}; spin 0.1")
+    assert_secret_is_kept(user)
+    assert user.stacks()[("[unattributed]",)] == user.json("show")["unattributed"] > 400
+    assert user.rows()["spin"]["selfSamples"] > 70
+
+
+def test_a_setuid_exec_from_a_thread_is_not_seen(user, setuid_program):
+    user.record("lifetimes", "exec_from_thread", setuid_program)
+    assert_secret_is_kept(user)
+
+
+def test_a_setuid_exec_after_attaching_is_not_seen(user, setuid_program):
+    shell = user.spawn("sh", "-c", f"echo ready; read go; exec {setuid_program}", ready=True)
+    user.start(shell)
+    shell.communicate("\n")
+    user.ctl("stop")
+    assert_secret_is_kept(user)
+
+
+def test_a_running_setuid_program_is_refused(user, setuid_program):
+    target = user.spawn(setuid_program)
+    target.stdout.readline()
+    target.send_signal(signal.SIGSTOP)
+    assert "permission denied" in user.fails("start", "--pid", target.pid)
+
+
+def test_a_setuid_exec_is_not_seen_when_its_sideband_is_lost(user, setuid_program, cgroups):
+    client = user.spawn("profctl", "record", "sh", "-c", f"guards flood {setuid_program}; spin 0.1",
+                        ready=True)
+    sampler = user.daemon.helper("sampler", user)
+    os.kill(sampler, signal.SIGSTOP)
+    wait_until(lambda: proc_status(sampler)["State"][0] == "T")
+    client.stdin.write("\n")
+    client.stdin.flush()
+    assert client.stdout.readline() == "started\n"
+    os.kill(sampler, signal.SIGCONT)
+    client.communicate()
+
+    info = user.json("show")
+    assert info["lostSideband"] > 0 and info["unattributed"] > 300
+    assert_secret_is_kept(user)
+    assert user.rows()["spin"]["selfSamples"] > 70
+
+
+@pytest.mark.parametrize("call_graph", ["fp", "dwarf"])
+def test_a_forged_kernel_frame_gets_no_name(user, kernel, call_graph):
+    line = next(line for line in open("/proc/kallsyms") if line.endswith(" kernel_restart\n"))
+    address = f"{int(line[:16], 16) + 8:x}"
+    user.record("--call-graph", call_graph, "sh", "-c", "read a; guards forge $a", input=address)
+    stacks = user.stacks()
+    forged = stacks.where(lambda stack: stack[-1] == "forge")
+    assert forged.total() > 200
+    assert not [frame for stack in forged for frame in stack if "_[k]" in frame]
+    assert not stacks.under("kernel_restart_[k]")
+    stored.assert_no_kernel_address(user.daemon.file_of(user.json("show")["id"]), kernel)
+
+
+def test_the_search_for_kernel_addresses_finds_each_spelling(kernel):
+    address = kernel[64]
+    for data in address.to_bytes(8, "little"), b"%x" % address, b"%d" % (address - (1 << 64)):
+        assert address in stored.addresses_in(b" " + data + b" ", kernel)
+
+
+@pytest.mark.parametrize("call_graph", ["dwarf", "fp", "none"])
+def test_no_kernel_address_is_stored_or_printed(user, kernel, call_graph):
+    summary = user.ctl("record", "--call-graph", call_graph, "-o", "saved", "storm.sh", 40).stderr
+    assert any(row.get("kernel") and row["name"] != "[kernel]" for row in user.rows().values())
+
+    views = [["report", "--by", key] for key in ("function", "object", "process", "thread", "cpu")]
+    outputs = [user.ctl(*command, *form).stdout for form in ([], ["--json"])
+               for command in [["list"], ["show"], ["status"], *views]]
+    outputs += [summary, user.ctl("export", "--format=folded").stdout, user.daemon.log.read_text()]
+    assert not stored.addresses_in("\n".join(outputs).encode(), kernel)
+    for path in user.home / "saved", user.daemon.file_of(user.json("show")["id"]):
+        stored.assert_no_kernel_address(path, kernel)
+    for path in user.daemon.state.glob("catalog*"):
+        assert not stored.addresses_in(path.read_bytes(), kernel)
+
+
+def test_stack_memory_is_not_stored(user):
+    user.record("-o", "saved", "guards", "hold_secret", "drowssap-ym")
+    data = stored.unpacked(user.home / "saved")
+    assert b"hold_secret" in data and b"my-password" not in data

@@ -1,0 +1,120 @@
+"""The socket, as a script would use it."""
+import re
+import socket
+
+import pytest
+
+from harness import INTERFACE
+
+SHOW = b'{"method": "io.profd.Profiler.Show", "parameters": %s}'
+
+
+def test_a_script_can_start_stop_and_fetch(user):
+    client = user.connect()
+    target = user.spawn("spin", "0.4")
+    started = client.call("Start", {"pid": target.pid, "labels": {"by": "script"}})
+    recording = {"id": started["parameters"]["recording"]["id"]}
+    ended = client.call("Wait", recording)["parameters"]["recording"]
+    assert client.call("List")["parameters"] == {"recordings": [ended]}
+
+    size = client.call("Fetch", recording, upgrade=True)["parameters"]["size"]
+    data = client.input + client.socket.makefile("rb").read()
+    (user.home / "fetched").write_bytes(data)
+    assert len(data) == size and user.rows("fetched")["spin"]["self"] > 0.9
+
+
+def test_the_interface_describes_what_is_sent(user):
+    user.record("true")
+    client = user.connect()
+    assert INTERFACE[:-1] in client.call("org.varlink.service.GetInfo")["parameters"]["interfaces"]
+    text = client.call("org.varlink.service.GetInterfaceDescription",
+                       {"interface": INTERFACE[:-1]})["parameters"]["description"]
+    for start, sent in ("type Recording", user.json("show")), ("method Status", user.json("status")):
+        body = text.split(start)[1].split("\n)")[0]
+        assert set(re.findall(r"^  (\w+):", body, re.M)) == set(sent)
+
+
+def test_replies_come_in_order_even_after_a_half_close(user):
+    client = user.connect()
+    client.send("Start", {"pid": user.spawn("sleep", "60").pid})
+    client.send("Status", oneway=True)
+    client.send("Stop", {"id": "last"})
+    client.socket.shutdown(socket.SHUT_WR)
+    states = [client.receive()["parameters"]["recording"]["state"] for _ in range(2)]
+    assert (states, client.receive()) == (["running", "done"], None)
+
+
+def test_a_long_list_comes_in_pages(user):
+    client, pid = user.connect(), user.spawn("sleep", "60").pid
+    for _ in range(7):
+        reply = client.call("Start", {"pid": pid, "command": ["x" * 50000]})
+        client.call("Stop", {"id": reply["parameters"]["recording"]["id"]})
+
+    seen, page = [], {"next": "0"}
+    while "next" in page:
+        page = client.call("List", {"after": page["next"]})["parameters"]
+        assert len(page["recordings"]) < 7
+        seen += page["recordings"]
+    assert len(seen) == 7 and seen == user.json("list")
+
+
+@pytest.mark.parametrize("request_, error, cause", [
+    (b"hello", "BadRequest", "not valid JSON"), (b"", "BadRequest", "JSON"),
+    (b"[]", "BadRequest", "not a JSON object"), (b'{"method": 1}', "BadRequest", "method"),
+    (b'{"method": "\xff"}', "BadRequest", "UTF-8"), (b"[" * 100, "BadRequest", "16 levels"),
+    (b'{"method": "a.b.C"}', "InterfaceNotFound", "a.b"),
+    (b'{"method": "io.profd.Profiler.Bogus"}', "MethodNotFound", "Bogus"),
+    (SHOW % b"{}", "InvalidParameter", "id"), (SHOW % b'{"id": 1}', "InvalidParameter", "id"),
+    (SHOW % b'{"id": "1", "path": "/"}', "InvalidParameter", "path"),
+    (SHOW % b'{"id": "../1"}', "NotFound", "../1"),
+    (SHOW % b'{"id\\u0000x": "1"}', "BadRequest", "u0000")])
+def test_a_malformed_request_gets_its_error_and_the_connection_goes_on(user, request_, error, cause):
+    client = user.connect()
+    client.socket.sendall(request_ + b"\0")
+    reply = client.receive()
+    assert reply["error"].endswith("." + error) and cause in str(reply["parameters"])
+    assert client.call("Status")["parameters"]["uid"] == user.uid
+
+
+@pytest.mark.parametrize("parameters, error", [
+    ({"pid": -1}, "InvalidParameter"), ({"pid": 1 << 70}, "InvalidParameter"),
+    ({"frequency": 20001}, "LimitExceeded"), ({"stackBytes": 1 << 20}, "LimitExceeded"),
+    ({"events": "cpu-clock", "period": 1}, "LimitExceeded"),
+    ({"events": "sched:sched_switch"}, "InvalidArgument"), ({"callGraph": "x"}, "InvalidArgument"),
+    ({"labels": {"a": 1}}, "InvalidParameter"), ({"labels": {"": "a"}}, "InvalidArgument")])
+def test_the_daemon_checks_a_start_itself(user, parameters, error):
+    reply = user.connect().call("Start", {"pid": user.spawn("sleep", "60").pid, **parameters})
+    assert reply["error"].endswith("." + error)
+    assert user.json("list") == []
+
+
+def test_a_request_may_have_64_kib_and_no_more(user):
+    client, request = user.connect(), SHOW % b'{"id": "0"}'
+    client.socket.sendall(request.ljust(65536) + b"\0")
+    assert client.receive()["error"].endswith(".NotFound")
+    client.socket.sendall(request.ljust(65537) + b"\0")
+    assert "64 KiB" in client.receive()["parameters"]["message"]
+    assert client.receive() is None
+
+
+def test_bad_clients_hold_nobody_up(user, new_user):
+    recording = user.start(user.spawn("spin", "60"))
+    rude = new_user()
+    silent, deaf, large = rude.connect(), rude.connect(), rude.connect()
+    silent.socket.sendall(b'{"method":')
+    deaf.socket.settimeout(0.5)
+    with pytest.raises(TimeoutError):
+        deaf.socket.sendall((SHOW % b'{"id": "0"}' + b"\0") * 100000)
+    with pytest.raises(ConnectionError):
+        large.socket.sendall(b"x" * (16 << 20))
+
+    info = user.json("stop", recording)
+    assert (info["state"], info["lost"]) == ("done", 0) and info["samples"] > 100
+
+
+@pytest.mark.slow
+def test_an_unfinished_request_is_dropped(user):
+    client = user.connect()
+    client.socket.sendall(b'{"method":')
+    assert "30 seconds" in client.receive()["parameters"]["message"]
+    assert client.receive() is None

@@ -1,0 +1,76 @@
+"""Frames get the right names."""
+import subprocess
+
+import pytest
+
+from harness import PROGRAMS, compile_program
+
+
+@pytest.mark.parametrize("kind", ["-pie", "-no-pie", "-static", "-static-pie"])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_every_linker_gives_the_right_names(user, folder, linker, kind):
+    if (linker, kind) == ("gold", "-static-pie"):
+        kind = "-Wl,--build-id=none"  # gold cannot link one
+    user.record(compile_program(folder / "linked", "spin.c", "-fuse-ld=" + linker, kind))
+    stacks = user.stacks()
+    assert stacks.whole().under("_start", "main", "spin").total() >= 0.95 * stacks.total()
+
+
+def test_a_stripped_binary_borrows_no_exported_name(user, folder):
+    user.record(compile_program(folder / "stripped", "stacks.c", "-rdynamic", "-s"), "callback")
+    rows = user.rows()
+    assert rows["[stripped]"]["self"] > 0.9
+    assert rows["main"]["total"] > 0.9 and rows["main"]["self"] < 0.02
+    assert "bare_assembly" not in rows
+
+
+def test_cpp_names_are_demangled(user, folder):
+    user.record(compile_program(folder / "names", "names.cpp", compiler="g++"))
+    assert user.rows()["geometry::Mesh<double>::refine(double) const"]["self"] > 0.9
+
+
+@pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]])
+def test_rust_names_are_demangled(user, folder, flags):
+    subprocess.run(["rustc", "-O", *flags, "-o", folder / "names", PROGRAMS / "names.rs"],
+                   check=True, env={"PATH": "/usr/bin:/bin"})
+    user.record(folder / "names")
+    assert user.rows()["names::geometry::refine"]["total"] > 0.9
+
+
+def test_a_binary_is_known_by_its_build_id(user, tools):
+    user.record("spin")
+    notes = subprocess.check_output(["readelf", "-n", tools / "spin"], text=True)
+    assert user.rows()["spin"]["identity"] == "build-id:" + notes.split("Build ID: ")[1].split()[0]
+
+
+def test_names_outlive_the_build_tree_and_the_daemon(user, folder):
+    (user.home / "tree").mkdir()
+    compile_program(user.home / "tree/program", "spin.c", "-DNAME=survivor")
+    user.record("-o", "saved.profd", "tree/program")
+    subprocess.run(["rm", "-r", user.home / "tree"], check=True)
+    assert user.rows()["survivor"]["self"] > 0.9
+    assert user.rows("--socket", "/nonexistent", "saved.profd")["survivor"]["self"] > 0.9
+
+
+def test_hostile_names_stay_text(user, tools):
+    name = "a;b\n\x1b[31m'\""
+    user.take(tools / "spin", name)
+    user.record("--label", "note=\x1b]0;x\x07", "./" + name)
+    assert name in user.rows("--by", "process")
+    assert user.stacks().under("a:b\\x0a\\x1b[31m'\"", "spin").total() > 100
+    for command in ["list"], ["show"], ["report"], ["report", "--by", "thread"]:
+        assert "\x1b" not in user.ctl(*command).stdout
+
+
+def test_one_path_in_two_mount_namespaces_is_two_binaries(user, folder):
+    if user.run("unshare", "-rm", "true", status=None).returncode != 0:
+        pytest.skip("needs unprivileged user namespaces")
+    for name in "first", "second":
+        compile_program(folder / name, "spin.c", "-DNAME=in_" + name)
+    (user.home / "mnt").mkdir()
+    inside = "mount -t tmpfs none mnt && cp $0 mnt/program && mnt/program"
+    user.record("sh", "-c", f"for p in {folder}/first {folder}/second; do "
+                            f"unshare -rm sh -c '{inside}' $p; done")
+    rows = user.rows()
+    assert rows["in_first"]["self"] > 0.35 and rows["in_second"]["self"] > 0.35
+    assert rows["in_first"]["object"] == rows["in_second"]["object"]

@@ -1,0 +1,32 @@
+#!/bin/bash
+# lint.sh LINTER [BUILD]: runs one linter over the tree. clang-tidy needs a built BUILD folder.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+sources() {
+    find client common contrib daemon tests -name "$1" | sort
+}
+
+case $1 in
+clang-format)
+    { sources '*.[ch]' && sources '*.cpp'; } | xargs clang-format --dry-run --Werror
+    ;;
+clang-tidy)
+    read -ra libraries < <(pkg-config --cflags json-c libdw)
+    sources '*.c' | xargs -P "$(nproc)" -I{} clang-tidy --quiet {} -- -std=gnu11 -I. -I"$2" \
+        -include config.h -DHELPER_DIR='""' -DSTATE_DIR='""' -DCONFIG_FILE='""' "${libraries[@]}"
+    ;;
+shellcheck)
+    { sources '*.sh' && find . -path ./.ci/run; } | xargs shellcheck -x
+    ;;
+flake8)
+    /usr/bin/python3 -m flake8 tests
+    ;;
+mandoc)
+    mandoc -T lint -W warning docs/*.[1-8]
+    ;;
+*)
+    echo "unknown linter: $1" >&2
+    exit 2
+    ;;
+esac

@@ -1,0 +1,35 @@
+TEST_LIBS = client/libclient.a $(DAEMON_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS) \
+	$(SERVER_LIBS) $(DEMANGLE_LIBS)
+
+# The programs above name their own libraries, so this is for the tests alone.
+LDADD = $(TEST_LIBS) $(CMOCKA_LIBS)
+check_PROGRAMS =
+TESTS =
+
+if HAVE_CMOCKA
+UNIT_TESTS = tests/unit/test-base tests/unit/test-pipeline tests/unit/test-recording \
+	tests/unit/test-times
+check_PROGRAMS += $(UNIT_TESTS)
+TESTS += $(UNIT_TESTS)
+endif
+
+if FUZZING
+FUZZ_LINK = -fsanitize=fuzzer $(AM_LDFLAGS)
+check_PROGRAMS += tests/fuzz/fuzz-binary tests/fuzz/fuzz-recording tests/fuzz/fuzz-request \
+	tests/fuzz/fuzz-ring tests/fuzz/fuzz-text
+tests_fuzz_fuzz_binary_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_fuzz_recording_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_fuzz_request_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_fuzz_ring_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_fuzz_text_LDFLAGS = $(FUZZ_LINK)
+endif
+
+TESTS += tests/integration.sh
+AM_TESTS_ENVIRONMENT = export PROFD_BUILD_DIR='$(abs_top_builddir)';
+
+EXTRA_DIST += tests/pytest.ini tests/integration.sh tests/all.sh tests/lint.sh \
+	tests/unit/unit.h tests/fuzz/fuzz.h tests/fuzz/test_fuzz.py \
+	tests/fixtures tests/guest tests/integration tests/programs
+
+dist-hook:
+	find $(distdir)/tests -name __pycache__ -prune -exec rm -r {} +

@@ -1,0 +1,192 @@
+#include "common/pipeline/clean.h"
+#include "common/pipeline/space.h"
+#include "daemon/sampler/ring.h"
+#include "daemon/sampler/voucher.h"
+#include "tests/unit/unit.h"
+
+#define KERNEL UINT64_C(0xffffffff9a400000)
+#define MODULE UINT64_C(0xffffffffc0100000)
+
+static void an_address_space_agrees_with_a_page_table(void **state)
+{
+    MappedFile *file = mapped_file_new(FILE_MEMORY, "file", &(FileIdentity){}, -1);
+    AddressSpace *spaces[2] = {};
+    uint64_t models[2][64] = {}, seed = 3;
+
+    for (int step = 0; step < 5000; step++) {
+        uint32_t which = random_below(&seed, 2), start = random_below(&seed, 56);
+        Mapping mapping = { start, start + random_below(&seed, 9), 1 + random_below(&seed, 999),
+                            file };
+
+        if (step % 50 == 0) {
+            space_unref(spaces[which]);
+            spaces[which] = space_ref(spaces[!which]);
+            memcpy(models[which], models[!which], sizeof *models);
+        }
+        space_map(&spaces[which], &mapping);
+        for (uint64_t at = mapping.start; at < mapping.end; at++)
+            models[which][at] = mapping.offset + at - mapping.start;
+
+        for (size_t i = 0; i < 128; i++) {
+            const Mapping *found = space_find(spaces[i / 64], i % 64);
+            assert_int_equal(found ? found->offset + i % 64 - found->start : 0,
+                             models[i / 64][i % 64]);
+        }
+    }
+    space_unref(spaces[0]);
+    space_unref(spaces[1]);
+    assert_int_equal(file->references, 1);
+    mapped_file_unref(file);
+}
+
+static void pack_symbols(Buffer *packed, KernelSymbols *ret)
+{
+    char text[] = "ffffffff9a400000 T _text\nffffffff9a400000 T alias\nffffffff9a400100 t second\n"
+                  "ffffffff9a400180 D data\nffffffffc0100000 t in_module\t[demo]\n";
+
+    assert_int_equal(kallsyms_pack(text, packed), 0);
+    assert_int_equal(kallsyms_view(packed->items, packed->n, ret), 0);
+}
+
+static void kernel_symbols_end_where_their_module_does(void **state)
+{
+    _cleanup_vector_ Buffer packed = {};
+    char hidden[] = "0000000000000000 T _text\n";
+    KernelSymbols symbols = {};
+
+    assert_int_equal(kallsyms_pack(hidden, &packed), -EPERM);
+    pack_symbols(&packed, &symbols);
+    assert_string_equal(symbols.strings + kallsyms_find(&symbols, KERNEL + 0xff)->name, "_text");
+    assert_string_equal(symbols.strings + kallsyms_find(&symbols, MODULE)->module, "[demo]");
+    assert_null(kallsyms_find(&symbols, KERNEL - 1));
+    assert_null(kallsyms_find(&symbols, MODULE - 1));
+}
+
+static void no_kernel_address_passes_the_cleaner(void **state)
+{
+    const uint64_t pool[] = {
+        KERNEL + 8, KERNEL + 0x108,      MODULE + 4,        MODULE - 64,
+        0x401000,   PERF_CONTEXT_KERNEL, PERF_CONTEXT_USER, PERF_CONTEXT_GUEST
+    };
+    _cleanup_(cleaner_done) Cleaner cleaner = { .architecture = &architecture_x86_64 };
+    _cleanup_vector_ Buffer packed = {};
+    uint64_t seed = 4, values[17];
+    KernelSymbols symbols = {};
+
+    pack_symbols(&packed, &symbols);
+    cleaner_set_symbols(&cleaner, &symbols);
+    for (int step = 0; step < 20000; step++) {
+        ARRAY_FOREACH(value, values)
+            *value = pool[random_below(&seed, ELEMENTSOF(pool))];
+
+        PerfRecord record = { .type = PERF_RECORD_SAMPLE, .misc = random_below(&seed, 6) };
+        record.sample = (PerfSample){ .ip = values[16],
+                                      .chain = values,
+                                      .n_chain = random_below(&seed, 8),
+                                      .registers_abi = random_below(&seed, 3),
+                                      .registers = values,
+                                      .n_registers = step % 2 ? 17 : 0 };
+        cleaner_add_sample(&cleaner, &record, random_below(&seed, 3));
+    }
+
+    assert_non_null(memmem(cleaner.out.items, cleaner.out.n, "in_module", 9));
+    assert_null(memmem(cleaner.out.items, cleaner.out.n, "\xff\xff\xff\xff", 4));
+}
+
+static void a_ring_returns_records_whole_across_its_end(void **state)
+{
+    _Alignas(8) uint8_t data[256], record[96];
+    struct perf_event_mmap_page page = {};
+    Ring ring = { .page = &page, .data = data, .size = sizeof data };
+    uint64_t seed = 5;
+
+    for (int step = 0; step < 2000; step++) {
+        struct perf_event_header header = { .size = 8 * (1 + random_below(&seed, 12)) };
+
+        ARRAY_FOREACH(byte, record)
+            *byte = (uint8_t)random_next(&seed);
+        memcpy(record, &header, sizeof header);
+        for (size_t i = 0; i < header.size; i++)
+            data[page.data_head++ % sizeof data] = record[i];
+
+        assert_null(ring_peek(&ring));
+        ring_snapshot(&ring);
+        assert_memory_equal(ring_peek(&ring), record, header.size);
+        ring_advance(&ring, &header);
+        ring_release(&ring);
+        assert_int_equal(page.data_tail, page.data_head);
+        assert_int_equal(ring_take_fullest(&ring), header.size);
+    }
+    free(ring.unwrapped);
+}
+
+static const TaskId leader = { 10, 10 }, thread = { 10, 11 };
+
+static PerfRecord sideband(uint32_t type, TaskId task, uint64_t time)
+{
+    PerfRecord record = { .type = type, .pid = task.pid, .tid = task.tid, .time = time };
+
+    record.misc = type == PERF_RECORD_COMM ? PERF_RECORD_MISC_COMM_EXEC : 0;
+    record.parent.pid = record.parent.tid = leader.pid;
+    return record;
+}
+
+static void observe(Voucher *voucher, uint32_t type, TaskId task, uint64_t time)
+{
+    PerfRecord record = sideband(type, task, time);
+
+    voucher_observe(voucher, &record);
+}
+
+static void start_two_threads(Voucher *voucher)
+{
+    observe(voucher, PERF_RECORD_COMM, leader, 1);
+    observe(voucher, PERF_RECORD_MMAP2, leader, 2);
+    observe(voucher, PERF_RECORD_FORK, thread, 3);
+    assert_int_equal(voucher_judge(voucher, leader, 4), VISIBLE_ALL);
+    assert_int_equal(voucher_judge(voucher, thread, 4), VISIBLE_ALL);
+}
+
+static void a_setuid_exec_hides_every_thread(void **state)
+{
+    _cleanup_(voucher_done) Voucher voucher = {};
+
+    start_two_threads(&voucher);
+    observe(&voucher, PERF_RECORD_COMM, leader, 5);
+    observe(&voucher, PERF_RECORD_EXIT, leader, 6);
+    assert_int_equal(voucher_judge(&voucher, leader, 7), VISIBLE_NOTHING);
+    assert_int_equal(voucher_judge(&voucher, thread, 7), VISIBLE_NOTHING);
+}
+
+static void lost_sideband_hides_a_task_until_it_is_checked(void **state)
+{
+    _cleanup_(voucher_done) Voucher voucher = {};
+    PerfRecord exec = sideband(PERF_RECORD_COMM, leader, 30);
+
+    start_two_threads(&voucher);
+    voucher_revoke(&voucher, 10);
+    observe(&voucher, PERF_RECORD_COMM, leader, 8);
+    observe(&voucher, PERF_RECORD_MMAP2, leader, 9);
+    assert_int_equal(voucher_judge(&voucher, leader, 11), VISIBLE_NOTHING);
+
+    voucher_admit(&voucher, leader, 20);
+    assert_int_equal(voucher_judge(&voucher, leader, 19), VISIBLE_NOTHING);
+    assert_int_equal(voucher_judge(&voucher, leader, 21), VISIBLE_ALL);
+
+    voucher_witness(&voucher, &exec);
+    assert_int_equal(voucher_judge(&voucher, leader, 31), VISIBLE_NOTHING);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_address_space_agrees_with_a_page_table),
+        cmocka_unit_test(kernel_symbols_end_where_their_module_does),
+        cmocka_unit_test(no_kernel_address_passes_the_cleaner),
+        cmocka_unit_test(a_ring_returns_records_whole_across_its_end),
+        cmocka_unit_test(a_setuid_exec_hides_every_thread),
+        cmocka_unit_test(lost_sideband_hides_a_task_until_it_is_checked),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
