@@ -22,7 +22,7 @@ void map_remove(Map *map, uint64_t key);
 
 static inline uint64_t map_key(uint32_t high, uint32_t low)
 {
-    return (uint64_t)high << 32 | low;
+    return high * (UINT64_C(1) << 32) + low;
 }
 
 static inline void *map_pointer(uint64_t value)

@@ -11,10 +11,10 @@
 uint64_t cfi_table_load(CfiTable *table, Elf *elf)
 {
     uint64_t eh_bytes = 0, debug_bytes = 0;
-    bool has_debug_frame = false;
+    bool has_eh_frame = false, has_debug_frame = false;
     size_t names = 0;
 
-    *table = (CfiTable){ .eh_frame = dwarf_getcfi_elf(elf) };
+    *table = (CfiTable){};
 
     elf_getshdrstrndx(elf, &names);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
@@ -24,6 +24,7 @@ uint64_t cfi_table_load(CfiTable *table, Elf *elf)
             gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
 
         if (name && startswith(name, ".eh_frame")) {
+            has_eh_frame |= streq(name, ".eh_frame");
             eh_bytes += MIN(header.sh_size, GIB);
         } else if (name && (startswith(name, ".debug_") || startswith(name, ".zdebug_"))) {
             has_debug_frame |= streq(name, ".debug_frame");
@@ -32,6 +33,10 @@ uint64_t cfi_table_load(CfiTable *table, Elf *elf)
             debug_bytes += MIN(header.sh_size, GIB);
         }
     }
+
+    /* Without that section, libdw reads the whole file and leaks the sections read before. */
+    if (has_eh_frame || !elf_nextscn(elf, NULL))
+        table->eh_frame = dwarf_getcfi_elf(elf);
 
     /* libdw cannot read .debug_frame without all the other debug sections. */
     if (!has_debug_frame || debug_bytes > DEBUG_BYTES_MAX)

@@ -23,7 +23,8 @@ static AddressSpace *make_private(AddressSpace *shared)
     if (shared && shared->references == 1)
         return shared;
 
-    AddressSpace *copy = space_ref(NEW(AddressSpace));
+    AddressSpace *copy = NEW(AddressSpace);
+    copy->references = 1;
     if (shared) {
         VECTOR_FOREACH(mapping, &shared->mappings) {
             VECTOR_PUSH(&copy->mappings, *mapping);

@@ -40,7 +40,7 @@ int cgroup_of_process(pid_t pid, char **ret)
         if (!strstr(line, " - cgroup2 ") || sscanf(line, "%*s %*s %*s %ms %ms", &root, &point) != 2)
             continue;
 
-        const char *below = streq(root, "/") ? name : startswith(name, root);
+        const char *below = startswith(name, streq(root, "/") ? "" : root);
         if (below && (*below == '/' || *below == '\0')) {
             *ret = must_asprintf("%s%s", point, streq(below, "/") ? "" : below);
             return 0;

@@ -29,9 +29,9 @@ def test_the_interface_describes_what_is_sent(user):
     assert INTERFACE[:-1] in client.call("org.varlink.service.GetInfo")["parameters"]["interfaces"]
     text = client.call("org.varlink.service.GetInterfaceDescription",
                        {"interface": INTERFACE[:-1]})["parameters"]["description"]
-    for start, sent in ("type Recording", user.json("show")), ("method Status", user.json("status")):
+    for start, command in ("type Recording", "show"), ("method Status", "status"):
         body = text.split(start)[1].split("\n)")[0]
-        assert set(re.findall(r"^  (\w+):", body, re.M)) == set(sent)
+        assert set(re.findall(r"^  (\w+):", body, re.M)) == set(user.json(command))
 
 
 def test_replies_come_in_order_even_after_a_half_close(user):
@@ -68,7 +68,7 @@ def test_a_long_list_comes_in_pages(user):
     (SHOW % b'{"id": "1", "path": "/"}', "InvalidParameter", "path"),
     (SHOW % b'{"id": "../1"}', "NotFound", "../1"),
     (SHOW % b'{"id\\u0000x": "1"}', "BadRequest", "u0000")])
-def test_a_malformed_request_gets_its_error_and_the_connection_goes_on(user, request_, error, cause):
+def test_a_malformed_request_gets_its_error_and_the_next_is_served(user, request_, error, cause):
     client = user.connect()
     client.socket.sendall(request_ + b"\0")
     reply = client.receive()

@@ -1,10 +1,10 @@
 """Listing, selecting, merging, exporting and deleting."""
+import datetime
 import json
 import os
 import pty
 import re
 import shutil
-import subprocess
 
 import pytest
 
@@ -40,8 +40,7 @@ def test_labels_and_times_select(user, two):
     assert ids(user, "--label", "arch=x", "--label", "package=b") == two[1:]
     assert ids(user, "--label", "arch=' OR 1 --") == ids(user, "--until", "yesterday") == []
     between = user.json("show", two[1])["startedUsec"] - 1
-    moment = subprocess.check_output(["date", "-Ins", "-d", f"@{between // 10**6}.{between % 10**6:06}"],
-                                     text=True).replace(",", ".")
+    moment = str(datetime.datetime(1970, 1, 1) + datetime.timedelta(microseconds=between))
     assert (ids(user, "--until", moment), ids(user, "--since", moment)) == (two[:1], two[1:])
     assert "no recording matches" in user.fails("report", "--label", "package=c")
 
@@ -188,7 +187,7 @@ def test_a_dead_pid_is_named(user):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_examples_and_the_manual_has_each_option(user, command):
     text = user.ctl(command, "--help").stdout
-    manual = (SOURCE / "docs/profctl.1").read_text().replace("\\-", "-")
+    manual = (SOURCE / "docs/profctl.1").read_text().replace("Fl \\-", "--")
     assert f"profctl {command}" in text.split("Examples:")[1]
     assert command in user.ctl("--help").stdout
     assert [option for option in re.findall(r" (--[a-z-]+)", text) if option not in manual] == []
