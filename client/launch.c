@@ -3,11 +3,11 @@
  * a sentinel process sits in the group: if it got the signal too, so did the command. */
 #include "client/launch.h"
 
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "common/base/alloc.h"
 #include "common/base/io.h"
 
 #define EXIT_NOT_EXECUTABLE 126
@@ -16,6 +16,19 @@
 static const int relayed_signals[] = {
     SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM
 };
+
+/* execvp fails with EACCES for any name if one folder in PATH is closed to us. */
+static bool is_in_path(const char *name)
+{
+    _cleanup_free_ char *path = must_strdup(getenv("PATH") ?: "/bin:/usr/bin");
+
+    for (char *rest = path, *folder; (folder = strsep(&rest, ":"));) {
+        _cleanup_free_ char *file = must_asprintf("%s/%s", *folder ? folder : ".", name);
+        if (access(file, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
 
 static _Noreturn void run_child(int gate, char *const *argv)
 {
@@ -26,6 +39,8 @@ static _Noreturn void run_child(int gate, char *const *argv)
 
     execvp(argv[0], argv);
     int code = -errno;
+    if (code == -EACCES && !strchr(argv[0], '/') && !is_in_path(argv[0]))
+        code = -ENOENT;
     send(gate, &code, sizeof code, MSG_NOSIGNAL);
     _exit(code == -ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
 }

@@ -7,7 +7,7 @@
 #include "common/base/io.h"
 
 /* A name such as /dev/stdout leads to a file that someone has open, which a rename would miss. */
-static bool is_written_in_place(const char *path)
+bool output_is_written_in_place(const char *path)
 {
     struct stat status;
 
@@ -39,7 +39,7 @@ int output_open(Output *output, const char *path, Error *error)
         return 0;
     }
 
-    bool in_place = is_written_in_place(path);
+    bool in_place = output_is_written_in_place(path);
     *output = (Output){ .path = (in_place ? NULL : realpath(path, NULL)) ?: must_strdup(path) };
     output->stream = in_place ? fopen(path, "ae") : open_temporary(output);
     return output->stream ? 0 : error_set_errno(error, "cannot write %s: %m", path);
@@ -68,8 +68,9 @@ void output_close(Output *output)
 
 void output_remove(const char *path)
 {
-    _cleanup_free_ char *target =
-        path && !streq(path, "-") && !is_written_in_place(path) ? realpath(path, NULL) : NULL;
+    _cleanup_free_ char *target = path && !streq(path, "-") && !output_is_written_in_place(path)
+                                      ? realpath(path, NULL)
+                                      : NULL;
 
     if (target)
         unlink(target);

@@ -21,5 +21,8 @@ void output_close(Output *output);
 /* Removes what an earlier run left at PATH, unless that is a pipe or a device. Takes NULL. */
 void output_remove(const char *path);
 
+/* A pipe, a device, or a name for an open descriptor. */
+bool output_is_written_in_place(const char *path);
+
 /* Opening one to try it would end its reader's input. */
 bool output_is_pipe(const char *path);

@@ -63,6 +63,21 @@ static int add_info(Profile *profile, const RecordingInfo *info)
     return 0;
 }
 
+static bool is_new(Profile *profile, const RecordingInfo *info)
+{
+    uint32_t known = interner_count(&profile->uuids);
+
+    for (size_t i = 0; i < info_count_parts(info); i++)
+        intern(&profile->uuids, 0, info_part(info, i));
+
+    size_t added = interner_count(&profile->uuids) - known;
+    if (added > 0 && added < info_count_parts(info)) {
+        error_format(&profile->error, "it is a merge, and a part of it would be counted twice");
+        profile->failure = source_blame(current_source(profile), -EEXIST, &profile->error);
+    }
+    return added == info_count_parts(info);
+}
+
 bool profile_next_recording(Profile *profile)
 {
     while (profile->failure == 0 && profile->next_source++ < profile->selection->sources.n) {
@@ -71,8 +86,7 @@ bool profile_next_recording(Profile *profile)
         profile->failure = selection_open(profile->selection, current_source(profile),
                                           &profile->recording, &profile->error);
 
-        if (profile->failure == 0 &&
-            intern(&profile->uuids, 0, profile->recording->info.uuid) > profile->ids.n) {
+        if (profile->failure == 0 && is_new(profile, &profile->recording->info)) {
             number_objects(profile);
             profile->failure = add_info(profile, &profile->recording->info);
             return profile->failure == 0;

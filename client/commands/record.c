@@ -76,6 +76,16 @@ static int conclude(Remote *remote, const Options *options, uint64_t id, int exi
     return r;
 }
 
+/* When the command closes its end of a pipe, the other end should notice. */
+static void release_standard_descriptors(const Options *options)
+{
+    _cleanup_close_ int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    dup2(null, STDIN_FILENO);
+    if (!options->output || !output_is_written_in_place(options->output))
+        dup2(null, STDOUT_FILENO);
+}
+
 static int record_command(Remote *remote, const Options *options, char *const *argv)
 {
     _cleanup_(info_done) RecordingInfo info = {};
@@ -106,6 +116,7 @@ static int record_command(Remote *remote, const Options *options, char *const *a
 
     /* A new connection afterwards also finds a profd that has been restarted. */
     remote_close(remote);
+    release_standard_descriptors(options);
 
     int exec_error, status = launch_run(&launch, &exec_error);
     if (exec_error < 0)
@@ -123,13 +134,15 @@ static int record_command(Remote *remote, const Options *options, char *const *a
 static int record_process(Remote *remote, const Options *options)
 {
     _cleanup_(info_done) RecordingInfo info = {};
+    struct sigaction hangup;
     sigset_t signals;
     Error error;
 
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGHUP);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     _cleanup_close_ int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
 

@@ -94,6 +94,14 @@ size_t json_length(json_object *array)
     return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
 }
 
+bool json_holds_only_text(json_object *array)
+{
+    for (size_t i = 0; i < json_length(array); i++)
+        if (!json_object_is_type(json_object_array_get_idx(array, i), json_type_string))
+            return false;
+    return true;
+}
+
 const char *json_format(json_object *value)
 {
     return MUST(json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE));

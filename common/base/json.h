@@ -34,5 +34,8 @@ bool json_get_boolean(json_object *object, const char *key);
 /* Zero for anything but an array. */
 size_t json_length(json_object *array);
 
+/* True for anything but an array with another type in it. */
+bool json_holds_only_text(json_object *array);
+
 /* On one line. Valid until VALUE changes. */
 const char *json_format(json_object *value);

@@ -49,6 +49,16 @@ static void unwind_copy(Builder *builder, const CleanView *view, const AddressSp
     unwind_stack(architecture, space, &registers, &copy, &builder->stack);
 }
 
+/* A thread that has yet to leave the kernel has no callers, and clone's CFI does not say so. */
+static bool is_newborn_thread(const Builder *builder, const CleanView *view)
+{
+    uint32_t n = view->record.sample.n_kernel_frames;
+
+    return n > 0 && view->record.pid != view->record.tid &&
+           startswith(tree_kernel_name(&builder->tree, view->kernel_frames[n - 1]),
+                      "ret_from_fork");
+}
+
 static void find_user_stack(Builder *builder, const CleanView *view, Process *process)
 {
     const CleanSample *sample = &view->record.sample;
@@ -64,6 +74,8 @@ static void find_user_stack(Builder *builder, const CleanView *view, Process *pr
     else if (sample->n_user_chain > 0)
         unwind_chain(builder->architecture, process->space, view->user_chain, sample->n_user_chain,
                      view->record.pid == view->record.tid, stack);
+    if (!stack->complete && is_newborn_thread(builder, view))
+        stack->complete = true;
     if (stack->n == 0 || !process->is_starting)
         return;
 

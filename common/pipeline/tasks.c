@@ -8,9 +8,15 @@
 #define UNKNOWN_NAME "[unknown]"
 #define REMEMBER_EXITS_USEC ((int64_t)(2 * USEC_PER_SEC))
 
-static void set_name(char name[TASK_NAME_SIZE], const char *from)
+static void set_name(char name[FULL_NAME_SIZE], const char *from)
 {
-    snprintf(name, TASK_NAME_SIZE, "%s", from);
+    snprintf(name, FULL_NAME_SIZE, "%s", from);
+}
+
+/* Whether the kernel would show FULL as NAME. */
+static bool is_short_for(const char *name, const char *full)
+{
+    return strncmp(name, full, TASK_NAME_SIZE - 1) == 0;
 }
 
 static void remember_exit(Tasks *tasks, const Thread *thread, int64_t time)
@@ -106,7 +112,7 @@ static void apply_fork(Tasks *tasks, const CleanRecord *record, int64_t time)
 {
     const Thread *parent = get_thread(tasks, record->parent.pid, record->parent.tid, time);
     Process *process = parent->process;
-    char name[TASK_NAME_SIZE];
+    char name[FULL_NAME_SIZE];
 
     set_name(name, parent->name);
     if (record->pid != process->pid) {
@@ -134,26 +140,50 @@ static void rename_process(Tasks *tasks, Process *process, const char *name)
     writer_update_process(tasks->writer, process->row, name, TIME_UNKNOWN);
 }
 
+static void rename_thread(Tasks *tasks, Thread *thread, const char *name)
+{
+    set_name(thread->name, name);
+    writer_update_thread(tasks->writer, thread->row, thread->name, TIME_UNKNOWN);
+    if (thread->tid == thread->process->pid)
+        rename_process(tasks, thread->process, name);
+}
+
 static void apply_rename(Tasks *tasks, const CleanRecord *record, int64_t time)
 {
     Thread *thread = get_thread(tasks, record->pid, record->tid, time);
 
-    set_name(thread->name, record->name);
-    writer_update_thread(tasks->writer, thread->row, thread->name, TIME_UNKNOWN);
-    if (record->tid == record->pid)
-        rename_process(tasks, thread->process, record->name);
+    if (!is_short_for(record->name, thread->name))
+        rename_thread(tasks, thread, record->name);
+}
+
+static void apply_mmap(Tasks *tasks, const CleanRecord *record, int64_t time, MappedFile *file)
+{
+    Process *process = get_process(tasks, record->pid, time);
+    const char *slash = strrchr(file->path, '/');
+
+    /* The first is the executable. x86_64-linux-gnu-gcc and -ld differ only past the cut. */
+    if (!process->space && slash && strlen(slash + 1) >= TASK_NAME_SIZE &&
+        is_short_for(process->name, slash + 1))
+        rename_thread(tasks, get_thread(tasks, record->pid, record->pid, time), slash + 1);
+
+    space_map(&process->space,
+              &(Mapping){ record->mmap.start, record->mmap.start + record->mmap.length,
+                          record->mmap.offset, file });
 }
 
 static void apply_found_process(Tasks *tasks, const CleanRecord *record, int64_t time)
 {
     Process *process = map_get_pointer(&tasks->processes, record->pid);
 
-    if (process && (streq(process->name, record->name) || streq(process->name, UNKNOWN_NAME))) {
+    if (process &&
+        (is_short_for(record->name, process->name) || streq(process->name, UNKNOWN_NAME))) {
         space_unref(TAKE_PTR(process->space));
         rename_process(tasks, process, record->name);
     } else {
-        start_process(
-            tasks, &(ProcessRow){ 0, record->pid, record->name, TIME_UNKNOWN, TIME_UNKNOWN }, time);
+        start_process(tasks,
+                      &(ProcessRow){ process ? process->row : 0, record->pid, record->name,
+                                     TIME_UNKNOWN, TIME_UNKNOWN },
+                      time);
     }
 }
 
@@ -191,9 +221,7 @@ void tasks_apply(Tasks *tasks, const CleanRecord *record, int64_t time, MappedFi
         apply_exit(tasks, record, time);
         break;
     case CLEAN_MMAP:
-        space_map(&get_process(tasks, record->pid, time)->space,
-                  &(Mapping){ record->mmap.start, record->mmap.start + record->mmap.length,
-                              record->mmap.offset, file });
+        apply_mmap(tasks, record, time, file);
         break;
     default:
         break;

@@ -8,11 +8,14 @@
 #include "common/pipeline/stream.h"
 #include "common/recording/writer.h"
 
+/* The kernel cuts names short. We lengthen them from the executable's. */
+#define FULL_NAME_SIZE 64
+
 typedef struct Thread Thread;
 
 typedef struct Process {
     uint32_t pid, row;
-    char name[TASK_NAME_SIZE];
+    char name[FULL_NAME_SIZE];
     AddressSpace *space;
     bool is_starting; /* after exec, until a sample shows the new program's registers */
     LIST_HEAD(, Thread) threads;
@@ -20,7 +23,7 @@ typedef struct Process {
 
 struct Thread {
     uint32_t tid, row;
-    char name[TASK_NAME_SIZE];
+    char name[FULL_NAME_SIZE];
     Process *process;
     LIST_ENTRY(Thread) link;
 };

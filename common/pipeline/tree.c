@@ -136,6 +136,13 @@ void tree_define_kernel_symbol(StackTree *tree, const char *module, const char *
     VECTOR_PUSH(&tree->kernel_symbols, { store_module(tree, module), size, must_strdup(name) });
 }
 
+const char *tree_kernel_name(const StackTree *tree, KernelFrame frame)
+{
+    return frame.symbol > 0 && frame.symbol <= tree->kernel_symbols.n
+               ? tree->kernel_symbols.items[frame.symbol - 1].name
+               : "";
+}
+
 uint32_t tree_call_kernel(StackTree *tree, uint32_t parent, KernelFrame frame)
 {
     if (frame.symbol > tree->kernel_symbols.n)

@@ -28,6 +28,9 @@ void tree_done(StackTree *tree);
 void tree_define_kernel_symbol(StackTree *tree, const char *module, const char *name,
                                uint64_t size);
 
+/* "" if it has none. */
+const char *tree_kernel_name(const StackTree *tree, KernelFrame frame);
+
 /* Each returns the node for a call from PARENT, which is 0 for the outermost frame. */
 uint32_t tree_call_user(StackTree *tree, uint32_t parent, const UserFrame *frame);
 uint32_t tree_call_kernel(StackTree *tree, uint32_t parent, KernelFrame frame);

@@ -117,6 +117,7 @@ void info_done(RecordingInfo *info)
 {
     json_object_put(TAKE_PTR(info->command));
     json_object_put(TAKE_PTR(info->labels));
+    json_object_put(TAKE_PTR(info->parts));
 }
 
 static json_object *timestamp_to_json(uint64_t usec)
@@ -138,6 +139,7 @@ json_object *info_to_json(const RecordingInfo *info)
     json_set_text(json, "state", recording_state_name(info->state));
     json_set(json, "command", json_object_get(info->command));
     json_set(json, "labels", json_object_get(info->labels));
+    json_set(json, "parts", json_object_get(info->parts));
     json_set(json, "started", timestamp_to_json(info->started_usec));
     json_set(json, "exitStatus", NULL);
     if (info->exit_status != EXIT_STATUS_UNKNOWN)
@@ -180,6 +182,7 @@ int info_from_json(json_object *json, RecordingInfo *ret)
     RecordingInfo info = { .exit_status = EXIT_STATUS_UNKNOWN };
     json_object *command = json_get(json, "command", json_type_array);
     json_object *labels = json_get(json, "labels", json_type_object);
+    json_object *parts = json_get(json, "parts", json_type_array);
     size_t state = 0;
     Error ignored;
 
@@ -190,9 +193,8 @@ int info_from_json(json_object *json, RecordingInfo *ret)
         labels_check(labels, &ignored) < 0 ||
         parse_unsigned(json_get_text(json, "id", ""), INT64_MAX, &info.id) < 0)
         return -EBADMSG;
-    for (size_t i = 0; i < json_length(command); i++)
-        if (!json_object_is_type(json_object_array_get_idx(command, i), json_type_string))
-            return -EBADMSG;
+    if (!json_holds_only_text(command) || !json_holds_only_text(parts))
+        return -EBADMSG;
 
     ARRAY_FOREACH(field, fields)
         read_field(json, field, (char *)&info + field->offset);
@@ -201,6 +203,7 @@ int info_from_json(json_object *json, RecordingInfo *ret)
     info.state = (RecordingState)state;
     info.command = json_object_get(command);
     info.labels = json_object_get(labels);
+    info.parts = json_object_get(parts);
 
     *ret = info;
     return 0;
@@ -239,6 +242,19 @@ void info_copy(RecordingInfo *copy, const RecordingInfo *info)
     *copy = *info;
     json_object_get(copy->command);
     json_object_get(copy->labels);
+    json_object_get(copy->parts);
+}
+
+size_t info_count_parts(const RecordingInfo *info)
+{
+    return json_length(info->parts) ?: 1;
+}
+
+const char *info_part(const RecordingInfo *info, size_t index)
+{
+    return json_length(info->parts) > 0
+               ? json_object_get_string(json_object_array_get_idx(info->parts, index))
+               : info->uuid;
 }
 
 static void keep_shared_labels(RecordingInfo *sum, json_object *others)
@@ -255,6 +271,13 @@ static void keep_shared_labels(RecordingInfo *sum, json_object *others)
 void info_merge(RecordingInfo *sum, const RecordingInfo *more)
 {
     RecordingInfo old = *sum;
+
+    if (!sum->parts) {
+        sum->parts = json_new_array();
+        json_append(sum->parts, json_new_text(sum->uuid));
+    }
+    for (size_t i = 0; i < info_count_parts(more); i++)
+        json_append(sum->parts, json_new_text(info_part(more, i)));
 
     ARRAY_FOREACH(field, fields) {
         char *ours = (char *)sum + field->offset;

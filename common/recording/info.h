@@ -43,6 +43,7 @@ typedef struct RecordingInfo {
     uint64_t owner;
     json_object *command; /* array of strings */
     json_object *labels;  /* object of strings */
+    json_object *parts;   /* of a merge: array of the uuids in it. Otherwise NULL. */
     int exit_status;
     uint64_t started_usec, ended_usec; /* since 1970; ended is zero while running */
     uint64_t bytes;
@@ -64,6 +65,10 @@ typedef struct RecordingInfo {
 void info_init(RecordingInfo *info);
 void info_done(RecordingInfo *info);
 void info_copy(RecordingInfo *copy, const RecordingInfo *info);
+
+/* The uuids of the recordings that it was merged from, or else its own. */
+size_t info_count_parts(const RecordingInfo *info);
+const char *info_part(const RecordingInfo *info, size_t index);
 
 /* Adds up the totals, and empties each other member in which the two differ. */
 void info_merge(RecordingInfo *sum, const RecordingInfo *more);

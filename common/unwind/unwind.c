@@ -238,31 +238,26 @@ static bool may_follow_call(const Unwinder *unwinder, uint64_t address)
     return rule->kind != CFI_NONE;
 }
 
-static bool try_return(const Unwinder *unwinder, Position position, uint64_t pc, uint64_t sp)
+/* Supposes that the function has put WORDS words on the stack. STRICT allows no further gap. */
+static bool try_depth(const Unwinder *unwinder, Position position, unsigned words, bool strict)
 {
+    const Architecture *architecture = unwinder->architecture;
+    uint64_t sp = position.registers.values[architecture->sp] + UINT64_C(8) * words, pc;
+    bool has_link = architecture->link != NO_REGISTER;
     size_t n = unwinder->out->n;
 
+    if (has_link ? sp % 16 != 0 || !register_get(&position.registers, architecture->link, &pc)
+                 : !stack_read(unwinder->copy, sp, &pc))
+        return false;
     if (!may_follow_call(unwinder, pc))
         return false;
 
-    register_set(&position.registers, unwinder->architecture->sp, sp);
+    register_set(&position.registers, architecture->sp, has_link ? sp : sp + 8);
     return_to(unwinder, &position, pc, false);
-    if (follow(unwinder, position))
+    if (strict ? follow_cfi(unwinder, &position) == OUTCOME_COMPLETE : follow(unwinder, position))
         return true;
     unwinder->out->n = n;
     return false;
-}
-
-/* Supposes that the function has put WORDS words on the stack. */
-static bool try_depth(const Unwinder *unwinder, const Position *position, unsigned words)
-{
-    const Architecture *architecture = unwinder->architecture;
-    uint64_t sp = position->registers.values[architecture->sp] + UINT64_C(8) * words, pc;
-
-    if (architecture->link != NO_REGISTER)
-        return register_get(&position->registers, architecture->link, &pc) &&
-               try_return(unwinder, *position, pc, sp);
-    return stack_read(unwinder->copy, sp, &pc) && try_return(unwinder, *position, pc, sp + 8);
 }
 
 static bool guess(const Unwinder *unwinder, const Position *position)
@@ -270,7 +265,13 @@ static bool guess(const Unwinder *unwinder, const Position *position)
     size_t n = unwinder->out->n;
     Position caller = *position;
 
-    if (position->interrupted && try_depth(unwinder, position, 0))
+    /* A link register that leads into code with CFI is surer than a frame pointer, which may be
+     * that of a function far above. */
+    if (unwinder->architecture->link != NO_REGISTER)
+        for (unsigned words = 0; words < SCAN_WORDS; words++)
+            if (try_depth(unwinder, *position, words, true))
+                return true;
+    if (position->interrupted && try_depth(unwinder, *position, 0, false))
         return true;
 
     bool has_frame_pointer = step_by_frame_pointer(unwinder, &caller);
@@ -279,7 +280,7 @@ static bool guess(const Unwinder *unwinder, const Position *position)
     unwinder->out->n = n;
 
     for (unsigned words = 1; words < SCAN_WORDS; words++)
-        if (try_depth(unwinder, position, words))
+        if (try_depth(unwinder, *position, words, false))
             return true;
     return has_frame_pointer && follow(unwinder, caller);
 }

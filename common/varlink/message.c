@@ -92,16 +92,12 @@ static bool value_fits(json_object *value, const VarlinkParameter *parameter)
         return json_object_get_int64(value) >= parameter->min &&
                json_object_get_int64(value) <= MIN(parameter->max, INT64_MAX - 1);
 
-    for (size_t i = 0; i < json_length(value); i++)
-        if (!json_object_is_type(json_object_array_get_idx(value, i), json_type_string))
-            return false;
-
     if (parameter->type == json_type_object) {
         json_object_object_foreach(value, key, member)
             if (!key || !json_object_is_type(member, json_type_string))
                 return false;
     }
-    return true;
+    return json_holds_only_text(value);
 }
 
 const char *varlink_check_parameters(json_object *parameters, const VarlinkParameter *expected)

@@ -16,6 +16,8 @@
 /* Room for one more commit, and for the log that holds it. */
 #define SIZE_HEADROOM (32 * MIB)
 
+#define MEMORY_MAX (4 * GIB)
+
 static void report(const RecordingInfo *info)
 {
     RecorderReport message = { .state = info->state };
@@ -141,6 +143,26 @@ static int snapshot(const RecorderJob *job)
                ?: recording_file_snapshot(db, job->snapshot_name);
 }
 
+/* The owner chooses what we load. If memory runs out, it is this process that should go. */
+static int limit_memory(void)
+{
+    _cleanup_close_ int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    _cleanup_free_ char *status = NULL;
+    struct rlimit limit;
+
+    write_all(fd, "1000", strlen("1000"));
+
+    /* On top of what is mapped already, which under a sanitizer is terabytes. */
+    const char *line =
+        read_file_at(AT_FDCWD, "/proc/self/status", &status) < 0 ? NULL : strstr(status, "VmData:");
+    if (!line || getrlimit(RLIMIT_DATA, &limit) < 0)
+        return negative_errno();
+
+    uint64_t mapped = strtoull(line + strlen("VmData:"), NULL, 10) * KIB;
+    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, mapped + MEMORY_MAX);
+    return setrlimit(RLIMIT_DATA, &limit) < 0 ? negative_errno() : 0;
+}
+
 static int confine(const Job *job)
 {
     rlim_t size = job->recorder.size_limit + SIZE_HEADROOM;
@@ -150,7 +172,7 @@ static int confine(const Job *job)
         if (setrlimit(RLIMIT_FSIZE, &(struct rlimit){ size, size }) < 0)
             return negative_errno();
     }
-    return sandbox_enter_recorder(job);
+    return limit_memory() ?: sandbox_enter_recorder(job);
 }
 
 int main(void)

@@ -9,6 +9,7 @@
 
 /* More than an MMAP2 with the longest path, and the LOST record ahead of it. */
 #define SIDEBAND_RECORD_MAX (8 * KIB)
+#define SAMPLE_RECORD_MAX (65 * KIB)
 #define FLUSH_BYTES (512 * KIB)
 
 void drain_init(Drain *drain, const SamplerJob *job, Events *events, const Attachment *attachment)
@@ -130,14 +131,14 @@ static void take(Drain *drain, const Source *source)
 }
 
 /* LOST is written only ahead of a later record, which may never come. */
-static bool sideband_may_be_lost(Events *events)
+static bool any_ring_was_full(Events *events, bool of_sideband)
 {
+    uint64_t record_max = of_sideband ? SIDEBAND_RECORD_MAX : SAMPLE_RECORD_MAX;
     bool was_full = false;
 
     VECTOR_FOREACH(channel, &events->channels)
-        if (channel->is_sideband)
-            was_full |=
-                ring_take_fullest(&channel->ring) + SIDEBAND_RECORD_MAX > channel->ring.size;
+        if (channel->is_sideband == of_sideband)
+            was_full |= ring_take_fullest(&channel->ring) + record_max > channel->ring.size;
     return was_full;
 }
 
@@ -147,7 +148,7 @@ int drain_round(Drain *drain)
 
     order_begin_round(&drain->order);
 
-    bool is_blind = sideband_may_be_lost(drain->events);
+    bool is_blind = any_ring_was_full(drain->events, true);
     if (is_blind)
         voucher_revoke(&drain->voucher, UINT64_MAX);
 
@@ -176,9 +177,15 @@ int drain_report_progress(Drain *drain, bool is_final)
     CleanRecord record = { .type = CLEAN_PROGRESS, .time = monotonic_nsec() };
     CleanProgress *progress = &record.progress;
 
+    /* Some kernels also count a late timer's periods as lost, though the next sample bears their
+     * weight. So the count is believed only for a time in which a ring was full. */
+    if (any_ring_was_full(drain->events, false))
+        drain->counted_lost += counts.lost_samples - drain->last_lost_count;
+    drain->last_lost_count = counts.lost_samples;
+
     *progress = drain->progress;
     progress->is_final = is_final;
-    progress->lost_ring_full = MAX(progress->lost_ring_full, counts.lost_samples);
+    progress->lost_ring_full = MAX(progress->lost_ring_full, drain->counted_lost);
     progress->lost_sideband = MAX(progress->lost_sideband, counts.lost_sideband);
     progress->sampled_nsec = drain->event_is_clock
                                  ? drain->weight

@@ -22,6 +22,7 @@ typedef struct Drain {
     RateWindow *windows; /* one for each channel */
     CleanProgress progress;
     uint64_t weight, duplicate_weight;
+    uint64_t counted_lost, last_lost_count;
 } Drain;
 
 void drain_init(Drain *drain, const SamplerJob *job, Events *events, const Attachment *attachment);

@@ -154,14 +154,11 @@ static int open_event(Events *events, const struct perf_event_attr *attr, EventR
 
 int events_open_cgroup(Events *events, int cgroup_fd)
 {
-    struct perf_event_attr witness = base_attr();
     size_t mark = events->open.n;
 
-    witness.task = witness.comm = witness.comm_exec = true;
-
     VECTOR_FOREACH(channel, &events->channels) {
-        int r = channel->is_sideband ? open_event(events, &witness, EVENT_WITNESS, cgroup_fd,
-                                                  PERF_FLAG_PID_CGROUP, channel)
+        int r = channel->is_sideband ? open_event(events, &events->sideband_attr, EVENT_WITNESS,
+                                                  cgroup_fd, PERF_FLAG_PID_CGROUP, channel)
                                      : open_event(events, &events->sample_attr, EVENT_SAMPLES,
                                                   cgroup_fd, PERF_FLAG_PID_CGROUP, channel);
 

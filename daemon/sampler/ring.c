@@ -64,5 +64,6 @@ void ring_release(Ring *ring)
 
 uint64_t ring_take_fullest(Ring *ring)
 {
+    load_head(ring);
     return TAKE_VALUE(ring->fullest, 0);
 }

@@ -108,34 +108,53 @@ void voucher_observe(Voucher *voucher, const PerfRecord *record)
     }
 }
 
+static bool was_checked_by(const Voucher *voucher, TaskId task, uint64_t time)
+{
+    uint64_t entry = map_get(&voucher->tasks, map_key(task.pid, task.tid));
+
+    return standing_in(entry) == STANDING_CHECKED && time >= entry >> STANDING_BITS;
+}
+
+/* The two streams tell of one event in either order, so this leaves the other's work alone. */
 bool voucher_witness(Voucher *voucher, const PerfRecord *record)
 {
     TaskId task = { record->pid, record->tid };
     Standing standing = get(voucher, task);
 
-    /* The two streams tell of one event in either order, so this leaves the other's work alone. */
     if (perf_record_is_exec(record)) {
         forget_other_threads(voucher, task);
-        if (standing != STANDING_EXECUTING)
+        if (standing != STANDING_EXECUTING) {
             forget(voucher, task);
-    } else if (record->type == PERF_RECORD_FORK && standing != STANDING_ATTACHED) {
+            voucher_judge(voucher, task, record->time);
+        }
+        return false;
+    }
+
+    if (record->type == PERF_RECORD_FORK) {
+        if (standing == STANDING_ATTACHED)
+            return false;
         forget(voucher, task);
-    } else if (record->type == PERF_RECORD_EXIT && standing == STANDING_CHECKED) {
-        forget(voucher, task);
+        if (!was_checked_by(voucher, (TaskId){ record->parent.pid, record->parent.tid },
+                            record->time))
+            return false;
+        voucher_admit(voucher, task, record->time);
         return true;
     }
-    return false;
+
+    if (record->type == PERF_RECORD_EXIT && standing == STANDING_CHECKED) {
+        set(voucher, task, STANDING_EXITING, record->time);
+        return true;
+    }
+    return was_checked_by(voucher, task, record->time);
 }
 
 Visibility voucher_judge(Voucher *voucher, TaskId task, uint64_t time)
 {
-    uint64_t entry = map_get(&voucher->tasks, map_key(task.pid, task.tid));
-
-    switch (standing_in(entry)) {
+    switch (get(voucher, task)) {
     case STANDING_ATTACHED:
         return VISIBLE_ALL;
     case STANDING_CHECKED:
-        return time >= entry >> STANDING_BITS ? VISIBLE_ALL : VISIBLE_NOTHING;
+        return was_checked_by(voucher, task, time) ? VISIBLE_ALL : VISIBLE_NOTHING;
     case STANDING_EXECUTING:
     case STANDING_EXITING:
         return VISIBLE_KERNEL;

@@ -6,7 +6,8 @@
  *
  * A task that nothing vouches for is checked against /proc, as the owner. It may be detached, and
  * its next exec would then be silent in the per-task stream. The witness, the cgroup's own
- * sideband, still reports that exec, and ends the task's standing.
+ * sideband, still reports that exec, and ends the task's standing. Until then it stands in for that
+ * stream.
  *
  * It fails closed: when sideband may have been lost, every task is forgotten. */
 #pragma once

@@ -28,6 +28,13 @@ static void miss_deadline(int fd, short what, void *userdata)
     helper_kill(run->recorder);
 }
 
+static void miss_copy_deadline(int fd, short what, void *userdata)
+{
+    const Run *run = userdata;
+
+    helper_kill(run->copier);
+}
+
 static Run *run_new(Server *server, Job *job, RecordingInfo *info, uint64_t ring_bytes)
 {
     Run *run = NEW(Run);
@@ -41,6 +48,7 @@ static Run *run_new(Server *server, Job *job, RecordingInfo *info, uint64_t ring
         .job = job,
         .stream_fd = -1,
         .deadline = MUST(evtimer_new(server->base, miss_deadline, run)),
+        .copy_deadline = MUST(evtimer_new(server->base, miss_copy_deadline, run)),
     };
     run->account->running++;
     run->account->ring_bytes += ring_bytes;
@@ -65,6 +73,7 @@ void run_free(Run *run)
     LIST_REMOVE(run, link);
 
     event_free(run->deadline);
+    event_free(run->copy_deadline);
     closep(&run->stream_fd);
     info_done(&run->info);
     free(run->cgroup);
@@ -103,14 +112,19 @@ static void fail_to_start(Run *run, const char *helper)
     end(run, RUN_FAILED);
 }
 
+static void remove_snapshot(const Run *run)
+{
+    store_remove_file(&run->server->store, run->info.id, SNAPSHOT_NAME);
+    store_remove_file(&run->server->store, run->info.id, SNAPSHOT_NAME "-journal");
+}
+
 static void finish(Run *run)
 {
     Store *store = &run->server->store;
     RecordingInfo *info = &run->info;
 
     helper_drop(TAKE_PTR(run->copier));
-    store_remove_file(store, info->id, SNAPSHOT_NAME);
-    store_remove_file(store, info->id, SNAPSHOT_NAME "-journal");
+    remove_snapshot(run);
 
     info->state = run->final_state != RECORDING_RUNNING ? run->final_state : RECORDING_INTERRUPTED;
     info->ended_usec = MAX(info->started_usec, info->ended_usec);
@@ -158,8 +172,8 @@ static int on_recorder_message(int socket, void *userdata)
         log_info("recording %" PRIu64 " started: uid %" PRIu64 " profiles process %" PRIu64,
                  run->info.id, run->info.owner, run->info.pid);
         enter_phase(run, RUN_RECORDING);
-        if (!run->sampler)
-            enter_phase(run, RUN_CLOSING);
+        if (!run->sampler || run->stop_is_wanted)
+            run_stop(run);
     }
     return r;
 }
@@ -320,6 +334,7 @@ void run_recover(Server *server, RecordingInfo *info)
 
 void run_stop(Run *run)
 {
+    run->stop_is_wanted = true;
     if (run->phase == RUN_RECORDING) {
         helper_send(run->sampler, &(uint8_t){ SAMPLER_STOP }, 1, -1);
         enter_phase(run, RUN_CLOSING);
@@ -349,7 +364,7 @@ static void on_copier_exit(bool succeeded, void *userdata)
 
     run->copier = NULL;
     run->snapshot_fd = succeeded ? store_open_file(store, run->info.id, SNAPSHOT_NAME) : -EIO;
-    store_remove_file(store, run->info.id, SNAPSHOT_NAME);
+    remove_snapshot(run);
     waiters_wake(&run->waiters, run);
     closep(&run->snapshot_fd);
     run->snapshot_fd = NO_SNAPSHOT;
@@ -358,6 +373,16 @@ static void on_copier_exit(bool succeeded, void *userdata)
 int run_request_snapshot(Run *run)
 {
     HelperSpec spec = { .info_fd = -1, .stream_fd = -1, .on_exit = on_copier_exit };
+    const Server *server = run->server;
 
-    return run->copier ? 0 : start_recorder(run, RECORDER_SNAPSHOT, spec, &run->copier);
+    if (run->copier)
+        return 0;
+
+    /* A copy stays on the disk until its clients have read it. */
+    if (store_free_bytes(&server->store) <
+        server->config.keep_free + store_recording_bytes(&server->store, run->info.id))
+        return -ENOSPC;
+
+    evtimer_add(run->copy_deadline, &(struct timeval){ .tv_sec = DEADLINE_SECONDS });
+    return start_recorder(run, RECORDER_SNAPSHOT, spec, &run->copier);
 }

@@ -35,9 +35,9 @@ typedef struct Run {
     Job *job;
     Helper *sampler, *recorder, *copier;
     int stream_fd;
-    struct event *deadline;
+    struct event *deadline, *copy_deadline;
     RecordingState final_state;
-    bool is_recovering;
+    bool is_recovering, stop_is_wanted;
 } Run;
 
 #define NO_SNAPSHOT (-EAGAIN)

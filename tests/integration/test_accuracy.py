@@ -85,6 +85,11 @@ def test_the_rate_is_the_one_asked_for(user, options, expected):
     assert user.json("show")["samples"] == pytest.approx(expected, rel=0.25)
 
 
+def test_a_late_timer_is_no_loss(user):
+    user.record("-F", 20000, "--call-graph", "none", "spin", 0.5)
+    assert user.json("show")["lostRingFull"] == 0
+
+
 def test_a_compilers_stacks_reach_main(user):
     user.record("g++", "-O2", "-std=c++17", "-c", user.take(PROGRAMS / "templates.cpp"))
     stacks, info = user.stacks(), user.json("show")

@@ -37,6 +37,13 @@ def test_libraries_that_share_an_address_keep_their_names(user, folder):
         assert stacks.under("main", "reload", name).total() == pytest.approx(200, rel=0.25)
 
 
+def test_long_program_names_stay_apart(user, tools):
+    names = ["x86_64-linux-gnu-gcc", "x86_64-linux-gnu-objdump"]
+    user.record("sh", "-c", '"$0"; "$1"', *[user.take(tools / "spin", name) for name in names])
+    rows = user.rows("--by", "process")
+    assert all(rows[name]["self"] > 0.4 for name in names)
+
+
 def test_a_program_run_through_its_loader_is_named(user, tools):
     headers = subprocess.check_output(["readelf", "-l", tools / "spin"], text=True)
     user.record(headers.split("interpreter: ")[1].split("]")[0], tools / "spin")

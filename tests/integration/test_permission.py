@@ -140,6 +140,12 @@ def test_a_setuid_child_is_counted_but_not_seen(user, setuid_program, cgroups):
     assert user.rows()["spin"]["selfSamples"] > 70
 
 
+def test_what_a_setuid_wrapper_runs_as_the_user_is_seen_again(user, setuid_program, cgroups):
+    user.record(setuid_program, "sh", "-c", "for i in 1 2 3 4 5 6 7 8 9 10; do spin 0.02; done")
+    assert b"secret_work" not in stored.unpacked(user.daemon.file_of(user.json("show")["id"]))
+    assert user.stacks().whole().under("spin", "main", "spin").total() > 150
+
+
 def test_a_setuid_exec_from_a_thread_is_not_seen(user, setuid_program):
     user.record("lifetimes", "exec_from_thread", setuid_program)
     assert_secret_is_kept(user)

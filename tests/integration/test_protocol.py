@@ -44,6 +44,14 @@ def test_replies_come_in_order_even_after_a_half_close(user):
     assert (states, client.receive()) == (["running", "done"], None)
 
 
+def test_a_stop_that_overtakes_its_start_is_not_lost(user):
+    starter, stopper = user.connect(), user.connect()
+    starter.send("Start", {"pid": user.spawn("sleep", "600").pid})
+    while "error" in (reply := stopper.call("Stop", {"id": "last"})):
+        assert reply["error"].endswith(".NotFound")
+    assert reply["parameters"]["recording"]["state"] == "done"
+
+
 def test_a_long_list_comes_in_pages(user):
     client, pid = user.connect(), user.spawn("sleep", "60").pid
     for _ in range(7):

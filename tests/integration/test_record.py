@@ -24,6 +24,15 @@ def test_the_command_inherits_nothing_extra(user):
             user.run(*outer, "sh", "-c", script).stdout)
 
 
+def test_a_pipe_ends_when_the_command_closes_it(user):
+    client = user.spawn("profctl", "record", "sh", "-c", "exec >&-; read go")
+    assert client.stdout.read() == "" and client.poll() is None
+
+
+def test_a_closed_folder_in_path_does_not_hide_that_a_command_is_missing(user, new_user):
+    user.run("sh", "-c", f"PATH={new_user().home}:$PATH profctl record no-such-command", status=127)
+
+
 def test_closed_standard_descriptors_do_no_harm(user):
     user.run("sh", "-c", "profctl record -o saved sh -c 'exit 3' <&- >&- 2>&-", status=3)
     assert user.json("show", "saved")["exitStatus"] == 3

@@ -49,10 +49,11 @@ def test_merged_recordings_add_up(user, two):
     expected = user.stacks(two[0])
     expected.update(user.stacks(two[1]))
     user.ctl("export", *two, "--format", "profd", "-o", "both")
-    for selection in two, ["--label", "arch=x"], ["a", two[1]], ["both"], ["a", "b", two[0]]:
+    for selection in two, ["--label", "arch=x"], ["a", two[1]], ["both", "a"], ["a", "b", two[0]]:
         assert user.stacks(*selection) == expected
     for key in "function", "object", "process", "thread", "cpu":
         assert user.rows("both", "--by", key) == user.rows(*two, "--by", key)
+    assert "counted twice" in user.fails("report", "a", "both")
     merged = user.json("show", "both")
     assert (merged["samples"], merged["labels"]) == (expected.total(), {"arch": "x"})
 

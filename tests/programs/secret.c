@@ -1,4 +1,7 @@
-/* Installed setuid by the tests. Says when it has started, and then works. */
+/* secret [COMMAND...]: installed setuid by the tests. Says when it has started, works, and then
+ * runs the command as the real user. */
+#include <unistd.h>
+
 #include "work.h"
 
 KEEP static void secret_work(void)
@@ -6,10 +9,10 @@ KEEP static void secret_work(void)
     burn(0.5);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     puts("started");
     fflush(stdout);
     secret_work();
-    return 0;
+    return argc > 1 && (setreuid(getuid(), getuid()) < 0 || execvp(argv[1], argv + 1) < 0);
 }
