@@ -142,7 +142,7 @@ static int explain(const Job *job, int code, Error *error)
     case -EMFILE:
         return error_set(error, code,
                          "process %d has too many threads for profd's limit on open files, as each "
-                         "takes two for each CPU; raise its LimitNOFILE",
+                         "takes three for each CPU; raise its LimitNOFILE",
                          pid);
     default:
         return error_set(error, code, "cannot attach to process %d: %m", pid);

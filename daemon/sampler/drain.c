@@ -106,6 +106,9 @@ static void take_sideband(Drain *drain, const Source *source)
 {
     const PerfRecord *record = &source->record;
 
+    if (record->type == PERF_RECORD_MMAP2)
+        drain->last_mapping_time = record->time;
+
     if (record->id == source->channel->witness_id) {
         if (voucher_witness(&drain->voucher, record))
             cleaner_add_sideband(&drain->cleaner, record);

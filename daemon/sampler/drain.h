@@ -11,6 +11,7 @@ typedef struct RateWindow {
 
 typedef struct Drain {
     Cleaner cleaner;
+    uint64_t last_mapping_time;
 
     /* Private. */
     Events *events;

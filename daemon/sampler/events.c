@@ -10,6 +10,8 @@
 #include "daemon/shared/machine.h"
 
 #define OFFLINE_RING_BYTES (64 * KIB)
+/* Room for a record with the longest path. */
+#define DOORBELL_RING_BYTES (8 * KIB)
 
 static struct perf_event_attr base_attr(void)
 {
@@ -72,13 +74,13 @@ static struct perf_event_attr make_sample_attr(const SamplerJob *job)
     return attr;
 }
 
-static int add_channel(Events *events, uint32_t cpu, bool is_sideband, uint64_t size, Error *error)
+static int add_channel(Events *events, uint32_t cpu, EventRole role, uint64_t size, Error *error)
 {
     struct perf_event_attr attr = base_attr();
-    Channel channel = { .cpu = cpu, .is_sideband = is_sideband };
+    Channel channel = { .cpu = cpu, .is_sideband = role == EVENT_SIDEBAND };
 
     attr.watermark = true;
-    attr.wakeup_watermark = is_sideband ? 1 : (uint32_t)(size / 8);
+    attr.wakeup_watermark = role == EVENT_DOORBELL ? 1 : (uint32_t)(size / 8);
     channel.fd = perf_open(&attr, 0, (int)cpu, 0);
 
     int r = channel.fd < 0 ? channel.fd : ring_map(&channel.ring, channel.fd, size);
@@ -87,7 +89,7 @@ static int add_channel(Events *events, uint32_t cpu, bool is_sideband, uint64_t 
                          "cannot map a ring of %" PRIu64 " KiB for CPU %u: %s", size / KIB, cpu,
                          r == -EPERM ? "profd lacks CAP_IPC_LOCK" : strerror(-r));
 
-    VECTOR_PUSH(&events->channels, channel);
+    VECTOR_PUSH(role == EVENT_DOORBELL ? &events->doorbells : &events->channels, channel);
     return 0;
 }
 
@@ -128,10 +130,12 @@ int events_init(Events *events, SamplerJob *job, Error *error)
         bool is_online = next_online < online.n && online.items[next_online] == *cpu;
 
         next_online += is_online;
-        r = add_channel(events, *cpu, true, is_online ? SIDEBAND_RING_BYTES : OFFLINE_RING_BYTES,
-                        error);
+        r = add_channel(events, *cpu, EVENT_SIDEBAND,
+                        is_online ? SIDEBAND_RING_BYTES : OFFLINE_RING_BYTES, error);
         if (r == 0 && is_online)
-            r = add_channel(events, *cpu, false, job->ring_bytes, error);
+            r = add_channel(events, *cpu, EVENT_SAMPLES, job->ring_bytes, error)
+                    ?: add_channel(events, *cpu, EVENT_DOORBELL,
+                                   MAX(DOORBELL_RING_BYTES, (uint64_t)getpagesize()), error);
         if (r < 0)
             return r;
     }
@@ -152,49 +156,58 @@ static int open_event(Events *events, const struct perf_event_attr *attr, EventR
     return 0;
 }
 
+/* Opens an event on each channel that takes ROLE. TARGET is a tid, or a cgroup's descriptor. */
+static int open_role(Events *events, EventRole role, int target, bool is_cgroup)
+{
+    bool is_sideband = role == EVENT_SIDEBAND || role == EVENT_WITNESS;
+    ChannelVector *channels = role == EVENT_DOORBELL ? &events->doorbells : &events->channels;
+    struct perf_event_attr attr = role == EVENT_SAMPLES ? events->sample_attr
+                                  : is_sideband         ? events->sideband_attr
+                                                        : base_attr();
+
+    attr.mmap |= role == EVENT_DOORBELL;
+    attr.inherit = !is_cgroup;
+    attr.enable_on_exec = !is_cgroup && events->launch;
+
+    VECTOR_FOREACH(channel, channels) {
+        if (channel->is_sideband != is_sideband)
+            continue;
+
+        /* A cgroup takes no event on a CPU that is offline. */
+        int r =
+            open_event(events, &attr, role, target, is_cgroup ? PERF_FLAG_PID_CGROUP : 0, channel);
+        if (r < 0 && !(is_cgroup && r == -ENODEV))
+            return r;
+    }
+    return 0;
+}
+
 int events_open_cgroup(Events *events, int cgroup_fd)
 {
     size_t mark = events->open.n;
 
-    VECTOR_FOREACH(channel, &events->channels) {
-        int r = channel->is_sideband ? open_event(events, &events->sideband_attr, EVENT_WITNESS,
-                                                  cgroup_fd, PERF_FLAG_PID_CGROUP, channel)
-                                     : open_event(events, &events->sample_attr, EVENT_SAMPLES,
-                                                  cgroup_fd, PERF_FLAG_PID_CGROUP, channel);
-
-        /* The CPU is offline. */
-        if (r < 0 && r != -ENODEV) {
-            events_close_since(events, mark);
-            return r;
-        }
-    }
-    events->has_cgroup = true;
-    return 0;
+    int r = open_role(events, EVENT_WITNESS, cgroup_fd, true)
+                ?: open_role(events, EVENT_SAMPLES, cgroup_fd, true)
+                ?: open_role(events, EVENT_DOORBELL, cgroup_fd, true);
+    if (r < 0)
+        events_close_since(events, mark);
+    events->has_cgroup = r == 0;
+    return r;
 }
 
 int events_open_task(Events *events, pid_t tid)
 {
     size_t mark = events->open.n;
 
-    VECTOR_FOREACH(channel, &events->channels) {
-        if (!channel->is_sideband && events->has_cgroup)
-            continue;
-
-        struct perf_event_attr attr =
-            channel->is_sideband ? events->sideband_attr : events->sample_attr;
-        attr.inherit = true;
-        attr.enable_on_exec = events->launch;
-
-        int r = open_event(events, &attr, channel->is_sideband ? EVENT_SIDEBAND : EVENT_SAMPLES,
-                           tid, 0, channel);
-        if (r < 0) {
-            events_close_since(events, mark);
-            return r;
-        }
-    }
-    if (events->open.n > mark)
+    int r = open_role(events, EVENT_SIDEBAND, tid, false);
+    if (r == 0 && !events->has_cgroup)
+        r = open_role(events, EVENT_SAMPLES, tid, false)
+                ?: open_role(events, EVENT_DOORBELL, tid, false);
+    if (r < 0)
+        events_close_since(events, mark);
+    else if (events->open.n > mark)
         VECTOR_PUSH(&events->families, { .fd = events->open.items[mark].fd });
-    return 0;
+    return r;
 }
 
 void events_close_since(Events *events, size_t mark)
@@ -227,6 +240,24 @@ void events_disable(Events *events)
             ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
+bool events_doorbell_rang(Events *events)
+{
+    VECTOR_FOREACH(doorbell, &events->doorbells) {
+        ring_snapshot(&doorbell->ring);
+        if (doorbell->ring.head != doorbell->ring.tail)
+            return true;
+    }
+    return false;
+}
+
+void events_mute_doorbells(Events *events, bool muted)
+{
+    VECTOR_FOREACH(doorbell, &events->doorbells) {
+        ring_discard(&doorbell->ring);
+        ioctl(doorbell->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, (unsigned long)muted);
+    }
+}
+
 EventCounts events_count(const Events *events)
 {
     EventCounts counts = {};
@@ -236,7 +267,8 @@ EventCounts events_count(const Events *events)
             uint64_t value, running, lost;
         } reading = {};
 
-        if (event->role == EVENT_WITNESS || read(event->fd, &reading, sizeof reading) < 0)
+        if (event->role == EVENT_WITNESS || event->role == EVENT_DOORBELL ||
+            read(event->fd, &reading, sizeof reading) < 0)
             continue;
 
         if (event->role == EVENT_SAMPLES) {

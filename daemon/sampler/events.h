@@ -1,7 +1,9 @@
 /* The perf events of one recording, and their rings.
  *
- * Each CPU has two rings. Samples wake us when theirs fills up. Sideband (fork, exec, mmap, exit)
- * wakes us at once, because a binary must be opened before it is deleted. */
+ * Each CPU has a ring for samples and one for sideband (fork, exec, mmap, exit). Both wake us only
+ * as they fill up. But a binary must be opened before it is deleted, so a third ring, the doorbell,
+ * wakes us at any mmap. Each such wake-up costs the target an interrupt, so while mappings keep
+ * coming we mute the doorbell and poll. */
 #pragma once
 
 #include <poll.h>
@@ -20,10 +22,13 @@ typedef struct Channel {
     uint64_t witness_id; /* of the cgroup's sideband event */
 } Channel;
 
+typedef VECTOR(Channel) ChannelVector;
+
 typedef enum EventRole {
     EVENT_SAMPLES,
     EVENT_SIDEBAND,
     EVENT_WITNESS, /* sideband of the whole cgroup, which no exec detaches */
+    EVENT_DOORBELL,
 } EventRole;
 
 typedef struct OpenEvent {
@@ -33,7 +38,7 @@ typedef struct OpenEvent {
 } OpenEvent;
 
 typedef struct Events {
-    VECTOR(Channel) channels;
+    ChannelVector channels, doorbells;
     VECTOR(OpenEvent) open;
     VECTOR(struct pollfd) families; /* one event for each task that we attached to */
     struct perf_event_attr sample_attr, sideband_attr;
@@ -62,6 +67,10 @@ void events_close_since(Events *events, size_t mark);
 
 int events_enable(Events *events);
 void events_disable(Events *events);
+
+/* Since they were last muted. */
+bool events_doorbell_rang(Events *events);
+void events_mute_doorbells(Events *events, bool muted);
 
 EventCounts events_count(const Events *events);
 

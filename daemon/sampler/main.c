@@ -10,6 +10,9 @@
 #include "daemon/shared/sandbox.h"
 
 #define TICK_MSEC 100
+/* We poll this often while mappings keep coming, and go on for a while after the last. */
+#define BUSY_TICK_MSEC 1
+#define BUSY_NSEC (4 * NSEC_PER_MSEC)
 #define PROGRESS_NSEC (400 * NSEC_PER_MSEC)
 
 /* After a launched command exits, its client has this long to stop us with the exit status. */
@@ -27,6 +30,7 @@ typedef struct Sampler {
     Attachment attachment;
     Drain drain;
     uint64_t deadline;
+    bool is_muted;
     void *symbols;
     size_t symbols_size;
 } Sampler;
@@ -110,6 +114,23 @@ static Ending take_commands(Sampler *sampler)
     }
 }
 
+/* Returns how long we may sleep. */
+static int set_doorbells(Sampler *sampler, uint64_t now)
+{
+    /* A doorbell can ring just before the sideband has the record. */
+    bool is_busy = now < sampler->drain.last_mapping_time + BUSY_NSEC ||
+                   (!sampler->is_muted && events_doorbell_rang(&sampler->events));
+    bool was_muted = TAKE_VALUE(sampler->is_muted, is_busy);
+
+    if (is_busy != was_muted)
+        events_mute_doorbells(&sampler->events, is_busy);
+
+    /* One more short sleep finds what came just before they could ring again. */
+    if (is_busy || was_muted)
+        return BUSY_TICK_MSEC;
+    return (int)MIN(TICK_MSEC, (sampler->deadline - now) / NSEC_PER_MSEC + 1);
+}
+
 static Ending run(Sampler *sampler)
 {
     enum {
@@ -123,10 +144,11 @@ static Ending run(Sampler *sampler)
     VECTOR_PUSH(&watches, { .fd = sampler->attachment.pidfd, .events = POLLIN });
     VECTOR_FOREACH(channel, &sampler->events.channels)
         VECTOR_PUSH(&watches, { .fd = channel->fd, .events = POLLIN });
+    VECTOR_FOREACH(doorbell, &sampler->events.doorbells)
+        VECTOR_PUSH(&watches, { .fd = doorbell->fd, .events = POLLIN });
 
     for (uint64_t now = monotonic_nsec(); now < sampler->deadline; now = monotonic_nsec()) {
-        poll(watches.items, watches.n,
-             (int)MIN(TICK_MSEC, (sampler->deadline - now) / NSEC_PER_MSEC + 1));
+        poll(watches.items, watches.n, set_doorbells(sampler, now));
 
         Ending ending =
             watches.items[WATCH_CONTROL].revents ? take_commands(sampler) : ENDING_NOT_YET;

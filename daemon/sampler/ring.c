@@ -62,6 +62,12 @@ void ring_release(Ring *ring)
     ring->released = ring->tail;
 }
 
+void ring_discard(Ring *ring)
+{
+    ring->tail = ring->head = load_head(ring);
+    ring_release(ring);
+}
+
 uint64_t ring_take_fullest(Ring *ring)
 {
     load_head(ring);

@@ -29,5 +29,8 @@ void ring_advance(Ring *ring, const struct perf_event_header *record);
 /* Gives the kernel back the room of all that was read. */
 void ring_release(Ring *ring);
 
+/* Empties it, unread. */
+void ring_discard(Ring *ring);
+
 /* The most bytes that the kernel may have found in the ring since the last call. */
 uint64_t ring_take_fullest(Ring *ring);

@@ -50,13 +50,13 @@ def test_a_program_run_through_its_loader_is_named(user, tools):
     assert user.stacks().whole().under("main", "spin").total() > 150
 
 
-@pytest.mark.parametrize("build_id", ["sha1", "none"])
-def test_binaries_that_run_for_5_ms_and_are_deleted_are_named(user, folder, cgroups, build_id):
+@pytest.mark.parametrize("build_id, pause", [("sha1", 0), ("none", 0), ("sha1", 0.03)])
+def test_binaries_that_run_for_5_ms_are_named_once_deleted(user, folder, cgroups, build_id, pause):
     names = [f"brief_{i}" for i in range(20)]
     for name in names:
         compile_program(folder / name, "spin.c", "-DNAME=" + name, "-Wl,--build-id=" + build_id)
     user.record("sh", "-c", f"for p in {folder}/brief_*; do "
-                            "cp $p conftest; ./conftest 0.005; rm conftest; done")
+                            f"cp $p conftest; sleep {pause}; ./conftest 0.005; rm conftest; done")
     rows = user.rows()
     named = [name for name in names if name in rows]
 
