@@ -189,7 +189,7 @@ static const Option table[] = {
     { OPTIONS_SAMPLING, 'F', "freq", "HZ", "samples a second (999)", NUMBER("frequency", LIMIT_FREQUENCY) },
     { OPTIONS_SAMPLING, 'c', "count", "PERIOD", "sample every PERIOD events, or nanoseconds of a clock", NUMBER("period", INT64_MAX - 1) },
     { OPTIONS_SAMPLING, 'e', "event", "EVENT", "what to sample (cycles, or else cpu-clock)", .take = take_event },
-    { OPTIONS_SAMPLING, 0, "call-graph", "MODE", "dwarf[,BYTES], fp or none (dwarf,32768)", .take = take_call_graph },
+    { OPTIONS_SAMPLING, 0, "call-graph", "MODE", "dwarf[,BYTES], fp or none (dwarf,49152)", .take = take_call_graph },
     { OPTIONS_SAMPLING, 'g', NULL, NULL, "record stacks, which is the default", .take = take_call_graph },
     { OPTIONS_SAMPLING, 0, "duration", "TIME", "stop sampling after TIME, such as 90s", .take = take_duration, .key = "durationUsec" },
     { OPTIONS_SAMPLING, 0, "label", "NAME=VALUE", "label the recording; can be repeated", .take = take_label },

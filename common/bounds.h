@@ -13,4 +13,5 @@
 #define LIMIT_STACK_BYTES 65528
 
 #define DEFAULT_FREQUENCY 999
-#define DEFAULT_STACK_BYTES 32768
+/* GCC has frames of several KiB: with 32 KiB, three times as many of its stacks are cut. */
+#define DEFAULT_STACK_BYTES 49152

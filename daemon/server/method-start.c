@@ -13,7 +13,7 @@
 #define RING_BYTES_MIN (256 * KIB)
 #define RING_BYTES_MAX (32 * MIB)
 /* A ring bridges this part of a second in which its sampler gets no CPU. */
-#define RING_FILLS_PER_SECOND 10
+#define RING_FILLS_PER_SECOND 12
 /* One recording takes at most this part of what its owner has left. */
 #define RING_BUDGET_SHARE 8
 #define SAMPLE_BYTES_WITHOUT_STACK 600

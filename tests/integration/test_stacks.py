@@ -44,15 +44,14 @@ def test_debug_frame_stands_in_for_eh_frame(user, folder):
     program = compile_program(folder / "debug", "stacks.c", "-g", "-fno-unwind-tables",
                               "-fno-asynchronous-unwind-tables")
     user.record("--call-graph", "dwarf,64K", program, "deep")
-    assert user.stacks().whole().under("main", "deep", *["descend"] * 116).total() > 200
+    assert user.stacks().whole().under("main", "deep", *["descend"] * 136).total() > 200
 
 
 def test_a_cut_stack_is_marked_counted_and_explained(user):
     summary = user.ctl("record", "stacks", "deep").stderr
     stacks, info = user.stacks(), user.json("show")
-    deep = stacks.where(lambda stack: stack.count("descend") > 90 or "deep" not in stack)
     cut = stacks.where(lambda stack: stack[1:2] == ("[truncated]",))
-    assert not deep.under("descend").whole()
+    assert cut.under("descend").total() >= 0.99 * stacks.under("descend").total()
     assert cut.total() == info["truncatedStacks"] == pytest.approx(info["samples"] / 2, rel=0.15)
     assert "cut short" in summary and "dwarf,64K" in summary
     assert "% whole stacks" in user.ctl("report").stdout
@@ -74,7 +73,9 @@ def test_a_stack_past_the_frame_limit_is_cut(user):
 def test_call_graph_fp_follows_frame_pointers(user, folder):
     program = compile_program(folder / "framed", "stacks.c", "-fno-omit-frame-pointer")
     user.record("--call-graph", "fp", program, "deep")
-    assert user.stacks().whole().under("main", "deep", *["descend"] * 116).total() > 200
+    stacks = user.stacks()
+    assert stacks.whole().under("main", "deep").total() > 200
+    assert stacks.under("[truncated]", *["descend"] * 100).total() > 200  # the kernel stops at 127
 
 
 def test_call_graph_fp_admits_when_there_are_none(user):

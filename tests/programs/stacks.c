@@ -100,10 +100,10 @@ KEEP static void descend(int depth)
     frame[0]++;
 }
 
-/* About 48 KiB of stack, and then as long near the top. */
+/* About 56 KiB of stack, and then as long near the top. */
 KEEP static void deep(char **arguments)
 {
-    descend(115);
+    descend(135);
     burn(SECONDS);
 }
 
