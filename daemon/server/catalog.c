@@ -6,7 +6,7 @@
 #define FORMAT_VERSION 1
 
 /* A running recording's `ended`, so that ranges need no special case. */
-#define STILL_RUNNING INT64_MAX
+#define STILL_RUNNING (INT64_C(1) << 62)
 
 static const char schema[] =
     "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
@@ -102,7 +102,8 @@ int catalog_select(sqlite3 *catalog, const CatalogFilter *filter, sqlite3_stmt *
 
     return sql_query(catalog, query, ret,
                      SQL_VALUES(SQL_INT(filter->owner), SQL_INT(filter->after_id),
-                                SQL_INT(filter->running ? STILL_RUNNING : filter->since_usec),
+                                SQL_INT(filter->running ? STILL_RUNNING
+                                                        : MIN(filter->since_usec, STILL_RUNNING)),
                                 SQL_INT(filter->until_usec ?: INT64_MAX),
                                 SQL_TEXT(filter->labels ? json_format(filter->labels) : "{}")));
 }

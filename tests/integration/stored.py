@@ -58,7 +58,8 @@ def addresses_in(data, kernel):
     """Those in the range that the bytes spell, in binary or as text."""
     found = [struct.unpack("<Q", m[1])[0] for m in re.finditer(b"(?=(.{6}\xff\xff))", data, re.S)]
     found += [int(word, 16) for word in re.findall(b"(?i)ffff[0-9a-f]{12}", data)]
-    found += [int(word) % (1 << 64) for word in re.findall(b"-?[0-9]{9,20}", data)]
+    decimals = re.findall(b"(?<![0-9a-f])-?[0-9]{9,20}", data)  # the end of a uuid is not negative
+    found += [int(word) % (1 << 64) for word in decimals]
     return [value for value in found if value in kernel]
 
 

@@ -112,7 +112,7 @@ KEEP static void descend_lightly(int depth)
     if (depth > 0)
         descend_lightly(depth - 1);
     else
-        burn(SECONDS);
+        compare(NULL, NULL);
     NO_TAIL_CALL();
 }
 
