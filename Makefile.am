@@ -107,9 +107,15 @@ client_libclient_a_SOURCES = \
 	client/commands/start.c client/commands/start.h \
 	client/commands/status.c \
 	client/commands/stop.c \
+	client/export/bolt.c \
 	client/export/folded.c \
 	client/export/formats.h \
+	client/export/gcc.c \
+	client/export/llvm.c \
 	client/export/profd.c \
+	client/feedback/program.c client/feedback/program.h \
+	client/feedback/source-profile.c client/feedback/source-profile.h \
+	client/feedback/training.c client/feedback/training.h \
 	client/launch.c client/launch.h \
 	client/options.c client/options.h \
 	client/output.c client/output.h \
@@ -121,7 +127,7 @@ client_libclient_a_SOURCES = \
 
 DAEMON_LIBS = daemon/libdaemon.a common/libcommon.a $(BASE_LIBS)
 CLIENT_LIBS = client/libclient.a common/libcommon.a $(BASE_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS) \
-	$(DEMANGLE_LIBS)
+	$(ELF_LIBS) $(DEMANGLE_LIBS)
 
 daemon_profd_SOURCES = daemon/server/main.c
 daemon_profd_LDADD = $(DAEMON_LIBS) $(SERVER_LIBS) $(SQLITE_LIBS)
@@ -143,8 +149,9 @@ SUFFIXES = .varlink .inc
 dist_systemdsystemunit_DATA = systemd/profd.socket
 systemdsystemunit_DATA = systemd/profd.service
 dist_man_MANS = docs/profctl.1 docs/profd.conf.5 docs/profd.8
-dist_doc_DATA = README systemd/profd.conf docs/architecture.md docs/file-format.md \
-	docs/performance.md docs/protocol.md docs/reading-a-profile.md docs/security.md docs/testing.md
+dist_doc_DATA = README systemd/profd.conf docs/architecture.md docs/autofdo.md \
+	docs/file-format.md docs/performance.md docs/protocol.md docs/reading-a-profile.md \
+	docs/security.md docs/testing.md
 
 systemd/profd.service: systemd/profd.service.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) 's|@sbindir[@]|$(sbindir)|' $< > $@

@@ -78,6 +78,19 @@ static int take_limit(const Option *option, Options *options, const char *text, 
     return parse_number(text, 0, UINT32_MAX, &options->limit, error);
 }
 
+static int take_binary(const Option *option, Options *options, const char *text, Error *error)
+{
+    VECTOR_PUSH(&options->binaries, text);
+    return 0;
+}
+
+static int take_gcc_version(const Option *option, Options *options, const char *text, Error *error)
+{
+    _cleanup_free_ char *major = MUST(strndup(text, strcspn(text, ".")));
+
+    return parse_number(major, 1, UINT32_MAX, &options->gcc_version, error);
+}
+
 static int take_event(const Option *option, Options *options, const char *text, Error *error)
 {
     EventSpec event;
@@ -200,7 +213,9 @@ static const Option table[] = {
     { OPTIONS_REPORT, 0, "by", "KEY", "function, object, process, thread or cpu (function)", TEXT(by) },
     { OPTIONS_REPORT, 0, "sort", "COLUMN", "self or total (self)", TEXT(sort) },
     { OPTIONS_REPORT, 0, "limit", "N", "print N rows; 0 is all (30 on a terminal, or else all)", .take = take_limit },
-    { OPTIONS_EXPORT, 0, "format", "FORMAT", "folded or profd", TEXT(format) },
+    { OPTIONS_EXPORT, 0, "format", "FORMAT", "one of those above", TEXT(format) },
+    { OPTIONS_EXPORT, 0, "binary", "ELF", "the program or library to optimize; can be repeated", .take = take_binary },
+    { OPTIONS_EXPORT, 0, "gcc-version", "N", "the GCC that will read the profile (that of $CC or gcc)", .take = take_gcc_version },
     { OPTIONS_EXPORT, 'o', "output", "FILE", "write to FILE", TEXT(output) },
     { OPTIONS_INPUT, 'i', "input", "FILE", "read a recording file", .take = take_input },
     { OPTIONS_FILTER, 0, "label", "NAME=VALUE", "recordings with this label; all must match", .take = take_label },
@@ -231,6 +246,7 @@ void options_done(Options *options)
     json_object_put(options->start);
     json_object_put(options->filter);
     vector_free(&options->arguments);
+    vector_free(&options->binaries);
 }
 
 static void describe_to_getopt(OptionGroup groups, char *letters, struct option *names)

@@ -25,10 +25,10 @@ typedef struct Options {
     bool help, version, json, quiet, keep_going;
     const char *output, *id_file;
     const char *by, *sort, *format;
-    uint64_t limit;
+    uint64_t limit, gcc_version;
     json_object *start;  /* parameters for Start */
     json_object *filter; /* parameters for List */
-    VECTOR(const char *) arguments;
+    VECTOR(const char *) arguments, binaries;
 } Options;
 
 void options_init(Options *options);

@@ -146,8 +146,15 @@ uint64_t recording_usec(const RecordingInfo *info)
     return end - MIN(end, info->started_usec);
 }
 
-static void warn_about_loss(const RecordingTotals *totals)
+void warn_about_loss(const RecordingInfo *info)
 {
+    const RecordingTotals *totals = &info->totals;
+
+    if (info->state == RECORDING_INTERRUPTED)
+        log_warning("the recording was interrupted: profd or one of its helpers ended early");
+    if (info->state == RECORDING_TRUNCATED)
+        log_warning("the recording was truncated: it reached profd's size limit, or the disk was "
+                    "full");
     if (totals->lost_ring_full > 0)
         log_warning("%" PRIu64 " samples were lost because profd fell behind; lower -F, or the "
                     "stack size in --call-graph dwarf,BYTES",
@@ -195,12 +202,7 @@ static void warn_about_shares(const RecordingInfo *info)
 
 void warn_about_quality(const RecordingInfo *info)
 {
-    if (info->state == RECORDING_INTERRUPTED)
-        log_warning("the recording was interrupted: profd or one of its helpers ended early");
-    if (info->state == RECORDING_TRUNCATED)
-        log_warning("the recording was truncated: it reached profd's size limit, or the disk was "
-                    "full");
-    warn_about_loss(&info->totals);
+    warn_about_loss(info);
     warn_about_shares(info);
 }
 

@@ -34,6 +34,8 @@ uint64_t recording_usec(const RecordingInfo *info);
 
 /* Warns on stderr of whatever makes the profile less than whole. */
 void warn_about_quality(const RecordingInfo *info);
+/* Only of samples that are missing. */
+void warn_about_loss(const RecordingInfo *info);
 
 /* One line on stderr about a recording that has just ended, and the warnings. */
 void log_summary(const RecordingInfo *info);

@@ -10,9 +10,9 @@ packages=(
 )
 if [ "${1:-}" = test ]; then
     packages+=(
-        clang clang-format clang-tidy cpio debian-archive-keyring e2fsprogs flake8 libclang-rt-dev
-        libcmocka-dev lld mandoc mmdebstrap mold procps python3-pytest qemu-system-arm rustc
-        shellcheck zstd
+        bolt-19 clang clang-19 clang-format clang-tidy cpio debian-archive-keyring e2fsprogs flake8
+        libclang-rt-dev libcmocka-dev lld mandoc mmdebstrap mold procps python3-pytest
+        qemu-system-arm rustc shellcheck zstd
     )
     if [ "$(uname -m)" = x86_64 ]; then
         packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-x86)

@@ -143,7 +143,7 @@ static void print_children(const Folder *folder, uint32_t id, Buffer *line, FILE
     }
 }
 
-int export_folded(Selection *selection, Output *output, Error *error)
+int export_folded(const Options *options, Selection *selection, Output *output, Error *error)
 {
     _cleanup_(folder_done) Folder folder = {};
     _cleanup_vector_ Buffer line = {};

@@ -1,7 +1,8 @@
-/* Each writes a selection in one format, and leaves OUTPUT for the caller to commit. */
 #pragma once
 
 #include "client/selection.h"
 
-int export_folded(Selection *selection, Output *output, Error *error);
-int export_profd(Selection *selection, Output *output, Error *error);
+/* Writes a selection in one format, and leaves OUTPUT for the caller to commit. */
+typedef int Exporter(const Options *options, Selection *selection, Output *output, Error *error);
+
+Exporter export_folded, export_profd, export_gcc, export_llvm, export_bolt;

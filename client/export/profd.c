@@ -105,7 +105,7 @@ static int merge(Selection *selection, const char *path, Error *error)
     return r < 0 ? error_set(error, r, "cannot write the merged recording: %m") : 0;
 }
 
-int export_profd(Selection *selection, Output *output, Error *error)
+int export_profd(const Options *options, Selection *selection, Output *output, Error *error)
 {
     if (selection->sources.n == 1)
         return selection_copy(selection, selection->sources.items, output, error);

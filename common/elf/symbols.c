@@ -57,7 +57,8 @@ static bool read_candidate(const SymbolTable *table, const GElf_Sym *entry, Cand
     if (!name || !*name || (type == STT_NOTYPE && (*name == '$' || *name == '.')))
         return false;
 
-    *ret = (Candidate){ .symbol = { entry->st_value, entry->st_size, name },
+    *ret = (Candidate){ .symbol = { entry->st_value, entry->st_size, name,
+                                    GELF_ST_BIND(entry->st_info) == STB_LOCAL },
                         .section_end = section.sh_addr + section.sh_size,
                         .binding = GELF_ST_BIND(entry->st_info) };
     return true;

@@ -8,6 +8,7 @@
 typedef struct Symbol {
     uint64_t start, size;
     const char *name; /* as the linker knows it */
+    bool is_local;
 } Symbol;
 
 typedef struct SymbolTable {

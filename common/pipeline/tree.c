@@ -154,7 +154,7 @@ uint32_t tree_call_kernel(StackTree *tree, uint32_t parent, KernelFrame frame)
     if (!id && frame.symbol) {
         const NamedKernelSymbol *named = &tree->kernel_symbols.items[frame.symbol - 1];
         uint32_t symbol = store_symbol(tree, place_key(true, frame.symbol, 0), named->binary,
-                                       &(Symbol){ 0, named->size, named->name });
+                                       &(Symbol){ .size = named->size, .name = named->name });
         id = add_frame(tree, key, (SegmentFrame){ named->binary, symbol, frame.offset });
     } else if (!id) {
         id = add_frame(tree, key, (SegmentFrame){ store_module(tree, ""), 0, 0 });

@@ -1,0 +1,51 @@
+/* Counts by source line, as GCC and LLVM both want them. A function's lines are offsets from its
+ * declaration, and each inlined call has its own copy of the callee. */
+#pragma once
+
+#include "client/feedback/training.h"
+
+typedef enum Discriminators {
+    DISCRIMINATORS_DROPPED,
+    DISCRIMINATORS_PLAIN,
+    DISCRIMINATORS_GCC_16, /* these two also encode how often code was duplicated */
+    DISCRIMINATORS_LLVM,
+} Discriminators;
+
+/* A line's offset in the high half, and its discriminator in the low one. */
+typedef uint32_t Location;
+
+typedef struct LineCount {
+    Location location;
+    uint64_t count;
+} LineCount;
+
+typedef struct Instance Instance;
+typedef VECTOR(Instance *) InstanceVector;
+
+/* All is sorted, so that equal counts give equal files. */
+struct Instance {
+    const char *name; /* the linker's */
+    Location call_site;
+    uint64_t head;  /* how often it was entered; only of a function that was not inlined */
+    uint64_t total; /* of its lines and all that is inlined in it */
+    VECTOR(LineCount) lines;
+    InstanceVector inlined;
+
+    /* Private. */
+    uint32_t id;
+    Map counts; /* by location */
+};
+
+/* A zeroed one is empty. */
+typedef struct SourceProfile {
+    InstanceVector functions;
+
+    /* Private. */
+    Interner names; /* numbered as `all`, and scoped by caller and call site */
+    InstanceVector all;
+} SourceProfile;
+
+/* Fails unless debug info describes some of each program's samples. */
+int source_profile_build(SourceProfile *profile, Training *training, Discriminators discriminators,
+                         Error *error);
+void source_profile_done(SourceProfile *profile);
