@@ -151,6 +151,11 @@ int drain_round(Drain *drain)
 
     order_begin_round(&drain->order);
 
+    /* A cgroup's event is absent from a CPU that was offline at first, and dead on one that has
+     * been since. */
+    if (drain->events->has_cgroup && events_cpus_changed(drain->events))
+        drain->voucher.witness_has_gaps = true;
+
     bool is_blind = any_ring_was_full(drain->events, true);
     if (is_blind)
         voucher_revoke(&drain->voucher, UINT64_MAX);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <sys/ioctl.h>
+#include <xxhash.h>
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
@@ -93,9 +94,25 @@ static int add_channel(Events *events, uint32_t cpu, EventRole role, uint64_t si
     return 0;
 }
 
+static uint64_t hash_online_cpus(const Events *events)
+{
+    char text[4096];
+    ssize_t n = pread(events->online_fd, text, sizeof text, 0);
+
+    return n > 0 ? XXH3_64bits(text, n) : 0;
+}
+
+bool events_cpus_changed(const Events *events)
+{
+    return events->online_hash == 0 || hash_online_cpus(events) != events->online_hash;
+}
+
 int events_init(Events *events, SamplerJob *job, Error *error)
 {
     _cleanup_vector_ IdVector online = {}, possible = {};
+
+    events->online_fd = open("/sys/devices/system/cpu/online", O_RDONLY | O_CLOEXEC);
+    events->online_hash = hash_online_cpus(events);
 
     int r = machine_cpus("online", &online) ?: machine_cpus("possible", &possible);
     if (r < 0)

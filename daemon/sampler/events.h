@@ -2,8 +2,8 @@
  *
  * Each CPU has a ring for samples and one for sideband (fork, exec, mmap, exit). Both wake us only
  * as they fill up. But a binary must be opened before it is deleted, so a third ring, the doorbell,
- * wakes us at any mmap. Each such wake-up costs the target an interrupt, so while mappings keep
- * coming we mute the doorbell and poll. */
+ * wakes us at any mmap (and, unavoidably, fork or exit). Each such wake-up costs the target an
+ * interrupt, so while mappings keep coming we mute the doorbell and poll. */
 #pragma once
 
 #include <poll.h>
@@ -43,6 +43,8 @@ typedef struct Events {
     VECTOR(struct pollfd) families; /* one event for each task that we attached to */
     struct perf_event_attr sample_attr, sideband_attr;
     PerfLayout sample_layout, sideband_layout;
+    int online_fd;
+    uint64_t online_hash;
     bool launch;
     bool has_cgroup;
 } Events;
@@ -73,6 +75,9 @@ bool events_doorbell_rang(Events *events);
 void events_mute_doorbells(Events *events, bool muted);
 
 EventCounts events_count(const Events *events);
+
+/* Whether other CPUs are online than at the start. */
+bool events_cpus_changed(const Events *events);
 
 /* Whether the attached tasks and all their descendants are gone. */
 bool events_hung_up(Events *events);

@@ -112,7 +112,8 @@ static bool was_checked_by(const Voucher *voucher, TaskId task, uint64_t time)
 {
     uint64_t entry = map_get(&voucher->tasks, map_key(task.pid, task.tid));
 
-    return standing_in(entry) == STANDING_CHECKED && time >= entry >> STANDING_BITS;
+    return !voucher->witness_has_gaps && standing_in(entry) == STANDING_CHECKED &&
+           time >= entry >> STANDING_BITS;
 }
 
 /* The two streams tell of one event in either order, so this leaves the other's work alone. */
@@ -141,11 +142,18 @@ bool voucher_witness(Voucher *voucher, const PerfRecord *record)
         return true;
     }
 
-    if (record->type == PERF_RECORD_EXIT && standing == STANDING_CHECKED) {
+    bool is_news = was_checked_by(voucher, task, record->time);
+    if (record->type == PERF_RECORD_EXIT && is_news) {
         set(voucher, task, STANDING_EXITING, record->time);
-        return true;
+    } else if (record->type == PERF_RECORD_EXIT && standing == STANDING_CHECKED) {
+        forget(voucher, task);
+    } else if (record->type == PERF_RECORD_MMAP2 && is_described(voucher, task.pid) &&
+               (standing == STANDING_NONE || standing == STANDING_UNCHECKED)) {
+        /* The recorder misses this one, so the thread's check must tell it all of them again. */
+        map_put(&voucher->processes, task.pid, map_get(&voucher->processes, task.pid) - DESCRIBED);
+        voucher_judge(voucher, task, record->time);
     }
-    return was_checked_by(voucher, task, record->time);
+    return is_news;
 }
 
 Visibility voucher_judge(Voucher *voucher, TaskId task, uint64_t time)

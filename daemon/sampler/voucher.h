@@ -17,8 +17,9 @@
 
 /* A zeroed one is ready. */
 typedef struct Voucher {
-    bool awaits_exec;  /* check nothing until the first exec: only the launcher runs before it */
-    TaskVector wanted; /* tasks to check */
+    bool awaits_exec; /* check nothing until the first exec: only the launcher runs before it */
+    bool witness_has_gaps; /* it could miss an exec, so a check is worth nothing */
+    TaskVector wanted;     /* tasks to check */
 
     /* Private. */
     Map tasks;     /* by pid and tid */

@@ -39,7 +39,16 @@ grep -E ' [tT] wp512_' /proc/kallsyms >> /out/kallsyms
 
 echo 0 > /sys/devices/system/cpu/cpu1/online
 user profctl record -F 499 -o /tmp/offline.profd -- spin
+
+# A task that a setuid wrapper has detached runs a setuid program on a CPU that has just come.
+chown 4343 /job/secret
+chmod 4755 /job/secret
+user profctl record -F 499 -o /tmp/hotplug.profd -- secret sh -c \
+    'echo > started; read -r _ < loaded; THEN_CPU_0=1 exec taskset -c 1 secret' &
+read -r _ < started
 echo 1 > /sys/devices/system/cpu/cpu1/online
+echo > loaded
+wait $!
 
 sysctl -q fs.suid_dumpable=1
 user profctl record -- true 2> /out/suid-dumpable || true

@@ -45,7 +45,7 @@ def build_for(architecture, folder):
 
     job.mkdir()
     shutil.copy(HERE / f"job-{architecture}.sh", job / "run")
-    for name in "spin", "stacks", "lifetimes", "guards":
+    for name in "spin", "stacks", "lifetimes", "guards", "secret":
         compile_program(job / name, name + ".c", *flags, compiler=compiler)
     compile_program(job / "libshares.so", "spin.c", *flags, "-shared", "-fPIC", "-DLIBRARY",
                     "-DNAME=in_library", "-Wl,-soname,/job/libshares.so", compiler=compiler)
@@ -124,7 +124,7 @@ def test_a_module_loaded_meanwhile_is_named(x86):
 def test_no_randomized_kernel_address_is_stored_or_logged(x86):
     kernel = stored.kernel_range((x86 / "kallsyms").read_text())
     files = list(x86.glob("*.profd"))
-    assert len(files) == 5
+    assert len(files) == 6
     for path in files:
         stored.assert_no_kernel_address(path, kernel)
     messages = [line for line in (x86 / "journal").read_bytes().splitlines() if b"MESSAGE=" in line]
@@ -135,12 +135,19 @@ def test_recording_works_with_a_cpu_offline(x86):
     assert stacks_of(x86 / "offline.profd").under("main", "spin").total() > 50
 
 
+def test_a_setuid_exec_on_a_new_cpu_is_not_seen(x86):
+    stacks = stacks_of(x86 / "hotplug.profd")
+    assert stacks[("[unattributed]",)] > 300  # the wrapper alone takes at most 250
+    assert stacks.where(lambda stack: stack[0] != "[unattributed]").total() < 150
+    assert b"secret_work" not in stored.unpacked(x86 / "hotplug.profd")
+
+
 def test_users_are_refused_when_setuid_programs_are_dumpable(x86):
     assert "fs.suid_dumpable is 1" in (x86 / "suid-dumpable").read_text()
 
 
 def test_recordings_outlast_a_restart_and_cgroups_do_not(x86):
-    assert [info["state"] for info in json.loads((x86 / "list").read_text())] == ["done"] * 5
+    assert [info["state"] for info in json.loads((x86 / "list").read_text())] == ["done"] * 6
     assert (x86 / "cgroups").read_text() == ""
 
 

@@ -1,5 +1,7 @@
 /* secret [COMMAND...]: installed setuid by the tests. Says when it has started, works, and then
  * runs the command as the real user. */
+#define _GNU_SOURCE
+#include <sched.h>
 #include <unistd.h>
 
 #include "work.h"
@@ -11,6 +13,12 @@ KEEP static void secret_work(void)
 
 int main(int argc, char **argv)
 {
+    cpu_set_t first = {};
+
+    CPU_SET(0, &first);
+    if (getenv("THEN_CPU_0"))
+        sched_setaffinity(0, sizeof first, &first);
+
     puts("started");
     fflush(stdout);
     secret_work();

@@ -177,6 +177,34 @@ static void lost_sideband_hides_a_task_until_it_is_checked(void **state)
     assert_int_equal(voucher_judge(&voucher, leader, 31), VISIBLE_NOTHING);
 }
 
+static void a_check_counts_only_from_its_time_and_with_a_whole_witness(void **state)
+{
+    _cleanup_(voucher_done) Voucher voucher = {};
+    PerfRecord mapping = sideband(PERF_RECORD_MMAP2, leader, 21);
+    PerfRecord older_exit = sideband(PERF_RECORD_EXIT, thread, 10);
+
+    voucher_admit(&voucher, leader, 20);
+    voucher_admit(&voucher, thread, 20);
+    assert_true(voucher_witness(&voucher, &mapping));
+    assert_false(voucher_witness(&voucher, &older_exit));
+    assert_int_equal(voucher_judge(&voucher, thread, 11), VISIBLE_NOTHING);
+
+    voucher.witness_has_gaps = true;
+    assert_false(voucher_witness(&voucher, &mapping));
+    assert_int_equal(voucher_judge(&voucher, leader, 22), VISIBLE_NOTHING);
+}
+
+static void a_mapping_by_an_unchecked_thread_has_its_process_described_again(void **state)
+{
+    _cleanup_(voucher_done) Voucher voucher = {};
+    PerfRecord mapping = sideband(PERF_RECORD_MMAP2, thread, 21);
+
+    voucher_admit(&voucher, leader, 20);
+    assert_false(voucher_witness(&voucher, &mapping));
+    assert_true(voucher_is_waiting(&voucher, thread));
+    assert_true(voucher_admit(&voucher, thread, 22));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -186,6 +214,8 @@ int main(void)
         cmocka_unit_test(a_ring_returns_records_whole_across_its_end),
         cmocka_unit_test(a_setuid_exec_hides_every_thread),
         cmocka_unit_test(lost_sideband_hides_a_task_until_it_is_checked),
+        cmocka_unit_test(a_check_counts_only_from_its_time_and_with_a_whole_witness),
+        cmocka_unit_test(a_mapping_by_an_unchecked_thread_has_its_process_described_again),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
