@@ -1,8 +1,10 @@
+#include <elf.h>
 #include <strings.h>
 #include <sys/stat.h>
 
 #include "client/commands/commands.h"
 #include "client/export/formats.h"
+#include "common/base/io.h"
 
 #define FORMAT_NAMES "folded, profd, gcc, llvm and bolt"
 
@@ -28,15 +30,23 @@ static bool is_same_file(const char *one, const char *other)
            a.st_ino == b.st_ino;
 }
 
+static bool is_elf_file(const char *path)
+{
+    _cleanup_close_ int fd =
+        output_is_written_in_place(path) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    char magic[SELFMAG];
+
+    return fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
 static int protect_inputs(const Format *format, const Options *options, const Selection *selection,
                           Error *error)
 {
     VECTOR_FOREACH(source, &selection->sources)
         if (!format->is_recording && source->is_file && is_same_file(options->output, source->name))
             return error_set(error, -EINVAL, "-o would replace the recording %s", source->name);
-    VECTOR_FOREACH(binary, &options->binaries)
-        if (is_same_file(options->output, *binary))
-            return error_set(error, -EINVAL, "-o would replace the binary %s", *binary);
+    if (options->output && is_elf_file(options->output))
+        return error_set(error, -EINVAL, "-o would replace the ELF file %s", options->output);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "client/export/formats.h"
 #include "client/feedback/source-profile.h"
+#include "common/base/log.h"
 #include "common/base/parse.h"
 
 #define MAGIC 0x67636461
@@ -148,10 +149,12 @@ static void write_profile(const SourceProfile *profile, uint32_t version, FILE *
 
 DEFINE_CLEANUP(FILE *, pclose)
 
+/* If $CC is clang, it lacks this option. */
+#define VERSION_QUERY "{ ${CC:-gcc} -dumpfullversion || gcc -dumpfullversion; } 2> /dev/null"
+
 static int find_gcc_version(const Options *options, uint64_t *ret, Error *error)
 {
-    _cleanup_(pclosep) FILE *compiler =
-        options->gcc_version ? NULL : popen("${CC:-gcc} -dumpversion 2> /dev/null", "re");
+    _cleanup_(pclosep) FILE *compiler = options->gcc_version ? NULL : popen(VERSION_QUERY, "re");
     char text[32] = "";
 
     if (compiler && fgets(text, sizeof text, compiler))
@@ -190,6 +193,7 @@ int export_gcc(const Options *options, Selection *selection, Output *output, Err
         return r;
 
     write_profile(&profile, gcc >= GCC_WITH_VERSION_3 ? 3 : 2, output->stream);
+    log_info("the profile is for GCC %u", (unsigned)gcc);
     training_summarize(&training);
     return 0;
 }

@@ -8,6 +8,7 @@
 #include "common/base/log.h"
 
 #define DEPTH_MAX 512
+#define ORIGINS_MAX 4
 #define LOCATION_PART_MASK 0xffff
 
 /* Which libdw's header lacks. */
@@ -141,6 +142,23 @@ static char *name_of(Walk *walk, Dwarf_Die *die, uint64_t address)
     return name && *name && !strchr(name, '\n') ? must_strdup(name) : NULL;
 }
 
+/* GCC gives a lambda's operator() no line, but its closure type has the same one. */
+static bool find_declared_line(Dwarf_Die *die, int *ret)
+{
+    _cleanup_free_ Dwarf_Die *scopes = NULL;
+    Dwarf_Attribute attribute;
+    Dwarf_Die origin = *die;
+
+    if (dwarf_decl_line(die, ret) == 0)
+        return true;
+
+    for (int i = 0; i < ORIGINS_MAX; i++)
+        dwarf_formref_die(dwarf_attr(&origin, DW_AT_abstract_origin, &attribute)
+                              ?: dwarf_attr(&origin, DW_AT_specification, &attribute),
+                          &origin);
+    return dwarf_getscopes_die(&origin, &scopes) > 1 && dwarf_decl_line(&scopes[1], ret) == 0;
+}
+
 /* Returns a scope without an instance for a function that cannot be described. */
 static Scope enter_function(Walk *walk, Dwarf_Die *die, Scope outer, uint64_t address)
 {
@@ -148,7 +166,7 @@ static Scope enter_function(Walk *walk, Dwarf_Die *die, Scope outer, uint64_t ad
     Scope scope = {};
     uint32_t copies;
 
-    if (!name || dwarf_decl_line(die, &scope.declared_line) != 0)
+    if (!name || !find_declared_line(die, &scope.declared_line))
         return scope;
 
     if (dwarf_tag(die) == DW_TAG_subprogram)
@@ -232,7 +250,8 @@ static int add_program(SourceProfile *profile, TrainedProgram *trained,
 
     if (described == 0)
         return error_set(error, -ENODATA,
-                         "%s has no debug info for its sampled functions; build it with -g, and "
+                         "%s has no debug info for its sampled functions; build it with -g (for "
+                         "clang, -gline-tables-only needs -fdebug-info-for-profiling), and "
                          "keep any separate debug or .dwo files in place",
                          trained->program->path);
     if (described < all - all / 20)

@@ -68,6 +68,8 @@ def test_a_stripped_copy_under_another_name_counts_for_its_twins(user):
     user.record("-F", 10000, "./installed")
     texts = {export(user, "llvm", twin).stdout for twin in (program, "program.debug", "installed")}
     assert len(texts) == 1
+    assert "ELF file" in user.fails("export", "--format=llvm", "--binary=installed",
+                                    "-o", "program.debug", status=2)
     assert_hot_line_is_inlined(texts.pop())
 
 
@@ -90,6 +92,24 @@ def test_gcc_applies_the_counts(user, gcc):
 def test_the_file_has_the_compilers_version(user, gcc, version):
     export(user, "gcc", train(user, "-g"), "--gcc-version", gcc, "-o", "afdo")
     assert struct.unpack_from("<4sI", (user.home / "afdo").read_bytes()) == (b"adcg", version)
+
+
+def test_clang_in_cc_is_not_taken_for_gcc(user):
+    program, major = train(user, "-g"), output_of("gcc", "-dumpfullversion").split(".")[0]
+    message = user.run("env", f"CC={LLVM}clang", "profctl", "export", "--format=gcc", "--binary",
+                       program, "-o", "afdo").stderr
+    assert f"for GCC {major}\n" in message
+
+
+@pytest.mark.parametrize("flags", ["-g", "-g -flto"])
+def test_gcc_applies_the_counts_of_an_inlined_lambda(user, flags):
+    program = compile_program(user.home / "program", "lambda.cpp", *flags.split(), compiler="g++")
+    user.record("-F", 10000, program)
+    assert "have debug info" not in export(user, "gcc", program, "-o", "afdo").stderr
+    output_of("g++", "-O2", "-g", "-c", "-fauto-profile=afdo", PROGRAMS / "lambda.cpp",
+              "-fdump-ipa-afdo-blocks-details=dump", cwd=user.home)
+    counts = re.findall(r"basic block .* count (\d+)", (user.home / "dump").read_text())
+    assert max(map(int, counts)) > 10000
 
 
 def test_clang_applies_the_counts(user):
