@@ -11,7 +11,7 @@ packages=(
 if [ "${1:-}" = test ]; then
     packages+=(
         bolt-19 clang clang-19 clang-format clang-tidy cpio debian-archive-keyring e2fsprogs flake8
-        libclang-rt-dev libcmocka-dev lld mandoc mmdebstrap mold procps python3-pytest
+        libclang-rt-dev libcmocka-dev lld mandoc mmdebstrap mold mount procps python3-pytest
         qemu-system-arm rustc shellcheck zstd
     )
     if [ "$(uname -m)" = x86_64 ]; then
