@@ -121,7 +121,7 @@ uint32_t profile_frame_object(const Profile *profile, uint32_t frame)
 static char *readable_name(const char *linker_name, const ProfileObject *object)
 {
     if (!*linker_name)
-        return must_asprintf(*object->path == '[' ? "%s" : "[%s]", object_name(object));
+        return must_asprintf(*object->path == '[' ? "%s" : "[%s]", basename(object->path));
 
     /* Without the version, as in memcpy@@GLIBC_2.14. */
     _cleanup_free_ char *plain = MUST(strndup(linker_name, 1 + strcspn(linker_name + 1, "@")));
@@ -158,19 +158,7 @@ const char *profile_function_name(const Profile *profile, uint32_t function)
     return interner_text(&profile->functions, function);
 }
 
-uint32_t profile_function_object(const Profile *profile, uint32_t function)
-{
-    return (uint32_t)interner_scope(&profile->functions, function);
-}
-
 const ProfileObject *profile_object(const Profile *profile, uint32_t object)
 {
     return &profile->objects.items[object - 1];
-}
-
-const char *object_name(const ProfileObject *object)
-{
-    const char *slash = strrchr(object->path, '/');
-
-    return slash ? slash + 1 : object->path;
 }

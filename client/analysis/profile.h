@@ -53,12 +53,8 @@ uint32_t profile_frame_function(Profile *profile, uint32_t frame);
 
 /* Demangled. Code without a symbol is one function, named after its object: "[libc.so.6]". */
 const char *profile_function_name(const Profile *profile, uint32_t function);
-uint32_t profile_function_object(const Profile *profile, uint32_t function);
 const ProfileObject *profile_object(const Profile *profile, uint32_t object);
 
 /* What stands in for the stack or the task of a sample that has none. */
 #define NAME_UNATTRIBUTED "[unattributed]"
 #define NAME_UNKNOWN "[unknown]"
-
-/* The path's last part. */
-const char *object_name(const ProfileObject *object);

@@ -26,7 +26,8 @@ static void add_number(Table *table, uint32_t number)
 
 static void add_function(Table *table, const Profile *profile, const TallyRow *row)
 {
-    table_add(table, "%s", row->object ? object_name(profile_object(profile, row->object)) : "-");
+    table_add(table, "%s",
+              row->object ? basename(profile_object(profile, row->object)->path) : "-");
     table_add(table, "%s", row->name);
 }
 

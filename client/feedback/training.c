@@ -136,13 +136,10 @@ static int list_sampled(Training *training, int code, Error *error)
 
 static int explain_no_samples(Training *training, const Program *program, Error *error)
 {
-    const char *name =
-        strrchr(program->path, '/') ? strrchr(program->path, '/') + 1 : program->path;
-
     for (uint32_t id = 1; id <= training->samples_by_object.n; id++) {
         const ProfileObject *object = profile_object(&training->profile, id);
 
-        if (streq(object_name(object), name) && *object->identity &&
+        if (streq(basename(object->path), basename(program->path)) && *object->identity &&
             !streq(object->identity, program->binary->identity))
             return error_set(error, -ESTALE,
                              "%s is another build than the one that ran: it has %s, not %s",

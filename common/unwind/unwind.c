@@ -3,7 +3,8 @@
  * Code without any (assembly, JIT code, the PLT of some linkers) leaves a choice: the return
  * address may be in the link register, behind the frame pointer, or under a few pushed registers.
  * Each guess is tried in turn, and the first that leads all the way to an outermost frame wins. A
- * wrong guess almost never does. If none does, a usable frame pointer is believed. */
+ * frame pointer left by a function further out can win too, and then skips the frames between. If
+ * none wins, a usable frame pointer is believed. */
 #include "common/unwind/unwind.h"
 
 #include "common/unwind/expression.h"

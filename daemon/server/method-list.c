@@ -48,7 +48,7 @@ static void send_page(Connection *connection, void *subject)
     json_set(reply, "recordings", page);
     int r = fill_page(connection, &filter, page);
     if (r < 0) {
-        connection_fail(connection, -EIO, "profd cannot read its catalog: %s", strerror(-r));
+        fail_on_catalog(connection, r);
         return;
     }
 

@@ -62,7 +62,7 @@ static bool find_recording(Connection *connection, json_object *parameters, Reco
         connection_fail(connection, r, "recording %.40s not found; 'profctl list' shows yours",
                         name);
     else if (r < 0)
-        connection_fail(connection, -EIO, "profd cannot read its catalog: %s", strerror(-r));
+        fail_on_catalog(connection, r);
     else
         refresh_recording(connection->server, ret);
     return r == 0;

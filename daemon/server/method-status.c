@@ -69,7 +69,7 @@ static void status(Connection *connection, json_object *parameters)
 
     int r = catalog_usage(server->store.catalog, connection->peer.uid, &count, &bytes);
     if (r < 0) {
-        connection_fail(connection, -EIO, "profd cannot read its catalog: %s", strerror(-r));
+        fail_on_catalog(connection, r);
         return;
     }
 

@@ -102,6 +102,11 @@ void methods_dispatch(Connection *connection)
         fail_with(connection, VARLINK_INTERFACE ".MethodNotFound", "method", call->method);
 }
 
+void fail_on_catalog(Connection *connection, int code)
+{
+    connection_fail(connection, -EIO, "profd cannot read its catalog: %s", strerror(-code));
+}
+
 void reply_with_recording(Connection *connection, const RecordingInfo *info)
 {
     json_object *reply = json_new_object();

@@ -16,6 +16,9 @@ extern const Method method_start, method_stop, method_wait, method_show, method_
 
 void methods_dispatch(Connection *connection);
 
+/* Ends the call with the failure of a query. */
+void fail_on_catalog(Connection *connection, int code);
+
 /* Ends the call with {"recording": INFO}. */
 void reply_with_recording(Connection *connection, const RecordingInfo *info);
 
