@@ -28,6 +28,7 @@ common_libcommon_a_SOURCES = \
 	common/base/log.c common/base/log.h \
 	common/base/macro.h \
 	common/base/map.c common/base/map.h \
+	common/base/message.c common/base/message.h \
 	common/base/parse.c common/base/parse.h \
 	common/base/sql.c common/base/sql.h \
 	common/base/text.c common/base/text.h \
@@ -63,6 +64,7 @@ common_libcommon_a_SOURCES = \
 	common/varlink/protocol.h
 
 daemon_libdaemon_a_SOURCES = \
+	daemon/recorder/backlog.c daemon/recorder/backlog.h \
 	daemon/recorder/intake.c daemon/recorder/intake.h \
 	daemon/recorder/opener.c daemon/recorder/opener.h \
 	daemon/sampler/attach.c daemon/sampler/attach.h \
@@ -71,9 +73,9 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/sampler/events.c daemon/sampler/events.h \
 	daemon/sampler/order.c daemon/sampler/order.h \
 	daemon/sampler/proc.c daemon/sampler/proc.h \
-	daemon/sampler/ring.c daemon/sampler/ring.h \
 	daemon/sampler/voucher.c daemon/sampler/voucher.h \
 	daemon/server/account.c daemon/server/account.h \
+	daemon/server/branches.c daemon/server/branches.h \
 	daemon/server/catalog.c daemon/server/catalog.h \
 	daemon/server/config.c daemon/server/config.h \
 	daemon/server/connection.c daemon/server/connection.h \
@@ -92,6 +94,8 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/shared/cgroup.c daemon/shared/cgroup.h \
 	daemon/shared/control.c daemon/shared/control.h \
 	daemon/shared/machine.c daemon/shared/machine.h \
+	daemon/shared/pace.h \
+	daemon/shared/ring.c daemon/shared/ring.h \
 	daemon/shared/sandbox.c daemon/shared/sandbox.h
 
 client_libclient_a_SOURCES = \
@@ -117,6 +121,7 @@ client_libclient_a_SOURCES = \
 	client/feedback/source-profile.c client/feedback/source-profile.h \
 	client/feedback/training.c client/feedback/training.h \
 	client/launch.c client/launch.h \
+	client/lend.c client/lend.h \
 	client/options.c client/options.h \
 	client/output.c client/output.h \
 	client/remote.c client/remote.h \
@@ -137,6 +142,27 @@ daemon_profd_recorder_SOURCES = daemon/recorder/main.c
 daemon_profd_recorder_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS)
 client_profctl_SOURCES = client/main.c
 client_profctl_LDADD = $(CLIENT_LIBS)
+
+if TRACER
+noinst_LIBRARIES += daemon/libtracer.a
+daemon_libtracer_a_SOURCES = \
+	daemon/tracer/access.c daemon/tracer/access.h \
+	daemon/tracer/emulate.h \
+	daemon/tracer/shadow.c daemon/tracer/shadow.h \
+	daemon/tracer/worker.c daemon/tracer/worker.h \
+	daemon/tracer/x86_64/cpu.h \
+	daemon/tracer/x86_64/emulate.c \
+	daemon/tracer/x86_64/float.c \
+	daemon/tracer/x86_64/flow.c \
+	daemon/tracer/x86_64/integer.c \
+	daemon/tracer/x86_64/operands.c \
+	daemon/tracer/x86_64/vector.c
+TRACER_LIBS = daemon/libtracer.a -lZydis
+
+pkglibexec_PROGRAMS += daemon/profd-tracer
+daemon_profd_tracer_SOURCES = daemon/tracer/main.c
+daemon_profd_tracer_LDADD = $(TRACER_LIBS) $(DAEMON_LIBS) $(SANDBOX_LIBS)
+endif
 
 # profd serves its interface definitions, so they are compiled in as strings.
 INTERFACES = daemon/server/io.profd.Profiler.varlink daemon/server/org.varlink.service.varlink

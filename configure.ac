@@ -28,6 +28,11 @@ AC_CHECK_LIB([unistring], [u8_check], [BASE_LIBS="$BASE_LIBS -lunistring"],
 AC_CHECK_LIB([iberty], [cplus_demangle], [AC_SUBST([DEMANGLE_LIBS], [-liberty])],
     [AC_MSG_ERROR([libiberty is missing (Debian: libiberty-dev)])])
 
+have_tracer=no
+AS_CASE([$host], [x86_64-*], [AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeOperands], [have_tracer=yes],
+    [AC_MSG_WARN([no emulated branch stacks: Zydis 4 is missing (Debian: libzydis-dev)])])])
+AM_CONDITIONAL([TRACER], [test $have_tracer = yes])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test $have_cmocka = yes])
 

@@ -133,6 +133,18 @@ static int take_call_graph(const Option *option, Options *options, const char *t
     return error_set(error, -EINVAL, "'%s' is not one of dwarf, dwarf,BYTES, fp and none", name);
 }
 
+static int take_branches(const Option *option, Options *options, const char *text, Error *error)
+{
+    static const char *const kinds[] = { "auto", "hardware", "emulated" };
+
+    ARRAY_FOREACH(kind, kinds)
+        if (strcasecmp(*kind, text ?: "auto") == 0) {
+            json_set_text(options->start, "branches", *kind);
+            return 0;
+        }
+    return error_set(error, -EINVAL, "'%s' is neither hardware nor emulated", text);
+}
+
 static int take_duration(const Option *option, Options *options, const char *text, Error *error)
 {
     uint64_t usec;
@@ -204,6 +216,7 @@ static const Option table[] = {
     { OPTIONS_SAMPLING, 'e', "event", "EVENT", "what to sample (cycles, or else cpu-clock)", .take = take_event },
     { OPTIONS_SAMPLING, 0, "call-graph", "MODE", "dwarf[,BYTES], fp or none (dwarf,49152)", .take = take_call_graph },
     { OPTIONS_SAMPLING, 'g', NULL, NULL, "record stacks, which is the default", .take = take_call_graph },
+    { OPTIONS_SAMPLING, 'b', "branches", "[=KIND]", "also record branch stacks: hardware, or else emulated", .take = take_branches },
     { OPTIONS_SAMPLING, 0, "duration", "TIME", "stop sampling after TIME, such as 90s", .take = take_duration, .key = "durationUsec" },
     { OPTIONS_SAMPLING, 0, "label", "NAME=VALUE", "label the recording; can be repeated", .take = take_label },
     { OPTIONS_SAMPLING, 0, "id-file", "FILE", "write the recording's id to FILE", TEXT(id_file) },
@@ -249,16 +262,25 @@ void options_done(Options *options)
     vector_free(&options->binaries);
 }
 
+/* Then only the long name takes it, after "=". */
+static bool value_is_optional(const Option *option)
+{
+    return option->value && *option->value == '[';
+}
+
 static void describe_to_getopt(OptionGroup groups, char *letters, struct option *names)
 {
     ARRAY_FOREACH(option, table) {
         if (!(option->group & groups))
             continue;
         if (option->letter)
-            letters += sprintf(letters, "%c%s", option->letter, option->value ? ":" : "");
+            letters += sprintf(letters, "%c%s", option->letter,
+                               option->value && !value_is_optional(option) ? ":" : "");
         if (option->name)
-            *names++ = (struct option){ option->name, option->value != NULL, NULL,
-                                        FIRST_LONG_CODE + (int)(option - table) };
+            *names++ = (struct option){ option->name,
+                                        value_is_optional(option) ? optional_argument
+                                                                  : option->value != NULL,
+                                        NULL, FIRST_LONG_CODE + (int)(option - table) };
     }
 }
 
@@ -319,7 +341,9 @@ void options_print_help(OptionGroup groups)
         _cleanup_free_ char *letter =
             option->letter ? must_asprintf("-%c%s", option->letter, option->name ? "," : "") : NULL;
         _cleanup_free_ char *name =
-            option->name ? must_asprintf("--%s %s", option->name, option->value ?: "") : NULL;
+            option->name ? must_asprintf("--%s%s%s", option->name,
+                                         value_is_optional(option) ? "" : " ", option->value ?: "")
+                         : NULL;
         printf("  %-3s %-19s %s\n", letter ?: "", name ?: "", option->help);
     }
 }

@@ -122,21 +122,31 @@ static bool has_stacks(const RecordingInfo *info)
     return !streq(info->call_graph, "none");
 }
 
+bool knows_cpu_time(const RecordingInfo *info)
+{
+    return info->totals.cpu_nsec > 0 || *info->method;
+}
+
 char *format_totals(const RecordingInfo *info)
 {
     const RecordingTotals *totals = &info->totals;
     uint64_t stacks = totals->samples - MIN(totals->unattributed, totals->samples);
-    ShortText whole = {};
+    ShortText whole = {}, coverage = {}, traces = {};
 
     if (has_stacks(info) && stacks > 0)
         whole =
             short_text(", %s whole stacks",
                        format_share(stacks - MIN(totals->truncated_stacks, stacks), stacks).text);
-    return must_asprintf(
-        "%" PRIu64 " sample%s of %s, covering %s of %s CPU time%s, %" PRIu64 " lost",
-        totals->samples, plural(totals->samples), info->event,
-        format_share(totals->sampled_nsec, totals->cpu_nsec).text,
-        format_duration(totals->cpu_nsec / NSEC_PER_USEC).text, whole.text, totals_lost(totals));
+    if (knows_cpu_time(info))
+        coverage = short_text(", covering %s of %s CPU time",
+                              format_share(totals->sampled_nsec, totals->cpu_nsec).text,
+                              format_duration(totals->cpu_nsec / NSEC_PER_USEC).text);
+    if (!streq(info->branches, "none"))
+        traces = short_text("; %" PRIu64 " %s branch stack%s", totals->traces, info->branches,
+                            plural(totals->traces));
+    return must_asprintf("%" PRIu64 " sample%s of %s%s%s, %" PRIu64 " lost%s", totals->samples,
+                         plural(totals->samples), info->event, coverage.text, whole.text,
+                         totals_lost(totals), traces.text);
 }
 
 uint64_t recording_usec(const RecordingInfo *info)
@@ -167,6 +177,17 @@ void warn_about_loss(const RecordingInfo *info)
         log_warning("%" PRIu64 " records of fork, exec, mmap or exit were lost, so some samples "
                     "have no names",
                     totals->lost_sideband);
+    if (totals->lost_traces > totals->traces / 20)
+        log_warning("%" PRIu64 " branch stack%s lost, %s", totals->lost_traces,
+                    totals->lost_traces == 1 ? " was" : "s were",
+                    totals->unread_traces > totals->lost_traces / 2
+                        ? "of processes that the tracer may not read (not dumpable, or orphaned "
+                          "under Yama) or of 32-bit code"
+                        : "because the tracer fell behind; lower -F");
+    if (totals->traces >= SAMPLES_WORTH_JUDGING && totals->stale_traces > totals->traces / 2)
+        log_warning("%s of the branch stacks were emulated late, and are less exact; the machine "
+                    "is busy, or profd may not run on the target's CPUs",
+                    format_share(totals->stale_traces, totals->traces).text);
     if (totals->throttles > 0)
         log_warning("the kernel paused sampling %" PRIu64 " time%s; lower -F", totals->throttles,
                     plural(totals->throttles));

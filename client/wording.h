@@ -29,6 +29,9 @@ char *format_labels(json_object *labels);
 /* "2431 samples of cpu-clock, 2.43 s of CPU time, ..." */
 char *format_totals(const RecordingInfo *info);
 
+/* One that was imported does not. */
+bool knows_cpu_time(const RecordingInfo *info);
+
 /* How long it ran, or has so far. */
 uint64_t recording_usec(const RecordingInfo *info);
 

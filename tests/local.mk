@@ -1,4 +1,4 @@
-TEST_LIBS = client/libclient.a $(DAEMON_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS) \
+TEST_LIBS = client/libclient.a $(TRACER_LIBS) $(DAEMON_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS) \
 	$(SERVER_LIBS) $(DEMANGLE_LIBS)
 
 # The programs above name their own libraries, so this is for the tests alone.
@@ -9,6 +9,9 @@ TESTS =
 if HAVE_CMOCKA
 UNIT_TESTS = tests/unit/test-base tests/unit/test-pipeline tests/unit/test-recording \
 	tests/unit/test-times
+if TRACER
+UNIT_TESTS += tests/unit/test-emulate
+endif
 check_PROGRAMS += $(UNIT_TESTS)
 TESTS += $(UNIT_TESTS)
 endif

@@ -5,6 +5,7 @@
 #include "client/commands/commands.h"
 #include "client/commands/start.h"
 #include "client/launch.h"
+#include "client/lend.h"
 #include "client/selection.h"
 #include "client/wording.h"
 #include "common/base/io.h"
@@ -76,6 +77,22 @@ static int conclude(Remote *remote, const Options *options, uint64_t id, int exi
     return r;
 }
 
+static int begin(Remote *remote, const Options *options, RecordingInfo *ret, Error *error)
+{
+    if (json_get_text(options->start, "branches", NULL))
+        json_set_boolean(options->start, "willLend", true);
+
+    int r = start_recording(remote, options, ret, error);
+    if (r < 0 || !streq(ret->branches, "emulated"))
+        return r;
+
+    r = lend_memory(options->socket, ret->id, (pid_t)json_get_integer(options->start, "pid"),
+                    error);
+    if (r < 0)
+        discard_recording(remote, options, ret->id);
+    return r;
+}
+
 /* When the command closes its end of a pipe, the other end should notice. */
 static void release_standard_descriptors(const Options *options)
 {
@@ -105,7 +122,7 @@ static int record_command(Remote *remote, const Options *options, char *const *a
         json_set(options->start, "command", describe_command(argv));
     }
 
-    bool is_recording = start_recording(remote, options, &info, &error) == 0;
+    bool is_recording = begin(remote, options, &info, &error) == 0;
     if (!is_recording && !options->keep_going) {
         log_error("%s", error.message);
         launch_cancel(&launch);
@@ -146,7 +163,7 @@ static int record_process(Remote *remote, const Options *options)
     sigprocmask(SIG_BLOCK, &signals, NULL);
     _cleanup_close_ int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
 
-    if (start_recording(remote, options, &info, &error) < 0) {
+    if (begin(remote, options, &info, &error) < 0) {
         log_error("%s", error.message);
         return EXIT_CANNOT_PROFILE;
     }
@@ -191,6 +208,7 @@ const Command command_record = {
         "profiles that process instead, until Ctrl-C or for as long as the command runs.",
     .examples = "  profctl record -- make -j8\n"
                 "  profctl record -o build.profd --label package=zlib -- make check\n"
+                "  profctl record -b -o train.profd -- make check\n"
                 "  profctl record -p 4321 -- sleep 10",
     .groups = OPTIONS_SAMPLING | OPTIONS_RECORD | OPTIONS_JSON,
     .max_arguments = SIZE_MAX,

@@ -51,12 +51,21 @@ static void add_count(Table *table, const char *title, uint64_t part, uint64_t w
     TABLE_ADD_PAIR(table, title, "%" PRIu64 " (%s)", part, format_share(part, whole).text);
 }
 
-static void add_totals(Table *table, const RecordingTotals *totals)
+static void add_totals(Table *table, const RecordingInfo *info)
 {
+    const RecordingTotals *totals = &info->totals;
     TABLE_ADD_PAIR(table, "Samples", "%" PRIu64, totals->samples);
     add_count(table, "Lost", totals_lost(totals), totals->samples + totals_lost(totals));
     add_count(table, "Cut stacks", totals->truncated_stacks, totals->samples);
     add_count(table, "Unattributed", totals->unattributed, totals->samples);
+    if (!streq(info->branches, "none"))
+        TABLE_ADD_PAIR(table, "Branch stacks",
+                       "%" PRIu64 ", %s, with %" PRIu64 " branches; %" PRIu64 " stale, %" PRIu64
+                       " lost",
+                       totals->traces, info->branches, totals->branch_entries, totals->stale_traces,
+                       totals->lost_traces);
+    if (!knows_cpu_time(info))
+        return;
     TABLE_ADD_PAIR(table, "CPU time", "%s", format_duration(totals->cpu_nsec / NSEC_PER_USEC).text);
     TABLE_ADD_PAIR(table, "Coverage", "%s",
                    format_share(totals->sampled_nsec, totals->cpu_nsec).text);
@@ -81,7 +90,7 @@ static int run(const Options *options, Error *error)
     table_add_column(&table, NULL, ALIGN_LEFT);
     add_origin(&table, &info);
     add_settings(&table, &info);
-    add_totals(&table, &info.totals);
+    add_totals(&table, &info);
     TABLE_ADD_PAIR(&table, "Size", "%s", format_size(info.bytes).text);
     table_print(&table);
     warn_about_quality(&info);

@@ -24,6 +24,7 @@ static void print_status(json_object *status, const char *socket)
                    json_get_integer(status, "cpus"), plural(json_get_integer(status, "cpus")));
     TABLE_ADD_PAIR(&table, "Default event", "%s", json_get_text(status, "defaultEvent", "none"));
     TABLE_ADD_PAIR(&table, "Hardware counters", "%s", yes_or_no(status, "hardwareCounters"));
+    TABLE_ADD_PAIR(&table, "Branch stacks", "%s", json_get_text(status, "branches", "none"));
     TABLE_ADD_PAIR(&table, "Kernel symbols", "%s", yes_or_no(status, "kernelSymbols"));
     TABLE_ADD_PAIR(&table, "Cgroup v2", "%s", yes_or_no(status, "cgroups"));
     TABLE_ADD_PAIR(&table, "Sysctls", "perf_event_paranoid=%d kptr_restrict=%d",

@@ -62,6 +62,10 @@ static void copy_segment(RecordingWriter *writer, Segment *segment, const Shift 
         sample->thread += sample->thread ? shift->threads : 0;
         sample->time += shift->time;
     }
+    VECTOR_FOREACH(trace, &segment->traces) {
+        trace->thread += shift->threads;
+        trace->time += shift->time;
+    }
     writer_add_block(writer, segment);
     writer_end_segment(writer);
 }

@@ -37,6 +37,12 @@ void map_free(Map *map)
     *map = (Map){};
 }
 
+void map_clear(Map *map)
+{
+    if (TAKE_VALUE(map->n, 0) > 0)
+        memset(map->entries, 0, map->capacity * sizeof *map->entries);
+}
+
 uint64_t map_get(const Map *map, uint64_t key)
 {
     return map->n > 0 ? find_slot(map, key)->value : 0;

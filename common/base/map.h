@@ -14,6 +14,8 @@ typedef struct Map {
 } Map;
 
 void map_free(Map *map);
+/* Empties it, and keeps its room. */
+void map_clear(Map *map);
 
 /* Returns zero for a key that is absent. */
 uint64_t map_get(const Map *map, uint64_t key);

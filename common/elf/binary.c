@@ -16,6 +16,11 @@ static char *format_identity(const char *scheme, const uint8_t *bytes, size_t si
     return must_asprintf("%s:%s", scheme, hex);
 }
 
+char *build_id_identity(const uint8_t *id, size_t size)
+{
+    return format_identity("build-id", id, size);
+}
+
 static char *format_hash(XXH128_hash_t hash)
 {
     XXH128_canonical_t canonical;
@@ -60,7 +65,7 @@ static int load(Binary *binary)
     if (size > 0 && size <= BUILD_ID_SIZE_MAX) {
         memcpy(binary->build_id, id, size);
         binary->build_id_size = size;
-        binary->identity = format_identity("build-id", id, size);
+        binary->identity = build_id_identity(id, size);
     }
 
     binary->memory = symbol_table_load(&binary->symbols, binary->elf) +

@@ -25,6 +25,9 @@ typedef struct Binary {
     uint64_t memory; /* roughly what this holds, in bytes */
 } Binary;
 
+/* SIZE is at most BUILD_ID_SIZE_MAX. */
+char *build_id_identity(const uint8_t *id, size_t size);
+
 /* -ENOEXEC: not an ELF file. */
 int binary_read(int fd, Binary **ret);
 /* IMAGE must outlive the binary. */

@@ -7,14 +7,13 @@ struct Builder {
     RecordingInfo *info;
     const Architecture *architecture;
     uint64_t start_nsec;
-    uint16_t event;
     Tasks tasks;
     StackTree tree;
     UserStack stack;
 };
 
 Builder *builder_new(RecordingWriter *writer, RecordingInfo *info, const Architecture *architecture,
-                     uint64_t start_nsec, const char *weight_unit)
+                     uint64_t start_nsec)
 {
     Builder *builder = NEW(Builder);
 
@@ -22,10 +21,13 @@ Builder *builder_new(RecordingWriter *writer, RecordingInfo *info, const Archite
     builder->info = info;
     builder->architecture = architecture;
     builder->start_nsec = start_nsec;
-    builder->event = (uint16_t)writer_add_event(writer, &(EventRow){ info->event, weight_unit });
-    writer_add_rate(
-        writer, &(RateRow){ builder->event, 0, info->frequency, info->period, info->stack_bytes });
     return builder;
+}
+
+void builder_add_event(Builder *builder, const char *name, bool is_clock, RateRow rate)
+{
+    rate.event = writer_add_event(builder->writer, &(EventRow){ name, is_clock ? "ns" : "events" });
+    writer_add_rate(builder->writer, &rate);
 }
 
 void builder_free(Builder *builder)
@@ -92,13 +94,14 @@ static void add_stack(Builder *builder, const CleanView *view, SegmentSample *ou
 {
     const CleanSample *sample = &view->record.sample;
     const UserStack *stack = &builder->stack;
+    StackTree *tree = &builder->tree;
     size_t n_kernel = MIN(sample->n_kernel_frames, LIMIT_FRAMES);
     size_t n_user = MIN(stack->n, LIMIT_FRAMES - n_kernel);
 
     for (size_t i = n_user; i-- > 0;)
-        out->stack = tree_call_user(&builder->tree, out->stack, &stack->frames[i]);
+        out->stack = tree_call(tree, out->stack, tree_user_frame(tree, &stack->frames[i]));
     for (size_t i = n_kernel; i-- > 0;)
-        out->stack = tree_call_kernel(&builder->tree, out->stack, view->kernel_frames[i]);
+        out->stack = tree_call(tree, out->stack, tree_kernel_frame(tree, view->kernel_frames[i]));
 
     if (!(sample->flags & CLEAN_SAMPLE_LEAF_ONLY) &&
         (!stack->complete || n_user < stack->n || (sample->flags & CLEAN_SAMPLE_CUT))) {
@@ -114,7 +117,7 @@ static void add_sample(Builder *builder, const CleanView *view, int64_t time)
         .time = time,
         .weight = record->sample.weight,
         .cpu = record->sample.cpu,
-        .event = builder->event,
+        .event = (uint16_t)(record->sample.event + 1),
     };
 
     if (record->sample.flags & CLEAN_SAMPLE_UNATTRIBUTED) {
@@ -127,6 +130,55 @@ static void add_sample(Builder *builder, const CleanView *view, int64_t time)
     }
     builder->info->totals.samples++;
     tree_add_sample(&builder->tree, &sample);
+}
+
+static uint32_t frame_at(Builder *builder, const Process *process, Place place)
+{
+    if (is_kernel_address(place))
+        return tree_kernel_frame(&builder->tree, place_kernel_frame(place));
+
+    const Mapping *mapping = process ? space_find(process->space, place) : NULL;
+    return tree_user_frame(&builder->tree,
+                           &(UserFrame){ mapping ? mapping->file : NULL,
+                                         mapping ? place - mapping->start + mapping->offset : 0 });
+}
+
+static void add_trace(Builder *builder, const CleanView *view, int64_t time)
+{
+    const CleanTrace *from = &view->record.trace;
+    RecordingTotals *totals = &builder->info->totals;
+    SegmentBranch branches[LIMIT_BRANCHES];
+    Process *process;
+
+    if (from->kind == TRACE_UNREAD || from->kind == TRACE_LOST) {
+        totals->lost_traces += from->kind == TRACE_LOST ? from->weight : 1;
+        totals->unread_traces += from->kind == TRACE_UNREAD;
+        return;
+    }
+
+    SegmentTrace trace = { .time = time,
+                           .weight = from->weight,
+                           .instructions = from->instructions,
+                           .n_branches = from->n_branches };
+    trace.thread = tasks_find(&builder->tasks, view->record.pid, view->record.tid, time, &process);
+
+    /* A tracer can be so late that the process has exited, or runs another program. */
+    if (from->kind != TRACE_HARDWARE && (!process || time < process->started)) {
+        totals->lost_traces++;
+        return;
+    }
+
+    trace.start = from->kind == TRACE_HARDWARE ? 0 : frame_at(builder, process, from->start);
+    for (uint32_t i = 0; i < from->n_branches; i++) {
+        branches[i].from = frame_at(builder, process, view->branches[i].from);
+        branches[i].to = frame_at(builder, process, view->branches[i].to);
+    }
+    trace.end = frame_at(builder, process, from->end);
+
+    totals->traces++;
+    totals->branch_entries += from->n_branches;
+    totals->stale_traces += from->kind == TRACE_STALE;
+    tree_add_trace(&builder->tree, trace, branches);
 }
 
 static void take_progress(RecordingTotals *totals, const CleanProgress *progress)
@@ -147,6 +199,8 @@ void builder_add(Builder *builder, const CleanView *view, MappedFile *file)
 
     if (record->type == CLEAN_SAMPLE) {
         add_sample(builder, view, time);
+    } else if (record->type == CLEAN_TRACE) {
+        add_trace(builder, view, time);
     } else if (record->type == CLEAN_KERNEL_SYMBOL) {
         tree_define_kernel_symbol(&builder->tree, view->module, view->name, record->symbol_size);
     } else if (record->type == CLEAN_PROGRESS) {

@@ -9,9 +9,12 @@ typedef struct Builder Builder;
 /* Keeps INFO's totals up to date. START_NSEC is the moment of info->started_usec on the records'
  * clock. */
 Builder *builder_new(RecordingWriter *writer, RecordingInfo *info, const Architecture *architecture,
-                     uint64_t start_nsec, const char *weight_unit);
+                     uint64_t start_nsec);
 void builder_free(Builder *builder);
 DEFINE_CLEANUP(Builder *, builder_free)
+
+/* Describes the next event. Samples number them from 0. */
+void builder_add_event(Builder *builder, const char *name, bool is_clock, RateRow rate);
 
 /* FILE is what a CLEAN_MMAP record maps. */
 void builder_add(Builder *builder, const CleanView *view, MappedFile *file);

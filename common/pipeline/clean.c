@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "common/bounds.h"
+
 void cleaner_done(Cleaner *cleaner)
 {
     vector_free(&cleaner->out);
@@ -38,19 +40,23 @@ static uint32_t announce_symbol(Cleaner *cleaner, const KernelSymbol *symbol)
     return cleaner->n_symbols_sent;
 }
 
+static KernelFrame name_kernel_address(Cleaner *cleaner, uint64_t address)
+{
+    const KernelSymbol *symbol = kallsyms_find(&cleaner->symbols, address);
+
+    return symbol ? (KernelFrame){ announce_symbol(cleaner, symbol),
+                                   (uint32_t)(address - symbol->address) }
+                  : (KernelFrame){};
+}
+
 static void add_kernel_frame(Cleaner *cleaner, uint64_t address)
 {
     size_t n = cleaner->kernel_frames.n;
 
     /* A return address may be the first byte of the next function. */
-    address -= n > 0;
-
-    const KernelSymbol *symbol = kallsyms_find(&cleaner->symbols, address);
-    if (symbol)
-        VECTOR_PUSH(&cleaner->kernel_frames,
-                    { announce_symbol(cleaner, symbol), (uint32_t)(address - symbol->address) });
-    else if (n == 0 || cleaner->kernel_frames.items[n - 1].symbol != 0)
-        VECTOR_PUSH(&cleaner->kernel_frames, {});
+    KernelFrame frame = name_kernel_address(cleaner, address - (n > 0));
+    if (frame.symbol || n == 0 || cleaner->kernel_frames.items[n - 1].symbol != 0)
+        VECTOR_PUSH(&cleaner->kernel_frames, frame);
 }
 
 static void split_chain(Cleaner *cleaner, const PerfSample *sample, bool in_kernel)
@@ -70,10 +76,12 @@ static void split_chain(Cleaner *cleaner, const PerfSample *sample, bool in_kern
 /* Returns their number. An interrupt on the way into the kernel can catch its values in them. */
 static uint32_t clean_registers(Cleaner *cleaner, const PerfSample *sample, uint64_t *registers)
 {
-    uint32_t n = (uint32_t)MIN(sample->n_registers, N_REGISTERS);
+    uint64_t wanted = sample->n_registers > 0 ? cleaner->architecture->perf_mask : 0;
+    uint32_t n = (uint32_t)__builtin_popcountll(wanted);
 
-    for (uint32_t i = 0; i < n; i++) {
-        registers[i] = is_kernel_address(sample->registers[i]) ? 0 : sample->registers[i];
+    for (uint32_t i = 0; i < n; i++, wanted &= wanted - 1) {
+        uint64_t value = perf_sample_register(sample, __builtin_ctzll(wanted));
+        registers[i] = is_kernel_address(value) ? 0 : value;
 
         /* Of a 32-bit process we can only name the leaf. */
         if (sample->registers_abi != PERF_SAMPLE_REGS_ABI_64 &&
@@ -91,6 +99,7 @@ static void add_unattributed(Cleaner *cleaner, const PerfRecord *from)
 
     record.sample.weight = from->sample.period;
     record.sample.cpu = from->cpu;
+    record.sample.event = cleaner->event;
     record.sample.flags = CLEAN_SAMPLE_UNATTRIBUTED;
     clean_record_append(&cleaner->out, &record);
 }
@@ -126,6 +135,7 @@ void cleaner_add_sample(Cleaner *cleaner, const PerfRecord *record, Visibility v
     }
     out->weight = sample->period;
     out->cpu = record->cpu;
+    out->event = cleaner->event;
     out->n_kernel_frames = (uint32_t)cleaner->kernel_frames.n;
     out->flags = (cleaner->wants_stacks ? 0 : CLEAN_SAMPLE_LEAF_ONLY) |
                  (sample->n_chain > cleaner->chain_limit ? CLEAN_SAMPLE_CUT : 0);
@@ -136,6 +146,35 @@ void cleaner_add_sample(Cleaner *cleaner, const PerfRecord *record, Visibility v
     buffer_append(&cleaner->out, cleaner->user_chain.items, out->n_user_chain * sizeof(uint64_t));
     buffer_append(&cleaner->out, registers, out->n_registers * sizeof(uint64_t));
     buffer_append(&cleaner->out, sample->stack, out->stack_size);
+    clean_record_end(&cleaner->out, position);
+}
+
+static Place clean_place(Cleaner *cleaner, uint64_t address)
+{
+    if (!is_kernel_address(address))
+        return address;
+    return place_in_kernel(cleaner->names_kernel_branches ? name_kernel_address(cleaner, address)
+                                                          : (KernelFrame){});
+}
+
+void cleaner_add_trace(Cleaner *cleaner, const PerfRecord *record, uint64_t weight)
+{
+    const PerfSample *sample = &record->sample;
+    size_t n = MIN(sample->n_branches, LIMIT_BRANCHES);
+    CleanRecord clean = make_record(CLEAN_TRACE, record);
+    CleanBranch branches[LIMIT_BRANCHES];
+
+    for (size_t i = 0; i < n; i++) {
+        branches[i].from = clean_place(cleaner, sample->branches[n - 1 - i].from);
+        branches[i].to = clean_place(cleaner, sample->branches[n - 1 - i].to);
+    }
+    clean.trace.kind = TRACE_HARDWARE;
+    clean.trace.weight = weight;
+    clean.trace.end = clean_place(cleaner, sample->ip);
+    clean.trace.n_branches = (uint32_t)n;
+
+    size_t position = clean_record_begin(&cleaner->out, &clean);
+    buffer_append(&cleaner->out, branches, n * sizeof *branches);
     clean_record_end(&cleaner->out, position);
 }
 
@@ -162,7 +201,7 @@ static void add_mmap(Cleaner *cleaner, const PerfRecord *record)
 
 void cleaner_add_sideband(Cleaner *cleaner, const PerfRecord *record)
 {
-    if (record->type == PERF_RECORD_MMAP2) {
+    if (record->type == PERF_RECORD_MMAP2 || record->type == PERF_RECORD_MMAP) {
         add_mmap(cleaner, record);
     } else if (record->type == PERF_RECORD_COMM) {
         cleaner_add_name(cleaner, perf_record_is_exec(record) ? CLEAN_EXEC : CLEAN_RENAME, record);

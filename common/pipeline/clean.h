@@ -16,7 +16,11 @@ typedef enum Visibility {
 
 typedef struct Cleaner {
     const Architecture *architecture;
+    uint32_t event; /* of the samples that follow */
     bool wants_stacks;
+    /* A process can jump to any address. Naming the kernel's end of a branch would tell it where
+     * the kernel is, so that is only for root. */
+    bool names_kernel_branches;
     size_t chain_limit; /* a call chain this long was cut by the kernel */
     Buffer out;
 
@@ -32,7 +36,9 @@ void cleaner_done(Cleaner *cleaner);
 void cleaner_set_symbols(Cleaner *cleaner, const KernelSymbols *symbols);
 
 void cleaner_add_sample(Cleaner *cleaner, const PerfRecord *record, Visibility visibility);
-/* FORK, EXIT, COMM and MMAP2. Other types are dropped. */
+/* The branch stack of a sample that is VISIBLE_ALL. */
+void cleaner_add_trace(Cleaner *cleaner, const PerfRecord *record, uint64_t weight);
+/* FORK, EXIT, COMM, MMAP and MMAP2. Other types are dropped. */
 void cleaner_add_sideband(Cleaner *cleaner, const PerfRecord *record);
 /* TYPE is one of those that carry a name. */
 void cleaner_add_name(Cleaner *cleaner, CleanType type, const PerfRecord *record);

@@ -7,18 +7,29 @@
 
 #define TASK_NAME_SIZE 16
 
-/* What an event's attr says about its records. sample_id_all is always set. */
+/* What an event's attr says about its records. */
 typedef struct PerfLayout {
     uint64_t sample_type;
     uint64_t sample_regs_user;
     uint64_t period; /* stands in for PERF_SAMPLE_PERIOD */
+    uint64_t read_format, branch_sample_type;
+    bool lacks_trailer; /* sample_id_all is not set */
 } PerfLayout;
+
+PerfLayout perf_layout_of(const struct perf_event_attr *attr);
+
+typedef struct PerfBranch {
+    uint64_t from, to, flags;
+} PerfBranch;
 
 typedef struct PerfSample {
     uint64_t ip, period;
     const uint64_t *chain;
     uint64_t n_chain;
-    uint64_t registers_abi;
+    bool has_branches;
+    const PerfBranch *branches; /* the newest first */
+    uint64_t n_branches;
+    uint64_t registers_abi, registers_mask;
     const uint64_t *registers;
     uint64_t n_registers;
     const uint8_t *stack;
@@ -42,7 +53,7 @@ typedef struct PerfRecord {
     uint16_t misc;
     uint32_t pid, tid, cpu;
     uint64_t time, id;
-    const char *text; /* COMM's name, MMAP2's path */
+    const char *text; /* COMM's name, a mapping's path */
     union {
         PerfSample sample;
         PerfMmap mmap;
@@ -55,6 +66,13 @@ typedef struct PerfRecord {
 
 /* DATA is one record, aligned to 8 bytes. Of an unknown type, only the common fields are read. */
 int perf_record_decode(const PerfLayout *layout, const void *data, size_t size, PerfRecord *ret);
+
+/* Finds the id of a record's event, by the sample_type that all events agree on that far. Zero if
+ * there is none. */
+uint64_t perf_record_id(const PerfLayout *layout, const void *data, size_t size);
+
+/* By the kernel's number for it, PERF_REG_*. Zero if it was not sampled. */
+uint64_t perf_sample_register(const PerfSample *sample, unsigned number);
 
 static inline bool perf_record_is_exec(const PerfRecord *record)
 {

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "common/base/cursor.h"
+#include "common/bounds.h"
 
 static_assert(sizeof(CleanRecord) == offsetof(CleanRecord, mmap) + sizeof(PerfMmap),
               "uninitialized bytes must not leave the sampler");
@@ -51,6 +52,12 @@ int clean_record_parse(const void *data, size_t size, CleanView *ret)
         view.user_chain = cursor_take_array(&payload, sample->n_user_chain, 8);
         view.registers = cursor_take_array(&payload, sample->n_registers, 8);
         view.stack = cursor_take(&payload, sample->stack_size);
+        break;
+    case CLEAN_TRACE:
+        view.branches =
+            cursor_take_array(&payload, view.record.trace.n_branches, sizeof(CleanBranch));
+        if (view.record.trace.n_branches > LIMIT_BRANCHES)
+            return -EBADMSG;
         break;
     case CLEAN_MMAP:
         view.path = cursor_string(&payload);

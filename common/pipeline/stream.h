@@ -20,6 +20,7 @@ typedef enum CleanType {
     CLEAN_FOUND_THREAD,
     CLEAN_KERNEL_SYMBOL, /* payload: module and name. They are numbered from 1 as they come. */
     CLEAN_PROGRESS,
+    CLEAN_TRACE, /* payload: branches, the oldest first. A tracer sends only these. */
 } CleanType;
 
 typedef struct KernelFrame {
@@ -36,8 +37,41 @@ enum {
 typedef struct CleanSample {
     uint64_t weight;
     uint32_t cpu, flags;
+    uint32_t event; /* counts from 0 */
     uint32_t n_kernel_frames, n_user_chain, n_registers, stack_size;
 } CleanSample;
+
+/* A user address, or with the top bit set a KernelFrame. */
+typedef uint64_t Place;
+
+static inline Place place_in_kernel(KernelFrame frame)
+{
+    return UINT64_C(1) << 63 | (uint64_t)frame.symbol << 32 | frame.offset;
+}
+
+static inline KernelFrame place_kernel_frame(Place place)
+{
+    return (KernelFrame){ (uint32_t)(place >> 32) & INT32_MAX, (uint32_t)place };
+}
+
+typedef struct CleanBranch {
+    Place from, to;
+} CleanBranch;
+
+typedef enum TraceKind {
+    TRACE_HARDWARE,
+    TRACE_EMULATED,
+    TRACE_STALE,  /* emulated after the thread had run on */
+    TRACE_UNREAD, /* none was made, as the process could not be read */
+    TRACE_LOST,   /* `weight` were lost */
+} TraceKind;
+
+/* As a SegmentTrace. */
+typedef struct CleanTrace {
+    uint64_t weight;
+    Place start, end;
+    uint32_t kind, instructions, n_branches;
+} CleanTrace;
 
 /* The totals that only the sampler knows. */
 typedef struct CleanProgress {
@@ -55,6 +89,7 @@ typedef struct CleanRecord {
         PerfMmap mmap; /* the largest is first, so that an initializer zeroes all of the union */
         CleanProgress progress;
         CleanSample sample;
+        CleanTrace trace;
         struct {
             uint32_t pid, tid;
         } parent;
@@ -69,6 +104,7 @@ typedef struct CleanView {
     const KernelFrame *kernel_frames;
     const uint64_t *user_chain, *registers;
     const uint8_t *stack;
+    const CleanBranch *branches;
     const char *path, *module, *name;
 } CleanView;
 

@@ -56,6 +56,7 @@ static Process *start_process(Tasks *tasks, const ProcessRow *row, int64_t time)
     Process *process = NEW(Process), *old = map_get_pointer(&tasks->processes, row->pid);
 
     process->pid = row->pid;
+    process->started = row->started;
     process->row = writer_add_process(tasks->writer, row);
     set_name(process->name, row->name);
 

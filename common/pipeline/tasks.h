@@ -16,6 +16,7 @@ typedef struct Thread Thread;
 typedef struct Process {
     uint32_t pid, row;
     char name[FULL_NAME_SIZE];
+    int64_t started;
     AddressSpace *space;
     bool is_starting; /* after exec, until a sample shows the new program's registers */
     LIST_HEAD(, Thread) threads;

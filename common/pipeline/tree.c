@@ -32,9 +32,16 @@ void tree_done(StackTree *tree)
 }
 
 static uint32_t store_binary(StackTree *tree, const char *kind, const char *path,
-                             const Binary *binary)
+                             const MappedFile *file)
 {
-    BinaryRow row = { kind, "", path, 0, 0 };
+    const Binary *binary = file ? file->binary : NULL;
+
+    /* Even a file that could not be read can be matched later by its build-id. */
+    _cleanup_free_ char *mapped_as =
+        file && file->identity.build_id_size > 0
+            ? build_id_identity(file->identity.build_id, file->identity.build_id_size)
+            : NULL;
+    BinaryRow row = { kind, mapped_as ?: "", path, 0, 0 };
     if (binary)
         row = (BinaryRow){ kind, binary->identity, path, binary->header.e_machine,
                            binary->header.e_type };
@@ -66,7 +73,7 @@ static uint32_t store_file(StackTree *tree, MappedFile *file)
         const char *kind = file->binary                                   ? BINARY_KIND_ELF
                            : file->kind == FILE_ON_DISK && !file->is_data ? BINARY_KIND_MISSED
                                                                           : BINARY_KIND_MEMORY;
-        file->row = store_binary(tree, kind, file->path, file->binary);
+        file->row = store_binary(tree, kind, file->path, file);
     }
     return file->row;
 }
@@ -90,7 +97,7 @@ static uint32_t add_frame(StackTree *tree, uint64_t key, SegmentFrame frame)
     return (uint32_t)tree->segment.frames.n;
 }
 
-static uint32_t store_node(StackTree *tree, uint32_t parent, uint32_t frame)
+uint32_t tree_call(StackTree *tree, uint32_t parent, uint32_t frame)
 {
     uint32_t id = (uint32_t)map_get(&tree->nodes, map_key(parent, frame));
 
@@ -102,7 +109,7 @@ static uint32_t store_node(StackTree *tree, uint32_t parent, uint32_t frame)
     return id;
 }
 
-uint32_t tree_call_user(StackTree *tree, uint32_t parent, const UserFrame *frame)
+uint32_t tree_user_frame(StackTree *tree, const UserFrame *frame)
 {
     MappedFile *file = frame->file;
     uint32_t binary = store_file(tree, file);
@@ -123,7 +130,7 @@ uint32_t tree_call_user(StackTree *tree, uint32_t parent, const UserFrame *frame
         }
         id = add_frame(tree, key, fresh);
     }
-    return store_node(tree, parent, id);
+    return id;
 }
 
 static uint32_t store_module(StackTree *tree, const char *module)
@@ -143,7 +150,7 @@ const char *tree_kernel_name(const StackTree *tree, KernelFrame frame)
                : "";
 }
 
-uint32_t tree_call_kernel(StackTree *tree, uint32_t parent, KernelFrame frame)
+uint32_t tree_kernel_frame(StackTree *tree, KernelFrame frame)
 {
     if (frame.symbol > tree->kernel_symbols.n)
         frame = (KernelFrame){};
@@ -159,20 +166,35 @@ uint32_t tree_call_kernel(StackTree *tree, uint32_t parent, KernelFrame frame)
     } else if (!id) {
         id = add_frame(tree, key, (SegmentFrame){ store_module(tree, ""), 0, 0 });
     }
-    return store_node(tree, parent, id);
+    return id;
 }
 
-void tree_add_sample(StackTree *tree, const SegmentSample *sample)
+static void end_full_segment(StackTree *tree)
 {
-    Segment *segment = &tree->segment;
+    const Segment *segment = &tree->segment;
 
-    VECTOR_PUSH(&segment->samples, *sample);
-    if (segment->samples.n >= SEGMENT_ITEMS || segment->nodes.n >= SEGMENT_ITEMS ||
-        segment->names.n >= SEGMENT_NAME_BYTES) {
+    if (MAX(segment->samples.n, segment->traces.n) >= SEGMENT_ITEMS ||
+        MAX(segment->nodes.n, segment->frames.n) >= SEGMENT_ITEMS ||
+        segment->branches.n >= SEGMENT_BRANCHES_MAX / 2 || segment->names.n >= SEGMENT_NAME_BYTES) {
         tree_flush(tree);
         writer_end_segment(tree->writer);
         clear_segment(tree);
     }
+}
+
+void tree_add_sample(StackTree *tree, const SegmentSample *sample)
+{
+    VECTOR_PUSH(&tree->segment.samples, *sample);
+    end_full_segment(tree);
+}
+
+void tree_add_trace(StackTree *tree, SegmentTrace trace, const SegmentBranch *branches)
+{
+    trace.first_branch = (uint32_t)tree->segment.branches.n;
+    VECTOR_PUSH(&tree->segment.traces, trace);
+    for (uint32_t i = 0; i < trace.n_branches; i++)
+        VECTOR_PUSH(&tree->segment.branches, branches[i]);
+    end_full_segment(tree);
 }
 
 void tree_flush(StackTree *tree)

@@ -31,12 +31,16 @@ void tree_define_kernel_symbol(StackTree *tree, const char *module, const char *
 /* "" if it has none. */
 const char *tree_kernel_name(const StackTree *tree, KernelFrame frame);
 
-/* Each returns the node for a call from PARENT, which is 0 for the outermost frame. */
-uint32_t tree_call_user(StackTree *tree, uint32_t parent, const UserFrame *frame);
-uint32_t tree_call_kernel(StackTree *tree, uint32_t parent, KernelFrame frame);
+/* Each returns the frame's id. */
+uint32_t tree_user_frame(StackTree *tree, const UserFrame *frame);
+uint32_t tree_kernel_frame(StackTree *tree, KernelFrame frame);
 
-/* May start a new segment, which ends the life of all nodes. */
+/* Returns the node for a call from PARENT, which is 0 for the outermost frame. */
+uint32_t tree_call(StackTree *tree, uint32_t parent, uint32_t frame);
+
+/* Either may start a new segment, which ends the life of all frames and nodes. */
 void tree_add_sample(StackTree *tree, const SegmentSample *sample);
+void tree_add_trace(StackTree *tree, SegmentTrace trace, const SegmentBranch *branches);
 
 /* Hands the writer all that it does not have yet. */
 void tree_flush(StackTree *tree);

@@ -3,6 +3,7 @@
 #include <zstd.h>
 
 #include "common/base/cursor.h"
+#include "common/bounds.h"
 
 #define BLOCK_BYTES_MAX (128 * MIB)
 #define COMPRESSION_LEVEL 3
@@ -25,6 +26,14 @@ typedef enum Column {
     COLUMN_SAMPLE_CPU = 13,
     COLUMN_SAMPLE_EVENT = 14,
     COLUMN_SAMPLE_FLAGS = 15,
+    COLUMN_TRACE_TIME = 16,
+    COLUMN_TRACE_WEIGHT = 17,
+    COLUMN_TRACE_THREAD = 18,
+    COLUMN_TRACE_START = 19,
+    COLUMN_TRACE_END = 20,
+    COLUMN_TRACE_INSTRUCTIONS = 21,
+    COLUMN_TRACE_LENGTH = 22,
+    COLUMN_BRANCH_ENDS = 23,
     N_COLUMNS,
 } Column;
 
@@ -98,12 +107,35 @@ static void encode_samples(const Segment *segment, SegmentMark from, Buffer *col
     }
 }
 
+static void encode_traces(const Segment *segment, SegmentMark from, Buffer *columns)
+{
+    SegmentTrace last = {};
+
+    for (size_t i = from.traces; i < segment->traces.n; i++) {
+        const SegmentTrace *trace = &segment->traces.items[i];
+        buffer_append_varint(&columns[COLUMN_TRACE_TIME], zigzag(trace->time - last.time));
+        buffer_append_varint(&columns[COLUMN_TRACE_WEIGHT], zigzag(trace->weight - last.weight));
+        buffer_append_varint(&columns[COLUMN_TRACE_THREAD],
+                             zigzag((uint64_t)trace->thread - last.thread));
+        buffer_append_varint(&columns[COLUMN_TRACE_START], trace->start);
+        buffer_append_varint(&columns[COLUMN_TRACE_END], trace->end);
+        buffer_append_varint(&columns[COLUMN_TRACE_INSTRUCTIONS], trace->instructions);
+        buffer_append_varint(&columns[COLUMN_TRACE_LENGTH], trace->n_branches);
+        for (size_t k = trace->first_branch; k < trace->first_branch + trace->n_branches; k++) {
+            buffer_append_varint(&columns[COLUMN_BRANCH_ENDS], segment->branches.items[k].from);
+            buffer_append_varint(&columns[COLUMN_BRANCH_ENDS], segment->branches.items[k].to);
+        }
+        last = *trace;
+    }
+}
+
 void block_encode(const Segment *segment, SegmentMark from, Buffer *out)
 {
     Buffer columns[N_COLUMNS] = {};
 
     encode_tree(segment, from, columns);
     encode_samples(segment, from, columns);
+    encode_traces(segment, from, columns);
 
     out->n = 0;
     buffer_append_varint(out, segment->symbols.n - from.symbols);
@@ -111,6 +143,8 @@ void block_encode(const Segment *segment, SegmentMark from, Buffer *out)
     buffer_append_varint(out, segment->nodes.n - from.nodes);
     buffer_append_varint(out, segment->samples.n - from.samples);
     for (size_t i = 0; i < N_COLUMNS; i++) {
+        if (columns[i].n == 0)
+            continue;
         buffer_append_varint(out, i);
         buffer_append_varint(out, columns[i].n);
         buffer_append(out, columns[i].items, columns[i].n);
@@ -191,6 +225,35 @@ static void decode_samples(Segment *segment, size_t n, Cursor *columns)
     }
 }
 
+static uint32_t read_frame(const Segment *segment, Cursor *column)
+{
+    return bounded(column, cursor_varint(column), 1, segment->frames.n);
+}
+
+static void decode_traces(Segment *segment, Cursor *columns)
+{
+    Cursor *lengths = &columns[COLUMN_TRACE_LENGTH], *ends = &columns[COLUMN_BRANCH_ENDS];
+    SegmentTrace trace = {};
+
+    while (lengths->left > 0 && segment->traces.n < SEGMENT_ITEMS_MAX) {
+        trace.time += unzigzag(cursor_varint(&columns[COLUMN_TRACE_TIME]));
+        trace.weight += unzigzag(cursor_varint(&columns[COLUMN_TRACE_WEIGHT]));
+        trace.thread = read_difference(&columns[COLUMN_TRACE_THREAD], trace.thread, UINT32_MAX);
+        trace.start = read_bounded(&columns[COLUMN_TRACE_START], segment->frames.n);
+        trace.end = read_frame(segment, &columns[COLUMN_TRACE_END]);
+        trace.instructions = read_bounded(&columns[COLUMN_TRACE_INSTRUCTIONS], UINT32_MAX);
+        trace.first_branch = (uint32_t)segment->branches.n;
+        trace.n_branches =
+            read_bounded(lengths, MIN(LIMIT_BRANCHES, SEGMENT_BRANCHES_MAX - segment->branches.n));
+        VECTOR_PUSH(&segment->traces, trace);
+
+        for (uint32_t i = 0; i < trace.n_branches && !lengths->failed; i++) {
+            uint32_t from = read_frame(segment, ends);
+            VECTOR_PUSH(&segment->branches, { from, read_frame(segment, ends) });
+        }
+    }
+}
+
 int block_decode(Segment *segment, const void *data, size_t size)
 {
     Cursor block = cursor_make(data, size), columns[N_COLUMNS] = {};
@@ -214,6 +277,7 @@ int block_decode(Segment *segment, const void *data, size_t size)
 
     decode_tree(segment, added, columns);
     decode_samples(segment, added.samples, columns);
+    decode_traces(segment, columns);
 
     ARRAY_FOREACH(column, columns)
         if (column->failed || column->left > 0)

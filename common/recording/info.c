@@ -48,6 +48,7 @@ static const Field fields[] = {
     FIELD("period", FIELD_INTEGER, period),
     FIELD("callGraph", FIELD_TEXT, call_graph),
     FIELD("stackBytes", FIELD_INTEGER, stack_bytes),
+    FIELD("branches", FIELD_TEXT, branches),
     FIELD("kernelSymbols", FIELD_BOOLEAN, kernel_symbols),
     FIELD("samples", FIELD_INTEGER, totals.samples),
     FIELD("truncatedStacks", FIELD_INTEGER, totals.truncated_stacks),
@@ -57,6 +58,11 @@ static const Field fields[] = {
     FIELD("lostSideband", FIELD_INTEGER, totals.lost_sideband),
     FIELD("throttles", FIELD_INTEGER, totals.throttles),
     FIELD("missedBinaries", FIELD_INTEGER, totals.missed_binaries),
+    FIELD("traces", FIELD_INTEGER, totals.traces),
+    FIELD("branchEntries", FIELD_INTEGER, totals.branch_entries),
+    FIELD("staleTraces", FIELD_INTEGER, totals.stale_traces),
+    FIELD("lostTraces", FIELD_INTEGER, totals.lost_traces),
+    FIELD("unreadTraces", FIELD_INTEGER, totals.unread_traces),
     FIELD("cpuSeconds", FIELD_SECONDS, totals.cpu_nsec),
     FIELD("sampledSeconds", FIELD_SECONDS, totals.sampled_nsec),
 };
@@ -76,6 +82,11 @@ void totals_add(RecordingTotals *sum, const RecordingTotals *more)
     sum->lost_sideband += more->lost_sideband;
     sum->throttles += more->throttles;
     sum->missed_binaries += more->missed_binaries;
+    sum->traces += more->traces;
+    sum->branch_entries += more->branch_entries;
+    sum->stale_traces += more->stale_traces;
+    sum->lost_traces += more->lost_traces;
+    sum->unread_traces += more->unread_traces;
     sum->cpu_nsec += more->cpu_nsec;
     sum->sampled_nsec += more->sampled_nsec;
 }
@@ -109,6 +120,7 @@ void info_init(RecordingInfo *info)
         .command = json_new_array(),
         .labels = json_new_object(),
         .exit_status = EXIT_STATUS_UNKNOWN,
+        .branches = "none",
     };
     generate_uuid(info->uuid);
 }
@@ -200,6 +212,8 @@ int info_from_json(json_object *json, RecordingInfo *ret)
         read_field(json, field, (char *)&info + field->offset);
     if (json_get(json, "exitStatus", json_type_int))
         info.exit_status = (uint8_t)json_get_integer(json, "exitStatus");
+    if (!*info.branches)
+        snprintf(info.branches, sizeof info.branches, "none");
     info.state = (RecordingState)state;
     info.command = json_object_get(command);
     info.labels = json_object_get(labels);
@@ -294,6 +308,9 @@ void info_merge(RecordingInfo *sum, const RecordingInfo *more)
     if (sum->exit_status != more->exit_status)
         sum->exit_status = EXIT_STATUS_UNKNOWN;
     keep_shared_labels(sum, more->labels);
+
+    if (!*sum->branches)
+        snprintf(sum->branches, sizeof sum->branches, "mixed");
 
     sum->id = 0;
     generate_uuid(sum->uuid);

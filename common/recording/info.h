@@ -25,8 +25,12 @@ typedef struct RecordingTotals {
     uint64_t lost_sideband; /* fork, exec, mmap and exit records */
     uint64_t throttles;
     uint64_t missed_binaries;
-    uint64_t cpu_nsec;     /* used by the target */
-    uint64_t sampled_nsec; /* what the samples stand for */
+    uint64_t traces, branch_entries; /* branch stacks, and the branches in them */
+    uint64_t stale_traces;           /* emulated after the thread had run on */
+    uint64_t lost_traces;
+    uint64_t unread_traces; /* of those lost: the tracer could not read the process */
+    uint64_t cpu_nsec;      /* used by the target */
+    uint64_t sampled_nsec;  /* what the samples stand for */
 } RecordingTotals;
 
 void totals_add(RecordingTotals *sum, const RecordingTotals *more);
@@ -49,13 +53,14 @@ typedef struct RecordingInfo {
     uint64_t bytes;
 
     char host[65], kernel[65], architecture[65];
-    char scope[16];  /* "command", "process" or "merged" */
+    char scope[16];  /* "command", "process", "imported" or "merged" */
     char method[16]; /* "cgroup" or "tasks" */
     uint64_t pid;
     char event[64];
     uint64_t frequency, period; /* one of them is zero */
     char call_graph[8];
     uint64_t stack_bytes;
+    char branches[16]; /* "none", "hardware", "emulated", or of a merge "mixed" */
     bool kernel_symbols;
 
     RecordingTotals totals;

@@ -168,6 +168,10 @@ int reader_open_memory(const void *data, size_t size, RecordingReader **ret, Err
     static const char magic[] = "SQLite format 3";
     _cleanup_(reader_freep) RecordingReader *reader = NEW(RecordingReader);
 
+    if (size >= strlen("PERFILE2") && memcmp(data, "PERFILE2", strlen("PERFILE2")) == 0)
+        return error_set(
+            error, -EMEDIUMTYPE,
+            "a file of perf's, not a profd recording; convert it with 'profctl import'");
     if (size < sizeof magic || memcmp(data, magic, sizeof magic) != 0)
         return error_set(error, -EMEDIUMTYPE, "not a profd recording");
 
@@ -247,6 +251,9 @@ static bool references_are_valid(const RecordingReader *reader, const Segment *s
     VECTOR_FOREACH(sample, &segment->samples)
         if (sample->thread > reader->threads.n || !is_id(sample->event, reader->events.n))
             return false;
+    VECTOR_FOREACH(trace, &segment->traces)
+        if (!is_id(trace->thread, reader->threads.n))
+            return false;
     return true;
 }
 
@@ -266,7 +273,8 @@ int reader_next_segment(RecordingReader *reader, Segment *segment, Error *error)
 {
     segment_clear(segment);
     if (!reader->has_block)
-        return reader->samples_read == reader->info.totals.samples
+        return reader->samples_read == reader->info.totals.samples &&
+                       reader->traces_read == reader->info.totals.traces
                    ? 0
                    : damaged(error, "samples are missing");
 
@@ -286,6 +294,7 @@ int reader_next_segment(RecordingReader *reader, Segment *segment, Error *error)
         return damaged(error, "a stack is malformed");
 
     reader->samples_read += segment->samples.n;
+    reader->traces_read += segment->traces.n;
     return 1;
 }
 

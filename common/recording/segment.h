@@ -37,21 +37,41 @@ typedef struct SegmentSample {
     uint16_t flags;
 } SegmentSample;
 
+/* A taken branch, between two frames. */
+typedef struct SegmentBranch {
+    uint32_t from, to;
+} SegmentBranch;
+
+/* A branch stack: the path that a thread took for a moment. Between two branches the code ran
+ * straight through. */
+typedef struct SegmentTrace {
+    uint64_t time;
+    uint64_t weight; /* hardware: in events. Emulated: in nanoseconds. */
+    uint32_t thread;
+    uint32_t start;                    /* the frame at which emulation began; zero from hardware */
+    uint32_t end;                      /* the frame at which it stopped, or else the sampled one */
+    uint32_t instructions;             /* that were emulated */
+    uint32_t first_branch, n_branches; /* in `branches`, the oldest first */
+} SegmentTrace;
+
 typedef struct Segment {
     VECTOR(SegmentSymbol) symbols;
     VECTOR(SegmentFrame) frames;
     VECTOR(SegmentNode) nodes;
     VECTOR(SegmentSample) samples;
+    VECTOR(SegmentTrace) traces;
+    VECTOR(SegmentBranch) branches;
     Buffer names;
 } Segment;
 
 /* A segment's lengths at some moment. */
 typedef struct SegmentMark {
-    size_t symbols, frames, nodes, samples;
+    size_t symbols, frames, nodes, samples, traces;
 } SegmentMark;
 
 /* Readers refuse a segment beyond these. */
 #define SEGMENT_ITEMS_MAX (1U << 20)
+#define SEGMENT_BRANCHES_MAX (1U << 22)
 #define SEGMENT_NAME_BYTES_MAX (32 * MIB)
 
 void segment_clear(Segment *segment);
@@ -63,4 +83,10 @@ uint32_t segment_add_symbol(Segment *segment, uint32_t binary, uint64_t start, u
 static inline const char *segment_symbol_name(const Segment *segment, const SegmentSymbol *symbol)
 {
     return (const char *)segment->names.items + symbol->name;
+}
+
+/* In the frame's file. In the kernel it is from the symbol's start. */
+static inline uint64_t segment_frame_offset(const Segment *segment, const SegmentFrame *frame)
+{
+    return frame->offset + (frame->symbol ? segment->symbols.items[frame->symbol - 1].start : 0);
 }

@@ -153,13 +153,17 @@ void writer_update_thread(RecordingWriter *writer, uint32_t id, const char *name
 void writer_add_block(RecordingWriter *writer, const Segment *segment)
 {
     size_t n = segment->samples.n - writer->written.samples;
-    if (n == 0)
+    if (n == 0 && segment->traces.n == writer->written.traces)
         return;
 
     uint64_t first = UINT64_MAX, last = 0;
     for (size_t i = writer->written.samples; i < segment->samples.n; i++) {
         first = MIN(first, segment->samples.items[i].time);
         last = MAX(last, segment->samples.items[i].time);
+    }
+    for (size_t i = writer->written.traces; i < segment->traces.n; i++) {
+        first = MIN(first, segment->traces.items[i].time);
+        last = MAX(last, segment->traces.items[i].time);
     }
 
     block_encode(segment, writer->written, &writer->plain);

@@ -28,6 +28,7 @@ const Architecture architecture_x86_64 = {
     .perf_mask = 0xff01ff, /* without the flags and segment registers, bits 9 to 15 */
     .from_perf = { RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, RIP, R8, R9, R10, R11, R12, R13, R14,
                    R15 },
+    .perf_flags = 1 << 9,
     .pc = RIP,
     .sp = RSP,
     .fp = RBP,

@@ -1,19 +1,26 @@
 #include "daemon/recorder/intake.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "daemon/recorder/backlog.h"
 #include "daemon/recorder/opener.h"
 
 #define READ_BYTES (256 * KIB)
+
+/* To wake for each trace would take more of the target's time. */
+#define TRACER_TICK_MSEC 20
 
 /* Past this we stop reading. The rings then fill, and the kernel counts what it drops. */
 #define BACKLOG_BYTES_MAX (64 * MIB)
 
 struct Intake {
-    int fd;
+    int fd, tracer_fd;
     Opener opener;
+    TraceBacklog traces;
 
     pthread_mutex_t mutex;
     pthread_cond_t changed;
@@ -56,18 +63,33 @@ static int take_records(Intake *intake, Buffer *input)
     size_t used = 0;
     int size;
 
+    VECTOR_RESERVE(&batch->records, input->n);
     for (; (size = clean_record_parse(input->items + used, input->n - used, &view)) > 0;
          used += size) {
         MappedFile *file = opener_take(&intake->opener, &view);
         if (file)
             VECTOR_PUSH(&batch->files, file);
+        backlog_release(&intake->traces, view.record.time, &batch->records);
+        buffer_append(&batch->records, input->items + used, size);
     }
-
-    buffer_append(&batch->records, input->items, used);
     input->n -= used;
     memmove(input->items, input->items + used, input->n);
     enqueue(intake, batch);
     return size;
+}
+
+static ssize_t read_stream(Intake *intake, Buffer *input)
+{
+    struct pollfd stream = { intake->fd, POLLIN, 0 };
+
+    while (intake->tracer_fd >= 0 && poll(&stream, 1, TRACER_TICK_MSEC) == 0)
+        backlog_read(&intake->traces, intake->tracer_fd);
+
+    VECTOR_RESERVE(input, READ_BYTES);
+    ssize_t n = TEMP_FAILURE_RETRY(read(intake->fd, input->items + input->n, READ_BYTES));
+    if (intake->tracer_fd >= 0)
+        backlog_read(&intake->traces, intake->tracer_fd);
+    return n;
 }
 
 static void *run(void *userdata)
@@ -76,8 +98,7 @@ static void *run(void *userdata)
     _cleanup_vector_ Buffer input = {};
 
     do {
-        VECTOR_RESERVE(&input, READ_BYTES);
-        ssize_t n = TEMP_FAILURE_RETRY(read(intake->fd, input.items + input.n, READ_BYTES));
+        ssize_t n = read_stream(intake, &input);
         if (n <= 0)
             break;
         input.n += n;
@@ -87,12 +108,15 @@ static void *run(void *userdata)
     return NULL;
 }
 
-int intake_start(int stream_fd, Intake **ret)
+int intake_start(int stream_fd, int tracer_fd, Intake **ret)
 {
     _cleanup_free_ Intake *intake = NEW(Intake);
     pthread_t thread;
 
     intake->fd = stream_fd;
+    intake->tracer_fd = tracer_fd;
+    if (tracer_fd >= 0 && fcntl(tracer_fd, F_SETFL, O_NONBLOCK) < 0)
+        return negative_errno();
     pthread_mutex_init(&intake->mutex, NULL);
     pthread_cond_init(&intake->changed, NULL);
     STAILQ_INIT(&intake->queue);

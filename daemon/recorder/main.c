@@ -24,7 +24,7 @@ static void report(const RecordingInfo *info)
 
     message.ended_usec = info->ended_usec;
     message.totals = info->totals;
-    control_send(FD_CONTROL, &message, sizeof message, -1);
+    message_send(FD_CONTROL, &message, sizeof message, -1);
 }
 
 /* Returns whether the sampler said that this is all. */
@@ -50,7 +50,7 @@ static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *wr
     bool is_final = false;
     Intake *intake;
 
-    int r = intake_start(FD_STREAM, &intake);
+    int r = intake_start(FD_STREAM, job->has_tracer ? FD_TRACER : -1, &intake);
     if (r < 0)
         return r;
 
@@ -77,7 +77,7 @@ static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *wr
 
     info->state = is_final ? RECORDING_DONE : RECORDING_INTERRUPTED;
     info->ended_usec = info->started_usec + (monotonic_nsec() - job->start_nsec) / NSEC_PER_USEC;
-    for (RecorderNotice notice; control_receive(FD_CONTROL, &notice, sizeof notice, NULL) > 0;)
+    for (RecorderNotice notice; message_receive(FD_CONTROL, &notice, sizeof notice, NULL) > 0;)
         info->exit_status = notice.exit_status;
     return builder_commit(builder);
 }
@@ -115,8 +115,10 @@ static int write_file(const RecorderJob *job, RecordingInfo *info)
     if (r < 0)
         return r;
 
-    _cleanup_(builder_freep) Builder *builder = builder_new(
-        writer, info, ARCHITECTURE_NATIVE, job->start_nsec, job->event_is_clock ? "ns" : "events");
+    _cleanup_(builder_freep) Builder *builder =
+        builder_new(writer, info, ARCHITECTURE_NATIVE, job->start_nsec);
+    builder_add_event(builder, info->event, job->event_is_clock,
+                      (RateRow){ 0, 0, info->frequency, info->period, info->stack_bytes });
     return consume(job, builder, writer, info);
 }
 

@@ -101,7 +101,7 @@ static int enter_cgroup(const Job *job, Events *events, Attachment *attachment)
                  job->sampler.uuid) >= (int)sizeof report.text)
         return -ENAMETOOLONG;
 
-    r = control_send(FD_CONTROL, &report, sizeof report, -1);
+    r = message_send(FD_CONTROL, &report, sizeof report, -1);
     if (r < 0)
         return r;
     if (mkdir(report.text, 0755) < 0 || chmod(report.text, 0755) < 0)
@@ -149,6 +149,25 @@ static int explain(const Job *job, int code, Error *error)
     }
 }
 
+static int check_memory(const Job *job, pid_t pid, Error *error)
+{
+    _cleanup_free_ char *path = must_asprintf("/proc/%d/mem", pid);
+
+    if (job->sampler.branches != BRANCHES_EMULATED || job->sampler.is_lent_memory)
+        return 0;
+
+    int r = sandbox_tracer_may_read(job, path);
+    if (r != -EACCES && r != -EPERM)
+        return 0;
+    return error_set(error, -EACCES,
+                     "emulated branch stacks need to read the memory of process %d, and %s",
+                     job->sampler.pid,
+                     job->uid == 0 ? "the tracer has none of root's capabilities; use 'profctl "
+                                     "record -b --pid', which lends it yours"
+                                   : "kernel.yama.ptrace_scope lets only its ancestors; run the "
+                                     "program under 'profctl record -b'");
+}
+
 int attach(const Job *job, Events *events, Attachment *ret, Error *error)
 {
     _cleanup_close_ int pidfd = -1;
@@ -166,6 +185,10 @@ int attach(const Job *job, Events *events, Attachment *ret, Error *error)
     }
     if (r < 0)
         return explain(job, r, error);
+
+    r = check_memory(job, ret->pid, error);
+    if (r < 0)
+        return r;
 
     if (job->sampler.launch) {
         r = enter_cgroup(job, events, ret);

@@ -6,23 +6,27 @@
 #include "daemon/sampler/describe.h"
 #include "daemon/shared/cgroup.h"
 #include "daemon/shared/machine.h"
+#include "daemon/shared/pace.h"
 
 /* More than an MMAP2 with the longest path, and the LOST record ahead of it. */
 #define SIDEBAND_RECORD_MAX (8 * KIB)
 #define SAMPLE_RECORD_MAX (65 * KIB)
 #define FLUSH_BYTES (512 * KIB)
 
-void drain_init(Drain *drain, const SamplerJob *job, Events *events, const Attachment *attachment)
+void drain_init(Drain *drain, const Job *whole, Events *events, const Attachment *attachment)
 {
+    const SamplerJob *job = &whole->sampler;
     long max_stack = machine_sysctl("kernel/perf_event_max_stack");
 
     *drain = (Drain){
         .cleaner.architecture = ARCHITECTURE_NATIVE,
         .cleaner.wants_stacks = job->call_graph != CALL_GRAPH_NONE,
         .cleaner.chain_limit = max_stack > 0 ? (size_t)max_stack : PERF_MAX_STACK_DEPTH,
+        .cleaner.names_kernel_branches = whole->uid == 0,
         .events = events,
         .attachment = attachment,
         .event_is_clock = job->event.is_clock,
+        .slows_down = job->rate_is_default,
         .order.events = events,
         .voucher.awaits_exec = job->launch,
         .windows = must_calloc(events->channels.n, sizeof(RateWindow)),
@@ -78,6 +82,16 @@ static bool is_over_rate(Drain *drain, const Source *source)
     return ++window->samples > LIMIT_FREQUENCY + LIMIT_FREQUENCY / 100;
 }
 
+static void take_branches(Drain *drain, const PerfRecord *record)
+{
+    if (++drain->skipped_traces < (drain->slows_down ? pace_stride(drain->traces) : 1))
+        return;
+
+    cleaner_add_trace(&drain->cleaner, record,
+                      TAKE_VALUE(drain->skipped_traces, 0) * record->sample.period);
+    drain->traces++;
+}
+
 static void take_sample(Drain *drain, const Source *source)
 {
     const PerfRecord *record = &source->record;
@@ -99,6 +113,8 @@ static void take_sample(Drain *drain, const Source *source)
         visibility = VISIBLE_ALL;
     }
     cleaner_add_sample(&drain->cleaner, record, visibility);
+    if (visibility == VISIBLE_ALL && record->sample.has_branches)
+        take_branches(drain, record);
     drain->weight += record->sample.period;
 }
 
@@ -182,7 +198,7 @@ static uint64_t share_of(uint64_t whole, uint64_t part, uint64_t total)
 int drain_report_progress(Drain *drain, bool is_final)
 {
     EventCounts counts = events_count(drain->events);
-    CleanRecord record = { .type = CLEAN_PROGRESS, .time = monotonic_nsec() };
+    CleanRecord record = { .type = CLEAN_PROGRESS, .time = drain->order.limit };
     CleanProgress *progress = &record.progress;
 
     /* Some kernels also count a late timer's periods as lost, though the next sample bears their

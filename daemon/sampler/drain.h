@@ -16,7 +16,8 @@ typedef struct Drain {
     /* Private. */
     Events *events;
     const Attachment *attachment;
-    bool event_is_clock;
+    bool event_is_clock, slows_down;
+    uint64_t traces, skipped_traces;
     Order order;
     Voucher voucher;
     Map first_ids;       /* by tid and channel, where events may overlap */
@@ -26,7 +27,7 @@ typedef struct Drain {
     uint64_t counted_lost, last_lost_count;
 } Drain;
 
-void drain_init(Drain *drain, const SamplerJob *job, Events *events, const Attachment *attachment);
+void drain_init(Drain *drain, const Job *job, Events *events, const Attachment *attachment);
 
 /* Both block while the recorder is behind, and fail once it is gone. */
 int drain_round(Drain *drain);

@@ -13,20 +13,25 @@
 #define OFFLINE_RING_BYTES (64 * KIB)
 /* Room for a record with the longest path. */
 #define DOORBELL_RING_BYTES (8 * KIB)
+/* Enough to tell whether a thread has run on since, and for a few returns if it has. */
+#define TRIGGER_STACK_BYTES 1024
+
+static struct perf_event_attr make_attr(const EventSpec *event, uint64_t frequency, uint64_t period)
+{
+    struct perf_event_attr attr = machine_event_attr(event, frequency, period);
+
+    attr.sample_type =
+        PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attr.sample_id_all = attr.use_clockid = true;
+    attr.clockid = CLOCK_MONOTONIC;
+    return attr;
+}
 
 static struct perf_event_attr base_attr(void)
 {
-    return (struct perf_event_attr){
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_DUMMY,
-        .sample_type =
-            PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
-        .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
-        .disabled = true,
-        .sample_id_all = true,
-        .use_clockid = true,
-        .clockid = CLOCK_MONOTONIC,
-    };
+    return make_attr(&(EventSpec){ .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY }, 0,
+                     0);
 }
 
 static bool kernel_accepts(const struct perf_event_attr *attr)
@@ -53,14 +58,7 @@ static struct perf_event_attr make_sideband_attr(void)
 
 static struct perf_event_attr make_sample_attr(const SamplerJob *job)
 {
-    struct perf_event_attr attr = base_attr();
-
-    attr.type = job->event.type;
-    attr.config = job->event.config;
-    attr.exclude_user = job->event.exclude_user;
-    attr.exclude_kernel = job->event.exclude_kernel;
-    attr.freq = job->frequency > 0;
-    attr.sample_period = job->frequency ?: job->period;
+    struct perf_event_attr attr = make_attr(&job->event, job->frequency, job->period);
 
     /* Asked for with a fixed period, PERIOD makes a software event sample every occurrence. */
     attr.sample_type |= PERF_SAMPLE_IP | (attr.freq ? PERF_SAMPLE_PERIOD : 0);
@@ -72,7 +70,32 @@ static struct perf_event_attr make_sample_attr(const SamplerJob *job)
         attr.sample_stack_user = job->stack_bytes;
         attr.exclude_callchain_user = true;
     }
+    if (job->branches == BRANCHES_HARDWARE)
+        machine_ask_for_branches(&attr);
     return attr;
+}
+
+static struct perf_event_attr make_trigger_attr(const SamplerJob *job)
+{
+    static const EventSpec clock = { .type = PERF_TYPE_SOFTWARE,
+                                     .config = PERF_COUNT_SW_CPU_CLOCK,
+                                     .exclude_kernel = true };
+    uint64_t period = job->event.is_clock && job->period
+                          ? job->period
+                          : NSEC_PER_SEC / (job->frequency ?: DEFAULT_FREQUENCY);
+    struct perf_event_attr attr = make_attr(&clock, 0, period);
+
+    attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr.sample_regs_user = ARCHITECTURE_NATIVE->perf_mask | ARCHITECTURE_NATIVE->perf_flags;
+    attr.sample_stack_user = TRIGGER_STACK_BYTES;
+    return attr;
+}
+
+static ChannelVector *channels_of(Events *events, EventRole role)
+{
+    return role == EVENT_DOORBELL  ? &events->doorbells
+           : role == EVENT_TRIGGER ? &events->triggers
+                                   : &events->channels;
 }
 
 static int add_channel(Events *events, uint32_t cpu, EventRole role, uint64_t size, Error *error)
@@ -81,7 +104,8 @@ static int add_channel(Events *events, uint32_t cpu, EventRole role, uint64_t si
     Channel channel = { .cpu = cpu, .is_sideband = role == EVENT_SIDEBAND };
 
     attr.watermark = true;
-    attr.wakeup_watermark = role == EVENT_DOORBELL ? 1 : (uint32_t)(size / 8);
+    attr.wakeup_watermark =
+        role == EVENT_DOORBELL || role == EVENT_TRIGGER ? 1 : (uint32_t)(size / 8);
     channel.fd = perf_open(&attr, 0, (int)cpu, 0);
 
     int r = channel.fd < 0 ? channel.fd : ring_map(&channel.ring, channel.fd, size);
@@ -90,7 +114,7 @@ static int add_channel(Events *events, uint32_t cpu, EventRole role, uint64_t si
                          "cannot map a ring of %" PRIu64 " KiB for CPU %u: %s", size / KIB, cpu,
                          r == -EPERM ? "profd lacks CAP_IPC_LOCK" : strerror(-r));
 
-    VECTOR_PUSH(role == EVENT_DOORBELL ? &events->doorbells : &events->channels, channel);
+    VECTOR_PUSH(channels_of(events, role), channel);
     return 0;
 }
 
@@ -137,9 +161,9 @@ int events_init(Events *events, SamplerJob *job, Error *error)
     events->sideband_attr = make_sideband_attr();
     events->sample_attr = make_sample_attr(job);
     events->sample_attr.read_format = events->sideband_attr.read_format;
-    events->sideband_layout = (PerfLayout){ .sample_type = events->sideband_attr.sample_type };
-    events->sample_layout = (PerfLayout){ events->sample_attr.sample_type,
-                                          events->sample_attr.sample_regs_user, job->period };
+    events->trigger_attr = make_trigger_attr(job);
+    events->sideband_layout = perf_layout_of(&events->sideband_attr);
+    events->sample_layout = perf_layout_of(&events->sample_attr);
 
     /* A CPU that is offline gets sideband too: a setuid exec there must not go unseen. */
     size_t next_online = 0;
@@ -153,6 +177,8 @@ int events_init(Events *events, SamplerJob *job, Error *error)
             r = add_channel(events, *cpu, EVENT_SAMPLES, job->ring_bytes, error)
                     ?: add_channel(events, *cpu, EVENT_DOORBELL,
                                    MAX(DOORBELL_RING_BYTES, (uint64_t)getpagesize()), error);
+        if (r == 0 && is_online && job->branches == BRANCHES_EMULATED)
+            r = add_channel(events, *cpu, EVENT_TRIGGER, TRIGGER_RING_BYTES, error);
         if (r < 0)
             return r;
     }
@@ -177,10 +203,11 @@ static int open_event(Events *events, const struct perf_event_attr *attr, EventR
 static int open_role(Events *events, EventRole role, int target, bool is_cgroup)
 {
     bool is_sideband = role == EVENT_SIDEBAND || role == EVENT_WITNESS;
-    ChannelVector *channels = role == EVENT_DOORBELL ? &events->doorbells : &events->channels;
-    struct perf_event_attr attr = role == EVENT_SAMPLES ? events->sample_attr
-                                  : is_sideband         ? events->sideband_attr
-                                                        : base_attr();
+    const ChannelVector *channels = channels_of(events, role);
+    struct perf_event_attr attr = role == EVENT_SAMPLES   ? events->sample_attr
+                                  : role == EVENT_TRIGGER ? events->trigger_attr
+                                  : is_sideband           ? events->sideband_attr
+                                                          : base_attr();
 
     attr.mmap |= role == EVENT_DOORBELL;
     attr.inherit = !is_cgroup;
@@ -216,7 +243,8 @@ int events_open_task(Events *events, pid_t tid)
 {
     size_t mark = events->open.n;
 
-    int r = open_role(events, EVENT_SIDEBAND, tid, false);
+    int r = open_role(events, EVENT_SIDEBAND, tid, false)
+                ?: open_role(events, EVENT_TRIGGER, tid, false);
     if (r == 0 && !events->has_cgroup)
         r = open_role(events, EVENT_SAMPLES, tid, false)
                 ?: open_role(events, EVENT_DOORBELL, tid, false);
@@ -241,6 +269,21 @@ void events_close_since(Events *events, size_t mark)
         events->has_cgroup = false;
 }
 
+int events_hand_over_triggers(const Events *events, int socket)
+{
+    _cleanup_close_ int fd = socket;
+
+    VECTOR_FOREACH(channel, &events->triggers) {
+        TracerRing ring = { channel->cpu, perf_layout_of(&events->trigger_attr) };
+
+        poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, -1);
+        int r = message_send(fd, &ring, sizeof ring, channel->fd);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
 int events_enable(Events *events)
 {
     VECTOR_FOREACH(event, &events->open)
@@ -253,7 +296,7 @@ int events_enable(Events *events)
 void events_disable(Events *events)
 {
     VECTOR_FOREACH(event, &events->open)
-        if (event->role == EVENT_SAMPLES)
+        if (event->role == EVENT_SAMPLES || event->role == EVENT_TRIGGER)
             ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
@@ -284,7 +327,7 @@ EventCounts events_count(const Events *events)
             uint64_t value, running, lost;
         } reading = {};
 
-        if (event->role == EVENT_WITNESS || event->role == EVENT_DOORBELL ||
+        if ((event->role != EVENT_SAMPLES && event->role != EVENT_SIDEBAND) ||
             read(event->fd, &reading, sizeof reading) < 0)
             continue;
 

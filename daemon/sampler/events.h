@@ -3,7 +3,11 @@
  * Each CPU has a ring for samples and one for sideband (fork, exec, mmap, exit). Both wake us only
  * as they fill up. But a binary must be opened before it is deleted, so a third ring, the doorbell,
  * wakes us at any mmap (and, unavoidably, fork or exit). Each such wake-up costs the target an
- * interrupt, so while mappings keep coming we mute the doorbell and poll. */
+ * interrupt, so while mappings keep coming we mute the doorbell and poll.
+ *
+ * For emulated branch stacks there is a fourth ring, which the tracer reads. Its events, the
+ * triggers, are per task and only of user mode, so they show nothing that the owner could not see.
+ */
 #pragma once
 
 #include <poll.h>
@@ -11,8 +15,8 @@
 #include "common/base/map.h"
 #include "common/base/vector.h"
 #include "common/pipeline/decode.h"
-#include "daemon/sampler/ring.h"
 #include "daemon/shared/control.h"
+#include "daemon/shared/ring.h"
 
 typedef struct Channel {
     Ring ring;
@@ -29,6 +33,7 @@ typedef enum EventRole {
     EVENT_SIDEBAND,
     EVENT_WITNESS, /* sideband of the whole cgroup, which no exec detaches */
     EVENT_DOORBELL,
+    EVENT_TRIGGER,
 } EventRole;
 
 typedef struct OpenEvent {
@@ -38,10 +43,10 @@ typedef struct OpenEvent {
 } OpenEvent;
 
 typedef struct Events {
-    ChannelVector channels, doorbells;
+    ChannelVector channels, doorbells, triggers;
     VECTOR(OpenEvent) open;
     VECTOR(struct pollfd) families; /* one event for each task that we attached to */
-    struct perf_event_attr sample_attr, sideband_attr;
+    struct perf_event_attr sample_attr, sideband_attr, trigger_attr;
     PerfLayout sample_layout, sideband_layout;
     int online_fd;
     uint64_t online_hash;
@@ -66,6 +71,9 @@ int events_open_task(Events *events, pid_t tid);
 
 /* Closes those opened since events->open.n was MARK. */
 void events_close_since(Events *events, size_t mark);
+
+/* Sends the triggers' rings to the tracer, and closes SOCKET. */
+int events_hand_over_triggers(const Events *events, int socket);
 
 int events_enable(Events *events);
 void events_disable(Events *events);

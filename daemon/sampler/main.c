@@ -56,6 +56,11 @@ static int start(Sampler *sampler, SamplerReport *report, Error *error)
     if (r < 0)
         return r;
 
+    r = events_hand_over_triggers(&sampler->events, FD_TRACER);
+    if (r < 0)
+        return error_set(error, -EIO,
+                         "the tracer ended before the recording began; profd's log says why");
+
     report->start_nsec = monotonic_nsec();
     report->started_usec = realtime_usec();
     r = events_enable(&sampler->events);
@@ -66,7 +71,7 @@ static int start(Sampler *sampler, SamplerReport *report, Error *error)
     if (r < 0)
         return error_set(error, -EIO, "the sampler cannot drop its privileges: %s", strerror(-r));
 
-    drain_init(&sampler->drain, job, &sampler->events, &sampler->attachment);
+    drain_init(&sampler->drain, sampler->job, &sampler->events, &sampler->attachment);
     sampler->deadline =
         job->duration_usec ? report->start_nsec + job->duration_usec * NSEC_PER_USEC : UINT64_MAX;
 
@@ -103,7 +108,7 @@ static Ending take_commands(Sampler *sampler)
         _cleanup_close_ int fd = -1;
         uint8_t command;
 
-        int r = control_receive(FD_CONTROL, &command, sizeof command, &fd);
+        int r = message_receive(FD_CONTROL, &command, sizeof command, &fd);
         if (r == -EAGAIN)
             return ENDING_NOT_YET;
         if (r <= 0)
@@ -191,7 +196,7 @@ int main(void)
         report.type = SAMPLER_FAILED;
         snprintf(report.text, sizeof report.text, "%s", error.message);
     }
-    if (control_send(FD_CONTROL, &report, sizeof report, -1) < 0 || report.error < 0)
+    if (message_send(FD_CONTROL, &report, sizeof report, -1) < 0 || report.error < 0)
         _exit(EXIT_FAILURE);
 
     Ending ending = run(&sampler);

@@ -16,9 +16,9 @@ typedef struct Source {
 
 typedef struct Order {
     Events *events;
+    uint64_t limit; /* the time up to which the last round went */
 
     /* Private. */
-    uint64_t limit;
     VECTOR(Source) heap;
     bool yielded;
 } Order;

@@ -83,6 +83,14 @@ void connection_reply_file(Connection *connection, json_object *parameters, int 
     connection->is_closing = true;
 }
 
+int connection_give_up(Connection *connection)
+{
+    bufferevent_disable(connection->io, EV_READ);
+    connection->is_closing = true;
+    schedule(connection);
+    return bufferevent_getfd(connection->io);
+}
+
 void connection_fail(Connection *connection, int code, const char *format, ...)
 {
     const char *name = PROFD_INTERFACE ".Failed";

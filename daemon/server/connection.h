@@ -45,6 +45,10 @@ void connection_reply_part(Connection *connection, json_object *parameters, Resu
  */
 void connection_reply_file(Connection *connection, json_object *parameters, int fd, uint64_t size);
 
+/* For a call with "upgrade" that another process answers: ends our part, and returns the socket,
+ * which stays open until the caller's handler returns. */
+int connection_give_up(Connection *connection);
+
 /* Replies with the interface's error for CODE, a negative errno, which %m describes. */
 void connection_fail(Connection *connection, int code, const char *format, ...) _printf_(3, 4);
 

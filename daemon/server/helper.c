@@ -43,14 +43,15 @@ static _Noreturn void become_helper(const HelperSpec *spec, int socket, int job_
         [FD_JOB] = job_fd,
         [FD_INFO] = spec->info_fd,
         [FD_STREAM] = spec->stream_fd,
+        [FD_TRACER] = spec->tracer_fd,
         [FD_FIRST_FREE] = spec->program_fd,
     };
 
     /* Its own session, so that a Ctrl-C meant for profd does not reach it. */
-    bool ok = setsid() >= 0 && (spec->folder_fd >= 0 ? fchdir(spec->folder_fd) : chdir("/")) == 0;
+    bool ok = setsid() >= 0 && (spec->folder_fd > 0 ? fchdir(spec->folder_fd) : chdir("/")) == 0;
 
     ARRAY_FOREACH(source, sources)
-        *source = fcntl(*source >= 0 ? *source : null, F_DUPFD_CLOEXEC, FD_FIRST_FREE);
+        *source = fcntl(*source > 0 ? *source : null, F_DUPFD_CLOEXEC, FD_FIRST_FREE);
     for (int fd = 0; fd < FD_FIRST_FREE; fd++)
         ok = ok && dup2(sources[fd], fd) == fd;
 
@@ -131,7 +132,7 @@ int helper_start(struct event_base *base, const HelperSpec *spec, Helper **ret)
 void helper_send(Helper *helper, const void *message, size_t size, int pass_fd)
 {
     if (helper)
-        control_send(helper->socket, message, size, pass_fd);
+        message_send(helper->socket, message, size, pass_fd);
 }
 
 void helper_hang_up(Helper *helper)

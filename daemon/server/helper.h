@@ -1,4 +1,4 @@
-/* Starts and watches the sampler and recorder processes. */
+/* Starts and watches the sampler, recorder and tracer processes. */
 #pragma once
 
 #include <event2/event.h>
@@ -15,9 +15,9 @@ typedef struct HelperSpec {
     const char *name;
     int program_fd;
     const Job *job;
-    int info_fd, stream_fd, folder_fd; /* each may be -1 */
+    int info_fd, stream_fd, tracer_fd, folder_fd; /* each is zero or less for none */
 
-    /* Receives one message, and returns as control_receive() does. It must not drop the helper. */
+    /* Receives one message, and returns as message_receive() does. It must not drop the helper. */
     int (*on_message)(int socket, void *userdata);
     /* Comes after the last message. The helper is freed by then. */
     void (*on_exit)(bool succeeded, void *userdata);

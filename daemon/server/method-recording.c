@@ -1,4 +1,4 @@
-/* The methods that act on one recording: Show, Stop, Wait, Delete and Fetch. */
+/* The methods that act on one recording: Show, Stop, Wait, Delete, Fetch and Lend. */
 #include <inttypes.h>
 #include <sys/stat.h>
 
@@ -224,6 +224,30 @@ static void fetch(Connection *connection, json_object *parameters)
         send_finished_file(connection, &info);
 }
 
+static void lend(Connection *connection, json_object *parameters)
+{
+    _cleanup_(info_done) RecordingInfo info = {};
+
+    if (!connection->call.upgrade) {
+        connection_fail(connection, -EBADMSG, "Lend must be called with \"upgrade\": true");
+        return;
+    }
+    if (!find_recording(connection, parameters, &info))
+        return;
+
+    /* An administrator's rights must not reach a user's tracer. */
+    const Run *run = run_of(connection, &info);
+    if (info.owner != connection->peer.uid)
+        connection_fail(connection, -EACCES, "only its owner can lend to recording %" PRIu64,
+                        info.id);
+    else if (!run || !run->tracer)
+        connection_fail(connection, -EINVAL, "recording %" PRIu64 " has no running tracer",
+                        info.id);
+    else
+        helper_send(run->tracer, "", 1, connection_give_up(connection));
+}
+
+const Method method_lend = { PROFD_INTERFACE ".Lend", lend, PARAMETERS(ID_PARAMETER, ) };
 const Method method_show = { PROFD_INTERFACE ".Show", show, PARAMETERS(ID_PARAMETER, ) };
 const Method method_wait = { PROFD_INTERFACE ".Wait", wait_for_end, PARAMETERS(ID_PARAMETER, ) };
 const Method method_fetch = { PROFD_INTERFACE ".Fetch", fetch, PARAMETERS(ID_PARAMETER, ) };

@@ -6,6 +6,7 @@
 #include "common/base/clock.h"
 #include "common/bounds.h"
 #include "common/varlink/protocol.h"
+#include "daemon/server/branches.h"
 #include "daemon/server/methods.h"
 #include "daemon/server/run.h"
 #include "daemon/shared/machine.h"
@@ -17,6 +18,7 @@
 /* One recording takes at most this part of what its owner has left. */
 #define RING_BUDGET_SHARE 8
 #define SAMPLE_BYTES_WITHOUT_STACK 600
+#define BRANCH_STACK_BYTES (32 * sizeof(PerfBranch))
 
 static const char *const call_graphs[] = {
     [CALL_GRAPH_DWARF] = "dwarf",
@@ -40,6 +42,7 @@ static int read_rate(json_object *parameters, SamplerJob *job, Error *error)
     if (job->frequency > LIMIT_FREQUENCY)
         return error_set(error, -E2BIG, "the frequency is too high: the limit is %d Hz",
                          LIMIT_FREQUENCY);
+    job->rate_is_default = !job->frequency && !job->period;
     if (!job->period)
         job->frequency = job->frequency ?: DEFAULT_FREQUENCY;
     return 0;
@@ -95,14 +98,17 @@ static int size_rings(const Connection *connection, SamplerJob *job, uint64_t *r
     uint64_t left = budget - MIN(budget, connection->account->ring_bytes);
     uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
     uint64_t wanted = (job->frequency ?: LIMIT_FREQUENCY / 4) *
-                      (job->stack_bytes + SAMPLE_BYTES_WITHOUT_STACK) / RING_FILLS_PER_SECOND;
+                      (job->stack_bytes + SAMPLE_BYTES_WITHOUT_STACK +
+                       (job->branches == BRANCHES_HARDWARE ? BRANCH_STACK_BYTES : 0)) /
+                      RING_FILLS_PER_SECOND;
 
     job->ring_bytes = RING_BYTES_MIN;
     while (job->ring_bytes < MIN(wanted, RING_BYTES_MAX) &&
            2 * job->ring_bytes * cpus <= left / RING_BUDGET_SHARE)
         job->ring_bytes *= 2;
 
-    *ret_total = cpus * (job->ring_bytes + SIDEBAND_RING_BYTES);
+    *ret_total = cpus * (job->ring_bytes + SIDEBAND_RING_BYTES +
+                         (job->branches == BRANCHES_EMULATED ? TRIGGER_RING_BYTES : 0));
     if (*ret_total > left)
         return error_set(error, -E2BIG,
                          "your recordings would lock more memory than ring_memory_per_user allows "
@@ -122,6 +128,7 @@ static Job *job_new(const Peer *peer, json_object *parameters)
     job->sampler.caller = peer->pid;
     job->sampler.pid = (pid_t)json_get_integer(parameters, "pid");
     job->sampler.launch = json_get_boolean(parameters, "launch");
+    job->sampler.is_lent_memory = json_get_boolean(parameters, "willLend");
     job->sampler.duration_usec = json_get_integer(parameters, "durationUsec");
     return job;
 }
@@ -147,6 +154,7 @@ static void describe_job(const Connection *connection, json_object *parameters, 
     snprintf(info->architecture, sizeof info->architecture, "%s", system.machine);
     snprintf(info->scope, sizeof info->scope, "%s", job->sampler.launch ? "command" : "process");
     snprintf(info->call_graph, sizeof info->call_graph, "%s", call_graphs[job->sampler.call_graph]);
+    snprintf(info->branches, sizeof info->branches, "%s", branches_name(job->sampler.branches));
     info->owner = job->uid;
     info->period = job->sampler.period;
     info->stack_bytes = job->sampler.stack_bytes;
@@ -172,6 +180,7 @@ static void start(Connection *connection, json_object *parameters)
     _cleanup_free_ Job *job = job_new(&connection->peer, parameters);
     _cleanup_(info_done) RecordingInfo info = {};
     json_object *labels = json_get(parameters, "labels", json_type_object);
+    const char *branches = json_get_text(parameters, "branches", NULL);
     uint64_t ring_bytes = 0;
     Error error;
     Run *run;
@@ -180,6 +189,7 @@ static void start(Connection *connection, json_object *parameters)
                 ?: read_call_graph(parameters, &job->sampler, &error)
                 ?: (labels ? labels_check(labels, &error) : 0)
                 ?: check_room(connection, &error)
+?: (branches ? branches_choose(connection->server, branches, &job->sampler, &error) : 0)
                 ?: size_rings(connection, &job->sampler, &ring_bytes, &error);
     if (r < 0) {
         connection_fail(connection, r, "%s", error.message);
@@ -211,5 +221,7 @@ const Method method_start = {
         { .name = "period", .type = json_type_int, .min = 1, .max = INT64_MAX },
         { .name = "callGraph", .type = json_type_string },
         { .name = "stackBytes", .type = json_type_int, .min = 1, .max = INT64_MAX },
+        { .name = "branches", .type = json_type_string },
+        { .name = "willLend", .type = json_type_boolean },
         { .name = "durationUsec", .type = json_type_int, .min = 1, .max = LIMIT_DURATION_USEC }, ),
 };

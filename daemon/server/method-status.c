@@ -2,7 +2,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "common/bounds.h"
 #include "common/varlink/protocol.h"
+#include "daemon/server/branches.h"
 #include "daemon/server/methods.h"
 #include "daemon/shared/cgroup.h"
 #include "daemon/shared/machine.h"
@@ -30,6 +32,26 @@ static void describe_events(json_object *status)
     else if (!has_counters)
         add_note(status, "There are no hardware counters (virtual machines often hide them), so "
                          "samples are taken on a timer.");
+}
+
+static void describe_branches(const Server *server, json_object *status)
+{
+    SamplerJob job = { .event_is_default = true,
+                       .rate_is_default = true,
+                       .frequency = DEFAULT_FREQUENCY };
+    long scope = machine_sysctl("kernel/yama/ptrace_scope");
+    Error error;
+
+    if (branches_choose(server, "auto", &job, &error) < 0)
+        add_note(status, "There are no branch stacks: the hardware records none, and emulating "
+                         "them takes x86-64 and a build with Zydis.");
+    else if (job.branches == BRANCHES_EMULATED && scope > 0)
+        add_note(status, scope == 1
+                             ? "kernel.yama.ptrace_scope is 1, so -b works for a command that "
+                               "'record' runs, and not with --pid."
+                             : "kernel.yama.ptrace_scope is above 1, so the tracer cannot read "
+                               "your programs for -b. An administrator can set it to 1.");
+    json_set_text(status, "branches", branches_name(job.branches));
 }
 
 static void describe_symbols(Server *server, json_object *status)
@@ -88,6 +110,7 @@ static void status(Connection *connection, json_object *parameters)
     json_set(reply, "notes", json_new_array());
 
     describe_events(reply);
+    describe_branches(server, reply);
     describe_symbols(server, reply);
     describe_cgroups(reply);
     if (machine_sysctl("fs/suid_dumpable") == 1)

@@ -68,6 +68,7 @@ static const Method *const methods[] = {
     &method_show,
     &method_delete,
     &method_fetch,
+    &method_lend,
     &method_list,
     &method_status,
     &(const Method){ VARLINK_INTERFACE ".GetInfo", get_info, PARAMETERS() },

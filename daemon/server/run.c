@@ -1,6 +1,7 @@
 #include "daemon/server/run.h"
 
 #include <inttypes.h>
+#include <sys/socket.h>
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
@@ -47,6 +48,7 @@ static Run *run_new(Server *server, Job *job, RecordingInfo *info, uint64_t ring
         .ring_bytes = ring_bytes,
         .job = job,
         .stream_fd = -1,
+        .traces_fd = -1,
         .deadline = MUST(evtimer_new(server->base, miss_deadline, run)),
         .copy_deadline = MUST(evtimer_new(server->base, miss_copy_deadline, run)),
     };
@@ -64,6 +66,7 @@ void run_free(Run *run)
 
     helper_drop(run->sampler);
     helper_drop(run->recorder);
+    helper_drop(run->tracer);
     helper_drop(run->copier);
 
     run->account->running--;
@@ -75,6 +78,7 @@ void run_free(Run *run)
     event_free(run->deadline);
     event_free(run->copy_deadline);
     closep(&run->stream_fd);
+    closep(&run->traces_fd);
     info_done(&run->info);
     free(run->cgroup);
     free(run->job);
@@ -160,7 +164,7 @@ static int on_recorder_message(int socket, void *userdata)
     Run *run = userdata;
     RecorderReport report;
 
-    int r = control_receive(socket, &report, sizeof report, NULL);
+    int r = message_receive(socket, &report, sizeof report, NULL);
     if (r <= 0 || report.state > RECORDING_TRUNCATED)
         return r;
 
@@ -182,10 +186,7 @@ static void on_recorder_exit(bool succeeded, void *userdata);
 
 static void close_abandoned_file(Run *run)
 {
-    HelperSpec spec = { .info_fd = -1,
-                        .stream_fd = -1,
-                        .on_message = on_recorder_message,
-                        .on_exit = on_recorder_exit };
+    HelperSpec spec = { .on_message = on_recorder_message, .on_exit = on_recorder_exit };
 
     run->is_recovering = true;
     helper_drop(TAKE_PTR(run->sampler));
@@ -235,16 +236,18 @@ static int begin_recording(Run *run, SamplerReport *report)
     _cleanup_json_ json_object *json = info_to_json(&run->info);
     const char *text = json_format(json);
     _cleanup_close_ int info_fd = sealed_file_create("info", text, strlen(text));
-    _cleanup_close_ int stream_fd = TAKE_FD(run->stream_fd);
+    _cleanup_close_ int stream_fd = TAKE_FD(run->stream_fd), traces_fd = TAKE_FD(run->traces_fd);
     if (info_fd < 0)
         return info_fd;
 
     run->job->recorder = (RecorderJob){ .start_nsec = report->start_nsec,
                                         .event_is_clock = report->event.is_clock,
+                                        .has_tracer = traces_fd >= 0,
                                         .size_limit = server->config.recording_size,
                                         .snapshot_name = SNAPSHOT_NAME };
     HelperSpec spec = { .info_fd = info_fd,
                         .stream_fd = stream_fd,
+                        .tracer_fd = traces_fd,
                         .on_message = on_recorder_message,
                         .on_exit = on_recorder_exit };
     return start_recorder(run, RECORDER_RECORD, spec, &run->recorder);
@@ -256,7 +259,7 @@ static int on_sampler_message(int socket, void *userdata)
     SamplerReport report;
 
     /* It has dropped its privileges by the time that it has started, and has no more to say. */
-    int r = control_receive(socket, &report, sizeof report, NULL);
+    int r = message_receive(socket, &report, sizeof report, NULL);
     if (r <= 0 || run->stream_fd < 0 || run->failure < 0)
         return r;
 
@@ -288,28 +291,57 @@ static void on_sampler_exit(bool succeeded, void *userdata)
         enter_phase(run, RUN_CLOSING);
 }
 
+/* It exits by itself, and successfully, only when the recorder has. */
+static void on_tracer_exit(bool succeeded, void *userdata)
+{
+    Run *run = userdata;
+
+    run->tracer = NULL;
+    if (!succeeded && run->phase != RUN_CLOSING)
+        run_interrupt(run);
+}
+
+/* Fills in the rest of SPEC. *RET_STREAM_FD is where the recorder reads its records. */
+static int start_source(Run *run, HelperSpec spec, Helper **ret, int *ret_stream_fd)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return negative_errno();
+
+    _cleanup_close_ int write_end = ends[1];
+    *ret_stream_fd = ends[0];
+    fcntl(write_end, F_SETPIPE_SZ, (int)STREAM_PIPE_BYTES);
+
+    spec.job = run->job;
+    spec.stream_fd = write_end;
+    spec.userdata = run;
+    return helper_start(run->server->base, &spec, ret);
+}
+
+static int start_sources(Run *run)
+{
+    bool has_tracer = run->job->sampler.branches == BRANCHES_EMULATED;
+    int pair[2] = { -1, -1 };
+
+    if (has_tracer && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return negative_errno();
+
+    _cleanup_close_ int samplers_end = pair[0], tracers_end = pair[1];
+    HelperSpec sampler = { "profd-sampler", run->server->sampler_program, .tracer_fd = samplers_end,
+                           .on_message = on_sampler_message, .on_exit = on_sampler_exit };
+    HelperSpec tracer = { "profd-tracer", run->server->tracer_program, .tracer_fd = tracers_end,
+                          .on_exit = on_tracer_exit };
+
+    return (has_tracer ? start_source(run, tracer, &run->tracer, &run->traces_fd) : 0)
+               ?: start_source(run, sampler, &run->sampler, &run->stream_fd);
+}
+
 int run_start(Server *server, Job *job, RecordingInfo *info, uint64_t ring_bytes, Run **ret)
 {
     Run *run = run_new(server, job, info, ring_bytes);
-    int ends[2] = { -1, -1 };
 
-    int r = pipe2(ends, O_CLOEXEC) < 0 ? negative_errno() : 0;
-    _cleanup_close_ int write_end = ends[1];
-    run->stream_fd = ends[0];
-
-    if (r == 0) {
-        HelperSpec spec = { .name = "profd-sampler",
-                            .program_fd = server->sampler_program,
-                            .job = job,
-                            .info_fd = -1,
-                            .stream_fd = write_end,
-                            .folder_fd = -1,
-                            .on_message = on_sampler_message,
-                            .on_exit = on_sampler_exit,
-                            .userdata = run };
-        fcntl(write_end, F_SETPIPE_SZ, (int)STREAM_PIPE_BYTES);
-        r = helper_start(server->base, &spec, &run->sampler);
-    }
+    int r = start_sources(run);
     if (r < 0) {
         run_free(run);
         return r;
@@ -372,7 +404,7 @@ static void on_copier_exit(bool succeeded, void *userdata)
 
 int run_request_snapshot(Run *run)
 {
-    HelperSpec spec = { .info_fd = -1, .stream_fd = -1, .on_exit = on_copier_exit };
+    HelperSpec spec = { .on_exit = on_copier_exit };
     const Server *server = run->server;
 
     if (run->copier)

@@ -20,6 +20,7 @@ typedef struct Run {
     RunPhase phase;
     RecordingInfo info;
     char *cgroup;
+    Helper *tracer; /* only for emulated branch stacks */
     LIST_ENTRY(Run) link;
 
     /* Woken at each change of phase, and when a snapshot is over. */
@@ -34,7 +35,7 @@ typedef struct Run {
     uint64_t ring_bytes;
     Job *job;
     Helper *sampler, *recorder, *copier;
-    int stream_fd;
+    int stream_fd, traces_fd; /* for the recorder, until it starts */
     struct event *deadline, *copy_deadline;
     RecordingState final_state;
     bool is_recovering, stop_is_wanted;

@@ -89,6 +89,7 @@ int server_init(Server *server, const Config *config, const char *state_path, Er
         .store = { .root_fd = -1, .recordings_fd = -1 },
         .symbols.fd = -1,
         .recorder_program = -1,
+        .tracer_program = -1,
         .base = MUST(event_base_new()),
     };
     server->chores = MUST(event_new(server->base, -1, EV_PERSIST, do_chores, server));
@@ -99,6 +100,7 @@ int server_init(Server *server, const Config *config, const char *state_path, Er
     server->recorder_program = helper_open_program("profd-recorder", error);
     if (server->recorder_program < 0)
         return server->recorder_program;
+    server->tracer_program = helper_open_program("profd-tracer", error);
 
     int r = store_open(state_path, &server->store, error);
     if (r < 0)
@@ -147,4 +149,5 @@ void server_done(Server *server)
     closep(&server->symbols.fd);
     closep(&server->sampler_program);
     closep(&server->recorder_program);
+    closep(&server->tracer_program);
 }

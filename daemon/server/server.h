@@ -14,6 +14,7 @@ typedef struct Server {
     Store store;
     SymbolCache symbols;
     int sampler_program, recorder_program;
+    int tracer_program; /* negative if there is none */
 
     struct event_base *base;
     struct event *chores;

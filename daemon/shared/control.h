@@ -5,7 +5,9 @@
 #include <limits.h>
 #include <sys/types.h>
 
+#include "common/base/message.h"
 #include "common/event.h"
+#include "common/pipeline/decode.h"
 #include "common/recording/info.h"
 
 /* A helper's descriptors. */
@@ -13,7 +15,8 @@ enum {
     FD_CONTROL = 3,
     FD_JOB,
     FD_INFO,   /* the recorder's: a RecordingInfo as JSON */
-    FD_STREAM, /* the pipe from sampler to recorder */
+    FD_STREAM, /* the pipe from a sampler or a tracer to the recorder */
+    FD_TRACER, /* a socket from sampler to tracer; in the recorder, the tracer's pipe */
     FD_FIRST_FREE,
 };
 
@@ -23,11 +26,20 @@ typedef enum CallGraph {
     CALL_GRAPH_NONE,
 } CallGraph;
 
+typedef enum Branches {
+    BRANCHES_NONE,
+    BRANCHES_HARDWARE,
+    BRANCHES_EMULATED,
+} Branches;
+
+/* A tracer gets the same. */
 typedef struct SamplerJob {
     pid_t pid;    /* in the namespace of... */
     pid_t caller; /* ...this process */
     bool launch;  /* the target is about to exec, and the recording ends with it */
-    bool event_is_default;
+    bool event_is_default, rate_is_default;
+    bool is_lent_memory; /* the caller will open the target's memory for the tracer */
+    Branches branches;
     EventSpec event;
     uint64_t frequency, period;
     CallGraph call_graph;
@@ -46,7 +58,7 @@ typedef enum RecorderTask {
 typedef struct RecorderJob {
     RecorderTask task;
     uint64_t start_nsec;
-    bool event_is_clock;
+    bool event_is_clock, has_tracer;
     uint64_t size_limit;
     char snapshot_name[48];
 } RecorderJob;
@@ -65,6 +77,7 @@ typedef struct Job {
 
 #define RECORDING_FILE_NAME "recording.db"
 #define SIDEBAND_RING_BYTES (256 * KIB)
+#define TRIGGER_RING_BYTES (64 * KIB)
 
 /* To a sampler, as one byte. The end of the socket stops it too, as interrupted. */
 typedef enum SamplerCommand {
@@ -88,6 +101,12 @@ typedef struct SamplerReport {
     char text[PATH_MAX];
 } SamplerReport;
 
+/* From sampler to tracer, with the descriptor of one CPU's ring. */
+typedef struct TracerRing {
+    uint32_t cpu;
+    PerfLayout layout;
+} TracerRing;
+
 typedef struct RecorderNotice {
     int exit_status;
 } RecorderNotice;
@@ -98,11 +117,6 @@ typedef struct RecorderReport {
     uint64_t ended_usec;
     RecordingTotals totals;
 } RecorderReport;
-
-/* Neither blocks. PASS_FD may be -1. */
-int control_send(int socket, const void *message, size_t size, int pass_fd);
-/* Returns 1, or 0 at the end of the socket, or -EAGAIN. Without RET_FD, descriptors are dropped. */
-int control_receive(int socket, void *message, size_t size, int *ret_fd);
 
 /* In a helper: takes its name and reads its job. Exits if it was not started by profd. */
 Job *helper_begin(const char *name);

@@ -48,23 +48,45 @@ static int explain(const EventSpec *event, int code, Error *error)
     return error_set(error, code, "cannot open the event %s: %m", event->name);
 }
 
-int machine_probe_event(const EventSpec *event, const IdVector *cpus, Error *error)
+struct perf_event_attr machine_event_attr(const EventSpec *event, uint64_t frequency,
+                                          uint64_t period)
 {
-    const struct perf_event_attr attr = {
+    return (struct perf_event_attr){
         .type = event->type,
         .config = event->config,
-        .sample_period = 1000000,
+        .freq = frequency > 0,
+        .sample_period = frequency ?: period,
         .disabled = true,
         .exclude_user = event->exclude_user,
         .exclude_kernel = event->exclude_kernel,
     };
+}
 
+/* In the modes that the event counts. */
+void machine_ask_for_branches(struct perf_event_attr *attr)
+{
+    attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+    attr->branch_sample_type = PERF_SAMPLE_BRANCH_ANY |
+                               (attr->exclude_user ? 0 : PERF_SAMPLE_BRANCH_USER) |
+                               (attr->exclude_kernel ? 0 : PERF_SAMPLE_BRANCH_KERNEL);
+}
+
+int machine_probe(const struct perf_event_attr *attr, const IdVector *cpus)
+{
     VECTOR_FOREACH(cpu, cpus) {
-        _cleanup_close_ int fd = perf_open(&attr, 0, (int)*cpu, 0);
+        _cleanup_close_ int fd = perf_open(attr, 0, (int)*cpu, 0);
         if (fd < 0)
-            return explain(event, fd, error);
+            return fd;
     }
     return 0;
+}
+
+int machine_probe_event(const EventSpec *event, const IdVector *cpus, Error *error)
+{
+    struct perf_event_attr attr = machine_event_attr(event, 0, 1000000);
+
+    int r = machine_probe(&attr, cpus);
+    return r < 0 ? explain(event, r, error) : 0;
 }
 
 int machine_default_event(const IdVector *cpus, EventSpec *ret, Error *error)

@@ -1,5 +1,6 @@
 #include "daemon/shared/sandbox.h"
 
+#include "common/base/io.h"
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/fs.h>
@@ -8,7 +9,6 @@
 #include <seccomp.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 /* One system call, allowed if its argument number `argument`, masked, has the given value. */
 typedef struct Allowance {
@@ -71,6 +71,16 @@ static const Allowance recorder[] = {
     ALLOW_IF(setpriority, 1, UINT32_MAX, 0),
 };
 
+static const Allowance tracer[] = {
+    ALLOW(get_robust_list),
+    ALLOW(rseq),
+    ALLOW(sched_getaffinity),
+    ALLOW(set_robust_list),
+    ALLOW_IF(clone, 0, CLONE_THREAD, CLONE_THREAD),
+    ALLOW_IF(openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY),
+    ALLOW_IF(sched_setaffinity, 0, UINT32_MAX, 0),
+};
+
 static int allow(scmp_filter_ctx filter, const Allowance *allowances, size_t n)
 {
     int r = 0;
@@ -116,10 +126,37 @@ int sandbox_enter_sampler(const Job *job)
                ?: confine(job->uid == 0 ? "cap_sys_ptrace=ep" : "=", sampler, ELEMENTSOF(sampler));
 }
 
-int sandbox_enter_recorder(const Job *job)
+static int become_owner(const Job *job)
 {
     if (setgroups(job->n_groups, job->groups) < 0 || setresgid(job->gid, job->gid, job->gid) < 0 ||
         setresuid(job->uid, job->uid, job->uid) < 0)
         return negative_errno();
-    return confine("=", recorder, ELEMENTSOF(recorder));
+    return 0;
+}
+
+int sandbox_enter_recorder(const Job *job)
+{
+    return become_owner(job) ?: confine("=", recorder, ELEMENTSOF(recorder));
+}
+
+int sandbox_enter_tracer(const Job *job)
+{
+    return become_owner(job) ?: confine("=", tracer, ELEMENTSOF(tracer));
+}
+
+int sandbox_tracer_may_read(const Job *job, const char *path)
+{
+    cap_t before = MUST(cap_get_proc()), none = MUST(cap_dup(before));
+
+    cap_clear_flag(none, CAP_EFFECTIVE);
+    int r = sandbox_act_as_owner(job);
+    _cleanup_close_ int fd =
+        r < 0 || cap_set_proc(none) < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    r = fd < 0 ? negative_errno() : 0;
+
+    if (sandbox_act_as_root() < 0 || cap_set_proc(before) < 0)
+        r = negative_errno();
+    cap_free(none);
+    cap_free(before);
+    return r;
 }

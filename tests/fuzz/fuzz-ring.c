@@ -48,8 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     info_init(&info);
 
-    _cleanup_(builder_freep) Builder *builder =
-        builder_new(writer, &info, ARCHITECTURE_NATIVE, 0, "ns");
+    _cleanup_(builder_freep) Builder *builder = builder_new(writer, &info, ARCHITECTURE_NATIVE, 0);
     MappedFile *file = mapped_file_new(FILE_VDSO, "[vdso]", &(FileIdentity){}, -1);
     for (size_t used = 0; used < cleaner.out.n; used += view.record.size) {
         if (clean_record_parse(cleaner.out.items + used, cleaner.out.n - used, &view) <= 0)

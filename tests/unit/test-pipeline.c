@@ -1,7 +1,7 @@
 #include "common/pipeline/clean.h"
 #include "common/pipeline/space.h"
-#include "daemon/sampler/ring.h"
 #include "daemon/sampler/voucher.h"
+#include "daemon/shared/ring.h"
 #include "tests/unit/unit.h"
 
 #define KERNEL UINT64_C(0xffffffff9a400000)
@@ -85,6 +85,7 @@ static void no_kernel_address_passes_the_cleaner(void **state)
                                       .n_chain = random_below(&seed, 8),
                                       .registers_abi = random_below(&seed, 3),
                                       .registers = values,
+                                      .registers_mask = architecture_x86_64.perf_mask,
                                       .n_registers = step % 2 ? 17 : 0 };
         cleaner_add_sample(&cleaner, &record, random_below(&seed, 3));
     }

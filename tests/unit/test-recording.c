@@ -73,7 +73,8 @@ static void write_stacks(const char *path, uint64_t *self, uint64_t *total)
         for (uint32_t depth = 1 + random_below(&seed, 20); depth > 0; depth--) {
             function = random_below(&seed, N_FUNCTIONS);
             sample.stack =
-                tree_call_kernel(&tree, sample.stack, (KernelFrame){ function + 1, depth });
+                tree_call(&tree, sample.stack,
+                          tree_kernel_frame(&tree, (KernelFrame){ function + 1, depth }));
             total[function] += seen >> function & 1 ? 0 : sample.weight;
             seen |= 1U << function;
         }

@@ -1,4 +1,4 @@
-#include "daemon/sampler/ring.h"
+#include "daemon/shared/ring.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

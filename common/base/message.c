@@ -1,0 +1,54 @@
+#include "common/base/message.h"
+
+#include <sys/socket.h>
+
+typedef union OneDescriptor {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(sizeof(int))];
+} OneDescriptor;
+
+int message_send(int socket, const void *message, size_t size, int pass_fd)
+{
+    struct iovec data = { (void *)message, size };
+    struct msghdr header = { .msg_iov = &data, .msg_iovlen = 1 };
+    OneDescriptor extra = { .space = {} };
+
+    if (pass_fd >= 0) {
+        extra.header.cmsg_len = CMSG_LEN(sizeof pass_fd);
+        extra.header.cmsg_level = SOL_SOCKET;
+        extra.header.cmsg_type = SCM_RIGHTS;
+        memcpy(CMSG_DATA(&extra.header), &pass_fd, sizeof pass_fd);
+        header.msg_control = &extra;
+        header.msg_controllen = sizeof extra;
+    }
+    return sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? negative_errno() : 0;
+}
+
+int message_receive(int socket, void *message, size_t size, int *ret_fd)
+{
+    OneDescriptor extra = { .space = {} };
+    struct iovec data = { message, size };
+    struct msghdr header = { .msg_iov = &data, .msg_iovlen = 1 };
+
+    if (ret_fd) {
+        header.msg_control = &extra;
+        header.msg_controllen = sizeof extra;
+    }
+
+    /* A peer that closed without reading everything leaves this error ahead of its last words. */
+    ssize_t n;
+    do
+        n = recvmsg(socket, &header, MSG_DONTWAIT | MSG_TRUNC | MSG_CMSG_CLOEXEC);
+    while (n < 0 && errno == ECONNRESET);
+    if (n <= 0)
+        return n < 0 ? negative_errno() : 0;
+    if ((size_t)n != size)
+        return -EBADMSG;
+
+    if (ret_fd) {
+        *ret_fd = -1;
+        if (extra.header.cmsg_type == SCM_RIGHTS)
+            memcpy(ret_fd, CMSG_DATA(&extra.header), sizeof *ret_fd);
+    }
+    return 1;
+}

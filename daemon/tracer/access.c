@@ -1,0 +1,97 @@
+#include "daemon/tracer/access.h"
+
+#include <poll.h>
+#include <pthread.h>
+
+#include "common/base/alloc.h"
+#include "common/base/io.h"
+#include "common/base/message.h"
+
+#define OPEN_FILES_MAX 64
+#define LENDER_TIMEOUT_MSEC 1000
+
+static struct {
+    pthread_mutex_t mutex;
+    int fd;
+    uint8_t request; /* its answer repeats it, so that a late one is told apart */
+} lender = { PTHREAD_MUTEX_INITIALIZER, -1, 0 };
+
+static int await_byte(int socket, uint8_t *ret, int *ret_fd)
+{
+    if (poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, LENDER_TIMEOUT_MSEC) <= 0)
+        return -ETIMEDOUT;
+    return message_receive(socket, ret, 1, ret_fd) > 0 ? 0 : -ECONNRESET;
+}
+
+/* The client says when it has read the reply: reading ahead would drop our first descriptor. */
+void access_accept_lender(int connection)
+{
+    static const char reply[] = "{\"parameters\":{}}";
+    _cleanup_close_ int fd = connection;
+    uint8_t ready;
+
+    pthread_mutex_lock(&lender.mutex);
+    if (message_send(fd, reply, sizeof reply, -1) == 0 && await_byte(fd, &ready, NULL) == 0)
+        fd = TAKE_VALUE(lender.fd, fd);
+    pthread_mutex_unlock(&lender.mutex);
+}
+
+static int ask_lender(int path_fd)
+{
+    int r = lender.fd < 0 ? -EACCES
+                          : message_send(lender.fd, &(uint8_t){ ++lender.request }, 1, path_fd);
+
+    while (r == 0) {
+        _cleanup_close_ int fd = -1;
+        uint8_t answered;
+
+        r = await_byte(lender.fd, &answered, &fd);
+        if (r == 0 && answered == lender.request)
+            return fd < 0 ? -EACCES : TAKE_FD(fd);
+    }
+    return -EACCES;
+}
+
+/* By a thread: the first one may have exited. */
+static int open_memory(uint32_t pid, uint32_t tid)
+{
+    _cleanup_free_ char *path = must_asprintf("/proc/%u/task/%u/mem", pid, tid);
+
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0 || (errno != EACCES && errno != EPERM))
+        return fd < 0 ? negative_errno() : fd;
+
+    _cleanup_close_ int path_fd = open(path, O_PATH | O_CLOEXEC);
+    if (path_fd < 0)
+        return negative_errno();
+
+    pthread_mutex_lock(&lender.mutex);
+    fd = ask_lender(path_fd);
+    pthread_mutex_unlock(&lender.mutex);
+    return fd;
+}
+
+int memories_find(const Memories *memories, uint32_t pid)
+{
+    uint64_t entry = map_get(&memories->by_pid, pid);
+
+    return entry ? (int)entry : -ENOENT;
+}
+
+int memories_open(Memories *memories, uint32_t pid, uint32_t tid)
+{
+    int old = memories_find(memories, pid);
+
+    closep(&old);
+    map_remove(&memories->by_pid, pid);
+    if (memories->by_pid.n == OPEN_FILES_MAX) {
+        MAP_FOREACH(entry, &memories->by_pid)
+            close((int)entry->value);
+        map_clear(&memories->by_pid);
+    }
+
+    int fd = open_memory(pid, tid);
+    if (fd > 0)
+        map_put(&memories->by_pid, pid, (uint64_t)fd);
+    return fd;
+}

@@ -1,0 +1,35 @@
+/* A process's memory as one trace sees it: read on first use, and written only here. Each byte is
+ * known or not. One that cannot be read is unknown. */
+#pragma once
+
+#include "common/base/map.h"
+#include "common/base/vector.h"
+
+#define SHADOW_ACCESS_MAX 64
+
+typedef struct Chunk Chunk;
+
+/* A zeroed one is ready for shadow_reset(). */
+typedef struct Shadow {
+    bool is_full; /* the trace has touched too much, and a write may have been dropped */
+
+    /* Private. */
+    int fd;
+    Map by_address;
+    VECTOR(Chunk *) chunks; /* as many are in use as `by_address` holds */
+    Chunk *recent[2];
+} Shadow;
+
+/* Forgets everything. FD is the process's /proc/PID/mem. */
+void shadow_reset(Shadow *shadow, int fd);
+void shadow_done(Shadow *shadow);
+
+/* SIZE is at most SHADOW_ACCESS_MAX. Returns a bit for each byte that is known. */
+uint64_t shadow_read(Shadow *shadow, uint64_t address, void *out, size_t size);
+void shadow_write(Shadow *shadow, uint64_t address, const void *data, size_t size, uint64_t known);
+
+/* The lowest N bits, for N up to 64. */
+static inline uint64_t low_bits(size_t n)
+{
+    return n >= 64 ? UINT64_MAX : (UINT64_C(1) << n) - 1;
+}
