@@ -101,6 +101,7 @@ daemon_libdaemon_a_SOURCES = \
 client_libclient_a_SOURCES = \
 	client/analysis/profile.c client/analysis/profile.h \
 	client/analysis/tally.c client/analysis/tally.h \
+	client/analysis/trace.h \
 	client/commands/commands.h \
 	client/commands/delete.c \
 	client/commands/export.c \
@@ -117,9 +118,11 @@ client_libclient_a_SOURCES = \
 	client/export/gcc.c \
 	client/export/llvm.c \
 	client/export/profd.c \
+	client/feedback/counts.c client/feedback/counts.h \
 	client/feedback/program.c client/feedback/program.h \
 	client/feedback/source-profile.c client/feedback/source-profile.h \
 	client/feedback/training.c client/feedback/training.h \
+	client/feedback/verdict.c client/feedback/verdict.h \
 	client/launch.c client/launch.h \
 	client/lend.c client/lend.h \
 	client/options.c client/options.h \

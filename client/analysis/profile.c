@@ -51,7 +51,9 @@ static int add_info(Profile *profile, const RecordingInfo *info)
 {
     if (profile->ids.n == 0) {
         info_copy(&profile->info, info);
-    } else if (!streq(profile->info.event, info->event)) {
+    } else if (!streq(profile->info.event, info->event) &&
+               !(profile->wants_traces && profile->info.totals.traces > 0 &&
+                 info->totals.traces > 0)) {
         error_format(&profile->error,
                      "it samples %s, and cannot be merged with one of %s; select them apart",
                      info->event, profile->info.event);

@@ -22,6 +22,8 @@ typedef struct Profile {
     RecordingInfo info; /* of those read so far, merged */
     VECTOR(uint64_t) ids;
 
+    bool wants_traces; /* so recordings that have them merge, whatever their events */
+
     RecordingReader *recording;
     Segment segment;
 

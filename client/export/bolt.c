@@ -1,8 +1,9 @@
-/* The text that llvm-bolt's -data reads: a count for each offset in each function. */
+/* The text that llvm-bolt's -data reads. */
 #include <inttypes.h>
 
 #include "client/export/formats.h"
-#include "client/feedback/training.h"
+#include "client/feedback/verdict.h"
+#include "common/base/log.h"
 
 /* BOLT tells local functions of one name apart as NAME/1, NAME/2 and so on, by address. */
 static uint32_t *number_local_symbols(const SymbolTable *table)
@@ -19,10 +20,40 @@ static uint32_t *number_local_symbols(const SymbolTable *table)
 
 static bool has_function(SymbolTable *table, const TrainedProgram *trained)
 {
-    VECTOR_FOREACH(place, &trained->counts)
-        if (symbol_table_find(table, place->address))
+    VECTOR_FOREACH(span, counts_hits(&trained->counts))
+        if (symbol_table_find(table, span->from))
             return true;
     return false;
+}
+
+/* A count for each offset in each function. */
+static void print_samples(const Counts *counts, SymbolTable *table, FILE *stream)
+{
+    _cleanup_free_ uint32_t *numbers = number_local_symbols(table);
+
+    fputs("no_lbr\n", stream);
+    VECTOR_FOREACH(sample, &counts->samples) {
+        const Symbol *symbol = symbol_table_find(table, sample->from);
+
+        if (!symbol || strpbrk(symbol->name, " \n"))
+            continue;
+        fprintf(stream, "1 %s", symbol->name);
+        if (symbol->is_local)
+            fprintf(stream, "/%u", numbers[symbol - table->symbols.items]);
+        fprintf(stream, " %" PRIx64 " %" PRIu64 "\n", sample->from - symbol->start, sample->count);
+    }
+}
+
+/* BOLT's pre-aggregated form. Its other one wants each range cut into basic blocks, which only BOLT
+ * itself knows. */
+static void print_branches(const Counts *counts, FILE *stream)
+{
+    VECTOR_FOREACH(branch, &counts->branches)
+        fprintf(stream, "B %" PRIx64 " %" PRIx64 " %" PRIu64 " 0\n", branch->from, branch->to,
+                branch->count);
+    VECTOR_FOREACH(range, &counts->ranges)
+        fprintf(stream, "F %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", range->from, range->to,
+                range->count);
 }
 
 int export_bolt(const Options *options, Selection *selection, Output *output, Error *error)
@@ -43,19 +74,12 @@ int export_bolt(const Options *options, Selection *selection, Output *output, Er
                          "%s has no symbols for its sampled functions; BOLT needs it unstripped",
                          trained->program->path);
 
-    _cleanup_free_ uint32_t *numbers = number_local_symbols(table);
-    fputs("no_lbr\n", output->stream);
-    VECTOR_FOREACH(place, &trained->counts) {
-        const Symbol *symbol = symbol_table_find(table, place->address);
-
-        if (!symbol || strpbrk(symbol->name, " \n"))
-            continue;
-        fprintf(output->stream, "1 %s", symbol->name);
-        if (symbol->is_local)
-            fprintf(output->stream, "/%u", numbers[symbol - table->symbols.items]);
-        fprintf(output->stream, " %" PRIx64 " %" PRIu64 "\n", place->address - symbol->start,
-                place->count);
+    if (counts_have_branches(&trained->counts)) {
+        print_branches(&trained->counts, output->stream);
+        log_info("the profile holds branches, so give llvm-bolt -data=FILE --pa");
+    } else {
+        print_samples(&trained->counts, table, output->stream);
     }
-    training_summarize(&training);
+    verdict_summarize(&training);
     return 0;
 }

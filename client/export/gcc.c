@@ -3,6 +3,7 @@
 
 #include "client/export/formats.h"
 #include "client/feedback/source-profile.h"
+#include "client/feedback/verdict.h"
 #include "common/base/log.h"
 #include "common/base/parse.h"
 
@@ -11,6 +12,7 @@
 #define TAG_NAMES 0xaa000000
 #define TAG_FUNCTIONS 0xac000000
 #define TAG_MODULES 0xae000000
+#define HISTOGRAM_OF_CALLS 7
 #define FILE_UNKNOWN UINT32_MAX
 
 #define GCC_OLDEST 12
@@ -57,8 +59,13 @@ static void put_instance(Writer *writer, const Instance *instance)
     put32(out, instance->inlined.n);
     VECTOR_FOREACH(line, &instance->lines) {
         put32(out, line->location);
-        put32(out, 0); /* call targets */
+        put32(out, line->n_calls);
         put64(out, line->count);
+        for (size_t i = 0; i < line->n_calls; i++) {
+            put32(out, HISTOGRAM_OF_CALLS);
+            put64(out, intern(&writer->names, 0, line->calls[i].target) - 1);
+            put64(out, line->calls[i].count);
+        }
         VECTOR_PUSH(&writer->counts, line->count);
     }
     VECTOR_FOREACH(inlined, &instance->inlined) {
@@ -194,6 +201,6 @@ int export_gcc(const Options *options, Selection *selection, Output *output, Err
 
     write_profile(&profile, gcc >= GCC_WITH_VERSION_3 ? 3 : 2, output->stream);
     log_info("the profile is for GCC %u", (unsigned)gcc);
-    training_summarize(&training);
+    verdict_summarize(&training);
     return 0;
 }

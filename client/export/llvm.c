@@ -3,6 +3,7 @@
 
 #include "client/export/formats.h"
 #include "client/feedback/source-profile.h"
+#include "client/feedback/verdict.h"
 
 static void print_location(Location location, int depth, FILE *stream)
 {
@@ -15,7 +16,10 @@ static void print_body(const Instance *instance, int depth, FILE *stream)
 {
     VECTOR_FOREACH(line, &instance->lines) {
         print_location(line->location, depth, stream);
-        fprintf(stream, ": %" PRIu64 "\n", line->count);
+        fprintf(stream, ": %" PRIu64, line->count);
+        for (size_t i = 0; i < line->n_calls; i++)
+            fprintf(stream, " %s:%" PRIu64, line->calls[i].target, line->calls[i].count);
+        fputc('\n', stream);
     }
     VECTOR_FOREACH(inlined, &instance->inlined) {
         print_location((*inlined)->call_site, depth, stream);
@@ -39,6 +43,6 @@ int export_llvm(const Options *options, Selection *selection, Output *output, Er
                 (*function)->total, (*function)->head);
         print_body(*function, 1, output->stream);
     }
-    training_summarize(&training);
+    verdict_summarize(&training);
     return 0;
 }

@@ -16,10 +16,11 @@
 
 typedef struct Scope {
     Instance *instance;
+    Instance *function; /* that it is inlined in, or itself */
     int declared_line;
 } Scope;
 
-/* What is known about one of the program's counts. */
+/* What is known about one of the points. */
 typedef struct Claim {
     Scope scope;
     Dwarf_Die unit;
@@ -29,8 +30,9 @@ typedef struct Walk {
     SourceProfile *profile;
     TrainedProgram *trained;
     Discriminators discriminators;
-    Claim *claims;
-    Dwarf_Die unit; /* that has the line table */
+    AddressCounts points; /* the instructions that get a line; ascending */
+    Claim *claims;        /* one for each */
+    Dwarf_Die unit;       /* that has the line table */
 } Walk;
 
 void source_profile_done(SourceProfile *profile)
@@ -38,6 +40,7 @@ void source_profile_done(SourceProfile *profile)
     VECTOR_FOREACH(instance, &profile->all) {
         vector_free(&(*instance)->lines);
         vector_free(&(*instance)->inlined);
+        vector_free(&(*instance)->calls);
         map_free(&(*instance)->counts);
         free(*instance);
     }
@@ -109,15 +112,15 @@ static const char *text_of(Dwarf_Die *die, unsigned name)
 /* Gives SCOPE, unless that is NULL, the counts in the DIE's ranges. Returns the first, or NULL. */
 static const AddressCount *claim(Walk *walk, Dwarf_Die *die, const Scope *scope)
 {
-    const AddressCount *counts = walk->trained->counts.items, *first = NULL;
+    const AddressCount *counts = walk->points.items, *first = NULL;
     Dwarf_Addr base, start, end;
 
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
         /* Code that the linker dropped is left at address 0 or 1. */
         if (start <= 1)
             continue;
-        for (size_t i = VECTOR_UPPER_BOUND(&walk->trained->counts, address, start - 1);
-             i < walk->trained->counts.n && counts[i].address < end; i++) {
+        for (size_t i = VECTOR_UPPER_BOUND(&walk->points, address, start - 1);
+             i < walk->points.n && counts[i].address < end; i++) {
             first = first ?: &counts[i];
             if (!scope)
                 return first;
@@ -163,14 +166,14 @@ static bool find_declared_line(Dwarf_Die *die, int *ret)
 static Scope enter_function(Walk *walk, Dwarf_Die *die, Scope outer, uint64_t address)
 {
     _cleanup_free_ char *name = name_of(walk, die, address);
-    Scope scope = {};
+    Scope scope = { .function = outer.function };
     uint32_t copies;
 
     if (!name || !find_declared_line(die, &scope.declared_line))
         return scope;
 
     if (dwarf_tag(die) == DW_TAG_subprogram)
-        scope.instance = get_instance(walk->profile, NULL, 0, name);
+        scope.function = scope.instance = get_instance(walk->profile, NULL, 0, name);
     else if (outer.instance)
         scope.instance = get_instance(walk->profile, outer.instance,
                                       locate(walk, outer, number_of(die, DW_AT_call_line),
@@ -214,39 +217,158 @@ static void walk_units(Walk *walk)
                           (Scope){}, 0);
 }
 
-/* Each of a line's instructions ran as often as the line did, so the line takes the highest count
- * among them and not their sum. Returns whether the address has a function. */
-static bool add_count(const Walk *walk, Claim *owner, const AddressCount *place)
+static void add_point(Walk *walk, uint64_t address)
 {
-    Dwarf_Line *row = owner->scope.instance ? dwarf_getsrc_die(&owner->unit, place->address) : NULL;
+    VECTOR_PUSH(&walk->points, { address, counts_at(&walk->trained->counts, address) });
+}
+
+/* Branch stacks also tell what did not run, so each line of a function that ran gets a point. */
+static void add_rows(Walk *walk, Dwarf_Die *unit, const Map *functions_run)
+{
+    SymbolTable *symbols = walk->trained->program->symbols;
+    Dwarf_Lines *rows;
+    size_t n = 0;
+
+    dwarf_getsrclines(unit, &rows, &n);
+    for (size_t i = 0; i < n; i++) {
+        Dwarf_Addr address = 0;
+
+        dwarf_lineaddr(dwarf_onesrcline(rows, i), &address);
+        const Symbol *symbol = symbol_table_find(symbols, address);
+        if (symbol ? map_get(functions_run, symbol->start)
+                   : counts_at(&walk->trained->counts, address))
+            add_point(walk, address);
+    }
+}
+
+static void sort_points(Walk *walk)
+{
+    size_t kept = 0;
+
+    VECTOR_SORT(&walk->points, compare_address_counts);
+    VECTOR_FOREACH(point, &walk->points)
+        if (kept == 0 || point->address != walk->points.items[kept - 1].address)
+            walk->points.items[kept++] = *point;
+    walk->points.n = kept;
+}
+
+static void choose_points(Walk *walk)
+{
+    const Counts *counts = &walk->trained->counts;
+    const Program *program = walk->trained->program;
+    _cleanup_(map_free) Map functions_run = {};
+    _cleanup_vector_ VECTOR(Dwarf_Die) units = {};
+    Dwarf_Die die;
+
+    if (!counts_have_branches(counts)) {
+        VECTOR_FOREACH(sample, &counts->samples)
+            VECTOR_PUSH(&walk->points, { sample->from, sample->count });
+        return;
+    }
+
+    VECTOR_FOREACH(range, &counts->ranges) {
+        const Symbol *symbol = symbol_table_find(program->symbols, range->from);
+
+        map_put(&functions_run, symbol ? symbol->start : 0, 1);
+        add_point(walk, range->from);
+        add_point(walk, range->to);
+    }
+    sort_points(walk);
+
+    for (Dwarf_CU *unit = NULL;
+         dwarf_get_units(program->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
+        if (claim(walk, &die, NULL))
+            VECTOR_PUSH(&units, die);
+    VECTOR_FOREACH(unit, &units)
+        add_rows(walk, unit, &functions_run);
+    sort_points(walk);
+}
+
+/* Returns -ENOENT without a function, and -ENODATA for code that belongs to no line. */
+static int locate_point(const Walk *walk, size_t index, Location *ret, uint32_t *ret_copies)
+{
+    Claim *owner = &walk->claims[index];
+    Dwarf_Line *row = owner->scope.instance
+                          ? dwarf_getsrc_die(&owner->unit, walk->points.items[index].address)
+                          : NULL;
     unsigned discriminator = 0;
-    uint32_t copies;
     int line = 0;
 
     dwarf_lineno(row, &line);
     dwarf_linediscriminator(row, &discriminator);
-    if (line > 0) {
-        Location location = locate(walk, owner->scope, line, discriminator, &copies);
-        Map *counts = &owner->scope.instance->counts;
+    if (line <= 0)
+        return row ? -ENODATA : -ENOENT;
 
-        map_put(counts, location, MAX(map_get(counts, location), place->count * copies));
+    *ret = locate(walk, owner->scope, line, discriminator, ret_copies);
+    return 0;
+}
+
+/* Each of a line's instructions ran as often as the line did, so the line takes the highest count
+ * among them and not their sum. Returns whether the point has a function. */
+static bool add_count(const Walk *walk, size_t index)
+{
+    Location location;
+    uint32_t copies;
+
+    int r = locate_point(walk, index, &location, &copies);
+    if (r == 0) {
+        Map *counts = &walk->claims[index].scope.instance->counts;
+
+        map_put(counts, location,
+                MAX(map_get(counts, location), 1 + walk->points.items[index].count * copies));
     }
-    return row;
+    return r != -ENOENT;
+}
+
+/* SIZE_MAX if there is none. */
+static size_t find_point(const Walk *walk, uint64_t address)
+{
+    size_t after = VECTOR_UPPER_BOUND(&walk->points, address, address);
+
+    return after > 0 && walk->points.items[after - 1].address == address ? after - 1 : SIZE_MAX;
+}
+
+/* A branch to a function's first instruction is a call, or a jump in place of one. */
+static void add_call(const Walk *walk, const Span *branch)
+{
+    const Symbol *symbol = symbol_table_find(walk->trained->program->symbols, branch->to);
+    size_t from = find_point(walk, branch->from), to = find_point(walk, branch->to);
+    Instance *callee = to == SIZE_MAX ? NULL : walk->claims[to].scope.function;
+    Location location;
+    uint32_t copies;
+
+    if (!callee || !symbol || symbol->start != branch->to || strstr(symbol->name, ".cold") ||
+        strstr(symbol->name, ".part."))
+        return;
+
+    callee->head += branch->count;
+    if (from != SIZE_MAX && locate_point(walk, from, &location, &copies) == 0)
+        VECTOR_PUSH(&walk->claims[from].scope.instance->calls,
+                    { location, callee->name, branch->count });
+}
+
+static void walk_done(Walk *walk)
+{
+    vector_free(&walk->points);
+    free(walk->claims);
 }
 
 static int add_program(SourceProfile *profile, TrainedProgram *trained,
                        Discriminators discriminators, Error *error)
 {
-    _cleanup_free_ Claim *claims = must_calloc(trained->counts.n, sizeof *claims);
-    Walk walk = { profile, trained, discriminators, .claims = claims };
+    _cleanup_(walk_done) Walk walk = { profile, trained, .discriminators = discriminators };
     uint64_t all = 0, described = 0;
 
+    choose_points(&walk);
+    walk.claims = must_calloc(walk.points.n, sizeof *walk.claims);
     walk_units(&walk);
-    for (size_t i = 0; i < trained->counts.n; i++) {
-        all += trained->counts.items[i].count;
-        if (add_count(&walk, &claims[i], &trained->counts.items[i]))
-            described += trained->counts.items[i].count;
+    for (size_t i = 0; i < walk.points.n; i++) {
+        all += walk.points.items[i].count;
+        described += add_count(&walk, i) ? walk.points.items[i].count : 0;
     }
+    if (counts_have_branches(&trained->counts))
+        VECTOR_FOREACH(branch, &trained->counts.branches)
+            add_call(&walk, branch);
 
     if (described == 0)
         return error_set(error, -ENODATA,
@@ -272,6 +394,44 @@ static int compare_instances(const void *left, const void *right)
     return COMPARE(a->call_site, b->call_site) ?: strcmp(a->name, b->name);
 }
 
+static int compare_targets(const void *left, const void *right)
+{
+    const CallCount *a = left, *b = right;
+
+    return COMPARE(a->location, b->location) ?: strcmp(a->target, b->target);
+}
+
+static int compare_calls(const void *left, const void *right)
+{
+    const CallCount *a = left, *b = right;
+
+    return COMPARE(a->location, b->location) ?: COMPARE(b->count, a->count) ?: strcmp(a->target, b->target);
+}
+
+static void finish_calls(Instance *instance)
+{
+    CallCount *calls = instance->calls.items;
+    size_t kept = 0;
+
+    VECTOR_SORT(&instance->calls, compare_targets);
+    VECTOR_FOREACH(call, &instance->calls)
+        if (kept > 0 && compare_targets(call, &calls[kept - 1]) == 0)
+            calls[kept - 1].count += call->count;
+        else
+            calls[kept++] = *call;
+    instance->calls.n = kept;
+    VECTOR_SORT(&instance->calls, compare_calls);
+
+    VECTOR_FOREACH(call, &instance->calls) {
+        LineCount *line =
+            &instance->lines
+                 .items[VECTOR_UPPER_BOUND(&instance->lines, location, call->location) - 1];
+
+        line->calls = line->calls ?: call;
+        line->n_calls++;
+    }
+}
+
 /* Sorts them, sums them up, and drops those that got no line. Returns their total. */
 static uint64_t finish_instances(InstanceVector *instances)
 {
@@ -283,13 +443,15 @@ static uint64_t finish_instances(InstanceVector *instances)
 
         instance->total = finish_instances(&instance->inlined);
         MAP_FOREACH(entry, &instance->counts) {
-            VECTOR_PUSH(&instance->lines, { (Location)entry->key, entry->value });
-            instance->total += entry->value;
+            VECTOR_PUSH(&instance->lines, { (Location)entry->key, .count = entry->value - 1 });
+            instance->total += entry->value - 1;
         }
         VECTOR_SORT(&instance->lines, compare_lines);
+        finish_calls(instance);
 
-        /* Samples show no calls. The declaration's line has the prologue, and zero means cold. */
-        instance->head = map_get(&instance->counts, 0) ?: 1;
+        /* Plain samples show no calls, but the declaration's line has the prologue. Zero would mean
+         * cold. */
+        instance->head = instance->head ?: MAX(map_get(&instance->counts, 0), 2) - 1;
         sum += instance->total;
         if (instance->total > 0)
             instances->items[kept++] = instance;

@@ -14,9 +14,17 @@ typedef enum Discriminators {
 /* A line's offset in the high half, and its discriminator in the low one. */
 typedef uint32_t Location;
 
+typedef struct CallCount {
+    Location location;
+    const char *target;
+    uint64_t count;
+} CallCount;
+
 typedef struct LineCount {
     Location location;
-    uint64_t count;
+    uint64_t count;         /* zero: branch stacks show that it did not run */
+    const CallCount *calls; /* the most frequent first */
+    size_t n_calls;
 } LineCount;
 
 typedef struct Instance Instance;
@@ -33,7 +41,8 @@ struct Instance {
 
     /* Private. */
     uint32_t id;
-    Map counts; /* by location */
+    Map counts; /* by location; each is one more than the count */
+    VECTOR(CallCount) calls;
 };
 
 /* A zeroed one is empty. */

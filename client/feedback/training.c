@@ -1,21 +1,33 @@
 #include "client/feedback/training.h"
 
-#include <inttypes.h>
+#include "client/analysis/trace.h"
+#include "client/feedback/verdict.h"
 
-#include "client/wording.h"
-#include "common/base/log.h"
+/* For a sample or a range of average weight. Compilers divide counts among blocks in whole numbers.
+ */
+#define COUNT_PER_HIT 100
 
-/* Compilers divide counts among blocks in whole numbers. */
-#define COUNT_PER_SAMPLE 100
-#define SAMPLES_ENOUGH 1000
-#define BINARIES_LISTED 5
+/* In code without symbols, a longer range is taken for nonsense. */
+#define UNNAMED_RANGE_BYTES_MAX (16 * KIB)
+
+/* A binary of the current recording. */
+typedef struct Loaded {
+    TrainedProgram *trained;
+    VECTOR(ProgramHeaderRow) segments;
+} Loaded;
+
+/* A frame of the current segment. */
+typedef struct Spot {
+    TrainedProgram *trained; /* NULL: it is in none of the programs */
+    uint64_t address;
+    const Symbol *function;
+} Spot;
 
 void training_done(Training *training)
 {
     VECTOR_FOREACH(trained, &training->programs) {
         program_free(trained->program);
-        vector_free(&trained->counts);
-        map_free(&trained->weights);
+        counts_done(&trained->counts);
     }
     vector_free(&training->programs);
     profile_done(&training->profile);
@@ -30,123 +42,130 @@ static TrainedProgram *find_program(Training *training, const char *identity)
     return NULL;
 }
 
-/* A binary of the current recording. */
-typedef struct Place {
-    TrainedProgram *trained;
-    VECTOR(ProgramHeaderRow) segments;
-} Place;
-
-/* By the recording's program headers: a debug file's have lost their offsets. */
-static void add_weight(Training *training, const Place *place, uint64_t offset, uint64_t weight)
+/* By the recording's program headers, as a debug file's have lost their offsets. It has none for a
+ * binary that it could not read. */
+static Spot find_spot(const Loaded *loaded, uint64_t offset)
 {
-    VECTOR_FOREACH(segment, &place->segments) {
-        if (offset - segment->offset >= segment->file_size)
-            continue;
+    Program *program = loaded->trained ? loaded->trained->program : NULL;
+    uint64_t address = 0;
 
-        uint64_t address = offset - segment->offset + segment->address;
-        Map *weights = &place->trained->weights;
-        map_put(weights, address, map_get(weights, address) + weight ?: 1);
-        place->trained->samples++;
-        training->samples++;
-        training->weight += weight;
-        return;
-    }
+    if (program && loaded->segments.n == 0)
+        binary_address_of(program->binary, offset, &address);
+    VECTOR_FOREACH(segment, &loaded->segments)
+        if (offset - segment->offset < segment->file_size)
+            address = offset - segment->offset + segment->address;
+    return program && address
+               ? (Spot){ loaded->trained, address, symbol_table_find(program->symbols, address) }
+               : (Spot){};
 }
 
 /* Only the innermost frame counts. Time in a callee or the kernel says little about how often the
  * calling line ran. */
-static void add_segment(Training *training, const Place *places)
+static void add_sample(Training *training, const SegmentSample *sample, const Spot *spots)
+{
+    const Profile *profile = &training->profile;
+    uint32_t leaf = profile->segment.nodes.items[sample->stack - 1].frame;
+    uint32_t object = profile_frame_object(profile, leaf);
+    const Spot *spot = &spots[leaf];
+
+    VECTOR_EXTEND(&training->samples_by_object, object);
+    training->samples_by_object.items[object - 1]++;
+    if (!spot->trained)
+        return;
+
+    spans_add(&spot->trained->counts.samples, spot->address, spot->address, sample->weight ?: 1);
+    spot->trained->samples++;
+    spot->trained->samples_without_traces += profile->recording->info.totals.traces == 0;
+    training->samples++;
+    training->sample_weight += sample->weight ?: 1;
+}
+
+/* Hardware drops and mangles entries, and an interrupt can leave a gap. */
+static void add_range(Training *training, const Spot *from, const Spot *to, uint64_t weight)
+{
+    TrainedProgram *trained = from->trained;
+
+    if (!trained || to->trained != trained)
+        return;
+    if (from->address > to->address || from->function != to->function ||
+        (!from->function && to->address - from->address > UNNAMED_RANGE_BYTES_MAX)) {
+        trained->bad_ranges++;
+        return;
+    }
+
+    spans_add(&trained->counts.ranges, from->address, to->address, weight);
+    trained->ranges++;
+    trained->traces += TAKE_VALUE(trained->last_trace, training->traces) != training->traces;
+    training->ranges++;
+    training->range_weight += weight;
+}
+
+static void add_branch(const Spot *from, const Spot *to, uint64_t weight)
+{
+    if (from->trained)
+        spans_add(&from->trained->counts.branches, from->address,
+                  to->trained == from->trained ? to->address : 0, weight);
+    if (to->trained && to->trained != from->trained)
+        spans_add(&to->trained->counts.branches, 0, to->address, weight);
+}
+
+/* Emulation also knows the ranges at both ends. With them, code whose every branch depends on
+ * something unknown still gets counts. */
+static void add_trace(Training *training, const SegmentTrace *trace, const Spot *spots)
 {
     const Segment *segment = &training->profile.segment;
+    uint64_t weight = trace_runs(trace);
+    uint32_t start = trace->start;
 
-    VECTOR_FOREACH(sample, &segment->samples) {
-        if (!sample->stack)
-            continue;
+    training->traces++;
+    for (size_t i = trace->first_branch; i < trace->first_branch + trace->n_branches; i++) {
+        const SegmentBranch *branch = &segment->branches.items[i];
 
-        uint32_t leaf = segment->nodes.items[sample->stack - 1].frame;
-        uint32_t object = profile_frame_object(&training->profile, leaf);
-        const SegmentFrame *frame = &segment->frames.items[leaf - 1];
-        uint64_t start = frame->symbol ? segment->symbols.items[frame->symbol - 1].start : 0;
-
-        VECTOR_EXTEND(&training->samples_by_object, object);
-        training->samples_by_object.items[object - 1]++;
-        add_weight(training, &places[frame->binary - 1], start + frame->offset,
-                   sample->weight ?: 1);
+        add_range(training, &spots[start], &spots[branch->from], weight);
+        add_branch(&spots[branch->from], &spots[branch->to], weight);
+        start = branch->to;
     }
+    if (trace->start && (start != trace->end || trace->n_branches == 0))
+        add_range(training, &spots[start], &spots[trace->end], weight);
+}
+
+static void add_segment(Training *training, const Loaded *loaded)
+{
+    const Segment *segment = &training->profile.segment;
+    _cleanup_free_ Spot *spots = must_calloc(segment->frames.n + 1, sizeof *spots);
+
+    for (size_t i = 0; i < segment->frames.n; i++) {
+        const SegmentFrame *frame = &segment->frames.items[i];
+        spots[i + 1] = find_spot(&loaded[frame->binary - 1], segment_frame_offset(segment, frame));
+    }
+    VECTOR_FOREACH(sample, &segment->samples)
+        if (sample->stack)
+            add_sample(training, sample, spots);
+    VECTOR_FOREACH(trace, &segment->traces)
+        add_trace(training, trace, spots);
 }
 
 static void add_recording(Training *training)
 {
     const RecordingReader *recording = training->profile.recording;
-    _cleanup_free_ Place *places = must_calloc(recording->binaries.n, sizeof *places);
+    _cleanup_free_ Loaded *loaded = must_calloc(recording->binaries.n, sizeof *loaded);
 
-    VECTOR_FOREACH(header, &recording->program_headers) {
-        Place *place = &places[header->binary - 1];
-
-        place->trained =
-            find_program(training, recording->binaries.items[header->binary - 1].identity);
-        if (place->trained && header->type == PT_LOAD)
-            VECTOR_PUSH(&place->segments, *header);
-    }
-    while (profile_next_segment(&training->profile))
-        add_segment(training, places);
     for (size_t i = 0; i < recording->binaries.n; i++)
-        vector_free(&places[i].segments);
-}
+        loaded[i].trained = find_program(training, recording->binaries.items[i].identity);
+    VECTOR_FOREACH(header, &recording->program_headers)
+        if (loaded[header->binary - 1].trained && header->type == PT_LOAD)
+            VECTOR_PUSH(&loaded[header->binary - 1].segments, *header);
 
-static int compare_addresses(const void *left, const void *right)
-{
-    return COMPARE(((const AddressCount *)left)->address, ((const AddressCount *)right)->address);
+    while (profile_next_segment(&training->profile))
+        add_segment(training, loaded);
+    for (size_t i = 0; i < recording->binaries.n; i++)
+        vector_free(&loaded[i].segments);
 }
 
 /* From weights, so that recordings of different rates merge rightly. */
-static void make_counts(const Training *training, TrainedProgram *trained)
+static double scale(uint64_t hits, uint64_t weight)
 {
-    double scale = COUNT_PER_SAMPLE * (double)training->samples / (double)(training->weight ?: 1);
-
-    MAP_FOREACH(entry, &trained->weights) {
-        double count = MIN((double)entry->value * scale + 0.5, 0x1p48);
-        VECTOR_PUSH(&trained->counts, { entry->key, (uint64_t)count ?: 1 });
-    }
-    VECTOR_SORT(&trained->counts, compare_addresses);
-}
-
-/* Appends the busiest binaries to the message. Returns CODE. */
-static int list_sampled(Training *training, int code, Error *error)
-{
-    uint64_t *samples = training->samples_by_object.items;
-    int listed = 0;
-
-    for (; listed < BINARIES_LISTED; listed++) {
-        uint32_t best = 0;
-
-        for (uint32_t id = 1; id <= training->samples_by_object.n; id++)
-            if (*profile_object(&training->profile, id)->identity &&
-                samples[id - 1] > (best ? samples[best - 1] : 0))
-                best = id;
-        if (!best)
-            break;
-        error_format(error, "%s%s%s (%" PRIu64 ")", error->message,
-                     listed == 0 ? "; these have samples: " : ", ",
-                     profile_object(&training->profile, best)->path,
-                     TAKE_VALUE(samples[best - 1], 0));
-    }
-    return error_set(error, code, "%s%s", error->message, listed ? "" : "; no binary has samples");
-}
-
-static int explain_no_samples(Training *training, const Program *program, Error *error)
-{
-    for (uint32_t id = 1; id <= training->samples_by_object.n; id++) {
-        const ProfileObject *object = profile_object(&training->profile, id);
-
-        if (streq(basename(object->path), basename(program->path)) && *object->identity &&
-            !streq(object->identity, program->binary->identity))
-            return error_set(error, -ESTALE,
-                             "%s is another build than the one that ran: it has %s, not %s",
-                             program->path, program->binary->identity, object->identity);
-    }
-    return error_set(error, -ENODATA, "%s has no samples: it did not run, or too briefly",
-                     program->path);
+    return COUNT_PER_HIT * (double)hits / (double)(weight ?: 1);
 }
 
 static int open_programs(Training *training, const Options *options, Error *error)
@@ -169,54 +188,20 @@ int training_load(Training *training, const Options *options, Selection *selecti
     int opened = open_programs(training, options, error);
 
     profile_init(&training->profile, selection);
+    training->profile.wants_traces = true;
     while (profile_next_recording(&training->profile))
         add_recording(training);
 
     int r = profile_result(&training->profile, error);
     if (r < 0 || opened < 0)
-        return r ?: list_sampled(training, opened, error);
+        return r ?: verdict_list_sampled(training, opened, error);
 
     VECTOR_FOREACH(trained, &training->programs) {
-        if (trained->samples == 0)
-            return list_sampled(training, explain_no_samples(training, trained->program, error),
-                                error);
-        make_counts(training, trained);
+        if (trained->samples == 0 && trained->ranges == 0)
+            return verdict_list_sampled(
+                training, verdict_no_samples(training, trained->program, error), error);
+        counts_finish(&trained->counts, scale(training->samples, training->sample_weight),
+                      scale(training->ranges, training->range_weight));
     }
     return 0;
-}
-
-static void summarize_program(const TrainedProgram *trained, uint64_t all_samples)
-{
-    SymbolTable *table = trained->program->symbols;
-    uint64_t hit = 0, hit_bytes = 0, bytes = 0;
-    const Symbol *last = NULL;
-
-    VECTOR_FOREACH(place, &trained->counts) {
-        const Symbol *symbol = symbol_table_find(table, place->address);
-
-        if (symbol && symbol != TAKE_VALUE(last, symbol)) {
-            hit++;
-            hit_bytes += symbol->size;
-        }
-    }
-    VECTOR_FOREACH(symbol, &table->symbols)
-        bytes += symbol->size;
-
-    log_info("%s: %" PRIu64 " of the %" PRIu64 " samples, in %" PRIu64
-             " of its %zu functions (%s of its code)",
-             trained->program->path, trained->samples, all_samples, hit, table->symbols.n,
-             format_share(hit_bytes, bytes).text);
-    if (trained->samples < SAMPLES_ENOUGH)
-        log_warning("%s has too few samples: the compiler takes what they missed for cold, and "
-                    "may make it slower; train for longer, or raise -F",
-                    trained->program->path);
-}
-
-void training_summarize(Training *training)
-{
-    VECTOR_FOREACH(trained, &training->programs)
-        summarize_program(trained, training->profile.info.totals.samples);
-    log_warning("there are no branch stacks, so the counts are estimates from time; expect small "
-                "gains, and measure them");
-    warn_about_loss(&training->profile.info);
 }
