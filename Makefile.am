@@ -101,7 +101,6 @@ daemon_libdaemon_a_SOURCES = \
 client_libclient_a_SOURCES = \
 	client/analysis/profile.c client/analysis/profile.h \
 	client/analysis/tally.c client/analysis/tally.h \
-	client/analysis/trace.h \
 	client/commands/commands.h \
 	client/commands/delete.c \
 	client/commands/export.c \
@@ -123,6 +122,7 @@ client_libclient_a_SOURCES = \
 	client/feedback/source-profile.c client/feedback/source-profile.h \
 	client/feedback/training.c client/feedback/training.h \
 	client/feedback/verdict.c client/feedback/verdict.h \
+	client/feedback/weights.c client/feedback/weights.h \
 	client/launch.c client/launch.h \
 	client/lend.c client/lend.h \
 	client/options.c client/options.h \

@@ -115,6 +115,14 @@ int profile_result(const Profile *profile, Error *error)
     return profile->failure;
 }
 
+void profile_rewind(Profile *profile)
+{
+    info_done(&profile->info);
+    profile->info = (RecordingInfo){};
+    interner_free(&profile->uuids);
+    profile->ids.n = profile->next_source = 0;
+}
+
 uint32_t profile_frame_object(const Profile *profile, uint32_t frame)
 {
     return profile->object_of_binary.items[profile->segment.frames.items[frame - 1].binary - 1];

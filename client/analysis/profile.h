@@ -49,6 +49,9 @@ bool profile_next_recording(Profile *profile);
 bool profile_next_segment(Profile *profile);
 int profile_result(const Profile *profile, Error *error);
 
+/* For another reading. Objects and functions keep their numbers. */
+void profile_rewind(Profile *profile);
+
 /* FRAME is an id in the current segment. */
 uint32_t profile_frame_object(const Profile *profile, uint32_t frame);
 uint32_t profile_frame_function(Profile *profile, uint32_t frame);

@@ -1,10 +1,8 @@
 #include "client/feedback/training.h"
 
-#include "client/analysis/trace.h"
 #include "client/feedback/verdict.h"
 
-/* For a sample or a range of average weight. Compilers divide counts among blocks in whole numbers.
- */
+/* For a sample or range of average weight. Compilers divide counts in whole numbers. */
 #define COUNT_PER_HIT 100
 
 /* In code without symbols, a longer range is taken for nonsense. */
@@ -31,6 +29,7 @@ void training_done(Training *training)
     }
     vector_free(&training->programs);
     profile_done(&training->profile);
+    weights_done(&training->weights);
     vector_free(&training->samples_by_object);
 }
 
@@ -114,7 +113,7 @@ static void add_branch(const Spot *from, const Spot *to, uint64_t weight)
 static void add_trace(Training *training, const SegmentTrace *trace, const Spot *spots)
 {
     const Segment *segment = &training->profile.segment;
-    uint64_t weight = trace_runs(trace);
+    uint64_t weight = weights_runs(&training->weights, &training->profile, trace);
     uint32_t start = trace->start;
 
     training->traces++;
@@ -189,6 +188,7 @@ int training_load(Training *training, const Options *options, Selection *selecti
 
     profile_init(&training->profile, selection);
     training->profile.wants_traces = true;
+    weights_learn(&training->weights, &training->profile);
     while (profile_next_recording(&training->profile))
         add_recording(training);
 

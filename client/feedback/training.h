@@ -5,6 +5,7 @@
 #include "client/analysis/profile.h"
 #include "client/feedback/counts.h"
 #include "client/feedback/program.h"
+#include "client/feedback/weights.h"
 
 typedef struct TrainedProgram {
     Program *program;
@@ -23,6 +24,7 @@ typedef struct Training {
     VECTOR(uint64_t) samples_by_object;
 
     /* Private. */
+    TraceWeights weights;
     uint64_t traces;
     uint64_t samples, sample_weight, ranges, range_weight; /* in the programs */
 } Training;

@@ -89,8 +89,8 @@ class User:
                                    "PROFD_SOCKET": str(daemon.socket)})
 
     def run(self, *command, status=0, **extra):
-        result = subprocess.run([str(word) for word in command], capture_output=True, timeout=120,
-                                **{**self.settings, **extra})
+        result = subprocess.run([str(word) for word in command], capture_output=True,
+                                **{"timeout": 120, **self.settings, **extra})
         assert_no_sanitizer_report(result.stderr)
         assert status is None or result.returncode == status, result.stderr
         return result

@@ -68,10 +68,13 @@ static bool has_hidden_effects(const ZydisDecodedInstruction *instruction)
     case ZYDIS_MNEMONIC_LDMXCSR:
     case ZYDIS_MNEMONIC_VLDMXCSR:
     case ZYDIS_MNEMONIC_VZEROALL:
-    case ZYDIS_MNEMONIC_VPTEST: /* Zydis 4.0 omits the flags of these three */
+    case ZYDIS_MNEMONIC_BLSI: /* Zydis 4.0 is wrong about the flags of these four */
+    case ZYDIS_MNEMONIC_VPTEST:
     case ZYDIS_MNEMONIC_VTESTPS:
     case ZYDIS_MNEMONIC_VTESTPD:
         return true;
+    case ZYDIS_MNEMONIC_PAUSE: /* some processors exchange rax and r8 instead */
+        return instruction->raw.rex.B;
     default:
         return instruction->attributes & ZYDIS_ATTRIB_IS_PRIVILEGED;
     }

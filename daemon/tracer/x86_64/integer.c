@@ -303,13 +303,10 @@ static void select_bits(Cpu *cpu)
 {
     Value a = input(cpu, 1), index = IS(BZHI) ? input(cpu, 2) : known(0);
     uint64_t x = a.bits, n = index.bits & 0xff;
-    uint64_t result = IS(BZHI)   ? x & low_bits(n)
-                      : IS(BLSR) ? x & (x - 1)
-                      : IS(BLSI) ? x & -x
-                                 : x ^ (x - 1);
+    uint64_t result = IS(BZHI) ? x & low_bits(n) : IS(BLSR) ? x & (x - 1) : x ^ (x - 1);
 
     finish(cpu, (Value){ result, a.is_known && index.is_known },
-           IS(BZHI) ? n >= width(cpu) : (x != 0) == IS(BLSI), false);
+           IS(BZHI) ? n >= width(cpu) : x == 0, false);
 }
 
 static void advance(Cpu *cpu, unsigned pointer, uint64_t step)
@@ -361,8 +358,7 @@ static void (*const models[ZYDIS_MNEMONIC_MAX_VALUE + 1])(Cpu *cpu) = {
     MODEL(BT, test_bit), MODEL(BTS, test_bit), MODEL(BTR, test_bit), MODEL(BTC, test_bit),
     MODEL(BSF, count_bits), MODEL(BSR, count_bits), MODEL(POPCNT, count_bits),
     MODEL(TZCNT, count_bits), MODEL(LZCNT, count_bits),
-    MODEL(BZHI, select_bits), MODEL(BLSR, select_bits), MODEL(BLSI, select_bits),
-    MODEL(BLSMSK, select_bits),
+    MODEL(BZHI, select_bits), MODEL(BLSR, select_bits), MODEL(BLSMSK, select_bits),
     MODEL(MOVSB, copy_string), MODEL(MOVSW, copy_string), MODEL(MOVSD, copy_string),
     MODEL(MOVSQ, copy_string), MODEL(STOSB, copy_string), MODEL(STOSW, copy_string),
     MODEL(STOSD, copy_string), MODEL(STOSQ, copy_string),
