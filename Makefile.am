@@ -104,6 +104,7 @@ client_libclient_a_SOURCES = \
 	client/commands/commands.h \
 	client/commands/delete.c \
 	client/commands/export.c \
+	client/commands/import.c \
 	client/commands/list.c \
 	client/commands/record.c \
 	client/commands/report.c \
@@ -116,8 +117,13 @@ client_libclient_a_SOURCES = \
 	client/export/formats.h \
 	client/export/gcc.c \
 	client/export/llvm.c \
+	client/export/perf.c \
 	client/export/profd.c \
+	client/drop-in/drop-in.c client/drop-in/drop-in.h \
+	client/drop-in/record.c \
+	client/feedback/afdo.c client/feedback/afdo.h \
 	client/feedback/counts.c client/feedback/counts.h \
+	client/feedback/lines.c client/feedback/lines.h \
 	client/feedback/program.c client/feedback/program.h \
 	client/feedback/source-profile.c client/feedback/source-profile.h \
 	client/feedback/training.c client/feedback/training.h \
@@ -127,6 +133,15 @@ client_libclient_a_SOURCES = \
 	client/lend.c client/lend.h \
 	client/options.c client/options.h \
 	client/output.c client/output.h \
+	client/perf-data/format.h \
+	client/perf-data/header.c client/perf-data/header.h \
+	client/perf-data/import.c client/perf-data/import.h \
+	client/perf-data/input.c client/perf-data/input.h \
+	client/perf-data/kernel.c client/perf-data/kernel.h \
+	client/perf-data/layout.c client/perf-data/layout.h \
+	client/perf-data/locate.c client/perf-data/locate.h \
+	client/perf-data/records.c client/perf-data/records.h \
+	client/perf-data/writer.c client/perf-data/writer.h \
 	client/remote.c client/remote.h \
 	client/selection.c client/selection.h \
 	client/table.c client/table.h \
@@ -145,6 +160,15 @@ daemon_profd_recorder_SOURCES = daemon/recorder/main.c
 daemon_profd_recorder_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS)
 client_profctl_SOURCES = client/main.c
 client_profctl_LDADD = $(CLIENT_LIBS)
+
+# Stand-ins for the tools that GCC's own build calls, in a folder to put first on PATH.
+dropindir = $(pkglibexecdir)/drop-in
+dropin_PROGRAMS = client/drop-in/create_gcov client/drop-in/gcc-auto-profile client/drop-in/perf \
+	client/drop-in/profile_merger
+client_drop_in_create_gcov_LDADD = $(CLIENT_LIBS)
+client_drop_in_gcc_auto_profile_LDADD = $(CLIENT_LIBS)
+client_drop_in_perf_LDADD = $(CLIENT_LIBS)
+client_drop_in_profile_merger_LDADD = $(CLIENT_LIBS)
 
 if TRACER
 noinst_LIBRARIES += daemon/libtracer.a

@@ -6,8 +6,8 @@
 #include "common/base/log.h"
 
 static const Command *const commands[] = {
-    &command_record, &command_start, &command_stop,   &command_report, &command_export,
-    &command_list,   &command_show,  &command_delete, &command_status,
+    &command_record, &command_start, &command_stop, &command_report, &command_export,
+    &command_import, &command_list,  &command_show, &command_delete, &command_status,
 };
 
 static void print_overview(void)

@@ -16,6 +16,7 @@ typedef enum OptionGroup {
     OPTIONS_INPUT = 1 << 5,
     OPTIONS_REPORT = 1 << 6,
     OPTIONS_EXPORT = 1 << 7,
+    OPTIONS_IMPORT = 1 << 8,
 } OptionGroup;
 
 #define NO_LIMIT_GIVEN UINT64_MAX
@@ -23,8 +24,9 @@ typedef enum OptionGroup {
 typedef struct Options {
     const char *socket;
     bool help, version, json, quiet, keep_going;
+    bool acts_as_perf; /* `record` leaves a perf.data, and no recording */
     const char *output, *id_file;
-    const char *by, *sort, *format;
+    const char *by, *sort, *format, *event, *kallsyms;
     uint64_t limit, gcc_version;
     json_object *start;  /* parameters for Start */
     json_object *filter; /* parameters for List */

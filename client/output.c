@@ -1,5 +1,6 @@
 #include "client/output.h"
 
+#include <elf.h>
 #include <libgen.h>
 #include <sys/stat.h>
 
@@ -81,4 +82,15 @@ bool output_is_pipe(const char *path)
     struct stat status;
 
     return stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
+int output_protect_elf(const char *path, Error *error)
+{
+    _cleanup_close_ int fd =
+        !path || output_is_written_in_place(path) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    char magic[SELFMAG];
+
+    if (fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0)
+        return error_set(error, -EINVAL, "the output would replace the ELF file %s", path);
+    return 0;
 }

@@ -26,3 +26,6 @@ bool output_is_written_in_place(const char *path);
 
 /* Opening one to try it would end its reader's input. */
 bool output_is_pipe(const char *path);
+
+/* Guards against a slip on the command line. Takes NULL. */
+int output_protect_elf(const char *path, Error *error);

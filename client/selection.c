@@ -29,7 +29,7 @@ int selection_make(const Options *options, Selection *ret, Error *error)
 {
     bool has_filter = json_object_object_length(options->filter) > 0;
 
-    *ret = (Selection){ .remote = remote_make(options->socket) };
+    *ret = (Selection){ .remote = remote_make(options->socket), .event = options->event };
     if (has_filter && options->arguments.n > 0)
         return error_set(error, -EINVAL,
                          "name recordings, or select them with --label, --since, --until and "

@@ -14,6 +14,7 @@ typedef struct Source {
 typedef struct Selection {
     Remote remote; /* connects only if it is needed */
     VECTOR(Source) sources;
+    const char *event; /* NULL: each recording's first */
 } Selection;
 
 /* With neither names nor a filter, it is "last". -EINVAL: wrong usage. -ENOMSG: nothing

@@ -159,16 +159,18 @@ uint64_t recording_usec(const RecordingInfo *info)
 void warn_about_loss(const RecordingInfo *info)
 {
     const RecordingTotals *totals = &info->totals;
+    const char *profiler = streq(info->scope, "imported") ? "perf" : "profd";
 
     if (info->state == RECORDING_INTERRUPTED)
-        log_warning("the recording was interrupted: profd or one of its helpers ended early");
+        log_warning("the recording was interrupted: %s or one of its helpers ended early",
+                    profiler);
     if (info->state == RECORDING_TRUNCATED)
         log_warning("the recording was truncated: it reached profd's size limit, or the disk was "
                     "full");
     if (totals->lost_ring_full > 0)
-        log_warning("%" PRIu64 " samples were lost because profd fell behind; lower -F, or the "
+        log_warning("%" PRIu64 " samples were lost because %s fell behind; lower -F, or the "
                     "stack size in --call-graph dwarf,BYTES",
-                    totals->lost_ring_full);
+                    totals->lost_ring_full, profiler);
     if (totals->lost_rate_limit > 0)
         log_warning("%" PRIu64 " samples were lost to the limit of %d a second on each CPU; "
                     "raise -c",

@@ -1,5 +1,6 @@
 #include "common/event.h"
 
+#include <inttypes.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <strings.h>
@@ -76,4 +77,13 @@ int event_parse(const char *text, EventSpec *ret, Error *error)
         return 0;
     }
     return error_set(error, -EINVAL, "unknown event '%.60s'; use one of %s", text, known);
+}
+
+char *event_name_of(uint32_t type, uint64_t config)
+{
+    ARRAY_FOREACH(event, events)
+        if (event->type == type && event->config == config)
+            return must_strdup(event->name);
+    return type == PERF_TYPE_RAW ? must_asprintf("r%" PRIx64, config)
+                                 : must_asprintf("%u:%#" PRIx64, type, config);
 }

@@ -13,3 +13,6 @@ typedef struct EventSpec {
 
 /* NAME, NAME:u or NAME:k, in any letter case. */
 int event_parse(const char *text, EventSpec *ret, Error *error);
+
+/* Any event's, which the caller frees. */
+char *event_name_of(uint32_t type, uint64_t config);

@@ -1,6 +1,9 @@
 #include "client/analysis/profile.h"
 
 #include <libiberty/demangle.h>
+#include <strings.h>
+
+#include "common/base/log.h"
 
 void profile_init(Profile *profile, Selection *selection)
 {
@@ -47,11 +50,68 @@ static void number_objects(Profile *profile)
     }
 }
 
+/* "cycles" also stands for "cycles:ppp". */
+static uint32_t find_event(const RecordingReader *recording, const char *name)
+{
+    uint32_t found = 0;
+
+    for (uint32_t id = (uint32_t)recording->events.n; id > 0; id--) {
+        const char *full = recording->events.items[id - 1].name;
+
+        if (strcasecmp(full, name) == 0)
+            return id;
+        if (strncasecmp(full, name, strlen(name)) == 0 && full[strlen(name)] == ':')
+            found = id;
+    }
+    return found;
+}
+
+static int choose_event(Profile *profile)
+{
+    RecordingReader *recording = profile->recording;
+    const char *wanted = profile->selection->event;
+    RecordingInfo *info = &recording->info;
+
+    profile->event = wanted ? find_event(recording, wanted) : 0;
+    if (wanted && !profile->event) {
+        error_format(&profile->error, "it samples %s, and not %s", info->event, wanted);
+        return source_blame(current_source(profile), -ENOENT, &profile->error);
+    }
+    if (!wanted && !profile->wants_all_events && recording->events.n > 1) {
+        profile->event = 1;
+        if (!TAKE_VALUE(profile->has_told_of_events, true))
+            log_info("this is the first event of %s; --event picks another", info->event);
+    }
+    if (profile->event)
+        snprintf(info->event, sizeof info->event, "%s",
+                 recording->events.items[profile->event - 1].name);
+    return 0;
+}
+
+static void drop_other_events(Profile *profile)
+{
+    RecordingTotals *totals = &profile->info.totals;
+    Segment *segment = &profile->segment;
+    size_t kept = 0;
+
+    VECTOR_FOREACH(sample, &segment->samples)
+        if (sample->event == profile->event) {
+            segment->samples.items[kept++] = *sample;
+        } else {
+            totals->samples--;
+            totals->truncated_stacks -= (sample->flags & SAMPLE_TRUNCATED) != 0;
+        }
+    segment->samples.n = kept;
+}
+
 static int add_info(Profile *profile, const RecordingInfo *info)
 {
+    size_t n_events = profile->event ? 1 : profile->recording->events.n;
+
     if (profile->ids.n == 0) {
         info_copy(&profile->info, info);
-    } else if (!streq(profile->info.event, info->event) &&
+        profile->n_events = n_events;
+    } else if ((!streq(profile->info.event, info->event) || n_events != profile->n_events) &&
                !(profile->wants_traces && profile->info.totals.traces > 0 &&
                  info->totals.traces > 0)) {
         error_format(&profile->error,
@@ -90,7 +150,8 @@ bool profile_next_recording(Profile *profile)
 
         if (profile->failure == 0 && is_new(profile, &profile->recording->info)) {
             number_objects(profile);
-            profile->failure = add_info(profile, &profile->recording->info);
+            profile->failure =
+                choose_event(profile) ?: add_info(profile, &profile->recording->info);
             return profile->failure == 0;
         }
     }
@@ -102,6 +163,8 @@ bool profile_next_segment(Profile *profile)
     int r = reader_next_segment(profile->recording, &profile->segment, &profile->error);
     if (r < 0)
         profile->failure = source_blame(current_source(profile), r, &profile->error);
+    if (r > 0 && profile->event)
+        drop_other_events(profile);
 
     profile->function_of_frame.n = 0;
     VECTOR_EXTEND(&profile->function_of_frame, profile->segment.frames.n);
@@ -123,9 +186,14 @@ void profile_rewind(Profile *profile)
     profile->ids.n = profile->next_source = 0;
 }
 
+uint32_t profile_binary_object(const Profile *profile, uint32_t binary)
+{
+    return profile->object_of_binary.items[binary - 1];
+}
+
 uint32_t profile_frame_object(const Profile *profile, uint32_t frame)
 {
-    return profile->object_of_binary.items[profile->segment.frames.items[frame - 1].binary - 1];
+    return profile_binary_object(profile, profile->segment.frames.items[frame - 1].binary);
 }
 
 static char *readable_name(const char *linker_name, const ProfileObject *object)

@@ -22,7 +22,8 @@ typedef struct Profile {
     RecordingInfo info; /* of those read so far, merged */
     VECTOR(uint64_t) ids;
 
-    bool wants_traces; /* so recordings that have them merge, whatever their events */
+    bool wants_traces;     /* so recordings that have them merge, whatever their events */
+    bool wants_all_events; /* or else only the samples of the selection's event are read */
 
     RecordingReader *recording;
     Segment segment;
@@ -30,6 +31,9 @@ typedef struct Profile {
     /* Private. */
     Selection *selection;
     size_t next_source;
+    uint32_t event;  /* in the current recording; zero for all */
+    size_t n_events; /* that are read of each */
+    bool has_told_of_events;
     int failure;
     Error error;
     Interner uuids, object_keys;
@@ -51,6 +55,9 @@ int profile_result(const Profile *profile, Error *error);
 
 /* For another reading. Objects and functions keep their numbers. */
 void profile_rewind(Profile *profile);
+
+/* BINARY is an id in the current recording. */
+uint32_t profile_binary_object(const Profile *profile, uint32_t binary);
 
 /* FRAME is an id in the current segment. */
 uint32_t profile_frame_object(const Profile *profile, uint32_t frame);

@@ -1,53 +1,34 @@
-#include <elf.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "client/commands/commands.h"
 #include "client/export/formats.h"
 #include "common/base/io.h"
 
-#define FORMAT_NAMES "folded, profd, gcc, llvm and bolt"
+#define FORMAT_NAMES "folded, profd, perf, gcc, llvm and bolt"
 
 typedef struct Format {
     const char *name;
     Exporter *write;
-    bool is_text, is_recording, takes_binaries;
+    bool is_text, is_recording, takes_binaries, takes_kallsyms;
 } Format;
 
 static const Format formats[] = {
     { "folded", export_folded, .is_text = true },
     { "profd", export_profd, .is_recording = true },
+    { "perf", export_perf, .takes_kallsyms = true },
     { "gcc", export_gcc, .takes_binaries = true },
     { "llvm", export_llvm, .is_text = true, .takes_binaries = true },
     { "bolt", export_bolt, .is_text = true, .takes_binaries = true },
 };
 
-static bool is_same_file(const char *one, const char *other)
-{
-    struct stat a, b;
-
-    return one && stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
-static bool is_elf_file(const char *path)
-{
-    _cleanup_close_ int fd =
-        output_is_written_in_place(path) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-    char magic[SELFMAG];
-
-    return fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
-}
-
-static int protect_inputs(const Format *format, const Options *options, const Selection *selection,
+static int protect_inputs(const char *output, const Format *format, const Selection *selection,
                           Error *error)
 {
     VECTOR_FOREACH(source, &selection->sources)
-        if (!format->is_recording && source->is_file && is_same_file(options->output, source->name))
-            return error_set(error, -EINVAL, "-o would replace the recording %s", source->name);
-    if (options->output && is_elf_file(options->output))
-        return error_set(error, -EINVAL, "-o would replace the ELF file %s", options->output);
-    return 0;
+        if (!format->is_recording && source->is_file && is_same_file(output, source->name))
+            return error_set(error, -EINVAL, "the output would replace the recording %s",
+                             source->name);
+    return output_protect_elf(output, error);
 }
 
 static int export_as(const Format *format, const Options *options, Error *error)
@@ -59,9 +40,13 @@ static int export_as(const Format *format, const Options *options, Error *error)
         return error_set(error, -EINVAL, "the %s format is not text; give -o FILE", format->name);
     if (!format->takes_binaries && options->binaries.n > 0)
         return error_set(error, -EINVAL, "the %s format takes no --binary", format->name);
+    if (!format->takes_kallsyms && options->kallsyms)
+        return error_set(error, -EINVAL, "the %s format takes no --kallsyms", format->name);
+    if (format->is_recording && options->event)
+        return error_set(error, -EINVAL, "the %s format takes no --event", format->name);
 
     return selection_make(options, &selection, error)
-               ?: protect_inputs(format, options, &selection, error)
+               ?: protect_inputs(options->output, format, &selection, error) ?: protect_inputs(options->kallsyms, format, &selection, error)
                ?: output_open(&output, options->output, error)
                ?: format->write(options, &selection, &output, error)
                ?: output_commit(&output, error);
@@ -88,6 +73,7 @@ const Command command_export = {
         "\n"
         "  folded  a line for each stack, for flame graphs: process;outer;...;leaf COUNT\n"
         "  profd   a recording file, which profctl reads anywhere without a daemon\n"
+        "  perf    a perf.data, with branch stacks or else call chains\n"
         "  gcc     a profile of --binary for gcc -fauto-profile\n"
         "  llvm    one for clang -fprofile-sample-use\n"
         "  bolt    one for llvm-bolt -data",

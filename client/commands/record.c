@@ -4,9 +4,9 @@
 
 #include "client/commands/commands.h"
 #include "client/commands/start.h"
+#include "client/export/formats.h"
 #include "client/launch.h"
 #include "client/lend.h"
-#include "client/selection.h"
 #include "client/wording.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
@@ -33,11 +33,16 @@ static int save(const Options *options, uint64_t id, Error *error)
 {
     _cleanup_(selection_done) Selection selection = { .remote = remote_make(options->socket) };
     _cleanup_(output_close) Output output = {};
+    _cleanup_(info_done) RecordingInfo deleted = {};
     ShortText name = format_id(id);
+    Exporter *write = options->acts_as_perf ? export_perf : export_profd;
 
-    return output_open(&output, options->output, error)
-               ?: selection_copy(&selection, &(Source){ .name = name.text }, &output, error)
-               ?: output_commit(&output, error);
+    VECTOR_PUSH(&selection.sources, { must_strdup(name.text), false });
+    int r = output_open(&output, options->output, error)
+                ?: write(options, &selection, &output, error) ?: output_commit(&output, error);
+    if (r == 0 && options->acts_as_perf)
+        remote_call_id(&selection.remote, "Delete", name.text, &deleted, error);
+    return r;
 }
 
 static void summarize(const Options *options, const RecordingInfo *info)

@@ -148,7 +148,7 @@ static void print_heading(const Profile *profile)
     else if (info->id)
         printf("Recording %" PRIu64, info->id);
     else
-        printf("Merged recording");
+        printf(streq(info->scope, "imported") ? "Imported recording" : "Merged recording");
     printf("%s%s%s\n%s\n\n", info->state == RECORDING_RUNNING ? " (running)" : "",
            *command ? ": " : "", safe_command, safe_totals);
 }

@@ -43,7 +43,9 @@ static void add_settings(Table *table, const RecordingInfo *info)
     else if (*info->call_graph)
         TABLE_ADD_PAIR(table, "Call graph", "%s", info->call_graph);
     if (!info->kernel_symbols)
-        TABLE_ADD_PAIR(table, "Kernel frames", "%s", "without names; 'profctl status' says why");
+        TABLE_ADD_PAIR(table, "Kernel frames", "%s",
+                       streq(info->scope, "imported") ? "without names; import with --kallsyms"
+                                                      : "without names; 'profctl status' says why");
 }
 
 static void add_count(Table *table, const char *title, uint64_t part, uint64_t whole)

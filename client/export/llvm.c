@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "client/export/formats.h"
-#include "client/feedback/source-profile.h"
+#include "client/feedback/lines.h"
 #include "client/feedback/verdict.h"
 
 static void print_location(Location location, int depth, FILE *stream)
@@ -34,7 +34,7 @@ int export_llvm(const Options *options, Selection *selection, Output *output, Er
     _cleanup_(source_profile_done) SourceProfile profile = {};
 
     int r = training_load(&training, options, selection, error)
-                ?: source_profile_build(&profile, &training, DISCRIMINATORS_LLVM, error);
+                ?: lines_count(&profile, &training, DISCRIMINATORS_LLVM, error);
     if (r < 0)
         return r;
 

@@ -28,7 +28,7 @@ static int64_t shift_time(int64_t time, const Shift *shift)
     return time < 0 ? TIME_UNKNOWN : (int64_t)((uint64_t)time + (uint64_t)shift->time);
 }
 
-/* The profile lets only recordings of one event through, so its id needs no shift. */
+/* The profile lets only recordings of the same events through, so their ids need no shift. */
 static void copy_rows(RecordingWriter *writer, const RecordingReader *from, const Shift *shift)
 {
     VECTOR_FOREACH(rate, &from->rates) {
@@ -85,6 +85,7 @@ static int merge(Selection *selection, const char *path, Error *error)
         return error_set(error, r, "cannot write the merged recording: %m");
 
     profile_init(&profile, selection);
+    profile.wants_all_events = true;
     while (profile_next_recording(&profile)) {
         const RecordingReader *from = profile.recording;
 

@@ -2,14 +2,7 @@
  * declaration, and each inlined call has its own copy of the callee. */
 #pragma once
 
-#include "client/feedback/training.h"
-
-typedef enum Discriminators {
-    DISCRIMINATORS_DROPPED,
-    DISCRIMINATORS_PLAIN,
-    DISCRIMINATORS_GCC_16, /* these two also encode how often code was duplicated */
-    DISCRIMINATORS_LLVM,
-} Discriminators;
+#include "common/base/intern.h"
 
 /* A line's offset in the high half, and its discriminator in the low one. */
 typedef uint32_t Location;
@@ -51,10 +44,17 @@ typedef struct SourceProfile {
 
     /* Private. */
     Interner names; /* numbered as `all`, and scoped by caller and call site */
+    Interner targets;
     InstanceVector all;
 } SourceProfile;
 
-/* Fails unless debug info describes some of each program's samples. */
-int source_profile_build(SourceProfile *profile, Training *training, Discriminators discriminators,
-                         Error *error);
+/* Finds or adds one. CALLER is NULL for a function that was not inlined. */
+Instance *source_profile_instance(SourceProfile *profile, Instance *caller, Location call_site,
+                                  const char *name);
+void instance_raise_count(Instance *instance, Location location, uint64_t count);
+void instance_add_count(Instance *instance, Location location, uint64_t count);
+void instance_add_call(SourceProfile *profile, Instance *instance, CallCount call);
+
+/* Fills in the public members, once. Returns the sum of all counts. */
+uint64_t source_profile_finish(SourceProfile *profile);
 void source_profile_done(SourceProfile *profile);

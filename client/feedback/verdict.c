@@ -41,7 +41,7 @@ int verdict_no_samples(const Training *training, const Program *program, Error *
                              "%s is another build than the one that ran: it has %s, not %s",
                              program->path, program->binary->identity, object->identity);
     }
-    return error_set(error, -ENODATA, "%s has no samples: it did not run, or too briefly",
+    return error_set(error, -ENOMSG, "%s has no samples: it did not run, or too briefly",
                      program->path);
 }
 

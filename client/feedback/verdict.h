@@ -3,6 +3,7 @@
 
 #include "client/feedback/training.h"
 
+/* -ESTALE if another build of it ran, and otherwise -ENOMSG. */
 int verdict_no_samples(const Training *training, const Program *program, Error *error);
 
 /* Appends the busiest binaries to the message. Returns CODE. */

@@ -118,3 +118,11 @@ void reserve_standard_descriptors(void)
     while (fd >= 0 && fd <= STDERR_FILENO);
     closep(&fd);
 }
+
+bool is_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+
+    return path && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}

@@ -36,3 +36,6 @@ int sealed_file_create(const char *name, const void *data, size_t size);
 /* Fills closed standard descriptors, so that no file or socket is mistaken for one. The fillers
  * close on exec. */
 void reserve_standard_descriptors(void);
+
+/* PATH may be NULL. */
+bool is_same_file(const char *path, const char *other);

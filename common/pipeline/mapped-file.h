@@ -33,3 +33,15 @@ void mapped_file_unref(MappedFile *file);
 
 /* Reads the binary and closes the descriptor. Does nothing the second time. */
 void mapped_file_load(MappedFile *file);
+
+/* By the name that the kernel gives a mapping. */
+static inline bool mapping_is_of_file(const char *path)
+{
+    return path[0] == '/' && path[1] != '/' && !startswith(path, "/dev/zero") &&
+           !startswith(path, "/SYSV");
+}
+
+static inline const char *mapping_memory_name(const char *path)
+{
+    return *path == '[' ? path : "[anonymous]";
+}

@@ -126,7 +126,7 @@ static MappedFile *find_memory(Opener *opener, const CleanRecord *record, const 
 {
     /* A 32-bit process has another vDSO than ours. */
     bool is_vdso = streq(path, "[vdso]") && record->mmap.start > UINT32_MAX;
-    const char *name = *path == '[' ? path : "[anonymous]";
+    const char *name = mapping_memory_name(path);
     uint64_t key = XXH3_64bits_withSeed(name, strlen(name), is_vdso);
 
     return find_cached(opener, key)
@@ -233,9 +233,8 @@ MappedFile *opener_take(Opener *opener, const CleanView *view)
     } else if (record->type == CLEAN_EXIT && record->pid == record->tid) {
         map_remove(&opener->parents, record->pid);
     } else if (record->type == CLEAN_MMAP) {
-        bool is_file = view->path[0] == '/' && view->path[1] != '/' &&
-                       !startswith(view->path, "/dev/zero") && !startswith(view->path, "/SYSV");
-        return (is_file ? find_file : find_memory)(opener, record, view->path);
+        return (mapping_is_of_file(view->path) ? find_file : find_memory)(opener, record,
+                                                                          view->path);
     }
     return NULL;
 }

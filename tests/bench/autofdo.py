@@ -70,7 +70,7 @@ class Bench:
         self.export(recordings, "bolt", plain, "-o", "branches")
         self.user.run(LLVM + "llvm-bolt", plain, "-o", "bolted", "-data=branches", "--pa",
                       "-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions",
-                      "-split-all-cold")
+                      "-split-all-cold", "-skip-funcs=luaV_execute.*")  # BOLT fails on its gotos
         self.user.run(self.build("counting", clang, "-fprofile-instr-generate=raw"),
                       *self.subject.train)
         self.user.run(LLVM + "llvm-profdata", "merge", "-o", "counts", "raw")

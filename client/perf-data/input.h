@@ -1,0 +1,17 @@
+/* The bytes of a perf.data, from a file or a pipe. */
+#pragma once
+
+#include <time.h>
+
+#include "common/base/error.h"
+
+/* A zeroed one is empty. */
+typedef struct PerfInput {
+    const void *data;
+    size_t size;
+    struct timespec written;
+} PerfInput;
+
+/* PATH may be "-". The message does not name it. */
+int perf_input_open(PerfInput *ret, const char *path, Error *error);
+void perf_input_done(PerfInput *input);

@@ -1,0 +1,28 @@
+/* The kernel of a perf.data: its modules from MMAP records, and its functions from a copy of
+ * kallsyms. Without one, each module is one function without a name. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/pipeline/decode.h"
+#include "common/pipeline/kallsyms.h"
+
+/* A zeroed one is empty. */
+typedef struct PerfKernel {
+    bool has_names;
+
+    /* Private. */
+    VECTOR(KernelSymbol) modules, symbols;
+    Buffer strings;
+    char *anchor; /* the symbol whose address the file gives */
+    uint64_t anchor_address;
+} PerfKernel;
+
+void perf_kernel_add_mmap(PerfKernel *kernel, const PerfRecord *record);
+
+/* The file may be of another boot. Then the kernel's own functions are moved, and those of modules
+ * are dropped. */
+int perf_kernel_read_names(PerfKernel *kernel, const char *path, Error *error);
+
+/* Valid until the kernel is changed. */
+KernelSymbols perf_kernel_symbols(PerfKernel *kernel);
+void perf_kernel_done(PerfKernel *kernel);

@@ -1,0 +1,47 @@
+/* Makes up the run-time addresses that a perf.data needs, and a recording lacks.
+ *
+ * A binary has one address in all processes, as llvm-profgen drops the samples of any other copy.
+ * The kernel's sampled functions follow each other, module by module, at a place where no real
+ * kernel has code. */
+#pragma once
+
+#include "client/analysis/profile.h"
+
+typedef struct Region {
+    uint64_t start, length, offset;
+} Region;
+
+typedef struct PlacedObject {
+    VECTOR(Region) regions; /* one in the kernel; none if the object is no place at all */
+    /* Private. */
+    VECTOR(ProgramHeaderRow) code;
+    bool is_seen, is_fixed;
+    uint64_t extent;
+} PlacedObject;
+
+/* A zeroed one is empty. */
+typedef struct Layout {
+    VECTOR(PlacedObject) objects; /* numbered as in the profile */
+
+    /* Private. */
+    Interner functions;       /* the kernel's, scoped by object and size */
+    VECTOR(uint64_t) offsets; /* of each, in its module */
+} Layout;
+
+/* Reads the selection, and leaves PROFILE at its end. A failure stays in it. */
+void layout_make(Layout *layout, Profile *profile);
+void layout_done(Layout *layout);
+
+/* Of a frame in the current segment. Zero if it has none. */
+uint64_t layout_address(Layout *layout, const Profile *profile, uint32_t frame);
+
+/* In the form of /proc/kallsyms. */
+void layout_print_kallsyms(const Layout *layout, const Profile *profile, FILE *stream);
+
+#define LAYOUT_KERNEL_START UINT64_C(0xffffe00000000000)
+#define LAYOUT_KERNEL_ANCHOR "_text"
+
+static inline bool is_kernel_proper(const ProfileObject *object)
+{
+    return object->is_kernel && streq(object->path, "[kernel]");
+}
