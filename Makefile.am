@@ -201,10 +201,16 @@ SUFFIXES = .varlink .inc
 
 dist_systemdsystemunit_DATA = systemd/profd.socket
 systemdsystemunit_DATA = systemd/profd.service
-dist_man_MANS = docs/profctl.1 docs/profd.conf.5 docs/profd.8
-dist_doc_DATA = README systemd/profd.conf docs/architecture.md docs/autofdo.md \
-	docs/file-format.md docs/performance.md docs/protocol.md docs/reading-a-profile.md \
-	docs/security.md docs/testing.md
+dist_man_MANS = docs/profctl.1 docs/profd.conf.5 docs/profd-drop-in.7 docs/profd.8
+dist_doc_DATA = README systemd/profd.conf docs/architecture.md docs/autofdo.md docs/counts.md \
+	docs/file-format.md docs/perf-data.md docs/performance.md docs/protocol.md \
+	docs/reading-a-profile.md docs/security.md docs/testing.md
+
+exampledir = $(docdir)/example
+dist_example_DATA = docs/example/CMakeLists.txt docs/example/Makefile docs/example/primes.c
+exampledebiandir = $(exampledir)/debian
+dist_exampledebian_DATA = docs/example/debian/changelog docs/example/debian/control
+dist_exampledebian_SCRIPTS = docs/example/debian/rules
 
 systemd/profd.service: systemd/profd.service.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) 's|@sbindir[@]|$(sbindir)|' $< > $@

@@ -10,12 +10,17 @@ packages=(
 )
 if [ "${1:-}" = test ]; then
     packages+=(
-        bolt-19 clang clang-19 clang-format clang-tidy cpio debian-archive-keyring e2fsprogs flake8
-        libclang-rt-dev libcmocka-dev lld mandoc mmdebstrap mold mount procps python3-pytest
-        qemu-system-arm rustc shellcheck zstd
+        bolt-19 clang clang-19 clang-format clang-tidy cmake cpio debhelper debian-archive-keyring
+        e2fsprogs flake8 libclang-rt-dev libcmocka-dev lld llvm-19 mandoc mmdebstrap mold mount
+        procps python3-pytest qemu-system-arm rustc shellcheck zstd
     )
+    if grep -qx ID=ubuntu /etc/os-release; then
+        packages+=("linux-tools-$(uname -r)")
+    else
+        packages+=(linux-perf)
+    fi
     if [ "$(uname -m)" = x86_64 ]; then
-        packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-x86)
+        packages+=(autofdo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-x86)
     fi
 fi
 

@@ -9,6 +9,7 @@ source=$work/source
 passed=0 failed=0 skipped=0
 
 export PYTHONDONTWRITEBYTECODE=1 PROFD_GUEST_DIR=${PROFD_GUEST_DIR:-$work/guests}
+export PROFD_TEST_PERF_DATA=${PROFD_TEST_PERF_DATA:-$top/../shared/perf-data}
 MAKEFLAGS=-j$(nproc)
 export MAKEFLAGS
 

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 sources() {
-    find client common contrib daemon tests -name "$1" | sort
+    find client common contrib daemon docs tests -name "$1" | sort
 }
 
 case $1 in

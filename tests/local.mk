@@ -18,13 +18,19 @@ endif
 
 if FUZZING
 FUZZ_LINK = -fsanitize=fuzzer $(AM_LDFLAGS)
-check_PROGRAMS += tests/fuzz/fuzz-binary tests/fuzz/fuzz-recording tests/fuzz/fuzz-request \
-	tests/fuzz/fuzz-ring tests/fuzz/fuzz-text
+check_PROGRAMS += tests/fuzz/fuzz-afdo tests/fuzz/fuzz-binary tests/fuzz/fuzz-perf-data \
+	tests/fuzz/fuzz-recording tests/fuzz/fuzz-request tests/fuzz/fuzz-ring tests/fuzz/fuzz-text
+tests_fuzz_fuzz_afdo_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_binary_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_fuzz_perf_data_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_recording_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_request_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_ring_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_text_LDFLAGS = $(FUZZ_LINK)
+if TRACER
+check_PROGRAMS += tests/fuzz/fuzz-emulate
+tests_fuzz_fuzz_emulate_LDFLAGS = $(FUZZ_LINK)
+endif
 endif
 
 TESTS += tests/integration.sh
@@ -32,7 +38,7 @@ AM_TESTS_ENVIRONMENT = export PROFD_BUILD_DIR='$(abs_top_builddir)';
 
 EXTRA_DIST += tests/pytest.ini tests/integration.sh tests/all.sh tests/lint.sh \
 	tests/unit/unit.h tests/fuzz/fuzz.h tests/fuzz/test_fuzz.py \
-	tests/fixtures tests/guest tests/integration tests/programs
+	tests/bench tests/fixtures tests/guest tests/integration tests/programs
 
 dist-hook:
 	find $(distdir)/tests -name __pycache__ -prune -exec rm -r {} +

@@ -60,7 +60,7 @@ static uint32_t find_event(const RecordingReader *recording, const char *name)
 
         if (strcasecmp(full, name) == 0)
             return id;
-        if (strncasecmp(full, name, strlen(name)) == 0 && full[strlen(name)] == ':')
+        if (strncasecmp(full, name, strlen(name)) == 0 && strchr(":/", full[strlen(name)]))
             found = id;
     }
     return found;

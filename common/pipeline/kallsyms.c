@@ -69,7 +69,7 @@ int kallsyms_pack(char *text, Buffer *out)
     _cleanup_vector_ SymbolVector symbols = {};
     _cleanup_vector_ Buffer strings = {};
 
-    for (char *line; (line = strsep(&text, "\n"));)
+    for (char *line; (line = strsep(&text, "\r\n"));)
         add_line(line, &symbols, &strings);
     if (symbols.n == 0)
         return -EPERM;

@@ -32,7 +32,8 @@ def fetch(folder):
 def prepare(folder):
     if not (folder / "sqlite3.c").exists():
         fetch(folder)
-    lua, sqlite, bzip2 = (next(folder.glob(name + "-*/")) for name in ("lua5.4", "sqlite3", "bzip2"))
+    lua, sqlite, bzip2 = (next(folder.glob(name + "-*/"))
+                          for name in ("lua5.4", "sqlite3", "bzip2"))
     (folder / "lua5.4-deb-multiarch.h").write_text('#define DEB_HOST_MULTIARCH "none"\n')
     for script in HERE.glob("*.lua"):
         shutil.copy(script, folder)

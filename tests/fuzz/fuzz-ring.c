@@ -10,8 +10,8 @@ static void clean(Cursor input, Cleaner *cleaner)
 {
     _cleanup_(voucher_done) Voucher voucher = {};
     const PerfLayout layout = { .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_IP |
-                                               PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
-                                               PERF_SAMPLE_STACK_USER,
+                                               PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_BRANCH_STACK |
+                                               PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
                                 .sample_regs_user = cleaner->architecture->perf_mask };
 
     while (input.left >= sizeof(struct perf_event_header)) {
@@ -24,6 +24,7 @@ static void clean(Cursor input, Cleaner *cleaner)
         if (record.type == PERF_RECORD_SAMPLE) {
             voucher_judge(&voucher, (TaskId){ record.pid, record.tid }, record.time);
             cleaner_add_sample(cleaner, &record, VISIBLE_ALL);
+            cleaner_add_trace(cleaner, &record, 1);
         } else {
             voucher_observe(&voucher, &record);
             cleaner_add_sideband(cleaner, &record);
@@ -49,6 +50,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     info_init(&info);
 
     _cleanup_(builder_freep) Builder *builder = builder_new(writer, &info, ARCHITECTURE_NATIVE, 0);
+    builder_add_event(builder, "cycles", false, (RateRow){ .period = 1 });
+
     MappedFile *file = mapped_file_new(FILE_VDSO, "[vdso]", &(FileIdentity){}, -1);
     for (size_t used = 0; used < cleaner.out.n; used += view.record.size) {
         if (clean_record_parse(cleaner.out.items + used, cleaner.out.n - used, &view) <= 0)

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+import perfdata
 import stored
 from harness import BUILD, SOURCE, compile_program
 
@@ -22,7 +23,8 @@ def ring_seeds(folder):
     return [record(3, task + b"program\0" + task, misc=1 << 13) +
             record(10, task + struct.pack("<QQ40x", 0, 8192) + b"[vdso]\0\0" + task) +
             record(7, struct.pack("<IIII8x", 2, 1, 2, 1) + task) +
-            record(9, struct.pack("<Q", 2000) + task + struct.pack("<QQQ", 1, 2000, 2) +
+            record(9, struct.pack("<Q", 2000) + task + struct.pack("<QQ", 1, 2000) +
+                   struct.pack("<QQQQQ", 1, 2010, 2000, 0, 2) +
                    struct.pack("<Q", 2000) * 17 + struct.pack("<Q16xQ", 16, 16), misc=2) +
             record(4, struct.pack("<IIII8x", 1, 1, 1, 1) + task)]
 
@@ -50,13 +52,39 @@ def recording_seeds(folder):
     return [FIXTURE.read_bytes(), subprocess.check_output(["zstd", "-dc"], input=packed)]
 
 
-@pytest.mark.parametrize("name", ["request", "text", "ring", "binary", "recording"])
+def perf_data_seeds(folder):
+    seeds = [perfdata.stream(perfdata.mmap(4096, 4096, 0, "[vdso]"),
+                             perfdata.sample(4100, [(perfdata.KERNEL, 4096), (4110, 4098)]))]
+    for options in ["-g"], ["-z", "-e", "page-faults"], ["--call-graph", "dwarf,64"]:
+        subprocess.run(["perf", "record", "-qN", "--no-bpf-event", "-e", "cpu-clock", *options,
+                        "true"], cwd=folder, check=True)
+        seeds.append((folder / "perf.data").read_bytes())
+    return seeds
+
+
+def afdo_seeds(folder):
+    instance = struct.pack("<IIIIIQIQQ", 0, 1, 1, 1 << 16, 1, 9, 7, 0, 5) + struct.pack(
+        "<IIIIIIQ", 2 << 16, 0, 1, 0, 3, 0, 4)
+    return [struct.pack("<7I2s3IQ", 0x67636461, 2, 0, 0xaa000000, 0, 1, 2, b"f", 0xac000000, 0, 1,
+                        3) + instance + struct.pack("<III", 0xae000000, 0, 0)]
+
+
+def emulate_seeds(folder):
+    """Pieces of the C library's code, with every register pointing into them."""
+    library = subprocess.check_output(["gcc", "-print-file-name=libc.so.6"], text=True).strip()
+    subprocess.run(["objcopy", "-Obinary", "-j.text", library, folder / "code"], check=True)
+    code = (folder / "code").read_bytes()
+    return [struct.pack("<Q", 128) * 18 + code[at:at + 1024] for at in range(0, len(code), 4096)]
+
+
+@pytest.mark.parametrize("name", ["request", "text", "ring", "binary", "recording", "perf-data",
+                                  "afdo", "emulate"])
 def test_fuzzing_finds_nothing(name, tmp_path):
     target, corpus = BUILD / f"tests/fuzz/fuzz-{name}", tmp_path / "corpus"
     if not target.exists():
         pytest.skip("configure with CC=clang --enable-fuzzing")
     corpus.mkdir()
-    for number, seed in enumerate(globals()[name + "_seeds"](tmp_path)):
+    for number, seed in enumerate(globals()[name.replace("-", "_") + "_seeds"](tmp_path)):
         (corpus / str(number)).write_bytes(seed)
 
     limit = "-max_total_time=" + os.environ.get("PROFD_FUZZ_SECONDS", "10")

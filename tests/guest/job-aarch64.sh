@@ -27,6 +27,7 @@ done
 echo +pids > /sys/fs/cgroup/cgroup.subtree_control
 record kernel shares kernel
 record thread lifetimes after_first_thread
+guards as_user 4242 profctl record -b -- true 2> /out/branches || true
 
 kill $daemon
 wait $daemon

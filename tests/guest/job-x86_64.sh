@@ -50,6 +50,17 @@ echo 1 > /sys/devices/system/cpu/cpu1/online
 echo > loaded
 wait $!
 
+# At Yama's level 1 the tracer reads memory only through `record`, which is an ancestor.
+for level in 1 2; do
+    sysctl -q kernel.yama.ptrace_scope=$level
+    user profctl record -b -F 99 -o /tmp/yama-$level.profd -- sh -c 'spin 1; spin 1' \
+        2> /out/yama-$level || true
+done
+sysctl -q kernel.yama.ptrace_scope=1
+# shellcheck disable=SC2016
+user sh -c 'sleep 60 & profctl start -b --pid $!; kill $!' 2> /out/yama-attach
+sysctl -q kernel.yama.ptrace_scope=0
+
 sysctl -q fs.suid_dumpable=1
 user profctl record -- true 2> /out/suid-dumpable || true
 sysctl -q fs.suid_dumpable=0

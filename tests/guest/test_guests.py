@@ -124,7 +124,7 @@ def test_a_module_loaded_meanwhile_is_named(x86):
 def test_no_randomized_kernel_address_is_stored_or_logged(x86):
     kernel = stored.kernel_range((x86 / "kallsyms").read_text())
     files = list(x86.glob("*.profd"))
-    assert len(files) == 6
+    assert len(files) == 7
     for path in files:
         stored.assert_no_kernel_address(path, kernel)
     messages = [line for line in (x86 / "journal").read_bytes().splitlines() if b"MESSAGE=" in line]
@@ -142,12 +142,25 @@ def test_a_setuid_exec_on_a_new_cpu_is_not_seen(x86):
     assert b"secret_work" not in stored.unpacked(x86 / "hotplug.profd")
 
 
+def test_branch_stacks_are_emulated_at_yamas_level_1(x86):
+    info = json.loads(profctl("show", "--json", x86 / "yama-1.profd"))
+    assert (info["branches"], info["unreadTraces"]) == ("emulated", 0)
+    spinning = [trace for trace in stored.traces(x86 / "yama-1.profd")
+                if trace.start[0] == "/job/spin" and trace.branches]
+    assert len(spinning) > 50 and len({trace.thread for trace in spinning}) == 2
+
+
+def test_yama_is_named_when_it_forbids_emulation(x86):
+    assert "ptrace_scope" in (x86 / "yama-2").read_text()
+    assert "ptrace_scope" in (x86 / "yama-attach").read_text()
+
+
 def test_users_are_refused_when_setuid_programs_are_dumpable(x86):
     assert "fs.suid_dumpable is 1" in (x86 / "suid-dumpable").read_text()
 
 
 def test_recordings_outlast_a_restart_and_cgroups_do_not(x86):
-    assert [info["state"] for info in json.loads((x86 / "list").read_text())] == ["done"] * 6
+    assert [info["state"] for info in json.loads((x86 / "list").read_text())] == ["done"] * 7
     assert (x86 / "cgroups").read_text() == ""
 
 
@@ -162,6 +175,10 @@ def test_cycles_give_whole_stacks_on_arm64(arm, name, frames):
     assert (info["event"], info["architecture"], info["lost"]) == ("cycles", "aarch64", 0)
     assert stacks.whole().under(*frames).total() > max(100, 0.85 * stacks.total())
     assert info["truncatedStacks"] <= 0.02 * info["samples"]
+
+
+def test_branch_stacks_are_refused_on_arm64_without_hardware(arm):
+    assert "record without -b" in (arm / "branches").read_text()
 
 
 def test_kernel_time_matches_the_programs_own_clock_on_arm64(arm):

@@ -1,5 +1,6 @@
 import os
 import pathlib
+import platform
 import shutil
 import tempfile
 
@@ -25,6 +26,9 @@ def tools(base):
     folder.mkdir()
     shutil.copy(BUILD / "client/profctl", folder)
     shutil.copy(PROGRAMS / "storm.sh", folder)
+    (folder / "drop-in").mkdir()
+    for name in "create_gcov", "gcc-auto-profile", "perf", "profile_merger":
+        shutil.copy(BUILD / "client/drop-in" / name, folder / "drop-in")
     for name in "spin", "stacks", "lifetimes", "guards", "secret":
         compile_program(folder / name, name + ".c")
     library = compile_program(folder / "libshares.so", "spin.c", "-shared", "-fPIC", "-DLIBRARY",
@@ -87,3 +91,9 @@ def cgroups(user):
 def kernel_symbols(user):
     if not user.json("status")["kernelSymbols"]:
         pytest.skip("the kernel hides its addresses")
+
+
+@pytest.fixture
+def emulation(user):
+    if platform.machine() != "x86_64":
+        pytest.skip("branch stacks are emulated only on x86-64")

@@ -1,12 +1,18 @@
 """Reads a recording file by docs/file-format.md, with none of profd's code."""
+import collections
 import contextlib
+import itertools
 import re
 import sqlite3
 import struct
 import subprocess
 
 SYMBOL_BINARY, SYMBOL_START, SYMBOL_SIZE, SYMBOL_NAME = 0, 1, 2, 3
-FRAME_OFFSET, SAMPLE_TIME, SAMPLE_CPU = 6, 9, 13
+FRAME_BINARY, FRAME_SYMBOL, FRAME_OFFSET, SAMPLE_TIME, SAMPLE_CPU = 4, 5, 6, 9, 13
+TRACE_WEIGHT, TRACE_THREAD, TRACE_START, TRACE_END, TRACE_LENGTH, BRANCH_ENDS = (
+    17, 18, 19, 20, 22, 23)
+
+Trace = collections.namedtuple("Trace", "weight thread start branches end")
 
 
 def query(path, sql):
@@ -33,7 +39,7 @@ def blocks(path):
     """Yields each block's columns, by their numbers."""
     for (packed,) in query(path, "SELECT data FROM blocks ORDER BY id"):
         data = subprocess.run(["zstd", "-dc"], input=packed, capture_output=True, check=True).stdout
-        at, columns = 0, {}
+        at, columns = 0, collections.defaultdict(bytes)
         for _ in range(4):
             _, at = varint(data, at)
         while at < len(data):
@@ -41,6 +47,29 @@ def blocks(path):
             size, at = varint(data, at)
             columns[number], at = data[at:at + size], at + size
         yield columns
+
+
+def differences(data):
+    return itertools.accumulate(value >> 1 ^ -(value & 1) for value in numbers(data))
+
+
+def traces(path):
+    """Of a file with one segment. A frame is its binary's path and its offset in that."""
+    paths = dict(query(path, "SELECT id, path FROM binaries"))
+    starts, frames = [0], [None]
+    for block in blocks(path):
+        unseen = itertools.count(len(starts))
+        starts += numbers(block[SYMBOL_START])
+        frames += [(paths[binary], starts[symbol - 1 if symbol else next(unseen)] + offset)
+                   for binary, symbol, offset in zip(
+                       *(numbers(block[column])
+                         for column in (FRAME_BINARY, FRAME_SYMBOL, FRAME_OFFSET)))]
+        ends = (frames[frame] for frame in numbers(block[BRANCH_ENDS]))
+        for weight, thread, start, end, length in zip(
+                differences(block[TRACE_WEIGHT]), differences(block[TRACE_THREAD]),
+                *(numbers(block[column]) for column in (TRACE_START, TRACE_END, TRACE_LENGTH))):
+            yield Trace(weight, thread, frames[start],
+                        [(next(ends), next(ends)) for _ in range(length)], frames[end])
 
 
 def unpacked(path):

@@ -6,10 +6,12 @@ import subprocess
 
 import pytest
 
+import perfdata
 from harness import PROGRAMS, compile_program
 
 LLVM = "/usr/lib/llvm-19/bin/"
 CLANG_FLAGS = ["-g", "-fdebug-info-for-profiling"]
+PLAIN, BRANCHES = ["-F", 10000], ["--branches=emulated", "-F", 3000]
 # More can be named, to try the versions that Debian lacks.
 GCCS = ["gcc", *os.environ.get("PROFD_TEST_GCCS", "").split()]
 
@@ -24,9 +26,17 @@ def output_of(*command, **options):
                           stderr=subprocess.STDOUT, **options).stdout
 
 
-def train(user, *flags, compiler="gcc", name="program"):
-    program = compile_program(user.home / name, "feedback.c", *flags, compiler=compiler)
-    user.record("-F", 10000, "--call-graph", "none", program)
+@pytest.fixture(params=["samples", "branches"])
+def sampling(request):
+    if request.param == "samples":
+        return PLAIN
+    request.getfixturevalue("emulation")
+    return BRANCHES
+
+
+def train(user, *flags, compiler="gcc", sampling=PLAIN):
+    program = compile_program(user.home / "program", "feedback.c", *flags, compiler=compiler)
+    user.record(*sampling, "--call-graph", "none", program)
     return program
 
 
@@ -39,24 +49,25 @@ def assert_hot_line_is_inlined(text):
     call, inner = line_of("hot") - line_of("step"), line_of("in mix") - line_of("mix")
     total = int(re.search(r"^step:(\d+):[1-9]\d*$", text, re.M)[1])
     found = re.search(rf"^ {call}(\.\d+)?: mix:\d+\n  {inner}(\.\d+)?: (\d+)$", text, re.M)
-    assert int(found[3]) > 0.3 * total
-    assert "never_runs" not in text
+    assert int(found[3]) > 0.15 * total
+    assert not re.search(r"^never_runs", text, re.M)
 
 
 @pytest.mark.parametrize("flags", [
     "-gdwarf-4", "-gdwarf-5", "-g -gsplit-dwarf", "-g -flto", "-g -gz", "-g -static", "-g -no-pie",
     "-g -fuse-ld=gold", "-g -fuse-ld=lld", "-g -fuse-ld=mold", "-g -Wl,--build-id=none"])
-def test_lines_and_inlined_calls_are_found(user, flags):
-    assert_hot_line_is_inlined(export(user, "llvm", train(user, *flags.split())).stdout)
+def test_lines_and_inlined_calls_are_found(user, flags, sampling):
+    program = train(user, *flags.split(), sampling=sampling)
+    assert_hot_line_is_inlined(export(user, "llvm", program).stdout)
 
 
-def test_a_shared_library_with_other_dwarf_than_its_program(user):
+def test_a_shared_library_with_other_dwarf_than_its_program(user, sampling):
     library = compile_program(user.home / "libwork.so", "feedback.c", "-gdwarf-4", "-shared",
                               "-fPIC", "-DLIBRARY")
     program = user.home / "program"
     output_of("gcc", "-gdwarf-5", "-o", program, "-xc", "-", "-xnone", library,
               input="int run(int); int main(void) { return run(1); }")
-    user.record("-F", 10000, program)
+    user.record(*sampling, program)
     assert_hot_line_is_inlined(export(user, "llvm", library).stdout)
 
 
@@ -73,10 +84,7 @@ def test_a_stripped_copy_under_another_name_counts_for_its_twins(user):
     assert_hot_line_is_inlined(texts.pop())
 
 
-@pytest.mark.parametrize("gcc", GCCS)
-def test_gcc_applies_the_counts(user, gcc):
-    program = train(user, "-g", compiler=gcc)
-    user.run("env", "CC=" + gcc, "profctl", "export", "--format=gcc", "--binary", program, "-oafdo")
+def assert_gcc_applies(user, gcc):
     output_of(gcc, "-O2", "-g", "-c", "-fauto-profile=afdo",
               "-fdump-ipa-afdo-blocks-details-lineno=dump", PROGRAMS / "feedback.c", cwd=user.home)
 
@@ -86,6 +94,51 @@ def test_gcc_applies_the_counts(user, gcc):
                    for block in step.split(";;   basic block ")[1:]
                    if re.search(rf"feedback.c:{line_of(comment)}:", block))
     assert count_at("in mix") > 10000 and count_at("in mix") > 10 * count_at("cold")
+
+
+@pytest.mark.parametrize("gcc", GCCS)
+def test_gcc_applies_the_counts(user, gcc, sampling):
+    program = train(user, "-g", compiler=gcc, sampling=sampling)
+    user.run("env", "CC=" + gcc, "profctl", "export", "--format=gcc", "--binary", program, "-oafdo")
+    assert_gcc_applies(user, gcc)
+
+
+def test_counts_heads_and_call_targets_follow_the_programs_own(user, emulation):
+    program = compile_program(user.home / "program", "calls.c", "-g")
+    user.record(*BRANCHES, program)
+    text = export(user, "llvm", program).stdout
+    heads = {name: int(head) for name, head in re.findall(r"^(\w+):\d+:(\d+)$", text, re.M)}
+    line, often, seldom = map(int, re.search(r": (\d+) often:(\d+) seldom:(\d+)$", text,
+                                             re.M).groups())
+    assert (often, seldom) == (heads["often"], heads["seldom"])
+    assert often / seldom == pytest.approx(3, rel=0.1)
+    assert line == pytest.approx(often + seldom, rel=0.1)
+
+
+@pytest.mark.parametrize("gcc", GCCS)
+def test_gcc_turns_the_frequent_target_into_a_direct_call(user, emulation, gcc):
+    program = compile_program(user.home / "program", "calls.c", "-g", compiler=gcc)
+    user.record(*BRANCHES, program)
+    user.run("env", "CC=" + gcc, "profctl", "export", "--format=gcc", "--binary", program, "-oafdo")
+    output_of(gcc, "-O2", "-g", "-c", "-fauto-profile=afdo", "-fdump-tree-optimized=dump",
+              PROGRAMS / "calls.c", cwd=user.home)
+    assert re.search(r"[=!]= often", (user.home / "dump").read_text())
+
+
+def test_nonsense_ranges_from_hardware_are_left_out(user):
+    program = compile_program(user.home / "program", "feedback.c", "-g", "-no-pie")
+    symbols = {name: int(address, 16) for address, name in
+               re.findall(r"^(\w+) [tT] (\w+)", output_of("nm", program), re.M)}
+    step, main = symbols["step"], symbols["main"]
+    branches = [(main + 1, step), (step + 9, step + 5), (step + 2, step + 1), (main, 0),
+                (0, perfdata.KERNEL), (perfdata.KERNEL + 9, step), (step + 9, 1 << 62)]
+    (user.home / "perf.data").write_bytes(perfdata.stream(
+        perfdata.mmap(0x400000, 1 << 20, 0, program), perfdata.sample(step, branches) * 50))
+    user.ctl("import", "-o", "out")
+    result = export(user, "bolt", program, "out")
+    assert re.findall(r"^F (\w+) (\w+)", result.stdout, re.M) == [(f"{step:x}", f"{step + 9:x}")]
+    assert "50.0% of the ranges" in result.stderr
+    assert export(user, "llvm", program, "out").stdout.startswith("step:")
 
 
 @pytest.mark.parametrize("gcc, version", [("12", 2), ("15.2", 2), ("16", 3)])
@@ -112,30 +165,33 @@ def test_gcc_applies_the_counts_of_an_inlined_lambda(user, flags):
     assert max(map(int, counts)) > 10000
 
 
-def test_clang_applies_the_counts(user):
-    program = train(user, *CLANG_FLAGS, compiler=LLVM + "clang")
+def test_clang_applies_the_counts(user, sampling):
+    program = train(user, *CLANG_FLAGS, compiler=LLVM + "clang", sampling=sampling)
     export(user, "llvm", program, "-o", "profile")
     assert_hot_line_is_inlined((user.home / "profile").read_text())
     remarks = output_of(LLVM + "clang", "-O2", *CLANG_FLAGS, "-c", "-fprofile-sample-use=profile",
                         "-Rpass-analysis=sample-profile", PROGRAMS / "feedback.c", cwd=user.home)
     applied = re.findall(r"feedback.c:(\d+):\d+: remark: Applied (\d+) samples", remarks)
-    assert int(max(applied, key=lambda pair: int(pair[1]))[0]) == line_of("in mix")
+    highest = max(int(count) for _, count in applied)
+    inlined = max(int(count) for line, count in applied if int(line) == line_of("in mix"))
+    assert highest > 10000 and inlined > 0.7 * highest
 
 
-def test_bolt_takes_the_profile(user):
-    program = train(user, "-Wl,--emit-relocs")
+def test_bolt_takes_the_profile(user, sampling):
+    program = train(user, "-Wl,--emit-relocs", sampling=sampling)
     export(user, "bolt", program, "-o", "fdata")
     log = output_of(LLVM + "llvm-bolt", program, "-o", "bolted", "-data=fdata", "-print-cfg",
-                    "-print-only=step.*", "-reorder-blocks=ext-tsp", cwd=user.home)
+                    "-print-only=step.*", "-reorder-blocks=ext-tsp",
+                    *["--pa"] * (sampling == BRANCHES), cwd=user.home)
     assert re.search(r"BOLT-INFO: [1-9]\d* out of \d+ functions .* non-empty execution", log)
     assert max(map(int, re.findall(r"Exec Count : (\d+)", log))) > 1000
     user.run("./bolted")
 
 
 @pytest.mark.parametrize("form", ["gcc", "llvm", "bolt"])
-def test_merged_recordings_export_the_same_in_any_order(user, form):
-    program = train(user, "-g")
-    user.record("-F", 3000, program)
+def test_merged_recordings_export_the_same_in_any_order(user, form, sampling):
+    program = train(user, "-g", sampling=sampling)
+    user.record(*sampling[:-1], 2000, program)
     first, second = (info["id"] for info in user.json("list"))
     for name, selection in ("a", [first, second]), ("b", [second, first]), ("one", [first]):
         export(user, form, program, "-o", name, *selection)

@@ -11,7 +11,8 @@ import pytest
 import stored
 from harness import SOURCE, wait_until
 
-COMMANDS = ["record", "start", "stop", "list", "show", "delete", "status", "report", "export"]
+COMMANDS = ["record", "start", "stop", "list", "show", "delete", "status", "report", "export",
+            "import"]
 
 
 def ids(user, *options):

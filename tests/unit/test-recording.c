@@ -18,6 +18,13 @@ static void grow_randomly(Segment *segment, uint64_t *seed)
         VECTOR_PUSH(&segment->samples,
                     { wide, random_next(seed), (uint32_t)wide,
                       random_below(seed, segment->nodes.n + 1), n, (uint16_t)wide, n % 2 });
+
+        VECTOR_PUSH(&segment->traces,
+                    { wide, random_next(seed), n, random_below(seed, segment->frames.n + 1),
+                      segment->frames.n, (uint32_t)wide, segment->branches.n, n % 4 });
+        for (uint32_t i = 0; i < n % 4; i++)
+            VECTOR_PUSH(&segment->branches, { 1 + random_below(seed, segment->frames.n),
+                                              1 + random_below(seed, segment->frames.n) });
     }
 }
 
@@ -50,6 +57,8 @@ static void blocks_come_back_as_they_were(void **state)
     ASSERT_SAME(written.frames, read.frames);
     ASSERT_SAME(written.nodes, read.nodes);
     ASSERT_SAME(written.samples, read.samples);
+    ASSERT_SAME(written.traces, read.traces);
+    ASSERT_SAME(written.branches, read.branches);
 }
 
 /* Random recursive stacks, enough of them for several segments. Sums them up the slow way. */

@@ -1,0 +1,21 @@
+# `make train` writes primes.afdo, and `make` uses it if it is there.
+CFLAGS ?= -O2 -g
+PROFILE = $(wildcard primes.afdo)
+
+primes: primes.c $(PROFILE)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(PROFILE:%=-fauto-profile=%) $(LDFLAGS) -o $@ $<
+
+primes-plain: primes.c
+	$(CC) $(CPPFLAGS) $(CFLAGS) -g $(LDFLAGS) -o $@ $<
+
+train: primes-plain
+	profctl record -b -o train.profd -- ./primes-plain 5000000
+	CC='$(CC)' profctl export train.profd --format gcc --binary primes-plain -o primes.afdo
+
+install: primes
+	install -D primes $(DESTDIR)/usr/bin/primes
+
+clean:
+	rm -f primes primes-plain train.profd
+
+.PHONY: train install clean

@@ -1,0 +1,25 @@
+/* Registers, and then memory from address 0 on, through the emulator. */
+#include <assert.h>
+
+#include "common/base/io.h"
+#include "daemon/tracer/emulate.h"
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    uint64_t registers[18];
+    _cleanup_(shadow_done) Shadow shadow = {};
+    Trace trace = {};
+
+    if (size < sizeof registers)
+        return 0;
+    memcpy(registers, data, sizeof registers);
+
+    _cleanup_close_ int fd =
+        sealed_file_create("memory", data + sizeof registers, size - sizeof registers);
+    shadow_reset(&shadow, fd);
+    emulate(&(PerfRecord){ .sample = { .registers = registers, .registers_mask = 0xff03ff } },
+            &shadow, TRACE_BRANCHES_MAX, &trace);
+    assert(trace.record.trace.n_branches <= TRACE_BRANCHES_MAX);
+    return 0;
+}

@@ -1,0 +1,35 @@
+/* A perf.data through an import. What that accepts must then open, and go out again. */
+#include <assert.h>
+#include <unistd.h>
+
+#include "client/analysis/tally.h"
+#include "client/export/formats.h"
+#include "client/perf-data/import.h"
+#include "tests/fuzz/fuzz.h"
+
+#define RECORDING "fuzz-perf-data.db"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    _cleanup_(options_done) Options options = {};
+    _cleanup_(info_done) RecordingInfo info = {};
+    _cleanup_(profile_done) Profile profile = {};
+    _cleanup_(tally_done) Tally tally = {};
+    _cleanup_(output_close) Output output = {};
+    Selection selection = { .sources = { &(Source){ RECORDING, true }, 1, 1 } };
+    Error error;
+
+    unlink(RECORDING);
+    options_init(&options);
+    info_init(&info);
+    if (perf_import(&(PerfInput){ .data = data, .size = size }, &options, RECORDING, &info,
+                    &error) < 0)
+        return 0;
+
+    profile_init(&profile, &selection);
+    int r = tally_profile(&profile, TALLY_FUNCTION, &tally, &error)
+                ?: output_open(&output, "fuzz-perf-data.out", &error);
+    assert(r == 0);
+    export_perf(&options, &selection, &output, &error);
+    return 0;
+}

@@ -1,0 +1,49 @@
+"""Reads a perf.data through perf, and makes up one as branch hardware would give."""
+import os
+import re
+import struct
+import subprocess
+
+KERNEL = 0xffffffff9da00000
+SAMPLE_IP, SAMPLE_TID, SAMPLE_TIME, SAMPLE_BRANCH_STACK = 1, 2, 4, 1 << 11
+BRANCH_ANY, BRANCH_ANY_CALL = 8, 16
+
+
+def perf(*arguments):
+    return subprocess.run(["perf", *map(str, arguments), "-f"], check=True, capture_output=True,
+                          text=True, errors="replace", env={"PATH": os.environ["PATH"]}).stdout
+
+
+def script(path, fields, *options):
+    """A line for each sample."""
+    return perf("script", "-i", path, "-G", "-F", fields, *options).splitlines()
+
+
+def branch_stacks(path):
+    return [re.findall(r"0x(\w+)/0x(\w+)/", line) for line in script(path, "ip,brstack")]
+
+
+def record(kind, body, misc=2):
+    body += bytes(-len(body) % 8)
+    return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
+
+
+def mmap(start, length, offset, path):
+    in_kernel = start >> 63
+    return record(1, struct.pack("<iiQQQ", -1 if in_kernel else 7, 7, start, length, offset) +
+                  f"{path}\0".encode(), misc=1 if in_kernel else 2)
+
+
+def sample(ip, branches=(), time=1):
+    """The branches are given oldest first."""
+    return record(9, struct.pack("<QIIQQ", ip, 7, 7, time, len(branches)) +
+                  b"".join(struct.pack("<QQQ", *branch, 0) for branch in reversed(branches)),
+                  misc=1 if ip >> 63 else 2)
+
+
+def stream(*records, branch_kinds=BRANCH_ANY):
+    """In the form that perf writes to a pipe."""
+    fields = SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_BRANCH_STACK
+    attr = struct.pack("<IIQQQ40xQ", 4, 80, 0xc4, 1000, fields, branch_kinds)
+    return (b"PERFILE2" + struct.pack("<Q", 16) + record(64, attr, 0) +
+            mmap(KERNEL, 1 << 20, KERNEL, "[kernel.kallsyms]_text") + b"".join(records))

@@ -1,0 +1,118 @@
+"""Emulated branch stacks, against the processor's own single steps."""
+import collections
+import os
+import re
+
+import pytest
+
+import stored
+from harness import compile_program
+
+pytestmark = pytest.mark.usefixtures("emulation")
+
+EMULATED = "--branches=emulated"
+STALE_BRANCHES = 16
+
+
+class Steps:
+    """What `paths step` saw, as frames."""
+
+    def __init__(self, text):
+        maps = [(int(start, 16), int(end, 16), int(offset, 16), path) for start, end, offset, path
+                in re.findall(r"^(\w+)-(\w+) r-xp (\w+) \S+ \d+ +(.*)$", text, re.M)]
+        self.frames, self.places = [], collections.defaultdict(list)
+        for address in (int(word, 16) for word in re.findall(r"^\w+$", text, re.M)):
+            frame = next((path, address - start + offset) for start, end, offset, path in maps
+                         if start <= address < end)
+            if self.frames[-1:] != [frame]:  # a string instruction takes several steps
+                self.places[frame].append(len(self.frames))
+                self.frames.append(frame)
+
+    def follow(self, at, trace):
+        for source, target in [*trace.branches, (trace.end, None)]:
+            while self.frames[at] != source:
+                at += 1
+                if not 0 < self.frames[at][1] - self.frames[at - 1][1] <= 15:
+                    return False
+            at += 1
+            if target and self.frames[at] != target:
+                return False
+        return True
+
+    def hold(self, trace):
+        return any(self.follow(at, trace) for at in self.places[trace.start]
+                   if at < 0.7 * len(self.frames))
+
+
+@pytest.mark.parametrize("flags, command, threads", [
+    ("", "./paths run", 1), ("-static", "./paths threads", 2), ("-no-pie", "./paths threads", 2),
+    ("", "./paths run & (exec ./paths run); wait; exit 7", 2)])
+def test_recorded_traces_equal_single_steps(user, flags, command, threads):
+    program = compile_program(user.home / "paths", "paths.c", *flags.split())
+    steps = Steps(user.run(program, "step").stdout)
+    user.record(EMULATED, "-o", "out", "sh", "-c", command, status=7)
+
+    traces = [trace for trace in stored.traces(user.home / "out") if trace.start in steps.places]
+    fresh = [trace for trace in traces if len(trace.branches) > STALE_BRANCHES]
+    assert len(fresh) > 30 and len(traces) > 0.7 * user.json("show")["samples"]
+    assert sum(map(steps.hold, fresh)) >= 0.95 * len(fresh)
+    assert len({trace.thread for trace in fresh if len(trace.branches) == 64}) >= threads
+    assert flags == "-static" or any("libc" in trace.end[0] for trace in fresh)
+
+
+def test_output_and_exit_status_do_not_change(user):
+    program = compile_program(user.home / "paths", "paths.c")
+    plain = user.run(program, "threads", status=7)
+    traced = user.ctl("record", "-q", EMULATED, "-F", 5000, program, "threads", status=7)
+    assert traced.stdout == plain.stdout and "nanosleep" not in traced.stderr
+    assert user.json("show")["traces"] > 100
+    assert "TracerPid:\t0\n" in user.record(EMULATED, "cat", "/proc/self/status")
+
+
+def test_the_recording_says_which_kind_it_holds(user):
+    kind = user.json("status")["branches"]
+    assert f"{kind} branch stack" in user.ctl("record", "-b", "spin").stderr
+    info = user.json("show")
+    assert info["branches"] == kind and info["branchEntries"] > info["traces"] > 0
+    user.record("true")
+    assert user.json("show")["branches"] == "none"
+    if kind == "emulated":
+        assert "--branches=emulated" in user.fails("record", "--branches=hardware", "true",
+                                                   status=125)
+
+
+def test_a_running_process_is_traced(user):
+    if os.path.exists("/proc/sys/kernel/yama"):
+        pytest.skip("Yama may forbid it")
+    process = user.spawn("sh", "-c", "echo ready; while :; do :; done", ready=True)
+    user.ctl("record", "-p", process.pid, EMULATED, "sleep", "0.5")
+    assert user.json("show")["traces"] > 50
+
+
+def test_the_tracer_has_only_its_owners_rights(user):
+    process = user.spawn("profctl", "record", EMULATED, "sh", "-c", "echo ready; read x",
+                         ready=True)
+    with open(f"/proc/{user.daemon.helper('tracer', user)}/status") as file:
+        status = dict(line.split(":", 1) for line in file)
+    assert status["Uid"].split() == [str(user.uid)] * 4
+    assert int(status["CapPrm"], 16) == 0 and int(status["Seccomp"]) == 2
+    process.communicate("\n")
+
+
+def test_a_setuid_program_leaves_no_trace(user, new_user, tools):
+    secret = new_user().take(tools / "secret").rename(user.home / "secret")
+    secret.chmod(0o4755)
+    user.record(EMULATED, "-o", "out", secret)
+    assert user.json("show")["unattributed"] > 100
+    assert not [trace for trace in stored.traces(user.home / "out") if "secret" in trace.end[0]]
+
+
+@pytest.mark.slow
+def test_a_long_run_is_traced_more_slowly_and_weighs_the_same(user):
+    loop = "(ulimit -t 7; while :; do :; done)"
+    user.record(EMULATED, "--call-graph", "none", "-o", "out", "sh", "-c",
+                f"{loop} & {loop}; wait")
+    weights = [trace.weight for trace in stored.traces(user.home / "out")]
+    assert 10000 < len(weights) < 0.95 * user.json("show")["samples"]
+    assert max(weights) >= 2 * min(weights)
+    assert sum(weights) / 1e9 == pytest.approx(14, rel=0.15)

@@ -1,0 +1,21 @@
+/* One indirect call, which goes to `often` three times out of four. */
+static volatile unsigned long sink;
+
+static void often(void)
+{
+    sink++;
+}
+
+static void seldom(void)
+{
+    sink = 1000000007 / (sink | 1);
+}
+
+void (*targets[])(void) = { often, often, seldom, often };
+
+int main(void)
+{
+    for (unsigned i = 0; i < 100000000; i++)
+        targets[i % 4]();
+    return 0;
+}
