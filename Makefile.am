@@ -124,6 +124,7 @@ client_libclient_a_SOURCES = \
 	client/feedback/afdo.c client/feedback/afdo.h \
 	client/feedback/counts.c client/feedback/counts.h \
 	client/feedback/lines.c client/feedback/lines.h \
+	client/feedback/older-gcc.c client/feedback/older-gcc.h \
 	client/feedback/program.c client/feedback/program.h \
 	client/feedback/source-profile.c client/feedback/source-profile.h \
 	client/feedback/training.c client/feedback/training.h \

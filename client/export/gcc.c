@@ -2,6 +2,7 @@
 #include "client/export/formats.h"
 #include "client/feedback/afdo.h"
 #include "client/feedback/lines.h"
+#include "client/feedback/older-gcc.h"
 #include "client/feedback/verdict.h"
 #include "common/base/log.h"
 #include "common/base/parse.h"
@@ -51,6 +52,8 @@ int export_gcc(const Options *options, Selection *selection, Output *output, Err
     if (r < 0)
         return r;
 
+    if (gcc < GCC_WITH_VERSION_3)
+        adapt_to_older_gcc(&profile);
     afdo_write(&profile, gcc >= GCC_WITH_VERSION_3 ? 3 : 2, output->stream);
     log_info("the profile is for GCC %u", (unsigned)gcc);
     verdict_summarize(&training);

@@ -58,9 +58,16 @@ class Bench:
         gcc = self.options.gcc
         plain = self.build("plain", gcc)
         self.export(self.train(plain), "gcc", plain, "-o", "afdo", compiler=gcc)
+
+        # The option also turns on further passes. Another program's profile shows their part.
+        other = harness.compile_program(self.user.home / "other", "spin.c", "-g", "-Dmain=other",
+                                        "-Wl,--defsym=main=other", compiler=gcc)
+        self.user.record("-o", "other.profd", other)
+        self.export(["other.profd"], "gcc", other, "-o", "empty", compiler=gcc)
         self.user.run(self.build("counting", gcc, "-fprofile-generate"), *self.subject.train)
         return {"plain": plain, "instrumented": self.build("instrumented", gcc, "-fprofile-use"),
-                "profd": self.build("profd", gcc, "-fauto-profile=afdo")}
+                "profd": self.build("profd", gcc, "-fauto-profile=afdo"),
+                "no counts": self.build("flags", gcc, "-fauto-profile=empty")}
 
     def clang_variants(self):
         clang, flags = LLVM + "clang", ["-fdebug-info-for-profiling", "-Wl,--emit-relocs"]

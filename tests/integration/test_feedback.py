@@ -103,6 +103,16 @@ def test_gcc_applies_the_counts(user, gcc, sampling):
     assert_gcc_applies(user, gcc)
 
 
+def test_gcc_keeps_the_counts_of_a_call_that_it_does_not_inline_again(user, sampling):
+    export(user, "gcc", train(user, "-g", sampling=sampling), "-o", "afdo")
+    output_of("gcc", "-O2", "-g", "-c", "-fauto-profile=afdo", "-fno-inline",
+              "-Dalways_inline=used", "-fdump-ipa-afdo-blocks-details=dump",
+              PROGRAMS / "feedback.c", cwd=user.home)
+    mix = re.search(r"^\w.* mix \(.*?^}", (user.home / "dump").read_text().replace("\n{", " {"),
+                    re.M | re.S)[0].split(" mix (")[-1]
+    assert max(map(int, re.findall(r"count (\d+) \(auto FDO\)", mix))) > 10000
+
+
 def test_counts_heads_and_call_targets_follow_the_programs_own(user, emulation):
     program = compile_program(user.home / "program", "calls.c", "-g")
     user.record(*BRANCHES, program)
