@@ -7,7 +7,7 @@
 #include "client/perf-data/import.h"
 #include "tests/fuzz/fuzz.h"
 
-#define RECORDING "fuzz-perf-data.db"
+static char path[] = "fuzz-perf-data.db";
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -16,14 +16,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     _cleanup_(profile_done) Profile profile = {};
     _cleanup_(tally_done) Tally tally = {};
     _cleanup_(output_close) Output output = {};
-    Selection selection = { .sources = { &(Source){ RECORDING, true }, 1, 1 } };
+    Selection selection = { .sources = { &(Source){ path, true }, 1, 1 } };
     Error error;
 
-    unlink(RECORDING);
+    unlink(path);
     options_init(&options);
     info_init(&info);
-    if (perf_import(&(PerfInput){ .data = data, .size = size }, &options, RECORDING, &info,
-                    &error) < 0)
+    if (perf_import(&(PerfInput){ .data = data, .size = size }, &options, path, &info, &error) < 0)
         return 0;
 
     profile_init(&profile, &selection);

@@ -38,7 +38,7 @@ grep -E ' [tT] (_stext|_etext)$' /proc/kallsyms > /out/kallsyms
 grep -E ' [tT] wp512_' /proc/kallsyms >> /out/kallsyms
 
 echo 0 > /sys/devices/system/cpu/cpu1/online
-user profctl record -F 499 -o /tmp/offline.profd -- spin
+user profctl record -F 499 -o /tmp/offline.profd -- spin 1
 
 # A task that a setuid wrapper has detached runs a setuid program on a CPU that has just come.
 chown 4343 /job/secret

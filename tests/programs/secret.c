@@ -6,9 +6,9 @@
 
 #include "work.h"
 
-KEEP static void secret_work(void)
+KEEP static void secret_work(double seconds)
 {
-    burn(0.5);
+    burn(seconds);
 }
 
 int main(int argc, char **argv)
@@ -21,6 +21,6 @@ int main(int argc, char **argv)
 
     puts("started");
     fflush(stdout);
-    secret_work();
+    secret_work(getenv("THEN_CPU_0") ? 1.5 : 0.5);
     return argc > 1 && (setreuid(getuid(), getuid()) < 0 || execvp(argv[1], argv + 1) < 0);
 }
