@@ -73,6 +73,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/sampler/events.c daemon/sampler/events.h \
 	daemon/sampler/order.c daemon/sampler/order.h \
 	daemon/sampler/proc.c daemon/sampler/proc.h \
+	daemon/sampler/triggers.c daemon/sampler/triggers.h \
 	daemon/sampler/voucher.c daemon/sampler/voucher.h \
 	daemon/server/account.c daemon/server/account.h \
 	daemon/server/branches.c daemon/server/branches.h \

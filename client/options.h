@@ -24,7 +24,7 @@ typedef enum OptionGroup {
 typedef struct Options {
     const char *socket;
     bool help, version, json, quiet, keep_going;
-    bool acts_as_perf; /* `record` leaves a perf.data, and no recording */
+    bool acts_as_perf; /* in a stand-in: what is left is a perf.data, and no recording */
     const char *output, *id_file;
     const char *by, *sort, *format, *event, *kallsyms;
     uint64_t limit, gcc_version;

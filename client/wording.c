@@ -185,7 +185,7 @@ void warn_about_loss(const RecordingInfo *info)
                     totals->unread_traces > totals->lost_traces / 2
                         ? "of processes that the tracer may not read (not dumpable, or orphaned "
                           "under Yama) or of 32-bit code"
-                        : "because the tracer fell behind; lower -F");
+                        : "because the tracer fell behind, or their processes had exited");
     if (totals->traces >= SAMPLES_WORTH_JUDGING && totals->stale_traces > totals->traces / 2)
         log_warning("%s of the branch stacks were emulated late, and are less exact; the machine "
                     "is busy, or profd may not run on the target's CPUs",

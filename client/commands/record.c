@@ -191,6 +191,9 @@ static int run(const Options *options, Error *error)
     remote.timeout_seconds = TIMEOUT_SECONDS;
     if (options->output && streq(options->output, "-"))
         return error_set(error, -EINVAL, "standard output is the command's; give -o a file");
+    if (options->acts_as_perf && output_is_written_in_place(options->output))
+        return error_set(error, -EINVAL, "a perf.data goes to a regular file, and %s is none",
+                         options->output);
     if (options->arguments.n == 0)
         return json_get_integer(options->start, "pid")
                    ? record_process(&remote, options)

@@ -117,6 +117,7 @@ static int run(int argc, char **argv, Error *error)
     _cleanup_(options_done) Options options = {};
 
     options_init(&options);
+    options.acts_as_perf = true;
     int r =
         parse(argc, argv, &request, error) ?: choose_reader(&request, &options.gcc_version, error);
     if (r < 0)

@@ -42,11 +42,18 @@ static void add(Request *request, const char *option, const char *value)
         VECTOR_PUSH(&request->words, value);
 }
 
+static bool takes_any_branch(const char *filters)
+{
+    _cleanup_free_ char *list = must_asprintf(",%s,", filters);
+
+    return strstr(list, ",any,");
+}
+
 static int translate(Request *request, int code, char **argv, Error *error)
 {
     switch (code) {
     case 'j':
-        if (!startswith(optarg, "any,") && !streq(optarg, "any") && !strstr(optarg, ",any"))
+        if (!takes_any_branch(optarg))
             return error_set(error, -EINVAL, "-j: branch stacks hold 'any' branch, not '%s'",
                              optarg);
         /* fall through */

@@ -46,14 +46,20 @@ static void print_samples(const Counts *counts, SymbolTable *table, FILE *stream
 
 /* BOLT's pre-aggregated form. Its other one wants each range cut into basic blocks, which only BOLT
  * itself knows. */
-static void print_branches(const Counts *counts, FILE *stream)
+static void print_branches(const Counts *counts, SymbolTable *table, FILE *stream)
 {
     VECTOR_FOREACH(branch, &counts->branches)
         fprintf(stream, "B %" PRIx64 " %" PRIx64 " %" PRIu64 " 0\n", branch->from, branch->to,
                 branch->count);
-    VECTOR_FOREACH(range, &counts->ranges)
-        fprintf(stream, "F %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", range->from, range->to,
-                range->count);
+
+    /* BOLT takes a range in the PLT for a sign of the wrong binary. */
+    VECTOR_FOREACH(range, &counts->ranges) {
+        const Symbol *symbol = symbol_table_find(table, range->from);
+
+        if (symbol && !strstr(symbol->name, "@plt"))
+            fprintf(stream, "F %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", range->from, range->to,
+                    range->count);
+    }
 }
 
 int export_bolt(const Options *options, Selection *selection, Output *output, Error *error)
@@ -75,7 +81,7 @@ int export_bolt(const Options *options, Selection *selection, Output *output, Er
                          trained->program->path);
 
     if (counts_have_branches(&trained->counts)) {
-        print_branches(&trained->counts, output->stream);
+        print_branches(&trained->counts, table, output->stream);
         log_info("the profile holds branches, so give llvm-bolt -data=FILE --pa");
     } else {
         print_samples(&trained->counts, table, output->stream);

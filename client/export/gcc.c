@@ -9,8 +9,9 @@
 
 DEFINE_CLEANUP(FILE *, pclose)
 
-/* If $CC is clang, it lacks this option. */
-#define VERSION_QUERY "{ ${CC:-gcc} -dumpfullversion || gcc -dumpfullversion; } 2> /dev/null"
+/* If $CC is clang, it lacks this option. If it is not there at all, gcc would be a wrong guess. */
+#define VERSION_QUERY                                                                              \
+    "{ ${CC:-gcc} -dumpfullversion || { [ $? != 127 ] && gcc -dumpfullversion; }; } 2> /dev/null"
 
 static int find_gcc_version(const Options *options, uint64_t *ret, Error *error)
 {

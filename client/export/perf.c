@@ -36,6 +36,8 @@ typedef struct Export {
     TraceWeights weights;
     PerfWriter writer;
     bool of_traces;
+    uint64_t mean_weight, owed_weight; /* of our own traces; see write_traces() */
+    uint64_t n_left_out;
     uint64_t origin_usec, n_written, n_unmapped;
     Map listed; /* the objects that have their build-id in the file */
 
@@ -230,6 +232,43 @@ static void write_trace(Export *export, const SegmentTrace *trace)
     end_sample(export);
 }
 
+/* The converters ignore periods, and our rate falls in a long run. So traces are thinned out or
+ * repeated until each has the mean weight. An import goes out as it came in. */
+static void write_traces(Export *export)
+{
+    const Profile *profile = &export->profile;
+
+    VECTOR_FOREACH(trace, &profile->segment.traces) {
+        SegmentTrace even = *trace;
+
+        if (streq(profile->recording->info.scope, "imported") || export->mean_weight == 0) {
+            write_trace(export, trace);
+            continue;
+        }
+        even.weight = export->mean_weight;
+        for (export->owed_weight += trace->weight; export->owed_weight >= even.weight;
+             export->owed_weight -= even.weight)
+            write_trace(export, &even);
+    }
+}
+
+/* Rounded up, so that no more are written than were read. */
+static uint64_t find_mean_weight(Profile *profile)
+{
+    unsigned __int128 sum = 0;
+    uint64_t n = 0;
+
+    while (profile_next_recording(profile))
+        while (profile->recording->info.totals.traces > 0 &&
+               !streq(profile->recording->info.scope, "imported") && profile_next_segment(profile))
+            VECTOR_FOREACH(trace, &profile->segment.traces) {
+                sum += trace->weight;
+                n++;
+            }
+    profile_rewind(profile);
+    return n > 0 ? (uint64_t)((sum + n - 1) / n) : 0;
+}
+
 static void write_sample(Export *export, const SegmentSample *sample)
 {
     const SegmentNode *nodes = export->profile.segment.nodes.items;
@@ -264,6 +303,8 @@ static void write_recording(Export *export)
     map_clear(&export->process_by_pid);
     map_clear(&export->thread_by_tid);
     map_clear(&export->mapped);
+    if (export->of_traces && profile->recording->info.totals.traces == 0)
+        export->n_left_out += profile->recording->info.totals.samples;
     while (profile_next_segment(profile)) {
         export->addresses.n = 0;
         for (uint32_t frame = 0; frame <= profile->segment.frames.n; frame++)
@@ -271,8 +312,7 @@ static void write_recording(Export *export)
                         frame ? layout_address(&export->layout, profile, frame) : 0);
 
         if (export->of_traces)
-            VECTOR_FOREACH(trace, &profile->segment.traces)
-                write_trace(export, trace);
+            write_traces(export);
         else
             VECTOR_FOREACH(sample, &profile->segment.samples)
                 write_sample(export, sample);
@@ -296,6 +336,10 @@ static void summarize(const Export *export)
     log_info("%" PRIu64 " sample%s with %s, %s of them mapped", export->n_written,
              plural(export->n_written), export->of_traces ? "branch stacks" : "call chains",
              format_share(export->n_written - export->n_unmapped, export->n_written).text);
+    if (export->n_left_out > 0)
+        log_warning("%" PRIu64
+                    " samples are in recordings without branch stacks, and were left out",
+                    export->n_left_out);
     warn_about_loss(&export->profile.info);
 }
 
@@ -311,6 +355,7 @@ int export_perf(const Options *options, Selection *selection, Output *output, Er
     profile->wants_traces = true;
     profile->wants_all_events = !selection->event;
     weights_learn(&export.weights, profile);
+    export.mean_weight = find_mean_weight(profile);
     layout_make(&export.layout, profile);
 
     int r = profile_result(profile, error);

@@ -8,7 +8,9 @@
 #include "common/base/log.h"
 
 #define DEPTH_MAX 512
+#define SAMPLES_FEW 100
 #define ORIGINS_MAX 4
+#define CALL_BYTES_MAX 7
 #define LOCATION_PART_MASK 0xffff
 
 /* Which libdw's header lacks. */
@@ -297,8 +299,21 @@ static size_t find_point(const Walk *walk, uint64_t address)
     return after > 0 && walk->points.items[after - 1].address == address ? after - 1 : SIZE_MAX;
 }
 
+/* A loop too can lead back to a function's first instruction, but nothing then returns to just
+ * behind the branch. */
+static bool is_loop(const Symbol *function, const Span *branch, const Map *arrivals)
+{
+    uint64_t returns = 0;
+
+    if (branch->from - function->start >= function->size)
+        return false;
+    for (uint64_t length = 1; length <= CALL_BYTES_MAX; length++)
+        returns += map_get(arrivals, branch->from + length);
+    return returns < branch->count / 2;
+}
+
 /* A branch to a function's first instruction is a call, or a jump in place of one. */
-static void add_call(const Walk *walk, const Span *branch)
+static void add_call(const Walk *walk, const Span *branch, const Map *arrivals)
 {
     const Symbol *symbol = symbol_table_find(walk->trained->program->symbols, branch->to);
     size_t from = find_point(walk, branch->from), to = find_point(walk, branch->to);
@@ -307,13 +322,24 @@ static void add_call(const Walk *walk, const Span *branch)
     uint32_t copies;
 
     if (!callee || !symbol || symbol->start != branch->to || strstr(symbol->name, ".cold") ||
-        strstr(symbol->name, ".part."))
+        strstr(symbol->name, ".part.") || is_loop(symbol, branch, arrivals))
         return;
 
     callee->head += branch->count;
     if (from != SIZE_MAX && locate_point(walk, from, &location, &copies) == 0)
         instance_add_call(walk->profile, walk->claims[from].scope.instance,
                           (CallCount){ location, callee->name, branch->count });
+}
+
+static void add_calls(const Walk *walk)
+{
+    const Spans *branches = &walk->trained->counts.branches;
+    _cleanup_(map_free) Map arrivals = {};
+
+    VECTOR_FOREACH(branch, branches)
+        map_put(&arrivals, branch->to, map_get(&arrivals, branch->to) + branch->count);
+    VECTOR_FOREACH(branch, branches)
+        add_call(walk, branch, &arrivals);
 }
 
 static void walk_done(Walk *walk)
@@ -336,14 +362,19 @@ static int add_program(SourceProfile *profile, TrainedProgram *trained,
         described += add_count(&walk, i) ? walk.points.items[i].count : 0;
     }
     if (counts_have_branches(&trained->counts))
-        VECTOR_FOREACH(branch, &trained->counts.branches)
-            add_call(&walk, branch);
+        add_calls(&walk);
 
+    if (described == 0 && trained->program->dwarf &&
+        MAX(trained->traces, trained->samples) < SAMPLES_FEW)
+        return error_set(error, -ENODATA,
+                         "the few samples of %s are all in code without debug info, such as its "
+                         "start-up; train for longer",
+                         trained->program->path);
     if (described == 0)
         return error_set(error, -ENODATA,
                          "%s has no debug info for its sampled functions; build it with -g (for "
                          "clang, -gline-tables-only needs -fdebug-info-for-profiling), and "
-                         "keep any separate debug or .dwo files in place",
+                         "keep any separate debug or .dwo files in place; .dwp files are not read",
                          trained->program->path);
     if (described < all - all / 20)
         log_warning("only %s of the samples of %s have debug info and are used",

@@ -117,6 +117,8 @@ static void add_trace(Training *training, const SegmentTrace *trace, const Spot 
     uint32_t start = trace->start;
 
     training->traces++;
+    if (spots[start].trained)
+        spots[start].trained->emulated_nsec += trace->weight;
     for (size_t i = trace->first_branch; i < trace->first_branch + trace->n_branches; i++) {
         const SegmentBranch *branch = &segment->branches.items[i];
 

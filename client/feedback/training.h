@@ -12,6 +12,7 @@ typedef struct TrainedProgram {
     Counts counts;
     uint64_t samples, traces;        /* that reached it */
     uint64_t samples_without_traces; /* in recordings that have none */
+    uint64_t emulated_nsec;          /* the CPU time that its emulated traces stand for */
     uint64_t ranges, bad_ranges;     /* the bad ones run backwards or leave their function */
     /* Private. */
     uint64_t last_trace;

@@ -35,14 +35,33 @@ int verdict_no_samples(const Training *training, const Program *program, Error *
     for (uint32_t id = 1; id <= training->samples_by_object.n; id++) {
         const ProfileObject *object = profile_object(&training->profile, id);
 
-        if (streq(basename(object->path), basename(program->path)) && *object->identity &&
-            !streq(object->identity, program->binary->identity))
+        if (!streq(basename(object->path), basename(program->path)))
+            continue;
+        if (!*object->identity)
+            return error_set(error, -ESTALE,
+                             "%s ran, but had changed or gone when it was to be read, so %s cannot "
+                             "be matched with it",
+                             object->path, program->path);
+        if (!streq(object->identity, program->binary->identity))
             return error_set(error, -ESTALE,
                              "%s is another build than the one that ran: it has %s, not %s",
                              program->path, program->binary->identity, object->identity);
     }
     return error_set(error, -ENOMSG, "%s has no samples: it did not run, or too briefly",
                      program->path);
+}
+
+/* The plain samples miss nothing, so they tell how much the tracer did. */
+static void judge_emulation(const TrainedProgram *trained, const RecordingTotals *totals)
+{
+    uint64_t samples = trained->samples - trained->samples_without_traces;
+    uint64_t nsec = totals->sampled_nsec / (totals->samples ?: 1) * samples;
+
+    if (samples >= SAMPLES_ENOUGH / 10 && trained->emulated_nsec > 0 &&
+        trained->emulated_nsec < nsec / 2)
+        log_warning("branch stacks stand for only %s of the time in %s, so its counts are skewed; "
+                    "train with processes that live longer",
+                    format_share(trained->emulated_nsec, nsec).text, trained->program->path);
 }
 
 static void summarize_program(const TrainedProgram *trained, const RecordingTotals *totals)
@@ -78,10 +97,11 @@ static void summarize_program(const TrainedProgram *trained, const RecordingTota
         log_warning("%s of the ranges between branches in %s make no sense, and were left out",
                     format_share(trained->bad_ranges, trained->ranges + trained->bad_ranges).text,
                     path);
+    judge_emulation(trained, totals);
     if (!has_branches)
         log_warning("%s has no branch stacks, so its counts are estimates from time and will gain "
-                    "little; record with -b",
-                    path);
+                    "little%s",
+                    path, totals->traces + totals->lost_traces > 0 ? "" : "; record with -b");
     else if (trained->samples_without_traces > 0)
         log_warning("%" PRIu64
                     " samples of %s are in recordings without branch stacks, and were left out",

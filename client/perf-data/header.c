@@ -201,6 +201,7 @@ int perf_read_header(PerfFacts *facts, const void *file, size_t size, Cursor *re
     if (memcmp(header.magic, PERF_MAGIC, sizeof header.magic) != 0)
         return error_set(error, -EMEDIUMTYPE, size ? "it is no perf.data" : "it is empty");
     if (header.size == PIPE_HEADER_SIZE) {
+        facts->is_stream = true;
         *ret_data = cursor;
         return 0;
     }

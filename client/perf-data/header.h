@@ -20,6 +20,7 @@ typedef struct PerfEvent {
 typedef struct PerfFacts {
     RecordingInfo *info; /* gets the host and the command */
     VECTOR(PerfEvent) events;
+    bool is_stream;     /* as perf writes to a pipe */
     bool is_unfinished; /* perf was killed, so the data ends anywhere and no features follow */
 
     /* Private. */

@@ -24,7 +24,7 @@ typedef struct Import {
     IdVector event_numbers; /* of the events that the builder has been told of; 0 if left out */
     uint32_t n_events;
     uint64_t first_time, last_time;
-    bool has_named_idle, has_filtered_branches;
+    bool has_named_idle, has_filtered_branches, has_kernel_samples;
 } Import;
 
 static void import_done(Import *import)
@@ -118,6 +118,7 @@ static void clean_sample(Import *import, PerfRecord *record, const struct perf_e
     if (!(attr->sample_type & PERF_SAMPLE_STACK_USER))
         record->sample.n_registers = 0;
 
+    import->has_kernel_samples |= is_kernel_address(record->sample.ip);
     cleaner->wants_stacks = attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
     cleaner->chain_limit = attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH;
     cleaner_add_sample(cleaner, record, VISIBLE_ALL);
@@ -204,6 +205,8 @@ static int finish(Import *import, Error *error)
         return error_set(error, -ENOMSG, "it has no samples");
     if (import->has_filtered_branches)
         log_warning("branch stacks from --call-graph lbr, or from -j without 'any', were left out");
+    if (import->has_kernel_samples && !info->kernel_symbols && !import->options->acts_as_perf)
+        log_info("kernel functions have no names; --kallsyms gives them");
 
     info->state = import->facts.is_unfinished ? RECORDING_INTERRUPTED : RECORDING_DONE;
     info->owner = getuid();

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "common/base/io.h"
+#include "common/base/log.h"
 
 void locator_done(Locator *locator)
 {
@@ -54,18 +55,6 @@ int locator_give(Locator *locator, const char *path, Error *error)
     return 0;
 }
 
-static const char *find_given(const Locator *locator, const char *path, const FileIdentity *wanted)
-{
-    size_t size = wanted->build_id_size;
-
-    VECTOR_FOREACH(file, &locator->given)
-        if (size > 0 ? (*file)->binary->build_id_size == size &&
-                           memcmp((*file)->binary->build_id, wanted->build_id, size) == 0
-                     : streq(basename((*file)->path), basename(path)))
-            return (*file)->path;
-    return NULL;
-}
-
 static bool was_recorded_here(const Locator *locator, bool on_this_kernel)
 {
     const RecordingInfo *info = locator->facts->info;
@@ -76,15 +65,49 @@ static bool was_recorded_here(const Locator *locator, bool on_this_kernel)
                           : streq(info->host, here.nodename) || !*info->host;
 }
 
+static bool is_newer(const Locator *locator, const struct stat *status)
+{
+    return (COMPARE(status->st_mtim.tv_sec, locator->written.tv_sec)
+                ?: COMPARE(status->st_mtim.tv_nsec, locator->written.tv_nsec)) > 0;
+}
+
 /* For a file without a build-id. */
 static bool seems_unchanged(const Locator *locator, const char *path, uint64_t inode)
 {
     struct stat status;
 
     return was_recorded_here(locator, false) && stat(path, &status) == 0 &&
-           (inode == 0 || status.st_ino == inode) &&
-           (COMPARE(status.st_mtim.tv_sec, locator->written.tv_sec)
-                ?: COMPARE(status.st_mtim.tv_nsec, locator->written.tv_nsec)) <= 0;
+           (inode == 0 || status.st_ino == inode) && !is_newer(locator, &status);
+}
+
+/* A newer file elsewhere may be a copy. One at the recorded path has been built again. */
+static bool matches_by_name(const Locator *locator, const char *given, const char *path)
+{
+    struct stat status;
+
+    if (!streq(basename(given), basename(path)) || stat(given, &status) < 0)
+        return false;
+    if (!is_newer(locator, &status))
+        return true;
+    if (is_same_file(given, path))
+        return false;
+
+    log_warning("%s is newer than the perf.data, which has no build-id to check it by; the result "
+                "is wrong unless it is a copy of what ran",
+                given);
+    return true;
+}
+
+static const char *find_given(const Locator *locator, const char *path, const FileIdentity *wanted)
+{
+    size_t size = wanted->build_id_size;
+
+    VECTOR_FOREACH(file, &locator->given)
+        if (size > 0 ? (*file)->binary->build_id_size == size &&
+                           memcmp((*file)->binary->build_id, wanted->build_id, size) == 0
+                     : matches_by_name(locator, (*file)->path, path))
+            return (*file)->path;
+    return NULL;
 }
 
 static MappedFile *find_file(const Locator *locator, const char *path, const FileIdentity *identity)

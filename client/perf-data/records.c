@@ -26,6 +26,15 @@ static Cursor take_record(Cursor *cursor)
     return cursor_make(cursor_take(cursor, header.size), header.size);
 }
 
+static bool is_torn(Cursor rest)
+{
+    struct perf_event_header header;
+    size_t left = rest.left;
+
+    cursor_read(&rest, &header, sizeof header);
+    return left > 0 && (rest.failed || header.size > left);
+}
+
 /* All compressed records are one stream, so a record can span two of them. */
 static int unpack(PerfRecords *records, Error *error)
 {
@@ -85,6 +94,10 @@ static int read_record(PerfRecords *records, Cursor *ret, Error *error)
         }
 
         *ret = take_record(&records->data);
+
+        /* A stream has no size, so only a torn last record shows that its writer was killed. */
+        if (ret->left == 0 && records->facts->is_stream && is_torn(records->data))
+            records->facts->is_unfinished = true;
         if (ret->left == 0)
             return (records->data.left == 0 && !records->data.failed) ||
                            records->facts->is_unfinished

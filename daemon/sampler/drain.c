@@ -4,6 +4,7 @@
 #include "common/base/io.h"
 #include "common/bounds.h"
 #include "daemon/sampler/describe.h"
+#include "daemon/sampler/triggers.h"
 #include "daemon/shared/cgroup.h"
 #include "daemon/shared/machine.h"
 #include "daemon/shared/pace.h"
@@ -124,6 +125,8 @@ static void take_sideband(Drain *drain, const Source *source)
 
     if (record->type == PERF_RECORD_MMAP2)
         drain->last_mapping_time = record->time;
+    if (record->type == PERF_RECORD_EXIT)
+        triggers_vary(drain->events, record->time);
 
     if (record->id == source->channel->witness_id) {
         if (voucher_witness(&drain->voucher, record))
@@ -219,6 +222,12 @@ int drain_report_progress(Drain *drain, bool is_final)
         cgroup_read_cpu_nsec(drain->attachment->cpu_stat_fd, &progress->cpu_nsec) < 0)
         progress->cpu_nsec =
             counts.task_nsec - share_of(counts.task_nsec, drain->duplicate_weight, counts.value);
+
+    CleanRecord loss = { .type = CLEAN_TRACE, .time = record.time };
+    loss.trace.kind = TRACE_LOST;
+    loss.trace.weight = is_final ? triggers_count_abandoned(drain->events) : 0;
+    if (loss.trace.weight > 0)
+        clean_record_append(&drain->cleaner.out, &loss);
 
     voucher_sweep(&drain->voucher, MAX(record.time, NSEC_PER_SEC) - NSEC_PER_SEC);
     clean_record_append(&drain->cleaner.out, &record);

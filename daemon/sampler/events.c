@@ -8,13 +8,12 @@
 #include "common/base/io.h"
 #include "common/bounds.h"
 #include "common/unwind/arch.h"
+#include "daemon/sampler/triggers.h"
 #include "daemon/shared/machine.h"
 
 #define OFFLINE_RING_BYTES (64 * KIB)
 /* Room for a record with the longest path. */
 #define DOORBELL_RING_BYTES (8 * KIB)
-/* Enough to tell whether a thread has run on since, and for a few returns if it has. */
-#define TRIGGER_STACK_BYTES 1024
 
 static struct perf_event_attr make_attr(const EventSpec *event, uint64_t frequency, uint64_t period)
 {
@@ -80,12 +79,9 @@ static struct perf_event_attr make_trigger_attr(const SamplerJob *job)
     static const EventSpec clock = { .type = PERF_TYPE_SOFTWARE,
                                      .config = PERF_COUNT_SW_CPU_CLOCK,
                                      .exclude_kernel = true };
-    uint64_t period = job->event.is_clock && job->period
-                          ? job->period
-                          : NSEC_PER_SEC / (job->frequency ?: DEFAULT_FREQUENCY);
-    struct perf_event_attr attr = make_attr(&clock, 0, period);
+    struct perf_event_attr attr = make_attr(&clock, 0, triggers_period(job));
 
-    attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr.sample_regs_user = ARCHITECTURE_NATIVE->perf_mask | ARCHITECTURE_NATIVE->perf_flags;
     attr.sample_stack_user = TRIGGER_STACK_BYTES;
     return attr;
@@ -162,6 +158,7 @@ int events_init(Events *events, SamplerJob *job, Error *error)
     events->sample_attr = make_sample_attr(job);
     events->sample_attr.read_format = events->sideband_attr.read_format;
     events->trigger_attr = make_trigger_attr(job);
+    events->trigger_attr.read_format = events->sideband_attr.read_format;
     events->sideband_layout = perf_layout_of(&events->sideband_attr);
     events->sample_layout = perf_layout_of(&events->sample_attr);
 
@@ -269,21 +266,6 @@ void events_close_since(Events *events, size_t mark)
         events->has_cgroup = false;
 }
 
-int events_hand_over_triggers(const Events *events, int socket)
-{
-    _cleanup_close_ int fd = socket;
-
-    VECTOR_FOREACH(channel, &events->triggers) {
-        TracerRing ring = { channel->cpu, perf_layout_of(&events->trigger_attr) };
-
-        poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, -1);
-        int r = message_send(fd, &ring, sizeof ring, channel->fd);
-        if (r < 0)
-            return r;
-    }
-    return 0;
-}
-
 int events_enable(Events *events)
 {
     VECTOR_FOREACH(event, &events->open)
@@ -327,7 +309,7 @@ EventCounts events_count(const Events *events)
             uint64_t value, running, lost;
         } reading = {};
 
-        if ((event->role != EVENT_SAMPLES && event->role != EVENT_SIDEBAND) ||
+        if (event->role == EVENT_WITNESS || event->role == EVENT_DOORBELL ||
             read(event->fd, &reading, sizeof reading) < 0)
             continue;
 
@@ -335,6 +317,8 @@ EventCounts events_count(const Events *events)
             counts.value += reading.value;
             counts.sampled_nsec += reading.running;
             counts.lost_samples += reading.lost;
+        } else if (event->role == EVENT_TRIGGER) {
+            counts.lost_triggers += reading.lost;
         } else {
             counts.task_nsec += reading.running;
             counts.lost_sideband += reading.lost;

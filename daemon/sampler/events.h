@@ -5,8 +5,7 @@
  * wakes us at any mmap (and, unavoidably, fork or exit). Each such wake-up costs the target an
  * interrupt, so while mappings keep coming we mute the doorbell and poll.
  *
- * For emulated branch stacks there is a fourth ring, which the tracer reads. Its events, the
- * triggers, are per task and only of user mode, so they show nothing that the owner could not see.
+ * For emulated branch stacks there is a fourth ring, which the tracer reads; see triggers.h.
  */
 #pragma once
 
@@ -50,6 +49,7 @@ typedef struct Events {
     PerfLayout sample_layout, sideband_layout;
     int online_fd;
     uint64_t online_hash;
+    uint64_t varied_period, varied_time; /* see triggers_vary() */
     bool launch;
     bool has_cgroup;
 } Events;
@@ -58,7 +58,7 @@ typedef struct EventCounts {
     uint64_t value;        /* of the sampled event */
     uint64_t sampled_nsec; /* for how long it was counting */
     uint64_t task_nsec;    /* CPU time of the attached tasks */
-    uint64_t lost_samples, lost_sideband;
+    uint64_t lost_samples, lost_sideband, lost_triggers;
 } EventCounts;
 
 /* Maps the rings. Settles the job's event and frequency by what the machine can do. */
@@ -71,9 +71,6 @@ int events_open_task(Events *events, pid_t tid);
 
 /* Closes those opened since events->open.n was MARK. */
 void events_close_since(Events *events, size_t mark);
-
-/* Sends the triggers' rings to the tracer, and closes SOCKET. */
-int events_hand_over_triggers(const Events *events, int socket);
 
 int events_enable(Events *events);
 void events_disable(Events *events);

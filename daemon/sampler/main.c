@@ -7,6 +7,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "daemon/sampler/drain.h"
+#include "daemon/sampler/triggers.h"
 #include "daemon/shared/sandbox.h"
 
 #define TICK_MSEC 100
@@ -56,7 +57,7 @@ static int start(Sampler *sampler, SamplerReport *report, Error *error)
     if (r < 0)
         return r;
 
-    r = events_hand_over_triggers(&sampler->events, FD_TRACER);
+    r = triggers_hand_over(&sampler->events, FD_TRACER);
     if (r < 0)
         return error_set(error, -EIO,
                          "the tracer ended before the recording began; profd's log says why");

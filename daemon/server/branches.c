@@ -80,6 +80,9 @@ static bool choose_hardware(SamplerJob *job)
 
 int branches_choose(const Server *server, const char *wanted, SamplerJob *job, Error *error)
 {
+    if (!wanted)
+        return 0;
+
     bool takes_either = streq(wanted, "auto");
     bool takes_hardware = takes_either || streq(wanted, "hardware");
     bool takes_emulation = takes_either || streq(wanted, "emulated");

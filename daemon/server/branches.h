@@ -4,8 +4,8 @@
 #include "daemon/server/server.h"
 #include "daemon/shared/control.h"
 
-/* WANTED is "auto", "hardware" or "emulated". Sets the job's `branches`. For hardware it also
- * replaces a default event with the processor's own for taken branches. */
+/* WANTED is "auto", "hardware", "emulated" or NULL for none. Sets the job's `branches`. For
+ * hardware it also replaces a default event with the processor's own for taken branches. */
 int branches_choose(const Server *server, const char *wanted, SamplerJob *job, Error *error);
 
 const char *branches_name(Branches branches);

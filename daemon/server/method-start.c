@@ -189,7 +189,7 @@ static void start(Connection *connection, json_object *parameters)
                 ?: read_call_graph(parameters, &job->sampler, &error)
                 ?: (labels ? labels_check(labels, &error) : 0)
                 ?: check_room(connection, &error)
-?: (branches ? branches_choose(connection->server, branches, &job->sampler, &error) : 0)
+?: branches_choose(connection->server, branches, &job->sampler, &error)
                 ?: size_rings(connection, &job->sampler, &ring_bytes, &error);
     if (r < 0) {
         connection_fail(connection, r, "%s", error.message);

@@ -77,7 +77,9 @@ typedef struct Job {
 
 #define RECORDING_FILE_NAME "recording.db"
 #define SIDEBAND_RING_BYTES (256 * KIB)
-#define TRIGGER_RING_BYTES (64 * KIB)
+#define TRIGGER_RING_BYTES (128 * KIB)
+/* Enough to tell whether a thread has run on since, and for a few returns if it has. */
+#define TRIGGER_STACK_BYTES 1024
 
 /* To a sampler, as one byte. The end of the socket stops it too, as interrupted. */
 typedef enum SamplerCommand {

@@ -43,6 +43,7 @@ static const Allowance sampler[] = {
     ALLOW_IF(openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY),
     ALLOW_IF(ioctl, 1, UINT32_MAX, PERF_EVENT_IOC_DISABLE),
     ALLOW_IF(ioctl, 1, UINT32_MAX, PERF_EVENT_IOC_PAUSE_OUTPUT),
+    ALLOW_IF(ioctl, 1, UINT32_MAX, PERF_EVENT_IOC_PERIOD),
 };
 
 static const Allowance recorder[] = {

@@ -23,7 +23,9 @@ typedef struct Worker {
     bool slows_down;
     int ring_fd;
     Ring ring;
-    uint64_t skipped; /* samples since the last trace */
+    uint64_t owed_nsec; /* of CPU time that no trace stands for yet */
+    uint64_t last_time;
+    uint32_t last_tid;
     Memories memories;
     Shadow shadow;
 } Worker;
@@ -82,6 +84,22 @@ static TraceKind prepare_memory(Worker *worker, const PerfRecord *record)
     return is_same && monotonic_nsec() - record->time < FRESH_NSEC ? TRACE_EMULATED : TRACE_STALE;
 }
 
+static uint64_t nsec_per_trace(const Worker *worker)
+{
+    return stride(worker) * worker->setup.layout.period;
+}
+
+/* Tasks have periods of their own. One whose period was changed still reports its first. */
+static bool trace_is_due(Worker *worker, const PerfRecord *record)
+{
+    uint64_t since = record->time - TAKE_VALUE(worker->last_time, record->time);
+    uint64_t period = record->sample.period;
+    bool is_same_task = TAKE_VALUE(worker->last_tid, record->tid) == record->tid;
+
+    worker->owed_nsec += is_same_task && since < period - period / 16 ? since : period;
+    return worker->owed_nsec >= nsec_per_trace(worker);
+}
+
 static void take(Worker *worker, const PerfRecord *record)
 {
     Trace trace = { .record = { .time = record->time, .pid = record->pid, .tid = record->tid } };
@@ -90,9 +108,10 @@ static void take(Worker *worker, const PerfRecord *record)
     if (record->type == PERF_RECORD_LOST) {
         out->kind = TRACE_LOST;
         out->weight = record->lost / stride(worker);
-    } else if (record->type == PERF_RECORD_SAMPLE && ++worker->skipped >= stride(worker)) {
+    } else if (record->type == PERF_RECORD_SAMPLE && trace_is_due(worker, record)) {
         out->kind = prepare_memory(worker, record);
-        out->weight = TAKE_VALUE(worker->skipped, 0) * record->sample.period;
+        out->weight = nsec_per_trace(worker);
+        worker->owed_nsec -= MIN(worker->owed_nsec, out->weight);
         if (out->kind == TRACE_LOST)
             out->weight = 1;
         else if (out->kind != TRACE_UNREAD)
@@ -105,13 +124,13 @@ static void take(Worker *worker, const PerfRecord *record)
     send_trace(&trace);
 }
 
-/* Samples come at most once a period, so those that will be skipped need not wake us. */
+/* CPU time passes no faster than real time, so samples that will be skipped need not wake us. */
 static void await_sample(Worker *worker)
 {
-    uint64_t unwanted = stride(worker) - MIN(stride(worker), worker->skipped + 1);
-    uint64_t nsec = unwanted * worker->setup.layout.period;
+    uint64_t wanted = nsec_per_trace(worker), period = worker->setup.layout.period;
+    uint64_t nsec = wanted - MIN(wanted, worker->owed_nsec + period);
 
-    if (unwanted > 1 && worker->skipped == 0)
+    if (nsec > period && worker->owed_nsec < period)
         nanosleep(&(struct timespec){ (time_t)(nsec / NSEC_PER_SEC), (long)(nsec % NSEC_PER_SEC) },
                   NULL);
 

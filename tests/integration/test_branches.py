@@ -2,9 +2,11 @@
 import collections
 import os
 import re
+import signal
 
 import pytest
 
+import perfdata
 import stored
 from harness import compile_program
 
@@ -99,6 +101,30 @@ def test_the_tracer_has_only_its_owners_rights(user):
     process.communicate("\n")
 
 
+def test_a_stuck_tracer_loses_nothing_silently(user, tools):
+    process = user.spawn("profctl", "record", EMULATED, "sh", "-c",
+                         "spin; echo ready; read x; spin 1", ready=True)
+    os.kill(user.daemon.helper("tracer", user), signal.SIGSTOP)
+    assert "branch stacks were lost" in process.communicate("\n")[1]
+    assert user.json("show")["lostTraces"] > 500
+    result = user.ctl("export", "--format=bolt", "--binary", tools / "spin")
+    assert "stand for only" in result.stderr
+
+
+@pytest.mark.slow
+def test_brief_processes_are_traced_throughout(user):
+    program = compile_program(user.home / "phases", "phases.c")
+    user.record(EMULATED, "-F", 200, "--call-graph", "none", "-o", "out", "sh", "-c",
+                "for i in $(seq 1000); do ./phases 1000000; done")
+    symbols = re.findall(r"^(\w+) (\w+) t phase_", user.run("nm", "-S", program).stdout, re.M)
+    starts = [trace.start[1] for trace in stored.traces(user.home / "out")
+              if trace.start[0] == str(program)]
+    counts = [sum(0 <= start - int(first, 16) < int(size, 16) for start in starts)
+              for first, size in sorted(symbols)]
+    # The shortest period is a quarter of the longest, and the first phases may end before it.
+    assert len(counts) == 6 and min(counts[2:]) > 0.3 * max(counts) > 0
+
+
 def test_a_setuid_program_leaves_no_trace(user, new_user, tools):
     secret = new_user().take(tools / "secret").rename(user.home / "secret")
     secret.chmod(0o4755)
@@ -116,3 +142,15 @@ def test_a_long_run_is_traced_more_slowly_and_weighs_the_same(user):
     assert 10000 < len(weights) < 0.95 * user.json("show")["samples"]
     assert max(weights) >= 2 * min(weights)
     assert sum(weights) / 1e9 == pytest.approx(14, rel=0.15)
+
+    # The converters count samples, so the early ones must not outnumber the late ones.
+    user.ctl("export", "out", "--format=perf", "-o", "data")
+    stacks = list(map(tuple, perfdata.branch_stacks(user.home / "data")))
+    assert len(stacks) == pytest.approx(len(weights), abs=2)
+    assert sum(a == b for a, b in zip(stacks[-1000:], stacks[-999:])) > 300
+
+
+def test_roots_client_lends_its_commands_memory(new_user):
+    root = new_user(uid=0)
+    root.record(EMULATED, "sh", "-c", "spin; true")
+    assert root.json("show")["unreadTraces"] < 10 and root.json("show")["traces"] > 100

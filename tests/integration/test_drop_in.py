@@ -51,6 +51,13 @@ def test_a_compiler_without_a_build_id_is_found_after_its_folder_moved(user, she
     assert_gcc_applies(user, "gcc")
 
 
+def test_a_binary_rebuilt_in_place_is_refused_without_a_build_id(user, shell):
+    compile_program(user.home / "cc1", "feedback.c", "-g", "-Wl,--build-id=none")
+    shell("gcc-auto-profile ./cc1")
+    compile_program(user.home / "cc1", "feedback.c", "-g", "-O1", "-Wl,--build-id=none")
+    assert "had changed" in shell("create_gcov -binary cc1", status=1).stderr
+
+
 @pytest.mark.parametrize("version", [2, 3])
 def test_merging_adds_counts_up(user, shell, version):
     shell(f"gcc-auto-profile make; create_gcov -binary cc1 -gcov one -gcov_version {version}; "
@@ -76,7 +83,9 @@ def test_failures_are_loud_and_write_nothing(user, shell):
             ("profile_merger --output_file out Makefile", 1, "no profile"),
             ("profile_merger --output_file out", 2, "name the profiles"),
             ("perf record -o out -a true", 2, "'-a'"),
-            ("perf record -o out -j any_call true", 2, "any_call")]:
+            ("perf record -o out -j any_call true", 2, "any_call"),
+            ("perf record -o out -j u,any_call true", 2, "any_call"),
+            ("perf record -o /dev/null touch out", 2, "regular file")]:
         assert cause in shell(line, status=status).stderr
         assert not (user.home / "out").exists()
 

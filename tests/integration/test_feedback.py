@@ -125,6 +125,23 @@ def test_counts_heads_and_call_targets_follow_the_programs_own(user, emulation):
     assert line == pytest.approx(often + seldom, rel=0.1)
 
 
+def test_a_loop_to_a_functions_start_is_no_call_and_recursion_is(user, emulation):
+    program = compile_program(user.home / "program", "reentry.c", "-g")
+    user.record(*BRANCHES, program)
+    text = export(user, "llvm", program).stdout
+    heads = {name: int(head) for name, head in re.findall(r"^(\w+):\d+:(\d+)$", text, re.M)}
+    assert 5 < heads["recurses"] / heads["loops"] < 20
+
+
+def test_bolt_sees_no_mismatch_in_calls_to_a_library(user, emulation):
+    program = compile_program(user.home / "program", "stacks.c", "-Wl,--emit-relocs")
+    user.record(*BRANCHES, program, "plt")
+    export(user, "bolt", program, "-o", "fdata")
+    log = output_of(LLVM + "llvm-bolt", program, "-o", "bolted", "-data=fdata", "--pa",
+                    cwd=user.home)
+    assert "mismatching disassembled function contents: 0 " in log
+
+
 @pytest.mark.parametrize("gcc", GCCS)
 def test_gcc_turns_the_frequent_target_into_a_direct_call(user, emulation, gcc):
     program = compile_program(user.home / "program", "calls.c", "-g", compiler=gcc)
@@ -162,6 +179,8 @@ def test_clang_in_cc_is_not_taken_for_gcc(user):
     message = user.run("env", f"CC={LLVM}clang", "profctl", "export", "--format=gcc", "--binary",
                        program, "-o", "afdo").stderr
     assert f"for GCC {major}\n" in message
+    assert "--gcc-version" in user.run("env", "CC=/absent/gcc-15", "profctl", "export", "-oafdo",
+                                       "--format=gcc", "--binary", program, status=1).stderr
 
 
 @pytest.mark.parametrize("flags", ["-g", "-g -flto"])

@@ -62,8 +62,8 @@ def test_recordings_of_real_hardware_come_in_whole_and_go_out_clean(user, name):
     real = range(0xffffffff80000000, 0xffffffffff000000)
     assert any(int(address, 16) in real for address in addresses)
     assert not stored.addresses_in(stored.unpacked(user.home / "out"), real)
-    assert not [word for word in memoryview((user.home / "again").read_bytes()).cast("Q")
-                if word in real]
+    data = (user.home / "again").read_bytes()
+    assert not [word for word in struct.unpack_from(f"<{len(data) // 8}Q", data) if word in real]
 
 
 @pytest.mark.parametrize("options, output", [
@@ -146,6 +146,19 @@ def test_what_a_killed_perf_left_is_taken(user):
     data[48:56] = bytes(8)
     assert "interrupted" in take_in(user, data=data[:offset + size - 1001]).stderr
     assert own_samples(user)["spin"] > 100
+
+
+def test_what_a_killed_perf_piped_is_taken(user):
+    data = perfdata.stream(perfdata.sample(KERNEL) * 3)[:-3]
+    message = take_in(user, data=data).stderr
+    assert "2 samples" in message and "interrupted" in message and "--kallsyms" in message
+
+
+def test_an_export_names_the_samples_that_it_leaves_out(user, emulation):
+    user.record("-o", "plain", "spin")
+    user.record("--branches=emulated", "-o", "traced", "spin")
+    message = user.ctl("export", "plain", "traced", "--format=perf", "-o", "data").stderr
+    assert f"{user.json('show', 'plain')['samples']} samples are in recordings without" in message
 
 
 def test_what_cannot_be_imported_is_named(user):
