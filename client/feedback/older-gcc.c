@@ -20,11 +20,12 @@ static void add_copy(SourceProfile *profile, Instance *to, const Instance *from)
 /* No branch marks the entry to an inlined copy, so its first line stands in. */
 static uint64_t first_count(const Instance *instance)
 {
-    const Instance *call = instance->inlined.n > 0 ? instance->inlined.items[0] : NULL;
+    const LineCount *line = instance->lines.items;
+    Instance *const *call = instance->inlined.items;
 
-    if (call && (instance->lines.n == 0 || call->call_site < instance->lines.items->location))
-        return first_count(call);
-    return instance->lines.items->count;
+    if (instance->inlined.n > 0 && (instance->lines.n == 0 || (*call)->call_site < line->location))
+        return first_count(*call);
+    return line->count;
 }
 
 static void add_function(SourceProfile *profile, const Instance *from, uint64_t head)

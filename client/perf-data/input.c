@@ -16,7 +16,8 @@ static int spool(FILE **input, Error *error)
     if (!copy || fflush(copy) != 0 || ferror(copy) || ferror(*input))
         return error_set_errno(error, "cannot copy it to a temporary file: %m");
 
-    copy = TAKE_VALUE(*input, copy);
+    fclose(*input);
+    *input = TAKE_PTR(copy);
     return 0;
 }
 

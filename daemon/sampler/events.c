@@ -236,12 +236,26 @@ int events_open_cgroup(Events *events, int cgroup_fd)
     return r;
 }
 
+/* The kernel swaps the events of a parent and its child if they are alike. Ours would then end with
+ * that child, and take no new period. One that is not inherited makes the two differ. */
+static int open_anchor(Events *events, pid_t tid)
+{
+    struct perf_event_attr attr = base_attr();
+
+    int fd = perf_open(&attr, tid, -1, 0);
+    if (fd >= 0)
+        VECTOR_PUSH(&events->open, { fd, EVENT_ANCHOR, false });
+    return MIN(fd, 0);
+}
+
 int events_open_task(Events *events, pid_t tid)
 {
     size_t mark = events->open.n;
 
     int r = open_role(events, EVENT_SIDEBAND, tid, false)
                 ?: open_role(events, EVENT_TRIGGER, tid, false);
+    if (r == 0 && events->triggers.n > 0)
+        r = open_anchor(events, tid);
     if (r == 0 && !events->has_cgroup)
         r = open_role(events, EVENT_SAMPLES, tid, false)
                 ?: open_role(events, EVENT_DOORBELL, tid, false);
@@ -319,7 +333,7 @@ EventCounts events_count(const Events *events)
             counts.lost_samples += reading.lost;
         } else if (event->role == EVENT_TRIGGER) {
             counts.lost_triggers += reading.lost;
-        } else {
+        } else if (event->role == EVENT_SIDEBAND) {
             counts.task_nsec += reading.running;
             counts.lost_sideband += reading.lost;
         }

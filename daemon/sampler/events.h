@@ -33,6 +33,7 @@ typedef enum EventRole {
     EVENT_WITNESS, /* sideband of the whole cgroup, which no exec detaches */
     EVENT_DOORBELL,
     EVENT_TRIGGER,
+    EVENT_ANCHOR,
 } EventRole;
 
 typedef struct OpenEvent {

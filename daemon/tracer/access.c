@@ -31,8 +31,10 @@ void access_accept_lender(int connection)
     uint8_t ready;
 
     pthread_mutex_lock(&lender.mutex);
-    if (message_send(fd, reply, sizeof reply, -1) == 0 && await_byte(fd, &ready, NULL) == 0)
-        fd = TAKE_VALUE(lender.fd, fd);
+    if (message_send(fd, reply, sizeof reply, -1) == 0 && await_byte(fd, &ready, NULL) == 0) {
+        closep(&lender.fd);
+        lender.fd = TAKE_FD(fd);
+    }
     pthread_mutex_unlock(&lender.mutex);
 }
 

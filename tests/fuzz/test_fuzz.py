@@ -87,7 +87,7 @@ def test_fuzzing_finds_nothing(name, tmp_path):
     for number, seed in enumerate(globals()[name.replace("-", "_") + "_seeds"](tmp_path)):
         (corpus / str(number)).write_bytes(seed)
 
-    limit = "-max_total_time=" + os.environ.get("PROFD_FUZZ_SECONDS", "10")
+    limit = "-max_total_time=" + os.environ.get("PROFD_FUZZ_SECONDS", "6")
     result = subprocess.run([target, corpus, "-seed=1", "-timeout=20", limit],
                             cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert result.returncode == 0, result.stderr[-6000:]

@@ -113,7 +113,7 @@ def test_a_stuck_tracer_loses_nothing_silently(user, tools):
 
 @pytest.mark.slow
 def test_brief_processes_are_traced_throughout(user):
-    program = compile_program(user.home / "phases", "phases.c")
+    program = compile_program(user.home / "phases", "phases.c", "-falign-functions=64")
     user.record(EMULATED, "-F", 200, "--call-graph", "none", "-o", "out", "sh", "-c",
                 "for i in $(seq 1000); do ./phases 1000000; done")
     symbols = re.findall(r"^(\w+) (\w+) t phase_", user.run("nm", "-S", program).stdout, re.M)

@@ -62,7 +62,7 @@ def test_binaries_that_run_for_5_ms_are_named_once_deleted(user, folder, cgroups
 
     # A busy machine can cost one, which must then be counted, and not take another's name.
     assert len(named) >= 19
-    assert user.json("show")["missedBinaries"] == (len(named) < 20)
+    assert user.json("show")["missedBinaries"] == ("[conftest]" in rows)
     assert max(rows[name]["selfSamples"] for name in named) < 40
 
 

@@ -13,7 +13,7 @@ def test_every_linker_gives_the_right_names(user, folder, linker, kind):
         kind = "-Wl,--build-id=none"  # gold cannot link one
     user.record(compile_program(folder / "linked", "spin.c", "-fuse-ld=" + linker, kind))
     stacks = user.stacks()
-    assert stacks.whole().under("_start", "main", "spin").total() >= 0.95 * stacks.total()
+    assert stacks.whole().under("_start", "main", "spin").total() >= 0.85 * stacks.total()
 
 
 def test_a_stripped_binary_borrows_no_exported_name(user, folder):

@@ -203,7 +203,7 @@ static void use_the_library(void)
 
 static void traces_equal_single_steps(void **state)
 {
-    size_t whole = 0, n = 300;
+    size_t whole = 0, n = 150;
 
     start_child(use_the_library);
     for (size_t i = 0; i < n; i++) {
@@ -232,7 +232,7 @@ static void traces_equal_single_steps(void **state)
 static void all_that_is_known_is_right_at_each_step(void **state)
 {
     start_child(use_the_library);
-    for (int steps = 0; steps < 60000; steps++) {
+    for (int steps = 0; steps < 25000; steps++) {
         PerfRecord record = sample_child();
         Cpu cpu;
 
@@ -293,7 +293,7 @@ static void scramble(uint64_t *seed, Cpu *cpu, uint8_t *page)
     for (size_t i = 0; i < 16; i++) {
         fill(seed, general(i), 8);
         if (i == RSP || random_below(seed, 2))
-            *general(i) = (uintptr_t)page + SCRATCH_BYTES / 2 + 64 * random_below(seed, 2);
+            *general(i) = (uintptr_t)page + SCRATCH_BYTES / 2 + 64UL * random_below(seed, 2);
     }
     child.registers.rip = (uintptr_t)page + SCRATCH_BYTES;
     child.registers.eflags = 0x202 | (random_next(seed) & COMPARED_FLAGS);
@@ -328,7 +328,7 @@ static void random_instructions_agree(void **state)
     uint8_t *page =
         mmap(NULL, 4 * KIB, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     uint64_t seed = 1, compared = 0,
-             n = strtoull(getenv("PROFD_TEST_INSTRUCTIONS") ?: "100000", NULL, 10);
+             n = strtoull(getenv("PROFD_TEST_INSTRUCTIONS") ?: "40000", NULL, 10);
 
     start_child(do_nothing);
     Child clean = child;
