@@ -1,13 +1,9 @@
 #include "client/feedback/older-gcc.h"
 
-/* The lowest that GCC 12 optimizes for speed. */
-#define COUNT_MIN 2
-
 static void add_copy(SourceProfile *profile, Instance *to, const Instance *from)
 {
     VECTOR_FOREACH(line, &from->lines) {
         instance_add_count(to, line->location, line->count);
-        instance_raise_count(to, line->location, COUNT_MIN);
         for (size_t i = 0; i < line->n_calls; i++)
             instance_add_call(profile, to, line->calls[i]);
     }

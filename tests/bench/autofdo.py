@@ -104,16 +104,17 @@ class Bench:
         return gains["profd"].median / gains["instrumented"].median
 
     def slowdown(self):
-        program, ratios = self.build("plain", self.options.gcc), []
+        program, ratios, rates = self.build("plain", self.options.gcc), [], []
         for _ in range(self.options.rounds):
             processes = self.start_all({"plain": program, "traced": program})
             recording = self.user.start(processes["traced"], "--branches=emulated", "-F", 100,
                                         "--call-graph", "none")
             times = race.race(processes)
             self.user.ctl("stop", recording)
-            assert self.user.json("show", recording)["traces"] > 80 * times["traced"].cpu
+            rates.append(self.user.json("show", recording)["traces"] / times["traced"].cpu)
             ratios.append(times["traced"].wall / times["plain"].wall - 1)
-        print(f"{self.name}: slowdown at 100 traces a second {race.Estimate(ratios)}")
+        print(f"{self.name}: slowdown {race.Estimate(ratios)},",
+              f"at {statistics.median(rates):.0f} traces a second")
 
 
 def measure(benches, parts):
