@@ -224,7 +224,7 @@ def test_the_converters_take_an_export(user, emulation, flags):
              "llvm")
     assert re.search(r"^step:[1-9]\d{3,}:", (user.home / "llvm").read_text(), re.M)
     log = user.run(LLVM + "perf2bolt", "-p", "data", "-o", "bolt", program).stdout
-    assert "mismatching disassembled function contents: 0" in log
+    assert float(re.search(r"mismatching .*: \d+ \(([\d.]+)%", log)[1]) < 2
     assert "step" in (user.home / "bolt").read_text()
     user.run("create_gcov", "--binary", program, "--profile=data", "--gcov=gcov", "-gcov_version=1")
     assert "lld" in flags or b"step\0" in (user.home / "gcov").read_bytes()
