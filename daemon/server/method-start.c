@@ -188,8 +188,9 @@ static void start(Connection *connection, json_object *parameters)
     int r = read_rate(parameters, &job->sampler, &error)
                 ?: read_call_graph(parameters, &job->sampler, &error)
                 ?: (labels ? labels_check(labels, &error) : 0)
-                ?: check_room(connection, &error)
-?: branches_choose(connection->server, branches, &job->sampler, &error)
+                ?: check_room(connection, &error);
+    if (r == 0)
+        r = branches_choose(connection->server, branches, &job->sampler, &error)
                 ?: size_rings(connection, &job->sampler, &ring_bytes, &error);
     if (r < 0) {
         connection_fail(connection, r, "%s", error.message);
