@@ -117,6 +117,15 @@ static int read_message(Remote *remote, json_object **ret, Error *error)
                  : 0;
 }
 
+static int errno_of(const char *failure)
+{
+    if (streq(failure, PROFD_INTERFACE ".InvalidArgument"))
+        return -EINVAL;
+    if (streq(failure, PROFD_INTERFACE ".NotFound"))
+        return -ENOENT;
+    return -EREMOTEIO;
+}
+
 int remote_receive(Remote *remote, json_object **ret, Error *error)
 {
     _cleanup_json_ json_object *message = NULL;
@@ -128,9 +137,7 @@ int remote_receive(Remote *remote, json_object **ret, Error *error)
     json_object *parameters = json_get(message, "parameters", json_type_object);
     const char *failure = json_get_text(message, "error", NULL);
     if (failure && json_get_text(parameters, "message", NULL))
-        return error_set(error,
-                         streq(failure, PROFD_INTERFACE ".InvalidArgument") ? -EINVAL : -EREMOTEIO,
-                         "%s", json_get_text(parameters, "message", ""));
+        return error_set(error, errno_of(failure), "%s", json_get_text(parameters, "message", ""));
     if (failure)
         return error_set(error, -EREMOTEIO, "profd answers %s %s; is it older than profctl?",
                          failure, json_format(parameters));
