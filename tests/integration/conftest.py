@@ -7,8 +7,13 @@ import tempfile
 
 import pytest
 
+import bounds
 from harness import BUILD, Daemon, PROGRAMS, User, compile_program
 from slices import Slice
+
+
+def pytest_runtest_call():
+    bounds.begin_test()
 
 
 @pytest.fixture(scope="session")
