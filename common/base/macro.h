@@ -30,11 +30,26 @@
 #define ARRAY_FOREACH(item, array)                                                                 \
     for (__typeof__(&(array)[0]) item = (array); item < (array) + ELEMENTSOF(array); item++)
 
+#define CONCATENATE_(a, b) a##b
+#define CONCATENATE(a, b) CONCATENATE_(a, b)
+/* A name for a macro's variable that does not shadow that of an enclosing use of the macro. */
+#define UNIQUE_NAME() CONCATENATE(unique_, __COUNTER__)
+
+/* MIN, MAX and COMPARE evaluate each argument once, and compare in the arguments' common type. */
+#define WITH_OPERANDS(operation, a, b, left, right)                                                \
+    ({                                                                                             \
+        __typeof__(1 ? (a) : (b)) left = (a), right = (b);                                         \
+        operation(left, right);                                                                    \
+    })
+#define MIN_(a, b) (a < b ? a : b)
+#define MAX_(a, b) (a > b ? a : b)
+#define COMPARE_(a, b) ((a > b) - (a < b))
+
 #undef MIN
 #undef MAX
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define MIN(a, b) WITH_OPERANDS(MIN_, a, b, UNIQUE_NAME(), UNIQUE_NAME())
+#define MAX(a, b) WITH_OPERANDS(MAX_, a, b, UNIQUE_NAME(), UNIQUE_NAME())
+#define COMPARE(a, b) WITH_OPERANDS(COMPARE_, a, b, UNIQUE_NAME(), UNIQUE_NAME())
 
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)

@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "common/base/io.h"
+
 typedef union OneDescriptor {
     struct cmsghdr header;
     char space[CMSG_SPACE(sizeof(int))];
@@ -34,6 +36,23 @@ int message_send_patiently(int socket, const void *message, size_t size, int pas
     return r;
 }
 
+/* Returns the first descriptor that came with a message, or -1, and closes the others. Padding
+ * leaves room for a second one. */
+static int take_descriptor(const struct msghdr *header)
+{
+    const struct cmsghdr *control = CMSG_FIRSTHDR(header);
+    int fds[sizeof(OneDescriptor) / sizeof(int)] = { -1 };
+
+    if (!control || control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_RIGHTS)
+        return -1;
+
+    size_t size = control->cmsg_len - CMSG_LEN(0);
+    memcpy(fds, CMSG_DATA(control), size);
+    for (size_t i = 1; i < size / sizeof(int); i++)
+        closep(&fds[i]);
+    return fds[0];
+}
+
 int message_receive(int socket, void *message, size_t size, int *ret_fd)
 {
     OneDescriptor extra = { .space = {} };
@@ -50,16 +69,17 @@ int message_receive(int socket, void *message, size_t size, int *ret_fd)
     do
         n = recvmsg(socket, &header, MSG_DONTWAIT | MSG_TRUNC | MSG_CMSG_CLOEXEC);
     while (n < 0 && errno == ECONNRESET);
-    if (n <= 0)
-        return n < 0 ? negative_errno() : 0;
+    if (n < 0)
+        return negative_errno();
+
+    _cleanup_close_ int fd = take_descriptor(&header);
+    if (n == 0)
+        return 0;
     if ((size_t)n != size)
         return -EBADMSG;
 
-    if (ret_fd) {
-        *ret_fd = -1;
-        if (extra.header.cmsg_type == SCM_RIGHTS)
-            memcpy(ret_fd, CMSG_DATA(&extra.header), sizeof *ret_fd);
-    }
+    if (ret_fd)
+        *ret_fd = TAKE_FD(fd);
     return 1;
 }
 

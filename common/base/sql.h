@@ -24,7 +24,7 @@ typedef struct SqlValue {
 
 #define SQL_NULL ((SqlValue){ .type = SQLITE_NULL })
 #define SQL_INT(value) ((SqlValue){ .type = SQLITE_INTEGER, .integer = (int64_t)(value) })
-#define SQL_INT_OR_NULL(value) ((value) ? SQL_INT(value) : SQL_NULL)
+#define SQL_INT_OR_NULL(value) sql_int_or_null((int64_t)(value))
 /* NULL becomes NULL. */
 #define SQL_TEXT(text) ((SqlValue){ .type = SQLITE_TEXT, .data = (text) })
 #define SQL_BLOB(bytes, length)                                                                    \
@@ -32,6 +32,11 @@ typedef struct SqlValue {
 
 #define SQL_VALUES(...)                                                                            \
     (const SqlValue[]){ __VA_ARGS__ }, sizeof((SqlValue[]){ __VA_ARGS__ }) / sizeof(SqlValue)
+
+static inline SqlValue sql_int_or_null(int64_t value)
+{
+    return value ? SQL_INT(value) : SQL_NULL;
+}
 
 /* Texts and blobs are not copied, and must outlive the statement's run. */
 int sql_bind(sqlite3_stmt *statement, const SqlValue *values, size_t n);

@@ -1,4 +1,5 @@
-/* A growable array. A zeroed one is empty. */
+/* A growable array. A zeroed one is empty. The macros evaluate VECTOR several times, and each other
+ * argument once. */
 #pragma once
 
 #include "common/base/alloc.h"
@@ -15,9 +16,10 @@ void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size
 /* Makes room for EXTRA more items. */
 #define VECTOR_RESERVE(vector, extra)                                                              \
     do {                                                                                           \
-        if (!(vector)->items || (vector)->n + (extra) > (vector)->capacity)                        \
-            (vector)->items = vector_grow((vector)->items, &(vector)->capacity,                    \
-                                          (vector)->n + (extra), sizeof *(vector)->items);         \
+        size_t needed_ = (vector)->n + (extra);                                                    \
+        if (!(vector)->items || needed_ > (vector)->capacity)                                      \
+            (vector)->items = vector_grow((vector)->items, &(vector)->capacity, needed_,           \
+                                          sizeof *(vector)->items);                                \
     } while (0)
 
 #define VECTOR_PUSH(vector, ...)                                                                   \
@@ -34,8 +36,9 @@ void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size
 /* Appends zeroed items until there are at least LENGTH. */
 #define VECTOR_EXTEND(vector, length)                                                              \
     do {                                                                                           \
-        if ((length) > (vector)->n) {                                                              \
-            size_t added_ = (length) - (vector)->n;                                                \
+        size_t length_ = (length);                                                                 \
+        if (length_ > (vector)->n) {                                                               \
+            size_t added_ = length_ - (vector)->n;                                                 \
             VECTOR_RESERVE(vector, added_);                                                        \
             memset((vector)->items + (vector)->n, 0, added_ * sizeof *(vector)->items);            \
             (vector)->n += added_;                                                                 \
@@ -51,10 +54,11 @@ void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size
 /* In a vector sorted by MEMBER: the index of the first item whose MEMBER is above VALUE. */
 #define VECTOR_UPPER_BOUND(vector, member, value)                                                  \
     ({                                                                                             \
+        __typeof__(value) sought_ = (value);                                                       \
         size_t low_ = 0, high_ = (vector)->n;                                                      \
         while (low_ < high_) {                                                                     \
             size_t middle_ = low_ + (high_ - low_) / 2;                                            \
-            if ((vector)->items[middle_].member <= (value))                                        \
+            if ((vector)->items[middle_].member <= sought_)                                        \
                 low_ = middle_ + 1;                                                                \
             else                                                                                   \
                 high_ = middle_;                                                                   \

@@ -1,6 +1,13 @@
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include "common/base/crew.h"
 #include "common/base/cursor.h"
+#include "common/base/io.h"
+#include "common/base/log.h"
 #include "common/base/map.h"
+#include "common/base/message.h"
 #include "common/base/parse.h"
 #include "common/base/text.h"
 #include "tests/unit/unit.h"
@@ -102,12 +109,94 @@ static void a_crew_visits_each_index_once(void **state)
     }
 }
 
+static void macros_evaluate_their_arguments_once(void **state)
+{
+    _cleanup_vector_ IdVector ids = {};
+    unsigned high = 7, low = 3, n = 1;
+
+    assert_int_equal(MAX(TAKE_VALUE(high, 0), 5), 7);
+    assert_int_equal(MIN(MIN(TAKE_VALUE(low, 9), 5), MAX(4, 6)), 3);
+    assert_int_equal(COMPARE(TAKE_VALUE(n, 3), 2), -1);
+
+    VECTOR_EXTEND(&ids, TAKE_VALUE(n, 100));
+    assert_int_equal(ids.n, 3);
+    VECTOR_RESERVE(&ids, TAKE_VALUE(n, 0));
+    assert_true(ids.capacity >= 103);
+}
+
+/* Sends SIZE bytes with two copies of the write end of a pipe. Returns whether, after the message
+ * has been received and what it gave has been closed, a copy is still open. */
+static bool leaks_descriptor(size_t size, int expected_result)
+{
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(2 * sizeof(int))];
+    } control = { .header = { CMSG_LEN(2 * sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
+    char data[8] = {};
+    struct iovec bytes = { data, size };
+    struct msghdr message = { .msg_iov = &bytes,
+                              .msg_iovlen = 1,
+                              .msg_control = &control,
+                              .msg_controllen = sizeof control };
+    int sockets[2], ends[2], fd = -1;
+
+    assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets), 0);
+    assert_int_equal(pipe2(ends, O_NONBLOCK), 0);
+    memcpy(CMSG_DATA(&control.header), (int[]){ ends[1], ends[1] }, 2 * sizeof(int));
+    assert_int_equal(sendmsg(sockets[0], &message, 0), size);
+    close(ends[1]);
+
+    assert_int_equal(message_receive(sockets[1], data, 4, &fd), expected_result);
+    assert_int_equal(fd >= 0, expected_result == 1);
+    closep(&fd);
+
+    bool is_open = read(ends[0], data, 1) != 0;
+    close(ends[0]);
+    close(sockets[0]);
+    close(sockets[1]);
+    return is_open;
+}
+
+static void no_message_leaves_a_descriptor_open(void **state)
+{
+    assert_false(leaks_descriptor(4, 1));
+    assert_false(leaks_descriptor(5, -EBADMSG));
+    assert_false(leaks_descriptor(0, 0));
+}
+
+static int last_priority;
+
+static void keep_priority(int priority, const char *message)
+{
+    last_priority = priority;
+}
+
+static void debug_messages_appear_only_at_their_level(void **state)
+{
+    int level;
+
+    log_set_sink(keep_priority);
+    log_info("shown");
+    log_debug("dropped");
+    assert_int_equal(last_priority, LOG_INFO);
+
+    assert_int_equal(log_parse_level("verbose", &level), -EINVAL);
+    assert_int_equal(log_parse_level("Debug", &level), 0);
+    log_set_level(level);
+    log_debug("shown");
+    assert_int_equal(last_priority, LOG_DEBUG);
+    log_set_sink(NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_agrees_with_an_array),
         cmocka_unit_test(varints_come_back_and_cut_ones_fail),
         cmocka_unit_test(sizes_read_as_people_write_them),
+        cmocka_unit_test(macros_evaluate_their_arguments_once),
+        cmocka_unit_test(no_message_leaves_a_descriptor_open),
+        cmocka_unit_test(debug_messages_appear_only_at_their_level),
         cmocka_unit_test(cpu_lists_may_be_sparse),
         cmocka_unit_test(a_crew_visits_each_index_once),
         cmocka_unit_test(escaping_keeps_letters_and_nothing_that_a_terminal_obeys),
