@@ -22,6 +22,7 @@ common_libcommon_a_SOURCES = \
 	common/base/alloc.c common/base/alloc.h \
 	common/base/cgroup-name.c common/base/cgroup-name.h \
 	common/base/clock.h \
+	common/base/credentials.c common/base/credentials.h \
 	common/base/crew.c common/base/crew.h \
 	common/base/cursor.h \
 	common/base/error.c common/base/error.h \
@@ -55,6 +56,7 @@ common_libcommon_a_SOURCES = \
 	common/pipeline/tasks.c common/pipeline/tasks.h \
 	common/pipeline/tree.c common/pipeline/tree.h \
 	common/recording/block.c common/recording/block.h \
+	common/recording/checksum.c common/recording/checksum.h \
 	common/recording/file.c common/recording/file.h \
 	common/recording/info.c common/recording/info.h \
 	common/recording/reader.c common/recording/reader.h \

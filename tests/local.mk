@@ -7,8 +7,13 @@ check_PROGRAMS =
 TESTS =
 
 if HAVE_CMOCKA
-UNIT_TESTS = tests/unit/test-base tests/unit/test-events tests/unit/test-pipeline \
-	tests/unit/test-recording tests/unit/test-times
+UNIT_TESTS = \
+	tests/unit/test-base \
+	tests/unit/test-credentials \
+	tests/unit/test-events \
+	tests/unit/test-pipeline \
+	tests/unit/test-recording \
+	tests/unit/test-times
 if TRACER
 UNIT_TESTS += tests/unit/test-emulate
 endif

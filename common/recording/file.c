@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "common/recording/checksum.h"
+
 #define VFS_NAME "relative"
 #define BUSY_TIMEOUT_MSEC 20000
 
@@ -57,8 +59,11 @@ int recording_file_put_info(sqlite3 *db, const RecordingInfo *info)
 {
     _cleanup_json_ json_object *json = info_to_json(info);
 
-    return sql_run_once(db, "REPLACE INTO info VALUES(1, ?)",
-                        SQL_VALUES(SQL_TEXT(json_format(json))));
+    int r =
+        sql_run_once(db, "REPLACE INTO info VALUES(1, ?)", SQL_VALUES(SQL_TEXT(json_format(json))));
+    if (r < 0 || info->state == RECORDING_RUNNING)
+        return r;
+    return checksums_write(db);
 }
 
 int recording_file_seal(sqlite3 *db)
@@ -74,5 +79,14 @@ int recording_file_seal(sqlite3 *db)
 
 int recording_file_snapshot(sqlite3 *db, const char *path)
 {
-    return sql_run_once(db, "VACUUM INTO ?", SQL_VALUES(SQL_TEXT(path)));
+    _cleanup_(sqlite3_close_v2p) sqlite3 *copy = NULL;
+
+    int r = sql_run_once(db, "VACUUM INTO ?", SQL_VALUES(SQL_TEXT(path)))
+                ?: recording_file_open(path, false, &copy);
+    if (r < 0)
+        return r;
+
+    /* The copy is of no use after a crash, so it needs no journal. */
+    return sql_exec(copy, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
+               ?: checksums_write(copy) ?: sql_exec(copy, "COMMIT");
 }

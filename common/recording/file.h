@@ -8,6 +8,8 @@
 int recording_file_open(const char *path, bool create, sqlite3 **ret);
 
 int recording_file_get_info(sqlite3 *db, RecordingInfo *ret);
+
+/* Unless the state is "running", this also writes the checksums, so call it in a transaction. */
 int recording_file_put_info(sqlite3 *db, const RecordingInfo *info);
 
 /* Folds the write-ahead log in, so that the file stands alone. */

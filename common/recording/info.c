@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "common/base/clock.h"
+#include "common/base/credentials.h"
+#include "common/base/cursor.h"
 #include "common/base/parse.h"
 #include "common/base/text.h"
 #include "common/bounds.h"
@@ -244,7 +246,7 @@ int info_from_json(json_object *json, RecordingInfo *ret)
     if (!*info.branches)
         snprintf(info.branches, sizeof info.branches, "none");
     info.state = (RecordingState)state;
-    info.command = json_object_get(command);
+    info.command = command_mask(command);
     info.labels = json_object_get(labels);
     info.parts = json_object_get(parts);
 
@@ -257,6 +259,33 @@ int info_parse(const char *text, RecordingInfo *ret)
     _cleanup_json_ json_object *json = json_tokener_parse(text);
 
     return info_from_json(json, ret);
+}
+
+json_object *command_mask(json_object *command)
+{
+    _cleanup_vector_ Buffer words = {}, masked = {};
+    json_object *result = json_new_array();
+
+    for (size_t i = 0; i < json_length(command); i++)
+        buffer_append_string(&words, json_object_get_string(json_object_array_get_idx(command, i)));
+    if (words.n > 0)
+        mask_command_line((const char *)words.items, words.n, &masked);
+
+    for (Cursor cursor = cursor_make(masked.items, masked.n); cursor.left > 0;)
+        json_append(result, json_new_text(cursor_string(&cursor)));
+    return result;
+}
+
+json_object *labels_mask(json_object *labels)
+{
+    json_object *result = json_new_object();
+
+    json_object_object_foreach(labels, name, value) {
+        _cleanup_free_ char *masked = mask_label(name, json_object_get_string(value));
+
+        json_set(result, name, MUST(json_object_new_string(masked)));
+    }
+    return result;
 }
 
 int labels_check(json_object *labels, Error *error)

@@ -93,9 +93,13 @@ const char *info_part(const RecordingInfo *info, size_t index);
 void info_merge(RecordingInfo *sum, const RecordingInfo *more);
 
 json_object *info_to_json(const RecordingInfo *info);
-/* Ignores members that it does not know. */
+/* Ignores members that it does not know, and masks credentials in the command. */
 int info_from_json(json_object *json, RecordingInfo *ret);
 int info_parse(const char *text, RecordingInfo *ret);
+
+/* Each returns a copy in which credentials are masked. */
+json_object *command_mask(json_object *command);
+json_object *labels_mask(json_object *labels);
 
 /* Checks an object of labels against the rules and limits. */
 int labels_check(json_object *labels, Error *error);

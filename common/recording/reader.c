@@ -4,9 +4,11 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "common/base/credentials.h"
 #include "common/base/parse.h"
 #include "common/bounds.h"
 #include "common/recording/block.h"
+#include "common/recording/checksum.h"
 #include "common/recording/file.h"
 
 static int damaged(Error *error, const char *detail)
@@ -127,6 +129,19 @@ static const struct {
       .read = read_thread },
 };
 
+static int check_tables(sqlite3 *db, Error *error)
+{
+    const char *table;
+
+    int r = checksums_verify(db, &table);
+    if (r == -EILSEQ) {
+        _cleanup_free_ char *detail = must_asprintf("the table %s fails its checksum", table);
+
+        return damaged(error, detail);
+    }
+    return r < 0 ? damaged(error, sqlite3_errmsg(db)) : 0;
+}
+
 static int read_tables(RecordingReader *reader, Error *error)
 {
     if (recording_file_get_info(reader->db, &reader->info) < 0)
@@ -160,11 +175,15 @@ int reader_load_arguments(RecordingReader *reader, Error *error)
         if (!bytes || size == 0 || !is_id(u32(row, 0), reader->processes.n))
             continue;
 
+        /* The file's writer may have masked less than we do. */
+        _cleanup_free_ char *words = memcpy(must_calloc(size + 1, 1), bytes, size);
+        Buffer masked = {};
+        mask_command_line(words, size, &masked);
+        VECTOR_PUSH(&reader->arguments, (char *)masked.items);
+
         ProcessRow *process = &reader->processes.items[u32(row, 0) - 1];
-        char *copy = memcpy(must_calloc(size + 1, 1), bytes, size);
-        VECTOR_PUSH(&reader->arguments, copy);
-        process->arguments = copy;
-        process->arguments_size = size + (copy[size - 1] != '\0');
+        process->arguments = (const char *)masked.items;
+        process->arguments_size = masked.n;
     }
     return r < 0 ? damaged(error, sqlite3_errmsg(reader->db)) : 0;
 }
@@ -240,7 +259,7 @@ int reader_open_memory(const void *data, size_t size, RecordingReader **ret, Err
     if (r < 0)
         return error_set(error, r, "cannot open the recording: %m");
 
-    r = check_format(reader->db, error) ?: read_tables(reader, error);
+    r = check_format(reader->db, error) ?: read_tables(reader, error) ?: check_tables(reader->db, error);
     if (r < 0)
         return r;
 

@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include "common/base/credentials.h"
 #include "common/base/io.h"
 #include "common/bounds.h"
 
@@ -53,13 +54,19 @@ static bool try_reading(uint64_t name_hash, const CleanRecord *after, Buffer *ou
     if (length <= 0 || hash_name(name, length - 1) != name_hash)
         return false;
 
+    /* A word that is cut short may no longer look like the credential that it is. */
+    if (size == sizeof text - 1)
+        while (size > 0 && text[size - 1] != '\0')
+            size--;
+
     /* Programs that set their title leave out the last NUL, or fill up with many. */
     while (size > 0 && text[size - 1] == '\0')
         size--;
     text[size++] = '\0';
 
-    _cleanup_vector_ Buffer kept = {};
-    append_shortened(&kept, text, size);
+    _cleanup_vector_ Buffer masked = {}, kept = {};
+    mask_command_line(text, size, &masked);
+    append_shortened(&kept, (const char *)masked.items, masked.n);
     record.arguments_size = (uint32_t)kept.n;
 
     size_t position = clean_record_begin(out, &record);

@@ -148,7 +148,8 @@ static int close_file(RecordingState state)
         info.ended_usec = info.started_usec + (uint64_t)MAX(last_sample, last_reading);
 
         /* On a full disk this may fail. The samples are safe, and the catalog has the state. */
-        recording_file_put_info(db, &info);
+        if (sql_exec(db, "BEGIN") == 0 && recording_file_put_info(db, &info) == 0)
+            sql_exec(db, "COMMIT");
     }
     report(&info);
     return 0;

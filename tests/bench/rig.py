@@ -141,6 +141,7 @@ def clone_recording(original, name, **changes):
     """A copy that counts as another recording."""
     with contextlib.closing(sqlite3.connect(shutil.copy(original, name))) as db, db:
         db.execute("PRAGMA synchronous = OFF")
+        db.execute("DROP TABLE IF EXISTS checksum")
         db.execute("UPDATE info SET json = json_patch(json, ?)",
                    [json.dumps({"uuid": str(uuid.uuid4()), **changes})])
     return name

@@ -1,0 +1,132 @@
+#include "common/base/alloc.h"
+#include "common/base/credentials.h"
+#include "tests/unit/unit.h"
+
+/* In these tests, a command line has '|' between its words. */
+static char *masked(const char *line)
+{
+    _cleanup_free_ char *words = must_strdup(line);
+    Buffer out = {};
+
+    for (char *bar = words; (bar = strchr(bar, '|'));)
+        *bar++ = '\0';
+    mask_command_line(words, strlen(line) + 1, &out);
+
+    for (size_t i = 0; i + 1 < out.n; i++)
+        out.items[i] = out.items[i] ?: '|';
+    return (char *)out.items;
+}
+
+static void assert_masks(const char *line, const char *expected)
+{
+    _cleanup_free_ char *once = masked(line), *twice = masked(once);
+
+    assert_string_equal(once, expected);
+    assert_string_equal(twice, expected);
+}
+
+static void credentials_are_masked_and_the_rest_is_kept(void **state)
+{
+    /* clang-format off */
+    static const char *const cases[][2] = {
+        { "up|--token=abc|file", "up|--token=***|file" },
+        { "up|--password=two words|file", "up|--password=***|file" },
+        { "up|--api-key|abc|file", "up|--api-key|***|file" },
+        { "keytool|-storepass|-abc|-list", "keytool|-storepass|***|-list" },
+        { "env|GITHUB_TOKEN=abc|PGPASSWORD=x|DB_PASS=y|MYSQL_PWD=z|make", "env|GITHUB_TOKEN=***|PGPASSWORD=***|DB_PASS=***|MYSQL_PWD=***|make" },
+        { "env|AWS_SECRET_ACCESS_KEY=/abc|STRIPE_KEY=abcdefgh", "env|AWS_SECRET_ACCESS_KEY=***|STRIPE_KEY=***" },
+        { "java|-Dsonar.authToken=abc|-jar", "java|-Dsonar.authToken=***|-jar" },
+        { "cc|-DAPI_SECRET=\"abc\"|a.c", "cc|-DAPI_SECRET=***|a.c" },
+        { "docker|--build-arg=NPM_TOKEN=abc|.", "docker|--build-arg=NPM_TOKEN=***|." },
+        { "npm|--//example.org/:_authToken=abc", "npm|--//example.org/:_authToken=***" },
+        { "git|https://me:abc@example.org/a@b", "git|https://me:***@example.org/a@b" },
+        { "psql|--url=postgres://me:a@b@db:5432/x", "psql|--url=postgres://me:***@db:5432/x" },
+        { "cli|redis://:a/bc@db", "cli|redis://:***@db" },
+        { "git|https://0123456789abcdef0123@example.org", "git|https://***@example.org" },
+        { "curl|http://h/?a=1&access_token=abc&b=2", "curl|http://h/?a=1&access_token=***&b=2" },
+        { "curl|-u|me:abc|--user=me:abc|x", "curl|-u|me:***|--user=me:***|x" },
+        { "curl|-H|Authorization: Bearer abc|x", "curl|-H|Authorization: ***|x" },
+        { "curl|-H|X-Api-Key:abc", "curl|-H|X-Api-Key:***" },
+        { "git|-c|http.extraHeader=Authorization: Basic abc=|pull", "git|-c|http.extraHeader=Authorization: ***|pull" },
+        { "curl|-d|{\"a\": 1, \"password\": \"b c\", \"d\": 2}", "curl|-d|{\"a\": 1, \"password\": *** \"d\": 2}" },
+        { "openssl|-in|pass:abc", "openssl|-in|pass:***" },
+        { "sh|-c|TOKEN=abc make && up --secret 'a b' x", "sh|-c|TOKEN=*** make && up --secret *** x" },
+        { "sh|-c|curl -H \"Authorization: Bearer abc\" -u me:abc x", "sh|-c|curl -H \"Authorization: ***\" -u me:*** x" },
+        { "sh|-c|A_TOKEN=a\\ b;B_TOKEN=\"c\\\" d\"e f", "sh|-c|A_TOKEN=***;B_TOKEN=*** f" },
+        { "worker --token=abc --queue=high", "worker --token=*** --queue=high" },
+        { "login|ghp_0123456789abcdefABCDEF", "login|***" },
+    };
+    /* clang-format on */
+
+    ARRAY_FOREACH(one, cases)
+        assert_masks((*one)[0], (*one)[1]);
+}
+
+static void ordinary_command_lines_are_unchanged(void **state)
+{
+    static const char *const lines[] = {
+        "gcc|-c|token.c|-o|token.o|-DMAX_TOKENS=500|-DUSE_TOKEN=1|-Wl,-z,now|-u|main",
+        "clang|-Rpass=inline|-fpass-plugin=x.so|--tokenizer=fast",
+        "cmake|-DWITH_AUTH=ON|-DENABLE_PASSWORD=off|..",
+        "up|--token-file=/run/token|--password-stdin|example.org|--no-password|db",
+        "env|PWD=/home/me|OLDPWD=/tmp|CACHE_KEY=0123456789|make",
+        "sort|--key=2|-u|names",
+        "server|--key|/etc/ssl/server.key|--token|--verbose",
+        "git|ssh://git@example.org:22/a|http://example.org:8080/a@b|http://[::1]:80/a@b",
+        "docker|-u|1000:1000|image:tag",
+        "gdb|token.c:12|Token::parse|src/secret:1234",
+        "sh|-c|echo \"it's\" -u|||",
+        "",
+    };
+
+    ARRAY_FOREACH(line, lines)
+        assert_masks(*line, *line);
+}
+
+static void labels_are_masked_by_name_and_by_value(void **state)
+{
+    static const char *const cases[][3] = {
+        { "token", "abc", "***" },
+        { "repo", "https://ci:abc@example.org/a", "https://ci:***@example.org/a" },
+        { "key", "0123456789", "0123456789" },
+        { "pass", "2", "2" },
+    };
+
+    ARRAY_FOREACH(one, cases) {
+        _cleanup_free_ char *value = mask_label((*one)[0], (*one)[1]);
+
+        assert_string_equal(value, (*one)[2]);
+    }
+}
+
+static void a_secret_is_masked_whatever_surrounds_it(void **state)
+{
+    static const char *const around[] = { "a", "-x", "b=c", "--token", "KEY=", "u://h", "-c", ":" };
+    static const char *const forms[] = { "--token=hunter2", "A_SECRET=hunter2", "s://u:hunter2@h",
+                                         "--password|hunter2" };
+    uint64_t seed = 1;
+
+    for (int round = 0; round < 5000; round++) {
+        _cleanup_free_ char *line =
+            must_asprintf("%s|%s|%s|%s", around[random_below(&seed, ELEMENTSOF(around))],
+                          around[random_below(&seed, ELEMENTSOF(around))],
+                          forms[random_below(&seed, ELEMENTSOF(forms))],
+                          around[random_below(&seed, ELEMENTSOF(around))]);
+        _cleanup_free_ char *result = masked(line);
+
+        if (strstr(result, "hunter2"))
+            fail_msg("%s became %s", line, result);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(credentials_are_masked_and_the_rest_is_kept),
+        cmocka_unit_test(ordinary_command_lines_are_unchanged),
+        cmocka_unit_test(labels_are_masked_by_name_and_by_value),
+        cmocka_unit_test(a_secret_is_masked_whatever_surrounds_it),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
