@@ -194,6 +194,7 @@ client_libclient_a_SOURCES = \
 	client/debug/module.c client/debug/module.h \
 	client/debug/scopes.c client/debug/scopes.h \
 	client/debug/shelf.c client/debug/shelf.h \
+	client/descriptors.c client/descriptors.h \
 	client/drop-in/drop-in.c client/drop-in/drop-in.h \
 	client/drop-in/record.c \
 	client/export/bolt.c \
@@ -241,6 +242,7 @@ client_libclient_a_SOURCES = \
 	client/perf-data/locate.c client/perf-data/locate.h \
 	client/perf-data/records.c client/perf-data/records.h \
 	client/perf-data/writer.c client/perf-data/writer.h \
+	client/relay.c client/relay.h \
 	client/remote.c client/remote.h \
 	client/selection.c client/selection.h \
 	client/table.c client/table.h \

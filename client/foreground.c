@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "client/commands/start.h"
+#include "client/descriptors.h"
 #include "client/launch.h"
 #include "client/lend.h"
 #include "client/output.h"
@@ -19,19 +20,22 @@
 /* A build does not wait long for a profd that hangs. */
 #define TIMEOUT_SECONDS 20
 
-static json_object *describe_command(char *const *argv)
+static json_object *describe_command(const Words *arguments)
 {
-    json_object *words = json_new_array();
+    _cleanup_json_ json_object *words = json_new_array();
     size_t bytes = 0;
 
-    for (; *argv && (bytes += strlen(*argv) + 1) <= COMMAND_BYTES_MAX; argv++)
-        json_append(words, json_new_text(*argv));
-    if (*argv)
-        json_append(words, json_new_text("..."));
-    return words;
+    VECTOR_FOREACH(word, arguments) {
+        bytes += strlen(*word) + 1;
+        json_append(words, json_new_text(bytes <= COMMAND_BYTES_MAX ? *word : "..."));
+        if (bytes > COMMAND_BYTES_MAX)
+            break;
+    }
+    return command_mask(words);
 }
 
-/* Stops the recording and hands it on. Reports its own failure. */
+/* Stops the recording and hands it on. Reports its own failure. Returns 1 if the recording is
+ * whole, and 0 if it was cut short. */
 static int conclude(Foreground *foreground, Remote *remote, uint64_t id, int exit_status,
                     const Launch *launch)
 {
@@ -51,11 +55,15 @@ static int conclude(Foreground *foreground, Remote *remote, uint64_t id, int exi
     int r = remote_send(remote, "Stop", parameters, NULL, &error)
                 ?: remote_receive_recording(remote, &info, &error)
                 ?: foreground->on_end(foreground, &info, &error);
-    if (r < 0) {
-        log_error("recording %" PRIu64 " could not be %s: %s", id, info.id ? "saved" : "finished",
+    if (r >= 0)
+        return info.state == RECORDING_DONE;
+
+    if (info.id)
+        log_error("recording %" PRIu64 " could not be saved, and stays with profd: %s", id,
                   error.message);
-        output_remove(foreground->options->output);
-    }
+    else
+        log_error("recording %" PRIu64 " could not be finished: %s", id, error.message);
+    output_remove(foreground->options->output, output_kind(foreground->options));
     return r;
 }
 
@@ -83,26 +91,55 @@ static int begin(Foreground *foreground, Remote *remote, json_object *parameters
     return r;
 }
 
-/* When the command closes its end of a pipe, the other end should notice. */
-static void release_standard_descriptors(const Options *options)
+int foreground_status_without_profile(const Options *options, int status)
 {
-    _cleanup_close_ int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (status != 0 || !options->require_profile)
+        return status;
 
-    dup2(null, STDIN_FILENO);
-    if (!options->output || !output_is_written_in_place(options->output))
-        dup2(null, STDOUT_FILENO);
+    log_error("the recording was not saved whole, which --require-profile demands");
+    return EXIT_CANNOT_PROFILE;
+}
+
+static int run_launched(const Options *options, Launch *launch, bool runs_again)
+{
+    const char *paths[] = { options->output, options->socket };
+
+    if (!runs_again)
+        descriptors_release(paths, ELEMENTSOF(paths));
+
+    return launch_run(launch, &options->arguments);
+}
+
+int foreground_give_up(const Options *options, const Error *error)
+{
+    Launch launch;
+
+    if (!options->keep_going || options->arguments.n == 0) {
+        log_error("%s", error->message);
+        return EXIT_CANNOT_PROFILE;
+    }
+
+    log_warning("running the command without a profile: %s", error->message);
+    /* Only --require-profile has a use for the exit status, and a fork can fail. */
+    if (!options->require_profile || launch_prepare(&launch, &options->arguments) < 0)
+        return launch_in_place(&options->arguments);
+
+    int wait_status = run_launched(options, &launch, false);
+    launch_repeat_signal(wait_status);
+    return foreground_status_without_profile(options, launch_exit_status(wait_status));
 }
 
 static int run_command(Foreground *foreground, Remote *remote, json_object *parameters,
-                       char *const *argv, Error *error)
+                       Error *error)
 {
     const Options *options = foreground->options;
     _cleanup_(info_done) RecordingInfo info = {};
     Launch launch;
 
-    if (launch_prepare(&launch, argv, error) < 0) {
-        log_error("%s", error->message);
-        return EXIT_CANNOT_PROFILE;
+    int r = launch_prepare(&launch, &options->arguments);
+    if (r < 0) {
+        remove_stale_files(options, error_set(error, r, "cannot start a process: %m"));
+        return foreground_give_up(options, error);
     }
 
     /* With a scope, the command only says for how long. */
@@ -110,36 +147,38 @@ static int run_command(Foreground *foreground, Remote *remote, json_object *para
     if (is_target) {
         json_set_integer(parameters, "pid", launch.pid);
         json_set_boolean(parameters, "launch", true);
-        json_set(parameters, "command", describe_command(argv));
+        json_set(parameters, "command", describe_command(&options->arguments));
     }
 
-    int r = begin(foreground, remote, parameters, &info, error);
+    r = begin(foreground, remote, parameters, &info, error);
     if (r == -EINVAL || (r < 0 && !options->keep_going)) {
-        if (r != -EINVAL)
-            log_error("%s", error->message);
         launch_cancel(&launch);
-        return r == -EINVAL ? r : EXIT_CANNOT_PROFILE;
+        remove_stale_files(options, r);
+        return r == -EINVAL ? r : foreground_give_up(options, error);
     }
-    if (r < 0)
+    if (r < 0) {
         log_warning("running the command without a profile: %s", error->message);
+        output_remove(options->id_file, FILE_ID);
+    }
 
     /* A new connection afterwards also finds a profd that has been restarted. */
     remote_close(remote);
-    if (!foreground->runs_again)
-        release_standard_descriptors(options);
-
-    int exec_error;
-    foreground->wait_status = launch_run(&launch, &exec_error);
-    foreground->should_not_repeat = exec_error < 0 || launch.was_interrupted;
+    foreground->wait_status = run_launched(options, &launch, foreground->runs_again);
+    foreground->should_not_repeat = launch.exec_error < 0 || launch.was_interrupted;
 
     int status = launch_exit_status(foreground->wait_status);
-    if (exec_error < 0)
-        log_error("cannot run %s: %s", argv[0], strerror(-exec_error));
-    if (r == 0 && exec_error < 0)
-        discard_recording(remote, options, info.id);
-    else if (r == 0)
-        conclude(foreground, remote, info.id, is_target ? status : EXIT_STATUS_UNKNOWN, &launch);
-    return status;
+    if (launch.exec_error < 0) {
+        if (r == 0)
+            discard_recording(remote, options, info.id);
+        return status;
+    }
+
+    if (r < 0)
+        output_remove(options->output, output_kind(options));
+    else
+        r = conclude(foreground, remote, info.id, is_target ? status : EXIT_STATUS_UNKNOWN,
+                     &launch);
+    return r > 0 ? status : foreground_status_without_profile(options, status);
 }
 
 static int run_until_stopped(Foreground *foreground, Remote *remote, json_object *parameters,
@@ -159,10 +198,10 @@ static int run_until_stopped(Foreground *foreground, Remote *remote, json_object
     _cleanup_close_ int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
 
     int r = begin(foreground, remote, parameters, &info, error);
-    if (r < 0 && r != -EINVAL)
-        log_error("%s", error->message);
-    if (r < 0)
-        return r == -EINVAL ? r : EXIT_CANNOT_PROFILE;
+    if (r < 0) {
+        remove_stale_files(options, r);
+        return r == -EINVAL ? r : foreground_give_up(options, error);
+    }
 
     _cleanup_free_ char *scope =
         format_scope(&info)
@@ -174,7 +213,10 @@ static int run_until_stopped(Foreground *foreground, Remote *remote, json_object
         TEMP_FAILURE_RETRY(
             poll((struct pollfd[]){ { remote->fd, POLLIN, 0 }, { signal_fd, POLLIN, 0 } }, 2, -1));
     remote_close(remote);
-    return conclude(foreground, remote, info.id, EXIT_STATUS_UNKNOWN, NULL) < 0 ? EXIT_FAILURE : 0;
+    r = conclude(foreground, remote, info.id, EXIT_STATUS_UNKNOWN, NULL);
+    if (r < 0 && !options->require_profile)
+        return EXIT_FAILURE;
+    return r > 0 ? 0 : foreground_status_without_profile(options, 0);
 }
 
 int foreground_run(Foreground *foreground, Error *error)
@@ -182,7 +224,6 @@ int foreground_run(Foreground *foreground, Error *error)
     const Options *options = foreground->options;
     _cleanup_(remote_close) Remote remote = remote_make(options->socket);
     _cleanup_json_ json_object *parameters = json_new_object();
-    _cleanup_vector_ VECTOR(char *) argv = {};
 
     json_object_object_foreach(options->start, key, value)
         json_set(parameters, key, json_object_get(value));
@@ -196,8 +237,5 @@ int foreground_run(Foreground *foreground, Error *error)
                                "give a command to run, or a process with --pid, or a scope such as "
                                "--all");
 
-    VECTOR_FOREACH(argument, &options->arguments)
-        VECTOR_PUSH(&argv, (char *)*argument);
-    VECTOR_PUSH(&argv, NULL);
-    return run_command(foreground, &remote, parameters, argv.items, error);
+    return run_command(foreground, &remote, parameters, error);
 }

@@ -21,3 +21,10 @@ struct Foreground {
 
 /* Returns the exit status, having reported any failure, or -EINVAL for wrong usage. */
 int foreground_run(Foreground *foreground, Error *error);
+
+/* For when ERROR keeps a recording from being asked for. Reports it, and with --keep-going runs
+ * the command all the same. Returns the exit status. */
+int foreground_give_up(const Options *options, const Error *error);
+
+/* What to exit with if the command ended with STATUS and its recording was not saved whole. */
+int foreground_status_without_profile(const Options *options, int status);

@@ -1,6 +1,3 @@
-/* A signal that reaches profctl alone must be passed on to the command. One sent to the process
- * group, as Ctrl-C is, has reached the command already. Nothing in a signal tells the two apart, so
- * a sentinel process sits in the group: if it got the signal too, so did the command. */
 #include "client/launch.h"
 
 #include <sys/prctl.h>
@@ -8,16 +5,15 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "client/relay.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
+#include "common/base/credentials.h"
 #include "common/base/io.h"
+#include "common/base/log.h"
 
 #define EXIT_NOT_EXECUTABLE 126
 #define EXIT_NOT_FOUND 127
-
-static const int relayed_signals[] = {
-    SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM
-};
 
 /* execvp fails with EACCES for any name if one folder in PATH is closed to us. */
 static bool is_in_path(const char *name)
@@ -30,36 +26,6 @@ static bool is_in_path(const char *name)
             return true;
     }
     return false;
-}
-
-static _Noreturn void run_child(int gate, char *const *argv)
-{
-    char go;
-
-    if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
-        _exit(EXIT_CANNOT_PROFILE);
-
-    execvp(argv[0], argv);
-    int code = -errno;
-    if (code == -EACCES && !strchr(argv[0], '/') && !is_in_path(argv[0]))
-        code = -ENOENT;
-    send(gate, &code, sizeof code, MSG_NOSIGNAL);
-    _exit(code == -ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE);
-}
-
-/* Returns as fork() does. Each side gets its end of a socket in *RET_SOCKET. */
-static pid_t fork_with_socket(int *ret_socket)
-{
-    int pair[2];
-
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return -1;
-
-    pid_t pid = fork();
-    *ret_socket = pid < 0 ? -1 : TAKE_FD(pair[pid == 0]);
-    closep(&pair[0]);
-    closep(&pair[1]);
-    return pid;
 }
 
 /* How we found the signals, which is how each command gets them. */
@@ -84,22 +50,64 @@ static void take_over_signals(void)
     inherited.file_size = signal(SIGXFSZ, SIG_IGN);
 }
 
-int launch_prepare(Launch *launch, char *const *argv, Error *error)
+/* Returns only if the command cannot be run, with the cause. */
+static int execute(const Words *command)
+{
+    _cleanup_free_ char **argv = must_calloc(command->n + 1, sizeof *argv);
+
+    memcpy(argv, command->items, command->n * sizeof *argv);
+    signal(SIGCHLD, inherited.child);
+    signal(SIGPIPE, inherited.pipe);
+    signal(SIGXFSZ, inherited.file_size);
+    sigprocmask(SIG_SETMASK, &inherited.mask, NULL);
+    execvp(argv[0], argv);
+
+    int code = negative_errno();
+    return code == -EACCES && !strchr(argv[0], '/') && !is_in_path(argv[0]) ? -ENOENT : code;
+}
+
+static int exit_status_of_exec_error(int code)
+{
+    return code == -ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+}
+
+static void log_exec_error(const Words *command, int code)
+{
+    _cleanup_free_ char *name = mask_credentials(command->items[0]);
+
+    log_error("cannot run %s: %s", name, strerror(-code));
+}
+
+static _Noreturn void run_child(int gate, const Words *command)
+{
+    char go;
+
+    if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
+        _exit(EXIT_CANNOT_PROFILE);
+
+    int code = execute(command);
+    send(gate, &code, sizeof code, MSG_NOSIGNAL);
+    _exit(exit_status_of_exec_error(code));
+}
+
+int launch_prepare(Launch *launch, const Words *command)
 {
     take_over_signals();
 
-    *launch = (Launch){ .sentinel_socket = -1 };
+    *launch = (Launch){};
     launch->pid = fork_with_socket(&launch->gate);
-    if (launch->pid < 0)
-        return error_set_errno(error, "cannot start a process: %m");
-    if (launch->pid == 0) {
-        signal(SIGCHLD, inherited.child);
-        signal(SIGPIPE, inherited.pipe);
-        signal(SIGXFSZ, inherited.file_size);
-        sigprocmask(SIG_SETMASK, &inherited.mask, NULL);
-        run_child(launch->gate, argv);
-    }
-    return 0;
+    if (launch->pid == 0)
+        run_child(launch->gate, command);
+    return launch->pid < 0 ? negative_errno() : 0;
+}
+
+int launch_in_place(const Words *command)
+{
+    take_over_signals();
+
+    int code = execute(command);
+    log_exec_error(command, code);
+    return exit_status_of_exec_error(code);
 }
 
 void launch_cancel(Launch *launch)
@@ -108,74 +116,25 @@ void launch_cancel(Launch *launch)
     waitpid(launch->pid, NULL, 0);
 }
 
-/* Answers, for each signal number that it reads, whether that signal is pending. */
-static _Noreturn void run_sentinel(int socket)
+int launch_run(Launch *launch, const Words *command)
 {
-    prctl(PR_SET_NAME, "signal-sentinel");
-    dup2(socket, STDIN_FILENO);
-    closefrom(STDIN_FILENO + 1);
-
-    for (uint8_t number; read(STDIN_FILENO, &number, 1) == 1;) {
-        sigset_t set;
-
-        sigemptyset(&set);
-        sigaddset(&set, number);
-        uint8_t was_pending = sigtimedwait(&set, NULL, &(struct timespec){}) == number;
-        send(STDIN_FILENO, &was_pending, 1, MSG_NOSIGNAL);
-    }
-    _exit(EXIT_SUCCESS);
-}
-
-/* The kernel signals a group's newest process first, so the sentinel has it before we do. */
-static bool was_sent_to_group(const Launch *launch, int number)
-{
-    uint8_t answer = false;
-
-    return send(launch->sentinel_socket, &(uint8_t){ number }, 1, MSG_NOSIGNAL) == 1 &&
-           read(launch->sentinel_socket, &answer, 1) == 1 && answer;
-}
-
-int launch_run(Launch *launch, int *ret_exec_error)
-{
-    sigset_t signals;
     struct rusage usage = {};
-    int status = 0;
+    Relay relay;
 
-    /* They stay blocked: a late Ctrl-C must cost neither the recording nor the exit status. */
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGCHLD);
-    ARRAY_FOREACH(number, relayed_signals)
-        sigaddset(&signals, *number);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-
-    launch->sentinel = fork_with_socket(&launch->sentinel_socket);
-    if (launch->sentinel == 0)
-        run_sentinel(launch->sentinel_socket);
+    relay_start(&relay, launch->pid);
 
     uint64_t start = monotonic_nsec();
     send(launch->gate, "", 1, MSG_NOSIGNAL);
-    if (read(launch->gate, ret_exec_error, sizeof *ret_exec_error) <= 0)
-        *ret_exec_error = 0;
-    closep(&launch->gate);
+    int status = relay_until_exit(&relay, &usage);
 
-    while (wait4(launch->pid, &status, WNOHANG, &usage) == 0) {
-        int number = sigwaitinfo(&signals, NULL);
-
-        if (number > 0 && number != SIGCHLD && !was_sent_to_group(launch, number))
-            kill(launch->pid, number);
-        launch->was_interrupted |=
-            number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
-    }
     launch->usec = (monotonic_nsec() - start) / NSEC_PER_USEC;
     launch->cpu_usec = (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * USEC_PER_SEC +
                        usage.ru_utime.tv_usec + usage.ru_stime.tv_usec;
-    launch->was_interrupted |= WIFSIGNALED(status);
+    launch->was_interrupted = relay.was_asked_to_end || WIFSIGNALED(status);
 
-    closep(&launch->sentinel_socket);
-    if (launch->sentinel > 0) {
-        kill(launch->sentinel, SIGKILL);
-        waitpid(launch->sentinel, NULL, 0);
-    }
+    if (recv(launch->gate, &launch->exec_error, sizeof launch->exec_error, MSG_DONTWAIT) > 0)
+        log_exec_error(command, launch->exec_error);
+    closep(&launch->gate);
     return status;
 }
 
@@ -186,16 +145,10 @@ int launch_exit_status(int wait_status)
 
 void launch_repeat_signal(int wait_status)
 {
-    sigset_t set;
-
     if (!WIFSIGNALED(wait_status))
         return;
 
     /* Our core would overwrite the command's. */
     prctl(PR_SET_DUMPABLE, 0);
-    signal(WTERMSIG(wait_status), SIG_DFL);
-    sigemptyset(&set);
-    sigaddset(&set, WTERMSIG(wait_status));
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    raise(WTERMSIG(wait_status));
+    signal_self(WTERMSIG(wait_status));
 }

@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-#include "common/base/error.h"
+#include "client/options.h"
 
 #define EXIT_CANNOT_PROFILE 125
 
@@ -13,19 +13,21 @@ typedef struct Launch {
     int gate;
     uint64_t usec, cpu_usec; /* for how long it ran; what it and the children it waited for used */
     bool was_interrupted;    /* by a signal that asks to end, or any that killed it */
-
-    /* Private. */
-    pid_t sentinel;
-    int sentinel_socket;
+    int exec_error;          /* a negative errno if the command could not be run */
 } Launch;
 
-/* Forks a child that waits to exec ARGV. */
-int launch_prepare(Launch *launch, char *const *argv, Error *error);
+/* Forks a child that waits to exec COMMAND. */
+int launch_prepare(Launch *launch, const Words *command);
 
-/* Either of these follows. */
+/* Ends the child that launch_prepare() made. */
 void launch_cancel(Launch *launch);
-/* Returns the wait status. *RET_EXEC_ERROR is a negative errno if the command could not be run. */
-int launch_run(Launch *launch, int *ret_exec_error);
+
+/* Lets that child exec, and returns its wait status. Reports if COMMAND cannot be run. */
+int launch_run(Launch *launch, const Words *command);
+
+/* Replaces this process with COMMAND. If it cannot be run, reports that and returns the exit
+ * status. */
+int launch_in_place(const Words *command);
 
 /* As a shell reports it. */
 int launch_exit_status(int wait_status);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "client/commands/commands.h"
+#include "client/foreground.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 
@@ -107,9 +108,12 @@ int main(int argc, char **argv)
     Error error;
 
     reserve_standard_descriptors();
+    log_read_environment();
     options_init(&options);
 
     int r = parse(argc, argv, &options, &command, &error) ?: run(command, &options, &error);
+    if (r == -EINVAL && options.keep_going && options.arguments.n > 0)
+        r = foreground_give_up(&options, &error);
     if (r >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         r = error_set(&error, -EIO, "cannot write standard output: %s", strerror(errno ?: EIO));
 

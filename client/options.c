@@ -9,6 +9,7 @@
 #include <sys/vfs.h>
 
 #include "common/base/clock.h"
+#include "common/base/credentials.h"
 #include "common/base/parse.h"
 #include "common/base/times.h"
 #include "common/bounds.h"
@@ -274,7 +275,8 @@ static int take_label(const Option *option, Options *options, const char *text, 
 
     json_object *labels = json_get(parameters, "labels", json_type_object);
     _cleanup_free_ char *name = trimmed(text, equals);
-    _cleanup_free_ char *value = trimmed(equals + 1, equals + strlen(equals));
+    _cleanup_free_ char *typed = trimmed(equals + 1, equals + strlen(equals));
+    _cleanup_free_ char *value = mask_label(name, typed);
     if (!streq(json_get_text(labels, name, value), value))
         return error_set(error, -EINVAL, "'%s' is given twice, with different values", name);
 
@@ -351,6 +353,7 @@ static const Option table[] = {
     { OPTIONS_SCOPE, 0, "id-file", "FILE", "write the recording's id to FILE", TEXT(id_file) },
     { OPTIONS_RECORD, 'o', "output", "FILE", "also save the recording as FILE", TEXT(output) },
     { OPTIONS_RECORD | OPTIONS_STAT, 0, "keep-going", NULL, "run the command even if profiling cannot start", FLAG(keep_going) },
+    { OPTIONS_RECORD | OPTIONS_STAT, 0, "require-profile", NULL, "exit with 125 if the command succeeds and its recording is not whole", FLAG(require_profile) },
     { OPTIONS_RECORD, 'q', "quiet", NULL, "print no summary", FLAG(quiet) },
     { OPTIONS_REPORT, 0, "by", "KEY", "function, line, object, process, thread, cpu, user, unit, cgroup, host or label:NAME", TEXT(by) },
     { OPTIONS_REPORT, 0, "tree", "[=DIRECTION]", "the tree of calls: top-down, or else bottom-up", .take = take_tree },
@@ -484,34 +487,8 @@ static const Option *identify(OptionGroup groups, int code, const char *word)
     return NULL;
 }
 
-int options_parse(Options *options, OptionGroup groups, bool in_order, int argc, char **argv,
-                  Error *error)
+static int check_combination(const Options *options, Error *error)
 {
-    char letters[2 * ELEMENTSOF(table) + 3] = { in_order ? '+' : '-', ':' };
-    struct option names[ELEMENTSOF(table) + 1] = {};
-
-    options->reads_samples = groups & OPTIONS_INPUT;
-    describe_to_getopt(groups, letters + 2, names);
-    optind = 0;
-    for (int code, at = 1; (code = getopt_long(argc, argv, letters, names, NULL)) >= 0;
-         at = optind) {
-        const Option *option = identify(groups, code, argv[at]);
-
-        if (code == 1)
-            VECTOR_PUSH(&options->arguments, optarg);
-        else if (code == ':')
-            return error_set(error, -EINVAL, "option '%s' needs a value", argv[at]);
-        else if (!option)
-            return error_set(error, -EINVAL, "unknown option '%s'", argv[at]);
-        else if (option->take(option, options, optarg, error) < 0)
-            return error_set(error, -EINVAL, "%.*s: %s",
-                             code < FIRST_LONG_CODE ? 2 : (int)strcspn(argv[at], "="),
-                             code < FIRST_LONG_CODE ? (char[]){ '-', (char)code } : argv[at],
-                             error->message);
-    }
-    while (optind < argc)
-        VECTOR_PUSH(&options->arguments, argv[optind++]);
-
     if (json_get_integer(options->start, "frequency") && json_get_integer(options->start, "period"))
         return error_set(error, -EINVAL, "give -F or -c, not both");
     if ((json_get_integer(options->start, "pid") && start_is_wide(options->start)) ||
@@ -528,6 +505,53 @@ int options_parse(Options *options, OptionGroup groups, bool in_order, int argc,
     if (options->to_usec && options->from_usec >= options->to_usec)
         return error_set(error, -EINVAL, "--from is not before --to");
     return 0;
+}
+
+/* CODE is what getopt_long() made of WORD. */
+static int take_option(Options *options, const Option *option, int code, const char *word,
+                       Error *error)
+{
+    if (code == ':')
+        return error_set(error, -EINVAL, "option '%s' needs a value", word);
+    if (!option) {
+        _cleanup_free_ char *masked = mask_credentials(word);
+
+        return error_set(error, -EINVAL, "unknown option '%s'", masked);
+    }
+
+    if (option->take(option, options, optarg, error) >= 0)
+        return 0;
+    if (code < FIRST_LONG_CODE)
+        return error_set(error, -EINVAL, "-%c: %s", code, error->message);
+    return error_set(error, -EINVAL, "--%s: %s", option->name, error->message);
+}
+
+int options_parse(Options *options, OptionGroup groups, bool in_order, int argc, char **argv,
+                  Error *error)
+{
+    char letters[2 * ELEMENTSOF(table) + 3] = { in_order ? '+' : '-', ':' };
+    struct option names[ELEMENTSOF(table) + 1] = {};
+    bool is_unclear = false; /* the next word may be the value of an unknown option */
+    Error later;
+    int r = 0, at = 1;
+
+    options->reads_samples = groups & OPTIONS_INPUT;
+    describe_to_getopt(groups, letters + 2, names);
+    optind = 0;
+    for (int code; (code = getopt_long(argc, argv, letters, names, NULL)) >= 0; at = optind) {
+        const Option *option = identify(groups, code, argv[at]);
+
+        is_unclear = code == '?' && !strchr(argv[at], '=');
+        if (code == 1)
+            VECTOR_PUSH(&options->arguments, optarg);
+        else if (take_option(options, option, code, argv[at], r == 0 ? error : &later) < 0)
+            r = -EINVAL;
+    }
+
+    bool has_separator = at < argc && streq(argv[at], "--");
+    while (optind < argc && (has_separator || !is_unclear))
+        VECTOR_PUSH(&options->arguments, argv[optind++]);
+    return r ?: check_combination(options, error);
 }
 
 void options_join_inputs(Options *options)

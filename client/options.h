@@ -41,7 +41,7 @@ typedef VECTOR(const char *) Words;
 
 typedef struct Options {
     const char *socket;
-    bool help, version, json, quiet, keep_going, prometheus;
+    bool help, version, json, quiet, keep_going, require_profile, prometheus;
     bool acts_as_perf; /* in a stand-in: what is left is a perf.data, and no recording */
     const char *output, *id_file;
     const char *by, *sort, *format, *event, *kallsyms;
@@ -78,7 +78,9 @@ typedef struct Options {
 void options_init(Options *options);
 void options_done(Options *options);
 
-/* ARGV[0] is skipped. With IN_ORDER, all from the first argument on is arguments. */
+/* ARGV[0] is skipped. With IN_ORDER, all from the first argument on is arguments.
+ * After a mistake the rest is still read, but the arguments are left out if it is unclear where
+ * they begin. */
 int options_parse(Options *options, OptionGroup groups, bool in_order, int argc, char **argv,
                   Error *error);
 

@@ -1,31 +1,50 @@
-/* Where a command's result goes. A file appears whole or not at all. */
+/* Where a command's result goes. A file appears whole or not at all, and replaces only one of its
+ * own kind, so that a slip on the command line costs no program and no recording. */
 #pragma once
 
 #include <stdio.h>
 
 #include "common/base/error.h"
 
+typedef enum FileKind {
+    FILE_OTHER,
+    FILE_RECORDING,
+    FILE_PERF_DATA,
+    FILE_ID, /* one line with a recording's id */
+    FILE_PROGRAM,
+    FILE_EMPTY, /* or absent */
+} FileKind;
+
 /* A zeroed one is closed. */
 typedef struct Output {
     FILE *stream;
     char *temporary; /* the file behind `stream`; NULL for stdout, a pipe or a device */
     char *path;
+    FileKind kind;
 } Output;
 
-/* PATH may be NULL or "-", for stdout. */
+/* PATH may be NULL or "-", for stdout. -EINVAL: it holds a file of another kind. */
+int output_open_as(Output *output, const char *path, FileKind kind, Error *error);
+
+/* The same, for FILE_OTHER. */
 int output_open(Output *output, const char *path, Error *error);
 int output_commit(Output *output, Error *error);
+
 /* Discards what was not committed. */
 void output_close(Output *output);
 
-/* Removes what an earlier run left at PATH, unless that is a pipe or a device. Takes NULL. */
-void output_remove(const char *path);
+/* Fails if an output could not be written to PATH now. Changes nothing. Takes NULL. */
+int output_check(const char *path, FileKind kind, Error *error);
+
+/* Removes what an earlier run left at PATH, if an output of that kind could replace it. Takes
+ * NULL. */
+void output_remove(const char *path, FileKind kind);
 
 /* A pipe, a device, or a name for an open descriptor. */
 bool output_is_written_in_place(const char *path);
 
-/* Opening one to try it would end its reader's input. */
-bool output_is_pipe(const char *path);
+/* Whether two outputs would end up as one file. Takes NULL. */
+bool outputs_collide(const char *path, const char *other);
 
 /* Guards against a slip on the command line. Takes NULL. */
 int output_protect_elf(const char *path, Error *error);

@@ -1,6 +1,7 @@
 #include "client/remote.h"
 
 #include "common/base/io.h"
+#include "common/base/log.h"
 #include "common/varlink/address.h"
 #include "common/varlink/message.h"
 #include "common/varlink/protocol.h"
@@ -70,6 +71,7 @@ int remote_send(Remote *remote, const char *method, json_object *parameters, con
     if (flag)
         json_set_boolean(call, flag, true);
 
+    log_debug("calling %s at %s", method, remote->path);
     int r = prepare_socket(remote);
     const char *text = json_format(call);
     for (size_t size = strlen(text) + 1, sent = 0; r == 0 && sent < size;) {
@@ -123,6 +125,8 @@ static int errno_of(const char *failure)
         return -EINVAL;
     if (streq(failure, PROFD_INTERFACE ".NotFound"))
         return -ENOENT;
+    if (streq(failure, PROFD_INTERFACE ".NoSuchProcess"))
+        return -ESRCH;
     return -EREMOTEIO;
 }
 

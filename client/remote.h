@@ -19,7 +19,8 @@ void remote_close(Remote *remote);
 int remote_send(Remote *remote, const char *method, json_object *parameters, const char *flag,
                 Error *error);
 /* Gives the reply's parameters. Returns 1 if more replies follow. Of profd's errors,
- * InvalidArgument is -EINVAL, NotFound is -ENOENT, and any other is -EREMOTEIO. */
+ * InvalidArgument is -EINVAL, NotFound is -ENOENT, NoSuchProcess is -ESRCH, and any other is
+ * -EREMOTEIO. */
 int remote_receive(Remote *remote, json_object **ret, Error *error);
 /* For a reply of {"recording": ...}. */
 int remote_receive_recording(Remote *remote, RecordingInfo *ret, Error *error);

@@ -1,4 +1,5 @@
 #include "client/commands/commands.h"
+#include "client/commands/start.h"
 #include "client/export/formats.h"
 #include "client/foreground.h"
 #include "client/launch.h"
@@ -13,7 +14,7 @@ static int save(const Options *options, uint64_t id, Error *error)
     Exporter *write = options->acts_as_perf ? export_perf : export_profd;
 
     VECTOR_PUSH(&selection.sources, { .name = must_strdup(name.text), .is_file = false });
-    int r = output_open(&output, options->output, error)
+    int r = output_open_as(&output, options->output, output_kind(options), error)
                 ?: write(options, &selection, &output, error) ?: output_commit(&output, error);
     if (r == 0 && options->acts_as_perf)
         remote_call_id(&selection.remote, "Delete", name.text, &deleted, error);

@@ -4,10 +4,22 @@
 #include "client/output.h"
 #include "client/wording.h"
 
-static void remove_files(const Options *options)
+FileKind output_kind(const Options *options)
 {
-    output_remove(options->output);
-    output_remove(options->id_file);
+    if (json_get_boolean(options->start, "counts"))
+        return FILE_OTHER;
+    return options->acts_as_perf ? FILE_PERF_DATA : FILE_RECORDING;
+}
+
+void remove_stale_files(const Options *options, int code)
+{
+    if (code == -EINVAL || code == -EEXIST || code == -ENOENT || code == -ESRCH)
+        return;
+
+    output_remove(options->id_file, FILE_ID);
+    /* Nothing tells stat's earlier text from a file that was named by mistake. */
+    if (output_kind(options) != FILE_OTHER)
+        output_remove(options->output, output_kind(options));
 }
 
 void discard_recording(Remote *remote, const Options *options, uint64_t id)
@@ -17,22 +29,25 @@ void discard_recording(Remote *remote, const Options *options, uint64_t id)
 
     if (remote_call_id(remote, "Stop", format_id(id).text, &stopped, &ignored) == 0)
         remote_call_id(remote, "Delete", format_id(id).text, &deleted, &ignored);
-    remove_files(options);
+    output_remove(options->id_file, FILE_ID);
 }
 
 /* Better to learn it now than after an hour's build. */
-static int check_writable(const char *path, Error *error)
+static int check_outputs(const Options *options, Error *error)
 {
-    _cleanup_(output_close) Output output = {};
-
-    return path && !output_is_pipe(path) ? output_open(&output, path, error) : 0;
+    if (outputs_collide(options->output, options->id_file))
+        return error_set(error, -EINVAL, "-o and --id-file name the same file");
+    if (output_check(options->output, output_kind(options), error) < 0 ||
+        output_check(options->id_file, FILE_ID, error) < 0)
+        return -EEXIST;
+    return 0;
 }
 
 static int write_id_file(const char *path, uint64_t id, Error *error)
 {
     _cleanup_(output_close) Output output = {};
 
-    int r = output_open(&output, path, error);
+    int r = output_open_as(&output, path, FILE_ID, error);
     if (r < 0)
         return r;
 
@@ -43,13 +58,11 @@ static int write_id_file(const char *path, uint64_t id, Error *error)
 int start_recording(Remote *remote, const Options *options, json_object *parameters,
                     RecordingInfo *ret, Error *error)
 {
-    int r = check_writable(options->output, error)
+    int r = check_outputs(options, error)
                 ?: remote_send(remote, "Start", parameters, NULL, error)
                 ?: remote_receive_recording(remote, ret, error);
-    if (r < 0) {
-        remove_files(options);
+    if (r < 0)
         return r;
-    }
 
     r = options->id_file ? write_id_file(options->id_file, ret->id, error) : 0;
     if (r < 0)
@@ -68,8 +81,10 @@ static int run(const Options *options, Error *error)
             "name a process with --pid or a scope such as --all, or run one with 'record'");
 
     int r = start_recording(&remote, options, options->start, &info, error);
-    if (r < 0)
+    if (r < 0) {
+        remove_stale_files(options, r);
         return r;
+    }
 
     if (options->json)
         print_json(info_to_json(&info));

@@ -2,12 +2,20 @@
 #pragma once
 
 #include "client/options.h"
+#include "client/output.h"
 #include "client/remote.h"
 
-/* Starts a recording and writes the id file. A failure leaves
- * neither a recording nor the files of an earlier run, which a script could take for this one's. */
+/* What -o is for. */
+FileKind output_kind(const Options *options);
+
+/* Starts a recording and writes the id file. A failure leaves no recording. -EEXIST: -o or the id
+ * file is unusable. */
 int start_recording(Remote *remote, const Options *options, json_object *parameters,
                     RecordingInfo *ret, Error *error);
 
-/* Stops and deletes it, and removes those files. */
+/* After a start failed with CODE: removes the recording and the id file of an earlier run, which a
+ * script could take for this one's. A mistake on the command line removes nothing. */
+void remove_stale_files(const Options *options, int code);
+
+/* Stops and deletes a recording that was just started, and removes its id file. */
 void discard_recording(Remote *remote, const Options *options, uint64_t id);

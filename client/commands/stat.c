@@ -147,10 +147,8 @@ static int run(const Options *options, Error *error)
     int r = check_usage(options, error);
     if (r < 0)
         return r;
-    if (open_output(&stat, error) < 0) {
-        log_error("%s", error->message);
-        return EXIT_CANNOT_PROFILE;
-    }
+    if (open_output(&stat, error) < 0)
+        return foreground_give_up(options, error);
 
     json_set_boolean(options->start, "counts", true);
     if (json_get_integer(options->start, "intervalUsec"))
@@ -168,7 +166,10 @@ static int run(const Options *options, Error *error)
 
     if (stat.runs.n > 0 && print_result(&stat, error) < 0) {
         log_error("%s", error->message);
-        status = options->arguments.n > 0 ? status : EXIT_FAILURE;
+        if (options->arguments.n == 0)
+            status = EXIT_FAILURE;
+        else
+            status = foreground_status_without_profile(options, status);
     }
 
     output_close(&stat.output);

@@ -56,7 +56,7 @@ static int run(int argc, char **argv, Error *error)
     if (r == 0 && source_profile_finish(&profile) == 0)
         return error_set(error, -ENODATA, "the profiles are empty");
 
-    r = r ?: output_protect_elf(path, error) ?: output_open(&output, path, error);
+    r = r ?: output_open(&output, path, error);
     if (r < 0)
         return r;
 
