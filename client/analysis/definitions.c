@@ -1,0 +1,307 @@
+#include "client/analysis/definitions.h"
+
+#include <inttypes.h>
+
+#define OFFSET_BITS 40
+
+void definitions_done(Definitions *definitions)
+{
+    VECTOR_FOREACH(definition, &definitions->all)
+        free(definition->qualifier);
+    vector_free(&definitions->all);
+    interner_free(&definitions->names);
+    vector_free(&definitions->namesakes);
+    interner_free(&definitions->paths);
+    map_free(&definitions->by_symbol);
+    map_free(&definitions->by_file);
+    map_free(&definitions->by_source);
+    map_free(&definitions->linker_names);
+}
+
+uint32_t definitions_add_name(Definitions *definitions, uint32_t object, const char *name)
+{
+    uint32_t id = intern(&definitions->names, object, name);
+
+    VECTOR_EXTEND(&definitions->namesakes, id);
+    return id;
+}
+
+static const char *keep_path(Definitions *definitions, const char *path)
+{
+    return interner_text(&definitions->paths, intern(&definitions->paths, 0, path));
+}
+
+/* The key of a text, such as a file's name, among the definitions of one name. */
+static uint64_t text_key(Definitions *definitions, uint32_t name, const char *text)
+{
+    return map_key(name, intern(&definitions->paths, 0, text));
+}
+
+static void put_if_absent(Map *map, uint64_t key, uint64_t value)
+{
+    if (!map_get(map, key))
+        map_put(map, key, value);
+}
+
+static uint32_t add_definition(Definitions *definitions, uint32_t namesakes)
+{
+    Namesakes *others = &definitions->namesakes.items[namesakes - 1];
+
+    VECTOR_PUSH(&definitions->all, { namesakes, .file = "", .source = "" });
+    if (others->n++ == 0)
+        others->first = (uint32_t)definitions->all.n;
+    else
+        definitions->has_twins = true;
+    return (uint32_t)definitions->all.n;
+}
+
+static const char *look_up_source(const Definitions *definitions, uint32_t namesakes,
+                                  uint64_t start)
+{
+    uint32_t object = (uint32_t)interner_scope(&definitions->names, namesakes);
+
+    return start ? definitions->find_source(definitions->userdata, object, start) : "";
+}
+
+/* Returns the known definition that a new symbol is another body of, or zero. */
+static uint32_t find_owner(Definitions *definitions, uint32_t namesakes,
+                           const DefiningSymbol *symbol)
+{
+    const Namesakes *others = &definitions->namesakes.items[namesakes - 1];
+    uint32_t id;
+
+    /* Debug info is slow to read, but an inlined call shows that it has been read already. */
+    if (others->has_inlined_only) {
+        const char *source = look_up_source(definitions, namesakes, symbol->start);
+
+        id = (uint32_t)map_get(&definitions->by_source, text_key(definitions, namesakes, source));
+        if (id && !definitions_get(definitions, id)->has_symbol)
+            return id;
+    }
+
+    id = (uint32_t)map_get(&definitions->by_file, text_key(definitions, namesakes, symbol->file));
+    if (!id && others->first) {
+        const Definition *first = definitions_get(definitions, others->first);
+
+        /* A global function has no file, but its parts, such as f.cold, are local and have one. */
+        if (first->has_symbol && (!*first->file || !*symbol->file))
+            id = others->first;
+    }
+
+    /* One function never has two symbols of the same name. */
+    return map_get(&definitions->linker_names, map_key(id, symbol->linker_name)) ? 0 : id;
+}
+
+static void set_file(Definitions *definitions, uint32_t id, const char *file)
+{
+    Definition *definition = &definitions->all.items[id - 1];
+
+    definition->file = keep_path(definitions, file);
+    put_if_absent(&definitions->by_file, text_key(definitions, definition->namesakes, file), id);
+}
+
+static uint32_t add_new_symbol(Definitions *definitions, uint32_t namesakes,
+                               const DefiningSymbol *symbol)
+{
+    uint32_t id = find_owner(definitions, namesakes, symbol);
+
+    if (!id) {
+        Namesakes *others = &definitions->namesakes.items[namesakes - 1];
+
+        id = add_definition(definitions, namesakes);
+        definitions->all.items[id - 1].next_without_source = others->first_without_source;
+        others->first_without_source = id;
+    }
+
+    Definition *definition = &definitions->all.items[id - 1];
+    if (!definition->has_symbol)
+        definition->start = symbol->start;
+    if (!definition->has_symbol || !*symbol->file)
+        set_file(definitions, id, symbol->file);
+    definition->has_symbol = true;
+    map_put(&definitions->linker_names, map_key(id, symbol->linker_name), 1);
+    return id;
+}
+
+uint32_t definitions_add_symbol(Definitions *definitions, uint32_t namesakes,
+                                const DefiningSymbol *symbol)
+{
+    uint64_t key = ((uint64_t)symbol->linker_name << OFFSET_BITS) ^ symbol->start;
+    uint32_t id = (uint32_t)map_get(&definitions->by_symbol, key);
+
+    if (!id) {
+        id = add_new_symbol(definitions, namesakes, symbol);
+        map_put(&definitions->by_symbol, key, id);
+    }
+
+    /* Of two recordings of one build, the first may lack the files. */
+    const Definition *definition = definitions_get(definitions, id);
+    if (*symbol->file && !*definition->file && definition->start == symbol->start &&
+        symbol->is_whole)
+        set_file(definitions, id, symbol->file);
+    return id;
+}
+
+static void set_source(Definitions *definitions, uint32_t id, const char *source)
+{
+    Definition *definition = &definitions->all.items[id - 1];
+
+    definition->source = keep_path(definitions, source);
+    put_if_absent(&definitions->by_source, text_key(definitions, definition->namesakes, source),
+                  id);
+}
+
+uint32_t definitions_add_inlined(Definitions *definitions, uint32_t namesakes, const char *source)
+{
+    Namesakes *others = &definitions->namesakes.items[namesakes - 1];
+
+    while (others->first_without_source) {
+        uint32_t id = others->first_without_source;
+        const Definition *definition = definitions_get(definitions, id);
+
+        set_source(definitions, id, look_up_source(definitions, namesakes, definition->start));
+        others->first_without_source = definition->next_without_source;
+    }
+
+    uint32_t id =
+        (uint32_t)map_get(&definitions->by_source, text_key(definitions, namesakes, source));
+    if (!id) {
+        id = add_definition(definitions, namesakes);
+        set_source(definitions, id, source);
+        others->has_inlined_only = true;
+    }
+    return id;
+}
+
+static const char *short_qualifier(const Definition *definition)
+{
+    return definition->has_symbol ? definition->file : basename(definition->source);
+}
+
+static char *long_qualifier(const Definition *definition)
+{
+    if (!definition->has_symbol)
+        return must_strdup(definition->source);
+    return must_asprintf("%s%s%#" PRIx64, definition->file, *definition->file ? ", " : "",
+                         definition->start);
+}
+
+bool definition_could_have_qualifier(const Definition *definition, const char *qualifier)
+{
+    _cleanup_free_ char *whole = long_qualifier(definition);
+
+    return *qualifier && (streq(qualifier, short_qualifier(definition)) || streq(qualifier, whole));
+}
+
+/* Takes over QUALIFIER. */
+static void set_qualifier(Definition *definition, char *qualifier)
+{
+    free(TAKE_PTR(definition->qualifier));
+    if (*qualifier)
+        definition->qualifier = qualifier;
+    else
+        free(qualifier);
+}
+
+/* Returns the new count. */
+static uint64_t count(Map *counts, uint64_t key)
+{
+    uint64_t n = map_get(counts, key) + 1;
+
+    map_put(counts, key, n);
+    return n;
+}
+
+static bool has_twin(const Definitions *definitions, const Definition *definition)
+{
+    return definitions->namesakes.items[definition->namesakes - 1].n > 1;
+}
+
+void definitions_qualify(Definitions *definitions)
+{
+    _cleanup_(map_free) Map by_file = {};
+
+    VECTOR_FOREACH(definition, &definitions->all)
+        if (has_twin(definitions, definition))
+            count(&by_file,
+                  text_key(definitions, definition->namesakes, short_qualifier(definition)));
+
+    VECTOR_FOREACH(definition, &definitions->all) {
+        if (!has_twin(definitions, definition))
+            continue;
+
+        const char *file = short_qualifier(definition);
+        bool is_enough = map_get(&by_file, text_key(definitions, definition->namesakes, file)) == 1;
+        set_qualifier(definition, is_enough ? must_strdup(file) : long_qualifier(definition));
+    }
+}
+
+/* A definition of a name that has twins in some object. */
+typedef struct Twin {
+    Definition *definition;
+    uint32_t name; /* the same in all objects */
+    const char *file;
+    uint64_t rank; /* by address, among the object's definitions of this name and file */
+} Twin;
+
+typedef VECTOR(Twin) Twins;
+
+static int compare_twins(const void *left, const void *right)
+{
+    const Definition *a = ((const Twin *)left)->definition, *b = ((const Twin *)right)->definition;
+
+    return COMPARE(a->start, b->start) ?: strcmp(a->source, b->source);
+}
+
+static void find_twins(Definitions *definitions, Twins *twins)
+{
+    _cleanup_(interner_free) Interner names = {};
+
+    VECTOR_FOREACH(definition, &definitions->all)
+        if (has_twin(definitions, definition))
+            intern(&names, 0, interner_text(&definitions->names, definition->namesakes));
+
+    uint32_t n_ambiguous = interner_count(&names);
+    VECTOR_FOREACH(definition, &definitions->all) {
+        uint32_t name =
+            intern(&names, 0, interner_text(&definitions->names, definition->namesakes));
+
+        /* The kernel's functions and a JIT compiler's have no known start, and so no rank. */
+        if (name <= n_ambiguous && (definition->start || !definition->has_symbol))
+            VECTOR_PUSH(twins, { definition, name, .file = short_qualifier(definition) });
+    }
+    VECTOR_SORT(twins, compare_twins);
+}
+
+/* Where one object has twins without files, only ranks can match them with another's. */
+static void drop_unmatchable_files(Twins *twins)
+{
+    _cleanup_(map_free) Map without_file = {}, goes_by_rank = {};
+
+    VECTOR_FOREACH(twin, twins)
+        if (!*twin->file && count(&without_file, twin->definition->namesakes) > 1)
+            map_put(&goes_by_rank, twin->name, 1);
+    VECTOR_FOREACH(twin, twins)
+        if (map_get(&goes_by_rank, twin->name))
+            twin->file = "";
+}
+
+void definitions_qualify_across_objects(Definitions *definitions)
+{
+    _cleanup_(map_free) Map ranks = {}, needs_rank = {};
+    _cleanup_vector_ Twins twins = {};
+
+    find_twins(definitions, &twins);
+    drop_unmatchable_files(&twins);
+    VECTOR_FOREACH(twin, &twins) {
+        twin->rank = count(&ranks, text_key(definitions, twin->definition->namesakes, twin->file));
+        if (twin->rank > 1)
+            map_put(&needs_rank, text_key(definitions, twin->name, twin->file), 1);
+    }
+    VECTOR_FOREACH(twin, &twins)
+        if (map_get(&needs_rank, text_key(definitions, twin->name, twin->file)))
+            set_qualifier(twin->definition, must_asprintf("%s%s#%" PRIu64, twin->file,
+                                                          *twin->file ? ", " : "", twin->rank));
+        else
+            set_qualifier(twin->definition, must_strdup(twin->file));
+}

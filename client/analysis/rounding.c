@@ -1,0 +1,43 @@
+#include "client/analysis/rounding.h"
+
+#include <xxhash.h>
+
+static uint64_t scramble(uint32_t id)
+{
+    return XXH3_64bits(&id, sizeof id);
+}
+
+/* Each portion passes its remainder on to the next. Were a leaf's portions in the order of their
+ * stacks, a pattern in those, such as two callers in turn, could give one caller all the counts. */
+static int compare_for_rounding(const void *left, const void *right)
+{
+    const Portion *a = left, *b = right;
+
+    return COMPARE(a->leaf, b->leaf) ?: COMPARE(scramble(a->id), scramble(b->id));
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    return COMPARE(((const Portion *)left)->id, ((const Portion *)right)->id);
+}
+
+void rounding_apply(Rounding *rounding, Portions *portions)
+{
+    const Amount *all = &rounding->all;
+
+    if (all->weight == 0) {
+        VECTOR_FOREACH(portion, portions)
+            portion->count = portion->amount.samples;
+    } else {
+        VECTOR_SORT(portions, compare_for_rounding);
+        VECTOR_FOREACH(portion, portions) {
+            rounding->weight += portion->amount.weight;
+
+            unsigned __int128 scaled = (unsigned __int128)rounding->weight * all->samples;
+            uint64_t count = (uint64_t)((scaled + all->weight / 2) / all->weight);
+            portion->count = count - rounding->count;
+            rounding->count = count;
+        }
+    }
+    VECTOR_SORT(portions, compare_ids);
+}

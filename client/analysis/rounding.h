@@ -1,0 +1,29 @@
+/* Turns weights into whole counts, for formats whose readers take each count to weigh the same.
+ *
+ * The unit is the mean weight of a sample. So the counts add up to the number of samples, and where
+ * all samples weigh the same they are the numbers of samples. */
+#pragma once
+
+#include "client/analysis/amount.h"
+
+/* What one stack has. */
+typedef struct Portion {
+    uint32_t id;   /* the caller's; unique within one call */
+    uint32_t leaf; /* any number that stands for its innermost function */
+    Amount amount;
+    uint64_t count; /* the result */
+} Portion;
+
+typedef VECTOR(Portion) Portions;
+
+/* Set `all`, and zero the rest. */
+typedef struct Rounding {
+    Amount all; /* of the whole profile */
+
+    /* Private. */
+    uint64_t weight, count; /* of the portions so far */
+} Rounding;
+
+/* Sets each portion's count, to within one of the exact figure. The same holds for the sum of one
+ * leaf's portions. The portions end up in the order of their ids. */
+void rounding_apply(Rounding *rounding, Portions *portions);
