@@ -78,16 +78,37 @@ static int compare_candidates(const void *left, const void *right)
                ?: strcmp(a->symbol.name, b->symbol.name);
 }
 
+/* An STT_FILE entry precedes the local symbols of its file. With LTO, GCC writes a placeholder. */
+static const char *read_file_name(const SymbolTable *table, const GElf_Sym *entry)
+{
+    const char *name = elf_strptr(table->elf, table->strings_section, entry->st_name);
+
+    return name && *name && !streq(name, "<artificial>") ? name : NULL;
+}
+
+/* A linker also makes hidden symbols local, and gold puts those after an unrelated file's entry. */
+static bool is_static(const GElf_Sym *entry)
+{
+    return GELF_ST_BIND(entry->st_info) == STB_LOCAL &&
+           GELF_ST_VISIBILITY(entry->st_other) == STV_DEFAULT;
+}
+
 static void build_index(SymbolTable *table)
 {
     _cleanup_vector_ VECTOR(Candidate) candidates = {};
+    const char *file = NULL;
     GElf_Sym entry;
 
     table->indexed = true;
     for (int i = 0; gelf_getsym(table->entries, i, &entry); i++) {
         Candidate candidate;
-        if (read_candidate(table, &entry, &candidate))
+
+        if (GELF_ST_TYPE(entry.st_info) == STT_FILE) {
+            file = read_file_name(table, &entry);
+        } else if (read_candidate(table, &entry, &candidate)) {
+            candidate.symbol.file = is_static(&entry) ? file : NULL;
             VECTOR_PUSH(&candidates, candidate);
+        }
     }
     VECTOR_SORT(&candidates, compare_candidates);
 

@@ -9,6 +9,7 @@ typedef struct Symbol {
     uint64_t start, size;
     const char *name; /* as the linker knows it */
     bool is_local;
+    const char *file; /* the source file of a static function; NULL if the table names none */
 } Symbol;
 
 typedef struct SymbolTable {

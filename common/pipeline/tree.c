@@ -4,6 +4,7 @@
 #define SEGMENT_ITEMS (SEGMENT_ITEMS_MAX / 4)
 #define SEGMENT_NAME_BYTES (SEGMENT_NAME_BYTES_MAX / 4)
 #define NAME_BYTES_MAX (16 * KIB)
+#define FILE_BYTES_MAX 255
 
 #define OFFSET_BITS 40
 
@@ -85,7 +86,10 @@ static uint32_t store_symbol(StackTree *tree, uint64_t key, uint32_t binary, con
 
     if (!id) {
         _cleanup_free_ char *name = MUST(strndup(symbol->name, NAME_BYTES_MAX));
+        _cleanup_free_ char *file = MUST(strndup(symbol->file ?: "", FILE_BYTES_MAX));
+
         id = segment_add_symbol(&tree->segment, binary, symbol->start, symbol->size, name);
+        segment_set_symbol_file(&tree->segment, id, file);
         map_put(&tree->symbols, key, id);
     }
     return id;
@@ -193,7 +197,8 @@ static void end_full_segment(StackTree *tree)
 
     if (MAX(segment->samples.n, segment->traces.n) >= SEGMENT_ITEMS ||
         MAX(segment->nodes.n, segment->frames.n) >= SEGMENT_ITEMS ||
-        segment->branches.n >= SEGMENT_BRANCHES_MAX / 2 || segment->names.n >= SEGMENT_NAME_BYTES) {
+        segment->branches.n >= SEGMENT_BRANCHES_MAX / 2 ||
+        MAX(segment->names.n, segment->files.n) >= SEGMENT_NAME_BYTES) {
         tree_flush(tree);
         writer_end_segment(tree->writer);
         clear_segment(tree);

@@ -34,6 +34,7 @@ typedef enum Column {
     COLUMN_TRACE_INSTRUCTIONS = 21,
     COLUMN_TRACE_LENGTH = 22,
     COLUMN_BRANCH_ENDS = 23,
+    COLUMN_SYMBOL_FILE = 24, /* optional */
     N_COLUMNS,
 } Column;
 
@@ -63,13 +64,19 @@ static uint64_t decode_reference(uint64_t code, uint64_t *highest)
 
 static void encode_tree(const Segment *segment, SegmentMark from, Buffer *columns)
 {
+    bool has_files = false;
+
     for (size_t i = from.symbols; i < segment->symbols.n; i++) {
         const SegmentSymbol *symbol = &segment->symbols.items[i];
         buffer_append_varint(&columns[COLUMN_SYMBOL_BINARY], symbol->binary);
         buffer_append_varint(&columns[COLUMN_SYMBOL_START], symbol->start);
         buffer_append_varint(&columns[COLUMN_SYMBOL_SIZE], symbol->size);
         buffer_append_string(&columns[COLUMN_SYMBOL_NAME], segment_symbol_name(segment, symbol));
+        has_files |= symbol->file != 0;
     }
+    for (size_t i = from.symbols; has_files && i < segment->symbols.n; i++)
+        buffer_append_string(&columns[COLUMN_SYMBOL_FILE],
+                             segment_symbol_file(segment, &segment->symbols.items[i]));
 
     uint64_t highest = from.symbols;
     for (size_t i = from.frames; i < segment->frames.n; i++) {
@@ -179,13 +186,17 @@ static inline uint32_t read_difference(Cursor *column, uint64_t last, uint64_t h
 static void decode_tree(Segment *segment, SegmentMark added, Cursor *columns)
 {
     SegmentMark from = segment_mark(segment);
+    bool has_files = columns[COLUMN_SYMBOL_FILE].left > 0;
 
     for (size_t i = 0; i < added.symbols; i++) {
         uint32_t binary = read_bounded(&columns[COLUMN_SYMBOL_BINARY], UINT32_MAX);
         uint64_t start = cursor_varint(&columns[COLUMN_SYMBOL_START]);
         uint64_t size = cursor_varint(&columns[COLUMN_SYMBOL_SIZE]);
-        segment_add_symbol(segment, binary, start, size,
-                           cursor_string(&columns[COLUMN_SYMBOL_NAME]));
+        uint32_t id = segment_add_symbol(segment, binary, start, size,
+                                         cursor_string(&columns[COLUMN_SYMBOL_NAME]));
+
+        if (has_files)
+            segment_set_symbol_file(segment, id, cursor_string(&columns[COLUMN_SYMBOL_FILE]));
     }
 
     uint64_t highest = from.symbols;
@@ -285,7 +296,8 @@ int block_decode(Segment *segment, const void *data, size_t size)
             columns[id] = cursor_make(bytes, length);
     }
     if (block.failed ||
-        segment->names.n + columns[COLUMN_SYMBOL_NAME].left > SEGMENT_NAME_BYTES_MAX)
+        segment->names.n + columns[COLUMN_SYMBOL_NAME].left > SEGMENT_NAME_BYTES_MAX ||
+        segment->files.n + columns[COLUMN_SYMBOL_FILE].left > SEGMENT_NAME_BYTES_MAX)
         return -EBADMSG;
 
     decode_tree(segment, added, columns);

@@ -3,7 +3,7 @@
 void segment_clear(Segment *segment)
 {
     segment->symbols.n = segment->frames.n = segment->nodes.n = segment->samples.n = 0;
-    segment->traces.n = segment->branches.n = segment->names.n = 0;
+    segment->traces.n = segment->branches.n = segment->names.n = segment->files.n = 0;
 }
 
 void segment_free(Segment *segment)
@@ -15,6 +15,7 @@ void segment_free(Segment *segment)
     vector_free(&segment->traces);
     vector_free(&segment->branches);
     vector_free(&segment->names);
+    vector_free(&segment->files);
 }
 
 void segment_copy(Segment *copy, const Segment *segment)
@@ -27,6 +28,7 @@ void segment_copy(Segment *copy, const Segment *segment)
     VECTOR_APPEND(&copy->traces, &segment->traces);
     VECTOR_APPEND(&copy->branches, &segment->branches);
     VECTOR_APPEND(&copy->names, &segment->names);
+    VECTOR_APPEND(&copy->files, &segment->files);
 }
 
 int segment_compare_samples(const void *left, const void *right)
@@ -51,7 +53,15 @@ SegmentMark segment_mark(const Segment *segment)
 uint32_t segment_add_symbol(Segment *segment, uint32_t binary, uint64_t start, uint64_t size,
                             const char *name)
 {
-    VECTOR_PUSH(&segment->symbols, { binary, (uint32_t)segment->names.n, start, size });
+    VECTOR_PUSH(&segment->symbols, { binary, (uint32_t)segment->names.n, start, size, .file = 0 });
     buffer_append_string(&segment->names, name);
     return (uint32_t)segment->symbols.n;
+}
+
+void segment_set_symbol_file(Segment *segment, uint32_t symbol, const char *file)
+{
+    if (!*file)
+        return;
+    segment->symbols.items[symbol - 1].file = (uint32_t)segment->files.n + 1;
+    buffer_append_string(&segment->files, file);
 }

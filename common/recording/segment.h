@@ -10,6 +10,7 @@ typedef struct SegmentSymbol {
     uint32_t name;  /* offset in `names` */
     uint64_t start; /* file offset; zero in the kernel */
     uint64_t size;
+    uint32_t file; /* 1 more than the offset in `files`; zero for none */
 } SegmentSymbol;
 
 typedef struct SegmentFrame {
@@ -70,7 +71,7 @@ typedef struct Segment {
     VECTOR(SegmentSample) samples;
     VECTOR(SegmentTrace) traces;
     VECTOR(SegmentBranch) branches;
-    Buffer names;
+    Buffer names, files;
 } Segment;
 
 /* A segment's lengths at some moment. */
@@ -81,7 +82,7 @@ typedef struct SegmentMark {
 /* Readers refuse a segment beyond these. */
 #define SEGMENT_ITEMS_MAX (1U << 20)
 #define SEGMENT_BRANCHES_MAX (1U << 22)
-#define SEGMENT_NAME_BYTES_MAX (32 * MIB)
+#define SEGMENT_NAME_BYTES_MAX (32 * MIB) /* for `names`, and again for `files` */
 
 void segment_clear(Segment *segment);
 void segment_free(Segment *segment);
@@ -89,6 +90,9 @@ void segment_copy(Segment *copy, const Segment *segment);
 SegmentMark segment_mark(const Segment *segment);
 uint32_t segment_add_symbol(Segment *segment, uint32_t binary, uint64_t start, uint64_t size,
                             const char *name);
+
+/* Names the source file of a static function. An empty FILE is none. */
+void segment_set_symbol_file(Segment *segment, uint32_t symbol, const char *file);
 
 /* Puts those together that differ only in time, CPU and weight. */
 int segment_compare_samples(const void *left, const void *right);
@@ -104,6 +108,12 @@ static inline uint32_t sample_count(const SegmentSample *sample)
 static inline const char *segment_symbol_name(const Segment *segment, const SegmentSymbol *symbol)
 {
     return (const char *)segment->names.items + symbol->name;
+}
+
+/* "" if it has none. */
+static inline const char *segment_symbol_file(const Segment *segment, const SegmentSymbol *symbol)
+{
+    return symbol->file ? (const char *)segment->files.items + symbol->file - 1 : "";
 }
 
 /* In the frame's file. In the kernel it is from the symbol's start. */

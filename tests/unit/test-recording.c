@@ -11,7 +11,8 @@ static void grow_randomly(Segment *segment, uint64_t *seed)
     for (uint32_t n = random_below(seed, 40); n > 0; n--) {
         uint64_t wide = random_next(seed) >> random_below(seed, 64);
 
-        segment_add_symbol(segment, n, wide, ~wide, n % 2 ? "name" : "");
+        uint32_t symbol = segment_add_symbol(segment, n, wide, ~wide, n % 2 ? "name" : "");
+        segment_set_symbol_file(segment, symbol, n % 13 == 0 ? "file.c" : "");
         VECTOR_PUSH(&segment->frames, { n, random_below(seed, segment->symbols.n + 1), wide });
         VECTOR_PUSH(&segment->nodes, { random_below(seed, segment->nodes.n + 1),
                                        1 + random_below(seed, segment->frames.n) });
@@ -56,7 +57,14 @@ static void blocks_come_back_as_they_were(void **state)
         buffer_append(&plain, (uint8_t[]){ 99, 2, 0xff, 0xff }, block % 2 ? 4 : 0);
         assert_int_equal(block_decode(&read, plain.items, plain.n), 0);
     }
-    ASSERT_SAME(written.symbols, read.symbols);
+    assert_int_equal(written.symbols.n, read.symbols.n);
+    for (size_t i = 0; i < read.symbols.n; i++) {
+        const SegmentSymbol *a = &written.symbols.items[i], *b = &read.symbols.items[i];
+
+        assert_true(a->binary == b->binary && a->start == b->start && a->size == b->size);
+        assert_true(a->name == b->name && a->file == b->file);
+    }
+    ASSERT_SAME(written.files, read.files);
     ASSERT_SAME(written.names, read.names);
     ASSERT_SAME(written.frames, read.frames);
     ASSERT_SAME(written.nodes, read.nodes);
