@@ -224,6 +224,7 @@ client_libclient_a_SOURCES = \
 	client/fleet/outbox.c client/fleet/outbox.h \
 	client/fleet/roster.c client/fleet/roster.h \
 	client/fleet/schema.c client/fleet/schema.h \
+	client/fleet/settings.c client/fleet/settings.h \
 	client/fleet/spans.c client/fleet/spans.h \
 	client/fleet/wire.h \
 	client/foreground.c client/foreground.h \
@@ -267,7 +268,7 @@ client_libclient_a_SOURCES += client/annotate/disassemble.c
 endif
 
 if CURL
-client_libclient_a_SOURCES += client/fleet/http.c
+client_libclient_a_SOURCES += client/fleet/http.c client/fleet/netrc.c client/fleet/netrc.h
 endif
 
 if NCURSES
