@@ -45,13 +45,13 @@ tests_fuzz_fuzz_emulate_LDFLAGS = $(FUZZ_LINK)
 endif
 endif
 
-TESTS += tests/integration.sh
+TESTS += tests/offline.sh tests/integration.sh
 AM_TESTS_ENVIRONMENT = export PROFD_BUILD_DIR='$(abs_top_builddir)';
 
 EXTRA_DIST += tests/pytest.ini tests/conftest.py tests/integration.sh tests/all.sh \
-	tests/installed.sh tests/lint.sh \
+	tests/installed.sh tests/lint.sh tests/offline.sh \
 	tests/unit/unit.h tests/fuzz/fuzz.h tests/fuzz/test_fuzz.py \
-	tests/bench tests/fixtures tests/guest tests/integration tests/programs
+	tests/bench tests/fixtures tests/guest tests/integration tests/offline tests/programs
 
 # As root. docs/performance.md has the method.
 bench: all
