@@ -1,0 +1,659 @@
+/* The stacks here are laid out by each processor's ABI, and by the CFI that stands beside them. */
+#include <execinfo.h>
+#include <link.h>
+#include <signal.h>
+#include <ucontext.h>
+
+#include "common/base/io.h"
+#include "common/unwind/expression.h"
+#include "common/unwind/unwind.h"
+#include "tests/unit/made-up-elf.h"
+#include "tests/unit/unit.h"
+
+#define CODE UINT64_C(0x550000000000)
+#define VDSO UINT64_C(0x7f0000000000)
+#define STACK UINT64_C(0x7ffc00000000)
+#define JUNK UINT64_C(0x1234)
+#define STACK_WORDS 4096
+
+/* DWARF's numbers. */
+enum {
+    RBX = 3,
+    RBP = 6,
+    RSP = 7,
+    RIP = 16
+};
+enum {
+    X19 = 19,
+    X29 = 29,
+    X30 = 30,
+    SP = 31,
+    PC = 32
+};
+
+/* Both tables start with these. FRAMED finds its frame by the frame pointer, and OWN_BASE by
+ * another preserved register, which SAVER saves and reuses. */
+enum {
+    START,
+    MAIN,
+    LEAF,
+    FRAMED,
+    OWN_BASE,
+    SAVER,
+    BARE,
+    STUCK,
+    REALIGNED,
+    STUB,
+    RESTORER
+};
+
+static const MadeUpFunction x86_64_functions[] = {
+    { "start", WITH_CFI(DW_CFA_undefined, RIP) },
+    { "main", WITH_CFI(DW_CFA_advance_loc | 4, DW_CFA_def_cfa_offset, 32) },
+    { "leaf", WITH_CFI(DW_CFA_nop) },
+    { "framed", WITH_CFI(DW_CFA_advance_loc | 1, DW_CFA_def_cfa_offset, 16, DW_CFA_offset | RBP, 2,
+                         DW_CFA_advance_loc | 3, DW_CFA_def_cfa_register, RBP,
+                         DW_CFA_advance_loc | 60, DW_CFA_def_cfa, RSP, 8) },
+    { "own_base", WITH_CFI(DW_CFA_def_cfa, RBX, 16) },
+    { "saver", WITH_CFI(DW_CFA_def_cfa_offset, 16, DW_CFA_offset | RBX, 2) },
+    { .name = "bare" },
+    { "stuck", WITH_CFI(DW_CFA_def_cfa_offset, 0) },
+    /* As GCC has it: the CFA is stored below the frame pointer. */
+    { "realigned", WITH_CFI(DW_CFA_def_cfa_expression, 3, DW_OP_breg6, 0x78, DW_OP_deref,
+                            DW_CFA_expression, RBP, 2, DW_OP_breg6, 0) },
+    /* As ld has it for the PLT: from its byte 11 on, a stub has pushed a word. */
+    { "stub", WITH_CFI(DW_CFA_def_cfa_expression, 11, DW_OP_breg7, 8, DW_OP_breg16, 0, DW_OP_lit15,
+                       DW_OP_and, DW_OP_lit11, DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus) },
+    /* The interrupted stack pointer and instruction pointer are the two words on top. */
+    { "restorer",
+      WITH_CFI(DW_CFA_def_cfa_expression, 3, DW_OP_breg7, 0, DW_OP_deref, DW_CFA_expression, RIP, 2,
+               DW_OP_breg7, 8),
+      .is_signal_frame = true },
+};
+
+static const MadeUpFunction aarch64_functions[] = {
+    { "start", WITH_CFI(DW_CFA_undefined, X30) },
+    { "main", WITH_CFI(DW_CFA_advance_loc | 4, DW_CFA_def_cfa_offset, 32, DW_CFA_offset | X29, 4,
+                       DW_CFA_offset | X30, 3) },
+    { "leaf", WITH_CFI(DW_CFA_nop) },
+    { "framed", WITH_CFI(DW_CFA_def_cfa, X29, 16, DW_CFA_offset | X29, 2, DW_CFA_offset | X30, 1) },
+    { "own_base", WITH_CFI(DW_CFA_def_cfa, X19, 16, DW_CFA_offset | X30, 1) },
+    { "saver",
+      WITH_CFI(DW_CFA_def_cfa_offset, 16, DW_CFA_offset | X19, 2, DW_CFA_offset | X30, 1) },
+    { .name = "bare" },
+    { "stuck", WITH_CFI(DW_CFA_offset | X30, 0) },
+};
+
+typedef struct Thread {
+    const Architecture *architecture;
+    AddressSpace *space;
+    Registers registers;
+    uint64_t words[STACK_WORDS]; /* from STACK upwards */
+    size_t n_words;
+    UserStack stack;
+} Thread;
+
+static uint64_t in(size_t function)
+{
+    return CODE + function_offset(function) + 32;
+}
+
+static uint64_t word_address(size_t index)
+{
+    return STACK + 8 * index;
+}
+
+static void map_functions(Thread *thread, FileKind kind, uint64_t start,
+                          const MadeUpFunction *functions, size_t n)
+{
+    _cleanup_vector_ Buffer image = {};
+
+    made_up_elf(&image, thread->architecture->machine, functions, n);
+    MappedFile *file = mapped_file_new(FILE_ON_DISK, "/made-up", &(FileIdentity){},
+                                       sealed_file_create("elf", image.items, image.n));
+    mapped_file_load(file);
+    assert_non_null(file->binary);
+    file->kind = kind;
+    space_map(&thread->space, &(Mapping){ start, start + function_offset(n), 0, file });
+    mapped_file_unref(file);
+}
+
+static int set_up_x86_64(void **state)
+{
+    Thread *thread = *state = NEW(Thread);
+
+    thread->architecture = &architecture_x86_64;
+    map_functions(thread, FILE_ON_DISK, CODE, x86_64_functions, ELEMENTSOF(x86_64_functions));
+    return 0;
+}
+
+static int set_up_aarch64(void **state)
+{
+    Thread *thread = *state = NEW(Thread);
+
+    thread->architecture = &architecture_aarch64;
+    map_functions(thread, FILE_ON_DISK, CODE, aarch64_functions, ELEMENTSOF(aarch64_functions));
+    map_functions(thread, FILE_VDSO, VDSO,
+                  (MadeUpFunction[]){ { .name = "before" }, { .name = "__kernel_rt_sigreturn" } },
+                  2);
+    return 0;
+}
+
+static int set_up_native(void **state)
+{
+    Thread *thread = *state = NEW(Thread);
+
+    thread->architecture = ARCHITECTURE_NATIVE;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    Thread *thread = *state;
+
+    space_unref(thread->space);
+    free(thread);
+    return 0;
+}
+
+static void push_words(Thread *thread, const uint64_t *words, size_t n)
+{
+    memcpy(thread->words + thread->n_words, words, n * sizeof *words);
+    thread->n_words += n;
+}
+
+/* Adds words above those that the stack has. */
+#define ADD_WORDS(thread, ...)                                                                     \
+    push_words(thread, (uint64_t[]){ __VA_ARGS__ }, ELEMENTSOF(((uint64_t[]){ __VA_ARGS__ })))
+
+/* Starts afresh, with an empty stack and junk in the other registers. */
+static void stop_at(Thread *thread, uint64_t pc)
+{
+    for (unsigned number = 0; number < N_REGISTERS; number++)
+        register_set(&thread->registers, number, JUNK);
+    register_set(&thread->registers, thread->architecture->sp, STACK);
+    register_set(&thread->registers, thread->architecture->pc, pc);
+    thread->registers.pc = pc;
+    thread->n_words = 0;
+}
+
+static void add_main_frame(Thread *thread)
+{
+    if (thread->architecture == &architecture_x86_64)
+        ADD_WORDS(thread, JUNK, JUNK, JUNK, in(START));
+    else
+        ADD_WORDS(thread, 0, in(START), JUNK, JUNK);
+}
+
+static StackCopy copy_of(const Thread *thread)
+{
+    return (StackCopy){ STACK, (const uint8_t *)thread->words, 8 * thread->n_words };
+}
+
+/* The names from the leaf on, and "..." if the stack is cut. */
+static const char *describe(const UserStack *stack)
+{
+    static char text[16 * LIMIT_FRAMES];
+    char *end = text;
+
+    for (size_t i = 0; i < stack->n; i++) {
+        const UserFrame *frame = &stack->frames[i];
+        Symbol symbol = { .name = "?" };
+
+        if (frame->file)
+            binary_find_symbol(frame->file->binary, frame->offset, &symbol);
+        end += sprintf(end, "%s%s", i > 0 ? " " : "", symbol.name);
+    }
+    sprintf(end, "%s", stack->complete ? "" : " ...");
+    return text;
+}
+
+static const char *unwound(Thread *thread)
+{
+    StackCopy copy = copy_of(thread);
+
+    unwind_stack(thread->architecture, thread->space, &thread->registers, &copy, &thread->stack);
+    return describe(&thread->stack);
+}
+
+static void x86_64_rules_follow_a_prologue_and_an_epilogue(void **state)
+{
+    uint64_t framed = CODE + function_offset(FRAMED);
+    Thread *thread = *state;
+
+    stop_at(thread, framed);
+    ADD_WORDS(thread, in(MAIN));
+    add_main_frame(thread);
+    assert_string_equal(unwound(thread), "framed main start");
+
+    stop_at(thread, framed + 1);
+    ADD_WORDS(thread, JUNK, in(MAIN));
+    add_main_frame(thread);
+    assert_string_equal(unwound(thread), "framed main start");
+
+    stop_at(thread, framed + 4);
+    register_set(&thread->registers, RBP, word_address(2));
+    ADD_WORDS(thread, in(LEAF), in(LEAF), JUNK, in(MAIN));
+    add_main_frame(thread);
+    assert_string_equal(unwound(thread), "framed main start");
+
+    /* After the pop, the caller's frame pointer is in its register, and its slot is not copied. */
+    stop_at(thread, framed + 64);
+    register_set(&thread->registers, RBP, word_address(2));
+    ADD_WORDS(thread, in(FRAMED), JUNK, JUNK, in(START));
+    assert_string_equal(unwound(thread), "framed framed start");
+}
+
+static void a_caller_is_placed_at_its_call_even_if_that_ends_the_function(void **state)
+{
+    Thread *thread = *state;
+
+    stop_at(thread, in(LEAF));
+    ADD_WORDS(thread, CODE + function_offset(MAIN + 1));
+    add_main_frame(thread);
+    assert_string_equal(unwound(thread), "leaf main start");
+    assert_int_equal(thread->stack.frames[0].offset, in(LEAF)-CODE);
+    assert_int_equal(thread->stack.frames[1].offset, function_offset(MAIN + 1) - 1);
+}
+
+static void a_saved_register_is_restored_for_the_callers_rule(void **state)
+{
+    Thread *thread = *state;
+
+    stop_at(thread, in(SAVER));
+    ADD_WORDS(thread, word_address(4), in(OWN_BASE), JUNK, JUNK, JUNK, in(MAIN));
+    add_main_frame(thread);
+    assert_string_equal(unwound(thread), "saver own_base main start");
+}
+
+static void expressions_find_a_realigned_frame(void **state)
+{
+    Thread *thread = *state;
+
+    stop_at(thread, in(REALIGNED));
+    register_set(&thread->registers, RBP, word_address(2));
+    ADD_WORDS(thread, JUNK, word_address(6), word_address(7), JUNK, JUNK, in(FRAMED));
+    ADD_WORDS(thread, JUNK, JUNK, in(START));
+    assert_string_equal(unwound(thread), "realigned framed start");
+}
+
+static void expressions_follow_a_plt_stub_through_its_push(void **state)
+{
+    Thread *thread = *state;
+
+    for (unsigned byte = 0; byte < 16; byte++) {
+        stop_at(thread, in(STUB) + byte);
+        if (byte >= 11)
+            ADD_WORDS(thread, JUNK);
+        ADD_WORDS(thread, in(MAIN));
+        add_main_frame(thread);
+        assert_string_equal(unwound(thread), "stub main start");
+    }
+}
+
+static void a_signal_frame_leads_to_the_very_instruction_that_it_interrupted(void **state)
+{
+    Thread *thread = *state;
+
+    stop_at(thread, in(LEAF));
+    ADD_WORDS(thread, in(RESTORER), word_address(5), CODE + function_offset(FRAMED), JUNK, JUNK);
+    ADD_WORDS(thread, in(MAIN));
+    add_main_frame(thread);
+    assert_string_equal(unwound(thread), "leaf restorer framed main start");
+}
+
+static void aarch64_passes_the_signal_trampoline_that_has_no_cfi(void **state)
+{
+    /* struct rt_sigframe: a siginfo, then a ucontext with its registers at byte 184. */
+    const size_t registers = (128 + 184) / 8, frame_words = registers + 34 + 1;
+    Thread *thread = *state;
+
+    stop_at(thread, in(LEAF));
+    register_set(&thread->registers, X30, VDSO + function_offset(1));
+    thread->words[registers + X30] = in(MAIN);
+    thread->words[registers + SP] = word_address(frame_words);
+    thread->words[registers + PC] = CODE + function_offset(LEAF);
+    thread->n_words = frame_words;
+    add_main_frame(thread);
+    assert_string_equal(unwound(thread), "leaf __kernel_rt_sigreturn leaf main start");
+
+    thread->n_words = registers + PC;
+    assert_string_equal(unwound(thread), "leaf __kernel_rt_sigreturn ...");
+}
+
+static void aarch64_follows_the_link_register_and_strips_signatures(void **state)
+{
+    const uint64_t signature = UINT64_C(0x2b) << 48;
+    Thread *thread = *state;
+
+    stop_at(thread, in(LEAF));
+    register_set(&thread->registers, X30, in(FRAMED) | signature);
+    register_set(&thread->registers, X29, word_address(2));
+    ADD_WORDS(thread, JUNK, JUNK, word_address(4), in(MAIN) | signature);
+    add_main_frame(thread);
+    assert_string_equal(unwound(thread), "leaf framed main start");
+}
+
+static void a_copy_of_any_length_gives_the_frames_that_it_holds(void **state)
+{
+    Thread *thread = *state;
+    size_t return_word = thread->architecture == &architecture_x86_64 ? 3 : 1;
+
+    stop_at(thread, in(MAIN));
+    for (size_t i = 0; i < 5; i++)
+        thread->words[4 * i + return_word] = in(i < 4 ? MAIN : START);
+
+    for (size_t bytes = 0; bytes <= 8 * 20; bytes++) {
+        /* A block of its own lets a sanitizer see a read past the end. */
+        _cleanup_free_ uint8_t *data = memcpy(must_calloc(bytes ?: 1, 1), thread->words, bytes);
+        size_t returns = (bytes / 8 + 3 - return_word) / 4;
+
+        unwind_stack(thread->architecture, thread->space, &thread->registers,
+                     &(StackCopy){ STACK, data, bytes }, &thread->stack);
+        assert_int_equal(thread->stack.n, 1 + returns);
+        assert_int_equal(thread->stack.complete, returns == 5);
+    }
+}
+
+static void a_stack_is_cut_at_an_unmapped_caller_and_at_the_limit(void **state)
+{
+    Thread *thread = *state;
+
+    stop_at(thread, in(LEAF));
+    ADD_WORDS(thread, JUNK);
+    assert_string_equal(unwound(thread), "leaf ...");
+
+    for (size_t depth = LIMIT_FRAMES; depth <= LIMIT_FRAMES + 1; depth++) {
+        stop_at(thread, in(LEAF));
+        while (thread->n_words < depth - 2)
+            ADD_WORDS(thread, in(LEAF));
+        ADD_WORDS(thread, in(START));
+        unwound(thread);
+        assert_int_equal(thread->stack.n, LIMIT_FRAMES);
+        assert_int_equal(thread->stack.complete, depth == LIMIT_FRAMES);
+    }
+}
+
+static void x86_64_code_without_cfi_is_passed_by_its_stack_or_frame_pointer(void **state)
+{
+    Thread *thread = *state;
+
+    for (size_t pushed = 0; pushed < 4; pushed++) {
+        stop_at(thread, in(BARE));
+        while (thread->n_words < pushed)
+            ADD_WORDS(thread, CODE + function_offset(LEAF) + 1); /* no call precedes that */
+        ADD_WORDS(thread, in(MAIN));
+        add_main_frame(thread);
+        assert_string_equal(unwound(thread), "bare main start");
+    }
+
+    stop_at(thread, in(BARE));
+    register_set(&thread->registers, RBP, word_address(100));
+    while (thread->n_words < 100)
+        ADD_WORDS(thread, JUNK);
+    ADD_WORDS(thread, word_address(102), in(BARE), JUNK, in(MAIN));
+    add_main_frame(thread);
+    assert_string_equal(unwound(thread), "bare bare main start");
+
+    register_set(&thread->registers, RBP, JUNK);
+    assert_string_equal(unwound(thread), "bare ...");
+}
+
+static void aarch64_code_without_cfi_is_passed_by_its_link_or_frame_pointer(void **state)
+{
+    Thread *thread = *state;
+
+    stop_at(thread, in(BARE));
+    register_set(&thread->registers, X30, in(MAIN));
+    ADD_WORDS(thread, JUNK, JUNK);
+    add_main_frame(thread);
+    assert_string_equal(unwound(thread), "bare main start");
+
+    /* The frame record is at the bottom of a frame, with the locals above it. */
+    stop_at(thread, in(BARE));
+    register_set(&thread->registers, X29, word_address(0));
+    ADD_WORDS(thread, word_address(6), in(MAIN), JUNK, JUNK, JUNK, JUNK);
+    add_main_frame(thread);
+    assert_string_equal(unwound(thread), "bare main start");
+}
+
+static void a_rule_or_frame_pointer_that_makes_no_progress_ends_the_stack(void **state)
+{
+    Thread *thread = *state;
+    bool is_x86_64 = thread->architecture == &architecture_x86_64;
+
+    stop_at(thread, in(is_x86_64 ? LEAF : STUCK));
+    ADD_WORDS(thread, in(STUCK), in(STUCK));
+    assert_string_equal(unwound(thread), is_x86_64 ? "leaf stuck ..." : "stuck stuck ...");
+
+    stop_at(thread, in(BARE));
+    register_set(&thread->registers, thread->architecture->fp, word_address(0));
+    ADD_WORDS(thread, word_address(0), in(BARE));
+    assert_string_equal(unwound(thread), "bare bare ...");
+}
+
+static void a_signal_frame_that_returns_to_itself_ends_at_the_limit(void **state)
+{
+    Thread *thread = *state;
+
+    stop_at(thread, in(RESTORER));
+    ADD_WORDS(thread, word_address(0), in(RESTORER));
+    unwound(thread);
+    assert_int_equal(thread->stack.n, LIMIT_FRAMES);
+    assert_false(thread->stack.complete);
+}
+
+static void the_cache_answers_only_with_the_stack_that_the_tables_give(void **state)
+{
+    Thread *thread = *state;
+    size_t n_functions = thread->architecture == &architecture_x86_64 ? RESTORER + 1 : STUCK + 1;
+    _cleanup_free_ UserStack *cached = NEW(UserStack);
+    uint64_t seed = 1, n_answers = 0;
+
+    for (int step = 0; step < 3000; step++) {
+        stop_at(thread, in(random_below(&seed, n_functions)));
+        register_set(&thread->registers, thread->architecture->fp,
+                     word_address(random_below(&seed, 8)));
+        while (thread->n_words < 24)
+            ADD_WORDS(thread, random_below(&seed, 3) ? in(random_below(&seed, n_functions))
+                                                     : word_address(random_below(&seed, 24)));
+
+        StackCopy copy = copy_of(thread);
+        bool has_answer = unwind_stack_from_cache(thread->architecture, thread->space,
+                                                  &thread->registers, &copy, cached);
+        _cleanup_free_ char *answer = must_strdup(describe(cached));
+        const char *expected = unwound(thread);
+
+        assert_false(step == 0 && has_answer);
+        if (has_answer)
+            assert_string_equal(answer, expected);
+        n_answers += has_answer;
+    }
+    assert_in_range(n_answers, 500, 2999);
+}
+
+static void a_chain_is_whole_if_it_reaches_main_or_an_outermost_frame(void **state)
+{
+    const uint64_t chain[] = { in(LEAF), in(FRAMED), in(MAIN), in(START), JUNK, in(LEAF) };
+    const char *const expected[] = { "leaf ...",
+                                     "leaf framed ...",
+                                     "leaf framed main",
+                                     "leaf framed main start",
+                                     "leaf framed main start",
+                                     "leaf framed main start" };
+    Thread *thread = *state;
+
+    for (size_t n = 1; n <= ELEMENTSOF(chain); n++) {
+        unwind_chain(thread->architecture, thread->space, chain, n, true, &thread->stack);
+        assert_string_equal(describe(&thread->stack), expected[n - 1]);
+    }
+}
+
+#define OP(operation, operand)                                                                     \
+    {                                                                                              \
+        .atom = DW_OP_##operation, .number = (uint64_t)(operand)                                   \
+    }
+
+static void expressions_compute_what_dwarf_defines_or_fail(void **state)
+{
+    const uint64_t words[] = { 11, 22 }, fails = UINT64_C(0xfa11);
+    const Registers registers = { .values = { [3] = STACK }, .known = 1 << 3 };
+    const StackCopy copy = { STACK, (const uint8_t *)words, sizeof words };
+    const struct {
+        Dwarf_Op ops[4];
+        uint64_t value;
+    } cases[] = {
+        { { OP(lit7, 0), OP(lit5, 0), OP(minus, 0) }, 2 },
+        { { OP(lit7, 0), OP(const1s, -5), OP(mul, 0) }, (uint64_t)-35 },
+        { { OP(lit12, 0), OP(lit10, 0), OP(or, 0) }, 14 },
+        { { OP(lit12, 0), OP(lit2, 0), OP(shr, 0) }, 3 },
+        { { OP(lit1, 0), OP(const1u, 64), OP(shl, 0) }, 0 },
+        { { OP(consts, -1), OP(lit0, 0), OP(ge, 0) }, 0 },
+        { { OP(lit1, 0), OP(lit2, 0), OP(drop, 0) }, 1 },
+        { { OP(call_frame_cfa, 0), OP(plus_uconst, 8) }, 108 },
+        { { OP(breg3, 8), OP(deref, 0) }, 22 },
+        { { OP(breg3, 9), OP(deref, 0) }, fails },
+        { { OP(breg3, -1), OP(deref, 0) }, fails },
+        { { OP(breg4, 0) }, fails },
+        { { OP(bregx, 1000) }, fails },
+        { { OP(lit1, 0), OP(plus, 0) }, fails },
+        { { OP(lit1, 0), OP(drop, 0) }, fails },
+        { { OP(lit1, 0), OP(skip, -3) }, fails },
+    };
+
+    ARRAY_FOREACH(item, cases) {
+        uint64_t value = fails;
+        bool is_value;
+        size_t n = 0;
+
+        while (item->ops[n].atom)
+            n++;
+        assert_int_equal(expression_evaluate(item->ops, n,
+                                             &(ExpressionContext){ &registers, &copy, 100 }, &value,
+                                             &is_value),
+                         item->value != fails);
+        assert_int_equal(value, item->value);
+    }
+}
+
+/* What the signal handler below saw of this program's own stack. */
+static struct {
+    Registers registers;
+    StackCopy copy;
+    uint8_t bytes[256 * KIB];
+    void *callers[128];
+    int n_callers;
+} own;
+
+/* The stack has red zones that a sanitizer would not let memcpy read. */
+__attribute__((no_sanitize("address"))) static void copy_own_stack(uint64_t sp)
+{
+    extern void *stack_end __asm__("__libc_stack_end");
+    size_t size = MIN((uint64_t)stack_end - sp, sizeof own.bytes);
+
+    for (size_t i = 0; i < size; i++)
+        own.bytes[i] = ((const volatile uint8_t *)sp)[i];
+    own.copy = (StackCopy){ sp, own.bytes, size };
+}
+
+__attribute__((noinline)) static void capture(int number)
+{
+    ucontext_t context;
+
+    getcontext(&context);
+#ifdef __x86_64__
+    const int from_dwarf[] = { REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                               REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                               REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP };
+    for (unsigned i = 0; i < ELEMENTSOF(from_dwarf); i++)
+        register_set(&own.registers, i, (uint64_t)context.uc_mcontext.gregs[from_dwarf[i]]);
+#else
+    for (unsigned i = 0; i <= X30; i++)
+        register_set(&own.registers, i, context.uc_mcontext.regs[i]);
+    register_set(&own.registers, SP, context.uc_mcontext.sp);
+    register_set(&own.registers, PC, context.uc_mcontext.regs[X30]);
+#endif
+    own.registers.pc = own.registers.values[ARCHITECTURE_NATIVE->pc];
+    copy_own_stack(own.registers.values[ARCHITECTURE_NATIVE->sp]);
+    own.n_callers = backtrace(own.callers, ELEMENTSOF(own.callers));
+}
+
+static int compare_and_signal(const void *left, const void *right)
+{
+    raise(SIGUSR1);
+    return 0;
+}
+
+static int map_own_object(struct dl_phdr_info *object, size_t size, void *userdata)
+{
+    const char *path = *object->dlpi_name ? object->dlpi_name : "/proc/self/exe";
+    MappedFile *file = mapped_file_new(*path == '/' ? FILE_ON_DISK : FILE_VDSO, path,
+                                       &(FileIdentity){}, open(path, O_RDONLY | O_CLOEXEC));
+
+    mapped_file_load(file);
+    for (const Elf64_Phdr *load = object->dlpi_phdr; load < object->dlpi_phdr + object->dlpi_phnum;
+         load++) {
+        uint64_t start = object->dlpi_addr + load->p_vaddr;
+
+        if (load->p_type == PT_LOAD && (load->p_flags & PF_X))
+            space_map(userdata, &(Mapping){ start, start + load->p_memsz, load->p_offset, file });
+    }
+    mapped_file_unref(file);
+    return 0;
+}
+
+/* backtrace() uses the compiler's unwinder. The stack passes a signal frame and the C library. */
+static void this_programs_own_stack_is_the_one_that_backtrace_finds(void **state)
+{
+    const UserStack *stack = &((Thread *)*state)->stack;
+    Thread *thread = *state;
+    int numbers[2] = {};
+
+    backtrace(own.callers, 1); /* it loads a library, which a handler should not */
+    signal(SIGUSR1, capture);
+    qsort(numbers, ELEMENTSOF(numbers), sizeof *numbers, compare_and_signal);
+    signal(SIGUSR1, SIG_DFL);
+
+    dl_iterate_phdr(map_own_object, &thread->space);
+    unwind_stack(ARCHITECTURE_NATIVE, thread->space, &own.registers, &own.copy, &thread->stack);
+    assert_true(stack->complete);
+    assert_in_range(stack->n, 8, own.n_callers);
+
+    /* A sanitizer adds a frame of its own to the inner end of a backtrace. */
+    size_t added = (size_t)own.n_callers - stack->n;
+    assert_in_range(added, 0, 1);
+    for (size_t i = 1; i < stack->n; i++)
+        assert_in_range((uint64_t)own.callers[added + i] - stack->frames[i].address, 0, 1);
+}
+
+#define ON(machine, test)                                                                          \
+    {                                                                                              \
+#test " (" #machine ")", test, set_up_##machine, tear_down, NULL                           \
+    }
+#define ON_BOTH(test) ON(x86_64, test), ON(aarch64, test)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ON(x86_64, x86_64_rules_follow_a_prologue_and_an_epilogue),
+        ON(x86_64, a_caller_is_placed_at_its_call_even_if_that_ends_the_function),
+        ON_BOTH(a_saved_register_is_restored_for_the_callers_rule),
+        ON(x86_64, expressions_find_a_realigned_frame),
+        ON(x86_64, expressions_follow_a_plt_stub_through_its_push),
+        ON(x86_64, a_signal_frame_leads_to_the_very_instruction_that_it_interrupted),
+        ON(aarch64, aarch64_passes_the_signal_trampoline_that_has_no_cfi),
+        ON(aarch64, aarch64_follows_the_link_register_and_strips_signatures),
+        ON_BOTH(a_copy_of_any_length_gives_the_frames_that_it_holds),
+        ON(x86_64, a_stack_is_cut_at_an_unmapped_caller_and_at_the_limit),
+        ON(x86_64, x86_64_code_without_cfi_is_passed_by_its_stack_or_frame_pointer),
+        ON(aarch64, aarch64_code_without_cfi_is_passed_by_its_link_or_frame_pointer),
+        ON_BOTH(a_rule_or_frame_pointer_that_makes_no_progress_ends_the_stack),
+        ON(x86_64, a_signal_frame_that_returns_to_itself_ends_at_the_limit),
+        ON_BOTH(the_cache_answers_only_with_the_stack_that_the_tables_give),
+        ON_BOTH(a_chain_is_whole_if_it_reaches_main_or_an_outermost_frame),
+        cmocka_unit_test(expressions_compute_what_dwarf_defines_or_fail),
+        ON(native, this_programs_own_stack_is_the_one_that_backtrace_finds),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
