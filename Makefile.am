@@ -148,6 +148,7 @@ client_libclient_a_SOURCES = \
 	client/analysis/choose.c client/analysis/choose.h \
 	client/analysis/command-line.c client/analysis/command-line.h \
 	client/analysis/comparison.c client/analysis/comparison.h \
+	client/analysis/definitions.c client/analysis/definitions.h \
 	client/analysis/detail.h \
 	client/analysis/frames.c \
 	client/analysis/grouping.h \
@@ -155,6 +156,7 @@ client_libclient_a_SOURCES = \
 	client/analysis/neighbours.c client/analysis/neighbours.h \
 	client/analysis/pattern.c client/analysis/pattern.h \
 	client/analysis/profile.c client/analysis/profile.h \
+	client/analysis/rounding.c client/analysis/rounding.h \
 	client/analysis/sieve.c client/analysis/sieve.h \
 	client/analysis/sift.c \
 	client/analysis/tally.c client/analysis/tally.h \
