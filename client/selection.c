@@ -30,8 +30,9 @@ static void add_listed(const RecordingInfo *info, void *userdata)
 {
     Selection *selection = userdata;
 
-    VECTOR_PUSH(&selection->sources,
-                { .name = must_strdup(format_id(info->id).text), .is_spared = info->is_pinned });
+    VECTOR_PUSH(&selection->sources, { .name = must_strdup(format_id(info->id).text),
+                                       .is_listed = true,
+                                       .is_spared = info->is_pinned });
 
     uint64_t start = MAX(info->started_usec, selection->sieve.since_usec);
     uint64_t end =
@@ -243,6 +244,17 @@ int source_blame(const Source *source, int code, Error *error)
 {
     return error_set(error, code == -EINVAL ? -EIO : code, "%s%s: %s",
                      source->is_file ? "" : "recording ", source->name, error->message);
+}
+
+bool selection_skip_deleted(Selection *selection, Source *source, int code)
+{
+    if (code != -ENOENT || !source->is_listed)
+        return false;
+
+    log_info("recording %s was deleted just now, and is skipped", source->name);
+    source->is_deleted = true;
+    selection->n_deleted++;
+    return true;
 }
 
 static int open_file(const Source *source, Error *error)

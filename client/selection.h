@@ -14,14 +14,17 @@
 typedef struct Source {
     char *name; /* a path, an id or "last" */
     bool is_file;
-    size_t part;    /* of the fleet, from 1 */
-    bool is_spared; /* a filter found it, and it is pinned */
+    size_t part;     /* of the fleet, from 1 */
+    bool is_listed;  /* a filter found it, and the user did not name it */
+    bool is_spared;  /* a filter found it, and it is pinned */
+    bool is_deleted; /* since the filter found it */
 } Source;
 
 typedef struct Selection {
     Remote remote; /* connects only if it is needed */
     Fleet *fleet;  /* NULL unless a source is a part of one */
     VECTOR(Source) sources;
+    size_t n_deleted;     /* of those */
     const char *grouping; /* see grouping.h; NULL for none */
     const char *event;    /* NULL: each recording's first */
     Sieve sieve;
@@ -44,6 +47,10 @@ int selection_open(Selection *selection, const Source *source, RecordingReader *
 
 /* Writes the recording's file, and does not commit OUTPUT. */
 int selection_copy(Selection *selection, const Source *source, Output *output, Error *error);
+
+/* Takes the CODE of a call about SOURCE. If that failed only because the recording has been deleted
+ * since a filter found it, marks it, tells the user and returns true: it is to be skipped. */
+bool selection_skip_deleted(Selection *selection, Source *source, int code);
 
 /* Puts the source's name ahead of the message, and returns CODE. */
 int source_blame(const Source *source, int code, Error *error);

@@ -49,7 +49,11 @@ static int run(const Options *options, Error *error)
             continue;
 
         r = remote_call_id(&selection.remote, "Delete", source->name, &info, error);
-        if (r < 0 && r != -EREMOTEIO)
+        if (selection_skip_deleted(&selection, source, r))
+            continue;
+
+        /* What profd refuses for one recording does not keep the others. */
+        if (r < 0 && r != -EREMOTEIO && r != -ENOENT)
             return r;
         if (r < 0) {
             log_error("%s", error->message);

@@ -8,19 +8,26 @@ static int set_pins(const Options *options, bool is_pinned, Error *error)
     _cleanup_json_ json_object *changed = json_new_array();
 
     int r = selection_make(options, &selection, error) ?: selection_refuse_files(&selection, error);
-    for (size_t i = 0; r == 0 && i < selection.sources.n; i++) {
+    if (r < 0)
+        return r;
+
+    VECTOR_FOREACH(source, &selection.sources) {
         _cleanup_json_ json_object *parameters = json_new_object();
         _cleanup_(info_done) RecordingInfo info = {};
 
-        json_set_text(parameters, "id", selection.sources.items[i].name);
+        json_set_text(parameters, "id", source->name);
         json_set_boolean(parameters, "pinned", is_pinned);
         r = remote_send(&selection.remote, "Pin", parameters, NULL, error)
                 ?: remote_receive_recording(&selection.remote, &info, error);
+        if (selection_skip_deleted(&selection, source, r))
+            continue;
+        if (r < 0)
+            return r;
         json_append(changed, json_new_text(format_id(info.id).text));
     }
-    if (r == 0 && options->json)
+    if (options->json)
         print_json(TAKE_PTR(changed));
-    return r;
+    return 0;
 }
 
 static int pin(const Options *options, Error *error)

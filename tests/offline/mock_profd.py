@@ -1,4 +1,5 @@
 """Stands in for profd's Varlink socket, with List, Show, Fetch, Pin and Delete."""
+import itertools
 import json
 import pathlib
 import socketserver
@@ -59,9 +60,10 @@ class MockProfd:
     def delete_before(self, method, number, skipped=0):
         """Has someone else delete a recording just ahead of such a call about it, after `skipped`
         of those calls have been answered."""
+        seen = itertools.count()
+
         def before(called, parameters):
-            calls = sum(call == (called, parameters) for call in self.calls)
-            if called == method and parameters.get("id") == number and calls > skipped:
+            if called == method and parameters.get("id") == number and next(seen) >= skipped:
                 self.stored.pop(number, None)
 
         self.before = before

@@ -54,10 +54,10 @@ class Profctl:
         return self.run(*arguments, status=status).stderr
 
     def rows(self, *arguments, member="selfSamples"):
-        """One member of each row of a report, by the row's name."""
-        rows = self.json("report", *arguments)["rows"]
+        """One member of each row of a report, by the row's name, unless it is zero."""
+        rows = [row for row in self.json("report", *arguments)["rows"] if row[member]]
         assert len({row["name"] for row in rows}) == len(rows)
-        return {row["name"]: row[member] for row in rows if row[member]}
+        return {row["name"]: row[member] for row in rows}
 
     def folded(self, *arguments):
         lines = self("export", "--format", "folded", *arguments).splitlines()
@@ -66,4 +66,4 @@ class Profctl:
         return stacks
 
     def sql(self, query, *arguments):
-        return [tuple(row.values()) for row in self.json("sql", query, *arguments)]
+        return [tuple(row.values()) for row in self.json("sql", *arguments, query)]
