@@ -296,7 +296,7 @@ static void warn_about_relief(const RecordingInfo *info)
                     totals->shortened_stacks, plural(totals->shortened_stacks));
     if (totals->thinned_samples > 0)
         log_warning("to keep up, profd lowered the rate for a while, by %" PRIu64
-                    " samples; shares are noisier, and counts of samples too low",
+                    " samples; the others weigh more, so shares are noisier",
                     totals->thinned_samples);
 }
 

@@ -6,6 +6,7 @@
 typedef struct Amount {
     uint64_t samples, weight;
     uint64_t waiting; /* the part of the weight that was off the CPU */
+    double squares;   /* the sum of the squares of the weights on the CPU */
 } Amount;
 
 typedef struct Amounts {
@@ -14,8 +15,16 @@ typedef struct Amounts {
 
 static inline Amount amount_of(const SegmentSample *sample)
 {
-    return (Amount){ sample_count(sample), sample->weight,
-                     sample->flags & SAMPLE_WAITING ? sample->weight : 0 };
+    Amount amount = { .samples = sample_count(sample), .weight = sample->weight };
+    double weight = (double)sample->weight;
+
+    if (sample->flags & SAMPLE_WAITING)
+        amount.waiting = sample->weight;
+    else if (amount.samples > 1)
+        amount.squares = weight * weight / (double)amount.samples;
+    else
+        amount.squares = weight * weight;
+    return amount;
 }
 
 static inline const char *sample_state(const SegmentSample *sample)
@@ -31,6 +40,7 @@ static inline void amount_add(Amount *sum, Amount more)
     sum->samples += more.samples;
     sum->weight += more.weight;
     sum->waiting += more.waiting;
+    sum->squares += more.squares;
 }
 
 /* From 0 to 1. */

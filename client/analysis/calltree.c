@@ -126,6 +126,21 @@ int calltree_add_profile(CallTree *tree, Profile *profile, Error *error)
     return profile_result(profile, error);
 }
 
+void calltree_replace_functions(const CallTree *tree, const uint32_t *replacements, CallTree *ret)
+{
+    _cleanup_free_ uint32_t *copies = must_calloc(tree->nodes.n, sizeof *copies);
+
+    *ret = (CallTree){};
+    VECTOR_PUSH(&ret->nodes, { .total = tree->nodes.items->total });
+    for (uint32_t id = 1; id < tree->nodes.n; id++) {
+        const CallNode *node = &tree->nodes.items[id];
+
+        copies[id] = extend(ret, copies[node->parent], replacements[node->function]);
+        amount_add(&ret->nodes.items[copies[id]].self, node->self);
+        amount_add(&ret->nodes.items[copies[id]].total, node->total);
+    }
+}
+
 /* A stack on its way outwards. */
 typedef struct Climber {
     uint32_t leaf, at, inverted;

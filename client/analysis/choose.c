@@ -1,6 +1,5 @@
 #include "client/analysis/choose.h"
 
-#include "client/analysis/pattern.h"
 #include "client/wording.h"
 #include "common/base/log.h"
 
@@ -18,13 +17,15 @@ typedef struct Candidate {
     const char *name;
 } Candidate;
 
-static Fit fit_of(const char *pattern, const ProfileFunction *function)
+static Fit fit_of(const char *pattern, const Names *names, uint32_t id)
 {
+    const ProfileFunction *function = names_function(names, id);
+
     if (function->kind == FUNCTION_PROCESS)
         return FIT_NONE;
     if (streq(pattern, function->name))
         return FIT_EXACT;
-    if (pattern_matches_function(pattern, function->name))
+    if (names_function_matches(names, id, pattern))
         return FIT_PATTERN;
     return strcasestr(function->name, pattern) ? FIT_PART : FIT_NONE;
 }
@@ -45,7 +46,7 @@ int choose_function(const Profile *profile, const char *pattern, const uint64_t 
 
     for (uint32_t id = 1; id <= profile->names.functions.n; id++) {
         const ProfileFunction *function = names_function(&profile->names, id);
-        Fit fit = weights[id] > 0 ? fit_of(pattern, function) : FIT_NONE;
+        Fit fit = weights[id] > 0 ? fit_of(pattern, &profile->names, id) : FIT_NONE;
 
         if (fit != FIT_NONE)
             VECTOR_PUSH(&candidates, { id, fit, weights[id], function->name });

@@ -26,12 +26,16 @@ void comparison_done(Comparison *comparison)
 }
 
 /* SEEN is what the row has by now, of all recordings. */
-static void add_run(RowSums *row, int side, uint64_t seen, uint64_t n_runs)
+static void add_run(RowSums *row, int side, Amount seen, uint64_t n_runs)
 {
-    double weight = (double)(seen - TAKE_VALUE(row->seen, seen));
+    double weight = (double)(seen.weight - row->seen.weight);
+    Sums *sums = &row->sides[side];
 
-    row->sides[side].sum += weight;
-    row->sides[side].squares += weight * weight / (double)n_runs;
+    sums->sum += weight;
+    sums->squares += weight * weight / (double)n_runs;
+    sums->waiting += (double)(seen.waiting - row->seen.waiting);
+    sums->sample_squares += seen.squares - row->seen.squares;
+    row->seen = seen;
 }
 
 static int read_side(Comparison *comparison, Profile *profile, int side, Error *error)
@@ -39,7 +43,8 @@ static int read_side(Comparison *comparison, Profile *profile, int side, Error *
     Tally *tally = &comparison->tally;
 
     while (profile_next_recording(profile)) {
-        uint64_t all = 0, n_runs = profile->recording->n_summed ?: 1;
+        uint64_t n_runs = profile->recording->n_summed ?: 1;
+        Amount all = {};
 
         tally_add_recording(tally, profile);
         VECTOR_EXTEND(&comparison->rows, tally->rows.n);
@@ -47,8 +52,8 @@ static int read_side(Comparison *comparison, Profile *profile, int side, Error *
             const Amounts *amounts = tally->rows.items[i].by_event;
 
             add_run(&comparison->rows.items[i], side,
-                    comparison->of_totals ? amounts->total.weight : amounts->self.weight, n_runs);
-            all += amounts->self.weight;
+                    comparison->of_totals ? amounts->total : amounts->self, n_runs);
+            amount_add(&all, amounts->self);
         }
         add_run(&comparison->all, side, all, n_runs);
     }
@@ -62,22 +67,55 @@ static int read_side(Comparison *comparison, Profile *profile, int side, Error *
     ours->title = heading_title(profile);
     ours->n_recordings = profile->n_recordings;
     ours->n_parts = profile->ids.n;
-    if (comparison->all.sides[side].sum == 0)
-        return error_set(error, -ENODATA, "there are no samples to compare in the %s selection%s",
-                         side == SIDE_BEFORE ? "first" : "second",
-                         profile->n_sifted_out > 0 ? " that pass the filters" : "");
+    ours->n_sifted_out = profile->n_sifted_out;
+    ours->wait_grain = (double)ours->info.period;
+    if (ours->info.period == 0)
+        ours->wait_grain = 1e9 / (double)(ours->info.frequency ?: DEFAULT_FREQUENCY);
     return 0;
 }
 
-/* What one sample stands for. A long wait is one sample, but is measured exactly. */
-static double find_grain(const Comparison *comparison, const Profile *profile, int side)
+/* Replaces whatever an earlier call has read. */
+static int read_sides(Comparison *comparison, Profile *profile, Selection *before, Selection *after,
+                      Error *error)
 {
-    const RecordingInfo *info = &comparison->sides[side].info;
+    comparison_done(comparison);
+    *comparison = (Comparison){ comparison->key, comparison->of_totals, comparison->is_normalized,
+                                .wants_means = comparison->wants_means };
+    tally_begin(profile, comparison->key, &comparison->tally);
 
-    if (profile->has_waits)
-        return info->period ? (double)info->period
-                            : 1e9 / (double)(info->frequency ?: DEFAULT_FREQUENCY);
-    return comparison->all.sides[side].sum / (double)MAX(info->totals.samples, 1);
+    profile_switch(profile, before);
+    int r = read_side(comparison, profile, SIDE_BEFORE, error);
+    if (r < 0)
+        return r;
+
+    profile_switch(profile, after);
+    return read_side(comparison, profile, SIDE_AFTER, error);
+}
+
+static int check_sides(const Comparison *comparison, Error *error)
+{
+    const ComparedSide *sides = comparison->sides;
+
+    for (int side = 0; side < N_SIDES; side++)
+        if (comparison->all.sides[side].sum == 0)
+            return error_set(error, -ENODATA,
+                             "there are no samples to compare in the %s selection%s",
+                             side == SIDE_BEFORE ? "first" : "second",
+                             sides[side].n_sifted_out > 0 ? " that pass the filters" : "");
+
+    if (!streq(sides[SIDE_BEFORE].info.event, sides[SIDE_AFTER].info.event))
+        return error_set(error, -EMEDIUMTYPE,
+                         "%s cannot be compared with %s; --event picks one that both have",
+                         sides[SIDE_BEFORE].info.event, sides[SIDE_AFTER].info.event);
+    return 0;
+}
+
+/* The sum of the squares of a row's weights. A long wait is one sample, but is measured exactly,
+ * so time off the CPU counts as samples of the plain period. */
+static double sum_squares(const Comparison *comparison, const RowSums *row, int side)
+{
+    return row->sides[side].sample_squares +
+           row->sides[side].waiting * comparison->sides[side].wait_grain;
 }
 
 /* How many standard deviations a normal variable exceeds with this chance. */
@@ -107,9 +145,13 @@ static Change make_change(const Comparison *comparison, const RowSums *row)
          * whole is sampled almost exactly, but no two runs are alike. Without several to tell by
          * how much, it is taken to vary as a count of chance events does. */
         double share = row == &comparison->all ? 0 : sum / all;
+        double inside = sum_squares(comparison, row, side);
+        double outside = sum_squares(comparison, &comparison->all, side) - inside;
 
         change.weights[side] = scale * sum;
-        of_sampling += scale * scale * grain * (sum * (1 - share) + n * grain);
+        of_sampling +=
+            scale * scale *
+            (inside * (1 - share) * (1 - share) + outside * share * share + n * grain * grain);
         if (others > 0 && comparison->is_of_means && !comparison->is_normalized) {
             of_runs += MAX(row->sides[side].squares - sum * sum / n, 0) / (double)others / n;
             freedom += others;
@@ -125,14 +167,16 @@ static Change make_change(const Comparison *comparison, const RowSums *row)
     return change;
 }
 
-static void make_changes(Comparison *comparison, const Profile *profile)
+static void make_changes(Comparison *comparison)
 {
-    const double grains[] = { find_grain(comparison, profile, SIDE_BEFORE),
-                              find_grain(comparison, profile, SIDE_AFTER) };
+    double grains[N_SIDES];
     size_t n_tests = 1;
 
-    for (int side = 0; side < N_SIDES; side++)
+    for (int side = 0; side < N_SIDES; side++) {
+        grains[side] =
+            sum_squares(comparison, &comparison->all, side) / comparison->all.sides[side].sum;
         comparison->sides[side].grain = grains[side];
+    }
     VECTOR_FOREACH(row, &comparison->rows)
         n_tests += row->sides[SIDE_BEFORE].sum / grains[SIDE_BEFORE] +
                        row->sides[SIDE_AFTER].sum / grains[SIDE_AFTER] >=
@@ -152,25 +196,20 @@ static void make_changes(Comparison *comparison, const Profile *profile)
     }
 }
 
-int comparison_make(Comparison *comparison, Profile *profile, Selection *after, Error *error)
+int comparison_make(Comparison *comparison, Profile *profile, Selection *before, Selection *after,
+                    Error *error)
 {
     ComparedSide *sides = comparison->sides;
 
+    /* Which names need a qualifier is known only when both sides have been read. */
     profile->names.merging = MERGE_BUILDS;
-    tally_begin(profile, comparison->key, &comparison->tally);
-
-    int r = read_side(comparison, profile, SIDE_BEFORE, error);
+    int r = read_sides(comparison, profile, before, after, error);
+    if (r == 0 && names_split_merged(&profile->names))
+        r = read_sides(comparison, profile, before, after, error);
+    if (r == 0)
+        r = check_sides(comparison, error);
     if (r < 0)
         return r;
-    profile_switch(profile, after);
-    r = read_side(comparison, profile, SIDE_AFTER, error);
-    if (r < 0)
-        return r;
-
-    if (!streq(sides[SIDE_BEFORE].info.event, sides[SIDE_AFTER].info.event))
-        return error_set(error, -EMEDIUMTYPE,
-                         "%s cannot be compared with %s; --event picks one that both have",
-                         sides[SIDE_BEFORE].info.event, sides[SIDE_AFTER].info.event);
 
     /* A merge keeps its command only if all had the same. */
     comparison->is_of_means = true;
@@ -184,6 +223,6 @@ int comparison_make(Comparison *comparison, Profile *profile, Selection *after, 
                                   comparison->all.sides[SIDE_BEFORE].sum /
                                   comparison->all.sides[SIDE_AFTER].sum;
 
-    make_changes(comparison, profile);
+    make_changes(comparison);
     return 0;
 }

@@ -20,18 +20,21 @@ typedef struct Change {
 typedef struct ComparedSide {
     RecordingInfo info;
     char *title;
+    uint64_t n_sifted_out;
     size_t n_recordings, n_parts; /* a fleet's part is the sum of several */
     double scale;                 /* that its weights were multiplied by */
-    double grain;                 /* what one sample stands for, before that */
+    double grain;                 /* what a sample typically stands for, before that */
+    double wait_grain;            /* the period at which brief waits were sampled */
 } ComparedSide;
 
 /* What one row has had on one side. */
 typedef struct Sums {
     double sum, squares; /* over the parts; each square is divided by its number of recordings */
+    double waiting, sample_squares; /* as `waiting` and `squares` in an Amount */
 } Sums;
 
 typedef struct RowSums {
-    uint64_t seen; /* of both sides */
+    Amount seen; /* of both sides */
     Sums sides[N_SIDES];
 } RowSums;
 
@@ -54,8 +57,9 @@ typedef struct Comparison {
 
 void comparison_done(Comparison *comparison);
 
-/* PROFILE is at the start of the first selection, and ends with AFTER. */
-int comparison_make(Comparison *comparison, Profile *profile, Selection *after, Error *error);
+/* Leaves PROFILE at the end of AFTER. Another call replaces the result. */
+int comparison_make(Comparison *comparison, Profile *profile, Selection *before, Selection *after,
+                    Error *error);
 
 static inline double change_difference(const Change *change)
 {

@@ -16,22 +16,34 @@ uint64_t profile_frame_offset(const Profile *profile, uint32_t frame)
     return segment_frame_offset(&profile->segment, &profile->segment.frames.items[frame - 1]);
 }
 
-uint32_t profile_frame_function(Profile *profile, uint32_t frame)
+static uint32_t function_of_symbol(Profile *profile, uint32_t frame, uint32_t id)
 {
     const Segment *segment = &profile->segment;
+    uint32_t *function = &profile->function_of_symbol.items[id - 1];
+
+    if (!*function) {
+        const SegmentSymbol *stored = &segment->symbols.items[id - 1];
+        Symbol symbol = { stored->start, stored->size, segment_symbol_name(segment, stored),
+                          .file = segment_symbol_file(segment, stored) };
+
+        *function = names_function_at(&profile->names, profile_frame_object(profile, frame),
+                                      profile_frame_offset(profile, frame), &symbol);
+    }
+    return *function;
+}
+
+uint32_t profile_frame_function(Profile *profile, uint32_t frame)
+{
     uint32_t *function = &profile->place_of_frame.items[frame - 1].function;
-    uint32_t symbol = segment->frames.items[frame - 1].symbol;
+    uint32_t symbol = profile->segment.frames.items[frame - 1].symbol;
 
     if (*function)
         return *function;
-    if (symbol && profile->function_of_symbol.items[symbol - 1])
-        return *function = profile->function_of_symbol.items[symbol - 1];
-
-    *function = names_function_at(
-        &profile->names, profile_frame_object(profile, frame), profile_frame_offset(profile, frame),
-        symbol ? segment_symbol_name(segment, &segment->symbols.items[symbol - 1]) : "");
     if (symbol)
-        profile->function_of_symbol.items[symbol - 1] = *function;
+        *function = function_of_symbol(profile, frame, symbol);
+    else
+        *function = names_function_at(&profile->names, profile_frame_object(profile, frame),
+                                      profile_frame_offset(profile, frame), NULL);
     return *function;
 }
 

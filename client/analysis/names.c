@@ -6,8 +6,9 @@
 #include "common/elf/stubs.h"
 
 #define OFFSET_BITS 40
+#define RUST_HASH_DIGITS 16
 
-/* Scopes among the functions' keys, beside the objects' numbers. */
+/* Scopes among the functions' keys, beside the definitions' numbers. */
 #define SCOPE_MERGED (UINT64_C(1) << 32)
 #define SCOPE_MADE_UP (UINT64_C(2) << 32)
 
@@ -29,7 +30,10 @@ void names_done(Names *names)
     interner_free(&names->object_keys);
     interner_free(&names->function_keys);
     interner_free(&names->linker_names);
-    vector_free(&names->function_of_linker_name);
+    interner_free(&names->qualified_names);
+    definitions_done(&names->definitions);
+    vector_free(&names->namesakes_of_linker_name);
+    vector_free(&names->function_of_definition);
     vector_free(&names->places);
     map_free(&names->places_by_code);
     map_free(&names->name_when_inlined);
@@ -124,8 +128,10 @@ static bool cut_stub_label(char *name)
     return true;
 }
 
-static char *readable_name(const Names *names, const char *linker_name, const ProfileObject *object)
+char *names_demangle(const Names *names, uint32_t object_id, const char *linker_name)
 {
+    const ProfileObject *object = names_object(names, object_id);
+
     if (!*linker_name)
         return must_asprintf(*object->path == '[' ? "%s" : "[%s]", basename(object->path));
     if (streq(object->path, BINARY_PATH_JIT) || strstr(linker_name, "::"))
@@ -159,58 +165,234 @@ static uint32_t add_function(Names *names, uint64_t scope, ProfileFunction funct
     return id;
 }
 
-static uint32_t number_function(Names *names, uint32_t object, const char *linker_name)
+/* Returns how many places there are, as scopes_find() does. */
+static size_t find_source_places(const Names *names, uint32_t object, uint64_t offset,
+                                 SourcePlace ret[INLINE_DEPTH_MAX])
+{
+    Module *module = names_module(names, object);
+    Scopes *scopes = module ? module_scopes(module) : NULL;
+    uint64_t address;
+
+    if (!scopes || !names_address_of(names, object, offset, &address))
+        return 0;
+    return scopes_find(scopes, address, ret);
+}
+
+static const char *find_source(void *names, uint32_t object, uint64_t offset)
+{
+    SourcePlace found[INLINE_DEPTH_MAX];
+    size_t n = find_source_places(names, object, offset, found);
+
+    return n > 0 && found[n - 1].defined_in ? found[n - 1].defined_in : "";
+}
+
+static uint32_t number_linker_name(Names *names, uint32_t object, const char *linker_name)
 {
     uint32_t id = intern(&names->linker_names, object, linker_name);
 
-    if (id > names->function_of_linker_name.n) {
-        const ProfileObject *known = names_object(names, object);
-        _cleanup_free_ char *name = readable_name(names, linker_name, known);
-        uint64_t scope = names->merging == MERGE_NOTHING ? object : SCOPE_MERGED + known->is_kernel;
+    names->definitions.find_source = find_source;
+    names->definitions.userdata = names;
+    if (id > names->namesakes_of_linker_name.n) {
+        _cleanup_free_ char *name = names_demangle(names, object, linker_name);
 
-        VECTOR_PUSH(
-            &names->function_of_linker_name,
-            add_function(names, scope, (ProfileFunction){ name, object, FUNCTION_INLINED }));
+        VECTOR_PUSH(&names->namesakes_of_linker_name,
+                    definitions_add_name(&names->definitions, object, name));
     }
-    return names->function_of_linker_name.items[id - 1];
+    return id;
 }
 
-static const Symbol *find_missing_symbol(const Names *names, uint32_t object, uint64_t offset)
+static char *qualified_name(const Definitions *definitions, uint32_t id)
+{
+    const char *name = definitions_name(definitions, id);
+    const char *qualifier = definitions_get(definitions, id)->qualifier;
+
+    return qualifier ? must_asprintf("%s (%s)", name, qualifier) : must_strdup(name);
+}
+
+static uint32_t function_of_definition(Names *names, uint32_t definition)
+{
+    VECTOR_EXTEND(&names->function_of_definition, definition);
+
+    uint32_t *function = &names->function_of_definition.items[definition - 1];
+    if (!*function) {
+        _cleanup_free_ char *name = qualified_name(&names->definitions, definition);
+        uint32_t object = definitions_object(&names->definitions, definition);
+        uint64_t scope = names->merging == MERGE_NOTHING
+                             ? definition
+                             : SCOPE_MERGED + names_object(names, object)->is_kernel;
+
+        *function = add_function(names, scope,
+                                 (ProfileFunction){ name, object, FUNCTION_INLINED, definition });
+    }
+    return *function;
+}
+
+/* Rust's mangling is v0, or else C++'s with a hash as the last part. */
+static bool is_rust(const char *linker_name)
+{
+    if (startswith(linker_name, "_R"))
+        return true;
+    if (!startswith(linker_name, "_ZN"))
+        return false;
+
+    for (const char *at = linker_name; (at = strstr(at, "17h"));) {
+        at += strlen("17h");
+        if (strspn(at, "0123456789abcdef") == RUST_HASH_DIGITS && at[RUST_HASH_DIGITS] == 'E')
+            return true;
+    }
+    return false;
+}
+
+/* Whether two symbols of this name would be two functions. Only an ELF file's symbols have a known
+ * start. A function can have several stubs, and Rust's names are unique but for copies. */
+static bool can_have_twins(const ProfileObject *object, const char *linker_name)
+{
+    return *object->identity && !object->is_kernel && !strstr(linker_name, STUB_SUFFIX) &&
+           !is_rust(linker_name);
+}
+
+static uint32_t number_symbol(Names *names, uint32_t object, const Symbol *symbol)
+{
+    DefiningSymbol defining = { number_linker_name(names, object, symbol->name), .file = "" };
+    uint32_t namesakes = names->namesakes_of_linker_name.items[defining.linker_name - 1];
+
+    if (can_have_twins(names_object(names, object), symbol->name)) {
+        defining.start = symbol->start;
+        defining.file = symbol->file ?: "";
+        defining.is_whole = !strchr(symbol->name, '.');
+    }
+    return function_of_definition(
+        names, definitions_add_symbol(&names->definitions, namesakes, &defining));
+}
+
+static uint32_t number_inlined(Names *names, uint32_t object, const SourcePlace *place)
+{
+    uint32_t linker_name = number_linker_name(names, object, place->function ?: "[inlined]");
+    uint32_t namesakes = names->namesakes_of_linker_name.items[linker_name - 1];
+    const char *source = "";
+
+    if (place->function && place->defined_in &&
+        can_have_twins(names_object(names, object), place->function))
+        source = place->defined_in;
+    return function_of_definition(names,
+                                  definitions_add_inlined(&names->definitions, namesakes, source));
+}
+
+/* Returns one with a file offset as its start, or else one with an empty name. */
+static Symbol find_missing_symbol(const Names *names, uint32_t object, uint64_t offset)
 {
     Module *module = names_module(names, object);
+    Symbol symbol = { .name = "" };
     uint64_t address;
 
     if (!module || !names_address_of(names, object, offset, &address))
-        return NULL;
+        return symbol;
 
     /* A recorder that could read the file has tried the exported ones. */
-    if (names_object(names, object)->segments.n > 0 && !module_has_all_symbols(module))
-        return module_find_stub(module, address);
-    return module_find_symbol(module, address);
+    bool has_tried = names_object(names, object)->segments.n > 0 && !module_has_all_symbols(module);
+    const Symbol *found =
+        has_tried ? module_find_stub(module, address) : module_find_symbol(module, address);
+    if (found) {
+        symbol = *found;
+        symbol.start = offset - (address - found->start);
+    }
+    return symbol;
 }
 
-uint32_t names_function_at(Names *names, uint32_t object, uint64_t offset, const char *linker_name)
+uint32_t names_function_at(Names *names, uint32_t object, uint64_t offset, const Symbol *symbol)
 {
-    const Symbol *symbol = *linker_name ? NULL : find_missing_symbol(names, object, offset);
-    uint32_t id = number_function(names, object, symbol ? symbol->name : linker_name);
+    Symbol best = symbol && *symbol->name ? *symbol : find_missing_symbol(names, object, offset);
+    uint32_t id = number_symbol(names, object, &best);
+
     names->functions.items[id - 1].kind = FUNCTION_REAL;
     return id;
+}
+
+void names_qualify(Names *names)
+{
+    if (names->merging != MERGE_NOTHING || !names->definitions.has_twins)
+        return;
+
+    definitions_qualify(&names->definitions);
+    VECTOR_FOREACH(function, &names->functions) {
+        if (!function->definition)
+            continue;
+
+        _cleanup_free_ char *name = qualified_name(&names->definitions, function->definition);
+        if (!streq(name, function->name))
+            function->name =
+                interner_text(&names->qualified_names, intern(&names->qualified_names, 0, name));
+    }
+}
+
+bool names_split_merged(Names *names)
+{
+    if (!names->definitions.has_twins)
+        return false;
+
+    definitions_qualify_across_objects(&names->definitions);
+    names->function_of_definition.n = names->places.n = 0;
+    map_clear(&names->places_by_code);
+    map_clear(&names->name_when_inlined);
+    return true;
+}
+
+static const char *unqualified_name(const Names *names, uint32_t function)
+{
+    const ProfileFunction *known = names_function(names, function);
+
+    return known->definition ? definitions_name(&names->definitions, known->definition)
+                             : known->name;
+}
+
+/* If TEXT ends in a qualifier that the function has or could get, returns a copy of the rest. */
+static char *cut_qualifier(const Names *names, uint32_t function, const char *text)
+{
+    uint32_t id = names_function(names, function)->definition;
+    const char *open = strrchr(text, '(');
+
+    if (!id || !open || open == text || open[-1] != ' ' || text[strlen(text) - 1] != ')')
+        return NULL;
+
+    const Definition *definition = definitions_get(&names->definitions, id);
+    _cleanup_free_ char *qualifier = MUST(strndup(open + 1, strlen(open) - 2));
+    if (!definition_could_have_qualifier(definition, qualifier))
+        return NULL;
+    return MUST(strndup(text, open - 1 - text));
+}
+
+bool names_function_is_called(const Names *names, uint32_t function, const char *name)
+{
+    _cleanup_free_ char *rest = cut_qualifier(names, function, name);
+
+    return streq(name, names_function(names, function)->name) ||
+           (rest && streq(rest, unqualified_name(names, function)));
+}
+
+bool names_function_matches(const Names *names, uint32_t function, const char *pattern)
+{
+    _cleanup_free_ char *rest = cut_qualifier(names, function, pattern);
+
+    return streq(pattern, names_function(names, function)->name) ||
+           pattern_matches_function(rest ?: pattern, unqualified_name(names, function));
 }
 
 uint32_t names_made_up(Names *names, FunctionKind kind, const char *name)
 {
     return add_function(names, SCOPE_MADE_UP + kind,
-                        (ProfileFunction){ *name ? name : NAME_UNKNOWN, 0, kind });
+                        (ProfileFunction){ *name ? name : NAME_UNKNOWN, .kind = kind });
 }
 
 /* Debug info can name a function without its parameters. Its ordinary calls then go by that name
  * too, and so share a row with the inlined ones. */
-static void match_inlined_name(Names *names, uint32_t object, uint32_t function, const char *name)
+static void match_inlined_name(Names *names, uint32_t object, uint32_t function,
+                               const SourcePlace *place)
 {
-    const char *rest = name ? startswith(names_function(names, function)->name, name) : NULL;
+    const char *rest =
+        place->function ? startswith(unqualified_name(names, function), place->function) : NULL;
 
     if (rest && *rest == '(') {
-        uint32_t id = number_function(names, object, name);
+        uint32_t id = number_inlined(names, object, place);
 
         names->functions.items[id - 1].kind = FUNCTION_REAL;
         map_put(&names->name_when_inlined, function, id);
@@ -219,25 +401,20 @@ static void match_inlined_name(Names *names, uint32_t object, uint32_t function,
 
 static void add_places(Names *names, uint32_t object, uint64_t offset, uint32_t function)
 {
-    Module *module = names_module(names, object);
-    Scopes *scopes = module ? module_scopes(module) : NULL;
     SourcePlace found[INLINE_DEPTH_MAX];
-    uint64_t address;
+    size_t n = find_source_places(names, object, offset, found);
 
-    size_t n = scopes && names_address_of(names, object, offset, &address)
-                   ? scopes_find(scopes, address, found)
-                   : 0;
     names->objects.items[object - 1].n_places++;
     if (n == 0)
         VECTOR_PUSH(&names->places, {});
     else
-        match_inlined_name(names, object, function, found[n - 1].function);
+        match_inlined_name(names, object, function, &found[n - 1]);
 
     for (size_t i = n; i-- > 0;) {
         CodePlace place = {};
 
         if (i + 1 < n)
-            place.function = number_function(names, object, found[i].function ?: "[inlined]");
+            place.function = number_inlined(names, object, &found[i]);
         if (found[i].file && found[i].line > 0) {
             place.file = intern(&names->files, 0, found[i].file);
             place.line = found[i].line;

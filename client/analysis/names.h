@@ -2,6 +2,7 @@
  * improves on the recordings' names with whatever debug info can be found now. */
 #pragma once
 
+#include "client/analysis/definitions.h"
 #include "client/debug/module.h"
 #include "common/recording/reader.h"
 
@@ -26,9 +27,12 @@ typedef enum FunctionKind {
 } FunctionKind;
 
 typedef struct ProfileFunction {
-    const char *name; /* demangled. Without a symbol, its object's: "[libc.so.6]". */
-    uint32_t object;  /* zero for a process or a mark */
+    /* Demangled. Without a symbol, its object's: "[libc.so.6]". Once the profile has been read, one
+     * that shares its name with another of its object also has a qualifier: "init (a.c)". */
+    const char *name;
+    uint32_t object; /* zero for a process or a mark */
     FunctionKind kind;
+    uint32_t definition; /* its first; zero for a process or a mark */
 } ProfileFunction;
 
 typedef struct CodePlace {
@@ -38,8 +42,9 @@ typedef struct CodePlace {
 
 typedef enum Merging {
     MERGE_NOTHING,
-    MERGE_OBJECTS, /* functions of one name are one, and have the first one's object */
-    MERGE_BUILDS,  /* and so are a compiler's copies of a function, such as f.isra.0 */
+    /* Functions of one name are one, and have the first one's object. So are a compiler's copies of
+     * a function, such as f.isra.0. */
+    MERGE_BUILDS,
 } Merging;
 
 /* A zeroed one is ready, and uses no debug info. */
@@ -51,8 +56,10 @@ typedef struct Names {
     Interner files;
 
     /* Private. */
-    Interner object_keys, function_keys, linker_names;
-    IdVector function_of_linker_name;
+    Interner object_keys, function_keys, linker_names, qualified_names;
+    Definitions definitions;
+    IdVector namesakes_of_linker_name;
+    IdVector function_of_definition; /* zero until it is asked for */
     VECTOR(CodePlace) places;
     Map name_when_inlined; /* of a function that has another there */
     Map places_by_code;    /* where they start in `places`, and how many they are */
@@ -63,8 +70,25 @@ void names_done(Names *names);
 /* Replaces OBJECTS with the object of each of the recording's binaries. */
 void names_add_binaries(Names *names, const RecordingReader *recording, IdVector *objects);
 
-/* Of the code at a file offset. LINKER_NAME is the recording's, and may be empty. */
-uint32_t names_function_at(Names *names, uint32_t object, uint64_t offset, const char *linker_name);
+/* Of the code at a file offset. SYMBOL is the recording's, with a file offset as its start, or NULL
+ * if the recording has none. */
+uint32_t names_function_at(Names *names, uint32_t object, uint64_t offset, const Symbol *symbol);
+
+/* The name that a function of this symbol has, without a qualifier. The caller frees it. */
+char *names_demangle(const Names *names, uint32_t object_id, const char *linker_name);
+
+/* Adds a qualifier to the name of each function that shares it with another of its object. */
+void names_qualify(Names *names);
+
+/* With MERGE_BUILDS, such functions are one until this is called. Returns whether any were. Then
+ * they get new numbers, and whatever was summed up by function must be read again. */
+bool names_split_merged(Names *names);
+
+/* Whether NAME is a function's whole name. One with the right qualifier is, needed or not. */
+bool names_function_is_called(const Names *names, uint32_t function, const char *name);
+
+/* As pattern_matches_function(). A pattern without a qualifier matches with any. */
+bool names_function_matches(const Names *names, uint32_t function, const char *pattern);
 
 /* For a process or a mark. */
 uint32_t names_made_up(Names *names, FunctionKind kind, const char *name);

@@ -40,7 +40,7 @@ void neighbours_find(const CallTree *tree, const Names *names, const char *name,
     *ret = (Neighbours){};
     for (uint32_t function = 1; function <= last; function++)
         is_target[function] = names_function(names, function)->kind != FUNCTION_PROCESS &&
-                              streq(names_function(names, function)->name, name);
+                              names_function_is_called(names, function, name);
 
     for (CallWalk walk = { .tree = tree }; calltree_step(&walk);) {
         const CallNode *node = &tree->nodes.items[walk.id];

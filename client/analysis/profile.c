@@ -31,7 +31,7 @@ void profile_done(Profile *profile)
     vector_free(&profile->function_of_symbol);
 }
 
-static const Source *current_source(const Profile *profile)
+static Source *current_source(const Profile *profile)
 {
     return &profile->selection->sources.items[profile->next_source - 1];
 }
@@ -204,6 +204,36 @@ static bool is_new(Profile *profile, const RecordingInfo *info)
     return added == info_count_parts(info);
 }
 
+/* Returns whether the source could be opened. One that could not may have set `failure`. */
+static bool open_source(Profile *profile, Source *source)
+{
+    if (source->is_deleted)
+        return false;
+
+    reader_freep(&profile->recording);
+    profile->recording = NULL;
+
+    int r = selection_open(profile->selection, source, &profile->recording, &profile->error);
+    if (r < 0 && !selection_skip_deleted(profile->selection, source, r))
+        profile->failure = r;
+    return r == 0;
+}
+
+static void end_reading(Profile *profile)
+{
+    names_qualify(&profile->names);
+    if (profile->failure < 0 || profile->ids.n > 0)
+        return;
+
+    if (profile->counting) {
+        error_format(&profile->error, "it has counts and no samples; 'profctl show' prints them");
+        profile->failure = source_blame(profile->counting, -ENODATA, &profile->error);
+    } else if (profile->selection->n_deleted > 0) {
+        profile->failure =
+            error_set(&profile->error, -ENOENT, "every recording that matched has been deleted");
+    }
+}
+
 bool profile_next_recording(Profile *profile)
 {
     Selection *selection = profile->selection;
@@ -215,14 +245,12 @@ bool profile_next_recording(Profile *profile)
                                        &profile->error);
 
     while (profile->failure == 0 && profile->next_source++ < selection->sources.n) {
-        reader_freep(&profile->recording);
-        profile->recording = NULL;
-        profile->failure = selection_open(selection, current_source(profile), &profile->recording,
-                                          &profile->error);
+        if (!open_source(profile, current_source(profile)))
+            continue;
 
-        if (profile->failure == 0 && profile->recording->info.counts) {
+        if (profile->recording->info.counts) {
             profile->counting = current_source(profile);
-        } else if (profile->failure == 0 && is_new(profile, &profile->recording->info)) {
+        } else if (is_new(profile, &profile->recording->info)) {
             names_add_binaries(&profile->names, profile->recording, &profile->object_of_binary);
             prepare_sieve(profile);
             profile->failure =
@@ -230,11 +258,7 @@ bool profile_next_recording(Profile *profile)
             return profile->failure == 0;
         }
     }
-
-    if (profile->failure == 0 && profile->ids.n == 0 && profile->counting) {
-        error_format(&profile->error, "it has counts and no samples; 'profctl show' prints them");
-        profile->failure = source_blame(profile->counting, -ENODATA, &profile->error);
-    }
+    end_reading(profile);
     return false;
 }
 

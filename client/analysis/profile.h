@@ -60,7 +60,7 @@ void profile_init(Profile *profile, Selection *selection);
 void profile_done(Profile *profile);
 
 /* Both return whether there was another. A failure ends both loops. A recording that the selection
- * names twice is read once. */
+ * names twice is read once, and one that is deleted after a filter found it is skipped. */
 bool profile_next_recording(Profile *profile);
 bool profile_next_segment(Profile *profile);
 int profile_result(const Profile *profile, Error *error);

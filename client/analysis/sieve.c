@@ -94,10 +94,10 @@ bool sieve_passes_object(const Sieve *sieve, const ProfileObject *object)
     return sieve->binaries.n == 0;
 }
 
-bool sieve_passes_function(const Sieve *sieve, const char *name)
+bool sieve_passes_function(const Sieve *sieve, const Names *names, uint32_t function)
 {
     VECTOR_FOREACH(pattern, &sieve->functions)
-        if (pattern_matches_function(*pattern, name))
+        if (names_function_matches(names, function, *pattern))
             return true;
     return sieve->functions.n == 0;
 }

@@ -40,4 +40,4 @@ typedef struct Window {
 Window sieve_window(const Sieve *sieve, const RecordingReader *recording);
 
 bool sieve_passes_object(const Sieve *sieve, const ProfileObject *object);
-bool sieve_passes_function(const Sieve *sieve, const char *name);
+bool sieve_passes_function(const Sieve *sieve, const Names *names, uint32_t function);

@@ -16,8 +16,7 @@ static bool passes_function(Profile *profile, uint32_t function)
 
     uint8_t *verdict = &profile->verdicts.items[function - 1];
     if (*verdict == VERDICT_NONE)
-        *verdict = sieve_passes_function(&profile->selection->sieve,
-                                         names_function(&profile->names, function)->name)
+        *verdict = sieve_passes_function(&profile->selection->sieve, &profile->names, function)
                        ? VERDICT_PASSES
                        : VERDICT_FAILS;
     return *verdict == VERDICT_PASSES;

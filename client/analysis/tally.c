@@ -320,12 +320,21 @@ void tally_add_recording(Tally *tally, Profile *profile)
     }
 }
 
+/* Some functions get a qualifier only when the whole profile has been read. */
+static void update_names(Tally *tally, const Profile *profile)
+{
+    VECTOR_FOREACH(row, &tally->rows)
+        if (row->function && !row->file)
+            row->name = names_function(&profile->names, row->function)->name;
+}
+
 int tally_profile(Profile *profile, TallyKey key, Tally *ret, Error *error)
 {
     tally_begin(profile, key, ret);
     profile->takes_several_events = true;
     while (profile_next_recording(profile))
         tally_add_recording(ret, profile);
+    update_names(ret, profile);
 
     VECTOR_FOREACH(row, &ret->rows)
         for (size_t i = 0; i < ret->n_events; i++)

@@ -104,11 +104,25 @@ static void add_cpu_time(Timeline *timeline, uint64_t start, uint64_t end)
     }
 }
 
-/* For an event that is no clock. */
-static uint64_t usec_per_sample(const RecordingInfo *info)
+/* The CPU time that a sample stands for. */
+static uint64_t sample_usec(const Profile *profile, const SegmentSample *sample)
 {
-    return info->frequency ? USEC_PER_SEC / info->frequency
-                           : info->totals.cpu_nsec / NSEC_PER_USEC / MAX(info->totals.samples, 1);
+    const RecordingInfo *info = &profile->recording->info;
+    double stored = (double)MAX(info->totals.samples, 1);
+    double taken = stored + (double)info->totals.thinned_samples;
+    double cpu_usec = (double)info->totals.cpu_nsec / NSEC_PER_USEC, usec;
+
+    if (profile->is_in_time)
+        return (sample->weight + NSEC_PER_USEC / 2) / NSEC_PER_USEC;
+
+    /* With a fixed period, a sample's weight tells how many thinned ones it stands for. */
+    if (info->frequency)
+        usec = USEC_PER_SEC / (double)info->frequency * taken / stored;
+    else if (info->period && info->totals.thinned_samples > 0)
+        usec = MIN(cpu_usec * (double)sample->weight / (double)info->period / taken, cpu_usec);
+    else
+        usec = cpu_usec / stored;
+    return (uint64_t)MIN(usec, 0x1p62);
 }
 
 static void add_samples(Timeline *timeline, Profile *profile, const uint32_t *step_of_row)
@@ -116,8 +130,7 @@ static void add_samples(Timeline *timeline, Profile *profile, const uint32_t *st
     const RecordingReader *recording = profile->recording;
 
     VECTOR_FOREACH(sample, &profile->segment.samples) {
-        uint64_t usec = profile->is_in_time ? (sample->weight + NSEC_PER_USEC / 2) / NSEC_PER_USEC
-                                            : usec_per_sample(&recording->info);
+        uint64_t usec = sample_usec(profile, sample);
         uint64_t end = recording->info.started_usec + sample->time;
 
         if (sample->flags & (SAMPLE_WAITING | SAMPLE_IDLE))

@@ -1,7 +1,6 @@
 #include "client/annotate/hits.h"
 
 #include "client/analysis/choose.h"
-#include "client/analysis/pattern.h"
 #include "client/analysis/tally.h"
 #include "common/base/log.h"
 
@@ -55,8 +54,7 @@ static bool holds_inlined(Profile *profile, uint32_t frame, const char *pattern)
     const CodePlace *places = profile_frame_places(profile, frame, &n);
 
     while (--n > 0)
-        if (pattern_matches_function(pattern,
-                                     names_function(&profile->names, places[n].function)->name))
+        if (names_function_matches(&profile->names, places[n].function, pattern))
             return true;
     return false;
 }

@@ -12,7 +12,7 @@ typedef struct Hit {
     uint64_t samples; /* behind both */
 } Hit;
 
-/* A function can have several bodies: static ones of one name, or a constructor's variants. */
+/* A function can have several bodies: a constructor's variants, or Rust's instances. */
 typedef struct Body {
     uint64_t start, size;
 } Body;

@@ -74,9 +74,8 @@ static char *describe_instruction(const Maker *maker, const Instruction *instruc
     if (!symbol || symbol->start == own_start)
         return must_strdup(instruction->text);
 
-    Names *names = &maker->profile->names;
-    uint32_t function = names_function_at(names, maker->object, 0, symbol->name);
-    return must_asprintf("%s <%s>", instruction->text, names_function(names, function)->name);
+    _cleanup_free_ char *name = names_demangle(&maker->profile->names, maker->object, symbol->name);
+    return must_asprintf("%s <%s>", instruction->text, name);
 }
 
 static void add_instruction(Maker *maker, const Instruction *instruction, const Body *body,

@@ -149,6 +149,29 @@ static int write_page(const Options *options, const Comparison *comparison, Prof
                ?: output_commit(&output, error);
 }
 
+/* A page reads both sides once more, and starts over if a recording has been deleted meanwhile. */
+static int compare(const Options *options, Comparison *comparison, Profile *profile,
+                   Selection *before, Selection *after, Error *error)
+{
+    for (;;) {
+        int r = comparison_make(comparison, profile, before, after, error);
+        if (r == 0 && options->fail_above >= 0)
+            r = check_gate(comparison, error);
+        if (r < 0)
+            return r;
+
+        if (!wants_page(options)) {
+            view_comparison(options, profile, comparison);
+            return 0;
+        }
+
+        size_t n_deleted = before->n_deleted + after->n_deleted;
+        r = write_page(options, comparison, profile, before, after, error);
+        if (r == 0 || before->n_deleted + after->n_deleted == n_deleted)
+            return r;
+    }
+}
+
 static int run(const Options *options, Error *error)
 {
     _cleanup_(selection_done) Selection before = SELECTION_EMPTY, after = SELECTION_EMPTY;
@@ -161,13 +184,7 @@ static int run(const Options *options, Error *error)
         return r;
 
     profile_init(&profile, &before);
-    r = comparison_make(&comparison, &profile, &after, error);
-    if (r == 0 && options->fail_above >= 0)
-        r = check_gate(&comparison, error);
-    if (r == 0 && wants_page(options))
-        r = write_page(options, &comparison, &profile, &before, &after, error);
-    else if (r == 0)
-        view_comparison(options, &profile, &comparison);
+    r = compare(options, &comparison, &profile, &before, &after, error);
     if (r < 0)
         return r;
 

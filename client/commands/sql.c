@@ -160,8 +160,7 @@ const Command command_sql = {
         "  named_samples  as samples, with pid process tid thread binary function file line\n"
         "  stack_frames   stack depth binary function file line",
     .examples =
-        "  profctl sql 'SELECT function, count(*) n FROM named_samples GROUP BY 1 ORDER BY n "
-        "DESC'\n"
+        "  profctl sql 'SELECT event, function, sum(weight) FROM named_samples GROUP BY 1, 2'\n"
         "  profctl sql build.profd 'SELECT cpu, sum(weight) / 1e9 FROM samples GROUP BY cpu'",
     .groups = OPTIONS_READING | OPTIONS_JSON,
     .max_arguments = SIZE_MAX,

@@ -269,8 +269,25 @@ static SourcePlace place_of_call(Scopes *scopes, Unit *unit, Dwarf_Die *call)
 
     dwarf_getsrcfiles(&unit->die, &files, NULL);
     const char *name = dwarf_filesrc(files, die_number(call, DW_AT_call_file), NULL, NULL);
-    return (SourcePlace){ NULL, full_path(scopes, unit, name),
-                          (uint32_t)die_number(call, DW_AT_call_line) };
+    return (SourcePlace){ .file = full_path(scopes, unit, name),
+                          .line = (uint32_t)die_number(call, DW_AT_call_line) };
+}
+
+/* With LTO or dwz, the declaration is in another unit than the code, with its own table of files.
+ */
+static const char *find_static_source(Scopes *scopes, Unit *unit, Dwarf_Die *function)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Files *files;
+    Dwarf_Die owner;
+    Dwarf_Word index;
+
+    if (dwarf_hasattr_integrate(function, DW_AT_external) ||
+        dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &index) != 0 ||
+        !dwarf_cu_die(attribute.cu, &owner, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&owner, &files, NULL) != 0)
+        return NULL;
+    return full_path(scopes, unit, dwarf_filesrc(files, index, NULL, NULL));
 }
 
 size_t scopes_find(Scopes *scopes, uint64_t address, SourcePlace ret[INLINE_DEPTH_MAX])
@@ -288,11 +305,13 @@ size_t scopes_find(Scopes *scopes, uint64_t address, SourcePlace ret[INLINE_DEPT
     size_t n = 0;
 
     dwarf_lineno(row, &line);
-    ret[0] = (SourcePlace){ NULL, full_path(scopes, unit, dwarf_linesrc(row, NULL, NULL)), line };
+    ret[0] = (SourcePlace){ .file = full_path(scopes, unit, dwarf_linesrc(row, NULL, NULL)),
+                            .line = line };
     for (id = find_owner(&unit->ranges, address); id; id = unit->scopes.items[id - 1].caller) {
         Scope *scope = &unit->scopes.items[id - 1];
 
         ret[n].function = function_name(scopes, &scope->die);
+        ret[n].defined_in = find_static_source(scopes, unit, &scope->die);
 
         /* Past the limit, each call takes the place of the last. */
         if (scope->caller) {

@@ -12,7 +12,8 @@ typedef struct SourcePlace {
     /* As the linker would know it; NULL if it is not known. Where GCC leaves that out, as for a
      * static function in C++, it is like "space::outer::{lambda:12}::operator()". */
     const char *function;
-    const char *file; /* NULL if it is not known */
+    const char *defined_in; /* the file that defines a static function; NULL for any other */
+    const char *file;       /* NULL if it is not known */
     uint32_t line;
 } SourcePlace;
 

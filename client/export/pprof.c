@@ -1,8 +1,9 @@
 /* pprof's format. Messages that follow each other read as one, so each sample, location and
- * function is written as a profile of its own, and none is kept. */
+ * function is written as a profile of its own. */
 #include <zlib.h>
 
 #include "client/analysis/calltree.h"
+#include "client/analysis/rounding.h"
 #include "client/export/formats.h"
 #include "client/export/pprof.pb-c.h"
 #include "client/views/parts.h"
@@ -21,7 +22,9 @@ typedef struct Writer {
     Buffer packed;
     Interner strings; /* from index 1 */
     Interner locations;
-    Map functions;            /* by ours and its file */
+    VECTOR(CodePlace) functions; /* pprof has one for each of ours in each file */
+    Map function_by_place;
+    Rounding rounding;
     VECTOR(uint64_t) weights; /* of each object's own samples */
     VECTOR(uint64_t) stack;
     uint64_t *location_of_frame;
@@ -35,7 +38,8 @@ static void writer_done(Writer *writer)
     vector_free(&writer->packed);
     interner_free(&writer->strings);
     interner_free(&writer->locations);
-    map_free(&writer->functions);
+    vector_free(&writer->functions);
+    map_free(&writer->function_by_place);
     vector_free(&writer->weights);
     vector_free(&writer->stack);
 }
@@ -71,19 +75,29 @@ static int64_t string(Writer *writer, const char *text)
     return id;
 }
 
-static uint64_t put_function(Writer *writer, CodePlace place)
+static uint64_t number_function(Writer *writer, CodePlace place)
+{
+    uint64_t key = map_key(place.function, place.file);
+
+    if (!map_get(&writer->function_by_place, key)) {
+        VECTOR_PUSH(&writer->functions, place);
+        map_put(&writer->function_by_place, key, writer->functions.n);
+    }
+    return map_get(&writer->function_by_place, key);
+}
+
+/* A function's name is final only when the whole profile has been read. */
+static void put_functions(Writer *writer)
 {
     const Names *names = &writer->profile.names;
-    uint64_t key = map_key(place.function, place.file), id = map_get(&writer->functions, key);
 
-    if (!id) {
+    for (uint64_t id = 1; id <= writer->functions.n; id++) {
+        CodePlace place = writer->functions.items[id - 1];
         int64_t name = string(writer, names_function(names, place.function)->name);
         int64_t file = place.file ? string(writer, interner_text(&names->files, place.file)) : 0;
 
-        map_put(&writer->functions, key, id = writer->functions.n + 1);
         PUT_ONE(writer, Function, function, .id = id, .name = name, .filename = file);
     }
-    return id;
 }
 
 /* OBJECT is zero for a mark. */
@@ -100,7 +114,7 @@ static uint64_t put_location(Writer *writer, uint32_t object, uint64_t offset,
         return id;
 
     for (size_t i = 0; i < n; i++) {
-        lines[i] = *MESSAGE(Line, line, .function_id = put_function(writer, places[i]),
+        lines[i] = *MESSAGE(Line, line, .function_id = number_function(writer, places[i]),
                             .line = places[i].line);
         pointers[n - 1 - i] = &lines[i];
     }
@@ -178,31 +192,56 @@ static void find_labels(Writer *writer, const SegmentSample *sample, Labels *lab
     add_label(writer, labels, "tid", "", thread->tid);
 }
 
+static uint32_t leaf_frame(const Segment *segment, const SegmentSample *sample)
+{
+    return sample->stack ? segment->nodes.items[sample->stack - 1].frame : 0;
+}
+
+/* One for each run of samples that pprof cannot tell apart. Its id is the index of the last. */
+static void count_runs(Writer *writer, Portions *runs)
+{
+    Profile *profile = &writer->profile;
+    Segment *segment = &profile->segment;
+    Amount amount = {};
+
+    VECTOR_SORT(&segment->samples, segment_compare_samples);
+    for (uint32_t i = 0; i < segment->samples.n; i++) {
+        const SegmentSample *sample = &segment->samples.items[i];
+        uint32_t frame = leaf_frame(segment, sample);
+
+        amount_add(&amount, amount_of(sample));
+        if (!segment_ends_run(segment, sample))
+            continue;
+        VECTOR_PUSH(runs,
+                    { i, frame ? profile_frame_function(profile, frame) : 0, .amount = amount });
+        amount = (Amount){};
+    }
+    rounding_apply(&writer->rounding, runs);
+}
+
 static void put_segment(Writer *writer)
 {
-    Segment *segment = &writer->profile.segment;
+    const Segment *segment = &writer->profile.segment;
     _cleanup_free_ uint64_t *locations = must_calloc(segment->frames.n + 1, sizeof *locations);
-    Amount amount = {};
+    _cleanup_vector_ Portions runs = {};
     Labels labels;
 
     writer->location_of_frame = locations;
     VECTOR_EXTEND(&writer->weights, writer->profile.names.objects.n + 1);
-    VECTOR_SORT(&segment->samples, segment_compare_samples);
-    VECTOR_FOREACH(sample, &segment->samples) {
-        amount_add(&amount, amount_of(sample));
-        if (!segment_ends_run(segment, sample))
-            continue;
+    count_runs(writer, &runs);
+    VECTOR_FOREACH(run, &runs) {
+        const SegmentSample *sample = &segment->samples.items[run->id];
+        uint32_t frame = leaf_frame(segment, sample);
 
         find_stack(writer, sample);
         find_labels(writer, sample, &labels);
         PUT_ONE(writer, Sample, sample, .n_location_id = writer->stack.n,
                 .location_id = writer->stack.items, .n_value = 2,
-                .value = (int64_t[]){ (int64_t)amount.samples, (int64_t)amount.weight },
+                .value = (int64_t[]){ (int64_t)run->count, (int64_t)run->amount.weight },
                 .n_label = labels.n, .label = labels.pointers);
-        if (sample->stack)
-            writer->weights.items[profile_frame_object(
-                &writer->profile, segment->nodes.items[sample->stack - 1].frame)] += amount.weight;
-        amount = (Amount){};
+        if (frame)
+            writer->weights.items[profile_frame_object(&writer->profile, frame)] +=
+                run->amount.weight;
     }
     writer->location_of_frame = NULL;
 }
@@ -256,8 +295,8 @@ static void put_description(Writer *writer)
     Pprof__ValueType *weight =
         MESSAGE(ValueType, value_type, .type = type,
                 .unit = profile->is_in_time ? string(writer, "nanoseconds") : count);
-    uint64_t period =
-        profile->is_in_time && info->frequency ? NSEC_PER_SEC / info->frequency : info->period;
+    const Amount *all = &writer->rounding.all;
+    uint64_t period = all->samples > 0 ? (all->weight + all->samples / 2) / all->samples : 0;
 
     put(writer, MESSAGE(Profile, profile, .n_sample_type = 2,
                         .sample_type = (Pprof__ValueType *[]){ samples, weight },
@@ -265,6 +304,19 @@ static void put_description(Writer *writer)
                         .duration_nanos = (int64_t)(recording_usec(info) * NSEC_PER_USEC),
                         .period_type = weight, .period = (int64_t)period, .n_comment = 1,
                         .comment = &comment, .default_sample_type = type));
+}
+
+/* Leaves the profile at its start. */
+static Amount sum_profile(Profile *profile)
+{
+    Amount all = {};
+
+    while (profile_next_recording(profile))
+        while (profile_next_segment(profile))
+            VECTOR_FOREACH(sample, &profile->segment.samples)
+                amount_add(&all, amount_of(sample));
+    profile_rewind(profile);
+    return all;
 }
 
 int export_pprof(const Options *options, Selection *selection, Output *output, Error *error)
@@ -283,6 +335,7 @@ int export_pprof(const Options *options, Selection *selection, Output *output, E
     profile->shows_inlined = false;
     profile->takes_waits = true;
     profile->detail = DETAIL_ALL & ~(DETAIL_MOMENT | DETAIL_ANCESTORS);
+    writer.rounding.all = sum_profile(profile);
     while (profile_next_recording(profile))
         while (profile_next_segment(profile))
             put_segment(&writer);
@@ -291,6 +344,7 @@ int export_pprof(const Options *options, Selection *selection, Output *output, E
     if (r < 0)
         return r;
 
+    put_functions(&writer);
     put_mappings(&writer);
     put_description(&writer);
     gzerror(writer.file, &r);

@@ -16,6 +16,8 @@ static int find_earliest_start(Selection *selection, uint64_t *ret, Error *error
         _cleanup_(info_done) RecordingInfo info = {};
 
         int r = selection_describe(selection, source, &info, error);
+        if (selection_skip_deleted(selection, source, r))
+            continue;
         if (r < 0)
             return r;
         *ret = MIN(*ret, info.started_usec);
@@ -112,6 +114,8 @@ static int merge(Selection *selection, const char *path, Error *error)
     if (r < 0)
         return r;
 
+    /* The earliest recording may have been deleted since it set the clock. */
+    profile.info.started_usec = origin;
     r = writer_commit(writer, &profile.info);
     return r < 0 ? error_set(error, r, "cannot write the merged recording: %m") : 0;
 }

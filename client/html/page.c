@@ -138,18 +138,36 @@ static void write_timeline(const Timeline *timeline, FILE *stream)
     fputs("],\n", stream);
 }
 
+/* The profile is read once for each. If a recording is deleted in between, both start over. */
+static int read_timeline_and_tree(Profile *profile, Timeline *timeline, CallTree *tree,
+                                  Error *error)
+{
+    for (;;) {
+        int r = timeline_read(profile, timeline, error);
+        if (r < 0)
+            return r;
+        timeline->offset_usec = 0; /* the page's axis starts at zero */
+
+        size_t n_deleted = profile->selection->n_deleted;
+        profile_rewind(profile);
+        r = calltree_add_profile(tree, profile, error);
+        if (r < 0 || profile->selection->n_deleted == n_deleted)
+            return r;
+
+        timeline_done(timeline);
+        calltree_done(tree);
+        profile_rewind(profile);
+    }
+}
+
 int page_write(Profile *profile, FILE *stream, Error *error)
 {
     _cleanup_(calltree_done) CallTree tree = { .marks_waits = true };
     _cleanup_(timeline_done) Timeline timeline = {};
     bool has_timeline = !profile->selection->fleet;
 
-    int r = has_timeline ? timeline_read(profile, &timeline, error) : 0;
-    if (r < 0)
-        return r;
-    timeline.offset_usec = 0; /* the page's axis starts at zero */
-    profile_rewind(profile);
-    r = calltree_add_profile(&tree, profile, error);
+    int r = has_timeline ? read_timeline_and_tree(profile, &timeline, &tree, error)
+                         : calltree_add_profile(&tree, profile, error);
     if (r < 0)
         return r;
 
@@ -191,6 +209,7 @@ int page_write_comparison(const Comparison *comparison, Profile *profile, Select
     /* Two builds of a program may have different names. */
     _cleanup_(calltree_done) CallTree tree = { .omits_processes = true, .marks_waits = true };
     _cleanup_vector_ Weights weights = {};
+    size_t n_deleted = before->n_deleted + after->n_deleted;
 
     profile_switch(profile, before);
     int r = calltree_add_profile(&tree, profile, error);
@@ -203,6 +222,8 @@ int page_write_comparison(const Comparison *comparison, Profile *profile, Select
     r = calltree_add_profile(&tree, profile, error);
     if (r < 0)
         return r;
+    if (before->n_deleted + after->n_deleted != n_deleted)
+        return error_set(error, -EAGAIN, "a recording was deleted during the comparison");
 
     _cleanup_free_ char *title = must_asprintf("After: %s", comparison->sides[SIDE_AFTER].title);
     _cleanup_free_ char *base = must_asprintf("Before: %s", comparison->sides[SIDE_BEFORE].title);

@@ -5,6 +5,7 @@
 
 int page_write(Profile *profile, FILE *stream, Error *error);
 
-/* Reads both selections again, through the profile that made the comparison. */
+/* Reads both selections again, through the profile that made the comparison. If one of
+ * their recordings has been deleted since, it writes nothing and returns -EAGAIN. */
 int page_write_comparison(const Comparison *comparison, Profile *profile, Selection *before,
                           Selection *after, FILE *stream, Error *error);
