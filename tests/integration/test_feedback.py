@@ -1,12 +1,15 @@
-"""Profiles for GCC, clang and BOLT, judged by the tools that read them."""
+"""Profiles for GCC, clang and BOLT, from real runs, judged by the tools that read them.
+
+tests/offline has the counts' exact figures. Here a count of 10,000 is 100 samples or ranges, of the
+thousands that a training run has.
+"""
 import os
 import re
-import struct
 import subprocess
 
 import pytest
 
-import perfdata
+import bounds
 from harness import PROGRAMS, compile_program
 
 LLVM = "/usr/lib/llvm-19/bin/"
@@ -53,15 +56,6 @@ def assert_hot_line_is_inlined(text):
     assert not re.search(r"^never_runs", text, re.M)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("flags", [
-    "-gdwarf-4", "-gdwarf-5", "-g -gsplit-dwarf", "-g -flto", "-g -gz", "-g -static", "-g -no-pie",
-    "-g -fuse-ld=gold", "-g -fuse-ld=lld", "-g -fuse-ld=mold", "-g -Wl,--build-id=none"])
-def test_lines_and_inlined_calls_are_found(user, flags, sampling):
-    program = train(user, *flags.split(), sampling=sampling)
-    assert_hot_line_is_inlined(export(user, "llvm", program).stdout)
-
-
 def test_a_shared_library_with_other_dwarf_than_its_program(user, sampling):
     library = compile_program(user.home / "libwork.so", "feedback.c", "-gdwarf-4", "-shared",
                               "-fPIC", "-DLIBRARY")
@@ -70,19 +64,6 @@ def test_a_shared_library_with_other_dwarf_than_its_program(user, sampling):
               input="int run(int); int main(void) { return run(1); }")
     user.record(*sampling, program)
     assert_hot_line_is_inlined(export(user, "llvm", library).stdout)
-
-
-def test_a_stripped_copy_under_another_name_counts_for_its_twins(user):
-    program = compile_program(user.home / "program", "feedback.c", "-g")
-    output_of("objcopy", "--only-keep-debug", "program", "program.debug", cwd=user.home)
-    output_of("objcopy", "-S", "--add-gnu-debuglink=program.debug", "program", "installed",
-              cwd=user.home)
-    user.record("-F", 10000, "./installed")
-    texts = {export(user, "llvm", twin).stdout for twin in (program, "program.debug", "installed")}
-    assert len(texts) == 1
-    assert "ELF file" in user.fails("export", "--format=llvm", "--binary=installed",
-                                    "-o", "program.debug", status=2)
-    assert_hot_line_is_inlined(texts.pop())
 
 
 def assert_gcc_applies(user, gcc):
@@ -114,6 +95,11 @@ def test_gcc_keeps_the_counts_of_a_call_that_it_does_not_inline_again(user, samp
     assert max(map(int, re.findall(r"count (\d+) \(auto FDO\)", mix))) > 10000
 
 
+def share_of_traces(user, expected):
+    """Each trace counts as one draw, though it has many branches."""
+    return bounds.share(expected, user.json("show")["traces"])
+
+
 def test_counts_heads_and_call_targets_follow_the_programs_own(user, emulation):
     program = compile_program(user.home / "program", "calls.c", "-g")
     user.record(*BRANCHES, program)
@@ -122,8 +108,8 @@ def test_counts_heads_and_call_targets_follow_the_programs_own(user, emulation):
     line, often, seldom = map(int, re.search(r": (\d+) often:(\d+) seldom:(\d+)$", text,
                                              re.M).groups())
     assert (often, seldom) == (heads["often"], heads["seldom"])
-    assert often / seldom == pytest.approx(3, rel=0.1)
-    assert line == pytest.approx(often + seldom, rel=0.1)
+    assert seldom / (often + seldom) == share_of_traces(user, 1 / 4)
+    assert line / (line + often + seldom) == share_of_traces(user, 1 / 2)
 
 
 def test_a_loop_to_a_functions_start_is_no_call_and_recursion_is(user, emulation):
@@ -131,7 +117,7 @@ def test_a_loop_to_a_functions_start_is_no_call_and_recursion_is(user, emulation
     user.record(*BRANCHES, program)
     text = export(user, "llvm", program).stdout
     heads = {name: int(head) for name, head in re.findall(r"^(\w+):\d+:(\d+)$", text, re.M)}
-    assert 5 < heads["recurses"] / heads["loops"] < 20
+    assert heads["loops"] / (heads["loops"] + heads["recurses"]) == share_of_traces(user, 1 / 11)
 
 
 def test_bolt_sees_no_mismatch_in_calls_to_a_library(user, emulation):
@@ -151,37 +137,6 @@ def test_gcc_turns_the_frequent_target_into_a_direct_call(user, emulation, gcc):
     output_of(gcc, "-O2", "-g", "-c", "-fauto-profile=afdo", "-fdump-tree-optimized=dump",
               PROGRAMS / "calls.c", cwd=user.home)
     assert re.search(r"[=!]= often", (user.home / "dump").read_text())
-
-
-def test_nonsense_ranges_from_hardware_are_left_out(user):
-    program = compile_program(user.home / "program", "feedback.c", "-g", "-no-pie")
-    symbols = {name: int(address, 16) for address, name in
-               re.findall(r"^(\w+) [tT] (\w+)", output_of("nm", program), re.M)}
-    step, main = symbols["step"], symbols["main"]
-    branches = [(main + 1, step), (step + 9, step + 5), (step + 2, step + 1), (main, 0),
-                (0, perfdata.KERNEL), (perfdata.KERNEL + 9, step), (step + 9, 1 << 62)]
-    (user.home / "perf.data").write_bytes(perfdata.stream(
-        perfdata.mmap(0x400000, 1 << 20, 0, program), perfdata.sample(step, branches) * 50))
-    user.ctl("import", "-o", "out")
-    result = export(user, "bolt", program, "out")
-    assert re.findall(r"^F (\w+) (\w+)", result.stdout, re.M) == [(f"{step:x}", f"{step + 9:x}")]
-    assert "50.0% of the ranges" in result.stderr
-    assert export(user, "llvm", program, "out").stdout.startswith("step:")
-
-
-@pytest.mark.parametrize("gcc, version", [("12", 2), ("15.2", 2), ("16", 3)])
-def test_the_file_has_the_compilers_version(user, gcc, version):
-    export(user, "gcc", train(user, "-g"), "--gcc-version", gcc, "-o", "afdo")
-    assert struct.unpack_from("<4sI", (user.home / "afdo").read_bytes()) == (b"adcg", version)
-
-
-def test_clang_in_cc_is_not_taken_for_gcc(user):
-    program, major = train(user, "-g"), output_of("gcc", "-dumpfullversion").split(".")[0]
-    message = user.run("env", f"CC={LLVM}clang", "profctl", "export", "--format=gcc", "--binary",
-                       program, "-o", "afdo").stderr
-    assert f"for GCC {major}\n" in message
-    assert "--gcc-version" in user.run("env", "CC=/absent/gcc-15", "profctl", "export", "-oafdo",
-                                       "--format=gcc", "--binary", program, status=1).stderr
 
 
 @pytest.mark.parametrize("flags", ["-g", "-g -flto"])
@@ -216,39 +171,3 @@ def test_bolt_takes_the_profile(user, sampling):
     assert re.search(r"BOLT-INFO: [1-9]\d* out of \d+ functions .* non-empty execution", log)
     assert max(map(int, re.findall(r"Exec Count : (\d+)", log))) > 1000
     user.run("./bolted")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("form", ["gcc", "llvm", "bolt"])
-def test_merged_recordings_export_the_same_in_any_order(user, form, sampling):
-    program = train(user, "-g", sampling=sampling)
-    user.record(*sampling[:-1], 2000, program)
-    first, second = (info["id"] for info in user.json("list"))
-    for name, selection in ("a", [first, second]), ("b", [second, first]), ("one", [first]):
-        export(user, form, program, "-o", name, *selection)
-    a, b, one = ((user.home / name).read_bytes() for name in ("a", "b", "one"))
-    assert a == b != one
-
-
-def test_an_export_says_what_it_rests_on(user):
-    program = compile_program(user.home / "program", "feedback.c", "-g")
-    user.record("-F", 200, program)
-    used = user.rows("--by", "object")[str(program)]["selfSamples"]
-    message = export(user, "llvm", program).stderr
-    assert f"{used} of the {user.json('show')['samples']} samples" in message
-    assert "of its code" in message
-    assert "too few samples" in message and "no branch stacks" in message
-
-
-@pytest.mark.parametrize("form", ["gcc", "llvm", "bolt"])
-def test_a_mismatched_binary_is_refused_with_its_cause(user, tools, form):
-    program = train(user, "-s")
-    (user.home / "rebuilt").mkdir()
-    rebuilt = compile_program(user.home / "rebuilt/program", "feedback.c", "-g", "-O1")
-    for binary, cause in [(tools / "storm.sh", "libtool"), ("/etc/passwd", "not an ELF file"),
-                          (rebuilt, "another build"), (tools / "spin", "has no samples"),
-                          (program, "no symbols" if form == "bolt" else "no debug info")]:
-        message = user.fails("export", "--format", form, "--binary", binary, "-o", "profile")
-        assert cause in message and str(program) in message
-        assert not (user.home / "profile").exists()
-    assert str(program) in user.fails("export", "--format", form, "-o", "profile", status=2)

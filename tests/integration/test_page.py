@@ -1,9 +1,13 @@
 """The HTML export, in Chromium."""
 import shutil
+import sys
 
 import pytest
 
-from harness import compile_program
+from harness import SOURCE
+
+sys.path.append(str(SOURCE / "tests/offline"))
+from recordings import BLOCKED, MSEC, Recording  # noqa: E402
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--&amp;"
 
@@ -26,16 +30,18 @@ def page(chromium):
     assert chromium.errors() == []
 
 
-def test_zoom_search_inversion_and_the_table(user, page):
-    user.record("causes", "callers")
-    user.ctl("export", "--format", "html", "-o", "page.html")
-    rows = user.rows()
+def show(user, page, recording):
+    user.ctl("export", recording.write(user.home / "in"), "--format", "html", "-o", "page.html")
     page.open(user.home / "page.html")
 
+
+def test_zoom_search_inversion_and_the_table(user, page):
+    show(user, page, Recording().add("p;callers;often;shared", 60).add("p;callers;seldom", 15)
+         .add("p;callers;seldom;shared", 25))
+
     depth = page.find("often", 0.3)
-    assert page.frame(0.9, depth)[0] == "seldom"
-    assert float(page.frame(0.9, depth)[1].split("%")[0]) == pytest.approx(
-        100 * rows["seldom"]["total"], abs=0.011)
+    name, figures = page.frame(0.9, depth)
+    assert (depth, name) == (3, "seldom") and figures.startswith("40.00%")
     page.at("flame-canvas", 0.9, depth * 19 + 9).click().perform()
     assert page.frame(0.1, depth)[0] == "seldom" and "seldom" in page["zoom"].text
     page["reset"].click()
@@ -47,11 +53,7 @@ def test_zoom_search_inversion_and_the_table(user, page):
     plain = page.colour(0.3, depth + 1)
     page["search"].send_keys("/^(SHARED|often)$/")
     assert page.colour(0.3, depth + 1) != plain
-    stacks = user.stacks()
-    matching = stacks.where(lambda stack: {"shared", "often"} & set(stack)).total()
-    assert page["matches"].text.startswith("2 functions, ")
-    assert float(page["matches"].text[13:-1]) == pytest.approx(100 * matching / stacks.total(),
-                                                               abs=1)
+    assert page["matches"].text == "2 functions, 85.00%"
     page["search"].send_keys("\ue003" * 30, "/(/")
     assert page["search"].get_attribute("aria-invalid") == "true"
 
@@ -60,26 +62,22 @@ def test_zoom_search_inversion_and_the_table(user, page):
 
     page["functions-tab"].click()
     first = page.table("function-table")[1]
-    assert first[-1] == "shared"
-    assert float(first[0][:-1]) == pytest.approx(100 * rows["shared"]["self"], abs=0.011)
+    assert (first[0], first[-1]) == ("85.00%", "shared")
     page["function-table"].find_element("xpath", ".//button[.='Function']").click()
-    names = [row[-1] for row in page.table("function-table")[1:]]
-    assert names == sorted(names) and set(names) == set(rows)
+    assert [row[-1] for row in page.table("function-table")[1:]] == [
+        "callers", "often", "seldom", "shared"]
 
 
-def test_markup_stays_text_and_nothing_is_fetched(user, folder, page):
-    compile_program(folder / "program", "spin.c", "-DNAME=work")
-    user.run("objcopy", "--redefine-sym", "work=" + MARKUP.replace("=", ":").replace(" ", "/"),
-             folder / "program", "<b>")
-    user.record("./<b>", 0.3, MARKUP, "@DATA@\udcff")
-    user.ctl("export", "--format", "html", "-o", "page.html")
-    page.open(user.home / "page.html")
+def test_markup_stays_text_and_nothing_is_fetched(user, page):
+    words = ["./<b>", MARKUP, "@DATA@\udcff"]
+    recording = Recording(command=words[:2])
+    thread = recording.thread(recording.process("<b>", arguments=words))
+    show(user, page, recording.sample(thread, [recording.binary("/<b>").symbol(MARKUP)], 300))
 
-    name = MARKUP.replace("=", ":").replace(" ", "/")
     assert MARKUP in page["title"].get_attribute("textContent")
-    assert page.find(name, 0.5) > 1
+    assert page.find(MARKUP, 0.5) == 2
     page["functions-tab"].click()
-    assert page.table("function-table")[1][-2:] == ["<b>", name]
+    assert page.table("function-table")[1][-2:] == ["<b>", MARKUP]
     page["timeline-tab"].click()
     page.at("timeline-canvas", 0.6, 110).perform()
     assert MARKUP in page["details"].text
@@ -88,15 +86,20 @@ def test_markup_stays_text_and_nothing_is_fetched(user, folder, page):
 
 
 def test_the_timeline_zooms_and_both_themes_differ(user, page):
-    user.record("--off-cpu", "sh", "-c", "spin 0.3; sleep 0.3; true")
-    user.ctl("export", "--format", "html", "-o", "page.html")
-    page.open(user.home / "page.html")
+    recording = Recording(["cpu-clock", "off-cpu"])
+    shell = recording.process("sh", ended=600_000, arguments=["sh", "-c", "script"])
+    recording.thread(shell)
+    spin, sleep = (recording.thread(recording.process(
+        name, parent=shell, started=start, ended=start + 300_000, arguments=[name, "0.3"]))
+        for name, start in [("spin", 0), ("sleep", 300_000)])
+    recording.sample(spin, "spin", 299)
+    show(user, page, recording.sample(sleep, "nap", time=599_000, weight=299 * MSEC, flags=BLOCKED))
     light = page.colour(0.5, 0)
     page["theme"].click()
     assert sum(page.colour(0.5, 0)[:3]) < sum(light[:3]) / 2
 
     page["timeline-tab"].click()
-    assert {"spin 0.3", "sleep 0.3"} < {row[-1] for row in page.table("longest")}
+    assert {"spin 0.3", "sleep 0.3"} <= {row[-1] for row in page.table("longest")}
     page.at("timeline-canvas", 0.2, 130).perform()
     assert "spin 0.3" in page["details"].text
     page.at("timeline-canvas", 0.8, 130).click_and_hold().move_by_offset(100, 0).release().perform()
@@ -105,9 +108,9 @@ def test_the_timeline_zooms_and_both_themes_differ(user, page):
 
 
 def test_a_difference_is_coloured(user, page):
-    for factor in 0.5, 1:
-        user.record("-o", f"run{factor}", "causes", "regression", factor)
-    user.ctl("diff", "run0.5", "run1", "--format", "html", "-o", "page.html")
+    runs = [Recording().add("p;main;steady", 400).add("p;main;changing", n)
+            .write(user.home / str(n)) for n in (400, 800)]
+    user.ctl("diff", *runs, "--format", "html", "-o", "page.html")
     page.open(user.home / "page.html")
     depth = page.find("changing", 0.3)
     (red, _, blue, _), steady = page.colour(0.3, depth), page.colour(0.9, depth)

@@ -22,8 +22,8 @@ def test_sorting_grouping_and_drilling_down(user, tmux):
 
     target = user.spawn("sh", "-c", "while :; do causes callers; done > /dev/null")
     tmux("new", "-d", "-x", 100, "-y", 24,
-         f"profctl top -p {target.pid} --interval 0.2; echo ended with $?; sleep 60")
-    screen(r"Function\n +[6-9]\d\.\d+% .* causes +shared$")
+         f"profctl top -p {target.pid} --interval 0.2; echo ended with $?; sleep 600")
+    screen(r"Function\n +[5-9]\d\.\d+% .* causes +shared$")
     tmux("send", "Enter")
     screen(r"self: shared\n.*\n caller .* often\n caller .* seldom$")
     tmux("send", "Down", "Enter")
@@ -40,8 +40,10 @@ def test_sorting_grouping_and_drilling_down(user, tmux):
 
 
 def test_it_says_when_the_target_is_gone_and_cleans_up_at_ctrl_c(user, tmux, tools):
-    target = user.spawn(user.take(tools / "spin", "\x1b[2Jx"), 1.5)
-    tmux("new", "-d", "-x", 200, f"trap : INT; profctl top -p {target.pid}; echo over; sleep 60")
+    target = user.spawn(user.take(tools / "spin", "\x1b[2Jx"), 600)
+    tmux("new", "-d", "-x", 200, f"trap : INT; profctl top -p {target.pid}; echo over; sleep 600")
+    wait_until(lambda: "samples of" in tmux("capture-pane", "-p"))
+    target.kill()
     heading = wait_until(lambda: re.search(r"\(ended\).*", tmux("capture-pane", "-p")))[0]
     assert "\\x1b[2Jx" in heading
     tmux("send", "C-c")

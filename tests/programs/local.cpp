@@ -10,7 +10,7 @@ namespace app
 ATTRIBUTES static inline void crunch(long n)
 {
     for (long i = 0; i < n; i++)
-        sum += i;
+        sum += i; /* in crunch */
 }
 } // namespace app
 
@@ -23,7 +23,7 @@ template <class F> __attribute__((noinline)) static void run(F function, long n)
 int main(int argc, char **argv)
 {
     app::crunch(200000000L * argc);
-    run([](long i) { sum += i; }, 200000000L * argc);
+    run([](long i) { sum += i; }, 200000000L * argc); /* first lambda */
     run([](long i) { sum ^= i; }, 200000000L * argc);
     return 0;
 }

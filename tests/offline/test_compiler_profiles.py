@@ -1,0 +1,195 @@
+"""Profiles for GCC, clang and BOLT. By docs/counts.md, a sample or range of mean weight is 100."""
+import re
+import struct
+
+import pytest
+
+from compiled import PROGRAMS, Program, build, line_of, run
+from recordings import MSEC, Recording
+
+IN_MIX, HOT, STEP = line_of("in mix"), line_of("hot"), line_of("step")
+LOOP = STEP + 2
+SYMBOLIZER = "/usr/lib/llvm-19/bin/llvm-addr2line"
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("counts") / "program", "feedback.c", "-g")
+
+
+def start(program):
+    """Returns a recording, its thread, and the function from an address to a frame."""
+    recording = Recording()
+    return recording, recording.thread(recording.process("p")), program.add_to(recording)
+
+
+def sampled(program, as_built=None, weights=(MSEC, MSEC), tool="addr2line"):
+    """In `step`, 3 samples of its inlined call to `mix`, and 1 of its own loop."""
+    recording, thread, frame = start(program)
+    for lines, n, weight in zip([(IN_MIX, HOT), (LOOP,)], (3, 1), weights):
+        address = (as_built or program).address_at("step", *lines, tool=tool)
+        recording.sample(thread, [frame(address)], n, weight=weight)
+    return recording
+
+
+def export(profctl, form, program, *arguments, **options):
+    return profctl.run("export", "--format", form, "--binary", getattr(program, "path", program),
+                       *arguments, **options)
+
+
+def llvm_lines(text):
+    """Without discriminators, the functions' totals and heads, and lines that count nothing."""
+    text = re.sub(r"^( +\d+)\.\d+", r"\1", text, flags=re.M)
+    return sorted(re.sub(r"(\w):\d+(:\d+)?$", r"\1", line) for line in text.splitlines()
+                  if not line.endswith(": 0"))
+
+
+def expected_lines(in_mix, in_loop):
+    return sorted(["step", f" {LOOP - STEP}: {in_loop}", f" {HOT - STEP}: mix",
+                   f"  {IN_MIX - line_of('mix')}: {in_mix}"])
+
+
+@pytest.mark.parametrize("flags", [
+    "-gdwarf-4", "-g -gsplit-dwarf", "-g -flto", "-g -gz", "-g -static", "-g -no-pie",
+    "-g -fuse-ld=gold", "-g -fuse-ld=lld", "-g -fuse-ld=mold", "-g -Wl,--build-id=none",
+    "-g -shared -fPIC -DLIBRARY"])
+def test_lines_and_inlined_calls_are_found(profctl, tmp_path, flags):
+    if linker := re.search(r"-fuse-ld=(\w+)", flags):
+        run("ld." + linker[1], "--version")
+    program = build(tmp_path / "program", "feedback.c", *flags.split())
+    text = export(profctl, "llvm", program, sampled(program, tool=SYMBOLIZER)).stdout
+    assert llvm_lines(text) == expected_lines(300, 100)
+
+
+def test_counts_go_by_weight(profctl, program):
+    text = export(profctl, "llvm", program, sampled(program, weights=(1, 9))).stdout
+    assert llvm_lines(text) == expected_lines(100, 300)
+
+
+def test_a_stripped_copy_under_another_name_counts_for_its_original(profctl, program, tmp_path):
+    run("objcopy", "--only-keep-debug", program.path, "program.debug", cwd=tmp_path)
+    run("objcopy", "-S", "--add-gnu-debuglink=program.debug", program.path, "installed",
+        cwd=tmp_path)
+    recording = sampled(Program(tmp_path / "installed"), program)
+    for twin in program, "program.debug", "installed":
+        text = export(profctl, "llvm", twin, recording).stdout
+        assert llvm_lines(text) == expected_lines(300, 100)
+    assert "would replace" in export(profctl, "llvm", "installed", recording, "-o",
+                                     "program.debug", status=2).stderr
+
+
+def read_gcc_profile(data):
+    """Of version 2, by docs/counts.md: each count by its function, calls and line."""
+    position, counts = 12, {}
+
+    def take(layout):
+        nonlocal position
+        values = struct.unpack_from("<" + layout, data, position)
+        position += struct.calcsize("<" + layout)
+        return values
+
+    def read_instance(path):
+        name, n_lines, n_calls = take("III")
+        for _ in range(n_lines):
+            location, n_targets, count = take("IIQ")
+            take("IQQ" * n_targets)
+            counts[(*path, names[name], location >> 16)] = count
+        for _ in range(n_calls):
+            read_instance((*path, names[name], take("I")[0] >> 16))
+
+    names = [take(f"{take('I')[0]}s")[0][:-1].decode() for _ in range(take("III")[2])]
+    for _ in range(take("III")[2]):
+        take("Q")
+        read_instance(())
+    return {path: count for path, count in counts.items() if count}
+
+
+def test_gcc_12_gets_an_inlined_copys_counts_in_the_function_itself_too(profctl, program, tmp_path):
+    export(profctl, "gcc", program, sampled(program), "--gcc-version=12", "-o", "afdo")
+    inner = IN_MIX - line_of("mix")
+    assert read_gcc_profile((tmp_path / "afdo").read_bytes()) == {
+        ("step", LOOP - STEP): 100, ("step", HOT - STEP, "mix", inner): 300, ("mix", inner): 300}
+
+
+@pytest.mark.parametrize("gcc, version", [("12", 2), ("15.2", 2), ("16", 3)])
+def test_the_file_has_the_compilers_version(profctl, program, tmp_path, gcc, version):
+    export(profctl, "gcc", program, sampled(program), "--gcc-version", gcc, "-o", "afdo")
+    assert struct.unpack_from("<4sI", (tmp_path / "afdo").read_bytes()) == (b"adcg", version)
+
+
+def test_clang_in_cc_is_not_taken_for_gcc(profctl, program):
+    run("clang", "--version")
+    arguments = profctl, "gcc", program, sampled(program), "-o", "afdo"
+    profctl.environment["CC"] = "clang"
+    assert f"for GCC {run('gcc', '-dumpfullversion').split('.')[0]}\n" in export(*arguments).stderr
+    profctl.environment["CC"] = "/absent/gcc-15"
+    assert "--gcc-version" in export(*arguments, status=1).stderr
+
+
+def test_bolt_gets_samples_by_function_and_offset(profctl, program):
+    offsets = [program.address_at("step", *lines) - program.address("step")
+               for lines in [(IN_MIX, HOT), (LOOP,)]]
+    assert sorted(export(profctl, "bolt", program, sampled(program)).stdout.splitlines()) == sorted(
+        ["no_lbr", f"1 step/1 {offsets[0]:x} 300", f"1 step/1 {offsets[1]:x} 100"])
+
+
+def test_heads_and_call_targets_come_from_branches(profctl, tmp_path):
+    program = build(tmp_path / "program", "calls.c", "-g")
+    recording, thread, frame = start(program)
+    main = program.instructions("main")
+    call = next(address for address, text in main.items() if re.match(r"call +\*|blr", text))
+    after = min(address for address in main if address > call)
+    for name, n in ("often", 3), ("seldom", 1):
+        entry, last = program.address(name), max(program.instructions(name))
+        branches = [(max(main), call), (call, entry), (last, after)]
+        recording.trace(thread, [(frame(a), frame(b)) for a, b in branches], frame(after), n)
+
+    text = export(profctl, "llvm", program, recording).stdout
+    assert re.findall(r"^(often|seldom):\d+:(\d+)$", text, re.M) == [("often", "300"),
+                                                                     ("seldom", "100")]
+    assert re.search(r" often:300 seldom:100$", text, re.M)
+    assert f"B {call:x} {program.address('often'):x} 300 0" in export(profctl, "bolt", program,
+                                                                      recording).stdout
+
+
+def test_ranges_that_run_backwards_or_leave_their_function_are_left_out(profctl, program):
+    recording, thread, frame = start(program)
+    step, main = program.address("step"), program.address("main")
+    branches = [(main + 4, step), (step + 12, step + 8), (step + 4, step + 4), (main, step),
+                (step + 12, main)]
+    recording.trace(thread, [(frame(a), frame(b)) for a, b in branches], frame(main), 50)
+    result = export(profctl, "bolt", program, recording)
+    assert re.findall(r"^F .*", result.stdout, re.M) == [f"F {step:x} {step + 12:x} 10000"]
+    assert "50.0% of the ranges" in result.stderr
+
+
+@pytest.mark.parametrize("form", ["gcc", "llvm", "bolt"])
+def test_merged_recordings_export_the_same_in_any_order(profctl, program, tmp_path, form):
+    first, second = sampled(program), sampled(program, weights=(MSEC // 4, 5 * MSEC))
+    for name, selection in ("a", [first, second]), ("b", [second, first]), ("one", [first]):
+        export(profctl, form, program, "-o", name, *selection)
+    a, b, one = ((tmp_path / name).read_bytes() for name in ("a", "b", "one"))
+    assert a == b != one
+
+
+def test_an_export_says_what_it_rests_on(profctl, program):
+    message = export(profctl, "llvm", program, sampled(program).add("p;elsewhere", 6)).stderr
+    assert "4 of the 10 samples" in message and "of its code" in message
+    assert "too few samples" in message and "no branch stacks" in message
+
+
+@pytest.mark.parametrize("form", ["gcc", "llvm", "bolt"])
+def test_a_mismatched_binary_is_refused_with_its_cause(profctl, program, tmp_path, form):
+    run("objcopy", "-S", program.path, tmp_path / "program")
+    stripped = Program(tmp_path / "program")
+    recording = sampled(stripped, program)
+    (tmp_path / "rebuilt").mkdir()
+    rebuilt = build(tmp_path / "rebuilt/program", "feedback.c", "-g", "-O1")
+    for binary, cause in [(PROGRAMS / "storm.sh", "libtool"), ("/etc/passwd", "not an ELF file"),
+                          (rebuilt, "another build"), ("/bin/sh", "has no samples"),
+                          (stripped, "no symbols" if form == "bolt" else "no debug info")]:
+        message = export(profctl, form, binary, recording, "-o", "profile", status=1).stderr
+        assert cause in message and str(stripped.path) in message
+        assert not (tmp_path / "profile").exists()
+    assert str(stripped.path) in profctl.error("export", recording, "--format", form, "-o",
+                                               "profile", status=2)
