@@ -138,7 +138,29 @@ static void map_kernel(Export *export)
     }
 }
 
-/* Names the thread if the file has not, and returns its TID field. */
+static void write_name(Export *export, uint32_t pid, uint32_t tid, const char *name, uint16_t misc)
+{
+    uint64_t task = pair(pid, tid);
+    char shortened[TASK_NAME_SIZE];
+
+    snprintf(shortened, sizeof shortened, "%s", name);
+    perf_writer_add(&export->writer, PERF_RECORD_COMM, misc, &task, sizeof task, shortened);
+}
+
+/* A process is called by the last name of its main thread, which may have had no sample. */
+static void leave_process(Export *export, uint32_t id)
+{
+    const RecordingReader *recording = export->profile.recording;
+    const ProcessRow *process = &recording->processes.items[id - 1];
+    uint64_t main_id = map_get(&export->thread_by_tid, process->pid);
+    const ThreadRow *main_thread = main_id ? &recording->threads.items[main_id - 1] : NULL;
+
+    if (main_thread && main_thread->process == id && !streq(main_thread->name, process->name))
+        write_name(export, process->pid, process->pid, process->name, 0);
+    map_remove(&export->thread_by_tid, process->pid);
+}
+
+/* Gives the thread this row's name unless it has that in the file, and returns its TID field. */
 static uint64_t enter_thread(Export *export, uint32_t id)
 {
     const RecordingReader *recording = export->profile.recording;
@@ -149,23 +171,25 @@ static uint64_t enter_thread(Export *export, uint32_t id)
 
     const ThreadRow *thread = &recording->threads.items[id - 1];
     const ProcessRow *process = &recording->processes.items[thread->process - 1];
-    uint64_t task = pair(process->pid, thread->tid);
-    char name[TASK_NAME_SIZE];
+    uint32_t last_process = (uint32_t)map_get(&export->process_by_pid, process->pid);
 
     export->pid = process->pid;
     export->process = thread->process;
-    if (map_get(&export->process_by_pid, process->pid) != thread->process) {
+    if (last_process != thread->process) {
+        if (last_process)
+            leave_process(export, last_process);
         map_put(&export->process_by_pid, process->pid, thread->process);
-        snprintf(name, sizeof name, "%s", process->name);
-        perf_writer_add(&export->writer, PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC,
-                        &(uint64_t){ pair(process->pid, process->pid) }, sizeof task, name);
+        write_name(export, process->pid, process->pid, process->name, PERF_RECORD_MISC_COMM_EXEC);
     }
-    if (thread->tid != process->pid && map_get(&export->thread_by_tid, thread->tid) != id) {
-        map_put(&export->thread_by_tid, thread->tid, id);
-        snprintf(name, sizeof name, "%s", thread->name);
-        perf_writer_add(&export->writer, PERF_RECORD_COMM, 0, &task, sizeof task, name);
-    }
-    return task;
+
+    uint64_t last_thread = map_get(&export->thread_by_tid, thread->tid);
+    bool is_named_by_exec =
+        !last_thread && thread->tid == process->pid && streq(thread->name, process->name);
+
+    if (last_thread != id && !is_named_by_exec)
+        write_name(export, process->pid, thread->tid, thread->name, 0);
+    map_put(&export->thread_by_tid, thread->tid, id);
+    return pair(process->pid, thread->tid);
 }
 
 /* Maps the frame's binary into the current process if the file has not. */
@@ -321,6 +345,9 @@ static void write_recording(Export *export)
             VECTOR_FOREACH(sample, &profile->segment.samples)
                 write_sample(export, sample);
     }
+    for (uint32_t id = 1; id <= profile->recording->processes.n; id++)
+        if (map_get(&export->process_by_pid, profile->recording->processes.items[id - 1].pid) == id)
+            leave_process(export, id);
 }
 
 static int write_kallsyms(const Export *export, const char *path, Error *error)

@@ -7,6 +7,7 @@
 
 #define UNKNOWN_NAME "[unknown]"
 #define ANCESTORS_MAX 32
+#define EARLIER_ROWS_MAX 1024 /* of one thread */
 #define REMEMBER_EXITS_USEC ((int64_t)(2 * USEC_PER_SEC))
 
 static void set_name(char name[FULL_NAME_SIZE], const char *from)
@@ -31,12 +32,51 @@ static void remember_exit(Tasks *tasks, const Thread *thread, int64_t time)
         map_put(&tasks->exited[0], map_key(thread->process->pid, thread->tid), thread->row);
 }
 
+static void end_earlier_rows(Tasks *tasks, Thread *thread, int64_t time)
+{
+    for (uint32_t id = 1; id <= thread->earlier_rows.n; id++)
+        writer_update_thread(tasks->writer, thread->earlier_rows.items[id - 1],
+                             interner_text(&thread->earlier_names, id), time);
+    interner_free(&thread->earlier_names);
+    vector_free(&thread->earlier_rows);
+}
+
+/* Where the row for the thread's present name and origin is kept while it has others. */
+static uint32_t *earlier_row(Thread *thread)
+{
+    uint32_t id = intern(&thread->earlier_names, map_key(thread->origin.uid, thread->origin.cgroup),
+                         thread->name);
+
+    VECTOR_EXTEND(&thread->earlier_rows, id);
+    return &thread->earlier_rows.items[id - 1];
+}
+
+/* Precedes a change of the thread's name or origin. The row is used again if those come back. */
+static void leave_row(Tasks *tasks, Thread *thread, int64_t time)
+{
+    if (!thread->row)
+        return;
+    if (thread->earlier_rows.n > EARLIER_ROWS_MAX)
+        end_earlier_rows(tasks, thread, time);
+
+    uint32_t *kept = earlier_row(thread);
+    *kept = TAKE_VALUE(thread->row, 0);
+}
+
+static void thread_free(Thread *thread)
+{
+    interner_free(&thread->earlier_names);
+    vector_free(&thread->earlier_rows);
+    free(thread);
+}
+
 static void end_thread(Tasks *tasks, Thread *thread, int64_t time)
 {
+    end_earlier_rows(tasks, thread, time);
     writer_update_thread(tasks->writer, thread->row, thread->name, time);
     map_remove(&tasks->threads, thread->tid);
     LIST_REMOVE(thread, link);
-    free(thread);
+    thread_free(thread);
 }
 
 static void update_process_rows(Tasks *tasks, const Process *process)
@@ -164,7 +204,9 @@ static Thread *get_thread(Tasks *tasks, uint32_t pid, uint32_t tid, int64_t time
         return thread;
 
     Process *process = get_process(tasks, pid, time);
-    return start_thread(tasks, process, tid, process->name, TIME_UNKNOWN);
+    thread = start_thread(tasks, process, tid, process->name, TIME_UNKNOWN);
+    thread->is_name_guessed = true;
+    return thread;
 }
 
 static void apply_fork(Tasks *tasks, const CleanRecord *record, int64_t time)
@@ -197,7 +239,8 @@ static void rename_process(Tasks *tasks, Process *process, const char *name)
     update_process_rows(tasks, process);
 }
 
-static void rename_thread(Tasks *tasks, Thread *thread, const char *name)
+/* The samples that the thread's present row already has get the name too. */
+static void set_thread_name(Tasks *tasks, Thread *thread, const char *name)
 {
     set_name(thread->name, name);
     writer_update_thread(tasks->writer, thread->row, thread->name, TIME_UNKNOWN);
@@ -208,9 +251,20 @@ static void rename_thread(Tasks *tasks, Thread *thread, const char *name)
 static void apply_rename(Tasks *tasks, const CleanRecord *record, int64_t time)
 {
     Thread *thread = get_thread(tasks, record->pid, record->tid, time);
+    bool was_found = record->type == CLEAN_FOUND_THREAD;
 
-    if (!is_short_for(record->name, thread->name))
-        rename_thread(tasks, thread, record->name);
+    /* The thread was gone when the sampler looked for it in /proc. */
+    if (was_found && streq(record->name, UNKNOWN_NAME))
+        return;
+
+    bool corrects_guess = was_found && thread->is_name_guessed;
+    thread->is_name_guessed = false;
+    if (is_short_for(record->name, thread->name))
+        return;
+
+    if (thread->was_sampled && !corrects_guess)
+        leave_row(tasks, thread, time);
+    set_thread_name(tasks, thread, record->name);
 }
 
 static void apply_mmap(Tasks *tasks, const CleanRecord *record, int64_t time, MappedFile *file)
@@ -221,7 +275,7 @@ static void apply_mmap(Tasks *tasks, const CleanRecord *record, int64_t time, Ma
     /* The first is the executable. x86_64-linux-gnu-gcc and -ld differ only past the cut. */
     if (!process->space && slash && strlen(slash + 1) >= TASK_NAME_SIZE &&
         is_short_for(process->name, slash + 1))
-        rename_thread(tasks, get_thread(tasks, record->pid, record->pid, time), slash + 1);
+        set_thread_name(tasks, get_thread(tasks, record->pid, record->pid, time), slash + 1);
 
     space_map(&process->space,
               &(Mapping){ record->mmap.start, record->mmap.start + record->mmap.length,
@@ -246,6 +300,48 @@ static void apply_found_process(Tasks *tasks, const CleanRecord *record, int64_t
     process->parent_pid = record->parent_pid;
 }
 
+/* Ancestors get rows too, so that their totals have their descendants. A pid can be used again, so
+ * the line may be a circle. */
+static uint32_t row_of_parent(Tasks *tasks, const Process *process, int depth)
+{
+    Process *parent = process->parent_pid && depth < ANCESTORS_MAX
+                          ? map_get_pointer(&tasks->processes, process->parent_pid)
+                          : NULL;
+
+    if (!parent)
+        return 0;
+    return parent->row
+               ?: add_process_row(tasks, parent, row_of_parent(tasks, parent, depth + 1),
+                                  parent->origin);
+}
+
+static bool origins_are_equal(Origin a, Origin b)
+{
+    return a.uid == b.uid && a.cgroup == b.cgroup;
+}
+
+static uint32_t row_of_origin(Tasks *tasks, Process *process, Origin origin)
+{
+    VECTOR_FOREACH(row, &process->rows)
+        if (origins_are_equal(row->origin, origin))
+            return row->row;
+    return add_process_row(tasks, process, process->row ?: row_of_parent(tasks, process, 0),
+                           origin);
+}
+
+static uint32_t need_thread_row(Tasks *tasks, Thread *thread)
+{
+    Process *process = thread->process;
+
+    if (!thread->row && thread->earlier_rows.n > 0)
+        thread->row = *earlier_row(thread);
+    if (!thread->row)
+        add_thread_row(tasks, thread,
+                       tasks->uses_origins ? row_of_origin(tasks, process, thread->origin)
+                                           : process->row);
+    return thread->row;
+}
+
 static void apply_exit(Tasks *tasks, const CleanRecord *record, int64_t time)
 {
     Thread *thread = find_thread(tasks, record->pid, record->tid);
@@ -255,6 +351,9 @@ static void apply_exit(Tasks *tasks, const CleanRecord *record, int64_t time)
     Process *process = thread->process;
     bool is_last = LIST_FIRST(&process->threads) == thread && !LIST_NEXT(thread, link);
 
+    /* Samples can still come while the kernel tears the thread down. */
+    if (thread->was_sampled)
+        need_thread_row(tasks, thread);
     remember_exit(tasks, thread, time);
     if (!is_last) {
         end_thread(tasks, thread, time);
@@ -324,35 +423,6 @@ void tasks_apply(Tasks *tasks, const CleanRecord *record, int64_t time, MappedFi
     }
 }
 
-/* Ancestors get rows too, so that their totals have their descendants. A pid can be used again, so
- * the line may be a circle. */
-static uint32_t row_of_parent(Tasks *tasks, const Process *process, int depth)
-{
-    Process *parent = process->parent_pid && depth < ANCESTORS_MAX
-                          ? map_get_pointer(&tasks->processes, process->parent_pid)
-                          : NULL;
-
-    if (!parent)
-        return 0;
-    return parent->row
-               ?: add_process_row(tasks, parent, row_of_parent(tasks, parent, depth + 1),
-                                  parent->origin);
-}
-
-static bool origins_are_equal(Origin a, Origin b)
-{
-    return a.uid == b.uid && a.cgroup == b.cgroup;
-}
-
-static uint32_t row_of_origin(Tasks *tasks, Process *process, Origin origin)
-{
-    VECTOR_FOREACH(row, &process->rows)
-        if (origins_are_equal(row->origin, origin))
-            return row->row;
-    return add_process_row(tasks, process, process->row ?: row_of_parent(tasks, process, 0),
-                           origin);
-}
-
 uint32_t tasks_find(Tasks *tasks, const CleanRecord *record, int64_t time, Process **ret_process)
 {
     uint32_t pid = record->pid, tid = record->tid;
@@ -366,19 +436,19 @@ uint32_t tasks_find(Tasks *tasks, const CleanRecord *record, int64_t time, Proce
     }
 
     Thread *thread = get_thread(tasks, pid, tid, time);
-    if (tasks->uses_origins &&
-        !(thread->row && origins_are_equal(thread->origin, record->origin))) {
+    if (tasks->uses_origins && !origins_are_equal(thread->origin, record->origin)) {
+        leave_row(tasks, thread, time);
         thread->origin = record->origin;
-        add_thread_row(tasks, thread, row_of_origin(tasks, thread->process, record->origin));
     }
+    thread->was_sampled = true;
     *ret_process = thread->process->ended == TIME_UNKNOWN ? thread->process : NULL;
-    return thread->row;
+    return need_thread_row(tasks, thread);
 }
 
 void tasks_done(Tasks *tasks)
 {
     MAP_FOREACH(entry, &tasks->threads)
-        free(map_pointer(entry->value));
+        thread_free(map_pointer(entry->value));
     MAP_FOREACH(entry, &tasks->processes)
         process_unref(map_pointer(entry->value));
     texts_free(&tasks->cgroups);

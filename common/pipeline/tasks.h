@@ -3,7 +3,7 @@
 
 #include <sys/queue.h>
 
-#include "common/base/map.h"
+#include "common/base/intern.h"
 #include "common/pipeline/jit.h"
 #include "common/pipeline/space.h"
 #include "common/pipeline/stream.h"
@@ -36,11 +36,17 @@ typedef struct Process {
     LIST_HEAD(, Thread) threads;
 } Process;
 
+/* A thread has a row for each name and origin under which it was sampled. */
 struct Thread {
-    uint32_t tid, row;
-    Origin origin; /* of its row */
+    uint32_t tid;
+    uint32_t row; /* for `name` and `origin`; zero until a sample needs it */
+    Origin origin;
     int64_t started;
     char name[FULL_NAME_SIZE];
+    bool is_name_guessed; /* no record has named the thread, so it has its process's name */
+    bool was_sampled;
+    Interner earlier_names; /* scoped by origin */
+    IdVector earlier_rows;  /* numbered as `earlier_names` */
     Process *process;
     LIST_ENTRY(Thread) link;
 };
