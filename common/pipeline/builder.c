@@ -124,6 +124,20 @@ static bool is_newborn_thread(const Builder *builder, const CleanView *view)
                       "ret_from_fork");
 }
 
+/* The callers that were found through another version's CFI are not the real ones. */
+static void replace_overwritten_files(const CleanRecord *record, UserStack *stack)
+{
+    for (size_t i = 0; i < stack->n; i++) {
+        MappedFile *file = mapped_file_at(stack->frames[i].file, record->time);
+
+        if (file != stack->frames[i].file && record->sample.n_registers > 0) {
+            stack->n = i + 1;
+            stack->complete = false;
+        }
+        stack->frames[i].file = file;
+    }
+}
+
 static void find_user_stack(Builder *builder, Pending *pending)
 {
     const CleanView *view = &pending->view;
@@ -143,6 +157,7 @@ static void find_user_stack(Builder *builder, Pending *pending)
     else if (sample->n_registers == 0 && sample->n_user_chain > 0)
         unwind_chain(builder->architecture, pending->space, view->user_chain, sample->n_user_chain,
                      view->record.pid == view->record.tid, stack);
+    replace_overwritten_files(&view->record, stack);
     if (!stack->complete && is_newborn_thread(builder, view))
         stack->complete = true;
     if (stack->n == 0 || !process->is_starting)
@@ -305,16 +320,19 @@ static void add_sample(Builder *builder, const CleanView *view, int64_t time)
         store_pile(builder);
 }
 
-static uint32_t frame_at(Builder *builder, const Process *process, Place place)
+static uint32_t frame_at(Builder *builder, const Process *process, uint64_t time_nsec, Place place)
 {
     if (is_kernel_address(place))
         return tree_kernel_frame(&builder->tree, place_kernel_frame(place));
 
     const Mapping *mapping = process ? space_find(process->space, place) : NULL;
-    return tree_user_frame(&builder->tree,
-                           &(UserFrame){ mapping ? mapping->file : NULL,
-                                         mapping ? place - mapping->start + mapping->offset : 0,
-                                         place });
+    UserFrame frame = { .address = place };
+
+    if (mapping) {
+        frame.file = mapped_file_at(mapping->file, time_nsec);
+        frame.offset = place - mapping->start + mapping->offset;
+    }
+    return tree_user_frame(&builder->tree, &frame);
 }
 
 static void add_trace(Builder *builder, const CleanView *view, int64_t time)
@@ -322,6 +340,7 @@ static void add_trace(Builder *builder, const CleanView *view, int64_t time)
     const CleanTrace *from = &view->record.trace;
     RecordingTotals *totals = &builder->info->totals;
     SegmentBranch branches[LIMIT_BRANCHES];
+    uint64_t nsec = view->record.time;
     Process *process;
 
     if (from->kind == TRACE_UNREAD || from->kind == TRACE_LOST) {
@@ -342,12 +361,12 @@ static void add_trace(Builder *builder, const CleanView *view, int64_t time)
         return;
     }
 
-    trace.start = from->kind == TRACE_HARDWARE ? 0 : frame_at(builder, process, from->start);
+    trace.start = from->kind == TRACE_HARDWARE ? 0 : frame_at(builder, process, nsec, from->start);
     for (uint32_t i = 0; i < from->n_branches; i++) {
-        branches[i].from = frame_at(builder, process, view->branches[i].from);
-        branches[i].to = frame_at(builder, process, view->branches[i].to);
+        branches[i].from = frame_at(builder, process, nsec, view->branches[i].from);
+        branches[i].to = frame_at(builder, process, nsec, view->branches[i].to);
     }
-    trace.end = frame_at(builder, process, from->end);
+    trace.end = frame_at(builder, process, nsec, from->end);
 
     totals->traces++;
     totals->branch_entries += from->n_branches;

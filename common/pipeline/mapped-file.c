@@ -2,6 +2,7 @@
 
 #include <sys/auxv.h>
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
 
 MappedFile *mapped_file_new(FileKind kind, const char *path, const FileIdentity *identity, int fd)
@@ -27,6 +28,8 @@ void mapped_file_unref(MappedFile *file)
     if (--file->references > 0)
         return;
 
+    if (file->predecessor)
+        mapped_file_unref(file->predecessor);
     closep(&file->fd);
     binary_freep(&file->binary);
     free(file->path);
@@ -44,6 +47,23 @@ static void load_vdso(MappedFile *file)
         binary_from_memory(memcpy(image, header, size), size, &file->binary);
 }
 
+/* A file can wait to be read for as long as the recorder lags. */
+static void check_status(MappedFile *file)
+{
+    const struct stat *before = &file->status;
+    struct stat now;
+
+    if (fstat(file->fd, &now) < 0 || now.st_size != before->st_size ||
+        timespec_nsec(now.st_mtim) != timespec_nsec(before->st_mtim)) {
+        if (file->binary)
+            binary_free(TAKE_PTR(file->binary));
+    } else if (timespec_nsec(now.st_ctim) != timespec_nsec(before->st_ctim) &&
+               now.st_nlink == before->st_nlink) {
+        /* It was renamed, say, or written over by a copy that keeps times. */
+        file->valid_from_nsec = monotonic_nsec();
+    }
+}
+
 void mapped_file_load(MappedFile *file)
 {
     if (file->kind == FILE_VDSO && !file->binary)
@@ -52,9 +72,11 @@ void mapped_file_load(MappedFile *file)
         return;
 
     file->is_data = binary_read(file->fd, &file->binary) == -ENOEXEC;
+    if (file->status.st_mode)
+        check_status(file);
     closep(&file->fd);
 
-    /* It may have been overwritten since it was opened. */
+    /* A build-id shows by itself whether the file was overwritten since it was opened. */
     size_t size = file->identity.build_id_size;
     if (file->binary && size > 0 &&
         (file->binary->build_id_size != size ||
@@ -62,4 +84,14 @@ void mapped_file_load(MappedFile *file)
         binary_free(TAKE_PTR(file->binary));
 
     file->memory = file->binary ? file->binary->memory : 0;
+}
+
+MappedFile *mapped_file_at(MappedFile *file, uint64_t time_nsec)
+{
+    if (!file || !file->binary || time_nsec >= file->valid_from_nsec)
+        return file;
+
+    if (!file->predecessor)
+        file->predecessor = mapped_file_new(FILE_ON_DISK, file->path, &(FileIdentity){}, -1);
+    return file->predecessor;
 }

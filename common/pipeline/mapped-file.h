@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 #include "common/elf/binary.h"
 #include "common/pipeline/decode.h"
@@ -20,6 +21,12 @@ typedef struct MappedFile {
     char *path;
     FileIdentity identity;
 
+    /* A file without a build-id may have been written over since it was mapped. What was read of it
+     * is known to have been there only from this time on, by the records' clock. */
+    uint64_t valid_from_nsec;
+    struct stat status; /* from which that was judged; zeroed if the file was not */
+    struct MappedFile *predecessor;
+
     int fd;         /* open only until the file is loaded */
     Binary *binary; /* NULL if it could not be read */
     bool is_data;   /* readable, but not ELF */
@@ -33,6 +40,18 @@ void mapped_file_unref(MappedFile *file);
 
 /* Reads the binary and closes the descriptor. Does nothing the second time. */
 void mapped_file_load(MappedFile *file);
+
+/* What a mapping of FILE held at that time: FILE, or an unreadable file of the same path, which
+ * FILE owns. FILE is loaded, or NULL. */
+MappedFile *mapped_file_at(MappedFile *file, uint64_t time_nsec);
+
+/* A file's time stamp. Those before 1970 or after 2116 are moved into that range. */
+static inline int64_t timespec_nsec(struct timespec time)
+{
+    const int64_t second = 1000000000, latest = INT64_MAX / 2 / second;
+
+    return time.tv_sec < 0 ? 0 : MIN(time.tv_sec, latest) * second + time.tv_nsec;
+}
 
 /* By the name that the kernel gives a mapping. */
 static inline bool mapping_is_of_file(const char *path)

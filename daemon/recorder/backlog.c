@@ -6,6 +6,12 @@
 #define BYTES_MAX (64 * MIB)
 #define READ_BYTES MIB
 
+void backlog_done(TraceBacklog *backlog)
+{
+    vector_free(&backlog->bytes);
+    vector_free(&backlog->waiting);
+}
+
 static int compare_newest_first(const void *left, const void *right)
 {
     return COMPARE(((const WaitingTrace *)right)->time, ((const WaitingTrace *)left)->time);

@@ -16,6 +16,8 @@ typedef struct TraceBacklog {
     VECTOR(WaitingTrace) waiting; /* the newest first */
 } TraceBacklog;
 
+void backlog_done(TraceBacklog *backlog);
+
 /* Takes what FD has, without blocking. */
 void backlog_read(TraceBacklog *backlog, int fd);
 

@@ -1,6 +1,9 @@
 /* A path is only a hint: the file may have been replaced, and the process may be gone along with
  * its /proc entry. So several places are tried, and a file counts only if it is the one that the
- * kernel described. No root is kept open, which would keep a build from unmounting it. */
+ * kernel described. No root is kept open, which would keep a build from unmounting it.
+ *
+ * An inode's number does not tell whether the file was written over. So without a build-id, a file
+ * names only the samples that are later than its last change. */
 #include "daemon/recorder/finder.h"
 
 #include <elfutils/libdwelf.h>
@@ -23,6 +26,14 @@
 /* For this long, a path with the same build-id is taken to have the same symbols too. */
 #define TRUST_NSEC (20 * NSEC_PER_MSEC)
 
+/* A change can be this much later than its time stamp: by the longest tick of the kernel's clock,
+ * or on a file system that keeps whole seconds, by FAT's two. */
+#define STAMP_LAG_NSEC ((int64_t)(10 * NSEC_PER_MSEC))
+#define COARSE_STAMP_LAG_NSEC ((int64_t)(2 * NSEC_PER_SEC))
+
+/* Less than this is the noise of reading two clocks. */
+#define CLOCK_STEP_NSEC ((int64_t)NSEC_PER_MSEC)
+
 /* Files that nothing maps are kept for the next process, up to these. */
 #define IDLE_FILES_MAX 512
 #define IDLE_BYTES_MAX (128 * MIB)
@@ -39,6 +50,8 @@ typedef struct Search {
     const FileIdentity *identity;
     uint32_t uid;
     uint64_t key; /* a hash of those three */
+    uint32_t tid; /* that mapped the file... */
+    int64_t time; /* ...at this time */
     bool is_deleted, is_data;
 } Search;
 
@@ -142,6 +155,78 @@ static MappedFile *find_memory(Finder *finder, const CleanRecord *record, const 
                                              &(FileIdentity){}, -1));
 }
 
+static ClockReading read_clocks(const Finder *finder)
+{
+    ClockReading now;
+
+    if (finder->read_clocks)
+        return finder->read_clocks();
+
+    /* In this order, a delay between the two makes files seem newer, which is the safe side. */
+    now.realtime = (int64_t)clock_nsec(CLOCK_REALTIME);
+    now.monotonic = (int64_t)monotonic_nsec();
+    return now;
+}
+
+/* Returns the monotonic time. TIME is the current record's. */
+static int64_t follow_clocks(Finder *finder, int64_t time)
+{
+    ClockReading now = read_clocks(finder);
+    int64_t offset = now.realtime - now.monotonic;
+
+    if (time >= finder->step_nsec)
+        finder->lowest_offset = finder->offset;
+    if (offset > finder->offset + CLOCK_STEP_NSEC)
+        finder->step_nsec = now.monotonic;
+    finder->lowest_offset = MIN(finder->lowest_offset, offset);
+    finder->offset = offset;
+    return now.monotonic;
+}
+
+/* When a file last changed, by the records' clock. */
+typedef struct LastChange {
+    int64_t latest;   /* it was not after this */
+    bool is_recent;   /* another change now could leave the same time stamps */
+    bool is_modified; /* its contents are stamped later than the mapping */
+} LastChange;
+
+static LastChange find_last_change(const Search *search, const struct stat *status)
+{
+    Finder *finder = search->finder;
+    int64_t now = follow_clocks(finder, search->time);
+    int64_t lag = status->st_ctim.tv_nsec == 0 ? COARSE_STAMP_LAG_NSEC : STAMP_LAG_NSEC;
+    int64_t changed = timespec_nsec(status->st_ctim);
+    int64_t modified = MIN(timespec_nsec(status->st_mtim), changed);
+
+    /* Anyone can set the mtime back, but only the mtime is left alone by an unlink. */
+    int64_t stamp = status->st_nlink == 0 ? modified : changed;
+
+    /* A stamp in the future is from another clock, but the file is as it is from now on. */
+    return (LastChange){ .latest = MIN(stamp - finder->lowest_offset, now) + lag,
+                         .is_recent = llabs(stamp - finder->offset - now) < lag,
+                         .is_modified = modified - finder->lowest_offset > search->time };
+}
+
+static int open_executable(const Search *search)
+{
+    _cleanup_free_ char *link = must_asprintf("/proc/%u/exe", search->tid);
+
+    if (!search->finder->has_opener)
+        return open(link, O_PATH | O_CLOEXEC);
+    return opener_ask(
+        &(OpenerRequest){ .type = OPEN_EXECUTABLE, .task = search->tid, .uid = search->uid });
+}
+
+/* The kernel lets nobody write to a program while it runs. */
+static bool is_still_running(const Search *search, const struct stat *status)
+{
+    _cleanup_close_ int fd = open_executable(search);
+    struct stat running;
+
+    return fd >= 0 && fstat(fd, &running) == 0 && running.st_dev == status->st_dev &&
+           running.st_ino == status->st_ino;
+}
+
 /* The opener's descriptors are readable already, and we could not open them again. */
 static int open_for_reading(const Search *search, int handle)
 {
@@ -151,37 +236,95 @@ static int open_for_reading(const Search *search, int handle)
                                       : open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-/* Takes over PATH_FD, which may be an error. Opening a device or FIFO for real could block. */
-static MappedFile *try_file(const Search *search, int path_fd)
+/* Stands for a path and the version of the file there: an inode can be written over, and a build-id
+ * does not cover the symbol table. */
+static uint64_t hash_version(const Search *search, const struct stat *status)
+{
+    uint64_t version[] = { status->st_dev,          status->st_ino,
+                           status->st_size,         status->st_ctim.tv_sec,
+                           status->st_ctim.tv_nsec, search->identity->build_id_size };
+
+    return XXH3_64bits_withSeed(search->path, strlen(search->path),
+                                XXH3_64bits(version, sizeof version))
+               ?: 1;
+}
+
+/* Returns a readable descriptor, or -1 unless the file has the identity that is wanted. */
+static int open_matching(const Search *search, int handle)
 {
     const FileIdentity *identity = search->identity;
+    _cleanup_close_ int fd = open_for_reading(search, handle);
+
+    if (fd < 0 || !(identity->build_id_size > 0 ? has_build_id : has_generation)(fd, identity))
+        return -1;
+    return TAKE_FD(fd);
+}
+
+static MappedFile *new_file(const Search *search, int fd, const struct stat *status,
+                            int64_t valid_from)
+{
+    MappedFile *file = mapped_file_new(FILE_ON_DISK, search->path, search->identity, fd);
+
+    if (search->identity->build_id_size == 0) {
+        file->status = *status;
+        file->valid_from_nsec = (uint64_t)MAX(valid_from, 0);
+    }
+    return file;
+}
+
+static MappedFile *open_cached(const Search *search, int handle, const struct stat *status,
+                               int64_t valid_from)
+{
     Finder *finder = search->finder;
-    _cleanup_close_ int handle = path_fd;
-    struct stat status;
-
-    if (handle < 0 || fstat(handle, &status) < 0 || !S_ISREG(status.st_mode) ||
-        (identity->build_id_size == 0 && status.st_ino != identity->inode))
-        return NULL;
-
-    /* An inode can be written over, and a build-id does not cover the symbol table. */
-    uint64_t version[] = { status.st_dev, status.st_ino, status.st_size, status.st_ctim.tv_sec,
-                           status.st_ctim.tv_nsec };
-    uint64_t key = XXH3_64bits_withSeed(search->path, strlen(search->path),
-                                        XXH3_64bits(version, sizeof version))
-                       ?: 1;
+    uint64_t key = hash_version(search, status);
     MappedFile *file =
         map_get(&finder->latest, search->key) == key ? find_cached(finder, key) : NULL;
     if (file)
         return file;
 
-    _cleanup_close_ int fd = open_for_reading(search, handle);
-    if (fd < 0 || !(identity->build_id_size > 0 ? has_build_id : has_generation)(fd, identity))
+    _cleanup_close_ int fd = open_matching(search, handle);
+    if (fd < 0)
         return NULL;
 
     remember(&finder->latest, search->key, key);
     return find_cached(finder, key)
-               ?: add_cached(finder, key,
-                             mapped_file_new(FILE_ON_DISK, search->path, identity, TAKE_FD(fd)));
+               ?: add_cached(finder, key, new_file(search, TAKE_FD(fd), status, valid_from));
+}
+
+/* For a file that was changed about when it was mapped, such as a program fresh from the linker.
+ * Its time stamps may not show a further change, so it is read at once, for this mapping alone. */
+static MappedFile *read_uncached(const Search *search, int handle, const struct stat *status,
+                                 const LastChange *change)
+{
+    int fd = open_matching(search, handle);
+    if (fd < 0)
+        return NULL;
+
+    MappedFile *file = new_file(search, fd, status, change->latest);
+    mapped_file_load(file);
+    if (!change->is_modified && is_still_running(search, status))
+        file->valid_from_nsec = 0;
+    return file;
+}
+
+/* Takes over PATH_FD, which may be an error. Opening a device or FIFO for real could block. */
+static MappedFile *try_file(const Search *search, int path_fd)
+{
+    _cleanup_close_ int handle = path_fd;
+    struct stat status;
+
+    if (handle < 0 || fstat(handle, &status) < 0 || !S_ISREG(status.st_mode))
+        return NULL;
+    if (search->identity->build_id_size > 0)
+        return open_cached(search, handle, &status, 0);
+    if (status.st_ino != search->identity->inode)
+        return NULL;
+
+    LastChange change = find_last_change(search, &status);
+    if (change.is_recent ||
+        (change.latest > search->time && !change.is_modified && is_still_running(search, &status)))
+        return read_uncached(search, handle, &status, &change);
+    return open_cached(search, handle, &status, change.latest);
 }
 
 static MappedFile *try_opener(Search *search, int type, uint32_t task)
@@ -211,19 +354,16 @@ static MappedFile *try_root(Search *search, uint32_t task)
 }
 
 /* A deleted file or a memfd can still be reached as the executable, or through a descriptor. */
-static MappedFile *try_process(Search *search, uint32_t tid)
+static MappedFile *try_process(Search *search)
 {
-    if (search->finder->has_opener)
-        return try_opener(search, OPEN_EXECUTABLE, tid)
-                   ?: search->is_deleted ? try_opener(search, OPEN_DELETED, tid)
-                                         : NULL;
+    MappedFile *file = try_file(search, open_executable(search));
 
-    _cleanup_free_ char *exe = must_asprintf("/proc/%u/exe", tid);
-    MappedFile *file = try_file(search, open(exe, O_PATH | O_CLOEXEC));
     if (file || !search->is_deleted)
         return file;
+    if (search->finder->has_opener)
+        return try_opener(search, OPEN_DELETED, search->tid);
 
-    _cleanup_free_ char *folder = must_asprintf("/proc/%u/fd", tid);
+    _cleanup_free_ char *folder = must_asprintf("/proc/%u/fd", search->tid);
     _cleanup_(closedirp) DIR *descriptors = open_directory_at(AT_FDCWD, folder);
     const char *name;
 
@@ -265,7 +405,7 @@ static MappedFile *try_everywhere(Search *search, const CleanRecord *record)
 
     /* A process that is gone most likely had its parent's root. */
     for (int i = 0; !file && task && i < ANCESTORS_MAX; i++) {
-        file = try_root(search, task) ?: i == 0 ? try_process(search, task) : NULL;
+        file = try_root(search, task) ?: i == 0 ? try_process(search) : NULL;
         task = (uint32_t)map_get(&search->finder->parents, i == 0 ? record->pid : task);
     }
     return file ?: try_root(search, 0) ?: try_latest(search);
@@ -276,7 +416,12 @@ static MappedFile *find_file(Finder *finder, const CleanRecord *record, const ch
     const FileIdentity *identity = &record->mmap.identity;
     _cleanup_free_ char *path = must_strdup(shown_path);
     size_t stem = strlen(path) - MIN(strlen(path), strlen(DELETED_SUFFIX));
-    Search search = { finder, path, identity, record->origin.uid,
+    Search search = { finder,
+                      path,
+                      identity,
+                      record->origin.uid,
+                      .tid = record->tid,
+                      .time = (int64_t)record->time,
                       .is_deleted = streq(path + stem, DELETED_SUFFIX) };
 
     if (search.is_deleted)
@@ -292,6 +437,27 @@ static MappedFile *find_file(Finder *finder, const CleanRecord *record, const ch
     return file;
 }
 
+void finder_start(Finder *finder)
+{
+    ClockReading now = read_clocks(finder);
+
+    finder->offset = finder->lowest_offset = now.realtime - now.monotonic;
+    elf_version(EV_CURRENT);
+}
+
+void finder_done(Finder *finder)
+{
+    MAP_FOREACH(entry, &finder->files) {
+        CachedFile *cached = map_pointer(entry->value);
+
+        mapped_file_unref(cached->file);
+        free(cached);
+    }
+    map_free(&finder->files);
+    map_free(&finder->latest);
+    map_free(&finder->parents);
+}
+
 MappedFile *finder_take(Finder *finder, const CleanView *view)
 {
     const CleanRecord *record = &view->record;
@@ -303,6 +469,8 @@ MappedFile *finder_take(Finder *finder, const CleanView *view)
     } else if (record->type == CLEAN_FORGET ||
                (record->type == CLEAN_EXIT && record->pid == record->tid)) {
         map_remove(&finder->parents, record->pid);
+    } else if (record->type == CLEAN_PROGRESS) {
+        follow_clocks(finder, (int64_t)record->time);
     } else if (record->type == CLEAN_MMAP) {
         return (mapping_is_of_file(view->path) ? find_file : find_memory)(finder, record,
                                                                           view->path);

@@ -6,16 +6,29 @@
 #include "common/pipeline/mapped-file.h"
 #include "common/pipeline/stream.h"
 
-/* A zeroed one is ready. */
-typedef struct Finder {
-    bool has_opener; /* at FD_OPENER */
+/* One moment, in nanoseconds. Files are stamped by the first clock, and records by the second. */
+typedef struct ClockReading {
+    int64_t realtime, monotonic;
+} ClockReading;
 
-    /* Private. */
-    Map files;   /* by a hash of path and version */
+/* A zeroed one needs finder_start(). */
+typedef struct Finder {
+    bool has_opener;                   /* at FD_OPENER */
+    ClockReading (*read_clocks)(void); /* NULL for the system's */
+
+    /* Private. An offset is the real time less the monotonic one. */
+    int64_t offset;
+    int64_t lowest_offset; /* that was in force at any time since the current record */
+    int64_t step_nsec;     /* when the real time was last seen to have stepped forward */
+    Map files;             /* by a hash of path and version */
     Map latest;  /* the last of those hashes that matched a path, an identity and a user */
     Map parents; /* by pid */
     uint64_t uses;
 } Finder;
+
+/* Notes the clocks, so that a later step of the real time is seen as one. */
+void finder_start(Finder *finder);
+void finder_done(Finder *finder);
 
 /* Takes each record in turn. For a CLEAN_MMAP, returns a reference to its file. */
 MappedFile *finder_take(Finder *finder, const CleanView *view);

@@ -26,6 +26,7 @@ struct Intake {
     Finder finder;
     TraceBacklog traces;
 
+    pthread_t thread;
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     STAILQ_HEAD(, Batch) queue;
@@ -124,7 +125,6 @@ static void *run(void *userdata)
 int intake_start(const RecorderJob *job, Arena *arena, Intake **ret)
 {
     _cleanup_free_ Intake *intake = NEW(Intake);
-    pthread_t thread;
 
     intake->finder.has_opener = job->has_opener;
     intake->reads_arguments = job->reads_arguments;
@@ -136,14 +136,25 @@ int intake_start(const RecorderJob *job, Arena *arena, Intake **ret)
     pthread_mutex_init(&intake->mutex, NULL);
     pthread_cond_init(&intake->changed, NULL);
     STAILQ_INIT(&intake->queue);
-    elf_version(EV_CURRENT);
+    finder_start(&intake->finder);
 
-    int r = -pthread_create(&thread, NULL, run, intake);
+    int r = -pthread_create(&intake->thread, NULL, run, intake);
     if (r < 0)
         return r;
 
     *ret = TAKE_PTR(intake);
     return 0;
+}
+
+void intake_free(Intake *intake)
+{
+    pthread_join(intake->thread, NULL);
+    pthread_cond_destroy(&intake->changed);
+    pthread_mutex_destroy(&intake->mutex);
+    finder_done(&intake->finder);
+    backlog_done(&intake->traces);
+    map_free(&intake->arguments.wanted);
+    free(intake);
 }
 
 int intake_next(Intake *intake, uint64_t deadline_nsec, Batch **ret)

@@ -22,5 +22,8 @@ typedef struct Intake Intake;
 /* The thread runs until the stream or the process ends. */
 int intake_start(const RecorderJob *job, Arena *arena, Intake **ret);
 
+/* Only after intake_next() has returned 0. */
+void intake_free(Intake *intake);
+
 /* Returns 1 with a batch, 0 at the end of the stream, or -ETIMEDOUT at DEADLINE_NSEC. */
 int intake_next(Intake *intake, uint64_t deadline_nsec, Batch **ret);
