@@ -30,6 +30,7 @@ enum {
     FEATURE_EVENT_NAMES = 12,
     FEATURE_BRANCH_STACKS = 15,
     FEATURE_FOLDER = 24,
+    FEATURE_CLOCKS = 29,
 };
 
 /* The records that perf adds to the kernel's. */
@@ -56,3 +57,6 @@ typedef struct PerfBuildId {
 } PerfBuildId;
 
 #define MISC_BUILD_ID_SIZE (1 << 15)
+
+/* In a PERF_RECORD_LOST_SAMPLES: the user's own --filter dropped them. */
+#define MISC_SAMPLES_FILTERED (1 << 15)

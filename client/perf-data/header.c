@@ -152,6 +152,11 @@ static int take_feature(PerfFacts *facts, uint64_t feature, Cursor cursor, Error
     case FEATURE_EVENT_NAMES:
         take_event_names(facts, &cursor);
         break;
+    case FEATURE_CLOCKS:
+        cursor_u64(&cursor); /* the version, and which clock it is */
+        facts->reference_realtime = cursor_u64(&cursor);
+        facts->reference_time = cursor_u64(&cursor);
+        break;
     case FEATURE_FOLDER:
         return error_set(error, -EOPNOTSUPP,
                          "it is part of a folder from 'perf record --threads'; make one file of "
@@ -240,6 +245,11 @@ int perf_read_fact(PerfFacts *facts, const struct perf_event_header *record, Err
     default:
         return 0;
     }
+}
+
+int perf_facts_find_event(const PerfFacts *facts, uint64_t id)
+{
+    return (int)map_get(&facts->event_by_id, id) - 1;
 }
 
 int perf_facts_decode(const PerfFacts *facts, const struct perf_event_header *record,

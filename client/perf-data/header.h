@@ -16,12 +16,29 @@ typedef struct PerfEvent {
     char *name; /* NULL if the file has none */
 } PerfEvent;
 
+/* perf adds it for the records that are not samples. */
+static inline bool perf_event_is_dummy(const PerfEvent *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
+/* As from --call-graph lbr. */
+static inline bool perf_event_has_call_stacks(const PerfEvent *event)
+{
+    return (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) &&
+           (event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+}
+
 /* A zeroed one is empty, and needs `info`. */
 typedef struct PerfFacts {
     RecordingInfo *info; /* gets the host and the command */
     VECTOR(PerfEvent) events;
     bool is_stream;     /* as perf writes to a pipe */
     bool is_unfinished; /* perf was killed, so the data ends anywhere and no features follow */
+
+    /* One moment, in nanoseconds since 1970 and by the records' clock. Zero without `perf record
+     * -k`. */
+    uint64_t reference_realtime, reference_time;
 
     /* Private. */
     Map event_by_id;
@@ -39,6 +56,9 @@ void perf_facts_done(PerfFacts *facts);
 /* Returns the index of the record's event. */
 int perf_facts_decode(const PerfFacts *facts, const struct perf_event_header *record,
                       PerfRecord *ret, Error *error);
+
+/* Returns the index of the event that has this id, or -1. */
+int perf_facts_find_event(const PerfFacts *facts, uint64_t id);
 
 /* Empty if the file lists none. */
 FileIdentity perf_facts_build_id(PerfFacts *facts, const char *path);

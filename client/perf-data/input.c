@@ -21,6 +21,15 @@ static int spool(FILE **input, Error *error)
     return 0;
 }
 
+static struct timespec find_birth(int fd)
+{
+    struct statx status;
+
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &status) < 0 || !(status.stx_mask & STATX_BTIME))
+        return (struct timespec){};
+    return (struct timespec){ status.stx_btime.tv_sec, status.stx_btime.tv_nsec };
+}
+
 int perf_input_open(PerfInput *ret, const char *path, Error *error)
 {
     _cleanup_(fclosep) FILE *input = streq(path, "-") ? stdin : fopen(path, "re");
@@ -44,7 +53,7 @@ int perf_input_open(PerfInput *ret, const char *path, Error *error)
     if (data == MAP_FAILED)
         return error_set_errno(error, "%m");
 
-    *ret = (PerfInput){ data, size, status.st_mtim };
+    *ret = (PerfInput){ data, size, status.st_mtim, find_birth(fileno(input)) };
     return 0;
 }
 

@@ -10,6 +10,7 @@ typedef struct PerfInput {
     const void *data;
     size_t size;
     struct timespec written;
+    struct timespec created; /* zero if the file system does not tell */
 } PerfInput;
 
 /* PATH may be "-". The message does not name it. */

@@ -1,6 +1,7 @@
 #include "client/perf-data/kernel.h"
 
 #include "client/perf-data/format.h"
+#include "common/base/clock.h"
 #include "common/base/io.h"
 
 /* perf often lets the kernel reach up to the first module, which would tell where it was. */
@@ -43,6 +44,7 @@ void perf_kernel_add_mmap(PerfKernel *kernel, const PerfRecord *record)
 
     if (anchor && !kernel->anchor) {
         kernel->anchor = must_strdup(anchor);
+        kernel->identity = record->mmap.identity;
         kernel->anchor_address = record->mmap.offset;
         /* Old versions start it at the per-CPU variables, near zero. */
         start = start >> 63 ? start : record->mmap.offset;
@@ -77,13 +79,14 @@ static uint64_t find_anchor(const char *text, const char *name)
     return 0;
 }
 
-static void add_names(PerfKernel *kernel, const KernelSymbols *names, uint64_t shift)
+static void add_names(PerfKernel *kernel, const KernelSymbols *names, uint64_t shift,
+                      bool with_modules)
 {
     for (const KernelSymbol *from = names->items; from < names->items + names->n; from++) {
         const char *owner = names->strings + from->module;
         KernelSymbol symbol = { from->address + (*owner ? 0 : shift), .size = from->size };
 
-        if (*owner && shift)
+        if (*owner && (shift || !with_modules))
             continue;
         symbol.name = add_string(kernel, names->strings + from->name);
         symbol.module = add_string(kernel, owner);
@@ -91,7 +94,7 @@ static void add_names(PerfKernel *kernel, const KernelSymbols *names, uint64_t s
     }
 }
 
-int perf_kernel_read_names(PerfKernel *kernel, const char *path, Error *error)
+static int read_names(PerfKernel *kernel, const char *path, bool with_modules, Error *error)
 {
     _cleanup_vector_ Buffer packed = {};
     _cleanup_free_ char *text = NULL;
@@ -109,9 +112,34 @@ int perf_kernel_read_names(PerfKernel *kernel, const char *path, Error *error)
                          path);
 
     add_names(kernel, &names,
-              anchor && kernel->anchor_address ? kernel->anchor_address - anchor : 0);
+              anchor && kernel->anchor_address ? kernel->anchor_address - anchor : 0, with_modules);
     kernel->has_names = true;
     return 0;
+}
+
+int perf_kernel_read_names(PerfKernel *kernel, const char *path, Error *error)
+{
+    return read_names(kernel, path, true, error);
+}
+
+static bool is_running_kernel(const FileIdentity *identity)
+{
+    _cleanup_close_ int fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
+    _cleanup_free_ char *notes = NULL;
+    size_t size = 0;
+
+    return identity->build_id_size == sizeof identity->build_id && fd >= 0 &&
+           read_all(fd, &notes, &size) == 0 &&
+           memmem(notes, size, identity->build_id, identity->build_id_size);
+}
+
+void perf_kernel_read_own_names(PerfKernel *kernel, const FileIdentity *identity, time_t written)
+{
+    time_t booted = time(NULL) - (time_t)(clock_nsec(CLOCK_BOOTTIME) / NSEC_PER_SEC);
+    Error ignored;
+
+    if (is_running_kernel(identity))
+        read_names(kernel, "/proc/kallsyms", written > booted, &ignored);
 }
 
 KernelSymbols perf_kernel_symbols(PerfKernel *kernel)

@@ -4,8 +4,12 @@
 #include <sys/utsname.h>
 #include <xxhash.h>
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
+
+/* A perf.data that is this much older than its records was copied over an earlier one. */
+#define PERF_OVERHEAD_NSEC_MAX ((int64_t)(60 * NSEC_PER_SEC))
 
 void locator_done(Locator *locator)
 {
@@ -65,19 +69,65 @@ static bool was_recorded_here(const Locator *locator, bool on_this_kernel)
                           : streq(info->host, here.nodename) || !*info->host;
 }
 
-static bool is_newer(const Locator *locator, const struct stat *status)
+static bool is_newer(const Locator *locator, struct timespec stamp)
 {
-    return (COMPARE(status->st_mtim.tv_sec, locator->written.tv_sec)
-                ?: COMPARE(status->st_mtim.tv_nsec, locator->written.tv_nsec)) > 0;
+    return timespec_nsec(stamp) > timespec_nsec(locator->input->written);
 }
 
-/* For a file without a build-id. */
+/* For a file without a build-id. Unlike the mtime, the ctime cannot be set back. */
 static bool seems_unchanged(const Locator *locator, const char *path, uint64_t inode)
 {
     struct stat status;
 
     return was_recorded_here(locator, false) && stat(path, &status) == 0 &&
-           (inode == 0 || status.st_ino == inode) && !is_newer(locator, &status);
+           (inode == 0 || status.st_ino == inode) && !is_newer(locator, status.st_ctim);
+}
+
+/* When the first record was made, in nanoseconds since 1970. */
+typedef struct StartBounds {
+    int64_t earliest, latest;
+} StartBounds;
+
+/* perf creates its file before the first record, and writes to it after the last. */
+static StartBounds find_start(const Locator *locator)
+{
+    const PerfFacts *facts = locator->facts;
+    const PerfInput *input = locator->input;
+
+    if (facts->reference_realtime > 0) {
+        uint64_t start = facts->reference_realtime + locator->first_time - facts->reference_time;
+        int64_t exact = (int64_t)MIN(start, INT64_MAX / 2);
+
+        return (StartBounds){ exact, exact };
+    }
+
+    uint64_t length = MIN(locator->last_time - locator->first_time, INT64_MAX / 4);
+    int64_t latest = timespec_nsec(input->written) - (int64_t)length;
+    int64_t created = timespec_nsec(input->created);
+    bool is_perfs_own =
+        !facts->is_stream && created <= latest && latest - created < PERF_OVERHEAD_NSEC_MAX;
+
+    return (StartBounds){ is_perfs_own ? created : latest, latest };
+}
+
+/* A file that was changed while perf ran names only the later samples. That holds even if the
+ * perf.data lists a build-id for the path, since perf reads those when it ends. */
+static uint64_t find_valid_from(const Locator *locator, const char *path, bool is_listed)
+{
+    StartBounds start = find_start(locator);
+    struct stat status;
+
+    if (!was_recorded_here(locator, false) || stat(path, &status) < 0 ||
+        is_newer(locator, status.st_ctim))
+        return 0;
+
+    int64_t changed = timespec_nsec(status.st_ctim);
+    int64_t modified = MIN(timespec_nsec(status.st_mtim), changed);
+
+    /* A build links most programs just before it runs them, so a listed build-id is doubted only
+     * for the samples that are surely older than the file's contents. */
+    int64_t time = is_listed ? modified - start.latest : changed - start.earliest;
+    return (uint64_t)MAX(time, 0);
 }
 
 /* A newer file elsewhere may be a copy. One at the recorded path has been built again. */
@@ -87,7 +137,7 @@ static bool matches_by_name(const Locator *locator, const char *given, const cha
 
     if (!streq(basename(given), basename(path)) || stat(given, &status) < 0)
         return false;
-    if (!is_newer(locator, &status))
+    if (!is_newer(locator, status.st_mtim))
         return true;
     if (is_same_file(given, path))
         return false;
@@ -110,36 +160,40 @@ static const char *find_given(const Locator *locator, const char *path, const Fi
     return NULL;
 }
 
-static MappedFile *find_file(const Locator *locator, const char *path, const FileIdentity *identity)
+static MappedFile *find_file(const Locator *locator, const char *path, const FileIdentity *mapped)
 {
-    bool is_vdso = streq(path, "[vdso]");
-    _cleanup_free_ char *cached = perf_cache_path(identity, is_vdso ? "vdso" : "elf");
-    bool is_judged = identity->build_id_size > 0 || seems_unchanged(locator, path, identity->inode);
+    FileIdentity identity =
+        mapped->build_id_size > 0 ? *mapped : perf_facts_build_id(locator->facts, path);
+    bool is_vdso = streq(path, "[vdso]"), has_build_id = identity.build_id_size > 0;
+    _cleanup_free_ char *cached = perf_cache_path(&identity, is_vdso ? "vdso" : "elf");
 
     if (is_vdso)
-        return try_file(cached, path, identity)
+        return try_file(cached, path, &identity)
                    ?: mapped_file_new(was_recorded_here(locator, true) ? FILE_VDSO : FILE_MEMORY,
                                       path, &(FileIdentity){}, -1);
     if (!mapping_is_of_file(path))
         return mapped_file_new(FILE_MEMORY, mapping_memory_name(path), &(FileIdentity){}, -1);
 
-    return try_file(find_given(locator, path, identity), path, identity)
-               ?: try_file(is_judged ? path : NULL, path, identity)
-               ?: try_file(cached, path, identity)
-               ?: mapped_file_new(FILE_ON_DISK, path, identity, -1);
+    MappedFile *file = try_file(find_given(locator, path, &identity), path, &identity);
+    if (file && !has_build_id)
+        return file;
+
+    if (!file && (has_build_id || seems_unchanged(locator, path, mapped->inode)))
+        file = try_file(path, path, &identity) ?: try_file(cached, path, &identity);
+    if (!file)
+        return mapped_file_new(FILE_ON_DISK, path, &identity, -1);
+
+    /* Without an inode the record is not the kernel's, and its times may be made up. */
+    if (mapped->inode > 0)
+        file->valid_from_nsec = find_valid_from(locator, path, has_build_id);
+    return file;
 }
 
 MappedFile *locator_find(Locator *locator, const char *path, const PerfMmap *mmap)
 {
     uint32_t id = intern(&locator->keys, XXH3_64bits(&mmap->identity, sizeof mmap->identity), path);
 
-    if (id > locator->files.n) {
-        FileIdentity identity = mmap->identity.build_id_size > 0
-                                    ? mmap->identity
-                                    : perf_facts_build_id(locator->facts, path);
-
-        identity.inode = mmap->identity.inode;
-        VECTOR_PUSH(&locator->files, find_file(locator, path, &identity));
-    }
+    if (id > locator->files.n)
+        VECTOR_PUSH(&locator->files, find_file(locator, path, &mmap->identity));
     return locator->files.items[id - 1];
 }

@@ -2,15 +2,15 @@
  * their paths. A file counts only if it can be the one that ran. */
 #pragma once
 
-#include <time.h>
-
 #include "client/perf-data/header.h"
+#include "client/perf-data/input.h"
 #include "common/pipeline/mapped-file.h"
 
-/* A zeroed one is empty, and needs `facts`. */
+/* A zeroed one is empty, and needs the first four. */
 typedef struct Locator {
     PerfFacts *facts;
-    struct timespec written; /* when the perf.data was */
+    const PerfInput *input;
+    uint64_t first_time, last_time; /* of the records. A file's times count from the first. */
 
     /* Private. */
     VECTOR(MappedFile *) given, files;

@@ -139,7 +139,9 @@ static int hold(PerfRecords *records, Cursor bytes, Error *error)
     records->newest = MAX(records->newest, record.time);
     records->held_bytes += raw->size + sizeof(HeldRecord);
     VECTOR_PUSH(&records->held, { record.time, records->n_read++, TAKE_PTR(raw) });
-    if (records->held_bytes > HELD_BYTES_MAX) {
+    if (records->facts->events.items->layout.lacks_trailer) {
+        records->n_ready = records->held.n;
+    } else if (records->held_bytes > HELD_BYTES_MAX) {
         release_until(records, UINT64_MAX);
         records->n_ready /= 2;
     }
@@ -159,7 +161,7 @@ static void drop_taken(PerfRecords *records)
     records->n_taken = records->n_ready = 0;
 }
 
-int perf_records_next(PerfRecords *records, PerfRecord *ret, size_t *ret_event, Error *error)
+int perf_records_next(PerfRecords *records, const struct perf_event_header **ret, Error *error)
 {
     if (records->n_taken > 0 && records->n_taken == records->n_ready)
         drop_taken(records);
@@ -178,8 +180,45 @@ int perf_records_next(PerfRecords *records, PerfRecord *ret, size_t *ret_event, 
             return r;
     }
 
-    int r =
-        perf_facts_decode(records->facts, records->held.items[records->n_taken++].raw, ret, error);
-    *ret_event = (size_t)r;
-    return r < 0 ? r : 1;
+    *ret = records->held.items[records->n_taken++].raw;
+    return 1;
+}
+
+static int survey_record(PerfFacts *facts, const struct perf_event_header *raw, PerfSurvey *survey,
+                         Error *error)
+{
+    PerfRecord record;
+
+    if (raw->type >= RECORD_ATTR)
+        return perf_read_fact(facts, raw, error);
+
+    int event = perf_facts_decode(facts, raw, &record, error);
+    if (event < 0)
+        return event;
+
+    if (record.type == PERF_RECORD_SAMPLE) {
+        VECTOR_EXTEND(&survey->sampled, facts->events.n);
+        survey->sampled.items[event] = true;
+    }
+    if (record.time > 0 && (survey->first_time == 0 || record.time < survey->first_time))
+        survey->first_time = record.time;
+    survey->last_time = MAX(survey->last_time, record.time);
+    return 0;
+}
+
+int perf_survey(const void *file, size_t size, PerfSurvey *survey, Error *error)
+{
+    _cleanup_(info_done) RecordingInfo info = {};
+    _cleanup_(perf_facts_done) PerfFacts facts = { .info = &info };
+    _cleanup_(perf_records_done) PerfRecords records = { .facts = &facts };
+    _cleanup_free_ struct perf_event_header *aligned = must_calloc(1, UINT16_MAX);
+    Cursor bytes;
+
+    info_init(&info);
+    int r = perf_read_header(&facts, file, size, &records.data, error);
+    while (r == 0 && (r = read_record(&records, &bytes, error)) > 0) {
+        cursor_read(&bytes, aligned, bytes.left);
+        r = survey_record(&facts, aligned, survey, error);
+    }
+    return r;
 }

@@ -1,7 +1,8 @@
 /* The kernel's records in a perf.data, unpacked and in order of time.
  *
  * perf copies each CPU's ring in turn, and marks the end of such a round. What is older than the
- * last record of one round has all been written by the end of the next. */
+ * last record of one round has all been written by the end of the next. Where only samples have
+ * times, as in our own exports, the order is that of the file. */
 #pragma once
 
 #include <zstd.h>
@@ -30,6 +31,15 @@ typedef struct PerfRecords {
     uint64_t n_read, newest, newest_of_last_round;
 } PerfRecords;
 
-/* Returns 1, or 0 at the end. *RET points into memory that lasts until the next call. */
-int perf_records_next(PerfRecords *records, PerfRecord *ret, size_t *ret_event, Error *error);
+/* Returns 1, or 0 at the end. *RET lasts until the next call. */
+int perf_records_next(PerfRecords *records, const struct perf_event_header **ret, Error *error);
 void perf_records_done(PerfRecords *records);
+
+/* What has to be known of all the records before the first is used. */
+typedef struct PerfSurvey {
+    uint64_t first_time, last_time; /* of those that have one */
+    IdVector sampled;               /* by the index of an event: whether it has samples */
+} PerfSurvey;
+
+/* Reads a whole perf.data. The caller frees `sampled`, after a failure too. */
+int perf_survey(const void *file, size_t size, PerfSurvey *survey, Error *error);

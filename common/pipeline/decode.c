@@ -63,13 +63,16 @@ static void decode_stack(Cursor *cursor, PerfSample *sample)
         cursor_fail(cursor);
 }
 
-static void skip_readings(uint64_t format, Cursor *cursor)
+static void decode_readings(uint64_t format, Cursor *cursor, PerfSample *sample)
 {
     uint64_t n = format & PERF_FORMAT_GROUP ? cursor_u64(cursor) : 1;
+    size_t size = sizeof(uint64_t) + size_of(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
 
     cursor_take(cursor, size_of(format & READ_TIMES));
-    cursor_take_array(cursor, n,
-                      sizeof(uint64_t) + size_of(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST)));
+    sample->readings = cursor_take_array(cursor, n, size);
+    sample->reading_words = size / sizeof(uint64_t);
+    if ((format & PERF_FORMAT_GROUP) && (format & PERF_FORMAT_ID))
+        sample->n_readings = n;
 }
 
 static void decode_branches(uint64_t type, Cursor *cursor, PerfSample *sample)
@@ -95,7 +98,7 @@ static void decode_sample(const PerfLayout *layout, Cursor *cursor, PerfRecord *
     sample->period = fields & PERF_SAMPLE_PERIOD ? cursor_u64(cursor) : layout->period;
 
     if (fields & PERF_SAMPLE_READ)
-        skip_readings(layout->read_format, cursor);
+        decode_readings(layout->read_format, cursor, sample);
     if (fields & PERF_SAMPLE_CALLCHAIN) {
         sample->n_chain = cursor_u64(cursor);
         sample->chain = cursor_take_array(cursor, sample->n_chain, sizeof(uint64_t));
@@ -188,6 +191,15 @@ static void decode_sideband(const PerfLayout *layout, Cursor *cursor, PerfRecord
     case PERF_RECORD_LOST:
         cursor_u64(cursor);
         record->lost = cursor_u64(cursor);
+        break;
+    case PERF_RECORD_LOST_SAMPLES:
+        record->lost = cursor_u64(cursor);
+        break;
+    case RECORD_CALLCHAIN_DEFERRED:
+        record->deferred.cookie = cursor_u64(cursor);
+        record->deferred.n_chain = cursor_u64(cursor);
+        record->deferred.chain =
+            cursor_take_array(cursor, record->deferred.n_chain, sizeof(uint64_t));
         break;
     default:
         break;

@@ -7,6 +7,10 @@
 
 #define TASK_NAME_SIZE 16
 
+/* PERF_RECORD_CALLCHAIN_DEFERRED and PERF_CONTEXT_USER_DEFERRED, which older headers lack. */
+#define RECORD_CALLCHAIN_DEFERRED 22
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
 /* What an event's attr says about its records. */
 typedef struct PerfLayout {
     uint64_t sample_type;
@@ -24,6 +28,8 @@ typedef struct PerfBranch {
 
 typedef struct PerfSample {
     uint64_t ip, period;
+    const uint64_t *readings; /* of counters: see perf_sample_reading() */
+    uint64_t n_readings, reading_words;
     const uint64_t *chain;
     uint64_t n_chain;
     bool has_branches;
@@ -61,6 +67,10 @@ typedef struct PerfRecord {
         struct {
             uint32_t pid, tid;
         } parent;
+        struct {
+            uint64_t cookie, n_chain;
+            const uint64_t *chain;
+        } deferred;
         uint64_t lost, cgroup_id;
     };
 } PerfRecord;
@@ -74,6 +84,18 @@ uint64_t perf_record_id(const PerfLayout *layout, const void *data, size_t size)
 
 /* By the kernel's number for it, PERF_REG_*. Zero if it was not sampled. */
 uint64_t perf_sample_register(const PerfSample *sample, unsigned number);
+
+typedef struct PerfReading {
+    uint64_t value, id;
+} PerfReading;
+
+/* Of the counters of a group, which a sample has only if they come with their ids. */
+static inline PerfReading perf_sample_reading(const PerfSample *sample, size_t index)
+{
+    const uint64_t *words = sample->readings + index * sample->reading_words;
+
+    return (PerfReading){ words[0], words[1] };
+}
 
 static inline bool perf_record_is_switch(const PerfRecord *record)
 {
