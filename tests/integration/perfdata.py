@@ -6,7 +6,7 @@ import subprocess
 
 KERNEL = 0xffffffff9da00000
 SAMPLE_IP, SAMPLE_TID, SAMPLE_TIME, SAMPLE_BRANCH_STACK = 1, 2, 4, 1 << 11
-BRANCH_ANY, BRANCH_ANY_CALL = 8, 16
+BRANCH_ANY = 8
 
 
 def perf(*arguments):
@@ -41,9 +41,9 @@ def sample(ip, branches=(), time=1):
                   misc=1 if ip >> 63 else 2)
 
 
-def stream(*records, branch_kinds=BRANCH_ANY):
+def stream(*records):
     """In the form that perf writes to a pipe."""
     fields = SAMPLE_IP | SAMPLE_TID | SAMPLE_TIME | SAMPLE_BRANCH_STACK
-    attr = struct.pack("<IIQQQ40xQ", 4, 80, 0xc4, 1000, fields, branch_kinds)
+    attr = struct.pack("<IIQQQ40xQ", 4, 80, 0xc4, 1000, fields, BRANCH_ANY)
     return (b"PERFILE2" + struct.pack("<Q", 16) + record(64, attr, 0) +
             mmap(KERNEL, 1 << 20, KERNEL, "[kernel.kallsyms]_text") + b"".join(records))

@@ -1,9 +1,15 @@
 """Processes, threads and binaries that come and go."""
+import os
+import signal
 import subprocess
 
 import pytest
 
+import bounds
 from harness import compile_program, wait_until
+from whole_stacks import assert_whole
+
+SECONDS = 0.2  # of each piece of work in lifetimes.c and spin.c
 
 
 @pytest.mark.parametrize("mode", [
@@ -11,19 +17,18 @@ from harness import compile_program, wait_until
     "after_failed_exec", "after_spawn"])
 def test_work_is_named(user, mode):
     user.record("lifetimes", mode)
-    stacks = user.stacks()
-    assert stacks.whole().under("lifetimes", "work").total() >= max(150, 0.85 * stacks.total())
+    assert_whole(user, "lifetimes", "work", seconds=SECONDS)
 
 
 def test_brief_threads_are_named(user, cgroups):
     user.record("lifetimes", "in_brief_threads")
-    assert user.stacks().whole().under("brief").total() > 150
+    assert_whole(user, "lifetimes", "brief", seconds=SECONDS)
 
 
 @pytest.mark.parametrize("mode", ["exec_from_thread", "exec_from_memory"])
 def test_an_unusual_exec_is_followed(user, tools, mode):
     user.record("lifetimes", mode, tools / "spin")
-    assert user.stacks().whole().under("main", "spin").total() > 150
+    assert_whole(user, "main", "spin", seconds=SECONDS)
 
 
 def test_libraries_that_share_an_address_keep_their_names(user, folder):
@@ -32,39 +37,78 @@ def test_libraries_that_share_an_address_keep_their_names(user, folder):
         arguments += [compile_program(folder / f"{name}.so", "spin.c", "-shared", "-fPIC",
                                       "-DLIBRARY", "-DNAME=" + name), name]
     user.record("lifetimes", "reload", *arguments)
-    stacks = user.stacks().whole()
     for name in "one", "two":
-        assert stacks.under("main", "reload", name).total() == pytest.approx(200, rel=0.25)
+        assert_whole(user, "main", "reload", name, seconds=SECONDS)
 
 
 def test_long_program_names_stay_apart(user, tools):
     names = ["x86_64-linux-gnu-gcc", "x86_64-linux-gnu-objdump"]
     user.record("sh", "-c", '"$0"; "$1"', *[user.take(tools / "spin", name) for name in names])
-    rows = user.rows("--by", "process")
-    assert all(rows[name]["self"] > 0.4 for name in names)
+    rows, lost = user.rows("--by", "process"), user.json("show")["lost"]
+    for name in names:
+        assert rows[name]["selfSamples"] >= bounds.fewest_samples(SECONDS, lost=lost)
 
 
 def test_a_program_run_through_its_loader_is_named(user, tools):
     headers = subprocess.check_output(["readelf", "-l", tools / "spin"], text=True)
     user.record(headers.split("interpreter: ")[1].split("]")[0], tools / "spin")
-    assert user.stacks().whole().under("main", "spin").total() > 150
+    assert_whole(user, "main", "spin", seconds=SECONDS)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("build_id, pause", [("sha1", 0), ("none", 0), ("sha1", 0.03)])
-def test_binaries_that_run_for_5_ms_are_named_once_deleted(user, folder, cgroups, build_id, pause):
-    names = [f"brief_{i}" for i in range(20)]
-    for name in names:
-        compile_program(folder / name, "spin.c", "-DNAME=" + name, "-Wl,--build-id=" + build_id)
-    user.record("sh", "-c", f"for p in {folder}/brief_*; do "
-                            f"cp $p conftest; sleep {pause}; ./conftest 0.005; rm conftest; done")
-    rows = user.rows()
-    named = [name for name in names if name in rows]
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+@pytest.mark.parametrize("then", ["rm conftest", ":"], ids=["deleted", "overwritten"])
+def test_brief_binaries_of_one_path_never_get_each_others_names(user, folder, cgroups, build_id,
+                                                                then):
+    """Whether the recorder opens one in time depends on the scheduler. If not, it must say so."""
+    for i in range(20):
+        compile_program(folder / f"brief_{i}", "spin.c", f"-DNAME=brief_{i}",
+                        "-Wl,--build-id=" + build_id)
+    output = user.record("sh", "-c", f"for p in {folder}/brief_*; do cp $p conftest; "
+                                     f"./conftest 0.005 & echo $! ${{p##*/}}; wait; {then}; done")
+    ran = {int(pid): name for pid, name in map(str.split, output.splitlines())}
+    seen = user.json("sql", "SELECT DISTINCT pid, function FROM named_samples"
+                            " WHERE function LIKE 'brief%'")
+    assert seen and [row["function"] for row in seen] == [ran[row["pid"]] for row in seen]
+    assert {row["function"] for row in seen} == set(ran.values()) or user.json(
+        "show")["missedBinaries"] > 0
 
-    # A busy machine can cost one, which must then be counted, and not take another's name.
-    assert len(named) >= 19
-    assert user.json("show")["missedBinaries"] == ("[conftest]" in rows)
-    assert max(rows[name]["selfSamples"] for name in named) < 40
+
+def test_a_binary_that_is_deleted_once_it_is_sampled_keeps_its_names(user, folder):
+    user.take(compile_program(folder / "bare", "spin.c", "-Wl,--build-id=none"), "conftest")
+    client = user.spawn("profctl", "record", "sh", "-c", "echo ready; ./conftest; read go",
+                        ready=True)
+    wait_until(lambda: "spin" in user.rows())
+    (user.home / "conftest").unlink()
+    client.communicate("\n")
+    assert_whole(user, "main", "spin", seconds=SECONDS)
+
+
+def test_a_binary_that_is_overwritten_while_the_recorder_lags_has_no_names(user, folder):
+    for name in "first", "second":
+        compile_program(folder / name, "spin.c", "-DNAME=" + name, "-Wl,--build-id=none")
+    client = user.spawn("profctl", "record", "sh", "-c",
+                        f"echo ready; read go; cp {folder}/first program; ./program; "
+                        f"cp {folder}/second program; echo done; read go", ready=True)
+    recorder = user.daemon.helper("recorder", user)
+    os.kill(recorder, signal.SIGSTOP)
+    try:
+        print(file=client.stdin, flush=True)
+        assert client.stdout.readline() == "done\n"
+    finally:
+        os.kill(recorder, signal.SIGCONT)
+    assert "no names" in client.communicate("\n")[1]
+    rows, lost = user.rows(), user.json("show")["lost"]
+    assert "second" not in rows
+    assert rows["[program]"]["totalSamples"] >= bounds.fewest_samples(SECONDS, lost=lost)
+
+
+def test_a_sample_has_the_name_that_its_thread_had_then(user):
+    user.record("lifetimes", "rename_for_jobs")
+    rows = user.json("sql", "SELECT DISTINCT thread, function FROM named_samples"
+                            " WHERE function LIKE '%job' ORDER BY 1")
+    assert [tuple(row.values()) for row in rows] == [("job-1", "first_job"),
+                                                     ("job-2", "second_job")]
 
 
 @pytest.mark.parametrize("attach", [False, True])
@@ -77,7 +121,7 @@ def test_a_binary_that_is_replaced_while_it_runs_keeps_its_names(user, tools, at
         user.start(target)
     target.communicate()
     user.ctl("stop")
-    assert user.rows()["work"]["self"] > 0.9
+    assert_whole(user, "work", seconds=5 * SECONDS)
 
 
 def test_attaching_sees_old_and_new_threads_and_children(user):
@@ -86,10 +130,12 @@ def test_attaching_sees_old_and_new_threads_and_children(user):
     target.communicate()
     wait_until(lambda: user.json("show", recording)["state"] == "done")
 
-    busy = [row for row in user.json("report", "--by", "thread")["rows"] if row["self"] > 0.05]
-    assert [row["self"] for row in busy] == [pytest.approx(0.2, abs=0.04)] * 5
+    busy = user.json("sql", "SELECT pid, count(*) AS n FROM named_samples"
+                            " WHERE function = 'work' GROUP BY tid")
+    lost = user.json("show")["lost"]
+    assert [row["n"] for row in busy] == [bounds.samples(SECONDS, lost=lost)] * 5
     assert len({row["pid"] for row in busy}) == 2
-    assert user.stacks().whole().under("work").total() == pytest.approx(1000, rel=0.2)
+    assert_whole(user, "work", seconds=5 * SECONDS)
     assert user.json("show")["command"] == ["lifetimes", "wait_for_input"]
 
 
@@ -97,10 +143,13 @@ def test_a_pid_is_read_in_the_callers_namespace(user):
     unshare = ["unshare", "-rpf", "--mount-proc"]
     if user.run(*unshare, "true", status=None).returncode != 0:
         pytest.skip("needs unprivileged user namespaces")
-    user.run(*unshare, "sh", "-c", "spin 0.6 & profctl record -p $!")
-    assert user.rows()["spin"]["self"] > 0.9
+    target = user.spawn(*unshare, "sh", "-c", "mkfifo gate; (read go < gate; exec spin) & "
+                        "profctl start -p $! && echo > gate; wait")
+    recording = target.communicate()[0].strip()
+    wait_until(lambda: user.json("show", recording)["state"] == "done")
+    assert_whole(user, "main", "spin", seconds=SECONDS)
     user.run(*unshare, "profctl", "record", "stacks", "callback")
-    assert user.rows()["compare"]["self"] > 0.9
+    assert_whole(user, "main", "compare", seconds=0.3)
 
 
 @pytest.mark.parametrize("command", ["record", "stat"])

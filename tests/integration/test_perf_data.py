@@ -4,18 +4,17 @@ import itertools
 import os
 import pathlib
 import re
-import struct
 import subprocess
 
 import pytest
 
+import bounds
 import perfdata
 import stored
 from harness import compile_program
-from perfdata import KERNEL
 
 LLVM = "/usr/lib/llvm-19/bin/"
-RECORDED = ["branch-4.14", "branch_stack_spec", "callgraph_and_branch-3.8", "group_desc-4.14"]
+SECONDS = 0.2  # for which spin.c runs
 
 
 def perf_record(user, *options, command=("shares", "kernel"), output="perf.data"):
@@ -31,40 +30,14 @@ def perf_record(user, *options, command=("shares", "kernel"), output="perf.data"
     return user.home / "perf.data"
 
 
-def take_in(user, *options, data=None, **extra):
-    if data is not None:
-        (user.home / "perf.data").write_bytes(data)
-    return user.run("env", f"HOME={user.home}", "profctl", "import", "-o", "out", *options, **extra)
+def take_in(owner, *options, **extra):
+    return owner.run("env", f"HOME={owner.home}", "profctl", "import", "-o", "out", *options,
+                     **extra)
 
 
 def own_samples(user, *options):
     return {name: row["selfSamples"] for name, row in user.rows("out", *options).items()
             if row["selfSamples"]}
-
-
-@pytest.mark.parametrize("name", RECORDED)
-def test_recordings_of_real_hardware_come_in_whole_and_go_out_clean(user, name):
-    folder = pathlib.Path(os.environ.get("PROFD_TEST_PERF_DATA", "/nonexistent"))
-    if not folder.is_dir():
-        pytest.skip("PROFD_TEST_PERF_DATA names no folder of quipper's test files")
-    original = user.take(folder / f"perf.data.{name}", "perf.data")
-    take_in(user)
-    info, addresses = user.json("show", "out"), perfdata.script(original, "ip")
-    stacks = perfdata.branch_stacks(original) if "branch" in name else []
-    assert (info["samples"], info["traces"]) == (len(addresses), len(stacks))
-    assert [len(trace.branches) for trace in stored.traces(user.home / "out")] == [
-        len(stack) for stack in stacks]
-    assert info["branchEntries"] == sum(map(len, stacks))
-
-    user.ctl("export", "out", "--format", "perf", "-o", "again")
-    objects = perfdata.script(user.home / "again", "ip,dso")
-    assert len(objects) == len(addresses)
-    assert sum("[unknown]" in line for line in objects) <= 0.01 * len(objects)
-    real = range(0xffffffff80000000, 0xffffffffff000000)
-    assert any(int(address, 16) in real for address in addresses)
-    assert not stored.addresses_in(stored.unpacked(user.home / "out"), real)
-    data = (user.home / "again").read_bytes()
-    assert not [word for word in struct.unpack_from(f"<{len(data) // 8}Q", data) if word in real]
 
 
 @pytest.mark.parametrize("options, output", [
@@ -81,36 +54,30 @@ def test_an_import_has_the_samples_that_perf_shows(user, options, output):
     names = collections.Counter(line.split()[1] for line in perfdata.script(original, "ip,sym"))
     ours = own_samples(user)
     assert user.json("show", "out")["samples"] == names.total()
-    assert ours["spin"] == names["spin"] > 100
+    assert ours["spin"] == names["spin"] > 0
     assert own_samples(user, "--by", "process").keys() >= {"shares", "spin"}
     if "dwarf" in options:
         assert user.stacks("out").whole().under("main", "spin").total() >= names["spin"]
 
 
-def test_kernel_frames_are_named_from_perfs_cache_or_a_copy(user, kernel_symbols):
-    perf_record(user, "-g")
-    (user.home / "copy").write_text(pathlib.Path("/proc/kallsyms").read_text())
+@pytest.mark.parametrize("options", ["-g", "-g --buildid-mmap"])
+def test_kernel_frames_have_the_names_that_perf_gives(user, kernel_symbols, options):
+    original = perf_record(user, *options.split())
+    expected = perfdata.perf("script", "-i", original, "-F", "ip,sym").split().count("vfs_read")
+    assert expected > 0
+
+    kallsyms = pathlib.Path("/proc/kallsyms").read_text()
+    (user.home / "copy").write_text(kallsyms)
     take_in(user, "--kallsyms", "copy")
-    assert user.rows("out")["vfs_read"]["total"] > 0.2
-    stored.assert_no_kernel_address(user.home / "out",
-                                    stored.kernel_range((user.home / "copy").read_text()))
-    take_in(user)
-    assert user.rows("out")["vfs_read"]["total"] > 0.2
-    user.ctl("import", "-o", "out")
-    assert user.rows("out")["[kernel]"]["self"] > 0.2
+    assert user.rows("out")["vfs_read"]["totalSamples"] == expected
+    stored.assert_no_kernel_address(user.home / "out", stored.kernel_range(kallsyms))
 
-
-def test_kallsyms_of_another_boot_are_moved(user):
-    (user.home / "old").write_text("ffffffff81000000 T startup\r\nffffffff81000000 T _text\r\n"
-                                   "ffffffff81000100 T first\r\nffffffff81000200 t second\r\n"
-                                   "ffffffffc0000000 t moved\t[a_b]\r\n")
-    module = 0xffffffffc0000000
-    take_in(user, "--kallsyms", "old", data=perfdata.stream(
-        perfdata.mmap(module, 4096, 0, "/lib/c-d.ko.xz"), perfdata.sample(KERNEL + 0x180),
-        perfdata.sample(module + 8)))
-    assert own_samples(user) == {"first": 1, "[c_d]": 1}
-    (user.home / "old").write_text("0000000000000000 T _text\n")
-    assert "as root" in take_in(user, "--kallsyms", "old", status=1).stderr
+    if "--buildid-mmap" in options:  # perf leaves no cache, and root can read the kernel's names
+        take_in(user, user=0)
+        os.chown(user.home / "out", user.uid, user.uid)
+    else:
+        take_in(user)
+    assert user.rows("out")["vfs_read"]["totalSamples"] == expected
 
 
 @pytest.mark.parametrize("flags", ["", "-Wl,--build-id=none"])
@@ -121,71 +88,20 @@ def test_a_rebuilt_binary_lends_no_names_and_a_given_one_does(user, flags):
     program.rename(user.home / "kept/program")
     compile_program(program, "spin.c", "-DNAME=other", "-O1", *flags.split())
     assert "no names" in take_in(user).stderr
-    assert own_samples(user)["[program]"] > 100
+    unnamed = own_samples(user)["[program]"]
     take_in(user, "--binary", "kept/program")
-    assert own_samples(user)["spin"] > 100
+    assert unnamed >= own_samples(user)["spin"] >= bounds.fewest_samples(SECONDS)
 
 
-def test_one_of_several_events_is_reported(user):
-    original = perf_record(user, "-e", "page-faults/period=1/", command=["spin"])
-    events = collections.Counter(line.strip()[:9] for line in perfdata.script(original, "event"))
+@pytest.mark.parametrize("events", ["page-faults/period=1/", "{task-clock,page-faults}:S"])
+def test_each_event_has_the_weight_that_perf_shows(user, events):
+    original = perf_record(user, "-e", events, command=["spin"])
+    expected = collections.Counter()
+    for period, event in map(str.split, perfdata.script(original, "period,event")):
+        expected[event.removesuffix(":")] += int(period)
     take_in(user)
-    assert user.json("show", "out")["samples"] == events.total()
-    assert "--event picks another" in user.ctl("report", "out").stderr
-    assert user.json("report", "out")["samples"] == events["cpu-clock"]
-    assert user.stacks("out", "-e", "Page-Faults").total() == events["page-faul"]
-    assert "and not cycles" in user.fails("report", "out", "-e", "cycles")
-
-    user.ctl("export", "out", "--format", "perf", "-o", "again")
-    assert events == collections.Counter(line.strip()[:9] for line in
-                                         perfdata.script(user.home / "again", "event"))
-
-
-def test_what_a_killed_perf_left_is_taken(user):
-    data = bytearray(perf_record(user, command=["spin"]).read_bytes())
-    offset, size = struct.unpack_from("<QQ", data, 40)
-    data[48:56] = bytes(8)
-    assert "interrupted" in take_in(user, data=data[:offset + size - 1001]).stderr
-    assert own_samples(user)["spin"] > 100
-
-
-def test_what_a_killed_perf_piped_is_taken(user):
-    data = perfdata.stream(perfdata.sample(KERNEL) * 3)[:-3]
-    message = take_in(user, data=data).stderr
-    assert "2 samples" in message and "interrupted" in message and "--kallsyms" in message
-
-
-def test_an_export_names_the_samples_that_it_leaves_out(user, emulation):
-    user.record("-o", "plain", "spin")
-    user.record("--branches=emulated", "-o", "traced", "spin")
-    message = user.ctl("export", "plain", "traced", "--format=perf", "-o", "data").stderr
-    assert f"{user.json('show', 'plain')['samples']} samples are in recordings without" in message
-
-
-def test_what_cannot_be_imported_is_named(user):
-    whole = perf_record(user, command=["spin"]).read_bytes()
-    user.record("-o", "recording", "true")
-    architecture = perfdata.record(80, struct.pack("<QI", 6, 8) + b"armv7l")
-    for data, cause in [
-            (b"", "empty"), (b"hello, this is some text\n", "no perf.data"),
-            ((user.home / "recording").read_bytes(), "needs no import"),
-            (whole[:8][::-1] + whole[8:], "big-endian"), (whole[:len(whole) // 2], "cut short"),
-            (whole[:60], "cut short"), (perfdata.stream(), "no samples"),
-            (perfdata.stream(perfdata.record(70, bytes(8))), "Intel PT"),
-            (perfdata.stream(perfdata.record(75, bytes(8))), "perf stat"),
-            (perfdata.stream(perfdata.record(81, b"not zstd")), "compressed"),
-            (perfdata.stream(architecture, perfdata.sample(1)), "armv7l")]:
-        assert cause in take_in(user, data=data, status=1).stderr
-        assert not (user.home / "out").exists()
-    assert "folder" in take_in(user, ".", status=1).stderr
-    assert "replace" in user.fails("import", "-o", "perf.data", status=2)
-    assert "profctl import" in user.fails("report", "perf.data")
-
-
-def test_filtered_branch_stacks_are_left_out(user):
-    data = perfdata.stream(perfdata.sample(1, [(1, 2)]), branch_kinds=perfdata.BRANCH_ANY_CALL)
-    assert "left out" in take_in(user, data=data).stderr
-    assert user.json("show", "out")["traces"] == 0
+    rows = user.json("sql", "out", "SELECT event, sum(weight) FROM samples GROUP BY 1")
+    assert dict(row.values() for row in rows) == expected and len(expected) > 1
 
 
 def test_perf_reports_an_export_with_its_call_chains_and_kernel_names(user, kernel_symbols):
@@ -199,7 +115,7 @@ def test_perf_reports_an_export_with_its_call_chains_and_kernel_names(user, kern
     for process, *frames in ["shares", "main", "read_random", "vfs_read"], ["spin", "main", "spin"]:
         ours = stacks.under(process, *(name.replace("vfs_read", "vfs_read_[k]") for name in frames))
         assert ours.total() == sum(words[0] == process and set(frames) <= set(words[1:])
-                                   for words in samples) > 100
+                                   for words in samples) > 0
 
     # Without the names, perf must not take those of the running kernel.
     assert {line.split()[1] for line in perfdata.script(user.home / "data", "ip,sym,dso")

@@ -148,15 +148,41 @@ static void wait_for_input(char **arguments)
     wait(NULL);
 }
 
+KEEP static void first_job(void)
+{
+    burn(0.1);
+}
+
+KEEP static void second_job(void)
+{
+    burn(0.1);
+}
+
+static void rename_for_jobs(char **arguments)
+{
+    pthread_setname_np(pthread_self(), "job-1");
+    first_job();
+    pthread_setname_np(pthread_self(), "job-2");
+    second_job();
+    pthread_setname_np(pthread_self(), "idle");
+}
+
 int main(int argc, char **argv)
 {
     static const Mode modes[] = {
-        MODE(in_forked_child),        MODE(in_orphan),
-        MODE(in_shared_memory_child), MODE(after_first_thread),
-        MODE(after_failed_exec),      MODE(after_spawn),
-        MODE(in_brief_threads),       MODE(exec_from_thread),
-        MODE(exec_from_memory),       MODE(reload),
-        MODE(wait_for_input),         {},
+        MODE(in_forked_child),
+        MODE(in_orphan),
+        MODE(in_shared_memory_child),
+        MODE(after_first_thread),
+        MODE(after_failed_exec),
+        MODE(after_spawn),
+        MODE(in_brief_threads),
+        MODE(exec_from_thread),
+        MODE(exec_from_memory),
+        MODE(reload),
+        MODE(wait_for_input),
+        MODE(rename_for_jobs),
+        {},
     };
     int status = run_mode(modes, argv);
 

@@ -1,0 +1,10 @@
+"""A check of live stacks that only a wrong stack, or too few samples by bounds.py, can fail."""
+import bounds
+
+
+def assert_whole(user, *frames, seconds, recording=()):
+    """The last frame's own code ran for so many seconds of CPU time, and only below the others."""
+    stacks, lost = user.stacks(*recording), user.json("show", *recording)["lost"]
+    inside = stacks.where(lambda stack: stack[-1] == frames[-1])
+    assert inside.whole().under(*frames) == inside
+    assert stacks.whole().under(*frames).total() >= bounds.fewest_samples(seconds, lost=lost)
