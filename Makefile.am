@@ -236,6 +236,8 @@ client_libclient_a_SOURCES = \
 	client/library.h \
 	client/options.c client/options.h \
 	client/output.c client/output.h \
+	client/perf-data/chains.c client/perf-data/chains.h \
+	client/perf-data/events.c client/perf-data/events.h \
 	client/perf-data/format.h \
 	client/perf-data/header.c client/perf-data/header.h \
 	client/perf-data/import.c client/perf-data/import.h \

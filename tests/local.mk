@@ -13,7 +13,9 @@ UNIT_TESTS = \
 	tests/unit/test-events \
 	tests/unit/test-pipeline \
 	tests/unit/test-recording \
-	tests/unit/test-times
+	tests/unit/test-replay \
+	tests/unit/test-times \
+	tests/unit/test-unwind
 if TRACER
 UNIT_TESTS += tests/unit/test-emulate
 endif
@@ -50,7 +52,7 @@ AM_TESTS_ENVIRONMENT = export PROFD_BUILD_DIR='$(abs_top_builddir)';
 
 EXTRA_DIST += tests/pytest.ini tests/conftest.py tests/integration.sh tests/all.sh \
 	tests/installed.sh tests/lint.sh tests/offline.sh \
-	tests/unit/unit.h tests/fuzz/fuzz.h tests/fuzz/test_fuzz.py \
+	tests/unit/made-up-elf.h tests/unit/unit.h tests/fuzz/fuzz.h tests/fuzz/test_fuzz.py \
 	tests/bench tests/fixtures tests/guest tests/integration tests/offline tests/programs
 
 # As root. docs/performance.md has the method.
