@@ -16,7 +16,7 @@ typedef struct Push {
     Outbox outbox;
     Interner known; /* the uuids that are there, or on their way */
     Texts uuids;    /* of the current candidates */
-    VECTOR(const Source *) candidates;
+    VECTOR(Source *) candidates;
     size_t n_seen, n_present, n_running, n_failed;
     bool shows_progress;
 } Push;
@@ -48,12 +48,11 @@ static void clear_progress(const Push *push)
 }
 
 /* One that cannot be read must not hold up the others for good. */
-static void leave_out(Push *push, int code, const Error *error)
+static void leave_out(Push *push, Source *source, int code, const Error *error)
 {
-    /* Retention can remove one after the filter found it. */
-    if (code == -ENOENT && json_object_object_length(push->options->filter) > 0)
-        return;
     clear_progress(push);
+    if (selection_skip_deleted(&push->selection, source, code))
+        return;
     log_error("%s", error->message);
     push->n_failed++;
 }
@@ -79,7 +78,7 @@ static void consider(Push *push, Source *source)
                          &error);
 
     if (r < 0) {
-        leave_out(push, r, &error);
+        leave_out(push, source, r, &error);
     } else if (info.state == RECORDING_RUNNING) {
         push->n_running++;
     } else {
@@ -116,7 +115,7 @@ static int push_candidates(Push *push, Error *error)
         show_progress(push);
         r = digest_recording(&push->selection, push->candidates.items[i], &push->outbox, error);
         if (r < 0)
-            leave_out(push, r, error);
+            leave_out(push, push->candidates.items[i], r, error);
         r = outbox_commit(&push->outbox, false, error);
     }
     texts_free(&push->uuids);

@@ -13,7 +13,7 @@ static int run(const Options *options, Error *error)
         return error_set(error, -EINVAL,
                          "a database or a cluster is named with letters, digits and _");
 
-    schema_list_statements(database, options->cluster, &statements);
+    schema_list_statements(database, options->cluster, false, &statements);
     VECTOR_FOREACH(statement, &statements)
         printf("%s;\n\n", *statement);
     return 0;

@@ -9,10 +9,14 @@
 /* A view's own memory grows with the largest segment. */
 #define SEGMENT_ITEMS (SEGMENT_ITEMS_MAX / 4)
 
+/* The noise of a sum depends on how large its samples are, so `diff` needs the sizes apart. */
+#define BY_WEIGHT ", roundToExp2(intDivOrZero(weight, samples))"
+
 typedef struct FleetSymbol {
     uint32_t binary; /* a number among the fleet's */
     uint64_t start, size;
     char *name;
+    uint64_t key;
 } FleetSymbol;
 
 typedef struct Answer {
@@ -109,7 +113,8 @@ static int read_symbol(Cursor *row, void *userdata)
     uint32_t binary = (uint32_t)map_get(&answer->binary_by_key, numbers[1]);
 
     if (!row->failed && binary) {
-        VECTOR_PUSH(&answer->symbols, { binary, numbers[2], numbers[3], TAKE_PTR(name) });
+        VECTOR_PUSH(&answer->symbols,
+                    { binary, numbers[2], numbers[3], TAKE_PTR(name), numbers[0] });
         map_put(&answer->symbol_by_key, numbers[0], answer->symbols.n);
     }
     return 0;
@@ -141,6 +146,14 @@ static void begin_part(Answer *answer, Part *part)
     begin_segment(answer);
 }
 
+/* "" if it has none. */
+static const char *find_symbol_file(const Answer *answer, const FleetSymbol *symbol)
+{
+    uint64_t number = map_get(&answer->symbol_by_key, schema_symbol_file_key(symbol->key));
+
+    return number ? answer->symbols.items[number - 1].name : "";
+}
+
 /* NUMBER is a symbol's among the answer's. */
 static uint32_t add_frame(Answer *answer, Segment *segment, uint32_t number, uint32_t offset)
 {
@@ -156,6 +169,7 @@ static uint32_t add_frame(Answer *answer, Segment *segment, uint32_t number, uin
     if (*symbol->name && !frame.symbol) {
         frame.symbol =
             segment_add_symbol(segment, frame.binary, symbol->start, symbol->size, symbol->name);
+        segment_set_symbol_file(segment, frame.symbol, find_symbol_file(answer, symbol));
         map_put(&answer->symbol_ids, number, frame.symbol);
     }
     VECTOR_PUSH(&segment->frames, frame);
@@ -319,6 +333,11 @@ static int check_totals(const Answer *answer, Error *error)
         expected += fleet->parts.items[i].n_samples;
         is_whole &= answer->samples_by_part[i] == fleet->parts.items[i].n_samples;
     }
+    if (found > expected)
+        return error_set(error, -ENODATA,
+                         "the fleet has %" PRIu64 " samples where these recordings have %" PRIu64
+                         ": an insert was repeated, as by a proxy; see fleet.md",
+                         found, expected);
     if (!is_whole)
         return error_set(error, -ENODATA,
                          "the fleet has %" PRIu64 " of these recordings' %" PRIu64
@@ -351,7 +370,8 @@ int fleet_fetch(Fleet *fleet, Detail detail, Error *error)
 
     _cleanup_free_ char *keys = stack_keys(detail);
     _cleanup_free_ char *columns = must_asprintf("%s, sum(samples), sum(weight)", keys);
-    _cleanup_free_ char *rest = must_asprintf("GROUP BY %s ORDER BY %s", keys, keys);
+    _cleanup_free_ char *rest =
+        must_asprintf("GROUP BY %s%s ORDER BY %s", keys, fleet->is_for_diff ? BY_WEIGHT : "", keys);
 
     r = fleet_query(fleet, columns, "stacks", rest, read_stack, &answer, error)
             ?: check_totals(&answer, error);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "client/fleet/http.h"
+#include "client/fleet/settings.h"
 #include "client/options.h"
 #include "common/base/cursor.h"
 
@@ -14,10 +15,17 @@ typedef struct ClickHouse {
 
     /* Private. */
     Http *http;
+    const char *netrc; /* the path of the credentials, or NULL */
+    ServerSettings settings;
 } ClickHouse;
 
+#define CODE_BAD_ARGUMENTS 36
 #define CODE_UNKNOWN_TABLE 60
 #define CODE_UNKNOWN_DATABASE 81
+#define CODE_UNKNOWN_SETTING 115
+#define CODE_READONLY 164
+#define CODE_SETTING_CONSTRAINT_VIOLATION 452
+#define CODE_QUERY_CACHE_USED_WITH_SYSTEM_TABLE 719
 
 /* A zeroed one can be closed. */
 int clickhouse_open(const Options *options, ClickHouse *ret, Error *error);
@@ -31,6 +39,7 @@ typedef struct Query {
     const char *sql;
     RowReader *read; /* NULL if it has no answer */
     void *userdata;
+    bool may_take_long; /* its work grows with the fleet, so it has no time limit */
 
     const Buffer *gzipped_rows; /* of an INSERT */
 
@@ -39,7 +48,10 @@ typedef struct Query {
     const char *chosen_columns;
 } Query;
 
-/* -EAGAIN: another try might succeed. This one may have taken effect, too, or a part of it. */
+/* -EAGAIN: another try might succeed. This one may have taken effect, too, or a part of it.
+ *
+ * A query that we stop waiting for is killed on the server. So is one that runs when a signal
+ * comes to end this process. */
 int clickhouse_run(ClickHouse *server, const Query *query, Error *error);
 
 /* Returns -EBADMSG. */

@@ -137,6 +137,16 @@ static void put_task(const Digest *digest, uint32_t id, Buffer *row)
     wire_put_text(row, process && process->cgroup ? process->cgroup : "");
 }
 
+static void add_symbol(Digest *digest, uint64_t key, uint64_t binary, const SegmentSymbol *symbol,
+                       const char *name)
+{
+    Buffer *row = outbox_add_row(digest->outbox, TABLE_SYMBOLS);
+
+    buffer_append(row, (uint64_t[]){ key, binary, symbol->start, symbol->size },
+                  4 * sizeof(uint64_t));
+    wire_put_text(row, name);
+}
+
 static Spot add_frame(Digest *digest, const Segment *segment, const SegmentFrame *frame)
 {
     bool is_named = frame->symbol && frame->offset <= UINT32_MAX;
@@ -149,11 +159,10 @@ static Spot add_frame(Digest *digest, const Segment *segment, const SegmentFrame
                   is_named ? (uint32_t)frame->offset : 0 };
 
     if (!map_get(&digest->sent_symbols, spot.symbol)) {
-        Buffer *row = outbox_add_row(digest->outbox, TABLE_SYMBOLS);
-
-        buffer_append(row, (uint64_t[]){ spot.symbol, binary, symbol.start, symbol.size },
-                      4 * sizeof(uint64_t));
-        wire_put_text(row, name);
+        add_symbol(digest, spot.symbol, binary, &symbol, name);
+        if (symbol.file)
+            add_symbol(digest, schema_symbol_file_key(spot.symbol), binary, &symbol,
+                       segment_symbol_file(segment, &symbol));
         map_put(&digest->sent_symbols, spot.symbol, 1);
     }
     return spot;
@@ -186,6 +195,23 @@ static void add_stack(Digest *digest, const Segment *segment, Spot *spots,
     WIRE_PUT(row, uint64_t, amount.weight);
 }
 
+/* Samples are summed only with those whose weight has as many bits. So a row still shows about how
+ * large its samples were, from which `diff` works out the noise. It does not use a wait's weight.
+ */
+static int weight_class(const SegmentSample *sample)
+{
+    if (sample->weight == 0 || (sample->flags & SAMPLE_WAITING))
+        return 0;
+    return 64 - __builtin_clzll(sample->weight);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    int order = segment_compare_samples(left, right);
+
+    return order != 0 ? order : weight_class(left) - weight_class(right);
+}
+
 static void add_segment(Digest *digest, Segment *segment)
 {
     _cleanup_free_ Spot *spots = must_calloc(segment->frames.n + 1, sizeof *spots);
@@ -193,11 +219,11 @@ static void add_segment(Digest *digest, Segment *segment)
 
     VECTOR_FOREACH(sample, &segment->samples)
         sample->thread = digest->twin_of_thread.items[sample->thread];
-    VECTOR_SORT(&segment->samples, segment_compare_samples);
+    VECTOR_SORT(&segment->samples, compare_rows);
 
     VECTOR_FOREACH(sample, &segment->samples) {
         amount_add(&amount, amount_of(sample));
-        if (segment_ends_run(segment, sample))
+        if (segment_ends_run(segment, sample) || compare_rows(sample, sample + 1) != 0)
             add_stack(digest, segment, spots, sample, TAKE_VALUE(amount, (Amount){}));
     }
 }
@@ -217,6 +243,8 @@ static int add_spans(Selection *selection, const Source *source, Digest *digest,
     _cleanup_(flow_done) Flow flow = {};
     Source only = *source;
 
+    /* If it has been deleted since its stacks were read, that must fail, and not give no spans. */
+    only.is_listed = false;
     selection->sources = (__typeof__(all)){ &only, 1, 1 };
     profile_init(&profile, selection);
     profile.wants_all_events = true;

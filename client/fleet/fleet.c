@@ -133,6 +133,7 @@ int fleet_choose(Fleet *fleet, const RosterQuery *query, Error *error)
     Choice choice = { fleet, .query = query };
 
     fleet->first_day = UINT16_MAX;
+    fleet->is_for_diff = query->order == ROSTER_SHUFFLED;
     int r = roster_list(&fleet->server, query, choose, &choice, error);
     close_part(&choice);
     return r;
@@ -152,7 +153,7 @@ int fleet_query(Fleet *fleet, const char *columns, const char *table, const char
         return 0;
     return clickhouse_run(
         &fleet->server,
-        &(Query){ sql, read, userdata, .chosen = &fleet->chosen,
+        &(Query){ sql, read, userdata, .may_take_long = true, .chosen = &fleet->chosen,
                   .chosen_columns = "batch UInt64, recording UInt64, part UInt32" },
         error);
 }

@@ -37,6 +37,7 @@ typedef struct Fleet {
     Buffer chosen; /* batch, recording and part, in RowBinary */
     uint16_t first_day, last_day;
     uint64_t n_spans; /* rows that there should be */
+    bool is_for_diff;
     bool has_answer;
     Detail detail;
     VECTOR(FleetBinary) binaries;

@@ -1,14 +1,14 @@
 #include "client/fleet/http.h"
 
 #include <curl/curl.h>
-#include <strings.h>
 
+#include "client/fleet/netrc.h"
 #include "client/library.h"
-#include "common/base/io.h"
 #include "common/base/log.h"
 
 #define LIBRARY_NAME "libcurl.so.4"
 #define CONNECT_SECONDS 10L
+#define KEEPALIVE_SECONDS 30L
 
 #define CALL(...) LIBRARY_CALL(library, __VA_ARGS__)
 #define SET(http, option, value) CALL(curl_easy_setopt, (http)->curl, CURLOPT_##option, value)
@@ -17,6 +17,7 @@ static void *library;
 struct Http {
     CURL *curl;
     CURLU *url;
+    char *authorization; /* the header from a netrc file, or NULL */
     char detail[CURL_ERROR_SIZE];
 
     /* Of the current request. */
@@ -28,6 +29,7 @@ void http_close(Http *http)
 {
     CALL(curl_easy_cleanup, http->curl);
     CALL(curl_url_cleanup, http->url);
+    free(http->authorization);
     free(http);
 }
 DEFINE_CLEANUP(Http *, http_close)
@@ -52,20 +54,19 @@ static bool is_loopback(const char *host)
 /* No message quotes the URL, in case it does hold a password. */
 static int take_url(Http *http, const char *url, bool has_password, Error *error)
 {
+    /* If a password has a / or a #, libcurl takes its start for a host and a port. */
+    if (strchr(url, '@'))
+        return error_set(error, -EINVAL,
+                         "--fleet: other users can see a command line; give credentials with "
+                         "--credentials, or $PROFD_FLEET_USER and $PROFD_FLEET_PASSWORD");
     if (CALL(curl_url_set, http->url, CURLUPART_URL, url, 0) != CURLUE_OK)
         return error_set(error, -EINVAL, "--fleet takes a URL, such as https://fleet.example:8443");
 
     _cleanup_free_ char *scheme = part_of(http, CURLUPART_SCHEME);
     _cleanup_free_ char *host = part_of(http, CURLUPART_HOST);
-    _cleanup_free_ char *user = part_of(http, CURLUPART_USER);
-    _cleanup_free_ char *password = part_of(http, CURLUPART_PASSWORD);
 
     if (!scheme || !host || !(streq(scheme, "https") || streq(scheme, "http")))
         return error_set(error, -EINVAL, "--fleet: the URL must start with https:// or http://");
-    if (user || password)
-        return error_set(error, -EINVAL,
-                         "--fleet: other users can see a command line; give credentials with "
-                         "--credentials, or $PROFD_FLEET_USER and $PROFD_FLEET_PASSWORD");
     if (has_password && streq(scheme, "http") && !is_loopback(host))
         log_warning("the password goes to %s unencrypted; use https://", host);
     return 0;
@@ -78,42 +79,28 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-/* libcurl would go on without a word, and without credentials. */
-static int check_netrc(const Http *http, const char *path, Error *error)
-{
-    _cleanup_free_ char *host = part_of(http, CURLUPART_HOST), *text = NULL;
-    const char *last = "";
-
-    int r = read_file_at(AT_FDCWD, path, &text);
-    if (r < 0)
-        return error_set(error, -EIO, "cannot read the credentials in %s: %s", path, strerror(-r));
-
-    for (char *rest = NULL, *word = strtok_r(text, " \t\r\n", &rest); word;
-         last = word, word = strtok_r(NULL, " \t\r\n", &rest))
-        if (strcasecmp(last, "machine") == 0
-                ? host && strcasecmp(word, host) == 0
-                : streq(word, "default") && strcasecmp(last, "login") != 0)
-            return 0;
-    return error_set(error, -ENOENT, "%s has no line 'machine %s login USER password PASSWORD'",
-                     path, host);
-}
-
 static int take_credentials(Http *http, const char *path, Error *error)
 {
     const char *user = variable("PROFD_FLEET_USER"), *password = variable("PROFD_FLEET_PASSWORD");
 
-    int r = path ? check_netrc(http, path, error) : 0;
-    if (r < 0)
-        return r;
-
     if (path) {
-        SET(http, NETRC, (long)CURL_NETRC_REQUIRED);
-        SET(http, NETRC_FILE, path);
-    } else if (user || password) {
+        _cleanup_free_ char *host = part_of(http, CURLUPART_HOST);
+
+        return netrc_make_header(library, path, host, &http->authorization, error);
+    }
+    if (user || password) {
         SET(http, USERNAME, user ?: "default");
         SET(http, PASSWORD, password ?: "");
     }
     return 0;
+}
+
+static int is_interrupted(void *userdata, curl_off_t to_receive, curl_off_t received,
+                          curl_off_t to_send, curl_off_t sent)
+{
+    const Http *http = userdata;
+
+    return http->request->interrupted && *http->request->interrupted;
 }
 
 static size_t receive(char *data, size_t one, size_t size, void *userdata)
@@ -153,6 +140,14 @@ int http_open(const char *url, const char *credentials, Http **ret, char **ret_q
     SET(http, ERRORBUFFER, http->detail);
     SET(http, WRITEFUNCTION, receive);
     SET(http, WRITEDATA, http);
+    SET(http, XFERINFOFUNCTION, is_interrupted);
+    SET(http, XFERINFODATA, http);
+    SET(http, NOPROGRESS, 0L);
+
+    /* While a long query is silent, probes keep firewalls open and find a host that has died. */
+    SET(http, TCP_KEEPALIVE, 1L);
+    SET(http, TCP_KEEPIDLE, KEEPALIVE_SECONDS);
+    SET(http, TCP_KEEPINTVL, KEEPALIVE_SECONDS);
 
     /* On a kept connection that has died, libcurl would send a request again by itself. If the
      * server had taken it the first time, its rows would be there twice. */
@@ -188,6 +183,13 @@ static int explain(const Http *http, CURLcode code, Error *error)
     _cleanup_free_ char *host = part_of(http, CURLUPART_HOST);
     const char *detail = *http->detail ? http->detail : CALL(curl_easy_strerror, code);
 
+    if (code == CURLE_ABORTED_BY_CALLBACK)
+        return error_set(error, -EINTR, "interrupted");
+
+    /* libcurl quotes a proxy's URL that it rejects, with any password in it. */
+    if (startswith(detail, "Unsupported proxy"))
+        return error_set(error, -EPROTONOSUPPORT,
+                         "libcurl cannot use the proxy in $https_proxy, $http_proxy or $all_proxy");
     if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
         return error_set(error, -EKEYREJECTED,
                          "cannot verify %s: %s; $PROFD_FLEET_CA can name a file of certificates",
@@ -195,12 +197,14 @@ static int explain(const Http *http, CURLcode code, Error *error)
     return error_set(error, -EAGAIN, "no answer from the fleet at %s: %s", host, detail);
 }
 
-int http_post(Http *http, const HttpRequest *request, Error *error)
+int http_post(Http *http, HttpRequest *request, Error *error)
 {
     struct curl_slist *headers = CALL(curl_slist_append, NULL, "Expect:");
     curl_mime *form = set_body(http, request);
-    long status = 0;
+    long status = 0, bytes_sent = 0;
 
+    if (http->authorization)
+        headers = CALL(curl_slist_append, headers, http->authorization);
     if (request->is_gzipped)
         headers = CALL(curl_slist_append, headers, "Content-Encoding: gzip");
     if (!form)
@@ -219,9 +223,13 @@ int http_post(Http *http, const HttpRequest *request, Error *error)
 
     CURLcode code = CALL(curl_easy_perform, http->curl);
     CALL(curl_easy_getinfo, http->curl, CURLINFO_RESPONSE_CODE, &status);
+    CALL(curl_easy_getinfo, http->curl, CURLINFO_REQUEST_SIZE, &bytes_sent);
+    request->was_sent = bytes_sent > 0;
 
     SET(http, MIMEPOST, NULL);
     CALL(curl_mime_free, form);
     CALL(curl_slist_free_all, headers);
-    return http->failure ?: code == CURLE_OK ? (int)status : explain(http, code, error);
+    if (http->failure < 0)
+        return http->failure;
+    return code == CURLE_OK ? (int)status : explain(http, code, error);
 }

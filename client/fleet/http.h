@@ -1,6 +1,8 @@
 /* POST requests to one server. Certificates are always verified, and no redirect is followed. */
 #pragma once
 
+#include <signal.h>
+
 #include "common/base/error.h"
 #include "common/base/vector.h"
 
@@ -12,11 +14,16 @@ typedef struct HttpRequest {
     size_t size;
     bool is_gzipped;
     const char *file_name; /* unless NULL, the body goes as this file of a form */
-    long silence_seconds;  /* after which it is given up */
+    long silence_seconds;  /* after which it is given up; 0 to wait while the host is alive */
+
+    /* The request is given up when a signal handler sets this. It may be NULL. */
+    const volatile sig_atomic_t *interrupted;
 
     /* Gets the reply in pieces. A negative return ends the request, and becomes its result. */
     int (*receive)(long status, const void *data, size_t size, void *userdata);
     void *userdata;
+
+    bool was_sent; /* set by http_post(): the server may have got the request */
 } HttpRequest;
 
 #ifdef HAVE_CURL
@@ -25,8 +32,9 @@ typedef struct HttpRequest {
 int http_open(const char *url, const char *credentials, Http **ret, char **ret_query, Error *error);
 void http_close(Http *http);
 
-/* Returns the HTTP status. -EAGAIN: there was no whole reply, and another try might get one. */
-int http_post(Http *http, const HttpRequest *request, Error *error);
+/* Returns the HTTP status. -EAGAIN: there was no whole reply, and another try might get one.
+ * -EINTR: it was interrupted. */
+int http_post(Http *http, HttpRequest *request, Error *error);
 
 #else
 

@@ -1,12 +1,14 @@
 /* libcurl has no call that looks a host up in a netrc file, and when it finds no entry it sends the
- * request all the same. So it makes one request into a socket pair, where we can see the result. */
+ * request all the same. So it makes one request to a socket of our own, and we note its header. */
 #include "client/fleet/netrc.h"
 
 #include <curl/curl.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #include "client/library.h"
 #include "common/base/io.h"
+#include "common/base/vector.h"
 
 #define CALL(...) LIBRARY_CALL(library, __VA_ARGS__)
 #define SET(curl, option, value) CALL(curl_easy_setopt, curl, CURLOPT_##option, value)
@@ -43,38 +45,63 @@ static int open_clean_copy(const char *path, Error *error)
     return r < 0 ? error_set(error, r, "cannot hold the credentials in %s: %m", path) : r;
 }
 
-static curl_socket_t hand_over_socket(void *fd, curlsocktype purpose, struct curl_sockaddr *address)
+typedef struct Capture {
+    int listener;
+    struct sockaddr_un address; /* abstract, and chosen by the kernel */
+    Buffer request;
+} Capture;
+
+static void capture_done(Capture *capture)
 {
-    return TAKE_FD(*(int *)fd);
+    closep(&capture->listener);
+    vector_free(&capture->request);
 }
 
-static int skip_connecting(void *userdata, curl_socket_t fd, curlsocktype purpose)
+static int capture_listen(Capture *capture)
 {
-    return CURL_SOCKOPT_ALREADY_CONNECTED;
+    struct sockaddr *address = (struct sockaddr *)&capture->address;
+    socklen_t size = sizeof capture->address;
+
+    capture->address.sun_family = AF_UNIX;
+    capture->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (capture->listener < 0 || bind(capture->listener, address, sizeof(sa_family_t)) < 0 ||
+        listen(capture->listener, SOMAXCONN) < 0 ||
+        getsockname(capture->listener, address, &size) < 0)
+        return negative_errno();
+    return 0;
 }
 
-/* Has libcurl write a request for HOST to FD, which it closes. */
-static CURLcode write_request(void *library, const char *netrc, const char *host, int fd)
+/* libcurl calls this when it has sent a header. To close the listener ends its wait for a reply. */
+static int note_header(CURL *curl, curl_infotype type, char *data, size_t size, void *userdata)
 {
-    _cleanup_close_ int unused_fd = fd;
+    Capture *capture = userdata;
+
+    if (type == CURLINFO_HEADER_OUT) {
+        buffer_append(&capture->request, data, size);
+        closep(&capture->listener);
+    }
+    return 0;
+}
+
+static CURLcode send_request(void *library, const char *netrc, const char *host, Capture *capture)
+{
     _cleanup_free_ char *url = must_asprintf("http://%s/", host);
     CURL *curl = CALL(curl_easy_init);
 
     if (!curl)
         out_of_memory();
     SET(curl, URL, url);
+    SET(curl, PROXY, "");
     SET(curl, NETRC, (long)CURL_NETRC_OPTIONAL);
     SET(curl, NETRC_FILE, netrc);
     SET(curl, TIMEOUT, REQUEST_SECONDS);
+    SET(curl, DEBUGFUNCTION, note_header);
+    SET(curl, DEBUGDATA, capture);
+    SET(curl, VERBOSE, 1L);
 
-    /* The path is never opened. It keeps libcurl from resolving the host. */
-    SET(curl, UNIX_SOCKET_PATH, "/dev/null");
-    SET(curl, PROXY, "");
-    SET(curl, OPENSOCKETFUNCTION, hand_over_socket);
-    SET(curl, OPENSOCKETDATA, &unused_fd);
-    SET(curl, SOCKOPTFUNCTION, skip_connecting);
-
-    CURLcode code = CALL(curl_easy_perform, curl);
+    CURLcode code = SET(curl, ABSTRACT_UNIX_SOCKET, capture->address.sun_path + 1);
+    if (code == CURLE_OK)
+        code = CALL(curl_easy_perform, curl);
     CALL(curl_easy_cleanup, curl);
     return code;
 }
@@ -83,24 +110,24 @@ static CURLcode write_request(void *library, const char *netrc, const char *host
 static int capture_request(void *library, int netrc_fd, const char *host, char **ret, Error *error)
 {
     _cleanup_free_ char *netrc = must_asprintf("/proc/self/fd/%d", netrc_fd);
-    int ends[2];
+    _cleanup_(capture_done) Capture capture = { .listener = -1 };
 
     if (access(netrc, R_OK) < 0)
         return error_set_errno(error, "--credentials needs /proc: %m; set $PROFD_FLEET_USER and "
                                       "$PROFD_FLEET_PASSWORD instead");
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_set_errno(error, "cannot make a socket: %m");
 
-    _cleanup_close_ int ours = ends[0];
-    shutdown(ours, SHUT_WR);
+    int r = capture_listen(&capture);
+    if (r < 0)
+        return error_set(error, r, "cannot make a socket: %m");
 
-    CURLcode code = write_request(library, netrc, host, ends[1]);
-    if (code != CURLE_GOT_NOTHING && code != CURLE_READ_ERROR)
+    CURLcode code = send_request(library, netrc, host, &capture);
+    if (capture.request.n == 0 && code != CURLE_READ_ERROR)
         return error_set(error, -EIO, "libcurl cannot use the credentials: %s",
                          CALL(curl_easy_strerror, code));
 
-    int r = read_all(ours, ret, NULL);
-    return r < 0 ? error_set(error, r, "cannot read from libcurl: %m") : 0;
+    buffer_append_string(&capture.request, "");
+    *ret = (char *)TAKE_PTR(capture.request.items);
+    return 0;
 }
 
 /* BASE64 encodes "LOGIN:PASSWORD". These are the digits that a leading colon can become. */

@@ -22,10 +22,12 @@ typedef struct Sql {
     FILE *stream;
     char *text;
     size_t size;
+    bool may_take_long;
 } Sql;
 
 static void sql_begin(Sql *sql, const ClickHouse *server, const char *columns)
 {
+    sql->may_take_long = true;
     sql->stream = MUST(open_memstream(&sql->text, &sql->size));
     fprintf(sql->stream, "SELECT %s FROM `%s`.recordings WHERE 1", columns, server->database);
 }
@@ -43,7 +45,8 @@ static int sql_finish(Sql *sql, ClickHouse *server, RowReader *read, void *userd
         out_of_memory();
 
     _cleanup_free_ char *text = sql->text;
-    return clickhouse_run(server, &(Query){ text, read, .userdata = userdata }, error);
+    return clickhouse_run(
+        server, &(Query){ text, read, userdata, .may_take_long = sql->may_take_long }, error);
 }
 
 static void add_host(Sql *sql, json_object *filter)
@@ -162,6 +165,7 @@ int roster_find(ClickHouse *server, const Texts *uuids, Interner *found, Error *
 
     sql_begin(&sql, server, "uuid");
     add_keys(&sql, uuids);
+    sql.may_take_long = false;
     return sql_finish(&sql, server, read_uuid, found, error);
 }
 

@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 
 #define USEC_PER_DAY (86400 * USEC_PER_SEC)
+#define SYNC_SETTINGS "\nSETTINGS fsync_after_insert = 1, fsync_part_directory = 1"
 #define OF_A_BATCH "batch UInt64, recording UInt64, day Date, "
 
 static const struct {
@@ -40,7 +41,7 @@ static const struct {
                            "ReplacingMergeTree", "recording, uuid", "recording" },
 };
 
-void schema_list_statements(const char *database, const char *cluster, Texts *out)
+void schema_list_statements(const char *database, const char *cluster, bool syncs, Texts *out)
 {
     if (cluster)
         VECTOR_PUSH(out, must_asprintf(
@@ -50,10 +51,11 @@ void schema_list_statements(const char *database, const char *cluster, Texts *ou
                              database));
     VECTOR_PUSH(out, must_asprintf("CREATE DATABASE IF NOT EXISTS `%s`", database));
     ARRAY_FOREACH(table, tables) {
-        VECTOR_PUSH(out, must_asprintf("CREATE TABLE IF NOT EXISTS `%s`.%s%s\n(%s)\n"
-                                       "ENGINE = %s() PARTITION BY toMonday(day) ORDER BY (%s)",
-                                       database, table->name, cluster ? "_local" : "",
-                                       table->columns, table->engine, table->order));
+        VECTOR_PUSH(out,
+                    must_asprintf("CREATE TABLE IF NOT EXISTS `%s`.%s%s\n(%s)\n"
+                                  "ENGINE = %s() PARTITION BY toMonday(day) ORDER BY (%s)%s",
+                                  database, table->name, cluster ? "_local" : "", table->columns,
+                                  table->engine, table->order, syncs ? SYNC_SETTINGS : ""));
         if (cluster)
             VECTOR_PUSH(out, must_asprintf("CREATE TABLE IF NOT EXISTS `%s`.%s AS `%s`.%s_local\n"
                                            "ENGINE = Distributed('%s', '%s', '%s_local', %s)",
@@ -113,20 +115,31 @@ int schema_check(ClickHouse *server, Error *error)
     return r;
 }
 
-int schema_ensure(ClickHouse *server, Error *error)
+static int create_tables(ClickHouse *server, bool syncs, Error *error)
 {
     _cleanup_(texts_free) Texts statements = {};
 
+    schema_list_statements(server->database, NULL, syncs, &statements);
+    VECTOR_FOREACH(sql, &statements) {
+        int r = clickhouse_run(server, &(Query){ .sql = *sql }, error);
+        if (r < 0)
+            return error_set(error, r, "cannot create the tables: %s", error->message);
+    }
+    return 0;
+}
+
+int schema_ensure(ClickHouse *server, Error *error)
+{
     int r = schema_check(server, error);
     if (r != -ENOENT)
         return r;
 
-    schema_list_statements(server->database, NULL, &statements);
-    VECTOR_FOREACH(sql, &statements) {
-        r = clickhouse_run(server, &(Query){ .sql = *sql }, error);
-        if (r < 0)
-            return error_set(error, r, "cannot create the tables: %s", error->message);
-    }
+    r = create_tables(server, true, error);
+    if (server->error_code == CODE_BAD_ARGUMENTS || server->error_code == CODE_UNKNOWN_SETTING ||
+        server->error_code == CODE_SETTING_CONSTRAINT_VIOLATION)
+        r = create_tables(server, false, error);
+    if (r < 0)
+        return r;
 
     /* Another push can be in the middle of the same. */
     r = schema_check(server, error);

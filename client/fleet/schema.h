@@ -20,8 +20,9 @@ typedef enum FleetTable {
     N_FLEET_TABLES,
 } FleetTable;
 
-/* Appends those that create the tables on one server. CLUSTER may be NULL. */
-void schema_list_statements(const char *database, const char *cluster, Texts *out);
+/* Appends those that create the tables on one server. CLUSTER may be NULL. With SYNCS, they
+ * write each insert to disk before it is acknowledged, which ClickHouse 18.16 cannot do. */
+void schema_list_statements(const char *database, const char *cluster, bool syncs, Texts *out);
 
 /* "INSERT INTO ...", with the columns in the order in which we write them. */
 char *schema_insert(const char *database, FleetTable table);
@@ -36,3 +37,9 @@ uint64_t schema_recording_key(const char *uuid);
 uint16_t schema_day(uint64_t usec);
 uint64_t schema_binary_key(bool is_kernel, const char *identity, const char *path);
 uint64_t schema_symbol_key(uint64_t binary, uint64_t start, const char *name);
+
+/* The key of the row of `symbols` whose name is a static function's source file. */
+static inline uint64_t schema_symbol_file_key(uint64_t symbol)
+{
+    return ~symbol;
+}

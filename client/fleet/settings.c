@@ -86,7 +86,8 @@ static void change(const Texts *current, const char *name, const char *value, Te
 {
     const char *old = value_of(current, name);
 
-    if (old && !streq(old, value))
+    /* A server applies `limit` and then shows it as 0. To set it to what it is needs no right. */
+    if (old && (!streq(old, value) || streq(name, "limit")))
         VECTOR_PUSH(changes, must_asprintf("%s=%s", name, value));
 }
 

@@ -19,7 +19,7 @@ void http_close(Http *http)
 }
 
 /* Each reply is its size in two bytes, and then its rows. */
-int http_post(Http *http, const HttpRequest *request, Error *error)
+int http_post(Http *http, HttpRequest *request, Error *error)
 {
     size_t size = wire_u16(&input);
     int r = 0;
