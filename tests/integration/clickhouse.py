@@ -11,11 +11,20 @@ import time
 PROGRAM = shutil.which("clickhouse-server", path="/usr/sbin:/usr/bin")
 PASSWORD = "s3cret word"
 
+# These make an answer end after its first row, and still count as a success.
+CUTTING = ("<max_block_size>1</max_block_size><max_result_rows>1</max_result_rows>"
+           "<result_overflow_mode>break</result_overflow_mode>")
+PROFILES = {
+    "writer": "",
+    "reader": "<readonly>1</readonly>",
+    "cutting": CUTTING,
+    "cutting_reader": CUTTING + "<readonly>1</readonly>",
+    "skipping": "<skip_unavailable_shards>1</skip_unavailable_shards>",
+}
 USERS = "".join(
-    f"<{name}><password>{password}</password><networks><ip>127.0.0.1</ip></networks>"
-    f"<profile>{profile}</profile><quota>default</quota></{name}>"
-    for name, password, profile in (("default", "", "default"), ("writer", PASSWORD, "default"),
-                                    ("reader", PASSWORD, "reading")))
+    f"<{name}><password>{PASSWORD if name in PROFILES else ''}</password>"
+    f"<networks><ip>127.0.0.1</ip></networks><profile>{name}</profile><quota>default</quota>"
+    f"</{name}>" for name in ["default", *PROFILES])
 
 
 def free_ports(n):
@@ -27,7 +36,7 @@ def free_ports(n):
 class Server:
     """It speaks TLS too, with a certificate of its own for localhost."""
 
-    def __init__(self, folder, ports=None, shards=()):
+    def __init__(self, folder, ports=None, shards=(), settings=""):
         self.port, self.native_port, tls_port = ports or free_ports(3)
         self.url, self.tls_url = f"http://127.0.0.1:{self.port}", f"https://localhost:{tls_port}"
         self.folder, self.certificate = folder, folder / "certificate"
@@ -48,16 +57,17 @@ class Server:
             <path>{folder}/data/</path><tmp_path>{folder}/data/tmp/</tmp_path>
             <users_config>{folder}/users.xml</users_config>
             <mark_cache_size>5368709120</mark_cache_size>
-            <remote_servers><farm>{cluster}</farm></remote_servers></yandex>""")
+            <remote_servers><farm>{cluster}</farm></remote_servers>{settings}</yandex>""")
+        profiles = "".join(f"<{name}>{text}</{name}>" for name, text in PROFILES.items())
         (folder / "users.xml").write_text(
-            "<yandex><profiles><default/><reading><readonly>1</readonly></reading></profiles>"
+            f"<yandex><profiles><default/>{profiles}</profiles>"
             f"<quotas><default/></quotas><users>{USERS}</users></yandex>")
         self.start()
 
     def start(self):
         self.process = subprocess.Popen([PROGRAM, f"--config-file={self.folder}/config.xml"],
                                         stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        for _ in range(1500):
+        for _ in range(9000):
             with contextlib.suppress(OSError):
                 return self.query("SELECT 1")
             assert self.process.poll() is None, (self.folder / "log").read_text()

@@ -1,26 +1,40 @@
-"""push, and reading back with --fleet, against a real ClickHouse."""
+"""push, and reading back with --fleet, against a real ClickHouse. Most recordings are fixed ones.
+tests/offline has the tests that need no server."""
+import collections
+import contextlib
 import itertools
 import json
+import os
 import pty
+import random
 import re
+import signal
+import subprocess
+import sys
+import textwrap
 import threading
-import uuid
 
 import pytest
 
 import clickhouse
-import stored
-from harness import SOURCE, Daemon, compile_program, wait_until
+from harness import BUILD, SOURCE, compile_program, wait_until
+
+sys.path.append(str(SOURCE / "tests/offline"))
+from fleet_recordings import random_recording  # noqa: E402
+from offline import Profctl  # noqa: E402
+from recordings import STARTED_USEC, Frame, Recording  # noqa: E402
 
 pytestmark = pytest.mark.skipif(not clickhouse.PROGRAM, reason="needs clickhouse-server")
 
 TOTALS = "samples", "truncatedStacks", "unattributed", "lost", "notSelected", "recordingCount"
+EVERYTHING = "--since=2023-01-01"
+DAY_USEC = 86400 * 10 ** 6
 _databases = (f"test{number}" for number in itertools.count())
 
 
 @pytest.fixture(scope="module")
-def server(base):
-    running = clickhouse.Server(base / "clickhouse")
+def server(tmp_path_factory):
+    running = clickhouse.Server(tmp_path_factory.mktemp("clickhouse") / "server")
     yield running
     running.kill()
 
@@ -35,156 +49,187 @@ def fleet(server, database):
     return f"--fleet={server.url}/?database={database}"
 
 
-def clone(user, original, name, **changes):
-    """As if another host had recorded the same."""
-    patch = json.dumps({"uuid": str(uuid.uuid4()), **changes}).replace("'", "''")
-    stored.query(user.take(user.home / original, name),
-                 f"UPDATE info SET json = json_patch(json, '{patch}')")
-    return name
+@pytest.fixture
+def profctl(tmp_path):
+    return Profctl(tmp_path)
 
 
-def summary(user, *arguments):
+def spawn(profctl, *arguments, stderr=subprocess.PIPE):
+    return subprocess.Popen(
+        ["env", "--default-signal", BUILD / "client/profctl", *map(profctl.word, arguments)],
+        cwd=profctl.directory, env=profctl.environment, stderr=stderr, text=True)
+
+
+def log_in(profctl, account):
+    profctl.environment.update(PROFD_FLEET_USER=account, PROFD_FLEET_PASSWORD=clickhouse.PASSWORD)
+
+
+def summary(client, *arguments):
     """A report, without what only a file can tell."""
-    report = user.json("report", *arguments)
+    report = client.json("report", *arguments)
     rows = [{key: value for key, value in row.items() if key not in ("pid", "processes")}
             for row in report["rows"]]
     return {key: report[key] for key in TOTALS}, sorted(rows, key=json.dumps)
 
 
-def push_on_a_terminal(user, *arguments):
-    ours, theirs = pty.openpty()
-    with open(ours, "rb", buffering=0) as screen, open(theirs, "wb"):
-        assert user.spawn("profctl", "push", *arguments, stderr=theirs).wait() == 0
-        return screen.read(4096).decode()
+def counted(n, function="main", **description):
+    return Recording(**description).add(f"prog;{function}", n)
 
 
-@pytest.mark.parametrize("options", [[], ["--off-cpu"], ["-e", "cpu-clock,page-faults"]])
-def test_a_recording_reads_back_the_same(user, fleet, options):
-    user.record(*options, "sh", "-c",
+def test_a_live_recording_reads_back_the_same(user, fleet):
+    user.record("--off-cpu", "-e", "cpu-clock,page-faults", "sh", "-c",
                 "causes inlining; stacks deep; sleep 0.1; faults 500 0.01; true")
     assert user.json("push", fleet)["pushed"] == 1
     assert user.stacks(fleet) == user.stacks() and user.stacks().under("inlining")
     assert user.stacks(fleet, "--inline") == user.stacks("--inline") != user.stacks()
-
-    for view in (["--event=all"], ["--by=line"], ["--by=object"], ["--by=process"], ["--tree"],
-                 ["--function=descend"], ["--process=causes", "--binary=causes"],
-                 ["--thread=stacks", "--by=host"]):
+    for view in ["--event=all"], ["--by=line"], ["--by=process"], ["--binary=causes"]:
         assert summary(user, fleet, *view) == summary(user, *view), view
     assert user.json("list", fleet)[0] == {**user.json("list")[0],
                                            "bytes": pytest.approx(user.json("show")["bytes"])}
 
 
-@pytest.mark.parametrize("sampling", [[], ["--branches=emulated"]])
-def test_compilers_get_the_same_profiles(user, fleet, server, database, request, sampling):
-    if sampling:
-        request.getfixturevalue("emulation")
-    program = compile_program(user.home / "program", "feedback.c", "-g")
-    user.record(*sampling, "-e", "cpu-clock", program)
-    user.ctl("push", fleet)
+@pytest.mark.parametrize("seed", range(2))
+def test_every_view_of_a_fleet_equals_that_of_the_files(profctl, fleet, seed):
+    files = [random_recording(3 * seed + number, host=f"host{number % 2}",
+                              startedUsec=STARTED_USEC + number) for number in range(3)]
+    profctl("push", fleet, *files)
+
+    samples = collections.Counter(
+        sample.thread.process.name for file in files for sample in file.samples
+        if sample.thread and sample.event.name == "page-faults")
+    rows = profctl.json("report", fleet, EVERYTHING, "--event=page-faults", "--by=process")["rows"]
+    reported = collections.Counter()
+    for row in rows:
+        if row["name"] != "[unattributed]":
+            reported[row["name"]] += row["selfSamples"]
+    assert reported == samples
+
+    for view in ([], ["--event=all"], ["--event=page-faults"], ["--off-cpu"], ["--tree"],
+                 ["--by=object"], ["--by=process"], ["--by=host"], ["--function=descend"],
+                 ["--process=cc1", "--binary=libz.so"], ["--thread=worker"]):
+        assert summary(profctl, fleet, EVERYTHING, *view) == summary(profctl, *files, *view), view
+    for view in [], ["--by=host"], ["--event=page-faults"], ["--off-cpu"], ["--thread=reader"]:
+        assert profctl.folded(fleet, EVERYTHING, *view) == profctl.folded(*files, *view), view
+
+
+def random_branches(program):
+    """A recording of the program, with samples and emulated branch stacks at random instructions.
+    Its addresses equal its file offsets."""
+    generator, recording = random.Random(1), Recording()
+    notes = subprocess.check_output(["readelf", "-n", program], text=True)
+    binary = recording.binary(program, "build-id:" + re.search(r"Build ID: (\w+)", notes)[1])
+    listing = subprocess.check_output(["objdump", "-dj.text", "--no-show-raw-insn", program],
+                                      text=True)
+    functions = [[Frame(binary, None, int(address, 16))
+                  for address in re.findall(r"^ +(\w+):", text, re.MULTILINE)]
+                 for text in listing.split("\n\n") if ">:" in text]
+    thread = recording.find_thread("program")
+    for _ in range(300):
+        places = [generator.choice(function) for function in generator.choices(functions, k=3)
+                  for _ in range(2)]
+        start, first, second, third, fourth, end = itertools.chain.from_iterable(
+            sorted(places[at:at + 2], key=lambda frame: frame.offset) for at in (0, 2, 4))
+        recording.sample(thread, [start])
+        recording.trace(thread, [(first, second), (third, fourth)], end, start=start,
+                        instructions=generator.randrange(3, 50))
+    return recording
+
+
+@pytest.mark.parametrize("has_branches", [False, True])
+def test_compilers_get_the_same_profiles(profctl, fleet, server, database, has_branches):
+    program = compile_program(profctl.directory / "program", "feedback.c", "-g", "-fPIE", "-pie",
+                              "-Wl,--build-id")
+    recording = random_branches(program)
+    if not has_branches:
+        recording.traces.clear()
+    profctl("push", fleet, recording)
+    local, remote = profctl.directory / "local", profctl.directory / "remote"
     for name in "gcc", "llvm", "bolt":
-        notes = [user.ctl("export", *source, "--format", name, f"--binary={program}", "-o", out)
-                 for source, out in (([], "local"), ([fleet], "remote"))]
-        assert (user.home / "local").read_bytes() == (user.home / "remote").read_bytes()
-        assert (user.home / "local").stat().st_size > 50
-        assert ("samples with branch stacks" in notes[1].stderr) == bool(sampling)
-    if sampling:
+        profctl("export", recording, "--format", name, "--binary", program, "-o", local)
+        notes = profctl.run("export", fleet, "--format", name, "--binary", program, "-o", remote)
+        assert local.read_bytes() == remote.read_bytes() and local.stat().st_size > 50
+        assert ("samples with branch stacks" in notes.stderr) == has_branches
+    if has_branches:
         server.query(f"TRUNCATE TABLE {database}.spans")
-        assert "rows were lost" in user.fails("export", fleet, "--format=llvm", "--binary", program)
+        assert "rows were lost" in profctl.error("export", fleet, "--format=llvm", "--binary",
+                                                 program)
 
 
-def test_selections_and_groups(user, fleet):
+def test_selections_and_groups(profctl, fleet):
+    """Each recording has another power of ten of samples, so a sum tells which were read."""
     odd = "it's \\ \"x\"); DROP TABLE stacks; --\tü"
-    user.record("-o", "short", "-e", "cpu-clock", "spin", 0.1)
-    user.record("-o", "long", "-e", "cpu-clock", "spin", 0.3)
-    old = user.json("show", "long")["startedUsec"] - 3 * 86400 * 10 ** 6
-    names = [clone(user, "short", "a", id="7", host="one", labels={"package": odd}),
-             clone(user, "long", "b", id="7", host=odd, labels={"package": "zlib"}),
-             clone(user, "long", "c", id="8", host="one", labels={"package": "zlib"},
-                   startedUsec=old, endedUsec=old + 1)]
-    user.ctl("push", fleet, *names)
-    everything = "--since=1 week"
+    old = counted(100, id="8", host="one", labels={"package": "zlib"},
+                  startedUsec=STARTED_USEC - 3 * DAY_USEC)
+    profctl("push", fleet, counted(1, id="7", host="one", labels={"package": odd}), old,
+            counted(10, id="7", host=odd, labels={"package": "zlib"}, startedUsec=STARTED_USEC + 1))
 
-    for selection, files in (([everything], names), (["--label", f"package={odd}"], ["a"]),
-                             (["--label=package=zlib", "--since=1 day"], ["b"]),
-                             (["--until=2 days"], ["c"]), (["--host=ONE"], ["a", "c"]),
-                             (["7", "--host", odd], ["b"]), ([], ["b"]),
-                             ([user.json("show", "c")["uuid"]], ["c"]), (["short"], ["short"])):
-        assert user.stacks(fleet, *selection) == user.stacks(*files), selection
-    assert "give --host" in user.fails("report", fleet, "7")
-    assert "push it first" in user.fails("report", fleet, "8", "c", status=2)
-    assert "no recording" in user.fails("report", fleet, "--label=package=none")
+    for selection, samples in (([EVERYTHING], 111), (["--label", f"package={odd}"], 1),
+                               (["--label=package=zlib", "--since=2023-11-14"], 10),
+                               (["--until=2023-11-13"], 100), (["--host=ONE"], 101),
+                               (["7", "--host", odd], 10), ([], 10), ([old.info()["uuid"]], 100),
+                               ([counted(1000)], 1000)):
+        assert profctl.rows(fleet, *selection) == {"main": samples}, selection
+    assert "give --host" in profctl.error("report", fleet, "7")
+    assert "push it first" in profctl.error("report", fleet, "8", old, status=2)
+    assert "no recording" in profctl.error("report", fleet, "--label=package=none")
 
-    for key in "--by=host", "--by=label:package":
-        assert summary(user, fleet, everything, key) == summary(user, *names, key)
-        assert user.stacks(fleet, everything, key) == user.stacks(*names, key)
-    assert set(user.rows(fleet, everything, "--by=host")) == {"one", odd}
+    assert profctl.rows(fleet, EVERYTHING, "--by=host") == {"one": 101, odd: 10}
+    assert profctl.rows(fleet, EVERYTHING, "--by=label:package") == {"zlib": 110, odd: 1}
     assert {row["name"]: row["recordings"]
-            for row in user.json("list", fleet, "--by=label:package")} == {odd: 1, "zlib": 2}
-    assert "\t" not in user.ctl("list", fleet).stdout
+            for row in profctl.json("list", fleet, "--by=label:package")} == {odd: 1, "zlib": 2}
+    assert "\t" not in profctl("list", fleet)
 
     for name in "html", "pprof":
-        user.ctl("export", fleet, everything, "--by=host", "--format", name, "-o", name)
-    assert '"spin"' in (user.home / "html").read_text()
+        profctl("export", fleet, EVERYTHING, "--by=host", "--format", name, "-o", name)
+    assert '"one"' in (profctl.directory / "html").read_text()
 
 
-def test_a_diff_keeps_means_and_the_spread_of_runs(user, fleet):
-    for seconds in "0.05", "0.15":
-        user.record("-o", "run" + seconds, "-e", "cpu-clock", "spin", seconds)
-    sides = {side: [clone(user, "run0.05" if i % every else "run0.15", f"{side}{i}",
-                          command=["spin"], labels={"v": side}) for i in range(n)]
+def test_a_diff_keeps_means_and_the_spread_of_runs(profctl, fleet):
+    sides = {side: [counted(50 if i % every else 150, labels={"v": side}) for i in range(n)]
              for side, n, every in (("few", 4, 2), ("some", 5, 5), ("many", 80, 2))}
-    user.ctl("push", fleet, *sum(sides.values(), []))
+    profctl("push", fleet, *sum(sides.values(), []))
 
     def both(side):
-        return (user.json("diff", fleet, "--label=v=few", "--vs", f"--label=v={side}"),
-                user.json("diff", *sides["few"], "--vs", *sides[side]))
+        return (profctl.json("diff", fleet, "--label=v=few", "--vs", f"--label=v={side}"),
+                profctl.json("diff", *sides["few"], "--vs", *sides[side]))
     remote, local = both("some")
     assert remote["whole"] == pytest.approx(local["whole"]) and remote["means"]
+    assert remote["whole"]["ratio"] == pytest.approx(0.7)
+
+    # The 32 runs that are kept apart are the first by uuid, so half of them are long, as in all.
     remote, local = both("many")
     assert remote["after"]["runs"] == 80 and remote["whole"]["ratio"] == pytest.approx(1)
     assert remote["whole"]["noise"] == pytest.approx(local["whole"]["noise"], rel=0.15)
 
 
-def test_what_a_fleet_does_not_keep_is_refused(user, fleet):
-    assert "nothing has been pushed" in user.fails("list", fleet)
-    user.record("spin", 0.05)
-    user.ctl("push", fleet)
-    for words in ["--timeline"], ["--by=cpu"], ["--from=1"], ["--pid=1"]:
-        assert "a fleet keeps sums" in user.fails("report", fleet, *words, status=2)
-    assert "only sums" in user.fails("export", fleet, "--format=profd", "-o", "x", status=2)
-    assert "--fleet" in user.fails("report", "--host=a", status=2)
+def test_a_diffs_noise_is_close_to_that_of_the_files_though_periods_vary(profctl, fleet):
+    """Weights within a factor of 2 are summed. That takes at most 1/9 from their mean square."""
+    def run(label):
+        recording = Recording(["page-faults"], labels={"v": label})
+        for weight in range(1, 100):
+            recording.add("prog;main", weight=weight ** 4)
+        return recording
+
+    before, after = run("before"), run("after")
+    profctl("push", fleet, before, after)
+    remote = profctl.json("diff", fleet, "--label=v=before", "--vs", "--label=v=after")
+    local = profctl.json("diff", before, after)
+    assert (8 / 9) ** 0.5 <= remote["whole"]["noise"] / local["whole"]["noise"] <= 1
 
 
-def test_what_cannot_be_pushed_holds_nothing_else_up(user, fleet, server, database):
-    for name in "a", "b":
-        user.record("-o", name, "spin", 0.05)
-    user.ctl("export", "a", "b", "--format=profd", "-o", "merge")
-    stored.query(user.home / clone(user, "a", "damaged"), "UPDATE blocks SET data = x'00'")
-    running = user.start(user.spawn("sleep", "60"))
-    result = user.ctl("push", fleet, "merge", "damaged", running, "a", "a", status=1)
-    for cause in "push those instead", "damaged", "still running", "pushed 1 recording":
-        assert cause in result.stderr
-    assert user.stacks(fleet, "--since=1h") == user.stacks("a")
-
-    user.ctl("stat", "-e", "page-faults", "true")
-    counted = user.json("show", user.json("list")[-1]["id"])
-    result = user.json("push", fleet, "--since=1h")
-    assert (result["pushed"], result["present"], result["running"]) == (2, 1, 1)
-    assert user.json("push", fleet, "--label=no=such")["pushed"] == 0
-    assert server.query(f"SELECT counter_events[1], counter_values[1] FROM {database}.recordings "
-                        "WHERE notEmpty(counter_events)").split() == [
-        "page-faults", str(counted["counters"][0]["value"])]
+def test_counters_can_be_read_with_sql(profctl, fleet, server, database):
+    profctl("push", fleet, Recording(["page-faults"]).count("page-faults", 1234, 1000))
+    assert server.query(f"SELECT counter_events[1], counter_values[1] FROM {database}.recordings"
+                        ).split() == ["page-faults", "1234"]
 
 
-def test_always_on_slices_keep_their_users(user, fleet):
-    user.record("-o", "plain", "spin", 0.1)
-    clone(user, "plain", "slice", alwaysOn=True)
-    stored.query(user.home / "slice", "UPDATE processes SET uid = 77, cgroup = '/a.service'")
-    user.ctl("push", fleet, "plain", "slice")
+def test_always_on_slices_keep_their_users(profctl, fleet):
+    always_on = random_recording(1, alwaysOn=True, scope="all")
+    profctl("push", fleet, counted(1), always_on)
     for view in ["--by=user"], ["--by=unit"], ["--unit=a", "--uid=77"]:
-        assert (summary(user, fleet, "--always-on", "--since=1h", *view) ==
-                summary(user, "slice", *view))
-    assert len(user.json("list", fleet)) == 1
+        assert (summary(profctl, fleet, "--always-on", EVERYTHING, *view) ==
+                summary(profctl, always_on, *view))
+    assert [info["samples"] for info in profctl.json("list", fleet)] == [1]
 
 
 def test_the_timers_command_catches_up(new_daemon, new_user, server, database, tools, builds):
@@ -211,40 +256,40 @@ def test_the_timers_command_catches_up(new_daemon, new_user, server, database, t
     assert slices <= {one["uuid"] for one in pusher.json("list", "--fleet", url, "--always-on")}
 
 
-def test_pushes_at_once_count_once(user, fleet, server, database):
-    user.record("-o", "out", "shares", "nested")
-    barrier = threading.Barrier(3, timeout=60)
+def test_pushes_at_once_count_once(profctl, fleet, server, database):
+    name, barrier = profctl.word(counted(7)), threading.Barrier(3, timeout=180)
 
     def together(path, forward):
         if "INSERT" in path:
             barrier.wait()
         return forward()
     with clickhouse.relay(server, together) as url:
-        pushes = [user.spawn("profctl", "push", f"--fleet={url}?database={database}")
+        pushes = [spawn(profctl, "push", name, f"--fleet={url}?database={database}", stderr=None)
                   for _ in range(3)]
         assert [push.wait() for push in pushes] == [0, 0, 0]
-    assert int(server.query(f"SELECT sum(samples) FROM {database}.stacks")) == (
-        3 * user.json("show")["samples"])
-    assert user.stacks(fleet, "--since=1h") == user.stacks()
+    assert server.query(f"SELECT sum(samples) FROM {database}.stacks") == "21"
+    assert profctl.rows(fleet, EVERYTHING) == {"main": 7}
 
 
 @pytest.mark.parametrize("victim", ["reply", "client", "server"])
-def test_a_push_that_is_cut_at_any_insert_leaves_exact_totals(user, server, victim):
-    user.record("-o", "out", "shares", "nested")
+def test_a_push_that_is_cut_at_any_insert_leaves_exact_totals(profctl, server, victim):
+    recording = counted(7)
     for fatal in range(4):
         database, inserts = next(_databases), itertools.count()
-        fleet = f"--fleet={server.url}?database={database}"
+        fleet, started = f"--fleet={server.url}?database={database}", threading.Event()
 
         def cut(path, forward):
             reply = forward()
             if "INSERT" not in path or next(inserts) != fatal:
                 return reply
+            started.wait()
             if victim != "reply":
                 (push if victim == "client" else server).kill()
 
         with clickhouse.relay(server, cut) as url:
-            push = user.spawn("profctl", "push", f"--fleet={url}?database={database}", "--retries",
-                              int(victim == "reply"))
+            push = spawn(profctl, "push", recording, f"--fleet={url}?database={database}",
+                         "--retries", int(victim == "reply"))
+            started.set()
             errors = push.communicate()[1]
         assert (push.returncode == 0) == ("trying again" in errors) == (victim == "reply"), errors
         if victim == "server":
@@ -252,15 +297,32 @@ def test_a_push_that_is_cut_at_any_insert_leaves_exact_totals(user, server, vict
             server.start()
 
         is_whole = victim == "reply" or fatal == 3
-        assert len(user.json("list", fleet)) == is_whole
-        assert user.json("push", fleet)["pushed"] == (not is_whole)
-        assert user.stacks(fleet, "--since=1h") == user.stacks()
+        assert len(profctl.json("list", fleet)) == is_whole
+        assert profctl.json("push", fleet, recording)["pushed"] == (not is_whole)
+        assert profctl.rows(fleet, EVERYTHING) == {"main": 7}
 
 
-@pytest.mark.slow
-def test_a_large_recording_goes_in_batches_and_survives_a_cut_one(user, fleet, server, database):
-    user.record("-e", "cpu-clock", "stacks", "maze")
-    batches = itertools.count()
+def push_on_a_terminal(profctl, *arguments):
+    ours, theirs = pty.openpty()
+    with open(ours, "rb", buffering=0) as screen:
+        with open(theirs, "wb"):
+            push = spawn(profctl, "push", *arguments, stderr=theirs)
+        shown = b""
+        with contextlib.suppress(OSError):
+            while data := screen.read(4096):
+                shown += data
+    assert push.wait() == 0
+    return shown.decode()
+
+
+def test_a_large_recording_goes_in_batches_and_survives_a_cut_one(profctl, fleet, server, database):
+    """A long cgroup makes each row 4 kB, and so the stacks three batches of up to 16 MiB."""
+    recording, batches = Recording(), itertools.count()
+    thread = recording.thread(recording.process("prog", cgroup="/x" * 2000))
+    main = recording.find_binary("prog").symbol("main", size=10000)
+    for offset in range(10000):
+        recording.sample(thread, [main.at(offset)])
+    name = profctl.word(recording)
 
     def cut_the_second(path, forward):
         if "INSERT" not in path or ".stacks" not in path or next(batches) != 1:
@@ -268,112 +330,136 @@ def test_a_large_recording_goes_in_batches_and_survives_a_cut_one(user, fleet, s
         forward(0.5)
 
     with clickhouse.relay(server, cut_the_second) as url:
-        assert "safe to push again" in user.fails("push", f"--fleet={url}?database={database}",
-                                                  "--retries=0")
-    assert 0 < int(server.query(f"SELECT sum(length(symbols)) * 12 FROM {database}.stacks")) < (
-        17 << 20)
-    assert user.json("list", fleet) == []
+        assert "safe to push again" in profctl.error(
+            "push", name, f"--fleet={url}?database={database}", "--retries=0")
+    assert 15 << 20 < int(server.query(
+        f"SELECT max(bytes) FROM (SELECT sum(length(cgroup)) AS bytes FROM {database}.stacks "
+        "GROUP BY batch)")) < 16 << 20
+    assert profctl.json("list", fleet) == []
 
-    shown = push_on_a_terminal(user, fleet)
+    shown = push_on_a_terminal(profctl, name, fleet)
     assert len(set(re.findall(r"Pushing 1 of 1, (.*?) sent", shown))) >= 3
-    assert user.stacks(fleet) == user.stacks()
+    assert profctl.rows(fleet) == {"main": 10000}
 
 
-def test_missing_rows_and_a_newer_schema_are_refused(user, fleet, server, database):
-    user.record("spin", 0.05)
-    user.ctl("push", fleet)
-    server.query(f"TRUNCATE TABLE {database}.symbols")
-    assert "rows were lost" in user.fails("report", fleet)
-    server.query(f"DROP TABLE {database}.schema_version")
-    server.query(f"CREATE VIEW {database}.schema_version AS SELECT toUInt32(2) AS version")
-    for command in "push", "report":
-        assert "schema version 2" in user.fails(command, fleet)
-    for reply, cause in (((200, b"<html>Welcome</html>"), "malformed"), ((200, b""), "malformed"),
-                         ((502, b"<html>\r\n  Bad gateway\n"), "<html> Bad gateway\n")):
-        with clickhouse.relay(server, lambda path, forward: reply) as url:
-            assert cause in user.fails("list", "--fleet", url)
-
-
-def test_a_clusters_schema_refuses_a_server_that_was_pushed_to(user, fleet, server, database):
-    guard = user.ctl("schema", "--cluster=farm", "--database", database).stdout.split(";")[0]
-    assert server.query(guard) == "0"
-    user.record("true")
-    user.ctl("push", fleet)
-    assert b"throwIf" in server.post("/", guard.encode(), {})[1]
-
-
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
-def test_credentials_and_certificates(user, server, database, line_end):
-    def run(*arguments, status=0, **variables):
-        result = user.ctl(*arguments, status=status, env={**user.settings["env"], **variables})
-        assert clickhouse.PASSWORD not in result.stderr + result.stdout
-        return result.stderr
-
-    fleet = f"--fleet={server.tls_url}?database={database}"
-    trust = dict(PROFD_FLEET_CA=user.take(server.certificate))
-    reader = dict(trust, PROFD_FLEET_USER="reader", PROFD_FLEET_PASSWORD=clickhouse.PASSWORD)
-    (user.home / "netrc").write_text(line_end.join(
-        ["machine localhost", "login writer", f'password "{clickhouse.PASSWORD}"', ""]))
-    (user.home / "wrong").write_text(f"machine localhost login writer password no{line_end}")
-    user.record("spin", 0.05)
-
-    assert "cannot verify" in run("push", fleet, status=1)
-    other_name = fleet.replace("localhost", "127.0.0.1")
-    assert "cannot verify" in run("push", other_name, status=1, **trust)
-    assert "Wrong password" in run("push", fleet, "--credentials=wrong", status=1, **trust)
-    assert "no line 'machine 127.0.0.1" in run("push", other_name, "--credentials=netrc", status=1)
-    assert "readonly mode" in run("push", fleet, status=1, **reader)
-    run("push", fleet, "--credentials=netrc", **trust)
-    run("report", fleet, **reader)
-    for secret in "http://writer:hunter2@127.0.0.1:1", f"{server.url}?password=hunter2":
-        assert "hunter2" not in run("push", "--fleet", secret, status=2)
-
-
-def test_a_terminal_shows_progress(user, fleet):
-    for _ in range(2):
-        user.record("spin", 0.05)
-    shown = push_on_a_terminal(user, fleet, "--since=1h")
+def test_a_terminal_shows_progress(profctl, fleet):
+    shown = push_on_a_terminal(profctl, fleet, counted(1), counted(1))
     assert "Pushing 1 of 2" in shown and "Pushing 2 of 2" in shown
 
 
+def test_a_clusters_schema_refuses_a_server_that_was_pushed_to(profctl, fleet, server, database):
+    guard = profctl("schema", "--cluster=farm", "--database", database).split(";")[0]
+    assert server.query(guard) == "0"
+    profctl("push", fleet, counted(1))
+    assert b"throwIf" in server.post("/", guard.encode(), {})[1]
+
+
+def test_credentials_and_certificates(profctl, server, database):
+    fleet, recording = f"--fleet={server.tls_url}?database={database}", counted(3)
+    entry = "machine localhost login writer password "
+    assert "cannot verify" in profctl.error("push", fleet, recording)
+
+    profctl.environment["PROFD_FLEET_CA"] = str(server.certificate)
+    assert "cannot verify" in profctl.error("push", fleet.replace("localhost", "127.0.0.1"),
+                                            recording)
+    assert "Wrong password" in profctl.run("push", fleet, recording, "--credentials=/dev/stdin",
+                                           input=entry + "no", status=1).stderr
+    log_in(profctl, "reader")
+    assert "readonly mode" in profctl.error("push", fleet, recording)
+    profctl("push", fleet, recording, "--credentials=/dev/stdin",
+            input=f'{entry}"{clickhouse.PASSWORD}"')
+    assert profctl.rows(fleet) == {"main": 3}
+
+
+def test_a_profile_that_cuts_answers_short_gives_an_error(profctl, fleet):
+    profctl("push", fleet, *(counted(1) for _ in range(5)))
+    log_in(profctl, "cutting")
+    assert "Limit for result exceeded" in profctl.error("list", fleet)
+    log_in(profctl, "cutting_reader")
+    assert "without result_overflow_mode=throw" in profctl.error("list", fleet)
+
+
+def test_an_interrupted_reader_leaves_no_query_running(profctl, fleet, server, database):
+    def running():
+        return int(server.query("SELECT count() FROM system.processes WHERE user = 'reader' "
+                                f"AND query LIKE '%{database}%'"))
+
+    server.query(f"CREATE DATABASE {database}")
+    server.query(f"CREATE VIEW {database}.schema_version AS SELECT toUInt32(count()) AS version "
+                 "FROM system.numbers WHERE sleep(0.05) = 0")
+    log_in(profctl, "reader")
+    report = spawn(profctl, "report", fleet)
+    wait_until(running)
+    report.send_signal(signal.SIGINT)
+    assert (report.communicate()[1], report.returncode) == ("", -signal.SIGINT)
+    wait_until(lambda: not running())
+
+
+def from_the_manual(start):
+    """The indented example in fleet.md that begins so."""
+    manual = (SOURCE / "docs/fleet.md").read_text()
+    return textwrap.dedent(re.search(rf"^    {start}.*?\n\n", manual, re.MULTILINE | re.DOTALL)[0])
+
+
+def test_the_manuals_commands_drop_a_week_that_is_over_the_servers_limit(profctl, tmp_path):
+    """A limit of one byte stands for the default of 50 GB."""
+    def drop_the_week():
+        client = ("clickhouse-client() { \"$PYTHON\" -c 'import sys, urllib.request; "
+                  "urllib.request.urlopen(sys.argv[1], sys.argv[2].encode())' \"$URL\" \"$2\"; }\n")
+        subprocess.run(["bash", "-c", client + from_the_manual("for table in")], check=False,
+                       env=dict(PATH=os.environ["PATH"], PYTHON=sys.executable, URL=server.url),
+                       stderr=subprocess.DEVNULL)
+        return {server.query(f"SELECT count() FROM profd.{table}")
+                for table in ("recordings", "stacks", "symbols", "binaries")}
+
+    monday = 20759 * DAY_USEC  # 2026-11-02
+    server = clickhouse.Server(tmp_path / "server", settings=(
+        "<max_partition_size_to_drop>1</max_partition_size_to_drop>"))
+    try:
+        profctl("push", "--fleet", server.url, counted(1, startedUsec=monday + 6 * DAY_USEC),
+                counted(10, startedUsec=monday + 7 * DAY_USEC))
+        assert drop_the_week() == {"2"}
+
+        server.kill()
+        (server.folder / "config.d").mkdir()
+        (server.folder / "config.d/profd.xml").write_text(from_the_manual("<yandex>"))
+        server.start()
+        assert drop_the_week() == {"1"}
+        assert profctl.rows("--fleet", server.url, EVERYTHING) == {"main": 10}
+    finally:
+        server.kill()
+
+
 @pytest.fixture
-def cluster(user, folder):
+def cluster(profctl, tmp_path):
     ports = clickhouse.free_ports(6)
-    shards = [clickhouse.Server(folder / f"shard{i}", ports[3 * i:3 * i + 3], ports[1::3])
-              for i in range(2)]
-    for shard, statement in itertools.product(
-            shards, user.ctl("schema", "--cluster=farm").stdout.split(";")[:-1]):
-        shard.query(statement)
-    yield shards
-    for shard in shards:
-        shard.kill()
+    with contextlib.ExitStack() as stack:
+        shards = []
+        for i in range(2):
+            shards.append(clickhouse.Server(tmp_path / f"shard{i}", ports[3 * i:3 * i + 3],
+                                            ports[1::3]))
+            stack.callback(shards[-1].kill)
+            for statement in profctl("schema", "--cluster=farm").split(";")[:-1]:
+                shards[-1].query(statement)
+        yield shards
 
 
-@pytest.mark.slow
-def test_three_daemons_push_to_two_shards(user, new_user, folder, cluster, tools):
-    files = []
-    for number, command in enumerate([["shares", "nested"], ["stacks", "deep"], ["spin"]]):
-        (folder / f"host{number}").mkdir(0o755)
-        daemon = Daemon(folder / f"host{number}")
-        try:
-            builder = new_user(daemon)
-            for again in range(5):
-                builder.record("--label=package=zlib", "-o", "out",
-                               *(["spin", 0.02] if again else command))
-                builder.ctl("push", "--fleet", cluster[number % 2].url)
-                files.append(user.take(builder.home / "out", f"{number}-{again}"))
-        finally:
-            daemon.stop()
+def test_two_shards_answer_as_one_or_not_at_all(profctl, cluster):
+    """A batch goes to a random shard. One of them gets none of the 25 once in 16 million runs."""
+    files = [random_recording(number % 5, host=f"host{number % 3}",
+                              startedUsec=STARTED_USEC + number) for number in range(25)]
+    for number, file in enumerate(files):
+        profctl("push", "--fleet", cluster[number % 2].url, file)
 
+    names = list(map(profctl.word, files))
     for shard in cluster:
         assert int(shard.query("SELECT count() FROM profd.stacks_local")) > 0
-        selection = "--fleet", shard.url, "--label=package=zlib"
-        assert user.stacks(*selection) == user.stacks(*files)
-        for view in [], ["--by=process"], ["--by=label:package"], ["--by=line"]:
-            assert summary(user, *selection, *view) == summary(user, *files, *view)
-    for source, name in (files, "local"), (selection, "remote"):
-        user.ctl("export", *source, "--format=bolt", "--binary", tools / "spin", "-o", name)
-    assert (user.home / "local").read_text() == (user.home / "remote").read_text()
+        selection = "--fleet", shard.url, EVERYTHING
+        assert profctl.folded(*selection) == profctl.folded(*names)
+        for view in [], ["--by=process"], ["--by=host"]:
+            assert summary(profctl, *selection, *view) == summary(profctl, *names, *view)
 
     cluster[0].kill()
-    assert "the fleet answered" in user.fails("report", *selection)
+    assert "the fleet answered" in profctl.error("report", *selection)
+    log_in(profctl, "skipping")
+    assert "the fleet answered" in profctl.error("list", *selection)
