@@ -16,11 +16,6 @@ static int compare_for_rounding(const void *left, const void *right)
     return COMPARE(a->leaf, b->leaf) ?: COMPARE(scramble(a->id), scramble(b->id));
 }
 
-static int compare_ids(const void *left, const void *right)
-{
-    return COMPARE(((const Portion *)left)->id, ((const Portion *)right)->id);
-}
-
 void rounding_apply(Rounding *rounding, Portions *portions)
 {
     const Amount *all = &rounding->all;
@@ -28,16 +23,16 @@ void rounding_apply(Rounding *rounding, Portions *portions)
     if (all->weight == 0) {
         VECTOR_FOREACH(portion, portions)
             portion->count = portion->amount.samples;
-    } else {
-        VECTOR_SORT(portions, compare_for_rounding);
-        VECTOR_FOREACH(portion, portions) {
-            rounding->weight += portion->amount.weight;
-
-            unsigned __int128 scaled = (unsigned __int128)rounding->weight * all->samples;
-            uint64_t count = (uint64_t)((scaled + all->weight / 2) / all->weight);
-            portion->count = count - rounding->count;
-            rounding->count = count;
-        }
+        return;
     }
-    VECTOR_SORT(portions, compare_ids);
+
+    VECTOR_SORT(portions, compare_for_rounding);
+    VECTOR_FOREACH(portion, portions) {
+        rounding->weight += portion->amount.weight;
+
+        unsigned __int128 scaled = (unsigned __int128)rounding->weight * all->samples;
+        uint64_t count = (uint64_t)((scaled + all->weight / 2) / all->weight);
+        portion->count = count - rounding->count;
+        rounding->count = count;
+    }
 }

@@ -25,5 +25,5 @@ typedef struct Rounding {
 } Rounding;
 
 /* Sets each portion's count, to within one of the exact figure. The same holds for the sum of one
- * leaf's portions. The portions end up in the order of their ids. */
+ * leaf's portions. It reorders the portions. */
 void rounding_apply(Rounding *rounding, Portions *portions);

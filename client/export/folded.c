@@ -29,9 +29,9 @@ static int compare_words(const void *left, const void *right)
     return strcmp(((const Word *)left)->text, ((const Word *)right)->text);
 }
 
-/* Numbers the distinct words in sorted order, and returns each function's number. So functions of
- * one name in several objects are one. */
-static uint32_t *number_words(const Names *names, Interner *distinct)
+/* Fills DISTINCT with the words in sorted order, after an empty one for the root. Returns each
+ * function's index in it, so that functions of one name in several objects become one. */
+static uint32_t *number_words(const Names *names, Texts *distinct)
 {
     uint32_t *numbers = must_calloc(names->functions.n + 1, sizeof *numbers);
     _cleanup_vector_ VECTOR(Word) words = {};
@@ -39,9 +39,14 @@ static uint32_t *number_words(const Names *names, Interner *distinct)
     for (uint32_t id = 1; id <= names->functions.n; id++)
         VECTOR_PUSH(&words, { make_word(names, id), id });
     VECTOR_SORT(&words, compare_words);
+
+    VECTOR_PUSH(distinct, must_strdup(""));
     VECTOR_FOREACH(word, &words) {
-        numbers[word->function] = intern(distinct, 0, word->text);
-        free(word->text);
+        if (streq(word->text, distinct->items[distinct->n - 1]))
+            free(word->text);
+        else
+            VECTOR_PUSH(distinct, word->text);
+        numbers[word->function] = (uint32_t)distinct->n - 1;
     }
     return numbers;
 }
@@ -51,51 +56,59 @@ static int compare_nodes(const CallNode *a, const CallNode *b, const void *userd
     return COMPARE(a->function, b->function);
 }
 
-/* One for each node that has samples, in the order of the lines. */
-static void count_stacks(const CallTree *tree, bool in_usec, Portions *portions)
+/* Returns each node's own count. */
+static uint64_t *count_stacks(const CallTree *tree, bool in_usec)
 {
-    for (CallWalk walk = { .tree = tree }; calltree_step(&walk);) {
-        const CallNode *node = &tree->nodes.items[walk.id];
+    uint64_t *counts = must_calloc(tree->nodes.n, sizeof *counts);
 
-        if (!walk.is_leaving && node->self.samples > 0)
-            VECTOR_PUSH(portions, { (uint32_t)portions->n, node->function, .amount = node->self });
+    if (in_usec) {
+        for (size_t id = 1; id < tree->nodes.n; id++)
+            counts[id] = (tree->nodes.items[id].self.weight + NSEC_PER_USEC / 2) / NSEC_PER_USEC;
+        return counts;
     }
 
-    if (in_usec)
-        VECTOR_FOREACH(portion, portions)
-            portion->count = (portion->amount.weight + NSEC_PER_USEC / 2) / NSEC_PER_USEC;
-    else
-        rounding_apply(&(Rounding){ .all = tree->nodes.items->total }, portions);
-}
+    /* A portion's id is its line's number, which does not depend on the order of the samples. */
+    _cleanup_free_ uint32_t *node_of_line = must_calloc(tree->nodes.n, sizeof *node_of_line);
+    _cleanup_vector_ Portions lines = {};
 
-/* The tree's functions are numbers of WORDS. */
-static void print_stacks(const CallTree *tree, const Interner *words, bool in_usec, FILE *stream)
-{
-    _cleanup_vector_ Portions portions = {};
-    _cleanup_vector_ Buffer line = {};
-    size_t next = 0;
-
-    count_stacks(tree, in_usec, &portions);
     for (CallWalk walk = { .tree = tree }; calltree_step(&walk);) {
         const CallNode *node = &tree->nodes.items[walk.id];
-        const char *word = interner_text(words, node->function);
+
+        if (walk.is_leaving || node->self.samples == 0)
+            continue;
+        node_of_line[lines.n] = walk.id;
+        VECTOR_PUSH(&lines, { (uint32_t)lines.n, node->function, .amount = node->self });
+    }
+    rounding_apply(&(Rounding){ .all = tree->nodes.items->total }, &lines);
+    VECTOR_FOREACH(line, &lines)
+        counts[node_of_line[line->id]] = line->count;
+    return counts;
+}
+
+/* The tree's functions are indexes in WORDS. */
+static void print_stacks(const CallTree *tree, const Texts *words, bool in_usec, FILE *stream)
+{
+    _cleanup_free_ uint64_t *counts = count_stacks(tree, in_usec);
+    _cleanup_vector_ Buffer line = {};
+
+    for (CallWalk walk = { .tree = tree }; calltree_step(&walk);) {
+        const CallNode *node = &tree->nodes.items[walk.id];
+        const char *word = words->items[node->function];
 
         if (walk.is_leaving) {
             line.n -= strlen(word) + 1;
             continue;
         }
-
-        uint64_t count = node->self.samples > 0 ? portions.items[next++].count : 0;
         buffer_append(&line, word, strlen(word));
-        if (count > 0) {
+        if (counts[walk.id] > 0) {
             fwrite(line.items, 1, line.n, stream);
-            fprintf(stream, " %" PRIu64 "\n", count);
+            fprintf(stream, " %" PRIu64 "\n", counts[walk.id]);
         }
         VECTOR_PUSH(&line, ';');
     }
 }
 
-static int read_words(Profile *profile, Interner *words, CallTree *ret, Error *error)
+static int read_words(Profile *profile, Texts *words, CallTree *ret, Error *error)
 {
     _cleanup_(calltree_done) CallTree tree = { .marks_waits = true };
 
@@ -112,7 +125,7 @@ static int read_words(Profile *profile, Interner *words, CallTree *ret, Error *e
 int export_folded(const Options *options, Selection *selection, Output *output, Error *error)
 {
     _cleanup_(calltree_done) CallTree tree = {};
-    _cleanup_(interner_free) Interner words = {};
+    _cleanup_(texts_free) Texts words = {};
     _cleanup_(profile_done) Profile profile = {};
 
     profile_init(&profile, selection);

@@ -197,6 +197,11 @@ static uint32_t leaf_frame(const Segment *segment, const SegmentSample *sample)
     return sample->stack ? segment->nodes.items[sample->stack - 1].frame : 0;
 }
 
+static int compare_ids(const void *left, const void *right)
+{
+    return COMPARE(((const Portion *)left)->id, ((const Portion *)right)->id);
+}
+
 /* One for each run of samples that pprof cannot tell apart. Its id is the index of the last. */
 static void count_runs(Writer *writer, Portions *runs)
 {
@@ -217,6 +222,9 @@ static void count_runs(Writer *writer, Portions *runs)
         amount = (Amount){};
     }
     rounding_apply(&writer->rounding, runs);
+
+    /* Neighbouring stacks are alike, and so compress better. */
+    VECTOR_SORT(runs, compare_ids);
 }
 
 static void put_segment(Writer *writer)
