@@ -103,12 +103,14 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/server/audit.c daemon/server/audit.h \
 	daemon/server/branches.c daemon/server/branches.h \
 	daemon/server/catalog.c daemon/server/catalog.h \
+	daemon/server/config-reader.c daemon/server/config-reader.h \
 	daemon/server/config.c daemon/server/config.h \
 	daemon/server/confine.c daemon/server/confine.h \
 	daemon/server/connection.c daemon/server/connection.h \
 	daemon/server/helper.c daemon/server/helper.h \
 	daemon/server/kernel-symbols.c daemon/server/kernel-symbols.h \
 	daemon/server/listener.c daemon/server/listener.h \
+	daemon/server/lookup.c daemon/server/lookup.h \
 	daemon/server/method-counts.c \
 	daemon/server/method-events.c \
 	daemon/server/method-list.c \
@@ -123,14 +125,18 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/server/pmu.c daemon/server/pmu.h \
 	daemon/server/request.c daemon/server/request.h \
 	daemon/server/resolve.c daemon/server/resolve.h \
+	daemon/server/resolver.c daemon/server/resolver.h \
 	daemon/server/retention.c daemon/server/retention.h \
 	daemon/server/rings.c daemon/server/rings.h \
 	daemon/server/run.c daemon/server/run.h \
+	daemon/server/scheduler.c daemon/server/scheduler.h \
 	daemon/server/scope.c daemon/server/scope.h \
 	daemon/server/server.c daemon/server/server.h \
 	daemon/server/store.c daemon/server/store.h \
+	daemon/server/subuid.c daemon/server/subuid.h \
 	daemon/server/timer.h \
 	daemon/server/unit.c daemon/server/unit.h \
+	daemon/server/waiters.h \
 	daemon/shared/arena.c daemon/shared/arena.h \
 	daemon/shared/cgroup.c daemon/shared/cgroup.h \
 	daemon/shared/control.c daemon/shared/control.h \

@@ -25,7 +25,7 @@ PKG_CHECK_MODULES([ZLIB], [zlib >= 1.2.9])
 AC_CHECK_HEADER([elfutils/debuginfod.h], [],
     [AC_MSG_ERROR([libdebuginfod is missing (Debian: libdebuginfod-dev)])])
 PKG_CHECK_MODULES([SANDBOX], [libseccomp >= 2.5 libcap])
-PKG_CHECK_MODULES([SERVER], [libevent_core >= 2.1 libsystemd inih])
+PKG_CHECK_MODULES([SERVER], [libevent_core >= 2.1 libsystemd])
 AC_CHECK_LIB([unistring], [u8_check], [BASE_LIBS="$BASE_LIBS -lunistring"],
     [AC_MSG_ERROR([libunistring is missing (Debian: libunistring-dev)])])
 AC_CHECK_LIB([pfm], [pfm_get_os_event_encoding], [SERVER_LIBS="$SERVER_LIBS -lpfm"],

@@ -75,15 +75,14 @@ static int parse(int argc, char **argv, Options *options, const Command **ret, E
         if (streq((*command)->name, argv[0]))
             *ret = *command;
     if (!*ret)
-        return error_set(error, -EINVAL, "unknown command '%s'", argv[0]);
+        return refuse_word("unknown command", argv[0], error);
 
     r = options_parse(options, (*ret)->groups | OPTIONS_GLOBAL, (*ret)->takes_command, left, argv,
                       error);
     take_subject(options, (*ret)->subject);
     options_join_inputs(options);
     if (r == 0 && options->arguments.n > (*ret)->max_arguments)
-        return error_set(error, -EINVAL, "unexpected argument '%s'",
-                         options->arguments.items[(*ret)->max_arguments]);
+        return refuse_word("unexpected argument", options->arguments.items[(*ret)->max_arguments], error);
     return r;
 }
 

@@ -507,17 +507,21 @@ static int check_combination(const Options *options, Error *error)
     return 0;
 }
 
+int refuse_word(const char *complaint, const char *word, Error *error)
+{
+    _cleanup_free_ char *masked = mask_credentials(word);
+
+    return error_set(error, -EINVAL, "%s '%s'", complaint, masked);
+}
+
 /* CODE is what getopt_long() made of WORD. */
 static int take_option(Options *options, const Option *option, int code, const char *word,
                        Error *error)
 {
     if (code == ':')
         return error_set(error, -EINVAL, "option '%s' needs a value", word);
-    if (!option) {
-        _cleanup_free_ char *masked = mask_credentials(word);
-
-        return error_set(error, -EINVAL, "unknown option '%s'", masked);
-    }
+    if (!option)
+        return refuse_word("unknown option", word, error);
 
     if (option->take(option, options, optarg, error) >= 0)
         return 0;

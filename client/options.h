@@ -84,6 +84,9 @@ void options_done(Options *options);
 int options_parse(Options *options, OptionGroup groups, bool in_order, int argc, char **argv,
                   Error *error);
 
+/* Fails with -EINVAL, and quotes a word of the command line without any password in it. */
+int refuse_word(const char *complaint, const char *word, Error *error);
+
 /* Moves those of -i to the arguments. */
 void options_join_inputs(Options *options);
 

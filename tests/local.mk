@@ -8,10 +8,16 @@ TESTS =
 
 if HAVE_CMOCKA
 UNIT_TESTS = \
+	tests/unit/test-always-on \
 	tests/unit/test-base \
+	tests/unit/test-config \
+	tests/unit/test-connections \
 	tests/unit/test-credentials \
 	tests/unit/test-events \
+	tests/unit/test-opener \
 	tests/unit/test-pipeline \
+	tests/unit/test-retention \
+	tests/unit/test-run \
 	tests/unit/test-recording \
 	tests/unit/test-replay \
 	tests/unit/test-times \
@@ -21,6 +27,20 @@ UNIT_TESTS += tests/unit/test-emulate
 endif
 check_PROGRAMS += $(UNIT_TESTS)
 TESTS += $(UNIT_TESTS)
+
+SIMULATION = tests/unit/simulation.c tests/unit/simulation.h
+SIMULATION_LINK = $(AM_LDFLAGS) -Wl,--wrap=fchownat,--wrap=fsync,--wrap=renameat \
+	-Wl,--wrap=peer_identify,--wrap=symbol_cache_refresh \
+	-Wl,--wrap=cgroup_remove,--wrap=cgroup_remove_leftovers
+tests_unit_test_always_on_SOURCES = tests/unit/test-always-on.c $(SIMULATION)
+tests_unit_test_always_on_LDFLAGS = $(SIMULATION_LINK)
+tests_unit_test_connections_SOURCES = tests/unit/test-connections.c $(SIMULATION)
+tests_unit_test_connections_LDFLAGS = $(SIMULATION_LINK)
+tests_unit_test_retention_SOURCES = tests/unit/test-retention.c $(SIMULATION)
+tests_unit_test_retention_LDFLAGS = $(SIMULATION_LINK)
+tests_unit_test_run_SOURCES = tests/unit/test-run.c $(SIMULATION)
+tests_unit_test_run_LDFLAGS = $(SIMULATION_LINK)
+tests_unit_test_opener_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=clock_gettime,--wrap=poll
 endif
 
 if FUZZING
@@ -59,6 +79,7 @@ EXTRA_DIST += tests/pytest.ini tests/conftest.py tests/integration.sh tests/all.
 bench: all
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/against_perf.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/growth.py
+	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/fairness.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/fleet.py
 .PHONY: bench
 

@@ -6,6 +6,7 @@
 #include <elf.h>
 #include <grp.h>
 #include <linux/openat2.h>
+#include <pthread.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -17,6 +18,8 @@
 
 #define ID_NOBODY 65534
 #define DESCRIPTORS_MAX 1024
+/* A file system that hangs holds up one of these for each user who maps files from it. */
+#define THREADS 8
 
 typedef struct Ids {
     uint32_t uid, gid;
@@ -54,10 +57,11 @@ static void read_ids(const OpenerRequest *request, Ids *ids)
         VECTOR_PUSH(&ids->groups, (uint32_t)strtoul(at, &at, 10));
 }
 
-/* Neither of the last two calls reports a failure. */
+/* Changes the ids of this thread alone, which the C library's setgroups() would not. Neither of the
+ * last two calls reports a failure. */
 static int act_as(const Ids *ids)
 {
-    if (setgroups(ids->groups.n, ids->groups.items) < 0)
+    if (syscall(SYS_setgroups, ids->groups.n, ids->groups.items) < 0)
         return negative_errno();
     setfsgid(ids->gid);
     setfsuid(ids->uid);
@@ -144,24 +148,41 @@ static int serve(int own_descriptors, const OpenerRequest *request)
     return open_program(own_descriptors, handle);
 }
 
+static void *answer_requests(void *userdata)
+{
+    static pthread_mutex_t receiving = PTHREAD_MUTEX_INITIALIZER;
+    const int *own_descriptors = userdata;
+    OpenerRequest request;
+
+    for (;;) {
+        pthread_mutex_lock(&receiving);
+        /* Exit handlers may need more than the sandbox allows. */
+        if (message_await(FD_OPENER, &request, sizeof request, NULL) <= 0)
+            _exit(EXIT_SUCCESS);
+        pthread_mutex_unlock(&receiving);
+
+        request.path[sizeof request.path - 1] = '\0';
+        _cleanup_close_ int fd = serve(*own_descriptors, &request);
+        OpenerAnswer answer = { request.serial, MIN(fd, 0) };
+        message_send(FD_OPENER, &answer, sizeof answer, fd);
+    }
+}
+
 int main(void)
 {
-    static OpenerRequest request;
+    static int own_descriptors;
+    pthread_t thread;
 
     free(helper_begin("profd-opener"));
+    own_descriptors = open("/proc/self/fd", O_PATH | O_CLOEXEC);
 
-    int own_descriptors = open("/proc/self/fd", O_PATH | O_CLOEXEC);
     int r = own_descriptors < 0 ? negative_errno() : sandbox_enter_opener();
-    if (r < 0)
+    if (r < 0) {
         log_error("cannot drop the privileges that it has no use for: %s", strerror(-r));
-
-    while (r == 0 && message_await(FD_OPENER, &request, sizeof request, NULL) > 0) {
-        request.path[sizeof request.path - 1] = '\0';
-
-        _cleanup_close_ int fd = serve(own_descriptors, &request);
-        message_send(FD_OPENER, &(int){ MIN(fd, 0) }, sizeof(int), fd);
+        _exit(EXIT_FAILURE);
     }
 
-    /* Exit handlers may need more than the sandbox allows. */
-    _exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+    for (int i = 1; i < THREADS; i++)
+        pthread_create(&thread, NULL, answer_requests, &own_descriptors);
+    answer_requests(&own_descriptors);
 }

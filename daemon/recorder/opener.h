@@ -3,5 +3,6 @@
 
 #include "daemon/shared/control.h"
 
-/* Returns a descriptor, or a negative errno. */
+/* Returns a descriptor, or a negative errno. -ETIMEDOUT: a file system hangs, on this request or on
+ * an earlier one for the same user. */
 int opener_ask(const OpenerRequest *request);

@@ -54,6 +54,10 @@ static void read_command_line(pid_t pid, SamplerReport *report)
     _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t n = fd < 0 ? 0 : read(fd, report->text, sizeof report->text - 1);
 
+    /* A word that is cut short may no longer look like the credential that it is. */
+    if (n == sizeof report->text - 1)
+        while (n > 0 && report->text[n - 1] != '\0')
+            n--;
     report->text_size = (size_t)MAX(n, 0);
 }
 
@@ -90,6 +94,18 @@ static int open_events(Sampler *sampler, Error *error)
     return 0;
 }
 
+/* profd opens events by this plan later on, so it must have it while we are still root. */
+static int report_attachment(const Sampler *sampler, SamplerReport *report)
+{
+    report->type = SAMPLER_ATTACHED;
+    report->start_nsec = sampler->begin;
+    report->pid = sampler->attachment.pid;
+    report->uses_cgroup = sampler->attachment.cgroup_fd >= 0;
+    report->plan = sampler->job->plan;
+    return message_send_patiently(FD_CONTROL, report, sizeof *report,
+                                  sampler->attachment.cgroup_fd);
+}
+
 static int start(Sampler *sampler, SamplerReport *report, Error *error)
 {
     const SamplerJob *job = &sampler->job->sampler;
@@ -116,6 +132,10 @@ static int start(Sampler *sampler, SamplerReport *report, Error *error)
     if (r < 0)
         return error_set(error, r, "cannot enable the events: %m");
 
+    r = report_attachment(sampler, report);
+    if (r < 0)
+        return error_set(error, r, "the sampler cannot reach profd: %m");
+
     r = sandbox_enter_sampler(sampler->job);
     if (r < 0)
         return error_set(error, -EIO, "the sampler cannot drop its privileges: %s", strerror(-r));
@@ -126,10 +146,7 @@ static int start(Sampler *sampler, SamplerReport *report, Error *error)
     sampler->drain.begin = sampler->begin;
     sampler->drain.end = sampler->deadline;
 
-    report->start_nsec = sampler->begin;
-    report->pid = sampler->attachment.pid;
-    report->uses_cgroup = sampler->attachment.cgroup_fd >= 0;
-    report->plan = sampler->job->plan;
+    report->type = SAMPLER_STARTED;
     read_command_line(report->pid, report);
     return 0;
 }
@@ -291,7 +308,7 @@ static Ending step(Sampler *sampler)
 int main(void)
 {
     static Sampler sampler;
-    static SamplerReport report = { .type = SAMPLER_STARTED };
+    static SamplerReport report;
     Ending ending = ENDING_NOT_YET;
     Error error;
 
@@ -304,8 +321,7 @@ int main(void)
         message_send_patiently(FD_CONTROL, &report, sizeof report, -1);
         _exit(EXIT_FAILURE);
     }
-    if (message_send_patiently(FD_CONTROL, &report, sizeof report, sampler.attachment.cgroup_fd) <
-        0)
+    if (message_send_patiently(FD_CONTROL, &report, sizeof report, -1) < 0)
         _exit(EXIT_FAILURE);
 
     if (sampler.job->sampler.interval_usec)

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "common/base/map.h"
+#include "daemon/server/scheduler.h"
 
 typedef struct Account {
     uid_t uid;
@@ -11,6 +12,7 @@ typedef struct Account {
     uint64_t running;
     uint64_t ring_bytes;
     uint64_t sending_bytes; /* of files that its clients have yet to read */
+    TurnQueue turns[N_PRIORITIES];
 } Account;
 
 /* ACCOUNTS is by uid. */

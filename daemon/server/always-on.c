@@ -63,7 +63,7 @@ static void start_slice(int fd, short what, void *userdata)
     json_set_text(parameters, "cgroup",
                   *config->always_on_cgroup ? config->always_on_cgroup : NULL);
 
-    int r = request_read(server, NULL, parameters, &request, &error);
+    int r = request_read(server, NULL, parameters, NULL, &request, &error);
     if (r == 0) {
         request.job->sampler.begin_nsec = server->always_on.end_nsec;
         request.job->recorder.size_limit =
@@ -82,12 +82,12 @@ void always_on_init(Server *server)
 
 void always_on_reconfigure(Server *server, const Config *old)
 {
-    const Config *new = &server->config;
+    const Config *now = &server->config;
     Run *run;
 
-    if (new->always_on == old->always_on && streq(new->always_on_cgroup, old->always_on_cgroup) &&
-        new->always_on_frequency == old->always_on_frequency &&new->always_on_slice ==
-            old->always_on_slice)
+    if (now->always_on == old->always_on && streq(now->always_on_cgroup, old->always_on_cgroup) &&
+        now->always_on_frequency == old->always_on_frequency &&
+        now->always_on_slice == old->always_on_slice)
         return;
 
     server->always_on = (AlwaysOn){ .timer = server->always_on.timer };
@@ -142,6 +142,16 @@ static void replace_waiting_successor(Server *server)
     schedule(server, 0);
 }
 
+static bool is_another_recording(const Server *server, const Run *slice)
+{
+    const Run *run;
+
+    LIST_FOREACH(run, &server->runs, link)
+        if (run != slice && run->info.is_always_on && run->phase == RUN_RECORDING)
+            return true;
+    return false;
+}
+
 void always_on_notice_size(Server *server, Run *run, uint64_t bytes)
 {
     AlwaysOn *self = &server->always_on;
@@ -174,6 +184,9 @@ void always_on_notice(Server *server, Run *run)
 
     if (run->phase == RUN_RECORDING) {
         plan_successor(server, run);
+        /* The slice before it may have ended while this one was starting. */
+        if (!is_another_recording(server, run))
+            replace_waiting_successor(server);
         return;
     }
 

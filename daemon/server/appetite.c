@@ -15,8 +15,8 @@ typedef struct Appetite {
 
 static void measure(Run *run, uint64_t now)
 {
-    const Helper *helpers[] = { run->sampler, run->recorder, run->tracer, run->opener,
-                                run->copier };
+    /* The copier is left out, since reading a recording must not end it. */
+    const Helper *helpers[] = { run->sampler, run->recorder, run->tracer, run->opener };
     uint64_t nsec = 0;
 
     run->use.memory = arena_bytes(run->arena_fd);

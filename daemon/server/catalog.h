@@ -12,7 +12,7 @@
 /* A zeroed member selects all, except for `owner`. */
 typedef struct CatalogFilter {
     uint64_t owner;
-    uint64_t after_id;
+    uint64_t after_id, last_id;
     uint64_t since_usec, until_usec; /* it ran at some time between them */
     bool running, skips_always_on;
     json_object *labels;
@@ -24,13 +24,18 @@ int catalog_finish_opening(sqlite3 *catalog);
 
 /* No id is given out twice. */
 int catalog_next_id(sqlite3 *catalog, uint64_t *ret);
-int catalog_put(sqlite3 *catalog, const RecordingInfo *info);
+
+/* NOW is store_time(), as are the times that the searches for old recordings below take. */
+int catalog_put(sqlite3 *catalog, const RecordingInfo *info, uint64_t now);
 int catalog_remove(sqlite3 *catalog, uint64_t id);
 /* -ENOENT: there is none. */
 int catalog_get(sqlite3 *catalog, uint64_t id, RecordingInfo *ret);
 
 /* Oldest first. The filter's labels must outlive the query. */
 int catalog_select(sqlite3 *catalog, const CatalogFilter *filter, sqlite3_stmt **ret);
+/* Sets the filter's `last_id`, if need be, so that a query looks at about N recordings at most. */
+int catalog_narrow(sqlite3 *catalog, CatalogFilter *filter, uint64_t n);
+
 /* Returns 1 with a recording, or 0 at the end. */
 int catalog_next(sqlite3_stmt *query, RecordingInfo *ret);
 
@@ -58,6 +63,7 @@ int catalog_first_expired(sqlite3 *catalog, const char *held, uint64_t usec, uin
 typedef struct Holding {
     uid_t account;
     uint64_t bytes;
+    uint64_t pinned; /* of those bytes */
 } Holding;
 
 typedef VECTOR(Holding) Holdings;
@@ -66,3 +72,15 @@ typedef VECTOR(Holding) Holdings;
 int catalog_holdings(sqlite3 *catalog, Holdings *holdings);
 
 int catalog_usage(sqlite3 *catalog, uid_t owner, uint64_t *ret_count, uint64_t *ret_bytes);
+
+/* store_time() and the time since boot, at one instant. Both are in microseconds. */
+typedef struct ClockReading {
+    uint64_t time, since_boot;
+} ClockReading;
+
+/* -ENOENT: none has been saved. */
+int catalog_read_clock(sqlite3 *catalog, ClockReading *ret);
+int catalog_save_clock(sqlite3 *catalog, ClockReading reading);
+
+/* The store_time() at which the last recording ended, or zero. */
+int catalog_latest_time(sqlite3 *catalog, uint64_t *ret);

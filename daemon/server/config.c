@@ -1,10 +1,10 @@
 #include "daemon/server/config.h"
 
 #include <grp.h>
-#include <ini.h>
 #include <inttypes.h>
 #include <pwd.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "common/base/cgroup-name.h"
 #include "common/base/clock.h"
@@ -13,14 +13,17 @@
 #include "common/base/parse.h"
 #include "common/base/times.h"
 #include "common/bounds.h"
+#include "daemon/server/config-reader.h"
 
 #define ID_NOBODY 65534
 #define DRAIN_THREADS_MAX 64
+#define FILE_BYTES_MAX MIB
 
 static const Config defaults = {
     .admin_group = NO_GROUP,
     .allow_group = NO_GROUP,
     .kernel_frames = true,
+    .log_level = LOG_INFO,
     .memory_per_user = 16 * GIB,
     .cpus_per_user = 16,
     .stored_per_user = 4 * GIB,
@@ -156,17 +159,25 @@ static int parse_budget(const char *text, void *out)
     return parse_size(text, out) ?: *(uint64_t *)out < MIB ? -ERANGE : 0;
 }
 
-#define SETTING(name, parse, expected)                                                             \
+static int parse_level(const char *text, void *out)
+{
+    return log_parse_level(text, out);
+}
+
+#define SETTING(member, parser, expectation)                                                       \
     {                                                                                              \
-#name, offsetof(Config, name), parse, expected                                             \
+        .name = #member, .offset = offsetof(Config, member), .parse = parser,                      \
+        .expected = expectation                                                                    \
     }
 
-static const struct {
+typedef struct Setting {
     const char *name;
     size_t offset;
     int (*parse)(const char *text, void *out);
     const char *expected;
-} settings[] = {
+} Setting;
+
+static const Setting settings[] = {
     SETTING(admin_group, parse_group, "a known group or a gid"),
     SETTING(allow_group, parse_group, "a known group or a gid"),
     SETTING(kernel_frames, parse_switch, "yes or no"),
@@ -182,6 +193,7 @@ static const struct {
     SETTING(recording_size, parse_bytes, "a size, such as 512M"),
     SETTING(keep_free, parse_bytes, "a size, such as 512M"),
     SETTING(service_user, parse_service_user, "a known user or a uid, and not root"),
+    SETTING(log_level, parse_level, "error, warning, info or debug"),
     SETTING(always_on, parse_switch, "yes or no"),
     SETTING(always_on_cgroup, parse_cgroup, "a cgroup's name or folder"),
     SETTING(always_on_frequency, parse_frequency, "from 1 to 20000 samples a second"),
@@ -190,50 +202,54 @@ static const struct {
 };
 
 typedef struct Parser {
-    FILE *file;
-    char *buffer;
-    size_t capacity;
-    int line, failed_line;
+    const char *path;
     Config config;
-    Error error;
+    ConfigEntry earlier[ELEMENTSOF(settings)]; /* the last line that gave each setting */
 } Parser;
 
-#define FAIL(parser, ...)                                                                          \
-    ((parser)->failed_line = (parser)->line, error_format(&(parser)->error, __VA_ARGS__))
-
-/* inih would take an indented line for the continuation of the one before. */
-static char *read_line(char *out, int size, void *userdata)
+static bool takes_name(const Setting *setting)
 {
-    Parser *parser = userdata;
-
-    if (parser->failed_line || getline(&parser->buffer, &parser->capacity, parser->file) < 0)
-        return NULL;
-
-    const char *text = skip_spaces(parser->buffer);
-    parser->line++;
-    if (snprintf(out, size, "%s", text) >= size && *text != '#' && *text != ';') {
-        FAIL(parser, "the line is longer than %d bytes", size - 2);
-        return NULL;
-    }
-
-    /* inih ends a value only at " ;". */
-    out[strcspn(out, "#")] = '\0';
-    return out;
+    return setting->parse == parse_group || setting->parse == parse_service_user ||
+           setting->parse == parse_cgroup;
 }
 
-static int take_setting(void *userdata, const char *section, const char *name, const char *value)
+/* A mistake in who is served must not pass for a setting that serves everyone. */
+static int check_ambiguity(const Setting *setting, const ConfigEntry *entry,
+                           const ConfigEntry *earlier, Error *error)
 {
-    Parser *parser = userdata;
+    if (takes_name(setting) && entry->touches_comment)
+        return error_set(error, -EINVAL,
+                         "a comment takes the place of the value of %s, or of its end; write a "
+                         "number without '#', quote a name that has one, or move the comment",
+                         setting->name);
+    if (setting->parse == parse_group && earlier->line && !streq(earlier->value, entry->value))
+        return error_set(error, -EINVAL, "%s takes one group, and line %u has named another",
+                         setting->name, earlier->line);
+    return 0;
+}
 
+static int take_setting(Parser *parser, const ConfigEntry *entry, Error *error)
+{
     ARRAY_FOREACH(setting, settings) {
-        if (strcasecmp(setting->name, name) != 0)
+        if (strcasecmp(setting->name, entry->name) != 0)
             continue;
-        if (setting->parse(value, (char *)&parser->config + setting->offset) < 0)
-            FAIL(parser, "%s must be %s, not '%s'", setting->name, setting->expected, value);
-        return true;
+
+        ConfigEntry *earlier = &parser->earlier[setting - settings];
+        int r = check_ambiguity(setting, entry, earlier, error);
+        if (r < 0)
+            return r;
+
+        if (setting->parse(entry->value, (char *)&parser->config + setting->offset) < 0)
+            return error_set(error, -EINVAL, "%s must be %s, not '%s'", setting->name,
+                             setting->expected, entry->value);
+
+        if (earlier->line && !streq(earlier->value, entry->value))
+            log_warning("%s:%u: %s overrides line %u", parser->path, entry->line, setting->name,
+                        earlier->line);
+        *earlier = *entry;
+        return 0;
     }
-    FAIL(parser, "unknown setting '%s'; see profd.conf(5)", name);
-    return true;
+    return error_set(error, -EINVAL, "unknown setting '%s'; see profd.conf(5)", entry->name);
 }
 
 static void warn_if_below(const char *path, const char *name, uint64_t value, uint64_t least)
@@ -243,29 +259,45 @@ static void warn_if_below(const char *path, const char *name, uint64_t value, ui
                     name, value, least);
 }
 
-int config_load(const char *path, bool required, Config *ret, Error *error)
+int config_parse(const char *path, char *text, size_t size, Config *ret, Error *error)
 {
-    _cleanup_(fclosep) FILE *file = fopen(path, "re");
-    Parser parser = { .file = file, .config = defaults };
+    Parser parser = { .path = path, .config = defaults };
+    ConfigReader reader;
+    ConfigEntry entry;
 
-    if (!file && (required || errno != ENOENT))
-        return error_set_errno(error, "cannot open %s: %m", path);
+    int r = config_reader_init(&reader, text, size, error);
+    if (r < 0)
+        return error_set(error, r, "%s: %s", path, error->message);
 
     parse_service_user(PACKAGE_NAME, &parser.config.service_user);
-
-    int bad_line = file ? ini_parse_stream(read_line, &parser, take_setting, &parser) : 0;
-    free(parser.buffer);
-    if (file && ferror(file))
-        return error_set_errno(error, "cannot read %s: %m", path);
-    if (bad_line != 0)
-        return error_set(error, -EINVAL, "%s:%d: expected NAME = VALUE", path, bad_line);
-    if (parser.failed_line)
-        return error_set(error, -EINVAL, "%s:%d: %s", path, parser.failed_line,
-                         parser.error.message);
+    while (r >= 0 && (r = config_reader_next(&reader, &entry, error)) > 0)
+        r = take_setting(&parser, &entry, error);
+    if (r < 0)
+        return error_set(error, r, "%s:%u: %s", path, reader.line, error->message);
 
     *ret = parser.config;
     warn_if_below(path, "connections_per_user", ret->connections_per_user, 2);
     warn_if_below(path, "ring_memory_per_user", ret->ring_memory_per_user, 512 * KIB);
     warn_if_below(path, "recording_size", ret->recording_size, 16 * KIB);
     return 0;
+}
+
+int config_load(const char *path, bool required, Config *ret, Error *error)
+{
+    _cleanup_(fclosep) FILE *file = fopen(path, "re");
+    int r = file ? 0 : negative_errno();
+    struct stat status;
+
+    /* A link that leads nowhere is not an absent file. */
+    if (r < 0 && (required || r != -ENOENT || lstat(path, &status) == 0))
+        return error_set(error, r, "cannot open %s: %m", path);
+
+    _cleanup_free_ char *text = must_calloc(FILE_BYTES_MAX + 2, 1);
+    size_t size = file ? fread(text, 1, FILE_BYTES_MAX + 1, file) : 0;
+    if (file && ferror(file))
+        return error_set_errno(error, "cannot read %s: %m", path);
+    if (size > FILE_BYTES_MAX)
+        return error_set(error, -EFBIG, "%s is larger than the limit of 1 MiB", path);
+
+    return config_parse(path, text, size, ret, error);
 }

@@ -17,6 +17,7 @@ typedef struct Portion {
 typedef struct Config {
     gid_t admin_group, allow_group;
     bool kernel_frames;
+    int log_level;
     uint64_t memory_per_user;
     double cpus_per_user;
     uint64_t stored_per_user;
@@ -39,3 +40,6 @@ typedef struct Config {
 
 /* A file that is not REQUIRED may be absent. */
 int config_load(const char *path, bool required, Config *ret, Error *error);
+
+/* The same for the SIZE bytes of a file, which are followed by a NUL, and are overwritten. */
+int config_parse(const char *path, char *text, size_t size, Config *ret, Error *error);

@@ -26,11 +26,20 @@ static const struct {
     { -EOPNOTSUPP, PROFD_INTERFACE ".Unsupported" },
 };
 
-/* The next step comes from the loop, so one busy client takes turns with the others, and no method
- * sees its connection freed under it. */
+/* The next step comes from the loop, so no method sees its connection freed under it. Reading a
+ * call is urgent, as it may be one that a build waits for. */
 static void schedule(Connection *connection)
 {
-    evtimer_add(connection->work, &(struct timeval){});
+    bool has_work_left = connection->resume && !connection->is_waiting;
+
+    scheduler_add(&connection->server->scheduler, &connection->turn, connection->account->turns,
+                  has_work_left ? PRIORITY_NORMAL : PRIORITY_URGENT);
+}
+
+void connection_yield(Connection *connection, Resume *resume)
+{
+    connection->resume = resume;
+    schedule(connection);
 }
 
 static void send_message(Connection *connection, const char *error, json_object *parameters,
@@ -119,8 +128,15 @@ void connection_wait(Connection *connection, Waiters *waiters, Resume *resume)
     LIST_INSERT_HEAD(waiters, connection, waiting);
 }
 
+void connection_on_abandon(Connection *connection, Resume *abandon, void *subject)
+{
+    connection->abandon = abandon;
+    connection->awaited = subject;
+}
+
 static void stop_waiting(Connection *connection)
 {
+    connection->abandon = NULL;
     if (TAKE_VALUE(connection->is_waiting, false))
         LIST_REMOVE(connection, waiting);
 }
@@ -137,6 +153,11 @@ void waiters_wake(Waiters *waiters, void *subject)
         Resume *resume = TAKE_PTR((*connection)->resume);
         resume(*connection, subject);
     }
+}
+
+static void dispatch(Connection *connection, void *subject)
+{
+    methods_dispatch(connection);
 }
 
 /* Handles the next call if all of it is there. */
@@ -173,8 +194,10 @@ static void take_call(Connection *connection)
     connection->cursor = 0;
     if (r < 0)
         connection_fail(connection, r, "%s", error.message);
-    else
+    else if (methods_is_urgent(connection->call.method))
         methods_dispatch(connection);
+    else
+        connection_yield(connection, dispatch);
 }
 
 static bool peer_is_gone(const Connection *connection)
@@ -184,13 +207,19 @@ static bool peer_is_gone(const Connection *connection)
     return poll(&state, 1, 0) > 0;
 }
 
-static void work(int fd, short what, void *userdata)
+bool connection_is_abandoned(const Connection *connection)
+{
+    return !connection->call.oneway && peer_is_gone(connection);
+}
+
+static void work(void *userdata)
 {
     Connection *connection = userdata;
 
     /* A client may close its sending half and still wait for its replies. */
-    if (connection->is_waiting) {
-        if (connection->input_ended && peer_is_gone(connection))
+    if (connection->is_waiting || connection->lookup) {
+        if (connection->input_ended && !(connection->lookup && connection->call.oneway) &&
+            peer_is_gone(connection))
             connection_free(connection);
         return;
     }
@@ -237,6 +266,47 @@ static void on_timeout(int fd, short what, void *userdata)
                     LIMIT_REQUEST_SECONDS);
 }
 
+static void join_account(Connection *connection, uid_t uid)
+{
+    connection->account = account_get(&connection->server->accounts, uid);
+    connection->account->connections++;
+}
+
+static void leave_account(Connection *connection)
+{
+    Account *account = TAKE_PTR(connection->account);
+
+    scheduler_remove(&connection->server->scheduler, &connection->turn);
+    account->connections--;
+    account->sending_bytes -= connection->sending_bytes;
+    account_release(&connection->server->accounts, account);
+}
+
+/* Until the owner of a sub-uid is known, its connections wait, and count as its own. */
+static void admit(Connection *connection, void *subject)
+{
+    uint64_t limit = connection->server->config.connections_per_user;
+    Waiters *waiters;
+    uid_t account;
+
+    int r = subuids_find_account(connection->server, connection->peer.uid, &account, &waiters);
+    if (r == 0) {
+        leave_account(connection);
+        join_account(connection, account);
+    }
+
+    if (connection->account->connections > limit) {
+        connection->is_closing = true;
+        connection_fail(connection, -E2BIG,
+                        "you have too many connections to profd: connections_per_user is %" PRIu64,
+                        limit);
+    } else if (r < 0) {
+        connection_wait(connection, waiters, admit);
+    } else {
+        bufferevent_enable(connection->io, EV_READ);
+    }
+}
+
 void connection_accept(Server *server, int fd)
 {
     Peer peer;
@@ -252,9 +322,8 @@ void connection_accept(Server *server, int fd)
     *connection = (Connection){
         .server = server,
         .peer = peer,
-        .account = account_get(&server->accounts, peer_find_account(&peer)),
         .io = MUST(bufferevent_socket_new(server->base, fd, BEV_OPT_CLOSE_ON_FREE)),
-        .work = MUST(evtimer_new(server->base, work, connection)),
+        .turn = { work, connection },
         .timeout = MUST(evtimer_new(server->base, on_timeout, connection)),
     };
     LIST_INSERT_HEAD(&server->connections, connection, link);
@@ -262,28 +331,22 @@ void connection_accept(Server *server, int fd)
     bufferevent_setwatermark(connection->io, EV_READ, 0, LIMIT_REQUEST_BYTES + 1);
     bufferevent_set_max_single_write(connection->io, MIB);
 
-    if (++connection->account->connections > server->config.connections_per_user) {
-        connection->is_closing = true;
-        connection_fail(connection, -E2BIG,
-                        "you have too many connections to profd: connections_per_user is %" PRIu64,
-                        server->config.connections_per_user);
-        return;
-    }
-    bufferevent_enable(connection->io, EV_READ);
+    join_account(connection, peer.uid);
+    admit(connection, NULL);
 }
 
 void connection_free(Connection *connection)
 {
+    if (connection->abandon)
+        connection->abandon(connection, connection->awaited);
     stop_waiting(connection);
+    lookup_cancel(connection->lookup);
     LIST_REMOVE(connection, link);
-    connection->account->connections--;
-    connection->account->sending_bytes -= connection->sending_bytes;
-    account_release(&connection->server->accounts, connection->account);
+    leave_account(connection);
 
     varlink_call_done(&connection->call);
     peer_done(&connection->peer);
     bufferevent_free(connection->io);
-    event_free(connection->work);
     event_free(connection->timeout);
     free(connection);
 }

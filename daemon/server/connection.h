@@ -6,11 +6,10 @@
 
 #include "common/varlink/message.h"
 #include "daemon/server/account.h"
+#include "daemon/server/lookup.h"
 #include "daemon/server/peer.h"
 #include "daemon/server/server.h"
-
-typedef struct Connection Connection;
-typedef LIST_HEAD(, Connection) Waiters;
+#include "daemon/server/waiters.h"
 
 /* SUBJECT is what the connection waited for. */
 typedef void Resume(Connection *connection, void *subject);
@@ -22,12 +21,15 @@ struct Connection {
     Account *account;
     VarlinkCall call;
     uint64_t cursor; /* for the method's own use */
+    Lookup *lookup;  /* likewise; it is cancelled with the connection */
     LIST_ENTRY(Connection) link;
 
     /* Private. */
     struct bufferevent *io;
-    struct event *work, *timeout;
-    Resume *resume;
+    struct event *timeout;
+    Turn turn;
+    Resume *resume, *abandon;
+    void *awaited; /* the subject for `abandon` */
     uint64_t sending_bytes;
     bool is_waiting, input_ended, is_closing;
     LIST_ENTRY(Connection) waiting;
@@ -54,5 +56,12 @@ int connection_give_up(Connection *connection);
 void connection_fail(Connection *connection, int code, const char *format, ...) _printf_(3, 4);
 
 void connection_wait(Connection *connection, Waiters *waiters, Resume *resume);
-/* Empties the list and resumes each. They may wait again. */
-void waiters_wake(Waiters *waiters, void *subject);
+/* After connection_wait(): ABANDON is called with SUBJECT if the client goes away during the wait.
+ */
+void connection_on_abandon(Connection *connection, Resume *abandon, void *subject);
+
+/* Ends this turn of a long call. RESUME goes on with it in a later one. */
+void connection_yield(Connection *connection, Resume *resume);
+
+/* Whether the client has closed the connection, and so will miss a reply that it asked for. */
+bool connection_is_abandoned(const Connection *connection);

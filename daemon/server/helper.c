@@ -2,6 +2,7 @@
 
 #include <libgen.h>
 #include <signal.h>
+#include <sys/queue.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -19,7 +20,11 @@ struct Helper {
     int pidfd, socket;
     struct event *exit_event, *message_event;
     bool was_killed;
+    LIST_ENTRY(Helper) link;
 };
+
+/* Every child that has not been reaped, whether it has been dropped or not. */
+static LIST_HEAD(, Helper) helpers;
 
 int helper_open_program(const char *name, Error *error)
 {
@@ -77,9 +82,25 @@ static void take_messages(int fd, short what, void *userdata)
         event_del(helper->message_event);
 }
 
+static void helper_free(Helper *helper)
+{
+    LIST_REMOVE(helper, link);
+    event_free(helper->message_event);
+    event_free(helper->exit_event);
+    close(helper->socket);
+    close(helper->pidfd);
+    free(helper);
+}
+
+void helpers_done(void)
+{
+    while (!LIST_EMPTY(&helpers))
+        helper_free(LIST_FIRST(&helpers));
+}
+
 static void reap(int fd, short what, void *userdata)
 {
-    _cleanup_free_ Helper *helper = userdata;
+    Helper *helper = userdata;
     int status = 0;
 
     take_messages(helper->socket, EV_READ, helper);
@@ -87,13 +108,12 @@ static void reap(int fd, short what, void *userdata)
     if (WIFSIGNALED(status) && !helper->was_killed)
         log_warning("%s %d ended on a signal: %s", helper->spec.name, helper->pid,
                     strsignal(WTERMSIG(status)));
+    log_debug("%s %d has ended, with wait status %d", helper->spec.name, helper->pid, status);
 
-    event_free(helper->message_event);
-    event_free(helper->exit_event);
-    close(helper->socket);
-    close(helper->pidfd);
-    if (helper->spec.on_exit)
-        helper->spec.on_exit(status == 0, helper->spec.userdata);
+    HelperSpec spec = helper->spec;
+    helper_free(helper);
+    if (spec.on_exit)
+        spec.on_exit(status == 0, spec.userdata);
 }
 
 int helper_start(struct event_base *base, const HelperSpec *spec, Helper **ret)
@@ -129,6 +149,8 @@ int helper_start(struct event_base *base, const HelperSpec *spec, Helper **ret)
         MUST(event_new(base, helper->socket, EV_READ | EV_PERSIST, take_messages, helper));
     event_add(helper->exit_event, NULL);
     event_add(helper->message_event, NULL);
+    LIST_INSERT_HEAD(&helpers, helper, link);
+    log_debug("%s %d has started", spec->name, pid);
     *ret = helper;
     return 0;
 }

@@ -35,3 +35,6 @@ uint64_t helper_private_bytes(const Helper *helper);
 uint64_t helper_cpu_nsec(const Helper *helper);
 /* Kills it, and calls back no more. */
 void helper_drop(Helper *helper);
+
+/* Before the event loop is freed: forgets the helpers that were dropped and have yet to exit. */
+void helpers_done(void);

@@ -8,6 +8,9 @@
 #include "common/varlink/address.h"
 #include "daemon/server/connection.h"
 
+/* A client that connects without pause must not hold up the loop. */
+#define ACCEPTS_AT_ONCE 128
+
 static int remove_stale_socket(const struct sockaddr_un *address, Error *error)
 {
     const char *path = address->sun_path;
@@ -48,29 +51,33 @@ static int bind_socket(const char *path, Error *error)
     return TAKE_FD(fd);
 }
 
-static void on_accept(struct evconnlistener *acceptor, int fd, struct sockaddr *address, int size,
-                      void *userdata)
-{
-    const Listener *listener = userdata;
-
-    connection_accept(listener->server, fd);
-}
-
 static void end_pause(int fd, short what, void *userdata)
 {
     const Listener *listener = userdata;
 
-    evconnlistener_enable(listener->acceptor);
+    event_add(listener->acceptor, NULL);
 }
 
-/* Out of descriptors, most likely. The client stays in the queue, and would spin the loop. */
-static void on_failure(struct evconnlistener *acceptor, void *userdata)
+static void accept_clients(int socket, short what, void *userdata)
 {
     const Listener *listener = userdata;
 
-    log_warning("cannot accept a connection: %m");
-    evconnlistener_disable(acceptor);
-    evtimer_add(listener->pause, &(struct timeval){ .tv_sec = 1 });
+    for (int i = 0; i < ACCEPTS_AT_ONCE; i++) {
+        int fd = accept4(socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd >= 0) {
+            connection_accept(listener->server, fd);
+            continue;
+        }
+
+        /* Out of descriptors, most likely. The client stays in the queue, and would spin the loop.
+         */
+        if (errno != EAGAIN && errno != ECONNABORTED && errno != EINTR) {
+            log_warning("cannot accept a connection: %m");
+            event_del(listener->acceptor);
+            evtimer_add(listener->pause, &(struct timeval){ .tv_sec = 1 });
+        }
+        return;
+    }
 }
 
 int listener_open(Listener *listener, Server *server, int passed_fd, const char *path, Error *error)
@@ -82,12 +89,12 @@ int listener_open(Listener *listener, Server *server, int passed_fd, const char 
     evutil_make_socket_nonblocking(fd);
     *listener = (Listener){
         .server = server,
-        .acceptor = MUST(evconnlistener_new(server->base, on_accept, listener,
-                                            LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd)),
+        .acceptor =
+            MUST(event_new(server->base, fd, EV_READ | EV_PERSIST, accept_clients, listener)),
         .pause = MUST(evtimer_new(server->base, end_pause, listener)),
         .path = passed_fd >= 0 ? NULL : path,
     };
-    evconnlistener_set_error_cb(listener->acceptor, on_failure);
+    event_add(listener->acceptor, NULL);
     return 0;
 }
 
@@ -96,7 +103,10 @@ void listener_close(Listener *listener)
     if (listener->path)
         unlink(listener->path);
     if (listener->acceptor) {
-        evconnlistener_free(listener->acceptor);
+        int fd = event_get_fd(listener->acceptor);
+
+        event_free(listener->acceptor);
+        close(fd);
         event_free(listener->pause);
     }
     *listener = (Listener){};

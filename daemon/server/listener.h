@@ -1,13 +1,11 @@
 /* The listening socket: the one that systemd passed, or else our own. */
 #pragma once
 
-#include <event2/listener.h>
-
 #include "daemon/server/server.h"
 
 typedef struct Listener {
     Server *server;
-    struct evconnlistener *acceptor;
+    struct event *acceptor;
     struct event *pause;
     const char *path; /* if it is ours to remove */
 } Listener;

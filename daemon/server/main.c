@@ -11,6 +11,7 @@
 #include "daemon/server/audit.h"
 #include "daemon/server/confine.h"
 #include "daemon/server/listener.h"
+#include "daemon/server/resolver.h"
 
 #define EXIT_USAGE 2
 
@@ -104,15 +105,16 @@ static int take_passed_socket(int *ret, Error *error)
     return 0;
 }
 
-static int load_config(const Arguments *arguments, Config *ret, Error *error)
+static const char *config_path(const Arguments *arguments)
 {
-    return config_load(arguments->config ?: CONFIG_FILE, arguments->config, ret, error);
+    return arguments->config ?: CONFIG_FILE;
 }
 
 typedef struct Daemon {
     const Arguments *arguments;
     Server server;
     Listener listener;
+    Lookup *reload; /* while the settings are read again */
 } Daemon;
 
 static void terminate(int number, short what, void *userdata)
@@ -126,18 +128,26 @@ static void terminate(int number, short what, void *userdata)
     }
 }
 
+static void apply_settings(const LookupResult *result, void *userdata)
+{
+    Daemon *daemon = userdata;
+
+    daemon->reload = NULL;
+    if (result->code < 0) {
+        log_error("%s; the settings stay as they were", result->error.message);
+        return;
+    }
+
+    server_reconfigure(&daemon->server, &result->config);
+    log_info("the settings have been read again");
+}
+
 static void reload(int number, short what, void *userdata)
 {
     Daemon *daemon = userdata;
-    Config config;
-    Error error;
 
-    if (load_config(daemon->arguments, &config, &error) < 0) {
-        log_error("%s; the settings stay as they were", error.message);
-        return;
-    }
-    server_reconfigure(&daemon->server, &config);
-    log_info("the settings have been read again");
+    lookup_cancel(daemon->reload);
+    daemon->reload = lookup_start(&daemon->server, LOOKUP_SETTINGS, "", apply_settings, daemon);
 }
 
 static void feed_watchdog(int fd, short what, void *userdata)
@@ -173,35 +183,48 @@ static int serve(Daemon *daemon, int passed_fd, Error *error)
     log_info("listening on %s", passed_fd >= 0 ? "systemd's socket" : daemon->arguments->socket);
     sd_notify(false, "READY=1");
     r = event_base_dispatch(base) < 0 ? error_set_errno(error, "the loop failed: %m") : 0;
+    lookup_cancel(TAKE_PTR(daemon->reload));
     listener_close(&daemon->listener);
     return r;
+}
+
+static int check_config(const Arguments *arguments, Error *error)
+{
+    const char *path = config_path(arguments);
+    Config config;
+
+    int r = config_load(path, arguments->config, &config, error);
+    if (r < 0)
+        return r;
+
+    log_info("%s %s", path,
+             access(path, F_OK) == 0 ? "has no mistakes" : "is absent, so the defaults apply");
+    return 0;
 }
 
 static int run(const Arguments *arguments, Error *error)
 {
     static Daemon daemon;
-    bool keeps_sys_admin;
+    bool keeps_sys_admin = false;
     int passed_fd = -1;
     Config config;
 
-    int r = load_config(arguments, &config, error) ?: take_passed_socket(&passed_fd, error);
-    if (r == 0 && arguments->only_checks)
-        log_info("%s %s", arguments->config ?: CONFIG_FILE,
-                 access(arguments->config ?: CONFIG_FILE, F_OK) == 0
-                     ? "has no mistakes"
-                     : "is absent, so the defaults apply");
-    if (r < 0 || arguments->only_checks)
-        return r;
     if (geteuid() != 0)
         return error_set(error, -EPERM,
                          "profd must run as root; profctl is the one that needs no privileges");
 
-    r = confine_daemon(&keeps_sys_admin, error);
+    /* The resolver must inherit neither the seccomp filter nor an NSS module's connections. */
+    _cleanup_close_ int resolver_fd = resolver_start(config_path(arguments), arguments->config);
+    if (resolver_fd < 0)
+        return error_set(error, resolver_fd, "cannot start the resolver: %m");
+
+    int r = config_load(config_path(arguments), arguments->config, &config, error)
+                ?: take_passed_socket(&passed_fd, error) ?: confine_daemon(&keeps_sys_admin, error);
     if (r < 0)
         return r;
 
     daemon.arguments = arguments;
-    r = server_init(&daemon.server, &config, arguments->state, error);
+    r = server_init(&daemon.server, &config, arguments->state, TAKE_FD(resolver_fd), error);
     daemon.server.keeps_sys_admin = keeps_sys_admin;
     r = r ?: serve(&daemon, passed_fd, error);
     server_done(&daemon.server);
@@ -219,7 +242,8 @@ int main(int argc, char **argv)
         return status;
 
     prepare_process();
-    if (run(&arguments, &error) < 0) {
+    int r = arguments.only_checks ? check_config(&arguments, &error) : run(&arguments, &error);
+    if (r < 0) {
         log_error("%s", error.message);
         return EXIT_FAILURE;
     }

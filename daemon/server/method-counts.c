@@ -78,6 +78,6 @@ static void counts(Connection *connection, json_object *parameters)
 const Method method_counts = {
     PROFD_INTERFACE ".Counts",
     counts,
-    PARAMETERS({ .name = "id", .type = json_type_string, .required = true },
-               { .name = "afterUsec", .type = json_type_int, .max = INT64_MAX }, ),
+    .parameters = PARAMETERS({ .name = "id", .type = json_type_string, .required = true },
+                             { .name = "afterUsec", .type = json_type_int, .max = INT64_MAX }, ),
 };

@@ -98,4 +98,5 @@ static void events(Connection *connection, json_object *parameters)
 }
 
 const Method method_events = { PROFD_INTERFACE ".Events", events,
-                               PARAMETERS({ .name = "match", .type = json_type_string }, ) };
+                               .parameters =
+                                   PARAMETERS({ .name = "match", .type = json_type_string }, ) };

@@ -6,13 +6,17 @@
 #include "daemon/server/methods.h"
 
 #define PAGE_BYTES (128 * KIB)
+/* One turn looks at no more recordings than this, however few of them pass the filter. */
+#define CANDIDATES_AT_ONCE 1000
 
-/* Returns 1 if the page is full, and others may follow. */
-static int fill_page(Connection *connection, const CatalogFilter *filter, json_object *page)
+/* Returns 1 if more recordings may follow. */
+static int fill_page(Connection *connection, CatalogFilter *filter, json_object *page)
 {
+    sqlite3 *catalog = connection->server->store.catalog;
     _cleanup_statement_ sqlite3_stmt *query = NULL;
 
-    int r = catalog_select(connection->server->store.catalog, filter, &query);
+    int r = catalog_narrow(catalog, filter, CANDIDATES_AT_ONCE)
+                ?: catalog_select(catalog, filter, &query);
     if (r < 0)
         return r;
 
@@ -20,6 +24,10 @@ static int fill_page(Connection *connection, const CatalogFilter *filter, json_o
         _cleanup_(info_done) RecordingInfo info = {};
 
         r = catalog_next(query, &info);
+        if (r == 0 && filter->last_id) {
+            connection->cursor = filter->last_id;
+            return 1;
+        }
         if (r <= 0)
             return r;
         refresh_recording(connection->server, &info);
@@ -33,13 +41,14 @@ static void send_page(Connection *connection, void *subject)
 {
     json_object *parameters = connection->call.parameters;
     _cleanup_json_ json_object *reply = json_new_object();
-    json_object *page = json_new_array();
+    json_object *page = json_new_array(), *given = json_get(parameters, "labels", json_type_object);
+    _cleanup_json_ json_object *labels = given ? labels_mask(given) : NULL;
     CatalogFilter filter = {
         .owner = connection->is_administrator ? ANY_OWNER : connection->peer.uid,
         .after_id = connection->cursor,
         .since_usec = json_get_integer(parameters, "sinceUsec"),
         .until_usec = json_get_integer(parameters, "untilUsec"),
-        .labels = json_get(parameters, "labels", json_type_object),
+        .labels = labels,
     };
 
     if (connection->is_administrator && json_get(parameters, "owner", json_type_int))
@@ -54,6 +63,11 @@ static void send_page(Connection *connection, void *subject)
     int r = fill_page(connection, &filter, page);
     if (r < 0) {
         fail_on_catalog(connection, r);
+        return;
+    }
+
+    if (r > 0 && json_length(page) == 0) {
+        connection_yield(connection, send_page);
         return;
     }
 
@@ -92,10 +106,11 @@ static void list(Connection *connection, json_object *parameters)
 const Method method_list = {
     PROFD_INTERFACE ".List",
     list,
-    PARAMETERS({ .name = "owner", .type = json_type_int, .max = UINT32_MAX },
-               { .name = "alwaysOn", .type = json_type_boolean },
-               { .name = "labels", .type = json_type_object },
-               { .name = "sinceUsec", .type = json_type_int, .max = INT64_MAX },
-               { .name = "untilUsec", .type = json_type_int, .min = 1, .max = INT64_MAX },
-               { .name = "after", .type = json_type_string }, ),
+    .parameters =
+        PARAMETERS({ .name = "owner", .type = json_type_int, .max = UINT32_MAX },
+                   { .name = "alwaysOn", .type = json_type_boolean },
+                   { .name = "labels", .type = json_type_object },
+                   { .name = "sinceUsec", .type = json_type_int, .max = INT64_MAX },
+                   { .name = "untilUsec", .type = json_type_int, .min = 1, .max = INT64_MAX },
+                   { .name = "after", .type = json_type_string }, ),
 };

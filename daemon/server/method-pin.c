@@ -15,15 +15,24 @@ static void pin(Connection *connection, json_object *parameters)
 
     Run *run = map_get_pointer(&server->runs_by_id, stored.id);
     RecordingInfo *info = run ? &run->info : &stored;
-    info->is_pinned = !json_get(parameters, "pinned", json_type_boolean) ||
-                      json_get_boolean(parameters, "pinned");
+    bool is_wanted = !json_get(parameters, "pinned", json_type_boolean) ||
+                     json_get_boolean(parameters, "pinned");
+    Error error;
 
-    int r = store_save(&server->store, info);
+    int r = is_wanted && !info->is_pinned ? retention_admit_pin(server, info, &error) : 0;
+    if (r < 0) {
+        connection_fail(connection, r, "%s", error.message);
+        return;
+    }
+
+    info->is_pinned = is_wanted;
+    r = store_save(&server->store, info);
     if (r < 0) {
         connection_fail(connection, -EIO, "profd cannot note that for recording %" PRIu64 ": %s",
                         info->id, strerror(-r));
         return;
     }
+
     retention_wake(server);
     reply_with_recording(connection, info);
 }
@@ -31,6 +40,6 @@ static void pin(Connection *connection, json_object *parameters)
 const Method method_pin = {
     PROFD_INTERFACE ".Pin",
     pin,
-    PARAMETERS({ .name = "id", .type = json_type_string, .required = true },
-               { .name = "pinned", .type = json_type_boolean }, ),
+    .parameters = PARAMETERS({ .name = "id", .type = json_type_string, .required = true },
+                             { .name = "pinned", .type = json_type_boolean }, ),
 };

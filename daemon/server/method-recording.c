@@ -259,16 +259,22 @@ static void lend(Connection *connection, json_object *parameters)
         helper_send(run->tracer, "", 1, connection_give_up(connection));
 }
 
-const Method method_lend = { PROFD_INTERFACE ".Lend", lend, PARAMETERS(ID_PARAMETER, ) };
-const Method method_show = { PROFD_INTERFACE ".Show", show, PARAMETERS(ID_PARAMETER, ) };
-const Method method_wait = { PROFD_INTERFACE ".Wait", wait_for_end, PARAMETERS(ID_PARAMETER, ) };
-const Method method_fetch = { PROFD_INTERFACE ".Fetch", fetch, PARAMETERS(ID_PARAMETER, ) };
+const Method method_lend = { PROFD_INTERFACE ".Lend", lend, .is_urgent = true,
+                             .parameters = PARAMETERS(ID_PARAMETER, ) };
+const Method method_show = { PROFD_INTERFACE ".Show", show,
+                             .parameters = PARAMETERS(ID_PARAMETER, ) };
+const Method method_wait = { PROFD_INTERFACE ".Wait", wait_for_end,
+                             .parameters = PARAMETERS(ID_PARAMETER, ) };
+const Method method_fetch = { PROFD_INTERFACE ".Fetch", fetch,
+                              .parameters = PARAMETERS(ID_PARAMETER, ) };
 const Method method_delete = { PROFD_INTERFACE ".Delete", delete_recording,
-                               PARAMETERS(ID_PARAMETER, ) };
+                               .parameters = PARAMETERS(ID_PARAMETER, ) };
 const Method method_stop = {
     PROFD_INTERFACE ".Stop",
     stop,
-    PARAMETERS(ID_PARAMETER, { .name = "exitStatus", .type = json_type_int, .max = UINT8_MAX },
-               { .name = "commandUsec", .type = json_type_int, .max = LIMIT_DURATION_USEC },
-               { .name = "commandCpuUsec", .type = json_type_int, .max = LIMIT_DURATION_USEC }, ),
+    .is_urgent = true,
+    .parameters = PARAMETERS(
+        ID_PARAMETER, { .name = "exitStatus", .type = json_type_int, .max = UINT8_MAX },
+        { .name = "commandUsec", .type = json_type_int, .max = LIMIT_DURATION_USEC },
+        { .name = "commandCpuUsec", .type = json_type_int, .max = LIMIT_DURATION_USEC }, ),
 };

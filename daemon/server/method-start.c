@@ -3,6 +3,7 @@
 #include "daemon/server/audit.h"
 #include "daemon/server/methods.h"
 #include "daemon/server/run.h"
+#include "daemon/server/scope.h"
 
 static void refuse(Connection *connection, int code, const char *message)
 {
@@ -18,23 +19,68 @@ static void refuse(Connection *connection, int code, const char *message)
     connection_fail(connection, code, "%s", message);
 }
 
+static void cancel_start(Connection *connection, void *run)
+{
+    if (!connection->call.oneway)
+        run_cancel(run);
+}
+
 static void await_start(Connection *connection, void *subject)
 {
     Run *run = subject;
 
-    if (run->phase == RUN_STARTING)
+    /* Nobody would learn the recording's id, or stop it. */
+    if (run->phase != RUN_FAILED && connection_is_abandoned(connection))
+        run_cancel(run);
+
+    if (run->phase == RUN_STARTING) {
         connection_wait(connection, &run->waiters, await_start);
-    else if (run->phase == RUN_FAILED)
+        connection_on_abandon(connection, cancel_start, run);
+    } else if (run->failure < 0) {
         refuse(connection, run->failure, run->error.message);
-    else
+    } else {
         reply_with_recording(connection, &run->info);
+    }
+}
+
+/* UNIT_CGROUP is that of the call's unit, if it names one. */
+static void start_run(Connection *connection, const char *unit_cgroup)
+{
+    _cleanup_(request_done) Request request = REQUEST_EMPTY;
+    Server *server = connection->server;
+    Error error;
+    Run *run;
+
+    if (connection_is_abandoned(connection)) {
+        connection_fail(connection, -ECANCELED, "the caller has gone");
+        return;
+    }
+
+    int r = request_read(server, connection, connection->call.parameters, unit_cgroup, &request,
+                         &error);
+    if (r >= 0)
+        r = run_start(server, &request, &run, &error);
+    if (r < 0)
+        refuse(connection, r, error.message);
+    else
+        await_start(connection, run);
+}
+
+static void start_on_unit(const LookupResult *result, void *userdata)
+{
+    Connection *connection = userdata;
+
+    connection->lookup = NULL;
+    if (result->code < 0)
+        refuse(connection, result->code, result->error.message);
+    else
+        start_run(connection, result->cgroup);
 }
 
 static void start(Connection *connection, json_object *parameters)
 {
-    _cleanup_(request_done) Request request = REQUEST_EMPTY;
+    _cleanup_free_ char *unit = NULL;
     Error error;
-    Run *run;
 
     if (!start_is_wide(parameters) && !json_get_integer(parameters, "pid")) {
         fail_on_parameter(connection, "pid");
@@ -48,19 +94,21 @@ static void start(Connection *connection, json_object *parameters)
         return;
     }
 
-    int r = request_read(connection->server, connection, parameters, &request, &error);
-    if (r >= 0)
-        r = run_start(connection->server, &request, &run, &error);
+    int r = scope_check(parameters, &unit, &error);
     if (r < 0)
         refuse(connection, r, error.message);
+    else if (unit)
+        connection->lookup =
+            lookup_start(connection->server, LOOKUP_UNIT, unit, start_on_unit, connection);
     else
-        await_start(connection, run);
+        start_run(connection, NULL);
 }
 
 const Method method_start = {
     PROFD_INTERFACE ".Start",
     start,
-    PARAMETERS(
+    .is_urgent = true,
+    .parameters = PARAMETERS(
         { .name = "pid", .type = json_type_int, .min = 1, .max = INT32_MAX },
         { .name = "launch", .type = json_type_boolean },
         { .name = "all", .type = json_type_boolean }, { .name = "cpus", .type = json_type_string },

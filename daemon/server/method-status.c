@@ -221,4 +221,4 @@ static void status(Connection *connection, json_object *parameters)
     connection_reply(connection, reply);
 }
 
-const Method method_status = { PROFD_INTERFACE ".Status", status, PARAMETERS() };
+const Method method_status = { PROFD_INTERFACE ".Status", status, .parameters = PARAMETERS() };

@@ -1,5 +1,6 @@
 #include "daemon/server/methods.h"
 
+#include "common/base/log.h"
 #include "common/varlink/protocol.h"
 #include "daemon/server/run.h"
 
@@ -74,10 +75,10 @@ static const Method *const methods[] = {
     &method_pin,
     &method_counts,
     &method_events,
-    &(const Method){ VARLINK_INTERFACE ".GetInfo", get_info, PARAMETERS() },
-    &(const Method){
-        VARLINK_INTERFACE ".GetInterfaceDescription", get_description,
-        PARAMETERS({ .name = "interface", .type = json_type_string, .required = true }, ) },
+    &(const Method){ VARLINK_INTERFACE ".GetInfo", get_info, .parameters = PARAMETERS() },
+    &(const Method){ VARLINK_INTERFACE ".GetInterfaceDescription", get_description,
+                     .parameters = PARAMETERS(
+                         { .name = "interface", .type = json_type_string, .required = true }, ) },
 };
 
 /* Whoever is shut out by a reload can still finish what they began. */
@@ -89,6 +90,14 @@ static bool is_served(const Connection *connection)
            peer_in_group(&connection->peer, group) ||
            streq(connection->call.method, method_stop.name) ||
            streq(connection->call.method, method_fetch.name);
+}
+
+bool methods_is_urgent(const char *name)
+{
+    ARRAY_FOREACH(method, methods)
+        if (streq((*method)->name, name))
+            return (*method)->is_urgent;
+    return false;
 }
 
 void methods_dispatch(Connection *connection)
@@ -109,6 +118,8 @@ void methods_dispatch(Connection *connection)
     ARRAY_FOREACH(method, methods) {
         if (!streq((*method)->name, call->method))
             continue;
+
+        log_debug("uid %u, process %d, calls %s", peer->uid, peer->pid, call->method);
 
         /* The call may end, and let go of them, before its handler returns. */
         _cleanup_json_ json_object *parameters = json_object_get(call->parameters);
@@ -153,6 +164,6 @@ void refresh_recording(const Server *server, RecordingInfo *info)
     if (run) {
         info->totals = run->info.totals;
         memcpy(info->limit, run->info.limit, sizeof info->limit);
-        info->bytes = store_recording_bytes(&server->store, info->id);
+        info->bytes = run_stored_bytes(run);
     }
 }

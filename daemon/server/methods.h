@@ -7,12 +7,16 @@ typedef struct Method {
     const char *name;
     void (*handle)(Connection *connection, json_object *parameters);
     const VarlinkParameter *parameters; /* checked before it is handled */
+    bool is_urgent;                     /* a build waits for it */
 } Method;
 
 #define PARAMETERS(...) ((const VarlinkParameter[]){ __VA_ARGS__{} })
 
 extern const Method method_start, method_stop, method_wait, method_show, method_delete,
     method_fetch, method_lend, method_list, method_status, method_pin, method_counts, method_events;
+
+/* Whether a call of the method NAME goes ahead of others. */
+bool methods_is_urgent(const char *name);
 
 void methods_dispatch(Connection *connection);
 

@@ -16,7 +16,4 @@ typedef struct Peer {
 int peer_identify(int socket, Peer *ret);
 void peer_done(Peer *peer);
 
-/* The uid that pays for this one: its owner in /etc/subuid, or else itself. */
-uid_t peer_find_account(const Peer *peer);
-
 bool peer_in_group(const Peer *peer, gid_t group);

@@ -224,18 +224,22 @@ static Job *job_new(const Server *server, const Peer *peer, json_object *paramet
     return job;
 }
 
-static void take_member(json_object *parameters, const char *key, json_object **member)
+/* The client's command and labels are masked here, before they are kept or logged. */
+static int read_description(json_object *parameters, RecordingInfo *info, Error *error)
 {
-    json_object *value = json_object_object_get(parameters, key);
+    json_object *labels = json_get(parameters, "labels", json_type_object);
 
-    if (value) {
-        json_object_put(*member);
-        *member = json_object_get(value);
-    }
+    json_object_put(info->command);
+    info->command = command_mask(json_get(parameters, "command", json_type_array));
+    if (!labels)
+        return 0;
+
+    json_object_put(info->labels);
+    info->labels = labels_mask(labels);
+    return labels_check(info->labels, error);
 }
 
-static void describe_job(const Server *server, json_object *parameters, const Job *job,
-                         RecordingInfo *info)
+static void describe_job(const Server *server, const Job *job, RecordingInfo *info)
 {
     struct utsname system;
 
@@ -253,14 +257,11 @@ static void describe_job(const Server *server, json_object *parameters, const Jo
     info->per_cpu = job->sampler.counts_each_cpu;
     info->stack_bytes = job->plan.stack_bytes;
     info->kernel_symbols = server->symbols.fd >= 0 && !job->sampler.hides_kernel;
-    take_member(parameters, "command", &info->command);
-    take_member(parameters, "labels", &info->labels);
 }
 
-int request_read(Server *server, const Connection *client, json_object *parameters, Request *ret,
-                 Error *error)
+int request_read(Server *server, const Connection *client, json_object *parameters,
+                 const char *unit_cgroup, Request *ret, Error *error)
 {
-    json_object *labels = json_get(parameters, "labels", json_type_object);
     const Peer *peer = client ? &client->peer : NULL;
     Job *job = job_new(server, peer, parameters);
     CorePmus pmus;
@@ -276,9 +277,9 @@ int request_read(Server *server, const Connection *client, json_object *paramete
     pmus_read(PMU_FOLDER, &pmus);
 
     const Account *account = client ? client->account : &(Account){};
-    int r = (labels ? labels_check(labels, error) : 0)
+    int r = read_description(parameters, &ret->info, error)
                 ?: check_room(server, account, error)
-                ?: job->plan.is_wide ? scope_read(parameters, ret, error) : 0;
+                ?: job->plan.is_wide ? scope_read(parameters, unit_cgroup, ret, error) : 0;
     if (r == 0)
         r = job->plan.counts ? read_counting(&pmus, parameters, job, error)
                              : read_sampling(server, &pmus, parameters, job, error);
@@ -289,7 +290,7 @@ int request_read(Server *server, const Connection *client, json_object *paramete
         return r;
 
     server_refresh_symbols(server);
-    describe_job(server, parameters, job, &ret->info);
+    describe_job(server, job, &ret->info);
     return 0;
 }
 

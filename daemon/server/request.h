@@ -13,8 +13,8 @@ typedef struct Request {
 
 #define REQUEST_EMPTY ((Request){ .cgroup_fd = -1 })
 
-/* CLIENT is NULL for always-on profiling. The caller has checked that it may have the scope. *RET
- * needs request_done() even after a failure. */
-int request_read(Server *server, const Connection *client, json_object *parameters, Request *ret,
-                 Error *error);
+/* CLIENT is NULL for always-on profiling. The caller has checked that it may have the scope, and
+ * found the cgroup of any unit. *RET needs request_done() even after a failure. */
+int request_read(Server *server, const Connection *client, json_object *parameters,
+                 const char *unit_cgroup, Request *ret, Error *error);
 void request_done(Request *request);

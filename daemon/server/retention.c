@@ -19,6 +19,7 @@ typedef struct Pass {
     Holdings holdings; /* with running recordings */
     json_object *held; /* the ids that are spared for their clients */
     uint64_t total;
+    uint64_t unpinned; /* of that total. Only this can cost another account a recording. */
     int removals;
 } Pass;
 
@@ -47,8 +48,10 @@ static Pass pass_begin(const Server *server)
     LIST_FOREACH(run, &server->runs, link)
         if (run->info.id && !run->info.is_always_on)
             holding_of(&pass, run->account->uid)->bytes += run->info.bytes;
-    VECTOR_FOREACH(holding, &pass.holdings)
+    VECTOR_FOREACH(holding, &pass.holdings) {
         pass.total += holding->bytes;
+        pass.unpinned += holding->bytes - holding->pinned;
+    }
     return pass;
 }
 
@@ -119,7 +122,7 @@ static uint64_t running_bytes(const Server *server, uid_t account)
 static bool remove_oldest(Pass *pass, Holding *holding, const char *why)
 {
     bool is_pressing = running_bytes(pass->server, holding->account) > 0;
-    uint64_t id, spared = is_pressing ? INT64_MAX : realtime_usec() - GRACE_USEC;
+    uint64_t id, spared = is_pressing ? INT64_MAX : store_time(&pass->server->store) - GRACE_USEC;
 
     int64_t freed = catalog_oldest_removable(pass->server->store.catalog, holding->account,
                                              json_format(pass->held), spared, &id)
@@ -127,8 +130,10 @@ static bool remove_oldest(Pass *pass, Holding *holding, const char *why)
     if (freed < 0)
         return false;
 
-    pass->total -= MIN((uint64_t)freed, holding->bytes);
-    holding->bytes -= MIN((uint64_t)freed, holding->bytes);
+    uint64_t bytes = MIN((uint64_t)freed, holding->bytes - holding->pinned);
+    pass->total -= bytes;
+    pass->unpinned -= bytes;
+    holding->bytes -= bytes;
     return true;
 }
 
@@ -154,14 +159,16 @@ static uint64_t fair_share(const Pass *pass, uint64_t limit)
     return limit / MAX(n, 1);
 }
 
-/* The heaviest account that is over its share and has not been tried in vain. */
+/* The heaviest account that is over its share of a full store, and has not been tried in vain. Each
+ * account sees its own pins in the store, and nobody else's. */
 static Holding *find_offender(Pass *pass, uint64_t limit, const Map *exhausted)
 {
     uint64_t share = fair_share(pass, limit);
     Holding *heaviest = NULL;
 
     VECTOR_FOREACH(holding, &pass->holdings)
-        if (holding->bytes > share && !map_get(exhausted, holding->account) &&
+        if (pass->unpinned + holding->pinned > limit && holding->bytes > share &&
+            !map_get(exhausted, holding->account) &&
             (!heaviest || holding->bytes > heaviest->bytes))
             heaviest = holding;
     return heaviest;
@@ -169,8 +176,8 @@ static Holding *find_offender(Pass *pass, uint64_t limit, const Map *exhausted)
 
 static void keep_to_sizes(Pass *pass)
 {
-    uint64_t each = pass->server->config.stored_per_user,
-             all = retention_limit_in_all(pass->server);
+    uint64_t each = pass->server->config.stored_per_user;
+    uint64_t all = retention_limit_in_all(pass->server);
     _cleanup_(map_free) Map exhausted = {};
 
     VECTOR_FOREACH(holding, &pass->holdings)
@@ -180,21 +187,22 @@ static void keep_to_sizes(Pass *pass)
                 break;
             }
 
-    for (Holding *holding; pass->total > all && pass->removals < REMOVALS_AT_ONCE &&
-                           (holding = find_offender(pass, all, &exhausted));)
-        if (!remove_oldest(pass, holding, "stored_in_all")) {
-            truncate_largest(pass->server, holding->account, "stored_in_all");
+    for (Holding *holding;
+         pass->removals < REMOVALS_AT_ONCE && (holding = find_offender(pass, all, &exhausted));) {
+        if (remove_oldest(pass, holding, "stored_in_all"))
+            continue;
 
-            /* A file shrinks as it is closed, so nobody else may have to give anything up. */
-            if (running_bytes(pass->server, holding->account) > 0)
-                break;
-            map_put(&exhausted, holding->account, 1);
-        }
+        /* The rest of the account's recordings are in use, which costs others no more than a pin.
+         */
+        truncate_largest(pass->server, holding->account, "stored_in_all");
+        pass->unpinned -= holding->bytes - holding->pinned;
+        map_put(&exhausted, holding->account, 1);
+    }
 }
 
 static void keep_to_age(Pass *pass)
 {
-    uint64_t age = pass->server->config.keep_for, now = realtime_usec(), id;
+    uint64_t age = pass->server->config.keep_for, now = store_time(&pass->server->store), id;
 
     while (age > 0 && age < now && pass->removals < REMOVALS_AT_ONCE &&
            catalog_first_expired(pass->server->store.catalog, json_format(pass->held), now - age,
@@ -209,6 +217,7 @@ static void run_pass(int fd, short what, void *userdata)
     uint64_t usec = MIN(server->config.keep_for ?: UINT64_MAX, 2 * AGE_CHECK_USEC_MAX) / 2;
     _cleanup_(pass_done) Pass old = { .server = server, .held = list_held(server) };
 
+    store_checkpoint_time(&server->store);
     keep_to_age(&old);
 
     _cleanup_(pass_done) Pass pass = pass_begin(server);
@@ -244,7 +253,8 @@ void retention_wake(Server *server)
 int retention_admit(Server *server, uid_t account, Error *error)
 {
     _cleanup_(pass_done) Pass pass = pass_begin(server);
-    uint64_t stored = holding_of(&pass, account)->bytes, kept = 0;
+    const Holding *holding = holding_of(&pass, account);
+    uint64_t stored = holding->bytes, kept = 0;
     uint64_t each = server->config.stored_per_user, all = retention_limit_in_all(server);
 
     if (stored < each && pass.total < all)
@@ -253,7 +263,12 @@ int retention_admit(Server *server, uid_t account, Error *error)
     pass.held = list_held(server);
     catalog_kept_bytes(server->store.catalog, account, json_format(pass.held), &kept);
     kept += running_bytes(server, account);
-    if (kept < each && (pass.total - stored + kept < all || kept <= fair_share(&pass, all)))
+
+    /* Others' pins do not count against an account that has few of its own. */
+    uint64_t others = holding->pinned > fair_share(&pass, all)
+                          ? pass.total - stored
+                          : pass.unpinned - (stored - holding->pinned);
+    if (kept < each && (others + kept < all || kept <= fair_share(&pass, all)))
         return 0;
 
     return error_set(error, -E2BIG,
@@ -261,4 +276,19 @@ int retention_admit(Server *server, uid_t account, Error *error)
                      " KiB of the quota of uid %u and its sub-uids, which is all that %s leaves; "
                      "unpin, stop or delete some",
                      kept / KIB, account, kept >= each ? "stored_per_user" : "stored_in_all");
+}
+
+int retention_admit_pin(Server *server, const RecordingInfo *info, Error *error)
+{
+    _cleanup_(pass_done) Pass pass = pass_begin(server);
+    uint64_t all = retention_limit_in_all(server);
+    uint64_t own = holding_of(&pass, (uid_t)info->account)->pinned + info->bytes;
+    uint64_t everyones = pass.total - pass.unpinned + info->bytes;
+
+    if (info->is_always_on || everyones <= all || own <= fair_share(&pass, all))
+        return 0;
+    return error_set(error, -E2BIG,
+                     "pinned recordings fill stored_in_all, and those of uid %" PRIu64
+                     " and its sub-uids would take more than an equal share; unpin or delete some",
+                     info->account);
 }

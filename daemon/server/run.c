@@ -13,7 +13,7 @@
 
 /* How long starting or closing may take. A hung file system can stall either for good. */
 #define DEADLINE_SECONDS 60
-#define SNAPSHOT_NAME "snapshot.db"
+#define ERRNO_LIMIT 4096
 #define GID_NOBODY 65534
 
 static void set_deadline(Run *run)
@@ -58,6 +58,7 @@ static Run *run_new(Server *server, Request *request)
         .copy_deadline = MUST(evtimer_new(server->base, miss_copy_deadline, run)),
     };
     request->info = (RecordingInfo){};
+    run->job->log_level = log_get_level();
     run->account->running++;
     run->account->ring_bytes += run->ring_bytes;
     LIST_INSERT_HEAD(&server->runs, run, link);
@@ -100,6 +101,13 @@ void run_free(Run *run)
 
 static void enter_phase(Run *run, RunPhase phase)
 {
+    static const char *const names[] = {
+        [RUN_STARTING] = "starting", [RUN_RECORDING] = "recording", [RUN_CLOSING] = "closing",
+        [RUN_ENDED] = "ended",       [RUN_FAILED] = "failed",
+    };
+
+    log_debug("recording %" PRIu64 " of uid %" PRIu64 ": %s", run->info.id, run->info.owner,
+              names[phase]);
     run->phase = phase;
     if (phase == RUN_CLOSING)
         set_deadline(run);
@@ -189,6 +197,17 @@ static void log_start(const RecordingInfo *info)
               info->id, info->owner, target);
 }
 
+/* A recording's length is measured on the monotonic clock, so the wall clock has no say here. */
+static uint64_t latest_possible_end(const Run *run)
+{
+    uint64_t start = run->job->recorder.start_nsec, now = monotonic_nsec();
+
+    /* An earlier profd started it. */
+    if (start == 0)
+        return run->info.started_usec + LIMIT_DURATION_USEC;
+    return run->info.started_usec + (now - MIN(now, start)) / NSEC_PER_USEC;
+}
+
 /* A recorder runs as the owner and reads their binaries. Only its figures are believed. */
 static int on_recorder_message(int socket, void *userdata)
 {
@@ -196,14 +215,15 @@ static int on_recorder_message(int socket, void *userdata)
     RecorderReport report;
 
     int r = message_receive(socket, &report, sizeof report, NULL);
-    if (r <= 0 || report.state > RECORDING_TRUNCATED)
+    if (r <= 0 || report.state > RECORDING_TRUNCATED || run->failure < 0)
         return r;
 
     run->info.totals = report.totals;
+    run->reported_bytes = MIN(report.bytes, run->job->recorder.size_limit);
     run->is_void = report.is_void && run->is_recovering;
     if (report.state != RECORDING_RUNNING) {
         run->final_state = (RecordingState)report.state;
-        run->info.ended_usec = MIN(report.ended_usec, realtime_usec());
+        run->info.ended_usec = MIN(report.ended_usec, latest_possible_end(run));
     } else if (run->phase == RUN_STARTING) {
         log_start(&run->info);
         enter_phase(run, RUN_RECORDING);
@@ -235,7 +255,7 @@ static void on_recorder_exit(bool succeeded, void *userdata)
     Run *run = userdata;
 
     run->recorder = NULL;
-    if (run->phase == RUN_STARTING || run->is_void)
+    if (run->phase == RUN_STARTING || run->is_void || run->failure < 0)
         fail_to_start(run, "recorder");
     else if (run->final_state == RECORDING_RUNNING && !run->is_recovering)
         close_abandoned_file(run);
@@ -261,11 +281,30 @@ static void describe_target(RecordingInfo *info, const SamplerReport *report)
              report->uses_cgroup ? "cgroup"
              : plan->is_wide     ? "cpus"
                                  : "tasks");
+}
 
-    if (json_length(info->command) == 0)
-        for (size_t at = 0; at < MIN(report->text_size, sizeof report->text);
-             at += strlen(report->text + at) + 1)
-            json_append(info->command, json_new_text(report->text + at));
+static void take_attachment(Run *run, const SamplerReport *report, int cgroup_fd)
+{
+    run->is_attached = true;
+    run->cgroup_fd = cgroup_fd;
+    run->job->plan = report->plan;
+    run->job->recorder.start_nsec = report->start_nsec;
+    describe_target(&run->info, report);
+    if (run->info.is_always_on)
+        run->info.started_usec =
+            always_on_start_usec(run->server, report->start_nsec, report->started_usec);
+}
+
+static void take_command_line(RecordingInfo *info, const SamplerReport *report)
+{
+    _cleanup_json_ json_object *words = json_new_array();
+
+    for (size_t at = 0; at < MIN(report->text_size, sizeof report->text);
+         at += strlen(report->text + at) + 1)
+        json_append(words, json_new_text(report->text + at));
+
+    json_object_put(info->command);
+    info->command = command_mask(words);
 }
 
 /* It exits by itself, and successfully, only when the recorder has. */
@@ -292,17 +331,11 @@ static int start_opener(Run *run)
     return helper_start(run->server->base, &spec, &run->opener) ?: TAKE_FD(recorders_end);
 }
 
-static int begin_recording(Run *run, const SamplerReport *report)
+static int begin_recording(Run *run)
 {
     Server *server = run->server;
     RecorderJob *job = &run->job->recorder;
     _cleanup_close_ int stream_fd = TAKE_FD(run->stream_fd), traces_fd = TAKE_FD(run->traces_fd);
-
-    run->job->plan = report->plan;
-    describe_target(&run->info, report);
-    if (run->info.is_always_on)
-        run->info.started_usec =
-            always_on_start_usec(server, report->start_nsec, report->started_usec);
 
     int r = store_create(&server->store, &run->info, run->job->uid);
     if (r < 0)
@@ -310,9 +343,8 @@ static int begin_recording(Run *run, const SamplerReport *report)
     map_put_pointer(&server->runs_by_id, run->info.id, run);
     retention_hold(server, run->job->sampler.caller, run->info.id);
 
-    job->start_nsec = report->start_nsec;
     job->has_tracer = traces_fd >= 0;
-    job->has_opener = report->plan.is_wide && !report->plan.counts;
+    job->has_opener = run->job->plan.is_wide && !run->job->plan.counts;
     snprintf(job->snapshot_name, sizeof job->snapshot_name, SNAPSHOT_NAME);
 
     _cleanup_json_ json_object *json = info_to_json(&run->info);
@@ -332,6 +364,30 @@ static int begin_recording(Run *run, const SamplerReport *report)
     return start_recorder(run, RECORDER_RECORD, spec, &run->recorder);
 }
 
+static void take_start(Run *run, const SamplerReport *report)
+{
+    if (json_length(run->info.command) == 0)
+        take_command_line(&run->info, report);
+
+    int r = begin_recording(run);
+    if (r < 0) {
+        run->failure =
+            error_set(&run->error, -EIO, "profd cannot store a new recording: %s", strerror(-r));
+        helper_hang_up(run->sampler);
+    }
+}
+
+static void take_failure(Run *run, const SamplerReport *report)
+{
+    /* The request has been checked, so an EINVAL is the kernel's, and no mistake of the client's.
+     */
+    int code = report->error < 0 && report->error > -ERRNO_LIMIT && report->error != -EINVAL
+                   ? report->error
+                   : -EIO;
+
+    run->failure = error_set(&run->error, code, "%s", report->text);
+}
+
 static int on_sampler_message(int socket, void *userdata)
 {
     Run *run = userdata;
@@ -342,24 +398,19 @@ static int on_sampler_message(int socket, void *userdata)
     _cleanup_free_ SamplerReport *report = NEW(SamplerReport);
     _cleanup_close_ int fd = -1;
     int r = message_receive(socket, report, sizeof *report, &fd);
-    if (r <= 0 || run->failure < 0)
+    if (r <= 0)
         return r;
 
+    /* Once it is attached the sampler is no longer root, and can change neither cgroup nor plan. */
     report->text[sizeof report->text - 1] = '\0';
-    if (report->type == SAMPLER_CGROUP && !run->cgroup) {
+    if (report->type == SAMPLER_CGROUP && !run->is_attached && !run->cgroup)
         run->cgroup = must_strdup(report->text);
-    } else if (report->type == SAMPLER_FAILED) {
-        run->failure = error_set(&run->error, MIN(report->error, -1), "%s", report->text);
-    } else if (report->type == SAMPLER_STARTED) {
-        run->cgroup_fd = TAKE_FD(fd);
-
-        int failure = begin_recording(run, report);
-        if (failure < 0) {
-            run->failure = error_set(&run->error, -EIO, "profd cannot store a new recording: %s",
-                                     strerror(-failure));
-            helper_hang_up(run->sampler);
-        }
-    }
+    else if (report->type == SAMPLER_ATTACHED && !run->is_attached)
+        take_attachment(run, report, TAKE_FD(fd));
+    else if (report->type == SAMPLER_STARTED && run->is_attached && run->failure == 0)
+        take_start(run, report);
+    else if (report->type == SAMPLER_FAILED && run->failure == 0)
+        take_failure(run, report);
     return r;
 }
 
@@ -461,6 +512,19 @@ void run_stop(Run *run)
                     -1);
         enter_phase(run, RUN_CLOSING);
     }
+}
+
+void run_cancel(Run *run)
+{
+    if (run->failure == 0)
+        run->failure = error_set(&run->error, -ECANCELED, "the caller has gone");
+    helper_kill(run->sampler);
+    helper_kill(run->recorder);
+}
+
+uint64_t run_stored_bytes(const Run *run)
+{
+    return MAX(store_recording_bytes(&run->server->store, run->info.id), run->reported_bytes);
 }
 
 void run_interrupt(Run *run)

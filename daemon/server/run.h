@@ -51,7 +51,8 @@ typedef struct Run {
     struct event *deadline, *copy_deadline;
     RecordingState final_state;
     RecordingState state_at_limit;
-    bool is_void, is_recovering, stop_is_wanted;
+    uint64_t reported_bytes; /* by the recorder, as of its last commit */
+    bool is_attached, is_void, is_recovering, stop_is_wanted;
 } Run;
 
 #define NO_SNAPSHOT (-EAGAIN)
@@ -66,6 +67,12 @@ void run_free(Run *run);
 
 void run_stop(Run *run);
 void run_interrupt(Run *run);
+
+/* Ends it as if it had failed to start, so that nothing of it is kept. */
+void run_cancel(Run *run);
+
+/* What a running recording is charged for. */
+uint64_t run_stored_bytes(const Run *run);
 /* SETTING is the name of the limit. */
 void run_end_at_limit(Run *run, RecordingState state, const char *setting);
 void run_set_exit_status(Run *run, RecorderNotice notice);

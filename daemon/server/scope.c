@@ -5,7 +5,7 @@
 
 #include "common/base/cgroup-name.h"
 #include "common/base/io.h"
-#include "daemon/server/unit.h"
+#include "common/varlink/protocol.h"
 #include "daemon/shared/machine.h"
 
 static int read_cpus(const char *text, Request *request, Error *error)
@@ -56,33 +56,38 @@ static int open_cgroup(const char *name, Error *error)
     return fd;
 }
 
-static int read_unit(const char *text, RecordingInfo *info, char **ret_cgroup, Error *error)
+int scope_check(json_object *parameters, char **ret_unit, Error *error)
 {
-    _cleanup_free_ char *unit = unit_name_complete(text);
+    const char *text = json_get_text(parameters, "unit", NULL);
+    bool has_process =
+        json_get_integer(parameters, "pid") || json_get_boolean(parameters, "launch");
 
-    if (!*text || strlen(unit) >= sizeof info->unit)
+    if ((has_process && start_is_wide(parameters)) ||
+        (text && json_get_text(parameters, "cgroup", NULL)))
+        return error_set(error, -EINVAL, "give only one of a process, a cgroup and a unit");
+
+    _cleanup_free_ char *unit = text ? unit_name_complete(text) : NULL;
+    if (unit && (!*text || strlen(unit) > NAME_MAX))
         return error_set(error, -EINVAL, "'%.40s' is not a unit's name", text);
-    memcpy(info->unit, unit, strlen(unit) + 1);
-    return unit_find_cgroup(unit, ret_cgroup, error);
+
+    *ret_unit = TAKE_PTR(unit);
+    return 0;
 }
 
-int scope_read(json_object *parameters, Request *request, Error *error)
+int scope_read(json_object *parameters, const char *unit_cgroup, Request *request, Error *error)
 {
     const char *cpus = json_get_text(parameters, "cpus", NULL);
     const char *cgroup = json_get_text(parameters, "cgroup", NULL);
     const char *unit = json_get_text(parameters, "unit", NULL);
     SamplerJob *job = &request->job->sampler;
     RecordingInfo *info = &request->info;
-    _cleanup_free_ char *name = NULL;
-
-    if (job->pid || job->launch || (cgroup && unit))
-        return error_set(error, -EINVAL, "give only one of a process, a cgroup and a unit");
+    _cleanup_free_ char *name = NULL, *full_unit = unit ? unit_name_complete(unit) : NULL;
 
     int r = cpus ? read_cpus(cpus, request, error) : 0;
     if (r < 0)
         return r;
 
-    r = unit ? read_unit(unit, info, &name, error) : cgroup_name_parse(cgroup ?: "/", &name, error);
+    r = cgroup_name_parse(unit ? unit_cgroup : cgroup ?: "/", &name, error);
     if (r < 0)
         return r;
 
@@ -94,6 +99,7 @@ int scope_read(json_object *parameters, Request *request, Error *error)
 
     snprintf(job->cgroup, sizeof job->cgroup, "%s", name);
     snprintf(info->cgroup, sizeof info->cgroup, "%s", unit || cgroup ? name : "");
+    snprintf(info->unit, sizeof info->unit, "%s", full_unit ?: "");
     snprintf(info->scope, sizeof info->scope, "%s",
              unit     ? "unit"
              : cgroup ? "cgroup"

@@ -52,7 +52,7 @@ static void do_chores(int fd, short what, void *userdata)
     appetite_check(server);
     LIST_FOREACH(run, &server->runs, link)
         if (run->info.id && !run->info.is_always_on) {
-            run->info.bytes = store_recording_bytes(&server->store, run->info.id);
+            run->info.bytes = run_stored_bytes(run);
             retention_wake(server);
         }
     if (server->sweeps_due == 0 && LIST_EMPTY(&server->runs))
@@ -84,10 +84,13 @@ static int recover_recordings(Server *server)
     return r;
 }
 
-int server_init(Server *server, const Config *config, const char *state_path, Error *error)
+int server_init(Server *server, const Config *config, const char *state_path, int resolver_fd,
+                Error *error)
 {
     *server = (Server){
         .config = *config,
+        .subuids.path = "/etc/subuid",
+        .resolver_fd = resolver_fd,
         .store = { .root_fd = -1, .recordings_fd = -1 },
         .symbols.fd = -1,
         .recorder_program = -1,
@@ -96,6 +99,8 @@ int server_init(Server *server, const Config *config, const char *state_path, Er
         .base = MUST(event_base_new()),
     };
     server->chores = MUST(event_new(server->base, -1, EV_PERSIST, do_chores, server));
+    scheduler_init(&server->scheduler, server->base);
+    log_set_level(config->log_level);
 
     server->sampler_program = helper_open_program("profd-sampler", error);
     if (server->sampler_program < 0)
@@ -131,6 +136,7 @@ void server_reconfigure(Server *server, const Config *config)
 {
     Config old = TAKE_VALUE(server->config, *config);
 
+    log_set_level(config->log_level);
     always_on_reconfigure(server, &old);
     retention_wake(server);
 }
@@ -159,12 +165,16 @@ void server_done(Server *server)
 
     always_on_done(server);
     retention_done(server);
+    subuids_done(&server->subuids);
+    scheduler_done(&server->scheduler);
+    helpers_done();
     event_free(server->chores);
     event_base_free(server->base);
 
     store_close(&server->store);
     map_free(&server->runs_by_id);
     map_free(&server->accounts);
+    closep(&server->resolver_fd);
     closep(&server->symbols.fd);
     closep(&server->sampler_program);
     closep(&server->recorder_program);

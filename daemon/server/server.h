@@ -8,8 +8,11 @@
 #include "daemon/server/always-on.h"
 #include "daemon/server/config.h"
 #include "daemon/server/kernel-symbols.h"
+#include "daemon/server/lookup.h"
 #include "daemon/server/retention.h"
+#include "daemon/server/scheduler.h"
 #include "daemon/server/store.h"
+#include "daemon/server/subuid.h"
 #include "daemon/server/timer.h"
 
 /* Since profd started. */
@@ -20,6 +23,9 @@ typedef struct Figures {
 
 typedef struct Server {
     Config config;
+    Scheduler scheduler;
+    SubuidTable subuids;
+    int resolver_fd;
     Store store;
     SymbolCache symbols;
     AlwaysOn always_on;
@@ -38,7 +44,9 @@ typedef struct Server {
     bool is_stopping, keeps_sys_admin;
 } Server;
 
-int server_init(Server *server, const Config *config, const char *state_path, Error *error);
+/* Takes over RESOLVER_FD. SERVER needs server_done() even after a failure. */
+int server_init(Server *server, const Config *config, const char *state_path, int resolver_fd,
+                Error *error);
 void server_done(Server *server);
 
 /* Running recordings keep the settings that they started with, apart from the limits. */

@@ -6,14 +6,19 @@
 #include <sys/statvfs.h>
 #include <xxhash.h>
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/map.h"
+#include "daemon/shared/control.h"
 
 #define NOTE_SUFFIX ".json"
 #define LAST_ID_NAME "last-id"
 #define RESERVE_NAME "reserve"
 #define RESERVE_BYTES (4 * MIB)
+#define CHECKPOINT_USEC (600 * USEC_PER_SEC)
+/* A write-ahead log is folded in at this size, unless a reader holds that up. */
+#define LOG_BYTES_CHARGED MIB
 
 typedef struct Name {
     char text[32];
@@ -34,15 +39,21 @@ static int read_note(const Store *store, const char *name, RecordingInfo *ret)
     return read_file_at(store->recordings_fd, name, &text) ?: info_parse(text, ret);
 }
 
+/* Without the first flush, a power cut could leave an empty file in place of the old one. */
 static int replace_file(const Store *store, const char *name, const char *text)
 {
+    int directory = store->recordings_fd;
     _cleanup_close_ int fd =
-        openat(store->recordings_fd, "note.new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+        openat(directory, "note.new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
     int r = fd < 0 ? negative_errno() : write_all(fd, text, strlen(text));
-    if (r == 0 && renameat(store->recordings_fd, "note.new", store->recordings_fd, name) < 0)
+    if (r < 0)
+        return r;
+
+    if (fsync(fd) < 0 || renameat(directory, "note.new", directory, name) < 0 ||
+        fsync(directory) < 0)
         return negative_errno();
-    return r;
+    return 0;
 }
 
 static int write_note(const Store *store, const RecordingInfo *info)
@@ -125,9 +136,60 @@ static int reconcile(Store *store)
                         "read the file in recordings/%" PRIu64 "; then remove both",
                         name.text, entry->key);
         else
-            r = r ?: catalog_put(store->catalog, &info);
+            r = r ?: catalog_put(store->catalog, &info, store_time(store));
     }
     return r;
+}
+
+static uint64_t boot_usec(void)
+{
+    return clock_nsec(CLOCK_BOOTTIME) / NSEC_PER_USEC;
+}
+
+uint64_t store_time(const Store *store)
+{
+    return store->clock.time + (boot_usec() - store->clock.since_boot);
+}
+
+static int save_clock(Store *store)
+{
+    uint64_t now = boot_usec();
+
+    store->clock = (ClockReading){ store->clock.time + (now - store->clock.since_boot), now };
+    return catalog_save_clock(store->catalog, store->clock);
+}
+
+void store_checkpoint_time(Store *store)
+{
+    if (boot_usec() - store->clock.since_boot >= CHECKPOINT_USEC)
+        save_clock(store);
+}
+
+/* Sets the store's time going, and reconciles the catalog with the notes. */
+static int restore(Store *store)
+{
+    uint64_t now = boot_usec(), newest = 0;
+    ClockReading saved;
+
+    int r = catalog_read_clock(store->catalog, &saved);
+    if (r < 0 && r != -ENOENT)
+        return r;
+
+    /* Whether the machine has restarted or not, at least this much time has passed. */
+    bool is_new = r == -ENOENT;
+    uint64_t time = realtime_usec();
+    if (!is_new)
+        time = saved.time + (now >= saved.since_boot ? now - saved.since_boot : now);
+    store->clock = (ClockReading){ time, now };
+
+    r = reconcile(store) ?: catalog_latest_time(store->catalog, &newest);
+    if (r < 0)
+        return r;
+
+    /* A new catalog believes the wall clock only as far as the recordings bear it out. */
+    if (newest > 0 && (is_new || newest >= time))
+        store->clock.time = newest + 1;
+    return is_new ? save_clock(store) : 0;
 }
 
 /* Whoever else could write there could make us follow a link, or serve their file as another's. */
@@ -138,7 +200,7 @@ static int open_private_folder(int dir_fd, const char *path, mode_t forbidden)
 
     if (fd < 0 || fstat(fd, &status) < 0)
         return negative_errno();
-    return status.st_uid != 0 || (status.st_mode & forbidden) ? -EPERM : TAKE_FD(fd);
+    return status.st_uid != geteuid() || (status.st_mode & forbidden) ? -EPERM : TAKE_FD(fd);
 }
 
 static int open_folders(Store *store, const char *path, Error *error)
@@ -175,14 +237,14 @@ int store_open(const char *path, Store *ret, Error *error)
     if (r < 0)
         return r;
 
-    r = reconcile(&store) ?: catalog_finish_opening(store.catalog);
+    r = restore(&store) ?: catalog_finish_opening(store.catalog);
     if (r < 0)
         return error_set(error, r, "cannot build %s: %m%s", catalog,
                          r == -EBADMSG ? "; delete it, and profd rebuilds it" : "");
 
     _cleanup_free_ char *real = realpath(path, NULL) ?: must_strdup(path);
     *ret = (Store){ TAKE_FD(store.root_fd), TAKE_FD(store.recordings_fd), TAKE_PTR(store.catalog),
-                    (uint32_t)XXH3_64bits(real, strlen(real)) };
+                    (uint32_t)XXH3_64bits(real, strlen(real)), store.clock };
     return 0;
 }
 
@@ -243,7 +305,7 @@ int store_save(Store *store, const RecordingInfo *info)
 
     int noted = write_note(store, info);
 
-    return catalog_put(store->catalog, info) ?: noted;
+    return catalog_put(store->catalog, info, store_time(store)) ?: noted;
 }
 
 int store_delete(Store *store, uint64_t id)
@@ -268,7 +330,7 @@ int store_delete_unless_pinned(Store *store, uint64_t id)
 
     if (read_note(store, name_of(id, NOTE_SUFFIX).text, &info) == 0 && info.id == id &&
         info.is_pinned)
-        return catalog_put(store->catalog, &info) ?: 1;
+        return catalog_put(store->catalog, &info, store_time(store)) ?: 1;
     return store_delete(store, id);
 }
 
@@ -318,9 +380,14 @@ uint64_t store_recording_bytes(const Store *store, uint64_t id)
     uint64_t bytes = 0;
     struct stat status;
 
-    for (const char *name; folder && (name = directory_next(folder));)
-        if (fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-            bytes += status.st_size;
+    for (const char *name; folder && (name = directory_next(folder));) {
+        if (fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+            streq(name, SNAPSHOT_NAME) || streq(name, SNAPSHOT_NAME "-journal"))
+            continue;
+
+        uint64_t size = (uint64_t)status.st_size;
+        bytes += streq(name, RECORDING_FILE_NAME "-wal") ? MIN(size, LOG_BYTES_CHARGED) : size;
+    }
     return bytes;
 }
 

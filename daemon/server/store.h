@@ -16,11 +16,23 @@ typedef struct Store {
     int root_fd, recordings_fd;
     sqlite3 *catalog;
     uint32_t tag; /* marks the cgroups that this store's daemon makes */
+    ClockReading clock;
 } Store;
+
+/* In a recording's folder: a copy for a client that reads it while it runs. */
+#define SNAPSHOT_NAME "snapshot.db"
 
 /* Creates and locks it. */
 int store_open(const char *path, Store *ret, Error *error);
 void store_close(Store *store);
+
+/* The time by which recordings age, in microseconds. It runs with the time since boot, and goes on
+ * after a restart, so setting the wall clock does not move it. It stands while the machine is off.
+ */
+uint64_t store_time(const Store *store);
+
+/* Saves that time for the next start, unless that was done minutes ago. */
+void store_checkpoint_time(Store *store);
 
 /* Gives INFO an id and a folder that WRITER owns, and saves it. */
 int store_create(Store *store, RecordingInfo *info, uid_t writer);
@@ -37,7 +49,7 @@ int store_open_folder(const Store *store, uint64_t id);
 int store_open_file(const Store *store, uint64_t id, const char *name);
 void store_remove_file(const Store *store, uint64_t id, const char *name);
 
-/* Of all that is in the folder. */
+/* Of what is in the folder, apart from the room that is taken only because a client reads. */
 uint64_t store_recording_bytes(const Store *store, uint64_t id);
 uint64_t store_free_bytes(const Store *store);
 uint64_t store_capacity_bytes(const Store *store);

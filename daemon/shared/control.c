@@ -25,5 +25,6 @@ Job *helper_begin(const char *name)
         exit(2);
     }
     close(FD_JOB);
+    log_set_level(((Job *)data)->log_level);
     return (Job *)data;
 }

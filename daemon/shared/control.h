@@ -60,6 +60,7 @@ typedef struct Job {
     Plan plan;
     SamplerJob sampler;
     RecorderJob recorder;
+    int log_level;
     unsigned n_threads; /* that each of the two may add when work piles up */
     /* Whom the helpers work as: the owner, or for a wide scope the service account. */
     uid_t uid;
@@ -89,12 +90,14 @@ typedef struct SamplerCommand {
     OpenEvent event;
 } SamplerCommand;
 
-/* What a sampler says until it has started. */
+/* What a sampler says until it has started, in this order. SAMPLER_ATTACHED is its last word as
+ * root. Of what follows, profd takes only the text, and only to show it. */
 typedef struct SamplerReport {
     enum {
-        SAMPLER_CGROUP,  /* `text` is a folder that it is about to make, and profd must remove */
-        SAMPLER_STARTED, /* `text` is the target's command line. With its cgroup's descriptor. */
-        SAMPLER_FAILED,  /* `text` explains `error` */
+        SAMPLER_CGROUP,   /* `text` is a folder that it is about to make, and profd must remove */
+        SAMPLER_ATTACHED, /* with `pid` to `started_usec`, and its cgroup's descriptor */
+        SAMPLER_STARTED,  /* `text` is the target's command line */
+        SAMPLER_FAILED,   /* at any point; `text` explains `error` */
     } type;
     int error;
     pid_t pid;
@@ -117,8 +120,7 @@ typedef struct SamplerNews {
     CountRow counts[LIMIT_EVENTS];
 } SamplerNews;
 
-/* From a recorder to its opener, which answers with an int: zero with a descriptor, -ENOEXEC for a
- * file that is no program or library, or another error. */
+/* From a recorder to its opener, which sends an OpenerAnswer. */
 typedef struct OpenerRequest {
     enum {
         OPEN_IN_ROOT,    /* `path`, in the task's root; in ours if the task is zero */
@@ -126,10 +128,19 @@ typedef struct OpenerRequest {
         OPEN_DELETED,    /* `path`, through one of the task's descriptors */
         OPEN_PERF_MAP,   /* the task's */
     } type;
+    uint64_t serial;
     uint32_t task;
     uint32_t uid; /* of the process that mapped the file, or UID_UNKNOWN */
     char path[PATH_MAX];
 } OpenerRequest;
+
+/* Answers can overtake each other, since a file system can hang. */
+typedef struct OpenerAnswer {
+    uint64_t serial; /* of the request */
+    /* Zero with a descriptor, -ENOEXEC for a file that is no program or library, or another error.
+     */
+    int64_t result;
+} OpenerAnswer;
 
 /* From sampler to tracer, with the descriptor of one CPU's ring. */
 typedef struct TracerRing {

@@ -95,6 +95,10 @@ static const Allowance recorder[] = {
 };
 
 static const Allowance opener[] = {
+    ALLOW(rseq),
+    ALLOW(sched_getaffinity),
+    ALLOW(set_robust_list),
+    ALLOW_IF(clone, 0, CLONE_THREAD, CLONE_THREAD),
     ALLOW(openat2),
     ALLOW(readlinkat),
     ALLOW(setfsgid),
@@ -283,6 +287,13 @@ static int confine_helper(const char *capabilities, const Allowance *allowances,
 int sandbox_enter_daemon(const char *capabilities)
 {
     return confine(capabilities, daemon_and_helpers, ELEMENTSOF(daemon_and_helpers));
+}
+
+int sandbox_enter_resolver(void)
+{
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return negative_errno();
+    return keep_capabilities("cap_dac_read_search=ep");
 }
 
 int sandbox_act_as_owner(const Job *job)

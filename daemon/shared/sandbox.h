@@ -22,3 +22,7 @@ int sandbox_enter_opener(void);
 
 /* Opens PATH as a tracer would, and becomes root again. */
 int sandbox_tracer_may_read(const Job *job, const char *path);
+
+/* Stays root, and keeps only the capability to read files. It has no filter, since an NSS module
+ * may make any call. */
+int sandbox_enter_resolver(void);

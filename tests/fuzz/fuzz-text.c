@@ -2,11 +2,37 @@
 #include <assert.h>
 
 #include "common/base/cgroup-name.h"
+#include "common/base/credentials.h"
 #include "common/base/parse.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
 #include "daemon/sampler/describe.h"
+#include "daemon/server/config-reader.h"
 #include "tests/fuzz/fuzz.h"
+
+static void mask_words(const char *words, size_t size)
+{
+    _cleanup_vector_ Buffer masked = {};
+    ptrdiff_t missing_words = 0;
+
+    mask_command_line(words, size, &masked);
+    for (size_t i = 0; i < size; i++)
+        missing_words += words[i] == '\0';
+    VECTOR_FOREACH(byte, &masked)
+        missing_words -= *byte == '\0';
+    assert(missing_words == 0);
+}
+
+static void read_settings(char *text, size_t size)
+{
+    ConfigReader reader;
+    ConfigEntry entry;
+    Error error;
+
+    if (config_reader_init(&reader, text, size, &error) == 0)
+        while (config_reader_next(&reader, &entry, &error) > 0)
+            assert(!strpbrk(entry.value, "\r\n"));
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -30,5 +56,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     describe_parse_mapping(line, &record);
     if (kallsyms_pack(text, &packed) == 0 && kallsyms_view(packed.items, packed.n, &symbols) == 0)
         kallsyms_find(&symbols, UINT64_C(0xffffffff81000010));
+
+    _cleanup_free_ char *bytes = memcpy(must_calloc(size + 1, 1), data, size);
+    mask_words(bytes, size + 1);
+    read_settings(bytes, size);
     return 0;
 }

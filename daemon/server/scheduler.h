@@ -1,0 +1,44 @@
+/* Shares the event loop between accounts. Each step of work for a client is a turn, and accounts
+ * take turns round-robin, so a thousand connections get no more than one does. */
+#pragma once
+
+#include <event2/event.h>
+#include <sys/queue.h>
+
+typedef enum Priority {
+    PRIORITY_URGENT, /* a build is waiting */
+    PRIORITY_NORMAL,
+    N_PRIORITIES,
+} Priority;
+
+typedef struct Turn Turn;
+
+/* One account's turns of one priority. A zeroed one is empty. */
+typedef struct TurnQueue {
+    TAILQ_HEAD(, Turn) turns;
+    TAILQ_ENTRY(TurnQueue) link;
+} TurnQueue;
+
+struct Turn {
+    void (*take)(void *userdata);
+    void *userdata;
+
+    /* Private. */
+    TurnQueue *queue; /* NULL unless it is waiting */
+    Priority priority;
+    TAILQ_ENTRY(Turn) link;
+};
+
+typedef struct Scheduler {
+    TAILQ_HEAD(, TurnQueue) ready[N_PRIORITIES]; /* the queues that are not empty */
+    struct event *timer;
+} Scheduler;
+
+void scheduler_init(Scheduler *scheduler, struct event_base *base);
+void scheduler_done(Scheduler *scheduler);
+
+/* QUEUES are an account's, by priority. A turn that is already waiting keeps its place. */
+void scheduler_add(Scheduler *scheduler, Turn *turn, TurnQueue *queues, Priority priority);
+
+/* Does nothing for a turn that is not waiting. */
+void scheduler_remove(Scheduler *scheduler, Turn *turn);

@@ -1,0 +1,71 @@
+/* The recorder's side of the opener, against one that does not answer. */
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/base/log.h"
+#include "common/base/message.h"
+#include "daemon/recorder/opener.h"
+#include "tests/unit/unit.h"
+
+#define STUCK_UID 1000
+
+static int opener;
+static uint64_t seconds = 1, stuck_serial;
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *ret);
+int __wrap_poll(struct pollfd *fds, nfds_t n, int timeout);
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *ret)
+{
+    *ret = (struct timespec){ .tv_sec = (time_t)seconds };
+    return 0;
+}
+
+static void answer(uint64_t serial, int result)
+{
+    assert_int_equal(message_send(opener, &(OpenerAnswer){ serial, result }, sizeof(OpenerAnswer), -1), 0);
+}
+
+/* Plays the opener while the recorder waits. The first request for STUCK_UID gets no answer. */
+int __wrap_poll(struct pollfd *fds, nfds_t n, int timeout)
+{
+    OpenerRequest request;
+
+    assert_true(timeout >= 0);
+    if (message_receive(opener, &request, sizeof request, NULL) <= 0)
+        seconds++;
+    else if (request.uid == STUCK_UID && !stuck_serial)
+        stuck_serial = request.serial;
+    else
+        answer(request.serial, -ENOEXEC);
+    return 0;
+}
+
+static void a_file_that_hangs_costs_one_wait_and_only_its_users_names(void **state)
+{
+    assert_int_equal(opener_ask(&(OpenerRequest){ .uid = STUCK_UID }), -ETIMEDOUT);
+    assert_int_equal(opener_ask(&(OpenerRequest){ .uid = STUCK_UID }), -ETIMEDOUT);
+    assert_int_equal(opener_ask(&(OpenerRequest){ .uid = STUCK_UID + 1 }), -ENOEXEC);
+    assert_int_equal(seconds, 1 + 5);
+
+    /* The late answer is not taken for that to the next request. */
+    answer(stuck_serial, -EACCES);
+    assert_int_equal(opener_ask(&(OpenerRequest){ .uid = STUCK_UID }), -ENOEXEC);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_file_that_hangs_costs_one_wait_and_only_its_users_names),
+    };
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair) < 0)
+        return 1;
+    opener = fcntl(pair[0], F_DUPFD, FD_FIRST_FREE);
+    dup2(pair[1], FD_OPENER);
+    log_set_level(LOG_ERR);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,282 @@
+/* A run's states, whatever its helpers and its client do. */
+#include <inttypes.h>
+#include <sys/socket.h>
+
+#include "common/base/io.h"
+#include "tests/unit/simulation.h"
+#include "tests/unit/unit.h"
+
+#define ALICE 1000
+
+static const char *replied_state(int client)
+{
+    assert_non_null(take_reply(client));
+    return json_get_text(replied_recording(), "state", "an error");
+}
+
+static const char *stored_state(uint64_t id)
+{
+    assert_string_equal(call_as(ALICE, "Show", "\"id\": \"%" PRIu64 "\"", id), "");
+    return json_get_text(replied_recording(), "state", NULL);
+}
+
+static void say_as_sampler(Run *run, int type, int code, const char *text)
+{
+    static SamplerReport report;
+
+    report = (SamplerReport){ .type = type, .error = code, .pid = 1, .plan.is_wide = true };
+    snprintf(report.text, sizeof report.text, "%s", text);
+    say(run->sampler, &report, sizeof report);
+}
+
+static void start_is_answered_at_the_first_commit_and_stop_when_the_file_is_closed(void **state)
+{
+    _cleanup_close_ int client = -1;
+
+    start_server("");
+    Run *run = request_run(ALICE, &client);
+    attach_sampler(run);
+    assert_string_equal(stored_ids(), "");
+    start_sampler(run);
+    assert_null(take_reply(client));
+    commit_file(run, KIB);
+    assert_string_equal(replied_state(client), "running");
+
+    send_call(client, "Stop", "\"id\": \"1\", \"exitStatus\": 3");
+    pass_time(2 * USEC_PER_SEC);
+    assert_int_equal(run->phase, RUN_CLOSING);
+    assert_int_equal(run->sampler->last_command.type, SAMPLER_STOP);
+    assert_null(take_reply(client));
+
+    close_file(run, RECORDING_DONE);
+    assert_string_equal(replied_state(client), "done");
+    assert_int_equal(json_get_integer(replied_recording(), "exitStatus"), 3);
+    assert_true(LIST_EMPTY(&server.runs));
+}
+
+static void a_helper_that_dies_during_the_start_leaves_nothing(void **state)
+{
+    start_server("");
+    for (int steps = 0; steps < 3; steps++) {
+        _cleanup_close_ int client = -1;
+        Run *run = request_run(ALICE, &client);
+
+        say_as_sampler(run, SAMPLER_CGROUP, 0, "/made");
+        if (steps > 0)
+            attach_sampler(run);
+        if (steps > 1)
+            start_sampler(run);
+        *removed_cgroup = '\0';
+        exit_helper(run->recorder ?: run->sampler, false);
+
+        assert_string_equal(replied_state(client), "an error");
+        assert_string_equal(stored_ids(), "");
+        assert_string_equal(removed_cgroup, "/made");
+        assert_true(LIST_EMPTY(&server.runs));
+    }
+}
+
+static void another_recorder_closes_the_file_of_one_that_died(void **state)
+{
+    start_server("");
+    Run *run = begin_recording(ALICE, KIB);
+    const Helper *sampler = run->sampler;
+
+    exit_helper(run->recorder, false);
+    assert_true(sampler->was_killed);
+    assert_int_equal(run->job->recorder.task, RECORDER_RECOVER);
+    assert_string_equal(stored_state(1), "running");
+
+    exit_helper(run->recorder, false);
+    assert_string_equal(stored_state(1), "interrupted");
+}
+
+static void the_next_start_closes_what_a_crash_left_open(void **state)
+{
+    start_server("");
+    begin_recording(ALICE, KIB);
+    stop_server();
+    start_server("");
+
+    Run *run = LIST_FIRST(&server.runs);
+    assert_int_equal(run->job->recorder.task, RECORDER_RECOVER);
+    close_file(run, RECORDING_INTERRUPTED);
+    assert_string_equal(stored_state(1), "interrupted");
+}
+
+static void helpers_are_killed_after_a_minute_of_starting_or_closing_only(void **state)
+{
+    _cleanup_close_ int client = -1;
+
+    start_server("");
+    Run *starting = request_run(ALICE, &client), *running = begin_recording(ALICE, KIB);
+    Run *closing = begin_recording(ALICE, KIB);
+    run_stop(closing);
+
+    pass_time(MINUTES - 1);
+    assert_false(starting->sampler->was_killed || closing->recorder->was_killed);
+    pass_time(1);
+    assert_true(starting->sampler->was_killed && closing->recorder->was_killed);
+    assert_false(running->sampler->was_killed || running->recorder->was_killed);
+}
+
+static void a_start_whose_caller_has_already_gone_starts_nothing(void **state)
+{
+    start_server("");
+    int client = connect_as(ALICE);
+
+    send_call(client, "Start", "\"pid\": 1234");
+    close(client);
+    run_loop();
+    assert_true(LIST_EMPTY(&server.runs));
+}
+
+static void a_start_is_cancelled_at_whichever_step_its_caller_goes(void **state)
+{
+    start_server("");
+    for (int steps = 0; steps < 3; steps++) {
+        int client;
+        Run *run = request_run(ALICE, &client);
+
+        if (steps > 0)
+            attach_sampler(run);
+        if (steps > 1)
+            start_sampler(run);
+        close(client);
+        run_loop();
+        assert_true(run->sampler->was_killed);
+
+        /* These were on their way. */
+        if (steps == 0)
+            say_as_sampler(run, SAMPLER_CGROUP, 0, "/made");
+        if (steps == 2)
+            commit_file(run, KIB);
+
+        exit_helper(run->recorder ?: run->sampler, false);
+        assert_true(LIST_EMPTY(&server.runs));
+        assert_string_equal(stored_ids(), "");
+        assert_string_equal(removed_cgroup, "/made");
+    }
+}
+
+static void a_caller_that_only_stops_sending_is_answered_unless_it_then_goes(void **state)
+{
+    start_server("");
+    for (int goes = 0; goes < 2; goes++) {
+        _cleanup_close_ int client = -1;
+        Run *run = request_run(ALICE, &client);
+
+        shutdown(client, SHUT_WR);
+        attach_sampler(run);
+        start_sampler(run);
+        if (goes)
+            closep(&client);
+        commit_file(run, KIB);
+
+        assert_int_equal(run->recorder->was_killed, goes);
+        if (goes)
+            exit_helper(run->recorder, false);
+        assert_string_equal(stored_ids(), "1");
+    }
+}
+
+static void a_start_that_wants_no_reply_needs_no_caller(void **state)
+{
+    static const char call[] = "{\"method\": \"io.profd.Profiler.Start\", \"oneway\": true,"
+                               " \"parameters\": {\"pid\": 1234}}";
+
+    start_server("");
+    int client = connect_as(ALICE);
+    write_all(client, call, sizeof call);
+    close(client);
+    run_loop();
+    assert_false(LIST_FIRST(&server.runs)->sampler->was_killed);
+}
+
+static void a_sampler_without_privileges_changes_neither_plan_nor_cgroup(void **state)
+{
+    _cleanup_close_ int client = -1;
+
+    start_server("");
+    Run *run = request_run(ALICE, &client);
+    attach_sampler(run);
+    say_as_sampler(run, SAMPLER_CGROUP, 0, "/system.slice");
+    say_as_sampler(run, SAMPLER_ATTACHED, 0, "");
+    say_as_sampler(run, SAMPLER_STARTED, 0, "");
+    commit_file(run, KIB);
+
+    assert_false(run->job->plan.is_wide);
+    assert_int_equal(run->info.pid, 1234);
+    close_file(run, RECORDING_DONE);
+    assert_string_equal(removed_cgroup, "");
+}
+
+static void the_kernels_einval_is_not_called_the_clients_mistake(void **state)
+{
+    _cleanup_close_ int client = -1;
+
+    start_server("");
+    Run *run = request_run(ALICE, &client);
+    say_as_sampler(run, SAMPLER_FAILED, -EINVAL, "cannot attach");
+    exit_helper(run->sampler, false);
+    assert_string_equal(json_get_text(take_reply(client), "error", ""), "io.profd.Profiler.Failed");
+}
+
+static void a_length_does_not_depend_on_the_wall_clock(void **state)
+{
+    start_server("");
+    Run *run = begin_recording(ALICE, KIB);
+
+    step_wall_clock(-365 * (int64_t)DAYS);
+    pass_time(7 * USEC_PER_SEC);
+    close_file(run, RECORDING_DONE);
+
+    stored_state(1);
+    assert_int_equal(json_get_integer(replied_recording(), "endedUsec") -
+                         json_get_integer(replied_recording(), "startedUsec"),
+                     7 * USEC_PER_SEC);
+}
+
+static void last_is_ambiguous_only_if_recordings_really_overlapped(void **state)
+{
+    start_server("");
+    make_recording(ALICE, KIB);
+    step_wall_clock(-(int64_t)DAYS);
+    begin_recording(ALICE, KIB);
+    assert_string_equal(call_as(ALICE, "Show", "\"id\": \"last\""), "");
+
+    step_wall_clock(2 * DAYS);
+    make_recording(ALICE, KIB);
+    assert_string_equal(call_as(ALICE, "Show", "\"id\": \"last\""), "Ambiguous");
+}
+
+static void a_note_is_on_the_disk_before_it_replaces_the_old_one(void **state)
+{
+    start_server("");
+    make_recording(ALICE, KIB);
+    *disk_log = '\0';
+    call_as(ALICE, "Pin", "\"id\": \"1\"");
+    assert_string_equal(disk_log, "file rename directory ");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(start_is_answered_at_the_first_commit_and_stop_when_the_file_is_closed, end_simulation),
+        cmocka_unit_test_teardown(a_helper_that_dies_during_the_start_leaves_nothing, end_simulation),
+        cmocka_unit_test_teardown(another_recorder_closes_the_file_of_one_that_died, end_simulation),
+        cmocka_unit_test_teardown(the_next_start_closes_what_a_crash_left_open, end_simulation),
+        cmocka_unit_test_teardown(helpers_are_killed_after_a_minute_of_starting_or_closing_only, end_simulation),
+        cmocka_unit_test_teardown(a_start_whose_caller_has_already_gone_starts_nothing, end_simulation),
+        cmocka_unit_test_teardown(a_start_is_cancelled_at_whichever_step_its_caller_goes, end_simulation),
+        cmocka_unit_test_teardown(a_caller_that_only_stops_sending_is_answered_unless_it_then_goes, end_simulation),
+        cmocka_unit_test_teardown(a_start_that_wants_no_reply_needs_no_caller, end_simulation),
+        cmocka_unit_test_teardown(a_sampler_without_privileges_changes_neither_plan_nor_cgroup, end_simulation),
+        cmocka_unit_test_teardown(the_kernels_einval_is_not_called_the_clients_mistake, end_simulation),
+        cmocka_unit_test_teardown(a_length_does_not_depend_on_the_wall_clock, end_simulation),
+        cmocka_unit_test_teardown(last_is_ambiguous_only_if_recordings_really_overlapped, end_simulation),
+        cmocka_unit_test_teardown(a_note_is_on_the_disk_before_it_replaces_the_old_one, end_simulation),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
