@@ -23,6 +23,14 @@ static inline uint64_t monotonic_nsec(void)
     return clock_nsec(CLOCK_MONOTONIC);
 }
 
+/* Zero if START_NSEC, on that clock, is yet to come. */
+static inline uint64_t usec_since(uint64_t start_nsec)
+{
+    uint64_t now = monotonic_nsec();
+
+    return now > start_nsec ? (now - start_nsec) / NSEC_PER_USEC : 0;
+}
+
 static inline uint64_t realtime_usec(void)
 {
     return clock_nsec(CLOCK_REALTIME) / NSEC_PER_USEC;

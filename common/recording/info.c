@@ -161,6 +161,13 @@ void info_done(RecordingInfo *info)
     json_object_put(TAKE_PTR(info->parts));
 }
 
+uint64_t info_length_usec(const RecordingInfo *info)
+{
+    if (!info->ended_usec)
+        return info->elapsed_usec;
+    return info->ended_usec - MIN(info->ended_usec, info->started_usec);
+}
+
 static json_object *timestamp_to_json(uint64_t usec)
 {
     time_t seconds = (time_t)(usec / USEC_PER_SEC);
@@ -199,6 +206,7 @@ json_object *info_to_json(const RecordingInfo *info)
             json_set_boolean(json, field->key, *(const bool *)value);
     }
 
+    json_set_integer(json, "elapsedUsec", info_length_usec(info));
     json_set_integer(json, "lost", totals_lost(&info->totals));
     json_set_number(json, "coverage", totals_coverage(&info->totals));
     return json;
@@ -246,6 +254,7 @@ int info_from_json(json_object *json, RecordingInfo *ret)
     if (!*info.branches)
         snprintf(info.branches, sizeof info.branches, "none");
     info.state = (RecordingState)state;
+    info.elapsed_usec = json_get_integer(json, "elapsedUsec");
     info.command = command_mask(command);
     info.labels = json_object_get(labels);
     info.parts = json_object_get(parts);

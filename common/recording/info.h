@@ -59,6 +59,7 @@ typedef struct RecordingInfo {
     json_object *labels;               /* object of strings */
     json_object *parts;                /* of a merge: array of the uuids in it. Otherwise NULL. */
     uint64_t started_usec, ended_usec; /* since 1970; ended is zero while running */
+    uint64_t elapsed_usec; /* while it runs: for how long it had, by the monotonic clock */
     uint64_t bytes;
 
     char host[65], kernel[65], architecture[65];
@@ -84,6 +85,9 @@ typedef struct RecordingInfo {
 void info_init(RecordingInfo *info);
 void info_done(RecordingInfo *info);
 void info_copy(RecordingInfo *copy, const RecordingInfo *info);
+
+/* For how long it ran, or has run so far. */
+uint64_t info_length_usec(const RecordingInfo *info);
 
 /* The uuids of the recordings that it was merged from, or else its own. */
 size_t info_count_parts(const RecordingInfo *info);

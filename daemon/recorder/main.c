@@ -94,6 +94,7 @@ static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *wr
 
         if (monotonic_nsec() >= deadline) {
             deadline = monotonic_nsec() + COMMIT_NSEC;
+            info->elapsed_usec = usec_since(job->start_nsec);
             r = builder_commit(builder);
             if (r < 0)
                 return r;

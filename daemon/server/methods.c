@@ -1,5 +1,6 @@
 #include "daemon/server/methods.h"
 
+#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/varlink/protocol.h"
 #include "daemon/server/run.h"
@@ -162,7 +163,10 @@ void refresh_recording(const Server *server, RecordingInfo *info)
     const Run *run = map_get_pointer(&server->runs_by_id, info->id);
 
     if (run) {
+        uint64_t start = run->job->recorder.start_nsec;
+
         info->totals = run->info.totals;
+        info->elapsed_usec = start ? usec_since(start) : 0;
         memcpy(info->limit, run->info.limit, sizeof info->limit);
         info->bytes = run_stored_bytes(run);
     }

@@ -200,12 +200,10 @@ static void log_start(const RecordingInfo *info)
 /* A recording's length is measured on the monotonic clock, so the wall clock has no say here. */
 static uint64_t latest_possible_end(const Run *run)
 {
-    uint64_t start = run->job->recorder.start_nsec, now = monotonic_nsec();
+    uint64_t start = run->job->recorder.start_nsec;
 
-    /* An earlier profd started it. */
-    if (start == 0)
-        return run->info.started_usec + LIMIT_DURATION_USEC;
-    return run->info.started_usec + (now - MIN(now, start)) / NSEC_PER_USEC;
+    /* Only an earlier profd knew when one that is being recovered started. */
+    return run->info.started_usec + (start ? usec_since(start) : LIMIT_DURATION_USEC);
 }
 
 /* A recorder runs as the owner and reads their binaries. Only its figures are believed. */

@@ -229,6 +229,8 @@ static void a_length_does_not_depend_on_the_wall_clock(void **state)
 
     step_wall_clock(-365 * (int64_t)DAYS);
     pass_time(7 * USEC_PER_SEC);
+    stored_state(1);
+    assert_int_equal(json_get_integer(replied_recording(), "elapsedUsec"), 7 * USEC_PER_SEC);
     close_file(run, RECORDING_DONE);
 
     stored_state(1);
