@@ -174,6 +174,7 @@ int worker_start(const SamplerJob *job, const TracerRing *ring, int ring_fd)
     *worker = (Worker){ .setup = *ring, .slows_down = job->rate_is_default, .ring_fd = ring_fd };
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 
     int r = ring_map(&worker->ring, ring_fd, TRIGGER_RING_BYTES)
                 ?: -pthread_create(&thread, &attributes, run, worker);
