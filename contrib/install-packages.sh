@@ -14,8 +14,8 @@ if [ "${1:-}" = test ]; then
         bolt-19 bubblewrap clang clang-19 clang-format clang-tidy cmake cpio debhelper
         debian-archive-keyring dwz e2fsprogs flake8 git golang-github-varlink-go-dev golang-go
         libclang-rt-dev libcmocka-dev lintian lld llvm-19 mandoc mmdebstrap mold mount mypy
-        node-typescript nodejs openssl procps python3-pytest python3-pytest-rerunfailures
-        qemu-system-arm rustc shellcheck time tmux xz-utils zsh zstd
+        node-typescript nodejs openssl procps python3-pytest qemu-system-arm rustc shellcheck time
+        tmux xz-utils zsh zstd
     )
     if grep -qx ID=ubuntu /etc/os-release; then
         packages+=("linux-tools-$(uname -r)")

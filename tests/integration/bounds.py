@@ -152,3 +152,39 @@ def seconds(expected, hz=DEFAULT_HZ, lost=0):
     """The time that the samples of EXPECTED seconds of CPU time may stand for."""
     count = samples(expected, hz, lost)
     return Range(count.low / hz, count.high / hz, count.reason)
+
+
+def most_samples(seconds, hz=DEFAULT_HZ):
+    """For a part that takes at most so many seconds, and may have no sample at all."""
+    return poisson_range(seconds * hz)[1] + stolen_seconds() * hz
+
+
+class Recording:
+    """The bounds above, with the rate and the admitted losses from `profctl show --json`.
+
+    Samples that were thinned out count as lost. test_accuracy.py checks that both figures are true.
+    """
+
+    def __init__(self, info):
+        self.info = info
+        self.hz = info["frequency"] or 1e9 / info["period"]
+        self.lost = info["lost"] + info["thinnedSamples"]
+        self.on_cpu = info["samples"] - info["offCpuSamples"]
+
+    def share(self, expected, other=0.0):
+        return share(expected, self.on_cpu, self.on_cpu / self.hz, self.lost, other)
+
+    def fewest_samples(self, seconds):
+        return fewest_samples(seconds, self.hz, self.lost)
+
+    def seconds(self, expected):
+        return seconds(expected, self.hz, self.lost)
+
+    def wall_seconds(self, expected, longest_wait):
+        """Waits are timed, so the noise is that of the samples on a CPU. A lost sample may have
+        been a wait of LONGEST_WAIT seconds."""
+        on_cpu = samples(self.on_cpu / self.hz, self.hz)
+        error = (on_cpu.high - self.on_cpu) / self.hz
+        missing = self.lost * max(longest_wait, 1 / self.hz)
+        return Range(expected - error - missing, expected + error,
+                     f"{expected:.4g} s of wall time, {self.lost} lost; on a CPU: {on_cpu.reason}")

@@ -8,6 +8,7 @@ import tempfile
 import pytest
 
 import bounds
+import machine
 from harness import BUILD, Daemon, PROGRAMS, User, compile_program
 from slices import Slice
 
@@ -92,21 +93,40 @@ def user(new_user):
 
 
 @pytest.fixture
-def cgroups(user):
-    if not user.json("status")["cgroups"]:
+def cgroups(base):
+    if not machine.has_writable_cgroups():
         pytest.skip("needs a writable cgroup v2 hierarchy")
 
 
 @pytest.fixture
-def kernel_symbols(user):
-    if not user.json("status")["kernelSymbols"]:
+def kernel_symbols(base):
+    if not machine.shows_kernel_addresses():
         pytest.skip("the kernel hides its addresses")
 
 
 @pytest.fixture
-def emulation(user):
+def emulation(base):
     if platform.machine() != "x86_64":
         pytest.skip("branch stacks are emulated only on x86-64")
+
+
+@pytest.fixture
+def user_namespaces(base):
+    if not machine.has_user_namespaces():
+        pytest.skip("needs unprivileged user namespaces")
+
+
+@pytest.fixture
+def no_pmu(base):
+    if machine.has_pmu():
+        pytest.skip("this machine has hardware counters")
+
+
+@pytest.fixture
+def two_cpus():
+    if len(machine.cpus()) < 2:
+        pytest.skip("needs two CPUs")
+    return machine.cpus()[:2]
 
 
 @pytest.fixture

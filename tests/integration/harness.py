@@ -6,28 +6,58 @@ import json
 import os
 import pathlib
 import shutil
+import signal
 import socket
 import subprocess
 import time
 
 import pytest
 
+import bounds
+import machine
+
 SOURCE = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("PROFD_BUILD_DIR", SOURCE)).resolve()
 PROGRAMS = SOURCE / "tests/programs"
-SANITIZED = b"__asan_init" in (BUILD / "daemon/profd").read_bytes()
+SANITIZED = any(name in (BUILD / "daemon/profd").read_bytes()
+                for name in (b"__asan_init", b"__tsan_init"))
 INTERFACE = "io.profd.Profiler."
 PIPES = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+# Seconds after which something is taken to hang. No test passes or fails by being quicker.
+PATIENCE = 180
 
 _uids = itertools.count(52000)
 
 
-def wait_until(condition, seconds=30):
+def wait_until(condition, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
     return result
+
+
+def process_state(pid):
+    """The fields of /proc/PID/stat that follow the name."""
+    return pathlib.Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()
+
+
+def cpu_seconds_of(pid):
+    return sum(map(int, process_state(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
+def await_cpu_time(pid, seconds):
+    """Until the process has used that much more. The kernel rounds each of its two parts down."""
+    wanted = cpu_seconds_of(pid) + seconds + 2 / os.sysconf("SC_CLK_TCK")
+    wait_until(lambda: cpu_seconds_of(pid) >= wanted)
+
+
+def freeze(pid):
+    """Returns once all its threads have stopped."""
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: all(process_state(f"{pid}/task/{tid}")[0] == "T"
+                           for tid in os.listdir(f"/proc/{pid}/task")))
 
 
 def assert_no_sanitizer_report(text):
@@ -66,10 +96,8 @@ def cgroups_made(daemon):
     xxhash.XXH3_64bits.restype = ctypes.c_uint64
     name = bytes(daemon.state.resolve())
     tag = xxhash.XXH3_64bits(name, ctypes.c_size_t(len(name))) & 0xffffffff
-    mounts = subprocess.run(["findmnt", "-nt", "cgroup2", "-o", "TARGET"], capture_output=True,
-                            text=True).stdout.split()
-    return [name for mount in mounts for _, names, _ in os.walk(mount) for name in names
-            if name.startswith(f"profd-{tag:08x}-")]
+    return [name for mount in machine.cgroup_mounts() for _, names, _ in os.walk(mount)
+            for name in names if name.startswith(f"profd-{tag:08x}-")]
 
 
 class Daemon:
@@ -95,7 +123,7 @@ class Daemon:
 
     def stop(self):
         self.process.terminate()
-        status = self.process.wait(30)
+        status = self.process.wait(PATIENCE)
         assert_no_sanitizer_report(self.log.read_text())
         assert status == 0, self.log.read_text()
 
@@ -126,7 +154,7 @@ class User:
 
     def run(self, *command, status=0, **extra):
         result = subprocess.run([str(word) for word in command], capture_output=True,
-                                **{"timeout": 120, **self.settings, **extra})
+                                **{"timeout": PATIENCE, **self.settings, **extra})
         assert_no_sanitizer_report(result.stderr)
         assert status is None or result.returncode == status, result.stderr
         return result
@@ -169,6 +197,9 @@ class User:
     def stacks(self, *arguments):
         return Stacks(self.ctl("export", "--format", "folded", *arguments).stdout)
 
+    def bounds(self, *recording):
+        return bounds.Recording(self.json("show", *recording))
+
     def take(self, path, name=None):
         """Gives the user a copy of a file."""
         copy = pathlib.Path(shutil.copy(path, self.home / (name or path.name)))
@@ -205,6 +236,14 @@ class Stacks(collections.Counter):
         return self.where(lambda stack: all(frame in rest for rest in [iter(stack)]
                                             for frame in frames))
 
+    def own(self, function):
+        """Those that the function's own clock counts: in it, or in the kernel on its behalf."""
+        def is_own(stack):
+            return function in stack and all(
+                frame.endswith("_[k]") or "clock_gettime" in frame or "vdso" in frame
+                for frame in itertools.takewhile(function.__ne__, reversed(stack)))
+        return self.where(is_own)
+
     def whole(self):
         return self.where(lambda stack: "[truncated]" not in stack)
 
@@ -212,7 +251,7 @@ class Stacks(collections.Counter):
 class Varlink:
     def __init__(self, path):
         self.socket = socket.socket(socket.AF_UNIX)
-        self.socket.settimeout(60)
+        self.socket.settimeout(PATIENCE)
         self.socket.connect(str(path))
         self.input = b""
 

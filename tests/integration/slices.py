@@ -4,7 +4,8 @@ import pathlib
 import signal
 import subprocess
 
-from harness import wait_until
+import machine
+from harness import PATIENCE, wait_until
 
 ENTER = 'echo $$ > "$0/cgroup.procs" && exec "$@"'
 
@@ -13,10 +14,8 @@ class Slice:
     """A cgroup with two services in it."""
 
     def __init__(self, name):
-        mount = subprocess.check_output(["findmnt", "-nft", "cgroup2", "-o", "TARGET"], text=True)
-        ours = open("/proc/self/cgroup").read().split("0::")[1].strip().rstrip("/")
-        self.name = f"{ours}/{name}.slice"
-        self.folder = pathlib.Path(mount.strip() + self.name)
+        self.name = f"{machine.own_cgroup()}/{name}.slice"
+        self.folder = pathlib.Path(machine.cgroup_mounts()[0] + self.name)
         self.started = []
         self.make()
 
@@ -34,7 +33,7 @@ class Slice:
 
     def run(self, *arguments, **options):
         process = self.spawn(*arguments, **options)
-        output = process.communicate(timeout=120)[0]
+        output = process.communicate(timeout=PATIENCE)[0]
         assert process.returncode == 0
         return output
 

@@ -1,19 +1,26 @@
 """Emulated branch stacks, against the processor's own single steps."""
 import collections
-import os
 import re
-import signal
 
 import pytest
 
+import bounds
+import machine
 import perfdata
 import stored
-from harness import compile_program
+from harness import await_cpu_time, compile_program, freeze
 
 pytestmark = pytest.mark.usefixtures("emulation")
 
 EMULATED = "--branches=emulated"
 STALE_BRANCHES = 16
+
+
+def assert_traced(user, seconds):
+    """Of so much time in user mode. What the tracer was too late for, it must count as lost."""
+    info = user.json("show")
+    assert info["traces"] > info["lostTraces"]
+    assert info["traces"] + info["lostTraces"] >= bounds.fewest_samples(seconds)
 
 
 class Steps:
@@ -58,11 +65,13 @@ def test_recorded_traces_equal_single_steps(user, flags, command, threads):
     traces = [trace for trace in stored.traces(user.home / "out") if trace.start in steps.places]
     fresh = [trace for trace in traces if len(trace.branches) > STALE_BRANCHES]
     assert len(fresh) > 30 and len(traces) > 0.7 * user.json("show")["samples"]
-    assert sum(map(steps.hold, fresh)) >= 0.95 * len(fresh)
+    # A trace can be wrong if its thread ran on before the tracer read its memory.
+    assert sum(map(steps.hold, fresh)) >= bounds.binomial_range(len(fresh), 0.99)[0]
     assert len({trace.thread for trace in fresh if len(trace.branches) == 64}) >= threads
     assert flags == "-static" or any("libc" in trace.end[0] for trace in fresh)
 
 
+@pytest.mark.threads
 def test_output_and_exit_status_do_not_change(user):
     program = compile_program(user.home / "paths", "paths.c")
     plain = user.run(program, "threads", status=7)
@@ -73,7 +82,7 @@ def test_output_and_exit_status_do_not_change(user):
 
 
 def test_the_recording_says_which_kind_it_holds(user):
-    kind = user.json("status")["branches"]
+    kind = machine.kind_of_branch_stacks()
     assert f"{kind} branch stack" in user.ctl("record", "-b", "spin").stderr
     info = user.json("show")
     assert info["branches"] == kind and info["branchEntries"] > info["traces"] > 0
@@ -84,12 +93,16 @@ def test_the_recording_says_which_kind_it_holds(user):
                                                    status=125)
 
 
+@pytest.mark.threads
 def test_a_running_process_is_traced(user):
-    if os.path.exists("/proc/sys/kernel/yama"):
-        pytest.skip("Yama may forbid it")
+    if machine.sysctl("kernel.yama.ptrace_scope", 0) > 0:
+        pytest.skip("Yama forbids it")
     process = user.spawn("sh", "-c", "echo ready; while :; do :; done", ready=True)
-    user.ctl("record", "-p", process.pid, EMULATED, "sleep", "0.5")
-    assert user.json("show")["traces"] > 50
+    client = user.spawn("profctl", "record", "-p", process.pid, EMULATED, "sh", "-c",
+                        "echo ready; read go", ready=True)
+    await_cpu_time(process.pid, 0.3)
+    client.communicate("\n")
+    assert_traced(user, 0.3)
 
 
 def test_the_tracer_has_only_its_owners_rights(user):
@@ -105,9 +118,9 @@ def test_the_tracer_has_only_its_owners_rights(user):
 def test_a_stuck_tracer_loses_nothing_silently(user, tools):
     process = user.spawn("profctl", "record", EMULATED, "sh", "-c",
                          "spin; echo ready; read x; spin 1", ready=True)
-    os.kill(user.daemon.helper("tracer", user), signal.SIGSTOP)
+    freeze(user.daemon.helper("tracer", user))
     assert "branch stacks were lost" in process.communicate("\n")[1]
-    assert user.json("show")["lostTraces"] > 500
+    assert user.json("show")["lostTraces"] >= bounds.fewest_samples(1)
     result = user.ctl("export", "--format=bolt", "--binary", tools / "spin")
     assert "stand for only" in result.stderr
 
@@ -126,11 +139,11 @@ def test_brief_processes_are_traced_throughout(user):
     assert len(counts) == 6 and min(counts[2:]) > 0.3 * max(counts) > 0
 
 
-def test_a_setuid_program_leaves_no_trace(user, new_user, tools):
+def test_a_setuid_program_leaves_no_trace(user, new_user, tools, cgroups):
     secret = new_user().take(tools / "secret").rename(user.home / "secret")
     secret.chmod(0o4755)
     user.record(EMULATED, "-o", "out", secret)
-    assert user.json("show")["unattributed"] > 100
+    assert user.json("show")["unattributed"] >= user.bounds().fewest_samples(0.5)
     assert not [trace for trace in stored.traces(user.home / "out") if "secret" in trace.end[0]]
 
 
@@ -142,7 +155,9 @@ def test_a_long_run_is_traced_more_slowly_and_weighs_the_same(user):
     weights = [trace.weight for trace in stored.traces(user.home / "out")]
     assert 10000 < len(weights) < 0.95 * user.json("show")["samples"]
     assert max(weights) >= 2 * min(weights)
-    assert sum(weights) / 1e9 == pytest.approx(14, rel=0.15)
+    # The triggers miss the time in the kernel, which the tracer's own wake-ups add to.
+    slack = bounds.stolen_seconds() + 2 * user.json("show")["lostTraces"] / 999
+    assert sum(weights) / 1e9 == pytest.approx(14, abs=0.15 * 14 + slack)
 
     # The converters count samples, so the early ones must not outnumber the late ones.
     user.ctl("export", "out", "--format=perf", "-o", "data")
@@ -151,7 +166,9 @@ def test_a_long_run_is_traced_more_slowly_and_weighs_the_same(user):
     assert sum(a == b for a, b in zip(stacks[-1000:], stacks[-999:])) > 300
 
 
+@pytest.mark.threads
 def test_roots_client_lends_its_commands_memory(new_user):
     root = new_user(uid=0)
     root.record(EMULATED, "sh", "-c", "spin; true")
-    assert root.json("show")["unreadTraces"] < 10 and root.json("show")["traces"] > 100
+    assert_traced(root, 0.2)
+    assert root.json("show")["unreadTraces"] < 10

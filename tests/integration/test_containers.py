@@ -8,12 +8,9 @@ from harness import SANITIZED, compile_program, wait_until
 
 SYSTEM = ["--ro-bind", "/usr", "/usr", "--ro-bind-try", "/lib64", "/lib64", "--ro-bind", "/lib",
           "/lib", "--ro-bind", "/bin", "/bin", "--dev", "/dev"]
+WORK_SECONDS = 0.25
 
-
-@pytest.fixture(autouse=True)
-def namespaces(user):
-    if user.run("bwrap", "--unshare-all", *SYSTEM, "true", status=None).returncode != 0:
-        pytest.skip("users cannot make namespaces here")
+pytestmark = pytest.mark.usefixtures("user_namespaces")
 
 
 def make_root(user, name):
@@ -22,11 +19,16 @@ def make_root(user, name):
     (root / "opt").mkdir(parents=True)
     (root / "main.c").write_text(
         f"#include <stdio.h>\ndouble {name}(double); int main(int n, char **words) {{"
-        f'if (n > 1) puts("ready"), fflush(0), getchar(); {name}(0.25); return 0; }}')
+        f'if (n > 1) puts("ready"), fflush(0), getchar(); {name}({WORK_SECONDS}); return 0; }}')
     library = compile_program(root / "opt/lib.so", "spin.c", "-shared", "-fPIC", "-DLIBRARY",
                               f"-DNAME={name}", "-Wl,-soname,/opt/lib.so")
     subprocess.run(["gcc", "-o", root / "opt/app", root / "main.c", library], check=True)
     return root
+
+
+def assert_work_is_named(user, *recording):
+    named = user.stacks(*recording).whole().under("app", "main", "work")
+    assert named.total() >= user.bounds(*recording).fewest_samples(WORK_SECONDS)
 
 
 def in_bubblewrap(root, *options):
@@ -47,9 +49,9 @@ def test_one_path_names_different_files_in_two_sandboxes(user, sandbox):
                      for name in ("first", "second"))
     user.record("sh", "-c", shlex.join(map(str, first)) + " & " + shlex.join(map(str, second)) +
                 "; wait")
-    stacks = user.stacks().whole()
-    assert stacks.under("main", "first").total() > 150
-    assert stacks.under("main", "second").total() > 150
+    stacks, fewest = user.stacks().whole(), user.bounds().fewest_samples(WORK_SECONDS)
+    assert stacks.under("main", "first").total() >= fewest
+    assert stacks.under("main", "second").total() >= fewest
     assert user.json("show")["missedBinaries"] == 0
 
 
@@ -59,7 +61,7 @@ def test_a_running_sandbox_is_attached_to_from_outside(user, sandbox):
     user.start(target)
     target.communicate("\n")
     wait_until(lambda: user.json("show")["state"] == "done")
-    assert user.stacks().whole().under("main", "work").total() > 150
+    assert_work_is_named(user)
 
 
 @pytest.fixture
@@ -77,16 +79,16 @@ def test_a_client_inside_needs_only_the_socket(user, inside):
     report = inside("profctl record -o saved /opt/app; profctl stat true; profctl report saved")
     assert "work" in report.stdout.splitlines()[4]
     assert [info["owner"] for info in user.json("list")] == [user.uid] * 2
-    assert user.stacks("saved").whole().under("app", "main", "work").total() > 150
+    assert_work_is_named(user, "saved")
 
 
 def test_a_pid_inside_is_the_sandboxs_own(user, inside):
     inside("mkfifo go; /opt/app wait < go & exec 3> go; id=$(profctl start --pid $!); echo >&3;"
            "wait; profctl stop $id")
-    assert user.stacks().under("main", "work").total() > 150
+    assert_work_is_named(user)
 
 
 def test_root_inside_is_no_administrator_and_sees_no_pid_outside(user, inside):
-    outside = user.spawn("sleep", 60)
+    outside = user.spawn("sleep", "infinity")
     assert "only administrators" in inside("profctl start --all", status=1).stderr
     assert "no such process" in inside(f"profctl start --pid {outside.pid}", status=1).stderr

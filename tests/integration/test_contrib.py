@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import PROGRAMS, SOURCE
+from harness import PATIENCE, PROGRAMS, SOURCE, wait_until
 
 COMPLETION = SOURCE / "contrib/completion"
 
@@ -18,13 +18,17 @@ def test_the_go_library_starts_stops_and_lists(user, folder):
                             GOCACHE=str(folder / "cache"), CGO_ENABLED="0"), check=True)
     output = user.run(folder / "client", user.daemon.socket, user.spawn("spin", 60).pid).stdout
     listed, = json.loads(output)["recordings"]
-    assert listed == user.json("show") and listed["state"] == "done" and listed["samples"] > 50
+    assert listed == user.json("show") and listed["state"] == "done" and listed["samples"] > 0
 
 
 def test_the_example_client_saves_a_recording(user):
     script = user.take(SOURCE / "contrib/examples/profile-pid.py")
-    assert "samples" in user.run(script, user.spawn("spin", 60).pid, 0.3, "saved").stdout
-    assert user.rows("saved")["spin"]["self"] > 0.9
+    target = user.spawn("sh", "-c", "echo ready; read go; spin", ready=True)
+    client = user.spawn(script, target.pid, PATIENCE, "saved")
+    wait_until(lambda: user.json("list"))
+    target.communicate("\n")
+    assert client.communicate()[0] == f"{user.json('show')['samples']} samples\n"
+    assert user.rows("saved")["spin"]["totalSamples"] >= user.bounds("saved").fewest_samples(0.2)
     assert "PermissionDenied" in user.run(script, 1, 1, "other", status=1).stderr
 
 
@@ -54,5 +58,5 @@ def test_zsh_completes(user):
         while os.read(terminal, 4096):
             continue
     os.close(terminal)
-    shell.wait(30)
+    shell.wait(PATIENCE)
     assert [line.split()[-1] for line in open(user.home / "lines")] == [case[1] for case in CASES]

@@ -3,12 +3,14 @@ import json
 import os
 import re
 import signal
-import subprocess
+import time
 
 import pytest
 
+import bounds
+import machine
 import stored
-from harness import wait_until
+from harness import PATIENCE, wait_until
 
 PAGES = 20000
 
@@ -27,32 +29,21 @@ def within_two_percent(value):
     return pytest.approx(value, rel=0.02)
 
 
-def has_pmu(user):
-    return user.json("events")["hardwareCounters"]
-
-
-def assert_is_cpu_time(counted, charged, stolen):
+def assert_is_cpu_time(counted, charged):
     """A clock event runs on while the hypervisor has the CPU, and the kernel's accounts do not."""
-    assert 0.98 * charged <= counted <= 1.02 * charged + stolen()
+    assert 0.98 * charged <= counted <= 1.02 * charged + 1e9 * bounds.stolen_seconds()
 
 
-@pytest.fixture
-def stolen():
-    def nanoseconds():
-        with open("/proc/stat") as file:
-            return int(file.readline().split()[8]) * 1e9 / os.sysconf("SC_CLK_TCK")
-    start = nanoseconds()
-    return lambda: nanoseconds() - start
-
-
-def test_counts_match_what_the_program_was_charged(user, stolen):
+def test_counts_match_what_the_program_was_charged(user):
+    start = time.monotonic()
     output, result = stat(user, "faults", PAGES, 0.5)
+    longest = time.monotonic() - start
     faults, nanoseconds = map(int, output.split())
     assert values(result)["page-faults"] == within_two_percent(faults) and faults > PAGES
-    assert_is_cpu_time(values(result)["task-clock"], nanoseconds, stolen)
+    assert_is_cpu_time(values(result)["task-clock"], nanoseconds)
     clock = result["counters"][0]
     assert (clock["status"], clock["raw"], clock["running"]) == ("counted", clock["value"], 1)
-    assert clock["ratio"]["name"] == "cpusUsed" and 0.3 < clock["ratio"]["value"] <= 1.01
+    assert clock["ratio"]["name"] == "cpusUsed" and 0.5 / longest <= clock["ratio"]["value"] <= 1.01
 
 
 @pytest.mark.slow
@@ -76,15 +67,15 @@ def test_counts_match_perfs_of_the_same_run(new_user):
         "page-faults": within_two_percent(faults)}
 
 
-def test_a_running_process_is_counted_with_its_threads_until_it_ends(user, stolen):
+def test_a_running_process_is_counted_with_its_threads_until_it_ends(user):
     target = user.spawn("faults", PAGES, 0.5, "wait", ready=True)
     client = user.spawn("profctl", "stat", "--json", "--id-file", "id", "-p", target.pid)
     wait_until((user.home / "id").exists)
     before, after = (list(map(int, line.split()))
                      for line in target.communicate("\n")[0].splitlines())
-    counted = values(json.loads(client.communicate(timeout=30)[1]))
+    counted = values(json.loads(client.communicate(timeout=PATIENCE)[1]))
     assert counted["page-faults"] == within_two_percent(after[0] - before[0])
-    assert_is_cpu_time(counted["task-clock"], after[1] - before[1], stolen)
+    assert_is_cpu_time(counted["task-clock"], after[1] - before[1])
 
 
 def test_another_users_process_is_not_counted(new_user):
@@ -103,7 +94,7 @@ def test_counting_stops_at_a_setuid_program(user, tools, folder):
 
 
 def test_counts_by_cpu_add_up_and_are_not_scaled(user):
-    cpus = sorted(os.sched_getaffinity(0))
+    cpus = machine.cpus()
     _, result = stat(user, "--per-cpu", "-e", "page-faults", "sh", "-c",
                      f"taskset -c {cpus[0]} faults {PAGES} 0; "
                      f"taskset -c {cpus[-1]} faults {2 * PAGES} 0")
@@ -113,17 +104,20 @@ def test_counts_by_cpu_add_up_and_are_not_scaled(user):
     assert {counter["running"] for counter in result["counters"]} == {1}
 
 
+@pytest.mark.threads
 def test_intervals_come_while_the_command_runs_and_add_up(user):
     client = user.spawn("profctl", "stat", "--json", "--interval", "50ms", "-e", "faults", "sh",
                         "-c", f"read line; faults {PAGES} 0.2")
-    lines = [json.loads(client.stderr.readline()) for _ in range(3)]
+    # The shell faults as it starts, and not while it waits.
+    lines = []
+    while not (any(values(line)["faults"] for line in lines) and values(lines[-1])["faults"] == 0):
+        lines.append(json.loads(client.stderr.readline()))
     client.stdin.write("\n")
     client.stdin.close()
     lines += map(json.loads, client.stderr)
-    assert client.wait() == 0 and len(lines) > 5
+    assert client.wait() == 0 and sum(values(line)["faults"] for line in lines) > PAGES
     assert sum(values(line)["faults"] for line in lines) == values(user.json("show"))["faults"]
     assert sum(line["elapsedSeconds"] for line in lines) == pytest.approx(lines[-1]["time"])
-    assert values(lines[2])["faults"] == 0
 
 
 def test_only_the_last_reading_is_kept_without_an_interval(user):
@@ -143,11 +137,11 @@ def test_repeats_give_the_mean_and_each_run_has_the_signals_of_the_first(user):
 
 
 def test_ctrl_c_ends_the_repeats(user):
-    client = user.spawn("profctl", "stat", "-r", "100", "sh", "-c", "echo ready; exec sleep 30",
+    client = user.spawn("profctl", "stat", "-r", "100", "sh", "-c", "echo ready; exec cat",
                         ready=True)
     os.killpg(client.pid, signal.SIGINT)
-    assert "task-clock" in client.communicate(timeout=30)[1]
-    assert client.returncode == -signal.SIGINT and len(user.json("list")) == 1
+    assert "task-clock" in client.stderr.read()
+    assert client.wait() == -signal.SIGINT and len(user.json("list")) == 1
 
 
 def test_stat_ends_as_the_command_did(user):
@@ -169,7 +163,8 @@ def test_counts_are_recordings(user):
     assert "'profctl show' prints them" in user.fails("report")
 
     user.record("--label", "run=a", "spin")
-    assert user.rows("--label", "run=a")["spin"]["self"] > 0.9
+    row = user.rows("--label", "run=a")["spin"]
+    assert row["totalSamples"] >= user.bounds().fewest_samples(0.2)
 
 
 def test_modes_divide_the_count(user):
@@ -179,9 +174,7 @@ def test_modes_divide_the_count(user):
     assert counted["faults:u"] > 0 and counted["faults:k"] > 0
 
 
-def test_a_missing_counter_is_explained_and_the_others_count(user):
-    if has_pmu(user):
-        pytest.skip("this machine has hardware counters")
+def test_a_missing_counter_is_explained_and_the_others_count(user, no_pmu):
     _, result = stat(user, "-e", "{cycles,faults},r00c0,cpu/event=0xc0/,LLC-load-misses", "true")
     for counter in result["counters"]:
         if counter["event"] == "faults":
@@ -226,12 +219,12 @@ def test_each_listed_event_can_be_counted(user):
 
 
 def test_several_events_are_sampled_and_shown_side_by_side(user):
-    user.record("-e", "{cpu-clock,faults/period=10/}", "faults", PAGES, 0.5)
+    user.record("-e", "{cpu-clock,faults/period=10/}", "--call-graph", "fp", "faults", PAGES, 0.5)
     rows = user.rows("-e", "all")
-    time, faults = rows["touch_pages"]["events"]
-    assert (time["event"], faults["event"]) == ("cpu-clock", "faults/period=10/")
-    assert faults["selfWeight"] == within_two_percent(PAGES) and time["self"] < 0.3
-    assert rows["compute"]["events"][0]["selfWeight"] > 0.45e9
+    clock, faults = rows["touch_pages"]["events"]
+    assert (clock["event"], faults["event"]) == ("cpu-clock", "faults/period=10/")
+    assert faults["selfWeight"] == within_two_percent(PAGES) and clock["self"] < 0.3
+    assert rows["compute"]["events"][0]["totalWeight"] / 1e9 == bounds.seconds(0.5)
     assert rows["compute"]["events"][1]["selfWeight"] <= 10  # it faults once, on its constants
 
     assert user.rows("-e", "faults")["touch_pages"]["selfWeight"] == faults["selfWeight"]
@@ -243,15 +236,13 @@ def test_several_events_are_sampled_and_shown_side_by_side(user):
 def test_coverage_does_not_go_by_an_event_that_never_occurred(user, cgroups):
     for events in "alignment-faults,cpu-clock", "alignment-faults":
         user.record("-e", events, "spin")
-        assert user.json("show")["coverage"] > 0.9
+        assert user.json("show")["coverage"] >= bounds.seconds(0.2).low / 0.2
 
 
 @pytest.fixture
-def hybrid(new_daemon, new_user, folder):
+def hybrid(new_daemon, new_user, folder, two_cpus):
     """A daemon that sees two kinds of cores. Both of their PMUs are really the software one."""
-    cpus = sorted(os.sched_getaffinity(0))
-    if len(cpus) < 2 or subprocess.run(["unshare", "-m", "true"]).returncode != 0:
-        pytest.skip("needs two CPUs and a mount namespace")
+    cpus = machine.cpus()
     for name, members in ("big", cpus[:1]), ("little", cpus[1:]):
         for path, text in {"type": "1", "cpus": ",".join(map(str, members)),
                            "format/event": "config:0-7", "events/touches": "event=0x2"}.items():
@@ -276,7 +267,8 @@ def test_each_kind_of_core_counts_its_own_and_time_elsewhere_is_not_scaled_in(hy
 
 def test_every_kind_of_core_is_sampled(hybrid):
     user, script = hybrid
-    user.record("-e", "touches,big/touches/", "-c", "100", "sh", "-c", script)
+    user.record("-e", "touches,big/touches/", "-c", "100", "--call-graph", "none",
+                "sh", "-c", script)
     both, big = user.rows("-e", "all")["touch_pages"]["events"]
     assert (both["selfWeight"], big["selfWeight"]) == (within_two_percent(3 * PAGES),
                                                        within_two_percent(PAGES))
@@ -294,8 +286,8 @@ def test_a_run_that_was_cut_short_is_not_in_the_means(user):
 
 def test_counts_that_were_never_read_say_so(user):
     target = user.spawn("cat")
-    client = user.spawn("profctl", "stat", "--interval", "1h", "-p", target.pid)
-    wait_until(lambda: user.json("list"))
+    client = user.spawn("profctl", "stat", "--interval", "1h", "--id-file", "id", "-p", target.pid)
+    wait_until((user.home / "id").exists)
     os.kill(user.daemon.helper("sampler", user), signal.SIGKILL)
     client.communicate()
     text = user.ctl("show").stdout

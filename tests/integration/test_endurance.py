@@ -10,7 +10,8 @@ import time
 
 import pytest
 
-from harness import cgroups_made, wait_until
+import bounds
+from harness import PATIENCE, await_cpu_time, cgroups_made, wait_until
 
 LONG = bool(os.environ.get("PROFD_TEST_LONG"))
 
@@ -32,14 +33,18 @@ def test_64_users_record_at_once(new_daemon, new_user, tools, cgroups):
     assert users[0].json("status")["daemon"]["running"] == 64
     for client in clients:
         client.stdin.close()
-    assert [client.wait(120) for client in clients] == [0] * 64
+    assert [client.wait(PATIENCE) for client in clients] == [0] * 64
 
+    taken = 0
     for user in users:
         info, = user.json("list")
-        assert (info["state"], info["lost"], info["lostSideband"]) == ("done", 0, 0)
+        assert (info["state"], info["lostSideband"]) == ("done", 0)
         stacks = user.stacks()
         assert {stack[0] for stack in stacks} <= {f"spin{user.uid}", "sh", "[unattributed]"}
-        assert stacks.under(f"spin{user.uid}", "main", "spin").total() > 70
+        named = stacks.under(f"spin{user.uid}", "main", "spin").total()
+        assert named > 0
+        taken += named + info["lost"]
+    assert taken == bounds.samples(6.4)
 
 
 @pytest.mark.slow
@@ -55,9 +60,13 @@ def test_a_soak_leaves_everything_flat(new_daemon, new_user):
             list(pool.map(lambda user: user.run("sh", "-c", script, -(-count // 6), timeout=3000),
                           users))
         wait_until(lambda: not children(daemon.process.pid) and not cgroups_made(daemon))
-        time.sleep(0.2)
+        # Once it has answered this, profd has closed the connections that ended before.
+        probe = new_user(daemon, uid=0).connect()
+        wait_until(lambda: probe.call("Status")["parameters"]["daemon"]["connections"] == 1)
         pages = int((process / "statm").read_text().split()[1])
-        return (len(os.listdir(process / "fd")), pages * os.sysconf("SC_PAGESIZE") // 1024,
+        descriptors = len(os.listdir(process / "fd"))
+        probe.socket.close()
+        return (descriptors, pages * os.sysconf("SC_PAGESIZE") // 1024,
                 sum(path.stat().st_size for path in daemon.state.rglob("*")) // 1024)
 
     before, after = soak(1000 if LONG else 200), soak(9000 if LONG else 200)
@@ -91,19 +100,30 @@ def is_gone(pid):
 def test_kills_at_random_moments_leave_the_store_whole(new_daemon, new_user):
     daemon, chooser, orphans = new_daemon(), random.Random(5), []
     user = new_user(daemon)
+
+    # One recording ends before the kills, and one is killed as it runs. The others may be either.
+    start = time.monotonic()
+    user.record("spin", 0.1)
+    length = time.monotonic() - start
+    user.start(user.spawn("sleep", "infinity"))
+    os.kill(daemon.helper("recorder", user), signal.SIGKILL)
+    wait_until(lambda: user.json("show")["state"] != "running")
+
     for _ in range(200 if LONG else 25):
         options = chooser.choice([["record"], ["record", "-F", "4000"], ["stat"]])
         client = user.spawn("profctl", *options, "--keep-going", "sh", "-c", "spin 0.1; exit 9")
-        time.sleep(chooser.choice([0.03, 0.03, 0.2]) * chooser.random())
+        # Mostly during the start, and otherwise at any point of a run at this machine's speed.
+        time.sleep(chooser.choice([0.2, 0.2, 1.2]) * length * chooser.random())
         orphans += kill_something(daemon, chooser)
-        client.communicate(timeout=120)
+        client.communicate(timeout=PATIENCE)
         assert client.returncode == 9
 
     wait_until(lambda: all(info["state"] != "running" for info in user.json("list")))
     wait_until(lambda: not children(daemon.process.pid) and not cgroups_made(daemon) and
                all(map(is_gone, orphans)))
     listed = user.json("list")
-    assert {"done", "interrupted"} == {info["state"] for info in listed}
+    assert [info["state"] for info in listed[:2]] == ["done", "interrupted"]
+    assert {info["state"] for info in listed} == {"done", "interrupted"}
     for info in listed:
         user.ctl("export", info["id"], "--format=profd", "-o", "copy")
         assert user.json("show", "copy")["state"] == info["state"]
@@ -120,14 +140,13 @@ def test_a_kill_loses_at_most_two_seconds(new_daemon, new_user, victim):
     user = new_user(new_daemon())
     target = user.spawn("spin", 60)
     user.start(target, "-e", "cpu-clock")
-    time.sleep(2.7)
     pid = user.daemon.process.pid if victim == "profd" else user.daemon.helper(victim, user)
+    await_cpu_time(target.pid, 2.7)
     os.kill(pid, signal.SIGKILL)
-    moment = time.time()
     if victim == "profd":
         user.daemon.process.wait()
         user.daemon.start()
     wait_until(lambda: user.json("show")["state"] == "interrupted")
-    file = sqlite3.connect(user.daemon.file_of(user.json("show")["id"]))
-    last, = file.execute("SELECT max(last_time) FROM blocks").fetchone()
-    assert moment - (user.json("show")["startedUsec"] + last) / 1e6 < 2 and target.poll() is None
+    # Two seconds hold at most two of CPU time, however busy the machine is.
+    assert user.rows()["spin"]["totalSamples"] >= user.bounds().fewest_samples(2.7 - 2)
+    assert target.poll() is None

@@ -6,8 +6,13 @@ import signal
 
 import pytest
 
+import bounds
+import machine
 import stored
-from harness import wait_until
+from harness import freeze, seconds_of
+
+# The CPU time of secret.c
+SECRET_SECONDS = 0.5
 
 
 def proc_status(pid):
@@ -22,7 +27,7 @@ def kernel(kernel_symbols):
 
 @pytest.fixture
 def setuid_program(new_user, tools, folder):
-    if os.statvfs(folder).f_flag & os.ST_NOSUID or proc_status("self")["NoNewPrivs"] == ["1"]:
+    if not machine.honours_setuid(folder):
         pytest.skip("setuid has no effect here")
     program = pathlib.Path(shutil.copy(tools / "secret", folder / "secret"))
     os.chown(program, new_user().uid, 0)
@@ -37,7 +42,7 @@ def test_the_user_has_no_privileges_and_no_passwd_entry(user):
 
 def test_recording_needs_no_locked_memory_and_no_perf_event_open(user):
     user.run("sh", "-c", "ulimit -l 0; guards deny_perf profctl record spin")
-    assert user.rows()["spin"]["self"] > 0.9
+    assert user.rows()["spin"]["totalSamples"] >= user.bounds().fewest_samples(0.2)
 
 
 def test_a_refusal_names_the_kernels_denial(new_daemon, new_user, tools):
@@ -46,9 +51,7 @@ def test_a_refusal_names_the_kernels_denial(new_daemon, new_user, tools):
     assert "seccomp" in user.ctl("status").stdout
 
 
-def test_a_refusal_names_the_missing_hardware(user):
-    if user.json("status")["hardwareCounters"]:
-        pytest.skip("this machine has hardware counters")
+def test_a_refusal_names_the_missing_hardware(user, no_pmu):
     assert "no hardware counter" in user.fails("record", "-e", "cycles", "true", status=125)
 
 
@@ -57,15 +60,16 @@ def test_hidden_kernel_symbols_give_one_kernel_frame(new_daemon, new_user, folde
     zeros.write_text("0000000000000000 T _text\n0000000000000000 T vfs_read\n")
     user = new_user(new_daemon(prefix=[
         "unshare", "-m", "sh", "-c", f'mount --bind {zeros} /proc/kallsyms && exec "$@"', "sh"]))
-    user.record("shares", "kernel")
+    seconds = seconds_of(user.record("shares", "kernel"))
     stacks = user.stacks()
     assert {frame for stack in stacks for frame in stack if "_[k]" in frame} == {"[kernel]_[k]"}
-    assert stacks.under("read_random", "[kernel]_[k]").total() > 0.3 * stacks.total()
+    assert stacks.under("read_random", "[kernel]_[k]").total() >= user.bounds().fewest_samples(
+        seconds["read_random"])
     assert "one [kernel] frame" in user.ctl("status").stdout
 
 
 def test_another_users_process_is_refused(user, new_user):
-    theirs = new_user().spawn("sleep", "60")
+    theirs = new_user().spawn("sleep", "infinity")
     for pid in theirs.pid, user.daemon.process.pid:
         assert "permission denied" in user.fails("start", "--pid", pid)
         reply = user.connect().call("Start", {"pid": pid, "launch": True})
@@ -80,14 +84,14 @@ def test_an_own_process_that_is_not_dumpable_is_refused(user):
 
 
 def test_an_own_helper_is_refused(user):
-    user.start(user.spawn("sleep", "60"))
+    user.start(user.spawn("sleep", "infinity"))
     for name in "sampler", "recorder":
         assert "permission denied" in user.fails("start", "--pid", user.daemon.helper(name, user))
 
 
 def test_another_users_recording_is_not_found(user, new_user):
     other = new_user()
-    theirs = other.start(other.spawn("sleep", "60"), "--label", "shared=yes")
+    theirs = other.start(other.spawn("sleep", "infinity"), "--label", "shared=yes")
     for command in ["show"], ["stop"], ["delete"], ["report"], ["export", "--format=folded"]:
         message = user.fails(*command, theirs)
         assert "not found" in message
@@ -104,11 +108,11 @@ def test_an_administrator_sees_everyones_recordings(user, new_user, who):
     user.record("spin")
     administrator, mine = new_user(**who), user.json("show")
     assert administrator.json("list", "--user", user.uid) == [mine]
-    assert administrator.rows(mine["id"])["spin"]["self"] > 0.9
+    assert administrator.rows(mine["id"])["spin"] == user.rows()["spin"]
 
 
 def test_the_store_is_closed_to_its_owner(user):
-    user.start(user.spawn("sleep", "60"))
+    user.start(user.spawn("sleep", "infinity"))
     recorder = user.daemon.helper("recorder", user)
     for path in user.daemon.file_of(user.json("show")["id"]), f"/proc/{recorder}/cwd/recording.db":
         assert os.path.exists(path)
@@ -117,7 +121,7 @@ def test_the_store_is_closed_to_its_owner(user):
 
 def test_helpers_hold_no_capability_and_the_recorder_no_event(new_user):
     user = new_user(groups=[51000])
-    user.start(user.spawn("sleep", "60"))
+    user.start(user.spawn("sleep", "infinity"))
     for name in "sampler", "recorder":
         status = proc_status(user.daemon.helper(name, user))
         assert status["CapEff"] == status["CapPrm"] == ["0" * 16]
@@ -127,23 +131,30 @@ def test_helpers_hold_no_capability_and_the_recorder_no_event(new_user):
     assert not [link for link in links if "perf_event" in link or "kallsyms" in link]
 
 
-def assert_secret_is_kept(user):
+def assert_secret_is_kept(user, own_seconds=0.05):
+    """OWN_SECONDS is the most CPU time that the user's own programs take."""
     data = stored.unpacked(user.daemon.file_of(user.json("show")["id"]))
     assert b"secret_work" not in data
-    assert user.stacks().where(lambda stack: stack[0] != "[unattributed]").total() < 250
+    seen = user.stacks().where(lambda stack: stack[0] != "[unattributed]")
+    assert not seen.under("secret", "main")
+    assert seen.total() <= bounds.most_samples(own_seconds)
 
 
 def test_a_setuid_child_is_counted_but_not_seen(user, setuid_program, cgroups):
     user.record("sh", "-c", f"{setuid_program}; spin 0.1")
-    assert_secret_is_kept(user)
-    assert user.stacks()[("[unattributed]",)] == user.json("show")["unattributed"] > 400
-    assert user.rows()["spin"]["selfSamples"] > 70
+    assert_secret_is_kept(user, own_seconds=0.15)
+    bound = user.bounds()
+    assert user.rows("--by", "process")["[unattributed]"]["selfSamples"] == \
+        bound.info["unattributed"] >= bound.fewest_samples(SECRET_SECONDS)
+    assert user.rows()["spin"]["totalSamples"] >= bound.fewest_samples(0.1)
 
 
 def test_what_a_setuid_wrapper_runs_as_the_user_is_seen_again(user, setuid_program, cgroups):
-    user.record(setuid_program, "sh", "-c", "for i in 1 2 3 4 5 6 7 8 9 10; do spin 0.02; done")
+    user.record(setuid_program, "sh", "-c", "for i in 1 2 3 4 5 6 7 8 9 10; do spin 0.04; done")
     assert b"secret_work" not in stored.unpacked(user.daemon.file_of(user.json("show")["id"]))
-    assert user.stacks().whole().under("spin", "main", "spin").total() > 150
+    # Each is unattributed until the sampler has looked it up, which takes a turn on a CPU.
+    seen = user.stacks().whole().under("spin", "main", "spin")
+    assert seen.total() >= user.bounds().fewest_samples(0.2)
 
 
 def test_a_setuid_exec_from_a_thread_is_not_seen(user, setuid_program):
@@ -160,9 +171,8 @@ def test_a_setuid_exec_after_attaching_is_not_seen(user, setuid_program):
 
 
 def test_a_running_setuid_program_is_refused(user, setuid_program):
-    target = user.spawn(setuid_program)
-    target.stdout.readline()
-    target.send_signal(signal.SIGSTOP)
+    target = user.spawn(setuid_program, env={**user.settings["env"], "THEN_WAIT": "1"})
+    assert target.stdout.readline() == "started\n"
     assert "permission denied" in user.fails("start", "--pid", target.pid)
 
 
@@ -170,8 +180,7 @@ def test_a_setuid_exec_is_not_seen_when_its_sideband_is_lost(user, setuid_progra
     client = user.spawn("profctl", "record", "sh", "-c", f"guards flood {setuid_program}; spin 0.1",
                         ready=True)
     sampler = user.daemon.helper("sampler", user)
-    os.kill(sampler, signal.SIGSTOP)
-    wait_until(lambda: proc_status(sampler)["State"][0] == "T")
+    freeze(sampler)
     client.stdin.write("\n")
     client.stdin.flush()
     assert client.stdout.readline() == "started\n"
@@ -179,9 +188,10 @@ def test_a_setuid_exec_is_not_seen_when_its_sideband_is_lost(user, setuid_progra
     client.communicate()
 
     info = user.json("show")
-    assert info["lostSideband"] > 0 and info["unattributed"] > 300
-    assert_secret_is_kept(user)
-    assert user.rows()["spin"]["selfSamples"] > 70
+    assert info["lostSideband"] > 0
+    assert info["unattributed"] + info["lost"] >= bounds.fewest_samples(SECRET_SECONDS)
+    assert_secret_is_kept(user, own_seconds=0.25)
+    assert user.rows()["spin"]["totalSamples"] >= bounds.fewest_samples(0.1)
 
 
 @pytest.mark.parametrize("call_graph", ["fp", "dwarf"])
@@ -192,7 +202,7 @@ def test_a_forged_kernel_frame_gets_no_name(user, kernel, call_graph):
                 "read a; guards forge $a", input=address)
     stacks = user.stacks()
     forged = stacks.where(lambda stack: stack[-1] == "forge")
-    assert forged.total() > 200
+    assert stacks.own("forge").total() >= user.bounds().fewest_samples(0.25) and forged
     assert not [frame for stack in forged for frame in stack if "_[k]" in frame]
     assert not stacks.under("kernel_restart_[k]")
     stored.assert_no_kernel_address(user.daemon.file_of(user.json("show")["id"]), kernel)

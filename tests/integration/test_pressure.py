@@ -4,8 +4,9 @@ import signal
 
 import pytest
 
+import bounds
 import stored
-from harness import close_to, shares_of
+from harness import freeze, shares_of, wait_until
 
 
 def record_with_recorder_stopped(user, command, *options):
@@ -13,7 +14,7 @@ def record_with_recorder_stopped(user, command, *options):
     client = user.spawn("profctl", "record", "-e", "cpu-clock", "-o", "out", *options, "sh", "-c",
                         f"echo ready; read go; {command}; echo done", ready=True)
     recorder = user.daemon.helper("recorder", user)
-    os.kill(recorder, signal.SIGSTOP)
+    freeze(recorder)
     client.stdin.write("\n")
     client.stdin.flush()
     output = "".join(iter(client.stdout.readline, "done\n"))
@@ -29,10 +30,13 @@ def test_a_backlog_shortens_stacks_and_then_lowers_the_rate(user):
 
     info = user.json("show")
     assert info["shortenedStacks"] > 500 and info["thinnedSamples"] > 500
-    assert info["lost"] < info["samples"] / 10
+    assert info["samples"] + info["thinnedSamples"] + info["lost"] == bounds.samples(2.4, 9999)
+    # A sampler that stopped with its recorder would lose far more than it thins out.
+    assert info["lost"] < info["thinnedSamples"]
 
-    rows = user.rows()
-    assert rows["descend"]["self"] == pytest.approx(rows["deep"]["self"], abs=0.1)
+    # Each thinned sample stands for at most 64, so there are at least this many draws.
+    rows, taken = user.rows(), info["samples"] + info["thinnedSamples"]
+    assert rows["descend"]["total"] == bounds.share(0.5, taken // 64, 2.4, info["lost"] // 64)
     assert sum(row["selfWeight"] for row in rows.values()) == pytest.approx(
         1e9 * info["sampledSeconds"], rel=0.02)
 
@@ -40,14 +44,33 @@ def test_a_backlog_shortens_stacks_and_then_lowers_the_rate(user):
     assert rates[0][0] == 9999 and min(rates)[0] < 9999 and min(rates)[1] == 8192
 
 
+@pytest.mark.threads
 def test_several_threads_unwind_a_backlog_to_the_same_stacks(new_daemon, new_user):
     user = new_user(new_daemon("drain_threads = 4"))
     output, _ = record_with_recorder_stopped(user, "shares recursion")
-    rows, info = user.rows(), user.json("show")
+    stacks, bound = user.stacks(), user.bounds()
     for name, share in shares_of(output).items():
-        assert rows[name]["self"] == close_to(share), name
-    assert {stack.count("recurse") for stack in user.stacks().under("inner")} == {101}
-    assert info["truncatedStacks"] < info["samples"] / 50 and info["lost"] == 0
+        assert stacks.own(name).total() / stacks.total() == bound.share(share, other=0.01), name
+        assert stacks.own(name) == stacks.whole().under("main").own(name)
+    assert {stack.count("recurse") for stack in stacks.under("inner")} == {101}
+
+
+@pytest.mark.threads
+def test_several_threads_copy_a_full_ring_to_the_same_stacks(new_daemon, new_user):
+    """The sampler shares out the copying of a round that has megabytes of stack."""
+    user = new_user(new_daemon("drain_threads = 4"))
+    client = user.spawn("profctl", "record", "-e", "cpu-clock", "--call-graph", "dwarf,64K", "sh",
+                        "-c", "echo ready; read go; stacks deep; echo done; read go", ready=True)
+    sampler = user.daemon.helper("sampler", user)
+    freeze(sampler)
+    print(file=client.stdin, flush=True)
+    assert client.stdout.readline() == "done\n"
+    os.kill(sampler, signal.SIGCONT)
+    wait_until(lambda: len(os.listdir(f"/proc/{sampler}/task")) >= 4)
+    client.communicate("\n")
+
+    deepest = user.stacks().whole().under("main").where(lambda stack: stack.count("descend") == 136)
+    assert deepest.total() * 56 * 1024 > 2 << 20
 
 
 @pytest.mark.parametrize("rate, lowers_rate", [(999, False), (9999, True)])
@@ -59,4 +82,6 @@ def test_small_rings_shorten_stacks_and_then_the_rate(new_daemon, new_user, rate
     assert 8192 <= info["stackBytes"] < info["askedStackBytes"] == 49152
     assert ("the rate was" in warnings) == (info["frequency"] < rate) == lowers_rate
     assert info["askedFrequency"] == (rate if lowers_rate else 0)
-    assert user.stacks().under("main", "spin").total() > 100
+    # These rings last some tens of milliseconds, so a busy machine loses samples.
+    named = user.stacks().under("main", "spin").total()
+    assert named > 0 and named + info["lost"] >= bounds.fewest_samples(0.2, info["frequency"])

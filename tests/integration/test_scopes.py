@@ -10,8 +10,10 @@ import time
 
 import pytest
 
+import bounds
+import machine
 import stored
-from harness import BUILD, compile_program, wait_until
+from harness import BUILD, PATIENCE, await_cpu_time, compile_program, wait_until
 
 ADMINS = 51999
 
@@ -27,11 +29,7 @@ def private_spinner(user, name):
 
 
 def seconds(rows):
-    return {name: row["selfWeight"] / 1e9 for name, row in rows.items()}
-
-
-def about(value):
-    return pytest.approx(value, rel=0.15)
+    return {name: row["totalWeight"] / 1e9 for name, row in rows.items()}
 
 
 def helpers(daemon, name):
@@ -54,50 +52,59 @@ def test_samples_have_their_users_units_and_names(admin, new_user, builds):
                            private_spinner(alice, "hers"))
     waiting.stdout.readline()
     program = private_spinner(bob, "his")
-    recording = admin.ctl("start", "-e", "cpu-clock", "--cgroup", builds.folder).stdout.strip()
+    recording = admin.ctl("start", "-e", "cpu-clock", "-F", 2999, "--cgroup",
+                          builds.folder).stdout.strip()
     waiting.communicate("\n")
     builds.run("b.service", bob, program, 0.8)
     admin.ctl("stop", recording)
 
+    bound = admin.bounds()
     for key, names in (("user", (str(alice.uid), str(bob.uid))),
                        ("unit", ("a.service", "b.service")), ("function", ("hers", "his")),
                        ("cgroup", (f"{builds.name}/a.service", f"{builds.name}/b.service"))):
         spent = seconds(admin.rows("--by", key))
-        assert [spent[name] for name in names] == [about(0.4), about(0.8)], key
+        assert [spent[name] for name in names] == [bound.seconds(0.4), bound.seconds(0.8)], key
     for sieve in (["--unit", "b"], ["--uid", bob.uid], [recording, "--user", bob.uid],
                   ["--cgroup", builds.folder / "b.service"],
                   ["--cgroup", f"{builds.name}/b.service/"]):
         stacks = admin.stacks(*sieve)
-        assert stacks.whole().under("main", "his").total() > 600 and not stacks.under("hers")
+        assert stacks.whole().under("main", "his").total() >= bound.fewest_samples(0.8)
+        assert not stacks.under("hers")
     assert {"hers", "his"} < set(admin.rows("--unit", builds.folder.name))
     assert "No sample matches" in admin.ctl("report", "--unit", "c").stdout
-    assert admin.json("show")["coverage"] > 0.9 and "not found" in bob.fails("show", recording)
+    assert bound.info["coverage"] >= bound.seconds(1.2).low / bound.info["cpuSeconds"] - 0.001
+    assert "not found" in bob.fails("show", recording)
 
     admin.ctl("export", "--format=profd", "-o", "copy")
     assert admin.rows("copy", "--by", "user") == admin.rows("--by", "user")
     assert "everyone's" in admin.fails("export", "--format=profd", "--unit=a", "-o", "x", status=2)
 
 
+@pytest.mark.threads
 def test_a_process_that_was_running_is_named_and_followed_to_another_cgroup(admin, user, builds):
     process = builds.spawn("a.service", user, "spin", 60)
     wait_until(lambda: open(f"/proc/{process.pid}/comm").read() == "spin\n")
     recording = admin.ctl("start", "--cgroup", builds.name).stdout.strip()
-    time.sleep(0.2)
+    await_cpu_time(process.pid, 0.2)
     (builds.folder / "late.service").mkdir()
     (builds.folder / "late.service/cgroup.procs").write_text(str(process.pid))
-    time.sleep(0.2)
+    await_cpu_time(process.pid, 0.2)
     admin.ctl("stop", recording)
     assert set(admin.rows("--by", "unit")) == {"a.service", "late.service"}
     stacks = admin.stacks()
-    assert stacks.whole().under("spin", "main", "spin").total() > 0.95 * stacks.total()
+    assert stacks.whole().under("spin", "main", "spin").total() / stacks.total() == \
+        admin.bounds().share(1, other=0.01)
 
 
 def test_short_processes_keep_their_user(admin, user, builds):
     recording = admin.ctl("start", "--cgroup", builds.name).stdout.strip()
     builds.run("a.service", user, "storm.sh", 150)
     admin.ctl("stop", recording)
-    assert admin.rows("--by", "user")[str(user.uid)]["self"] > 0.9
-    assert admin.rows("--by", "process").get("[unknown]", {"self": 0})["self"] < 0.02
+    # The kernel no longer names a process in the last steps of its exit.
+    bound = admin.bounds()
+    assert admin.rows("--by", "user")[str(user.uid)]["self"] == bound.share(1, other=0.05)
+    assert admin.rows("--by", "process").get("[unknown]", {"self": 0})["self"] == bound.share(
+        0, other=0.01)
 
 
 def test_a_binary_in_a_container_is_named(admin, user, builds, folder):
@@ -108,14 +115,14 @@ def test_a_binary_in_a_container_is_named(admin, user, builds, folder):
     builds.run("a.service", user, folder / "inside/p",
                prefix=["unshare", "-m", "sh", "-c", setup, "-"])
     admin.ctl("stop", recording)
-    assert admin.stacks().under("main", "contained").total() > 100
+    assert admin.stacks().under("main", "contained").total() >= admin.bounds().fewest_samples(0.2)
 
 
 def test_a_file_is_opened_with_its_processs_rights(admin, user, builds, folder):
     program = compile_program(folder / "unreadable", "spin.c", "-DNAME=hidden_work")
     program.chmod(0o711)
     recording = admin.ctl("start", "--cgroup", builds.name).stdout.strip()
-    builds.run("a.service", user, "sh", "-c", f"sleep 0.1; {program}")
+    builds.run("a.service", user, "sh", "-c", f"{program}; true")
     admin.ctl("stop", recording)
     assert admin.json("show")["missedBinaries"] == 1 and "hidden_work" not in admin.rows()
 
@@ -127,7 +134,8 @@ def test_a_setuid_program_is_named_and_is_its_owners(admin, user, builds, folder
     recording = admin.ctl("start", "--cgroup", builds.name).stdout.strip()
     builds.run("a.service", user, program)
     admin.ctl("stop", recording)
-    assert admin.stacks("--uid", 51000).whole().under("setuid", "main", "borrowed").total() > 100
+    named = admin.stacks("--uid", 51000).whole().under("setuid", "main", "borrowed")
+    assert named.total() >= admin.bounds().fewest_samples(0.2)
 
 
 def test_the_recorder_is_the_service_account_and_holds_nothing(new_daemon, new_user, builds):
@@ -147,7 +155,7 @@ def test_the_recorder_is_the_service_account_and_holds_nothing(new_daemon, new_u
 
 
 def test_a_cgroup_is_counted_on_the_chosen_cpus(admin, user, builds):
-    cpus = sorted(os.sched_getaffinity(0))
+    cpus = machine.cpus()
     clients = [admin.spawn("profctl", "stat", "--json", "-e", "faults,task-clock", "--cgroup",
                            builds.name, *options, "sh", "-c", "echo ready; read line", ready=True)
                for options in (["--per-cpu"], ["--cpu", cpus[-1]])]
@@ -199,6 +207,18 @@ def slices(admin, state=None):
     return [info for info in admin.json("list", "--always-on") if state in (None, info["state"])]
 
 
+def gap_seconds(chain):
+    return sum(later["startedUsec"] - earlier["endedUsec"]
+               for earlier, later in zip(chain, chain[1:]) if earlier["state"] == "done") / 1e6
+
+
+def assert_slices_meet(chain):
+    """A slice of a second has half a second to start. One that a busy machine delays for longer
+    leaves a gap, but none may overlap another."""
+    gaps = [later["startedUsec"] - earlier["endedUsec"] for earlier, later in zip(chain, chain[1:])]
+    assert min(gaps) == 0 and gaps.count(0) > len(gaps) / 2
+
+
 def await_next_slice(admin):
     now = time.time() * 1e6
     wait_until(lambda: any(info["endedUsec"] > now for info in slices(admin)))
@@ -206,7 +226,7 @@ def await_next_slice(admin):
 
 @pytest.mark.slow
 def test_slices_follow_each_other_and_hold_each_moment_once(always_on, user, builds):
-    admin = always_on("always_on_frequency = 499 Hz")
+    admin = always_on("always_on_frequency = 999 Hz")
     builds.run("a.service", user, private_spinner(user, "early"), 2.5)
     middle = f"@{int(time.time()) + 1}"
     wait_until(lambda: time.time() > int(middle[1:]))
@@ -215,44 +235,49 @@ def test_slices_follow_each_other_and_hold_each_moment_once(always_on, user, bui
 
     done = slices(admin, "done")
     assert len(done) >= 3
-    assert [info["endedUsec"] for info in done[:-1]] == [info["startedUsec"] for info in done[1:]]
+    assert_slices_meet(done)
     spent = seconds(admin.rows("--always-on", "--since", "2 hours", "--unit", "a.service"))
-    assert spent["early"] == pytest.approx(2.5, rel=0.08) and "late" not in spent
+    lost = sum(info["lost"] for info in done) + round(999 * gap_seconds(done))
+    assert spent["early"] == bounds.seconds(2.5, 999, lost) and "late" not in spent
     assert "early" not in admin.rows("--always-on", "--since", middle)
     assert "late" not in admin.rows("--always-on", "--until", middle, "--user", user.uid)
     assert admin.rows("--always-on", "--by", "process")["early"]["processes"] == 1
     assert "cover only" in admin.ctl("report", "--always-on", "--since", "2 hours").stderr
-    assert "cover only" not in admin.ctl("report", "--always-on").stderr
+    assert "cover only" not in admin.ctl("report", "--always-on").stderr or \
+        gap_seconds(slices(admin)) > 0.4
     assert admin.json("list") == [] and admin.json("status")["alwaysOn"]["slices"] >= len(done)
 
 
 @pytest.mark.slow
 def test_short_jobs_that_root_starts_are_not_roots(always_on, new_user, user, builds):
-    admin = always_on("always_on_frequency = 99\nalways_on_slice = 1min")
+    admin = always_on("always_on_frequency = 299\nalways_on_slice = 10min")
     builds.run("a.service", new_user(uid=0), "sh", "-c",
                f"for i in $(seq 40); do guards as_user {user.uid} spin 0.05; done")
-    wait_until(lambda: admin.json("report", "--always-on")["samples"] > 170)
-    rows = admin.rows("--always-on", "--by", "user")
-    assert rows[str(user.uid)]["self"] > 0.7 and rows.get("root", {"self": 0})["self"] < 0.1
+    admin.ctl("stop", slices(admin)[0]["id"])
+    rows, bound = admin.rows("--always-on", "--by", "user"), bounds.Recording(slices(admin)[0])
+    # Root's are the shell and each job's first moments. The user of those that end before the
+    # sampler's first look is unknown.
+    assert rows.get("root", {"self": 0})["self"] == bound.share(0, other=0.05)
+    assert rows[str(user.uid)]["self"] == bound.share(1, other=0.2)
 
 
 @pytest.mark.slow
 def test_a_large_slice_hands_over_early_without_a_gap(always_on, user, builds):
     admin = always_on("always_on_frequency = 499\nalways_on_size = 2M\nalways_on_slice = 1min")
     builds.spawn("a.service", user, "storm.sh", 1000000)
-    done = wait_until(lambda: len(found := slices(admin)) > 2 and found, 120)
+    done = wait_until(lambda: len(found := slices(admin)) > 2 and found)
     assert [(info["state"], info["endedUsec"]) for info in done[:1]] == [
         ("done", done[1]["startedUsec"])]
 
 
 @pytest.mark.slow
 def test_a_slice_that_ends_early_is_not_waited_out(always_on, builds):
-    admin = always_on("always_on_slice = 8s")
-    first, waiting = wait_until(lambda: len(found := slices(admin)) == 2 and found)
+    admin = always_on("always_on_slice = 10s")
+    first, waiting = wait_until(lambda: len(found := slices(admin)) > 1 and found)[:2]
     admin.ctl("stop", first["id"])
-    wait_until(lambda: waiting["id"] not in [info["id"] for info in slices(admin)])
-    wait_until(lambda: len(slices(admin)) == 2)
-    assert slices(admin)[1]["startedUsec"] < waiting["startedUsec"] - 1e6
+    wait_until(lambda: {info["id"] for info in slices(admin)} - {first["id"], waiting["id"]})
+    wait_until(lambda: waiting["id"] not in [info["id"] for info in slices(admin, "running")])
+    assert slices(admin)[1]["startedUsec"] < waiting["startedUsec"]
 
 
 @pytest.mark.slow
@@ -262,7 +287,7 @@ def test_always_on_keeps_to_its_budget_and_leaves_other_recordings(always_on, ne
     root.record("true")
     first = slices(admin)[0]["id"]
     builds.spawn("a.service", admin, "storm.sh", 1000000)
-    wait_until(lambda: slices(admin)[0]["id"] != first, 120)
+    wait_until(lambda: slices(admin)[0]["id"] != first)
     assert 0.5 * 2 ** 20 < sum(info["bytes"] for info in slices(admin)
                                if info["state"] != "running") <= 2 ** 20
     assert root.json("show")["command"] == ["true"]
@@ -302,5 +327,5 @@ def test_always_on_goes_on_after_trouble(always_on, user, builds, trouble):
 def test_check_config_names_the_line(folder, text, cause):
     (folder / "conf").write_text(text)
     result = subprocess.run([BUILD / "daemon/profd", "--check-config", "--config", folder / "conf"],
-                            capture_output=True, text=True, timeout=30)
+                            capture_output=True, text=True, timeout=PATIENCE)
     assert result.returncode == (1 if cause else 0) and (cause or "no mistakes") in result.stderr

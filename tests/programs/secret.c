@@ -21,6 +21,8 @@ int main(int argc, char **argv)
 
     puts("started");
     fflush(stdout);
+    if (getenv("THEN_WAIT"))
+        getchar();
     secret_work(getenv("THEN_CPU_0") ? 1.5 : 0.5);
     return argc > 1 && (setreuid(getuid(), getuid()) < 0 || execvp(argv[1], argv + 1) < 0);
 }

@@ -35,10 +35,17 @@ func main() {
 	_, err = idl.New(strings.Replace(description, ".Profiler", ".profiler", 1))
 	must(err)
 
-	var started struct{ Recording struct{ ID string } }
+	var started struct {
+		Recording struct {
+			ID      string
+			Samples int
+		}
+	}
 	var listed object
 	must(connection.Call(ctx, "io.profd.Profiler.Start", object{"pid": pid}, &started))
-	time.Sleep(300 * time.Millisecond)
+	for shown := started; shown.Recording.Samples == 0; time.Sleep(20 * time.Millisecond) {
+		must(connection.Call(ctx, "io.profd.Profiler.Show", object{"id": started.Recording.ID}, &shown))
+	}
 	must(connection.Call(ctx, "io.profd.Profiler.Stop", object{"id": started.Recording.ID}, nil))
 	must(connection.Call(ctx, "io.profd.Profiler.List", object{}, &listed))
 	must(json.NewEncoder(os.Stdout).Encode(listed))
