@@ -1,49 +1,95 @@
 #!/bin/bash
-# Runs every test and linter, as root, and ends with "N passed, N failed, N skipped".
+# all.sh [JOB...]: runs every test and linter, as root, and ends with "N passed, N failed, N skipped".
+# With names from the table below, it runs only those jobs and the builds that they need.
 # It works on a copy of the tree, so the checkout is neither changed nor needs to be clean.
 set -uo pipefail
 top=$(cd "$(dirname "$0")/.." && pwd)
-passed=0 failed=0 skipped=0
+
+# Each job is a function, and starts once the jobs after its name have ended. It is not run if one
+# of those is a build that failed. The longest chains come first. The live suites share their uids,
+# so they take turns.
+table=(
+    "build_plain"
+    "build_sanitized"
+    "live_plain       build_plain"
+    "live_sanitized   build_sanitized live_plain"
+    "build_guests"
+    "build_package"
+    "guest_x86_64     build_plain build_guests build_package"
+    "guest_aarch64    build_plain build_guests"
+    "build_threads"
+    "live_threads     build_threads live_sanitized"
+    "live_spare       build_plain"
+    "tidy             build_plain"
+    "user_check       build_plain"
+    "distcheck        build_plain user_check"
+    "fuzz             build_sanitized"
+    "offline          build_sanitized"
+    "lint"
+)
+# One more than the CPUs, as the live suites and the downloads often wait.
+slots=$(($(nproc) + 1))
+ordinary_uid=51900
+threaded_units=(tests/unit/test-base tests/unit/test-replay)
 
 export PYTHONDONTWRITEBYTECODE=1
 export PROFD_TEST_PERF_DATA=${PROFD_TEST_PERF_DATA:-$top/../shared/perf-data}
 MAKEFLAGS=-j$(nproc)
 export MAKEFLAGS
 
+# count PASSED FAILED SKIPPED: adds to the job's totals. Fails if a test did.
+count() {
+    echo "$@" >> "$scratch/counts"
+    (($2 == 0))
+}
+
 # step NAME COMMAND...: counts as one test, and shows its output if it fails.
 step() {
     local name=$1
     shift
-    if "$@" > "$scratch/log" 2>&1; then
-        echo "ok: $name (at $SECONDS s)"
-        passed=$((passed + 1))
+    if "$@" > "$scratch/step.log" 2>&1; then
+        echo "ok: $name"
+        count 1 0 0
     else
-        tail -n 100 "$scratch/log"
+        tail -n 100 "$scratch/step.log"
         echo "FAILED: $name"
-        failed=$((failed + 1))
-        return 1
+        count 0 1 0
     fi
 }
 
-# suite NAME COMMAND...: counts each test in the JUnit file that the command writes.
-suite() {
-    local name=$1 status=0 tests failures errors skips
-    shift
-    rm -f "$scratch/junit.xml"
-    echo "running: $name (at $SECONDS s)"
-    CMOCKA_MESSAGE_OUTPUT=xml CMOCKA_XML_FILE=$scratch/junit.xml "$@" || status=$?
-    read -r tests failures errors skips < <(for key in tests failures errors skipped; do
-        grep -som1 " $key=\"[0-9]*\"" "$scratch/junit.xml" | tr -dc 0-9
-        echo -n ' '
-    done)
-    failures=$((failures + errors))
-    passed=$((passed + tests - failures - skips))
-    skipped=$((skipped + skips))
-    if ((status != 0)); then
-        grep -s -A3 -B1 '<failure>' "$scratch/junit.xml"
-        echo "FAILED: $name"
-        failed=$((failed + (failures > 0 ? failures : 1)))
-    fi
+# judge STATUS REPORT...: counts each test in the JUnit reports.
+judge() {
+    local passed failed skipped
+    read -r passed failed skipped < <("$top/tests/results.py" "$@")
+    count "${passed:-0}" "${failed:-1}" "${skipped:-0}"
+}
+
+# units BUILD PROGRAM...
+units() {
+    local program report
+    for program in "${@:2}"; do
+        report=$scratch/${program##*/}.xml
+        CMOCKA_MESSAGE_OUTPUT=xml CMOCKA_XML_FILE=$report "$work/$1/$program"
+        judge $? "$report"
+    done
+}
+
+# Sets unit_programs from the sources, so that one which the build leaves out fails.
+list_unit_programs() {
+    local file
+    for file in tests/unit/test-*.c; do
+        if [ "$file" != tests/unit/test-emulate.c ] || [ "$(uname -m)" = x86_64 ]; then
+            unit_programs+=("${file%.c}")
+        fi
+    done
+}
+
+# pytests BUILD ARGUMENT...
+pytests() {
+    rm -f "$scratch/pytest.xml"
+    PROFD_BUILD_DIR=$work/$1 /usr/bin/python3 -m pytest -q --tb=short \
+        --junit-xml="$scratch/pytest.xml" --basetemp="$scratch/tmp" "${@:2}"
+    judge $? "$scratch/pytest.xml"
 }
 
 # Takes only what a clone would have, if git can tell.
@@ -54,13 +100,14 @@ prepare() (
     elif [ -f config.status ]; then
         make distclean || exit
     fi
-    autoreconf -fi
+    autoreconf -fi && chmod -R a+rX .
 )
 
-# build NAME OPTION...
+# build NAME GOALS OPTION...: makes the programs, and then the goals.
 build() (
-    mkdir "$work/$1" && cd "$work/$1" && "$source/configure" --enable-werror "${@:2}" &&
-        make && make check TESTS=
+    read -ra goals <<< "$2"
+    mkdir "$work/$1" && cd "$work/$1" && "$source/configure" --enable-werror "${@:3}" &&
+        make && make "${goals[@]}"
 )
 
 # The build is out of reach while what it installed runs.
@@ -73,103 +120,236 @@ install_and_uninstall() {
         [ -z "$(find "$work/prefix" -type f)" ] && return $status
 }
 
-# units NAME
-units() {
-    local program
-    for program in "$work/$1"/tests/unit/test-*; do
-        [ ! -x "$program" ] || suite "$1 ${program##*/}" "$program"
-    done
+build_plain() {
+    step "build with gcc" build plain "check TESTS=" --prefix="$work/prefix" &&
+        step "install and uninstall" install_and_uninstall
 }
 
-# pytests NAME ARGUMENT...: repeats only what tests/conftest.py finds an excuse for, and shows it.
-pytests() {
-    PROFD_BUILD_DIR=$work/$1 suite "$*" /usr/bin/python3 -m pytest -q --tb=short -raR \
-        --reruns=3 --only-rerun='worth measuring again' \
-        --junit-xml="$scratch/junit.xml" "${@:2}"
-}
-
-build_the_rest() {
-    step "build with clang, ASan and UBSan" build sanitized --enable-fuzzing CC=clang \
+build_sanitized() {
+    step "build with clang, ASan and UBSan" build sanitized "check TESTS=" \
+        --enable-fuzzing CC=clang \
         CFLAGS='-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all'
-    touch "$work/sanitized.done"
+}
+
+# Without optimizing, the build takes a fraction of the time.
+build_threads() {
+    step "build with ThreadSanitizer" build threads "${threaded_units[*]}" \
+        CC=clang CFLAGS='-O0 -g -fsanitize=thread'
+}
+
+build_guests() {
+    local architecture
     for architecture in $(printf '%s\n' aarch64 "$(uname -m)" | sort -u); do
-        [ -e "$PROFD_GUEST_DIR/$architecture/vmlinuz" ] ||
+        if [ -e "$PROFD_GUEST_DIR/$architecture/vmlinuz" ]; then
+            count 0 0 0
+        else
             step "$architecture guest" "tests/guest/build-$architecture.sh" \
                 "$PROFD_GUEST_DIR/$architecture"
+        fi
     done
+}
+
+build_package() {
     if grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
         step "Debian package" contrib/build-deb.sh "$PROFD_TEST_PACKAGE_DIR"
+    else
+        count 0 0 0
     fi
-    touch "$work/guests.done"
 }
 
-check_the_rest() {
-    units sanitized
-    units plain
-    pytests plain tests/integration tests/guest -m spare
+# Outside the long form, each integration test runs in one of these two builds.
+live_plain() {
+    pytests plain tests/integration -m "(${PROFD_TEST_LONG:+not slow or }slow) and not spare"
+}
+
+live_sanitized() {
+    pytests sanitized tests/integration -m 'not slow and not spare'
+}
+
+live_spare() {
+    pytests plain tests/integration -m spare
+}
+
+live_threads() {
+    units threads "${threaded_units[@]}"
+    pytests threads tests/integration -m threads
+}
+
+guest_x86_64() {
+    pytests plain tests/guest -m 'not aarch64'
+}
+
+guest_aarch64() {
+    pytests plain tests/guest -m aarch64
+}
+
+fuzz() {
     pytests sanitized tests/fuzz
+}
+
+offline() {
+    units sanitized "${unit_programs[@]}"
+    pytests sanitized tests/offline
+}
+
+# `make check` as someone without root or a daemon, in their own copy of the build.
+user_check() {
+    local home=$work/user program status=0 reports=("$work/user/offline.xml")
+
+    cp -a "$work/plain" "$home" && chown -R $ordinary_uid:$ordinary_uid "$home" || return
+    [ ! -d "$PROFD_TEST_PERF_DATA" ] || cp -rL --no-preserve=mode "$PROFD_TEST_PERF_DATA" "$home/data"
+    # shellcheck disable=SC2016 # make expands $@ to each test's log
+    setpriv --reuid=$ordinary_uid --regid=$ordinary_uid --clear-groups env -i PATH=/usr/bin:/bin \
+        HOME="$home" PYTEST_ADDOPTS="--junit-xml=$home/offline.xml" CMOCKA_MESSAGE_OUTPUT=xml \
+        PROFD_TEST_PERF_DATA="$home/data" \
+        make -s -C "$home" check TESTS_ENVIRONMENT='CMOCKA_XML_FILE=$@.xml' || status=$?
+    ((status == 0)) || tail -n 100 "$home/test-suite.log"
+    for program in "${unit_programs[@]}"; do
+        reports+=("$home/$program.log.xml")
+    done
+    judge $status "${reports[@]}"
+}
+
+distcheck() {
     step distcheck make -C "$work/plain" distcheck TESTS=tests/unit/test-base \
         DISTCHECK_CONFIGURE_FLAGS=CFLAGS=-O0
-    for linter in clang-tidy clang-format shellcheck flake8 mypy tsc gofmt mandoc; do
-        step "$linter" tests/lint.sh "$linter" "$work/plain"
+}
+
+tidy() {
+    step clang-tidy tests/lint.sh clang-tidy "$work/plain"
+}
+
+lint() {
+    local linter
+    for linter in clang-format shellcheck flake8 mypy tsc gofmt mandoc; do
+        step "$linter" tests/lint.sh "$linter"
     done
 }
 
-# await FILE: which build_the_rest makes.
-await() {
-    while [ ! -e "$work/$1" ] && kill -0 "$spare" 2> /dev/null; do
-        sleep 1
+declare -A needs outcome running
+order=()
+
+# choose JOB: marks it and the builds that it needs as waiting.
+choose() {
+    local other
+    outcome[$1]=waiting
+    for other in ${needs[$1]}; do
+        [[ $other != build_* ]] || choose "$other"
     done
 }
 
-# These want a CPU whenever they can run. Outside the long form, each runs in one build.
-check_in_real_time() {
-    local long=${PROFD_TEST_LONG:-}
-
-    pytests plain tests/integration -m "(${long:+not slow or }slow) and not spare"
-    await sanitized.done
-    pytests sanitized tests/integration -m 'not slow and not spare'
-    await guests.done
-    pytests plain tests/guest -m 'not spare'
+read_table() {
+    local row job rest
+    for row in "${table[@]}"; do
+        read -r job rest <<< "$row"
+        order+=("$job")
+        needs[$job]=$rest outcome[$job]=unwanted
+    done
+    (($# > 0)) || set -- "${order[@]}"
+    for job; do
+        if [ -z "${outcome[$job]:-}" ]; then
+            echo "no job is named $job; there are: ${order[*]}" >&2
+            exit 2
+        fi
+        choose "$job"
+    done
 }
 
-# The rest runs on the CPUs that those leave idle. The scheduler shares time out by session first,
-# so it has a session of its own, of the lowest weight.
-check_all() {
-    local more_passed more_failed more_skipped
-
-    setsid chrt --idle 0 "$top/tests/all.sh" --spare-time "$work" > "$work/spare.log" 2>&1 &
-    spare=$!
-    check_in_real_time
-    wait "$spare"
-    spare=
-    echo "meanwhile, in spare time:"
-    cat "$work/spare.log"
-    read -r more_passed more_failed more_skipped < "$work/spare/counts"
-    passed=$((passed + more_passed)) failed=$((failed + ${more_failed:-1}))
-    skipped=$((skipped + more_skipped))
+# readiness JOB: prints "ready", "later", or "never" if a build that it needs has failed.
+readiness() {
+    local other answer=ready
+    for other in ${needs[$1]}; do
+        case $other:${outcome[$other]} in
+        build_*:failed) answer=never && break ;;
+        *:waiting | *:running) answer=later ;;
+        esac
+    done
+    echo $answer
 }
 
-if [ "${1:-}" = --spare-time ]; then
-    work=$2 source=$2/source scratch=$2/spare
-    mkdir "$scratch"
-    { echo 19 > /proc/self/autogroup; } 2> /dev/null
-    build_the_rest
-    check_the_rest
-    echo "$passed $failed $skipped" > "$scratch/counts"
+# finish JOB: adds up its counts. One that did not reach its end, or counted nothing, has failed.
+finish() {
+    local more_passed more_failed more_skipped before=$failed
+
+    if [ ! -e "$work/jobs/$1/ended" ] || [ ! -s "$work/jobs/$1/counts" ]; then
+        echo "FAILED: $1 did not run to its end" >> "$work/jobs/$1/log"
+        echo 0 1 0 >> "$work/jobs/$1/counts"
+    fi
+    while read -r more_passed more_failed more_skipped; do
+        ((passed += more_passed, failed += more_failed, skipped += more_skipped))
+    done < "$work/jobs/$1/counts"
+
+    outcome[$1]=passed
+    ((failed == before)) || outcome[$1]=failed
+    cat "$work/jobs/$1/log"
+    echo "== $1 ${outcome[$1]} (at $SECONDS s)"
+}
+
+# All jobs have the ordinary priority, so that none starves on a busy machine. Each has a session,
+# which is what the scheduler shares time out by, and a process group, by which it is stopped.
+start_ready_jobs() {
+    local job answer
+    for job in "${order[@]}"; do
+        [ "${outcome[$job]}" = waiting ] || continue
+        answer=$(readiness "$job")
+        mkdir -p "$work/jobs/$job"
+        if [ "$answer" = never ]; then
+            finish "$job"
+        elif [ "$answer" = ready ] && ((${#running[@]} < slots)); then
+            echo "== $job starts (at $SECONDS s)"
+            setsid env --default-signal=INT,QUIT "$top/tests/all.sh" --job "$job" "$work" \
+                > "$work/jobs/$job/log" 2>&1 &
+            running[$!]=$job outcome[$job]=running
+        fi
+    done
+}
+
+# Polls, because `wait -n` overlooks a job that ended while the shell was busy.
+run_jobs() {
+    local pid
+    start_ready_jobs
+    while ((${#running[@]} > 0)); do
+        sleep 0.5
+        for pid in "${!running[@]}"; do
+            kill -0 "$pid" 2> /dev/null && continue
+            finish "${running[$pid]}"
+            unset "running[$pid]"
+            start_ready_jobs
+        done
+    done
+}
+
+clean_up() {
+    local pid
+    for pid in "${!running[@]}"; do
+        kill -- "-$pid"
+    done
+    wait
+    rm -rf "$work"
+}
+
+if [ "${1:-}" = --job ]; then
+    work=$3 source=$3/source scratch=$3/jobs/$2
+    cd "$source" || exit
+    list_unit_programs
+    "$2"
+    touch "$scratch/ended"
     exit
 fi
 
+read_table "$@"
+umask 022
 work=$(mktemp -d -t profd-test-XXXXXX)
-source=$work/source scratch=$work spare=
-trap '[ -z "$spare" ] || kill -- "-$spare"; rm -rf "$work"' EXIT
+chmod 755 "$work"
+source=$work/source scratch=$work/jobs/prepare passed=0 failed=0 skipped=0 running=()
+trap clean_up EXIT
 export PROFD_GUEST_DIR=${PROFD_GUEST_DIR:-$work/guests} PROFD_TEST_PACKAGE_DIR=$work/package
 
-if step "autoreconf" prepare && cd "$source" &&
-    step "build with gcc" build plain --prefix="$work/prefix"; then
-    step "install and uninstall" install_and_uninstall
-    check_all
-fi
+mkdir -p "$scratch"
+step autoreconf prepare > "$scratch/log"
+touch "$scratch/ended"
+finish prepare
+((failed > 0)) || run_jobs
 
 echo "$passed passed, $failed failed, $skipped skipped"
 ((failed == 0))

@@ -19,6 +19,7 @@ until [ -S "$work/socket" ]; do
 done
 
 cd "$work"
+# md5sum runs until it has used a second of CPU time, however fast or busy the machine is.
 user=(setpriv --reuid=65534 --regid=65534 --clear-groups ./profctl --socket socket)
-"${user[@]}" record -- sh -c 'head -c 100M /dev/zero | md5sum'
+"${user[@]}" record -- sh -c 'ulimit -t 1; md5sum /dev/zero; true'
 "${user[@]}" report --by process | grep ' md5sum$'

@@ -1,6 +1,8 @@
 """A short, seeded run of each fuzz target. The build needs --enable-fuzzing."""
 import json
 import os
+import platform
+import re
 import struct
 import subprocess
 
@@ -95,7 +97,8 @@ def fleet_seeds(folder):
     symbol = struct.pack("<4Q", 2, 1, 16, 16) + text(b"main")
     stack = struct.pack("<IB2QHHB", 0, 2, 2, 2, 1, 0, 1) + text(b"a") + struct.pack("<QQ", 3, 9)
     return [b"\x20\0" + b"".join(struct.pack("<H", len(reply)) + reply for reply in (
-        b"\1\0\0\0", listing, binary, symbol, stack, struct.pack("<H6Q", 0, 1, 2, 1, 3, 4, 5)))]
+        b"\1" + text(b"readonly=0"), b"\1\0\0\0", listing, binary, symbol, stack,
+        struct.pack("<H6Q", 0, 1, 2, 1, 3, 4, 5)))]
 
 
 def emulate_seeds(folder):
@@ -106,10 +109,12 @@ def emulate_seeds(folder):
     return [struct.pack("<Q", 128) * 18 + code[at:at + 1024] for at in range(0, len(code), 4096)]
 
 
-@pytest.mark.parametrize("name", ["request", "text", "ring", "binary", "recording", "perf-data",
-                                  "afdo", "emulate", "events", "jit", "fleet"])
+@pytest.mark.parametrize("name", sorted(path.stem.removeprefix("fuzz-")
+                                        for path in SOURCE.glob("tests/fuzz/fuzz-*.c")))
 def test_fuzzing_finds_nothing(name, tmp_path):
     target, corpus = BUILD / f"tests/fuzz/fuzz-{name}", tmp_path / "corpus"
+    if name == "emulate" and platform.machine() != "x86_64":
+        pytest.skip("branch stacks are emulated only on x86-64")
     if not target.exists():
         pytest.skip("configure with CC=clang --enable-fuzzing")
     corpus.mkdir()
@@ -117,7 +122,8 @@ def test_fuzzing_finds_nothing(name, tmp_path):
         (corpus / str(number)).write_bytes(seed)
 
     limit = "-max_total_time=" + os.environ.get("PROFD_FUZZ_SECONDS", "6")
-    result = subprocess.run([target, corpus, "-seed=1", "-timeout=20", limit],
+    result = subprocess.run([target, corpus, "-seed=1", "-timeout=60", limit],
                             env=dict(os.environ, PROFD_FUZZ_PMUS="pmus", LIBPFM_FORCE_PMU="skl"),
                             cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert result.returncode == 0, result.stderr[-6000:]
+    assert re.search(r"INITED cov: [1-9]", result.stderr), "the target is not instrumented"

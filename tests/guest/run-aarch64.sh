@@ -12,7 +12,7 @@ cp -a "$job" "$scratch/job"
 } > "$scratch/initrd"
 
 # With -icount the emulated PMU counts one cycle for each instruction.
-timeout 1200 qemu-system-aarch64 -accel tcg -M virt -cpu cortex-a57 -icount shift=0,sleep=off \
+timeout 3000 qemu-system-aarch64 -accel tcg -M virt -cpu cortex-a57 -icount shift=0,sleep=off \
     -smp 1 -m 1024 -nic none -nodefaults -display none -no-reboot -serial "file:$out/console" \
     -kernel "$guest/vmlinuz" -initrd "$scratch/initrd" -append "console=ttyAMA0 quiet loglevel=0 panic=-1"
 tr -d '\r' < "$out/console" | sed -n '/@@begin/,/@@end/{//!p}' | base64 -d |

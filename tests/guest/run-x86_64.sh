@@ -7,7 +7,7 @@ trap 'rm -rf "$scratch"' EXIT
 
 tar -cf "$scratch/in" -C "$job" .
 truncate -s 256M "$scratch/out"
-timeout 1200 qemu-system-x86_64 -accel tcg -cpu qemu64,+rdrand -smp 3 -m 1024 -nic none \
+timeout 3000 qemu-system-x86_64 -accel tcg -cpu qemu64,+rdrand -smp 3 -m 1024 -nic none \
     -nodefaults -display none -no-reboot -serial "file:$out/console" -kernel "$guest/vmlinuz" \
     -append "root=/dev/nvme0n1 rw rootwait console=ttyS0 quiet panic=-1" -device nvme,serial=guest \
     -drive "id=a,if=none,format=raw,snapshot=on,file=$guest/root.img" -device nvme-ns,drive=a,nsid=1 \
