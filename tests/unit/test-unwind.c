@@ -343,7 +343,7 @@ static void a_copy_of_any_length_gives_the_frames_that_it_holds(void **state)
     for (size_t i = 0; i < 5; i++)
         thread->words[4 * i + return_word] = in(i < 4 ? MAIN : START);
 
-    for (size_t bytes = 0; bytes <= 8 * 20; bytes++) {
+    for (size_t bytes = 0; bytes <= 20 * sizeof(uint64_t); bytes++) {
         /* A block of its own lets a sanitizer see a read past the end. */
         _cleanup_free_ uint8_t *data = memcpy(must_calloc(bytes ?: 1, 1), thread->words, bytes);
         size_t returns = (bytes / 8 + 3 - return_word) / 4;
@@ -610,7 +610,7 @@ static void this_programs_own_stack_is_the_one_that_backtrace_finds(void **state
     int numbers[2] = {};
 
     backtrace(own.callers, 1); /* it loads a library, which a handler should not */
-    signal(SIGUSR1, capture);
+    sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = capture }, NULL);
     qsort(numbers, ELEMENTSOF(numbers), sizeof *numbers, compare_and_signal);
     signal(SIGUSR1, SIG_DFL);
 
