@@ -23,7 +23,7 @@ typedef struct MappedFile {
 
     /* A file without a build-id may have been written over since it was mapped. What was read of it
      * is known to have been there only from this time on, by the records' clock. */
-    uint64_t valid_from_nsec;
+    _Atomic uint64_t valid_from_nsec;
     struct stat status; /* from which that was judged; zeroed if the file was not */
     struct MappedFile *predecessor;
 

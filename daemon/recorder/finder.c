@@ -21,15 +21,14 @@
 #define DELETED_SUFFIX " (deleted)"
 #define ANCESTORS_MAX 8
 #define DESCRIPTORS_MAX 1024
+#define DOUBTED_MAX 256
 #define HINTS_MAX (1U << 20)
 
 /* For this long, a path with the same build-id is taken to have the same symbols too. */
 #define TRUST_NSEC (20 * NSEC_PER_MSEC)
 
-/* A change can be this much later than its time stamp: by the longest tick of the kernel's clock,
- * or on a file system that keeps whole seconds, by FAT's two. */
-#define STAMP_LAG_NSEC ((int64_t)(10 * NSEC_PER_MSEC))
-#define COARSE_STAMP_LAG_NSEC ((int64_t)(2 * NSEC_PER_SEC))
+/* A file system that keeps whole seconds may keep only every second one, as FAT does. */
+#define COARSE_TICK_NSEC ((int64_t)(2 * NSEC_PER_SEC))
 
 /* Less than this is the noise of reading two clocks. */
 #define CLOCK_STEP_NSEC ((int64_t)NSEC_PER_MSEC)
@@ -49,9 +48,10 @@ typedef struct Search {
     const char *path;
     const FileIdentity *identity;
     uint32_t uid;
-    uint64_t key; /* a hash of those three */
-    uint32_t tid; /* that mapped the file... */
-    int64_t time; /* ...at this time */
+    uint64_t key;        /* a hash of those three */
+    uint32_t tid;        /* that mapped the file... */
+    int64_t time;        /* ...at this time */
+    uint32_t program_of; /* the pid that has just executed the file, or zero */
     bool is_deleted, is_data;
 } Search;
 
@@ -157,6 +157,7 @@ static MappedFile *find_memory(Finder *finder, const CleanRecord *record, const 
 
 static ClockReading read_clocks(const Finder *finder)
 {
+    struct timespec tick = { .tv_nsec = 10 * NSEC_PER_MSEC };
     ClockReading now;
 
     if (finder->read_clocks)
@@ -165,11 +166,13 @@ static ClockReading read_clocks(const Finder *finder)
     /* In this order, a delay between the two makes files seem newer, which is the safe side. */
     now.realtime = (int64_t)clock_nsec(CLOCK_REALTIME);
     now.monotonic = (int64_t)monotonic_nsec();
+    clock_getres(CLOCK_REALTIME_COARSE, &tick);
+    now.tick = timespec_nsec(tick);
     return now;
 }
 
-/* Returns the monotonic time. TIME is the current record's. */
-static int64_t follow_clocks(Finder *finder, int64_t time)
+/* TIME is the current record's. */
+static ClockReading follow_clocks(Finder *finder, int64_t time)
 {
     ClockReading now = read_clocks(finder);
     int64_t offset = now.realtime - now.monotonic;
@@ -180,21 +183,22 @@ static int64_t follow_clocks(Finder *finder, int64_t time)
         finder->step_nsec = now.monotonic;
     finder->lowest_offset = MIN(finder->lowest_offset, offset);
     finder->offset = offset;
-    return now.monotonic;
+    return now;
 }
 
 /* When a file last changed, by the records' clock. */
 typedef struct LastChange {
     int64_t latest;   /* it was not after this */
     bool is_recent;   /* another change now could leave the same time stamps */
-    bool is_modified; /* its contents are stamped later than the mapping */
+    bool is_later;    /* it is stamped later than the mapping */
+    bool is_modified; /* so are its contents */
 } LastChange;
 
 static LastChange find_last_change(const Search *search, const struct stat *status)
 {
     Finder *finder = search->finder;
-    int64_t now = follow_clocks(finder, search->time);
-    int64_t lag = status->st_ctim.tv_nsec == 0 ? COARSE_STAMP_LAG_NSEC : STAMP_LAG_NSEC;
+    ClockReading now = follow_clocks(finder, search->time);
+    int64_t lag = status->st_ctim.tv_nsec == 0 ? COARSE_TICK_NSEC : now.tick;
     int64_t changed = timespec_nsec(status->st_ctim);
     int64_t modified = MIN(timespec_nsec(status->st_mtim), changed);
 
@@ -202,8 +206,9 @@ static LastChange find_last_change(const Search *search, const struct stat *stat
     int64_t stamp = status->st_nlink == 0 ? modified : changed;
 
     /* A stamp in the future is from another clock, but the file is as it is from now on. */
-    return (LastChange){ .latest = MIN(stamp - finder->lowest_offset, now) + lag,
-                         .is_recent = llabs(stamp - finder->offset - now) < lag,
+    return (LastChange){ .latest = MIN(stamp - finder->lowest_offset, now.monotonic) + lag,
+                         .is_recent = llabs(stamp - finder->offset - now.monotonic) < lag,
+                         .is_later = stamp - finder->lowest_offset > search->time,
                          .is_modified = modified - finder->lowest_offset > search->time };
 }
 
@@ -302,8 +307,16 @@ static MappedFile *read_uncached(const Search *search, int handle, const struct 
 
     MappedFile *file = new_file(search, fd, status, change->latest);
     mapped_file_load(file);
-    if (!change->is_modified && is_still_running(search, status))
+    if (!change->is_modified && is_still_running(search, status)) {
         file->valid_from_nsec = 0;
+        return file;
+    }
+
+    /* Whatever maps the file after this moment has what was read. */
+    uint64_t now = (uint64_t)read_clocks(search->finder).monotonic;
+    file->valid_from_nsec = MIN(file->valid_from_nsec, now);
+    if (search->program_of && search->finder->doubted.n < DOUBTED_MAX)
+        map_put_pointer(&search->finder->doubted, search->program_of, mapped_file_ref(file));
     return file;
 }
 
@@ -321,8 +334,9 @@ static MappedFile *try_file(const Search *search, int path_fd)
         return NULL;
 
     LastChange change = find_last_change(search, &status);
-    if (change.is_recent ||
-        (change.latest > search->time && !change.is_modified && is_still_running(search, &status)))
+    bool may_be_unchanged =
+        !change.is_later || (!change.is_modified && is_still_running(search, &status));
+    if (change.is_recent || (change.latest > search->time && may_be_unchanged))
         return read_uncached(search, handle, &status, &change);
     return open_cached(search, handle, &status, change.latest);
 }
@@ -424,6 +438,11 @@ static MappedFile *find_file(Finder *finder, const CleanRecord *record, const ch
                       .time = (int64_t)record->time,
                       .is_deleted = streq(path + stem, DELETED_SUFFIX) };
 
+    /* An exec maps the program first. */
+    if (map_get(&finder->starting, record->pid))
+        search.program_of = record->pid;
+    map_remove(&finder->starting, record->pid);
+
     if (search.is_deleted)
         path[stem] = '\0';
     search.key = XXH3_64bits_withSeed(path, strlen(path),
@@ -435,6 +454,28 @@ static MappedFile *find_file(Finder *finder, const CleanRecord *record, const ch
         file->is_data = search.is_data && identity->build_id_size == 0;
     }
     return file;
+}
+
+/* A program that was still running when its file was known to be valid has been so all along. */
+static void follow_program(Finder *finder, const CleanRecord *record)
+{
+    MappedFile *file = map_get_pointer(&finder->doubted, record->pid);
+    bool is_from_kernel = record->type == CLEAN_SAMPLE || record->type == CLEAN_MMAP ||
+                          record->type == CLEAN_EXIT || record->type == CLEAN_EXEC;
+    bool has_ended = record->type == CLEAN_EXEC || record->type == CLEAN_FORGET ||
+                     (record->type == CLEAN_EXIT && record->pid == record->tid);
+
+    if (file && is_from_kernel && record->time >= file->valid_from_nsec)
+        file->valid_from_nsec = 0;
+    if (file && (has_ended || file->valid_from_nsec == 0)) {
+        map_remove(&finder->doubted, record->pid);
+        mapped_file_unref(file);
+    }
+
+    if (record->type == CLEAN_EXEC)
+        remember(&finder->starting, record->pid, true);
+    else if (has_ended)
+        map_remove(&finder->starting, record->pid);
 }
 
 void finder_start(Finder *finder)
@@ -453,6 +494,10 @@ void finder_done(Finder *finder)
         mapped_file_unref(cached->file);
         free(cached);
     }
+    MAP_FOREACH(entry, &finder->doubted)
+        mapped_file_unref(map_pointer(entry->value));
+    map_free(&finder->doubted);
+    map_free(&finder->starting);
     map_free(&finder->files);
     map_free(&finder->latest);
     map_free(&finder->parents);
@@ -462,6 +507,7 @@ MappedFile *finder_take(Finder *finder, const CleanView *view)
 {
     const CleanRecord *record = &view->record;
 
+    follow_program(finder, record);
     if (record->type == CLEAN_FORK && record->pid != record->parent.pid && record->parent.pid) {
         remember(&finder->parents, record->pid, record->parent.pid);
     } else if (record->type == CLEAN_FOUND_PROCESS && record->parent_pid) {

@@ -9,6 +9,7 @@
 /* One moment, in nanoseconds. Files are stamped by the first clock, and records by the second. */
 typedef struct ClockReading {
     int64_t realtime, monotonic;
+    int64_t tick; /* by which a file's time stamp can be early */
 } ClockReading;
 
 /* A zeroed one needs finder_start(). */
@@ -21,8 +22,10 @@ typedef struct Finder {
     int64_t lowest_offset; /* that was in force at any time since the current record */
     int64_t step_nsec;     /* when the real time was last seen to have stepped forward */
     Map files;             /* by a hash of path and version */
-    Map latest;  /* the last of those hashes that matched a path, an identity and a user */
-    Map parents; /* by pid */
+    Map latest;   /* the last of those hashes that matched a path, an identity and a user */
+    Map parents;  /* by pid */
+    Map starting; /* by pid: those that have yet to map their program after an exec */
+    Map doubted;  /* by pid: its program, if that was written within a tick of the exec */
     uint64_t uses;
 } Finder;
 

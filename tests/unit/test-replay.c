@@ -103,6 +103,7 @@ static void set_clocks(const Replay *replay, const char *name, int64_t changed, 
 {
     clocks.realtime = timespec_nsec(status_of(replay, name).st_ctim) + now - changed;
     clocks.monotonic = START_NSEC + now;
+    clocks.tick = 10 * MSEC;
 }
 
 static int set_up(void **state)
@@ -783,11 +784,23 @@ static void a_change_within_a_tick_of_its_time_stamp_is_allowed_for(void **state
 
     /* The stamp is 1 ms before the exec, but the write can have been after the sample. */
     run_at(replay, SHELL, 0);
-    replay->time += 3000 * NSEC_PER_MSEC;
-    add_sample(replay, SHELL, SHELL);
+    add_exit(replay, SHELL, SHELL);
+    run_at(replay, SHELL, 3000 * MSEC);
     restart_clocks(replay, 0);
     set_clocks(replay, "one", 0, 5000 * MSEC);
     assert_recorded(replay, UNNAMED FIRST);
+}
+
+static void a_program_that_outlives_that_tick_is_named_from_its_start(void **state)
+{
+    Replay *replay = *state;
+
+    run_at(replay, SHELL, 0);
+    replay->time += 3000 * NSEC_PER_MSEC;
+    add_exit(replay, SHELL, SHELL);
+    restart_clocks(replay, 0);
+    set_clocks(replay, "one", 0, 5000 * MSEC);
+    assert_recorded(replay, FIRST);
 }
 
 static void a_file_overwritten_before_it_is_read_lends_no_names(void **state)
@@ -872,7 +885,7 @@ static void a_program_that_still_runs_is_right_however_new_it_is(void **state)
 
     assert_int_equal(stat("/proc/self/exe", &status), 0);
     view.record.mmap.identity.inode = status.st_ino;
-    clocks = (ClockReading){ timespec_nsec(status.st_ctim), START_NSEC };
+    clocks = (ClockReading){ timespec_nsec(status.st_ctim), START_NSEC, 10 * MSEC };
     finder_start(&replay->finder);
 
     VECTOR_PUSH(&replay->files, finder_take(&replay->finder, &view));
@@ -901,6 +914,7 @@ int main(void)
         TEST(a_file_overwritten_before_it_is_found_names_only_later_runs),
         TEST(a_copy_that_keeps_its_times_is_no_older_for_that),
         TEST(a_change_within_a_tick_of_its_time_stamp_is_allowed_for),
+        TEST(a_program_that_outlives_that_tick_is_named_from_its_start),
         TEST(a_file_overwritten_before_it_is_read_lends_no_names),
         TEST(a_file_deleted_before_it_is_read_keeps_its_names),
         TEST(an_earlier_look_up_does_not_name_a_later_version),
