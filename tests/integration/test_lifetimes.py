@@ -155,6 +155,6 @@ def test_a_pid_is_read_in_the_callers_namespace(user):
 @pytest.mark.parametrize("command", ["record", "stat"])
 def test_a_recording_of_a_pid_ends_with_a_killed_client(user, command):
     client = user.spawn("profctl", command, "--pid", user.spawn("cat").pid)
-    wait_until(lambda: user.json("list"))
+    assert any("press Ctrl-C" in line for line in client.stderr)
     client.kill()
     wait_until(lambda: user.json("show")["state"] == "done")

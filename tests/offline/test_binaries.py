@@ -44,8 +44,8 @@ def names_at(profctl, program, offsets):
     for offset in offsets:
         data.sample(BASE + offset)
     take_in(profctl, data)
-    return [name for (name,) in profctl.sql("out",
-                                            "SELECT function FROM named_samples ORDER BY time")]
+    rows = profctl.sql("SELECT function FROM named_samples ORDER BY time", "out")
+    return [name for (name,) in rows]
 
 
 def functions_of(program):

@@ -71,7 +71,7 @@ def start(program, *events):
 
 
 def query(profctl, sql, recording="out"):
-    return profctl.sql(recording, sql)
+    return profctl.sql(sql, recording)
 
 
 def thread_names(profctl, recording="out"):
