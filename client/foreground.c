@@ -158,7 +158,7 @@ static int run_command(Foreground *foreground, Remote *remote, json_object *para
     }
     if (r < 0) {
         log_warning("running the command without a profile: %s", error->message);
-        output_remove(options->id_file, FILE_ID);
+        output_remove(options->id_file, OUTPUT_ID);
     }
 
     /* A new connection afterwards also finds a profd that has been restarted. */

@@ -26,7 +26,7 @@ bool output_is_written_in_place(const char *path)
            startswith(path, "/dev/fd/") || startswith(path, "/proc/self/fd/");
 }
 
-static FileKind identify(const char *head, size_t size)
+static OutputKind identify(const char *head, size_t size)
 {
     uint32_t application = 0;
 
@@ -35,25 +35,25 @@ static FileKind identify(const char *head, size_t size)
 
     size_t digits = strspn(head, "0123456789");
     if (size == 0)
-        return FILE_EMPTY;
+        return OUTPUT_EMPTY;
     if (streq(head, "SQLite format 3") && be32toh(application) == RECORDING_APPLICATION_ID)
-        return FILE_RECORDING;
+        return OUTPUT_RECORDING;
     if (startswith(head, "PERFILE2"))
-        return FILE_PERF_DATA;
+        return OUTPUT_PERF_DATA;
     if (startswith(head, ELFMAG) || startswith(head, "#!") || startswith(head, ARMAG))
-        return FILE_PROGRAM;
+        return OUTPUT_PROGRAM;
     if (digits > 0 && digits <= ID_DIGITS_MAX && digits + strspn(head + digits, "\r\n") == size)
-        return FILE_ID;
-    return FILE_OTHER;
+        return OUTPUT_ID;
+    return OUTPUT_OTHER;
 }
 
-static int check_kind(const char *path, FileKind kind, Error *error)
+static int check_kind(const char *path, OutputKind kind, Error *error)
 {
     static const char *const names[] = {
-        [FILE_RECORDING] = "a recording",
-        [FILE_PERF_DATA] = "a perf.data",
-        [FILE_ID] = "a recording's id",
-        [FILE_PROGRAM] = "a program or library",
+        [OUTPUT_RECORDING] = "a recording",
+        [OUTPUT_PERF_DATA] = "a perf.data",
+        [OUTPUT_ID] = "a recording's id",
+        [OUTPUT_PROGRAM] = "a program or library",
     };
     _cleanup_close_ int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     char head[HEAD_BYTES + 1] = {};
@@ -65,13 +65,13 @@ static int check_kind(const char *path, FileKind kind, Error *error)
     if (size < 0)
         return error_set_errno(error, "cannot write %s: %m", path);
 
-    FileKind found = identify(head, size);
-    if (found == FILE_EMPTY || found == kind || (found == FILE_ID && kind == FILE_OTHER))
+    OutputKind found = identify(head, size);
+    if (found == OUTPUT_EMPTY || found == kind || (found == OUTPUT_ID && kind == OUTPUT_OTHER))
         return 0;
     return error_set(error, -EINVAL,
                      "the output would replace %s, which is %s%s; remove it, or name another file",
-                     path, kind == FILE_OTHER ? "" : "not ",
-                     names[kind == FILE_OTHER ? found : kind]);
+                     path, kind == OUTPUT_OTHER ? "" : "not ",
+                     names[kind == OUTPUT_OTHER ? found : kind]);
 }
 
 /* Unlike realpath(), this also follows a link to a file that does not exist yet. */
@@ -147,7 +147,7 @@ static bool is_standard_output(const char *path)
     return !path || streq(path, "-");
 }
 
-int output_open_as(Output *output, const char *path, FileKind kind, Error *error)
+int output_open_as(Output *output, const char *path, OutputKind kind, Error *error)
 {
     if (is_standard_output(path)) {
         *output = (Output){ .stream = stdout, .path = must_strdup("standard output") };
@@ -173,7 +173,7 @@ int output_open_as(Output *output, const char *path, FileKind kind, Error *error
 
 int output_open(Output *output, const char *path, Error *error)
 {
-    return output_open_as(output, path, FILE_OTHER, error);
+    return output_open_as(output, path, OUTPUT_OTHER, error);
 }
 
 int output_commit(Output *output, Error *error)
@@ -210,7 +210,7 @@ void output_close(Output *output)
     *output = (Output){};
 }
 
-int output_check(const char *path, FileKind kind, Error *error)
+int output_check(const char *path, OutputKind kind, Error *error)
 {
     _cleanup_(output_close) Output output = {};
     struct stat status;
@@ -226,7 +226,7 @@ static bool is_replaced(const char *path)
     return !is_standard_output(path) && !output_is_written_in_place(path);
 }
 
-void output_remove(const char *path, FileKind kind)
+void output_remove(const char *path, OutputKind kind)
 {
     Error ignored;
 

@@ -6,27 +6,27 @@
 
 #include "common/base/error.h"
 
-typedef enum FileKind {
-    FILE_OTHER,
-    FILE_RECORDING,
-    FILE_PERF_DATA,
-    FILE_ID, /* one line with a recording's id */
-    FILE_PROGRAM,
-    FILE_EMPTY, /* or absent */
-} FileKind;
+typedef enum OutputKind {
+    OUTPUT_OTHER,
+    OUTPUT_RECORDING,
+    OUTPUT_PERF_DATA,
+    OUTPUT_ID, /* one line with a recording's id */
+    OUTPUT_PROGRAM,
+    OUTPUT_EMPTY, /* or absent */
+} OutputKind;
 
 /* A zeroed one is closed. */
 typedef struct Output {
     FILE *stream;
     char *temporary; /* the file behind `stream`; NULL for stdout, a pipe or a device */
     char *path;
-    FileKind kind;
+    OutputKind kind;
 } Output;
 
 /* PATH may be NULL or "-", for stdout. -EINVAL: it holds a file of another kind. */
-int output_open_as(Output *output, const char *path, FileKind kind, Error *error);
+int output_open_as(Output *output, const char *path, OutputKind kind, Error *error);
 
-/* The same, for FILE_OTHER. */
+/* The same, for OUTPUT_OTHER. */
 int output_open(Output *output, const char *path, Error *error);
 int output_commit(Output *output, Error *error);
 
@@ -34,11 +34,11 @@ int output_commit(Output *output, Error *error);
 void output_close(Output *output);
 
 /* Fails if an output could not be written to PATH now. Changes nothing. Takes NULL. */
-int output_check(const char *path, FileKind kind, Error *error);
+int output_check(const char *path, OutputKind kind, Error *error);
 
 /* Removes what an earlier run left at PATH, if an output of that kind could replace it. Takes
  * NULL. */
-void output_remove(const char *path, FileKind kind);
+void output_remove(const char *path, OutputKind kind);
 
 /* A pipe, a device, or a name for an open descriptor. */
 bool output_is_written_in_place(const char *path);

@@ -13,7 +13,7 @@
 typedef struct Format {
     const char *name;
     Exporter *write;
-    FileKind kind;
+    OutputKind kind;
     bool is_text, is_for_compiler, takes_kallsyms, takes_groups;
     bool is_of_addresses; /* and not of names; it may hold branch stacks */
 } Format;
@@ -23,8 +23,8 @@ static const Format formats[] = {
     { "html", export_html, .is_text = true, .takes_groups = true },
     { "pprof", .write = export_pprof, .takes_groups = true },
     { "sqlite", .write = export_sqlite },
-    { "profd", export_profd, FILE_RECORDING, .is_of_addresses = true },
-    { "perf", export_perf, FILE_PERF_DATA, .is_of_addresses = true, .takes_kallsyms = true },
+    { "profd", export_profd, OUTPUT_RECORDING, .is_of_addresses = true },
+    { "perf", export_perf, OUTPUT_PERF_DATA, .is_of_addresses = true, .takes_kallsyms = true },
     { "gcc", export_gcc, .is_of_addresses = true, .is_for_compiler = true },
     { "llvm", export_llvm, .is_text = true, .is_of_addresses = true, .is_for_compiler = true },
     { "bolt", export_bolt, .is_text = true, .is_of_addresses = true, .is_for_compiler = true },
@@ -45,7 +45,7 @@ static int check_options(const Format *format, const Options *options, Error *er
     if (options->fleet && !format->takes_groups && !format->is_for_compiler)
         return error_set(error, -EINVAL, "the %s format holds each sample, and a fleet only sums",
                          format->name);
-    if (format->kind == FILE_RECORDING && (options->event || options->off_cpu))
+    if (format->kind == OUTPUT_RECORDING && (options->event || options->off_cpu))
         return error_set(error, -EINVAL, "the %s format takes no --event or --off-cpu",
                          format->name);
     if (format->is_of_addresses && (options->inlined || options->functions.n > 0 || options->cpus))
@@ -64,7 +64,7 @@ static int export_as(const Format *format, const Options *options, Error *error)
     int r = check_options(format, options, error) ?: selection_make(options, &selection, error);
     if (r < 0)
         return r;
-    if (format->kind == FILE_RECORDING &&
+    if (format->kind == OUTPUT_RECORDING &&
         (sieve_splits_recordings(&selection.sieve) ||
          (options->arguments.n > 0 && (selection.sieve.since_usec || selection.sieve.until_usec))))
         return error_set(
@@ -75,7 +75,7 @@ static int export_as(const Format *format, const Options *options, Error *error)
     if (outputs_collide(options->output, options->kallsyms))
         return error_set(error, -EINVAL, "-o and --kallsyms name the same file");
 
-    return output_check(options->kallsyms, FILE_OTHER, error)
+    return output_check(options->kallsyms, OUTPUT_OTHER, error)
                ?: output_open_as(&output, options->output, format->kind, error)
                ?: format->write(options, &selection, &output, error)
                ?: output_commit(&output, error);

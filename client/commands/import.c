@@ -19,7 +19,7 @@ static int run(const Options *options, Error *error)
         return error_set(error, -EINVAL, "-o would replace %s", path);
 
     info_init(&info);
-    int r = output_open_as(&output, options->output, FILE_RECORDING, error)
+    int r = output_open_as(&output, options->output, OUTPUT_RECORDING, error)
                 ?: perf_import_file(path, options, output.temporary, &info, error)
                 ?: output_commit(&output, error);
     if (r < 0)

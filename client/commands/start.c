@@ -4,11 +4,11 @@
 #include "client/output.h"
 #include "client/wording.h"
 
-FileKind output_kind(const Options *options)
+OutputKind output_kind(const Options *options)
 {
     if (json_get_boolean(options->start, "counts"))
-        return FILE_OTHER;
-    return options->acts_as_perf ? FILE_PERF_DATA : FILE_RECORDING;
+        return OUTPUT_OTHER;
+    return options->acts_as_perf ? OUTPUT_PERF_DATA : OUTPUT_RECORDING;
 }
 
 void remove_stale_files(const Options *options, int code)
@@ -16,9 +16,9 @@ void remove_stale_files(const Options *options, int code)
     if (code == -EINVAL || code == -EEXIST || code == -ENOENT || code == -ESRCH)
         return;
 
-    output_remove(options->id_file, FILE_ID);
+    output_remove(options->id_file, OUTPUT_ID);
     /* Nothing tells stat's earlier text from a file that was named by mistake. */
-    if (output_kind(options) != FILE_OTHER)
+    if (output_kind(options) != OUTPUT_OTHER)
         output_remove(options->output, output_kind(options));
 }
 
@@ -29,7 +29,7 @@ void discard_recording(Remote *remote, const Options *options, uint64_t id)
 
     if (remote_call_id(remote, "Stop", format_id(id).text, &stopped, &ignored) == 0)
         remote_call_id(remote, "Delete", format_id(id).text, &deleted, &ignored);
-    output_remove(options->id_file, FILE_ID);
+    output_remove(options->id_file, OUTPUT_ID);
 }
 
 /* Better to learn it now than after an hour's build. */
@@ -38,7 +38,7 @@ static int check_outputs(const Options *options, Error *error)
     if (outputs_collide(options->output, options->id_file))
         return error_set(error, -EINVAL, "-o and --id-file name the same file");
     if (output_check(options->output, output_kind(options), error) < 0 ||
-        output_check(options->id_file, FILE_ID, error) < 0)
+        output_check(options->id_file, OUTPUT_ID, error) < 0)
         return -EEXIST;
     return 0;
 }
@@ -47,7 +47,7 @@ static int write_id_file(const char *path, uint64_t id, Error *error)
 {
     _cleanup_(output_close) Output output = {};
 
-    int r = output_open_as(&output, path, FILE_ID, error);
+    int r = output_open_as(&output, path, OUTPUT_ID, error);
     if (r < 0)
         return r;
 

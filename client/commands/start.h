@@ -6,7 +6,7 @@
 #include "client/remote.h"
 
 /* What -o is for. */
-FileKind output_kind(const Options *options);
+OutputKind output_kind(const Options *options);
 
 /* Starts a recording and writes the id file. A failure leaves no recording. -EEXIST: -o or the id
  * file is unusable. */

@@ -49,7 +49,7 @@ static int parse(int argc, char **argv, Request *request, Error *error)
         return error_set(error, -EINVAL, "unexpected argument '%s'", argv[optind]);
     if (r == 0 && is_same_file(request->output, request->profile))
         return error_set(error, -EINVAL, "the output would replace %s", request->profile);
-    return r ?: output_check(request->output, FILE_OTHER, error);
+    return r ?: output_check(request->output, OUTPUT_OTHER, error);
 }
 
 /* The newest that built a part of it: "GNU C17 12.2.0 -O2". Zero if none did. */
@@ -136,7 +136,7 @@ static int run(int argc, char **argv, Error *error)
         return r;
 
     log_warning("%s is not written: %s", request.output, error->message);
-    output_remove(request.output, FILE_OTHER);
+    output_remove(request.output, OUTPUT_OTHER);
     return 0;
 }
 
