@@ -126,18 +126,22 @@ int calltree_add_profile(CallTree *tree, Profile *profile, Error *error)
     return profile_result(profile, error);
 }
 
-void calltree_replace_functions(const CallTree *tree, const uint32_t *replacements, CallTree *ret)
+/* Builds the tree anew in its own array. No node's id grows, so none is overwritten unread. */
+void calltree_replace_functions(CallTree *tree, const uint32_t *replacements)
 {
-    _cleanup_free_ uint32_t *copies = must_calloc(tree->nodes.n, sizeof *copies);
+    size_t n = tree->nodes.n;
+    _cleanup_free_ uint32_t *new_ids = must_calloc(n, sizeof *new_ids);
 
-    *ret = (CallTree){};
-    VECTOR_PUSH(&ret->nodes, { .total = tree->nodes.items->total });
-    for (uint32_t id = 1; id < tree->nodes.n; id++) {
-        const CallNode *node = &tree->nodes.items[id];
+    map_clear(&tree->by_parent_and_function);
+    tree->nodes.n = 1;
+    tree->nodes.items->first_child = 0;
+    for (size_t id = 1; id < n; id++) {
+        CallNode old = tree->nodes.items[id];
 
-        copies[id] = extend(ret, copies[node->parent], replacements[node->function]);
-        amount_add(&ret->nodes.items[copies[id]].self, node->self);
-        amount_add(&ret->nodes.items[copies[id]].total, node->total);
+        new_ids[id] = extend(tree, new_ids[old.parent], replacements[old.function]);
+        amount_add(&tree->nodes.items[new_ids[id]].self, old.self);
+        if (new_ids[id] != new_ids[old.parent])
+            amount_add(&tree->nodes.items[new_ids[id]].total, old.total);
     }
 }
 

@@ -30,8 +30,8 @@ void calltree_done(CallTree *tree);
 /* Reads the whole profile, on top of what the tree has. */
 int calltree_add_profile(CallTree *tree, Profile *profile, Error *error);
 
-/* Copies a tree with each function F replaced by REPLACEMENTS[F], which can join its nodes. */
-void calltree_replace_functions(const CallTree *tree, const uint32_t *replacements, CallTree *ret);
+/* Replaces each function F by REPLACEMENTS[F], which can join nodes and renumber them. */
+void calltree_replace_functions(CallTree *tree, const uint32_t *replacements);
 
 /* From the functions that ran to their callers. Nodes whose total is below MIN_WEIGHT get no
  * children. */

@@ -16,11 +16,21 @@ static int compare_for_rounding(const void *left, const void *right)
     return COMPARE(a->leaf, b->leaf) ?: COMPARE(scramble(a->id), scramble(b->id));
 }
 
+/* Whether each portion's samples have the mean weight, so that there is nothing to round. */
+static bool are_all_average(const Amount *all, const Portions *portions)
+{
+    VECTOR_FOREACH(portion, portions)
+        if ((unsigned __int128)portion->amount.weight * all->samples !=
+            (unsigned __int128)portion->amount.samples * all->weight)
+            return false;
+    return true;
+}
+
 void rounding_apply(Rounding *rounding, Portions *portions)
 {
     const Amount *all = &rounding->all;
 
-    if (all->weight == 0) {
+    if (all->weight == 0 || are_all_average(all, portions)) {
         VECTOR_FOREACH(portion, portions)
             portion->count = portion->amount.samples;
         return;

@@ -108,32 +108,22 @@ static void print_stacks(const CallTree *tree, const Texts *words, bool in_usec,
     }
 }
 
-static int read_words(Profile *profile, Texts *words, CallTree *ret, Error *error)
-{
-    _cleanup_(calltree_done) CallTree tree = { .marks_waits = true };
-
-    int r = calltree_add_profile(&tree, profile, error);
-    if (r < 0)
-        return r;
-
-    _cleanup_free_ uint32_t *numbers = number_words(&profile->names, words);
-    calltree_replace_functions(&tree, numbers, ret);
-    calltree_sort(ret, compare_nodes, NULL);
-    return 0;
-}
-
 int export_folded(const Options *options, Selection *selection, Output *output, Error *error)
 {
-    _cleanup_(calltree_done) CallTree tree = {};
-    _cleanup_(texts_free) Texts words = {};
+    _cleanup_(calltree_done) CallTree tree = { .marks_waits = true };
     _cleanup_(profile_done) Profile profile = {};
+    _cleanup_(texts_free) Texts words = {};
 
     profile_init(&profile, selection);
-    int r = read_words(&profile, &words, &tree, error);
+    int r = calltree_add_profile(&tree, &profile, error);
     if (r < 0)
         return r;
 
+    _cleanup_free_ uint32_t *numbers = number_words(&profile.names, &words);
+    calltree_replace_functions(&tree, numbers);
+    calltree_sort(&tree, compare_nodes, NULL);
     print_stacks(&tree, &words, profile.has_waits, output->stream);
+
     if (profile.info.totals.samples == 0)
         log_warning("there are no samples to export");
     warn_about_quality(&profile.info);
