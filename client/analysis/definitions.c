@@ -84,7 +84,9 @@ static uint32_t find_owner(Definitions *definitions, uint32_t namesakes,
         const Definition *first = definitions_get(definitions, others->first);
 
         /* A global function has no file, but its parts, such as f.cold, are local and have one. */
-        if (first->has_symbol && (!*first->file || !*symbol->file))
+        bool is_part_of_first = !*first->file && !symbol->is_whole;
+        bool owns_first = !*symbol->file && !first->has_whole_symbol;
+        if (first->has_symbol && (is_part_of_first || owns_first))
             id = others->first;
     }
 
@@ -119,6 +121,7 @@ static uint32_t add_new_symbol(Definitions *definitions, uint32_t namesakes,
     if (!definition->has_symbol || !*symbol->file)
         set_file(definitions, id, symbol->file);
     definition->has_symbol = true;
+    definition->has_whole_symbol |= symbol->is_whole;
     map_put(&definitions->linker_names, map_key(id, symbol->linker_name), 1);
     return id;
 }

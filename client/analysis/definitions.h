@@ -15,6 +15,7 @@ typedef struct Definition {
     char *qualifier;    /* what sets it apart from its twins, or NULL; see definitions_qualify() */
 
     /* Private. */
+    bool has_whole_symbol;
     uint32_t next_without_source;
 } Definition;
 

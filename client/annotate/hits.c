@@ -4,11 +4,15 @@
 #include "client/analysis/tally.h"
 #include "common/base/log.h"
 
+/* For a branch stack of the mean weight. Counts are whole numbers. */
+#define COUNT_PER_TRACE 1000
+
 void hits_done(Hits *hits)
 {
     vector_free(&hits->hits);
     vector_free(&hits->bodies);
     counts_done(&hits->paths);
+    counts_done(&hits->weighted_paths);
     map_free(&hits->by_offset);
     map_free(&hits->body_by_start);
 }
@@ -164,8 +168,10 @@ static void add_samples(Hits *hits, Profile *profile)
 /* A branch counts only with the range that led to it, so that both ways are seen alike. */
 static void add_trace(Hits *hits, Profile *profile, const SegmentTrace *trace)
 {
+    uint64_t weight = MAX(trace->weight, 1);
     uint32_t start = trace->start;
 
+    amount_add(&hits->traces, (Amount){ .samples = 1, .weight = weight });
     for (uint32_t i = 0; i < trace->n_branches; i++) {
         const SegmentBranch *branch = &profile->segment.branches.items[trace->first_branch + i];
 
@@ -175,7 +181,8 @@ static void add_trace(Hits *hits, Profile *profile, const SegmentTrace *trace)
 
             if (from <= to) {
                 spans_add(&hits->paths.ranges, from, to, 1);
-                spans_add(&hits->paths.branches, to, to, 1);
+                spans_add(&hits->weighted_paths.ranges, from, to, weight);
+                spans_add(&hits->weighted_paths.branches, to, to, weight);
             }
         }
         start = branch->to;
@@ -214,16 +221,20 @@ int hits_read(Profile *profile, const char *pattern, Hits *ret, Error *error)
     VECTOR_SORT(&ret->hits, compare_hits);
     VECTOR_SORT(&ret->bodies, compare_bodies);
     counts_finish(&ret->paths, 1, 1);
+    counts_finish(&ret->weighted_paths, 1,
+                  COUNT_PER_TRACE * amount_share(ret->traces.samples, ret->traces));
     return profile_result(profile, error);
 }
 
-void hits_count_branch(const Hits *hits, uint64_t offset, uint64_t *ret_runs, uint64_t *ret_taken)
+BranchCounts hits_count_branch(const Hits *hits, uint64_t offset)
 {
-    const Spans *branches = &hits->paths.branches;
+    const Spans *branches = &hits->weighted_paths.branches;
     size_t after = VECTOR_UPPER_BOUND(branches, from, offset);
+    BranchCounts counts = { .runs = counts_at(&hits->paths, offset),
+                            .weight = counts_at(&hits->weighted_paths, offset) };
 
-    *ret_runs = counts_at(&hits->paths, offset);
-    *ret_taken = after > 0 && branches->items[after - 1].from == offset
-                     ? branches->items[after - 1].count
-                     : 0;
+    /* The ranges and the branch were rounded apart. */
+    if (after > 0 && branches->items[after - 1].from == offset)
+        counts.taken_weight = MIN(branches->items[after - 1].count, counts.weight);
+    return counts;
 }

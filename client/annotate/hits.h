@@ -21,17 +21,24 @@ typedef struct Hits {
     uint32_t function;
     Amount all; /* of the profile */
     Amounts amounts;
-    VECTOR(Hit) hits;    /* ascending */
-    VECTOR(Body) bodies; /* likewise */
-    Counts paths; /* from branch stacks: the branches taken, and the ranges that ran up to one */
+    VECTOR(Hit) hits;      /* ascending */
+    VECTOR(Body) bodies;   /* likewise */
+    Counts paths;          /* from branch stacks: the ranges that ran up to a taken branch */
+    Counts weighted_paths; /* those ranges and the branches, by their stacks' weights */
 
     /* Private. */
     Map by_offset, body_by_start;
+    Amount traces;
 } Hits;
 
 /* Reads the profile twice. */
 int hits_read(Profile *profile, const char *pattern, Hits *ret, Error *error);
 void hits_done(Hits *hits);
 
-/* How often the instruction at OFFSET was seen to run, and how often it then branched. */
-void hits_count_branch(const Hits *hits, uint64_t offset, uint64_t *ret_runs, uint64_t *ret_taken);
+/* What branch stacks have seen of one instruction. */
+typedef struct BranchCounts {
+    uint64_t runs;
+    uint64_t weight, taken_weight; /* of those runs, and of the ones in which it branched */
+} BranchCounts;
+
+BranchCounts hits_count_branch(const Hits *hits, uint64_t offset);

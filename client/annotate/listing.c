@@ -93,7 +93,7 @@ static void add_instruction(Maker *maker, const Instruction *instruction, const 
     for (size_t i = VECTOR_UPPER_BOUND(&hits->hits, offset, offset + instruction->size - 1);
          i > 0 && hits->hits.items[i - 1].offset >= offset; i--)
         add_cost(&listed.cost, &hits->hits.items[i - 1]);
-    hits_count_branch(hits, offset, &listed.runs, &listed.taken);
+    listed.branch = hits_count_branch(hits, offset);
     VECTOR_PUSH(&maker->listing->instructions, listed);
     add_line(maker, &(Hit){ .offset = offset });
 }

@@ -20,7 +20,7 @@ typedef struct ListedInstruction {
     Cost cost;
     CodePlace place; /* the innermost */
     bool is_conditional;
-    uint64_t runs, taken; /* in branch stacks */
+    BranchCounts branch;
 } ListedInstruction;
 
 typedef struct Listing {

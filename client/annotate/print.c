@@ -33,10 +33,12 @@ static json_object *instruction_to_json(const Names *names, const Hits *hits,
         json_set_text(json, "file", interner_text(&names->files, instruction->place.file));
         json_set_integer(json, "line", instruction->place.line);
     }
-    if (instruction->runs > 0)
-        json_set_integer(json, "runs", instruction->runs);
-    if (instruction->runs > 0 && instruction->is_conditional)
-        json_set_number(json, "taken", (double)instruction->taken / (double)instruction->runs);
+    if (instruction->branch.runs > 0)
+        json_set_integer(json, "runs", instruction->branch.runs);
+    if (instruction->branch.runs > 0 && instruction->is_conditional)
+        json_set_number(json, "taken",
+                        (double)instruction->branch.taken_weight /
+                            (double)instruction->branch.weight);
     return json;
 }
 
@@ -124,10 +126,11 @@ static void add_instruction(Table *table, const Names *names, const Hits *hits,
     add_cost(table, hits, instruction->cost);
     table_add(table, "%" PRIx64, instruction->address);
     if (hits->paths.ranges.n > 0)
-        table_add(table, "%s",
-                  instruction->is_conditional && instruction->runs >= RUNS_WORTH_TELLING
-                      ? format_share(instruction->taken, instruction->runs).text
-                      : "");
+        table_add(
+            table, "%s",
+            instruction->is_conditional && instruction->branch.runs >= RUNS_WORTH_TELLING
+                ? format_share(instruction->branch.taken_weight, instruction->branch.weight).text
+                : "");
     if (is_new_place && place->file)
         table_add(table, "%s:%u", basename(interner_text(&names->files, place->file)), place->line);
     else

@@ -110,7 +110,8 @@ def test_annotate_gives_each_line_and_instruction_its_share(profctl, program):
 
 
 def test_annotate_tells_how_often_a_branch_is_taken(profctl, program):
-    """Traces pass the function's first conditional branch 400 times, and take it 100 times."""
+    """Traces pass the function's first conditional branch 400 times. The 200 that take it have
+    a quarter of the weight."""
     recording = Recording()
     frame, thread = program.add_to(recording), recording.thread(recording.process("p"))
     code = program.instructions("step")
@@ -118,8 +119,8 @@ def test_annotate_tells_how_often_a_branch_is_taken(profctl, program):
     entry, later = program.address("step"), min(address for address in code if address > branch)
     call = frame(program.address("main")), frame(entry)
     recording.sample(thread, [frame(entry)])
-    recording.trace(thread, [call, (frame(branch), frame(entry))], frame(entry), 100)
-    recording.trace(thread, [call, (frame(later), frame(entry))], frame(entry), 300)
+    recording.trace(thread, [call, (frame(branch), frame(entry))], frame(entry), 200, weight=1000)
+    recording.trace(thread, [call, (frame(later), frame(entry))], frame(entry), 200, weight=3000)
 
     listing = profctl.json("annotate", "step", recording)
     assert next((one["runs"], one["taken"]) for one in listing["instructions"]

@@ -77,6 +77,11 @@ def test_several_bodies_of_one_function_share_a_row(profctl, symbols, name):
     assert profctl.rows(recording) == {name: 2}
 
 
+def test_a_static_cpp_function_is_not_the_global_one_of_its_name(profctl):
+    one, other = twins(("", 0x100, 3), name="_Z1fi"), twins(("b.c", 0x200, 1), name="_ZL1fi")
+    assert profctl.rows(one, other) == profctl.rows(other, one) == {"f(int)": 3, "f(int) (b.c)": 1}
+
+
 def test_functions_of_one_name_in_two_binaries_are_no_twins(profctl):
     one, other = twins(("a.c", 0x100, 3)), twins(("b.c", 0x200, 1), build_id="02")
     assert profctl.folded(one, other) == {"p;caller0;helper": 4}
@@ -113,10 +118,9 @@ def test_diff_matches_a_compilers_copy_with_the_function_of_its_file(profctl):
 
 
 def test_diff_takes_a_global_function_and_its_local_part_for_one(profctl):
-    recording = twins(("", 0x100, 3))
-    cold = recording.binaries[0].symbol("helper.cold", 0x80, 8, "a.c")
-    recording.sample(recording.threads[0], [cold])
-    assert compared(profctl, recording, recording) == {"helper": (4, 4)}
+    whole, part = twins(("", 0x100, 3)), twins(("a.c", 0x80, 1), name="helper.cold")
+    assert compared(profctl, whole, part) == {"helper": (3, 1)}
+    assert compared(profctl, part, whole) == {"helper": (1, 3)}
 
 
 def test_the_gate_sees_one_twin_grow_while_the_other_shrinks(profctl):
