@@ -23,7 +23,7 @@ def test_sorting_grouping_and_drilling_down(user, tmux):
     target = user.spawn("sh", "-c", "while :; do causes callers; done > /dev/null")
     tmux("new", "-d", "-x", 100, "-y", 24,
          f"profctl top -p {target.pid} --interval 0.2; echo ended with $?; sleep 600")
-    screen(r"Function\n +[5-9]\d\.\d+% .* causes +shared$")
+    screen(r"Function\n +[6-9]\d\.\d+% .* causes +shared$")
     tmux("send", "Enter")
     screen(r"self: shared\n.*\n caller .* often\n caller .* seldom$")
     tmux("send", "Down", "Enter")
