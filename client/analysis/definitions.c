@@ -129,7 +129,9 @@ static uint32_t add_new_symbol(Definitions *definitions, uint32_t namesakes,
 uint32_t definitions_add_symbol(Definitions *definitions, uint32_t namesakes,
                                 const DefiningSymbol *symbol)
 {
-    uint64_t key = ((uint64_t)symbol->linker_name << OFFSET_BITS) ^ symbol->start;
+    /* The kernel's functions have no start, and a number in place of a file. */
+    uint64_t place = symbol->start ?: intern(&definitions->paths, 0, symbol->file);
+    uint64_t key = ((uint64_t)symbol->linker_name << OFFSET_BITS) ^ place;
     uint32_t id = (uint32_t)map_get(&definitions->by_symbol, key);
 
     if (!id) {

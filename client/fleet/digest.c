@@ -155,7 +155,12 @@ static Spot add_frame(Digest *digest, const Segment *segment, const SegmentFrame
                                : (SegmentSymbol){ .start = segment_frame_offset(segment, frame) };
     uint64_t binary = digest->binaries.items[frame->binary - 1];
     const char *name = is_named ? segment_symbol_name(segment, &symbol) : "";
-    Spot spot = { schema_symbol_key(binary, symbol.start, name),
+
+    /* The kernel's functions have no start, so only their numbers tell those of one name apart. */
+    uint64_t scope = symbol.start == 0 && symbol.file
+                         ? schema_symbol_key(binary, 0, segment_symbol_file(segment, &symbol))
+                         : binary;
+    Spot spot = { schema_symbol_key(scope, symbol.start, name),
                   is_named ? (uint32_t)frame->offset : 0 };
 
     if (!map_get(&digest->sent_symbols, spot.symbol)) {

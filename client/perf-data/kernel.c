@@ -88,6 +88,7 @@ static void add_names(PerfKernel *kernel, const KernelSymbols *names, uint64_t s
 
         if (*owner && (shift || !with_modules))
             continue;
+        symbol.rank = from->rank;
         symbol.name = add_string(kernel, names->strings + from->name);
         symbol.module = add_string(kernel, owner);
         VECTOR_PUSH(&kernel->symbols, symbol);

@@ -431,7 +431,8 @@ void builder_add(Builder *builder, const CleanView *view, MappedFile *file)
     } else if (record->type == CLEAN_TRACE) {
         add_trace(builder, view, time);
     } else if (record->type == CLEAN_KERNEL_SYMBOL) {
-        tree_define_kernel_symbol(&builder->tree, view->module, view->name, record->symbol_size);
+        tree_define_kernel_symbol(&builder->tree, view->module, view->name, record->symbol_size,
+                                  record->symbol_rank);
     } else if (record->type == CLEAN_PROGRESS) {
         take_progress(&builder->info->totals, &record->progress);
         add_rates(builder, &record->progress, time);

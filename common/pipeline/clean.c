@@ -35,6 +35,7 @@ static uint32_t announce_symbol(Cleaner *cleaner, const KernelSymbol *symbol)
 
     CleanRecord record = { .type = CLEAN_KERNEL_SYMBOL };
     record.symbol_size = symbol->size;
+    record.symbol_rank = symbol->rank;
     size_t position = clean_record_begin(&cleaner->out, &record);
     buffer_append_string(&cleaner->out, cleaner->symbols.strings + symbol->module);
     buffer_append_string(&cleaner->out, cleaner->symbols.strings + symbol->name);

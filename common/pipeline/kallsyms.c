@@ -1,6 +1,9 @@
 #include "common/pipeline/kallsyms.h"
 
+#include <xxhash.h>
+
 #include "common/base/cursor.h"
+#include "common/base/map.h"
 #include "common/unwind/arch.h"
 
 #define SYMBOL_SIZE_MAX (256 * KIB)
@@ -64,6 +67,26 @@ static void drop_aliases_and_measure(SymbolVector *symbols)
     symbols->n = kept;
 }
 
+/* kallsyms does not name the files of static functions, and a recording may hold no address. */
+static void rank_namesakes(SymbolVector *symbols, const char *strings)
+{
+    _cleanup_(map_free) Map latest = {};
+
+    VECTOR_FOREACH(symbol, symbols) {
+        const char *module = strings + symbol->module, *name = strings + symbol->name;
+        uint64_t key =
+            XXH3_64bits_withSeed(name, strlen(name), XXH3_64bits(module, strlen(module)));
+        KernelSymbol *earlier = map_get_pointer(&latest, key);
+
+        symbol->rank = 0;
+        if (earlier) {
+            earlier->rank = MAX(earlier->rank, 1);
+            symbol->rank = earlier->rank + 1;
+        }
+        map_put_pointer(&latest, key, symbol);
+    }
+}
+
 int kallsyms_pack(char *text, Buffer *out)
 {
     _cleanup_vector_ SymbolVector symbols = {};
@@ -76,6 +99,7 @@ int kallsyms_pack(char *text, Buffer *out)
 
     VECTOR_SORT(&symbols, compare_symbols);
     drop_aliases_and_measure(&symbols);
+    rank_namesakes(&symbols, (const char *)strings.items);
 
     uint64_t n = symbols.n;
     buffer_append(out, &n, sizeof n);

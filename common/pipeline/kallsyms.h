@@ -8,7 +8,10 @@ typedef struct KernelSymbol {
     uint64_t address;
     uint32_t size;
     uint32_t name, module; /* offsets in `strings`; the kernel's own module is "" */
-    uint32_t order;
+    union {
+        uint32_t order; /* in the text, while that is packed */
+        uint32_t rank;  /* among its module's functions of that name, from 1; zero if it is alone */
+    };
 } KernelSymbol;
 
 /* A zeroed table is empty. */

@@ -126,7 +126,9 @@ typedef struct CleanRecord {
         struct {
             uint32_t event, is_unsupported;
         } problem;
-        uint64_t symbol_size;
+        struct {
+            uint32_t symbol_size, symbol_rank; /* as in a KernelSymbol */
+        };
         uint32_t arguments_size, chunk;
     };
 } CleanRecord;

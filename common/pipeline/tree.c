@@ -160,9 +160,11 @@ static uint32_t store_module(StackTree *tree, const char *module)
     return store_binary(tree, BINARY_KIND_KERNEL, *module ? module : "[kernel]", NULL);
 }
 
-void tree_define_kernel_symbol(StackTree *tree, const char *module, const char *name, uint64_t size)
+void tree_define_kernel_symbol(StackTree *tree, const char *module, const char *name, uint64_t size,
+                               uint32_t rank)
 {
-    VECTOR_PUSH(&tree->kernel_symbols, { store_module(tree, module), size, must_strdup(name) });
+    VECTOR_PUSH(&tree->kernel_symbols,
+                { store_module(tree, module), size, must_strdup(name), rank });
 }
 
 const char *tree_kernel_name(const StackTree *tree, KernelFrame frame)
@@ -182,8 +184,11 @@ uint32_t tree_kernel_frame(StackTree *tree, KernelFrame frame)
 
     if (!id && frame.symbol) {
         const NamedKernelSymbol *named = &tree->kernel_symbols.items[frame.symbol - 1];
-        uint32_t symbol = store_symbol(tree, place_key(true, frame.symbol, 0), named->binary,
-                                       &(Symbol){ .size = named->size, .name = named->name });
+        _cleanup_free_ char *rank = named->rank ? must_asprintf("#%u", named->rank) : NULL;
+        Symbol stored = { .size = named->size, .name = named->name, .file = rank };
+
+        uint32_t symbol =
+            store_symbol(tree, place_key(true, frame.symbol, 0), named->binary, &stored);
         id = add_frame(tree, key, (SegmentFrame){ named->binary, symbol, frame.offset });
     } else if (!id) {
         id = add_frame(tree, key, (SegmentFrame){ store_module(tree, ""), 0, 0 });

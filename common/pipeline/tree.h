@@ -10,6 +10,7 @@ typedef struct NamedKernelSymbol {
     uint32_t binary;
     uint64_t size;
     char *name;
+    uint32_t rank; /* as in a KernelSymbol. It is stored in place of a source file. */
 } NamedKernelSymbol;
 
 typedef struct StackTree {
@@ -27,8 +28,8 @@ typedef struct StackTree {
 
 void tree_done(StackTree *tree);
 
-void tree_define_kernel_symbol(StackTree *tree, const char *module, const char *name,
-                               uint64_t size);
+void tree_define_kernel_symbol(StackTree *tree, const char *module, const char *name, uint64_t size,
+                               uint32_t rank);
 
 /* "" if it has none. */
 const char *tree_kernel_name(const StackTree *tree, KernelFrame frame);

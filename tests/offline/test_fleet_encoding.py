@@ -7,7 +7,7 @@ import pytest
 
 from fleet_recordings import random_recording
 from mock_clickhouse import NO_UID, SCHEMA_1, MockClickHouse, Refusal, xxh3
-from recordings import MSEC, STARTED_USEC, TRUNCATED, Recording
+from recordings import MSEC, STARTED_USEC, TRUNCATED, Recording, Symbol
 
 DAY_USEC = 86400 * 10 ** 6
 
@@ -274,8 +274,11 @@ def test_static_functions_of_one_name_stay_apart(profctl, fleet):
     thread, program = recording.find_thread("prog"), recording.find_binary("prog")
     for file, n in ("a.c", 3), ("b.c", 1):
         recording.sample(thread, [program.symbol("helper", file=file)], n)
+    for rank, n in ("#1", 5), ("#2", 2):
+        recording.sample(thread, [Symbol(recording.find_binary("kernel"), "show", 0, 64, rank)], n)
     profctl("push", fleet.option, recording)
-    assert profctl.rows(fleet.option) == {"helper (a.c)": 3, "helper (b.c)": 1}
+    assert profctl.rows(fleet.option) == {
+        "helper (a.c)": 3, "helper (b.c)": 1, "show (#1)": 5, "show (#2)": 2}
 
 
 def test_a_renamed_threads_samples_stay_with_the_name_at_the_time(profctl, fleet):

@@ -62,6 +62,21 @@ static void kernel_symbols_end_where_their_module_does(void **state)
     assert_null(kallsyms_find(&symbols, MODULE - 1));
 }
 
+static void kernel_functions_of_one_name_are_ranked_within_their_module(void **state)
+{
+    char text[] = "ffffffff9a400200 t show\nffffffff9a400000 t show\nffffffff9a400100 t alone\n"
+                  "ffffffffc0100000 t show\t[demo]\n";
+    _cleanup_vector_ Buffer packed = {};
+    KernelSymbols symbols = {};
+
+    assert_int_equal(kallsyms_pack(text, &packed), 0);
+    assert_int_equal(kallsyms_view(packed.items, packed.n, &symbols), 0);
+    assert_int_equal(kallsyms_find(&symbols, KERNEL)->rank, 1);
+    assert_int_equal(kallsyms_find(&symbols, KERNEL + 0x100)->rank, 0);
+    assert_int_equal(kallsyms_find(&symbols, KERNEL + 0x200)->rank, 2);
+    assert_int_equal(kallsyms_find(&symbols, MODULE)->rank, 0);
+}
+
 static void no_kernel_address_passes_the_cleaner(void **state)
 {
     const uint64_t pool[] = {
@@ -211,6 +226,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_address_space_agrees_with_a_page_table),
         cmocka_unit_test(kernel_symbols_end_where_their_module_does),
+        cmocka_unit_test(kernel_functions_of_one_name_are_ranked_within_their_module),
         cmocka_unit_test(no_kernel_address_passes_the_cleaner),
         cmocka_unit_test(a_ring_returns_records_whole_across_its_end),
         cmocka_unit_test(a_setuid_exec_hides_every_thread),
