@@ -247,14 +247,3 @@ bool outputs_collide(const char *path, const char *other)
     return streq(basename(first), basename(second)) &&
            is_same_file(first_directory, second_directory);
 }
-
-int output_protect_elf(const char *path, Error *error)
-{
-    _cleanup_close_ int fd =
-        !path || output_is_written_in_place(path) ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-    char magic[SELFMAG];
-
-    if (fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0)
-        return error_set(error, -EINVAL, "the output would replace the ELF file %s", path);
-    return 0;
-}

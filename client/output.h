@@ -45,6 +45,3 @@ bool output_is_written_in_place(const char *path);
 
 /* Whether two outputs would end up as one file. Takes NULL. */
 bool outputs_collide(const char *path, const char *other);
-
-/* Guards against a slip on the command line. Takes NULL. */
-int output_protect_elf(const char *path, Error *error);

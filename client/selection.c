@@ -7,6 +7,7 @@
 #include "client/wording.h"
 #include "common/base/cgroup-name.h"
 #include "common/base/clock.h"
+#include "common/base/credentials.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/parse.h"
@@ -36,7 +37,7 @@ static void add_listed(const RecordingInfo *info, void *userdata)
 
     uint64_t start = MAX(info->started_usec, selection->sieve.since_usec);
     uint64_t end =
-        MIN(info->ended_usec ?: realtime_usec(), selection->sieve.until_usec ?: UINT64_MAX);
+        MIN(info->started_usec + info_length_usec(info), selection->sieve.until_usec ?: UINT64_MAX);
     selection->first_usec = MIN(selection->first_usec ?: start, start);
     selection->covered_usec += end - MIN(end, start);
 }
@@ -261,11 +262,16 @@ static int open_file(const Source *source, Error *error)
 {
     int fd = open(source->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
-    if (fd < 0 && errno == ENOENT && !strchr(source->name, '/'))
-        return error_set(error, -ENOENT,
-                         "'%s' not found: a recording is an id, 'last' or the path of a file",
-                         source->name);
-    return fd < 0 ? error_set_errno(error, "cannot open %s: %m", source->name) : fd;
+    if (fd >= 0)
+        return fd;
+
+    /* It may be a fleet's URL in the wrong place. */
+    int r = negative_errno();
+    _cleanup_free_ char *name = mask_credentials(source->name);
+    if (r == -ENOENT && !strchr(name, '/'))
+        return error_set(
+            error, r, "'%s' not found: a recording is an id, 'last' or the path of a file", name);
+    return error_set(error, r, "cannot open %s: %m", name);
 }
 
 int selection_open(Selection *selection, const Source *source, RecordingReader **ret, Error *error)
@@ -336,15 +342,6 @@ int selection_copy(Selection *selection, const Source *source, Output *output, E
 
     r = reader_copy(reader, output->stream);
     return r < 0 ? error_set(error, r, "cannot write %s: %m", output->path) : 0;
-}
-
-int selection_protect(const Selection *selection, const char *output, Error *error)
-{
-    VECTOR_FOREACH(source, &selection->sources)
-        if (source->is_file && is_same_file(output, source->name))
-            return error_set(error, -EINVAL, "the output would replace the recording %s",
-                             source->name);
-    return output_protect_elf(output, error);
 }
 
 int selection_refuse_files(const Selection *selection, Error *error)

@@ -55,8 +55,5 @@ bool selection_skip_deleted(Selection *selection, Source *source, int code);
 /* Puts the source's name ahead of the message, and returns CODE. */
 int source_blame(const Source *source, int code, Error *error);
 
-/* Refuses an output that would replace one of its files, or a program. Takes NULL. */
-int selection_protect(const Selection *selection, const char *output, Error *error);
-
 /* For the commands that act on profd's own recordings. */
 int selection_refuse_files(const Selection *selection, Error *error);

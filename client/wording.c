@@ -186,13 +186,6 @@ char *format_totals(const RecordingInfo *info)
                          totals_lost(totals), traces.text, idle.text, waits.text);
 }
 
-uint64_t recording_usec(const RecordingInfo *info)
-{
-    uint64_t end = info->ended_usec ?: realtime_usec();
-
-    return end - MIN(end, info->started_usec);
-}
-
 void warn_about_loss(const RecordingInfo *info)
 {
     const RecordingTotals *totals = &info->totals;
@@ -245,9 +238,11 @@ void warn_about_loss(const RecordingInfo *info)
                     "events or other profilers held too many; split any group",
                     totals->starved_events, plural(totals->starved_events));
     if (totals->missed_binaries > 0)
-        log_warning("%" PRIu64 " sampled file%s had gone or could not be read, so some frames "
-                    "have no names",
-                    totals->missed_binaries, plural(totals->missed_binaries));
+        log_warning(
+            "%" PRIu64
+            " sampled file%s had gone, had been overwritten or could not be read, so some frames "
+            "have no names",
+            totals->missed_binaries, plural(totals->missed_binaries));
 }
 
 static void warn_about_shares(const RecordingInfo *info)

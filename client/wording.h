@@ -38,9 +38,6 @@ char *format_totals(const RecordingInfo *info);
 /* One that was imported does not. */
 bool knows_cpu_time(const RecordingInfo *info);
 
-/* How long it ran, or has so far. */
-uint64_t recording_usec(const RecordingInfo *info);
-
 /* Warns on stderr of whatever makes the profile less than whole. */
 void warn_about_quality(const RecordingInfo *info);
 /* Only of samples that are missing. */

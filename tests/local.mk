@@ -71,7 +71,7 @@ TESTS += tests/offline.sh tests/integration.sh
 AM_TESTS_ENVIRONMENT = export PROFD_BUILD_DIR='$(abs_top_builddir)';
 
 EXTRA_DIST += tests/pytest.ini tests/conftest.py tests/integration.sh tests/all.sh \
-	tests/installed.sh tests/lint.sh tests/offline.sh \
+	tests/installed.sh tests/lint.sh tests/offline.sh tests/results.py tests/allowed-skips \
 	tests/unit/made-up-elf.h tests/unit/unit.h tests/fuzz/fuzz.h tests/fuzz/test_fuzz.py \
 	tests/bench tests/fixtures tests/guest tests/integration tests/offline tests/programs
 

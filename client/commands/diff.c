@@ -142,9 +142,7 @@ static int write_page(const Options *options, const Comparison *comparison, Prof
 {
     _cleanup_(output_close) Output output = {};
 
-    return selection_protect(before, options->output, error)
-               ?: selection_protect(after, options->output, error)
-               ?: output_open(&output, options->output, error)
+    return output_open(&output, options->output, error)
                ?: page_write_comparison(comparison, profile, before, after, output.stream, error)
                ?: output_commit(&output, error);
 }

@@ -29,7 +29,7 @@ static void add_row(const RecordingInfo *info, void *userdata)
     table_add(table, "%s", format_user(info->owner).text);
     table_add(table, "%s%s", recording_state_name(info->state), info->is_pinned ? ",pinned" : "");
     table_add(table, "%s", format_moment(info->started_usec).text);
-    table_add(table, "%s", format_duration(recording_usec(info)).text);
+    table_add(table, "%s", format_duration(info_length_usec(info)).text);
     table_add(table, "%s", info->counts ? "counts" : format_id(info->totals.samples).text);
     table_add(table, "%s", format_size(info->bytes).text);
     table_add(table, "%s", *labels ? labels : "-");

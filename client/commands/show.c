@@ -28,7 +28,7 @@ static void add_origin(Table *table, const RecordingInfo *info)
     if (*labels)
         TABLE_ADD_PAIR(table, "Labels", "%s", labels);
     TABLE_ADD_PAIR(table, "Started", "%s", format_moment(info->started_usec).text);
-    TABLE_ADD_PAIR(table, "Length", "%s", format_duration(recording_usec(info)).text);
+    TABLE_ADD_PAIR(table, "Length", "%s", format_duration(info_length_usec(info)).text);
     if (*info->host)
         TABLE_ADD_PAIR(table, "Host", "%s, Linux %s, %s", info->host, info->kernel,
                        info->architecture);

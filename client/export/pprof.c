@@ -309,7 +309,7 @@ static void put_description(Writer *writer)
     put(writer, MESSAGE(Profile, profile, .n_sample_type = 2,
                         .sample_type = (Pprof__ValueType *[]){ samples, weight },
                         .time_nanos = (int64_t)(info->started_usec * NSEC_PER_USEC),
-                        .duration_nanos = (int64_t)(recording_usec(info) * NSEC_PER_USEC),
+                        .duration_nanos = (int64_t)(info_length_usec(info) * NSEC_PER_USEC),
                         .period_type = weight, .period = (int64_t)period, .n_comment = 1,
                         .comment = &comment, .default_sample_type = type));
 }

@@ -124,8 +124,13 @@ static void take_event_names(PerfFacts *facts, Cursor *cursor)
 
 static void take_command(RecordingInfo *info, Cursor *cursor)
 {
-    for (uint32_t n = cursor_u32(cursor); n > 0 && json_length(info->command) < WORDS_MAX; n--)
-        json_append(info->command, json_new_text(take_text(cursor)));
+    _cleanup_json_ json_object *words = json_new_array();
+
+    for (uint32_t n = cursor_u32(cursor); n > 0 && json_length(words) < WORDS_MAX; n--)
+        json_append(words, json_new_text(take_text(cursor)));
+
+    json_object_put(info->command);
+    info->command = command_mask(words);
 }
 
 static int take_feature(PerfFacts *facts, uint64_t feature, Cursor cursor, Error *error)

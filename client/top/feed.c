@@ -36,6 +36,8 @@ static int start_part(Feed *feed, Error *error)
 
     info_done(&feed->info);
     feed->info = info;
+    feed->first_usec = MIN(feed->first_usec, info.started_usec);
+    feed->part_start_nsec = monotonic_nsec();
     closep(&feed->files[1]);
     feed->files[1] = TAKE_FD(feed->files[0]);
     return 0;
@@ -51,13 +53,12 @@ int feed_start(const Options *options, Feed *ret, Error *error)
 {
     *ret = (Feed){ .window_usec = options->window_usec ?: DEFAULT_WINDOW_USEC,
                    .options = options,
-                   .files = { -1, -1 } };
+                   .files = { -1, -1 },
+                   .first_usec = UINT64_MAX };
 
     int r = selection_begin(options, &ret->selection, error);
     ret->selection.remote.timeout_seconds = TIMEOUT_SECONDS;
-    r = r ?: start_part(ret, error);
-    ret->first_usec = ret->info.started_usec;
-    return r;
+    return r ?: start_part(ret, error);
 }
 
 void feed_done(Feed *feed)
@@ -92,7 +93,6 @@ static int fetch_part(Feed *feed, bool stops, Error *error)
     closep(&feed->files[0]);
     feed->files[0] = TAKE_FD(fd);
     feed->has_ended = !stops && fetched.state != RECORDING_RUNNING;
-    feed->info.ended_usec = fetched.ended_usec;
     return 0;
 }
 
@@ -114,9 +114,8 @@ static int select_window(Feed *feed, Error *error)
     if (r < 0)
         return r;
 
-    uint64_t end = newest->info.ended_usec
-                       ?: MAX(newest->info.started_usec + reader_last_time(newest),
-                              realtime_usec() - USEC_PER_SEC);
+    uint64_t end =
+        newest->info.started_usec + MAX(reader_last_time(newest), info_length_usec(&newest->info));
     selection->sieve.since_usec = MAX(end - MIN(end, feed->window_usec), feed->first_usec);
     feed->covered_usec = end - MIN(end, selection->sieve.since_usec);
     return 0;
@@ -124,7 +123,7 @@ static int select_window(Feed *feed, Error *error)
 
 int feed_refresh(Feed *feed, Error *error)
 {
-    bool is_full = recording_usec(&feed->info) >= part_usec(feed);
+    bool is_full = usec_since(feed->part_start_nsec) >= part_usec(feed);
 
     int r = fetch_part(feed, is_full, error);
     if (r == 0 && is_full) {

@@ -15,8 +15,9 @@ typedef struct Feed {
 
     /* Private. */
     const Options *options;
-    int files[FEED_PARTS]; /* the newest first; -1 for none */
-    uint64_t first_usec;
+    int files[FEED_PARTS];    /* the newest first; -1 for none */
+    uint64_t first_usec;      /* the earliest start of a recording, on the wall clock */
+    uint64_t part_start_nsec; /* that of the newest, on the monotonic clock */
 } Feed;
 
 /* *RET needs feed_done() even after a failure. */

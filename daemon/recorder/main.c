@@ -108,6 +108,7 @@ static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *wr
         if (r > 0)
             end = add_batch(builder, arena, batch) ?: end;
     } while (r != 0);
+    intake_free(intake);
 
     info->state = end ? RECORDING_DONE : RECORDING_INTERRUPTED;
     end = MAX(end ?: monotonic_nsec(), job->start_nsec);

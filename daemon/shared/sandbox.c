@@ -70,6 +70,7 @@ static const Allowance sampler[] = {
 
 static const Allowance recorder[] = {
     ALLOW(access),
+    ALLOW(clock_getres),
     ALLOW(faccessat),
     ALLOW(fchmod),
     ALLOW(fchown),

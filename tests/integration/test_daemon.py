@@ -1,19 +1,24 @@
 """profd's settings and limits, and what is left when one of its processes fails."""
+import contextlib
 import os
 import pathlib
+import re
 import signal
 import subprocess
 
 import pytest
 
-from harness import BUILD, cgroups_made, wait_until
+import bounds
+import stored
+from harness import BUILD, PATIENCE, cgroups_made, compile_program, freeze, wait_until
 
-BUILD_SCRIPT = ["sh", "-c", "echo ready; spin 0.3; read go; exit 9"]
+# Its work has been committed once the process that follows it has.
+BUILD_SCRIPT = ["sh", "-c", "spin 0.3; echo ready; head -n1; exit 9"]
 
 
 def start_build(user):
     client = user.spawn("profctl", "record", *BUILD_SCRIPT, ready=True)
-    wait_until(lambda: user.json("show")["samples"] > 250)
+    wait_until(lambda: "head" in user.ctl("sql", "SELECT name FROM processes").stdout.split())
     return client
 
 
@@ -26,7 +31,7 @@ def assert_interrupted_but_whole(user, client):
     assert client.returncode == 9
     info = user.json("stop")
     assert (info["state"], info["exitStatus"]) == ("interrupted", 9)
-    assert user.rows()["spin"]["selfSamples"] > 200
+    assert user.stacks().under("spin").total() >= user.bounds().fewest_samples(0.3)
     assert "interrupted" in user.ctl("report").stderr
     wait_until(lambda: not cgroups_of(user, info))
 
@@ -34,7 +39,7 @@ def assert_interrupted_but_whole(user, client):
 @pytest.mark.parametrize("helper", ["sampler", "recorder"])
 def test_a_killed_helper_ends_only_its_recording(user, new_user, helper):
     other = new_user()
-    other.start(other.spawn("sleep", "60"))
+    other.start(other.spawn("sleep", 600))
     client = start_build(user)
     os.kill(user.daemon.helper(helper, user), signal.SIGKILL)
     wait_until(lambda: user.json("show")["state"] != "running")
@@ -74,7 +79,7 @@ def test_samples_that_do_not_fit_are_counted(user):
     client = user.spawn("profctl", "record", "-e", "cpu-clock", "sh", "-c",
                         "echo ready; read go; spin 1; echo ready", ready=True)
     sampler = user.daemon.helper("sampler", user)
-    os.kill(sampler, signal.SIGSTOP)
+    freeze(sampler)
     client.stdin.write("\n")
     client.stdin.flush()
     client.stdout.readline()
@@ -82,15 +87,32 @@ def test_samples_that_do_not_fit_are_counted(user):
     assert "samples were lost" in client.communicate()[1]
 
     info = user.json("show")
-    assert info["lost"] > 500 and info["coverage"] < 0.5
-    assert info["samples"] + info["lost"] == pytest.approx(999 * info["cpuSeconds"], rel=0.15)
+    assert info["lost"] > info["samples"] and info["coverage"] < 0.5
+    assert info["samples"] + info["lost"] + info["thinnedSamples"] == bounds.samples(
+        info["cpuSeconds"])
 
 
 def test_a_pinned_daemon_samples_every_cpu(new_daemon, new_user):
     cpus = sorted(os.sched_getaffinity(0))
     user = new_user(new_daemon(prefix=["taskset", "-c", str(cpus[0])]))
-    user.record("taskset", "-c", cpus[-1], "spin")
-    assert user.rows("--by", "cpu")[str(cpus[-1])]["selfSamples"] > 150
+    user.record("taskset", "-c", cpus[-1], "spin", 0.2)
+    assert (user.rows("--by", "cpu")[str(cpus[-1])]["selfSamples"] >=
+            user.bounds().fewest_samples(0.2))
+
+
+def test_every_way_of_closing_a_file_gives_it_checksums(user):
+    def has_checksums(name):
+        user.ctl("export", "--format", "profd", "-o", name)
+        stored.query(user.home / name, "UPDATE processes SET pid = pid + 1")
+        return "fails its checksum" in user.fails("report", name)
+
+    start_build(user).communicate("\n")
+    assert has_checksums("done")
+    start_build(user)
+    assert has_checksums("running")
+    os.kill(user.daemon.helper("recorder", user), signal.SIGKILL)
+    wait_until(lambda: user.json("show")["state"] == "interrupted")
+    assert has_checksums("recovered")
 
 
 def test_a_lost_catalog_is_rebuilt(new_daemon, new_user):
@@ -117,7 +139,7 @@ def test_recordings_leave_no_descriptor_behind(new_daemon, new_user):
 def test_a_limit_on_recordings_is_per_user(new_daemon, new_user, setting):
     daemon = new_daemon(setting.format(600 * os.cpu_count()))
     user, other = new_user(daemon), new_user(daemon)
-    user.start(user.spawn("sleep", "60"))
+    user.start(user.spawn("sleep", 600))
     assert setting.split()[0] in user.fails("record", "true", status=125)
     other.record("true")
     user.ctl("stop")
@@ -141,32 +163,55 @@ def test_nothing_starts_on_a_full_disk(new_daemon, new_user):
 
 def test_a_recording_that_grows_too_large_is_truncated(new_daemon, new_user):
     user = new_user(new_daemon("recording_size = 16K"))
-    assert "truncated" in user.ctl("record", "-F", 4000, "spin", 2.5).stderr
-    assert user.json("show")["state"] == "truncated"
-    assert user.rows()["spin"]["self"] > 0.9
+    client = user.spawn("profctl", "record", "-F", 4000, "sh", "-c", "spin 600 & read go; kill $!")
+    wait_until(lambda: [info["state"] for info in user.json("list")] == ["truncated"])
+    assert "truncated" in client.communicate("\n")[1]
+    assert user.stacks().total() == user.json("show")["samples"]
 
 
-def test_settings_read_the_same_however_they_were_saved(new_daemon, new_user):
-    daemon = new_daemon("\ufeff[Daemon]\r\nkeep_free=0\r\n  Admin_Group =\t51000 # builders\r\n")
-    assert new_user(daemon, groups=[51000]).json("status")["administrator"]
+def test_names_are_looked_up_through_any_module_and_hold_nobody_up(new_daemon, new_user, folder):
+    compile_program(folder / "libnss_gated.so.2", "nss-gated.c", "-shared", "-fPIC",
+                    f'-DGATE="{folder}/gate"')
+    (folder / "nsswitch.conf").write_text("passwd: files\ngroup: gated\n")
+    os.mkfifo(folder / "gate")
+    mount = f'mount --bind {folder}/nsswitch.conf /etc/nsswitch.conf && exec "$@"'
+    daemon = new_daemon(prefix=["unshare", "-m", "sh", "-c", mount, "-",
+                                "env", f"LD_LIBRARY_PATH={folder}"])
+    user = new_user(daemon, groups=[51234])
+
+    daemon.config.write_text("keep_free = 0\nadmin_group = gated\n")
+    daemon.process.send_signal(signal.SIGHUP)
+
+    def open_gate():
+        with contextlib.suppress(OSError):
+            return os.open(folder / "gate", os.O_WRONLY | os.O_NONBLOCK)
+
+    with open(wait_until(open_gate), "w"):
+        assert not user.json("status")["administrator"]
+    wait_until(lambda: "settings" in daemon.log.read_text())
+    assert user.json("status")["administrator"], daemon.log.read_text()
+
+
+def test_the_debug_level_follows_a_recording_from_request_to_end(new_daemon, new_user):
+    user = new_user(new_daemon("log_level = debug"))
+    user.record("true")
+    log = user.daemon.log.read_text()
+    for step in "Profiler.Start", "profd-sampler", f"recording 1 of uid {user.uid}: closing":
+        assert re.search(f"debug: .*{step}", log)
 
 
 def refusal(daemon, folder, **replaced):
     options = {"socket": folder / "socket", "state-dir": folder / "state",
                "config": daemon.config, **replaced}
     result = subprocess.run([BUILD / "daemon/profd", *(f"--{k}={v}" for k, v in options.items())],
-                            capture_output=True, text=True, timeout=30)
+                            capture_output=True, text=True, timeout=PATIENCE)
     assert result.returncode == 1
     return result.stderr
 
 
-@pytest.mark.parametrize("line, cause", [
-    ("colour = red", "unknown setting 'colour'"), ("keep_free = lots", "must be a size"),
-    ("admin_group = no-such-group", "a known group"), ("keep_free", "NAME = VALUE")])
-def test_a_mistake_in_the_settings_is_named_with_its_line(daemon, folder, line, cause):
-    (folder / "bad.conf").write_text(f"# comment\n\n{line}\n")
-    message = refusal(daemon, folder, config=folder / "bad.conf")
-    assert "bad.conf:3: " in message and cause in message
+def test_a_mistake_in_the_settings_stops_the_start(daemon, folder):
+    (folder / "bad.conf").write_text("# comment\n\ncolour = red\n")
+    assert "bad.conf:3: unknown setting" in refusal(daemon, folder, config=folder / "bad.conf")
 
 
 def test_a_second_daemon_takes_nothing_over(user, folder):

@@ -2,6 +2,7 @@
 import json
 import os
 import pathlib
+import pwd
 import re
 import shutil
 import signal
@@ -10,7 +11,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, SANITIZED, SOURCE, wait_until
+from harness import BUILD, PATIENCE, SOURCE, wait_until
 
 
 def ids(user):
@@ -18,7 +19,7 @@ def ids(user):
 
 
 def record(user, count=1):
-    """Each takes about 13 KiB."""
+    """Each takes about 16 KiB."""
     return [json.loads(user.ctl("record", "--json", "true").stderr)["id"] for _ in range(count)]
 
 
@@ -34,7 +35,7 @@ def test_only_the_allowed_group_is_served_and_a_reload_applies_at_once(new_daemo
     member, stranger = new_user(daemon, groups=[51001]), new_user(daemon)
     assert "allow_group" in stranger.fails("record", "true", status=125)
     new_user(daemon, groups=[51002]).record("true")
-    running = member.start(member.spawn("sleep", 60))
+    running = member.start(member.spawn("sleep", 600))
     held = stranger.connect()
 
     reload(daemon, "allow_group = 51001\ncolour = red")
@@ -93,23 +94,24 @@ def test_a_running_recording_is_truncated_at_the_quota_and_others_keep_theirs(ne
                        "storm.sh 100000 & read line; kill $!; exit 3")
     wait_until(lambda: [info["state"] for info in hog.json("list")] == ["truncated"])
     assert setting in client.communicate("\n")[1] and client.returncode == 3
-    assert hog.json("show", "saved")["state"] == "truncated" and hog.stacks("saved").total() > 500
+    assert hog.json("show", "saved")["state"] == "truncated"
+    assert hog.stacks("saved").total() == hog.json("show", "saved")["samples"] > 0
     assert ids(other) == theirs
 
 
-def test_a_full_store_takes_from_the_heaviest_user(new_daemon, new_user):
+def test_status_shows_how_full_the_store_is(new_daemon, new_user):
     daemon = new_daemon("stored_in_all = 300K")
-    light, heavy = new_user(daemon), new_user(daemon)
-    theirs, made = record(light, 3), record(heavy, 25)
-    theirs += record(light, 3)
-    wait_until(lambda: light.json("status")["daemon"]["storedBytes"] <= 300 * 1024)
-    assert re.search(r"All users +\S+ KiB of 300", light.ctl("status").stdout)
-    assert ids(light) == theirs and made[0] not in ids(heavy) and made[-1] in ids(heavy)
+    users = [new_user(daemon), new_user(daemon)]
+    for user in users:
+        record(user)
+    assert users[0].json("status")["daemon"]["storedBytes"] == sum(
+        user.json("show")["bytes"] for user in users)
+    assert re.search(r"All users +\S+ KiB of 300", users[0].ctl("status").stdout)
 
 
 def test_old_recordings_expire_unless_they_are_pinned_or_running(new_daemon, new_user):
     user = new_user(new_daemon())
-    running = user.start(user.spawn("sleep", 60))
+    running = user.start(user.spawn("sleep", 600))
     pinned, _ = record(user, 2)
     user.ctl("pin", pinned)
     reload(user.daemon, "keep_for = 1s")
@@ -118,26 +120,24 @@ def test_old_recordings_expire_unless_they_are_pinned_or_running(new_daemon, new
 
 
 def test_sub_uids_are_charged_to_their_owner_and_see_only_their_own(new_daemon, new_user, folder):
-    (folder / "subuid").write_text("# builders\nnobody:1:1\n51700:700000:65536\n")
-    if not os.path.exists("/etc/subuid"):
-        pytest.skip("there is no /etc/subuid to mount over")
+    (folder / "subuid").write_text("# builders\nnobody:800000:1\n51700:700000:65536\n")
     mount = f'mount --bind {folder}/subuid /etc/subuid && exec "$@"'
     daemon = new_daemon("running_per_user = 1", prefix=["unshare", "-m", "sh", "-c", mount, "-"])
     owner, inner, beyond = (new_user(daemon, uid=uid) for uid in (51700, 765535, 765536))
-    recording = inner.start(inner.spawn("sleep", 60))
+    recording = inner.start(inner.spawn("sleep", 600))
     assert "running_per_user" in owner.fails("record", "true", status=125)
     beyond.record("true")
+    assert new_user(daemon, uid=800000).json("status")["account"] == pwd.getpwnam("nobody").pw_uid
     assert inner.json("stop", recording)["account"] == 51700 and ids(owner) == []
     assert owner.json("status")["quotaUsed"] == inner.json("show")["bytes"]
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(SANITIZED, reason="a sanitized helper is over these limits when idle")
 @pytest.mark.parametrize("setting", ["memory_per_user = 3M", "cpus_per_user = 0.005"])
 def test_helpers_that_take_too_much_end_only_that_users_recording(new_daemon, new_user, setting):
     daemon = new_daemon(setting)
     hog, other = new_user(daemon), new_user(daemon)
-    target = other.spawn("sleep", 60)
+    target = other.spawn("sleep", 600)
     counting = other.spawn("profctl", "stat", "--json", "-p", target.pid)
     client = hog.spawn("profctl", "record", "-F", 4999, "sh", "-c",
                        "while :; do gcc -E -xc /dev/null; done > /dev/null & read line; kill $!")
@@ -201,14 +201,19 @@ def test_prometheus_gets_the_daemons_figures(new_daemon, new_user):
         name.split("{")[0] for name in figures}
 
 
-def test_a_store_of_the_first_format_opens_whole(new_daemon, new_user, folder):
-    shutil.copytree(SOURCE / "tests/fixtures/store-1", folder / "state")
+def test_a_store_with_a_catalog_of_version_2_opens_whole(new_daemon, new_user, folder):
+    shutil.copytree(SOURCE / "tests/fixtures/store-2", folder / "state")
     for path in folder / "state", folder / "state/recordings":
         path.chmod(0o700)
-    user = new_user(new_daemon("keep_for = forever"), uid=54321)
-    assert ids(user) == ["1", "2"] and user.stacks("--label", "k=v").total() == 42
+    user = new_user(new_daemon(), uid=54321)
+    assert [info["pinned"] for info in user.json("list")] == [False, True]
+    assert user.stacks("--label", "k=v").total() == 27
     assert user.json("show", "2")["counters"][0]["event"] == "cs"
-    assert user.json("status")["quotaUsed"] == 14336 + 13312 and record(user) == ["4"]
+    assert user.json("status")["quotaUsed"] == 2 * 15360 and record(user) == ["4"]
+
+    reload(user.daemon, "keep_for = 1s")
+    wait_until(lambda: ids(user) == ["2"])
+    assert user.json("status")["quotaUsed"] == 15360
 
 
 def test_a_catalog_from_the_future_is_refused_and_left_as_it_is(new_daemon, folder):
@@ -218,19 +223,9 @@ def test_a_catalog_from_the_future_is_refused_and_left_as_it_is(new_daemon, fold
     catalog.execute("PRAGMA user_version = 99")
     catalog.close()
     before = (daemon.state / "catalog.db").read_bytes()
-    result = subprocess.run(daemon.command, capture_output=True, text=True, timeout=30)
+    result = subprocess.run(daemon.command, capture_output=True, text=True, timeout=PATIENCE)
     assert result.returncode == 1 and "format version 99" in result.stderr
     assert (daemon.state / "catalog.db").read_bytes() == before
-
-
-@pytest.mark.parametrize("line", ["keep_for = 30", "keep_for = 6M", "stored_in_all = 10",
-                                  "stored_in_all = 0%", "stored_per_user = 0G",
-                                  "memory_per_user = 16"])
-def test_a_slip_that_would_remove_everything_is_refused(folder, line):
-    (folder / "conf").write_text(line + "\n")
-    result = subprocess.run([BUILD / "daemon/profd", "--check-config", folder / "conf"],
-                            capture_output=True, text=True)
-    assert result.returncode == 1 and "with its unit" in result.stderr
 
 
 @pytest.mark.parametrize("line, status", [

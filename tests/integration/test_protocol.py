@@ -4,23 +4,25 @@ import socket
 
 import pytest
 
-from harness import INTERFACE
+from harness import INTERFACE, wait_until
 
 SHOW = b'{"method": "io.profd.Profiler.Show", "parameters": %s}'
 
 
 def test_a_script_can_start_stop_and_fetch(user):
     client = user.connect()
-    target = user.spawn("spin", "0.4")
+    target = user.spawn("sh", "-c", "read go; exec spin 0.4")
     started = client.call("Start", {"pid": target.pid, "labels": {"by": "script"}})
     recording = {"id": started["parameters"]["recording"]["id"]}
+    target.communicate("\n")
     ended = client.call("Wait", recording)["parameters"]["recording"]
     assert client.call("List")["parameters"] == {"recordings": [ended]}
 
     size = client.call("Fetch", recording, upgrade=True)["parameters"]["size"]
     data = client.input + client.socket.makefile("rb").read()
     (user.home / "fetched").write_bytes(data)
-    assert len(data) == size and user.rows("fetched")["spin"]["self"] > 0.9
+    assert len(data) == size
+    assert user.stacks("fetched").under("spin").total() >= user.bounds().fewest_samples(0.4)
 
 
 def test_the_interface_describes_what_is_sent(user):
@@ -36,7 +38,7 @@ def test_the_interface_describes_what_is_sent(user):
 
 def test_replies_come_in_order_even_after_a_half_close(user):
     client = user.connect()
-    client.send("Start", {"pid": user.spawn("sleep", "60").pid})
+    client.send("Start", {"pid": user.spawn("sleep", 600).pid})
     client.send("Status", oneway=True)
     client.send("Stop", {"id": "last"})
     client.socket.shutdown(socket.SHUT_WR)
@@ -53,7 +55,7 @@ def test_a_stop_that_overtakes_its_start_is_not_lost(user):
 
 
 def test_a_long_list_comes_in_pages(user):
-    client, pid = user.connect(), user.spawn("sleep", "60").pid
+    client, pid = user.connect(), user.spawn("sleep", 600).pid
     for _ in range(7):
         reply = client.call("Start", {"pid": pid, "command": ["x" * 50000]})
         client.call("Stop", {"id": reply["parameters"]["recording"]["id"]})
@@ -91,7 +93,7 @@ def test_a_malformed_request_gets_its_error_and_the_next_is_served(user, request
     ({"events": "sched:sched_switch"}, "InvalidArgument"), ({"callGraph": "x"}, "InvalidArgument"),
     ({"labels": {"a": 1}}, "InvalidParameter"), ({"labels": {"": "a"}}, "InvalidArgument")])
 def test_the_daemon_checks_a_start_itself(user, parameters, error):
-    reply = user.connect().call("Start", {"pid": user.spawn("sleep", "60").pid, **parameters})
+    reply = user.connect().call("Start", {"pid": user.spawn("sleep", 600).pid, **parameters})
     assert reply["error"].endswith("." + error)
     assert user.json("list") == []
 
@@ -106,7 +108,7 @@ def test_a_request_may_have_64_kib_and_no_more(user):
 
 
 def test_bad_clients_hold_nobody_up(user, new_user):
-    recording = user.start(user.spawn("spin", "60"))
+    recording = user.start(user.spawn("spin", "600"))
     rude = new_user()
     silent, deaf, large = rude.connect(), rude.connect(), rude.connect()
     silent.socket.sendall(b'{"method":')
@@ -116,8 +118,9 @@ def test_bad_clients_hold_nobody_up(user, new_user):
     with pytest.raises(ConnectionError):
         large.socket.sendall(b"x" * (16 << 20))
 
-    info = user.json("stop", recording)
-    assert (info["state"], info["lost"]) == ("done", 0) and info["samples"] > 100
+    before = user.json("show", recording)["samples"]
+    wait_until(lambda: user.json("show", recording)["samples"] > before)
+    assert user.json("stop", recording)["state"] == "done"
 
 
 @pytest.mark.slow

@@ -1,13 +1,16 @@
 """`profctl record` leaves the command as it would be without it."""
+import fcntl
 import json
 import os
 import pathlib
 import pty
 import signal
+import subprocess
 
 import pytest
 
-from harness import wait_until
+import bounds
+from harness import freeze, process_state, wait_until
 
 
 def test_stdio_and_exit_status_are_the_commands(user):
@@ -55,7 +58,7 @@ def test_a_signal_reaches_the_command_once(user, send, number):
     client = user.spawn("profctl", "record", "guards", "count_signals", ready=True)
     send(client.pid, number)
     assert (client.communicate()[0], client.returncode) == ("1\n", 0)
-    assert user.json("show")["samples"] > 200
+    assert user.json("show")["samples"] >= user.bounds().fewest_samples(0.3)
 
 
 def test_ctrl_c_on_a_terminal_reaches_the_command_once(user):
@@ -67,23 +70,244 @@ def test_ctrl_c_on_a_terminal_reaches_the_command_once(user):
     assert user.json("show")["state"] == "done"
 
 
+# Prints the number of each signal that it gets, and ends at SIGUSR2.
+PRINT_SIGNALS = """
+import signal
+every = signal.valid_signals()
+signal.pthread_sigmask(signal.SIG_BLOCK, every)
+print("ready", flush=True)
+while (number := signal.sigwait(every)) != signal.SIGUSR2:
+    print(int(number), flush=True)
+"""
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_every_signal_that_can_be_caught_reaches_the_command(user, send):
+    client = user.spawn("profctl", "record", "/usr/bin/python3", "-c", PRINT_SIGNALS, ready=True)
+    # Each pass would read a second copy of a signal in place of the next one.
+    for number in sorted(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP, signal.SIGUSR2}):
+        send(client.pid, number)
+        assert client.stdout.readline() == f"{int(number)}\n"
+        wait_until(lambda: "ShdPnd:\t0000000000000000" in
+                   pathlib.Path(f"/proc/{client.pid}/status").read_text() and
+                   process_state(client.pid)[0] == "S")
+    send(client.pid, signal.SIGUSR2)
+    assert (client.communicate()[0], client.returncode) == ("", 0)
+    assert user.json("show")["state"] == "done"
+
+
+def start_job(user, script):
+    """In a process group of its own, as a shell starts one. Returns it and its command's pid."""
+    client = user.spawn("profctl", "record", "sh", "-c", "echo $$; " + script,
+                        start_new_session=False, process_group=0)
+    return client, int(client.stdout.readline())
+
+
+def await_stop(client):
+    """Returns the signal that a shell would report."""
+    def stopped():
+        return os.waitid(os.P_PID, client.pid, os.WSTOPPED | os.WNOHANG)
+    return wait_until(stopped).si_status
+
+
+@pytest.mark.parametrize("resume", ["group", "profctl", "command"])
+def test_a_command_that_stops_itself_stops_the_job(user, resume):
+    client, command = start_job(user, "kill -STOP $$; kill -TSTP $$; exit 3")
+    for number in signal.SIGSTOP, signal.SIGTSTP:
+        wait_until(lambda: process_state(command)[0] == "T")
+        if resume != "command" or number == signal.SIGSTOP:
+            assert await_stop(client) == number
+        os.kill({"group": -client.pid, "profctl": client.pid, "command": command}[resume],
+                signal.SIGCONT)
+    assert client.wait() == 3 and user.json("show")["exitStatus"] == 3
+
+
+@pytest.mark.parametrize("send, number", [
+    (os.kill, signal.SIGTSTP), (os.killpg, signal.SIGTSTP), (os.killpg, signal.SIGSTOP)])
+def test_a_job_is_stopped_and_continued_as_a_whole(user, send, number):
+    client, command = start_job(user, "read go; exit 3")
+    send(client.pid, number)
+    assert await_stop(client) == number
+    wait_until(lambda: process_state(command)[0] == "T")
+    os.kill(client.pid, signal.SIGCONT)
+    client.communicate("\n")
+    assert client.returncode == 3
+
+
+def test_a_stopped_command_that_is_killed_ends_the_job(user):
+    client, command = start_job(user, "kill -STOP $$")
+    await_stop(client)
+    os.kill(command, signal.SIGKILL)
+    assert client.wait() == -signal.SIGKILL
+
+
+def test_a_lock_is_released_when_the_command_closes_it(user):
+    with open(user.home / "lock", "w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        client = user.spawn("profctl", "record", "bash", "-c",
+                            f"exec {held.fileno()}>&-; echo ready; read go", ready=True,
+                            pass_fds=[held.fileno()])
+    subprocess.run(["flock", "--nonblock", user.home / "lock", "true"], check=True)
+    assert client.poll() is None
+
+
+def test_a_descriptor_that_the_output_names_is_kept(user):
+    user.run("sh", "-c", "profctl record -o /dev/fd/7 true 7> saved")
+    user.run("sh", "-c", "profctl record -o /dev/stdout true | cat > piped")
+    assert [user.json("show", name)["state"] for name in ("saved", "piped")] == ["done", "done"]
+
+
+def files_of(user):
+    return {path.name: path.read_bytes() for path in user.home.iterdir() if path.is_file()}
+
+
 def test_a_failed_start_runs_nothing_and_removes_stale_files(user):
-    user.run("touch", "saved", "id")
+    user.record("-o", "saved", "--id-file", "id", "true")
     message = user.fails("--socket", "missing", "record", "-o", "saved", "--id-file", "id",
                          "touch", "ran", status=125)
     assert "cannot connect to profd at missing" in message
-    assert not list(user.home.iterdir())
+    assert not files_of(user)
 
 
-def test_an_unwritable_output_is_found_before_the_command_runs(user):
+@pytest.mark.parametrize("option", ["-o", "--id-file"])
+def test_a_file_of_another_kind_is_neither_replaced_nor_removed(user, tools, option):
+    user.take(tools / "spin", "program")
+    user.run("sh", "-c", "echo notes > notes; ln -s notes link")
+    before = files_of(user)
+    for name in before:
+        for more in [], ["-e", "nosuch"], ["--socket", "missing"]:
+            assert name in user.fails("record", option, name, *more, "touch", "ran", status=125)
+        user.record("--keep-going", option, name, "true")
+    assert files_of(user) == before and user.json("list") == []
+
+
+def test_counts_replace_no_program_and_no_recording(user, tools):
+    user.take(tools / "spin", "program")
+    user.record("-o", "saved", "true")
+    user.run("sh", "-c", "echo notes > notes")
+    before = files_of(user)
+    for name in "program", "saved":
+        assert name in user.fails("stat", "-o", name, "true", status=125)
+    user.fails("stat", "-o", "notes", "-e", "nosuch", "true", status=2)
+    user.fails("stat", "-o", "notes", "--socket", "missing", "true", status=125)
+    assert files_of(user) == before
+
+
+@pytest.mark.parametrize("slip, status", [
+    (["-e", "nosuch", "true"], 2), (["-F", "x", "true"], 2), (["no-such-command"], 127),
+    (["/etc/passwd"], 126), (["-p", 2**31 - 1], 125), (["--id-file", "/none/id", "true"], 125),
+    (["--id-file", "./saved", "true"], 2),
+    (["--keep-going", "--socket", "missing", "no-such-command"], 127)])
+def test_a_slip_on_the_command_line_keeps_the_earlier_recording(user, slip, status):
+    user.record("-o", "saved", "true")
+    before = files_of(user)
+    user.fails("record", "-o", "saved", *slip, status=status)
+    assert files_of(user) == before
+
+
+def test_a_file_that_the_command_makes_is_not_replaced(user):
+    result = user.ctl("record", "-o", "built", "sh", "-c", "echo result > built")
+    assert "stays with profd" in result.stderr and files_of(user) == {"built": b"result\n"}
+    assert user.json("show")["state"] == "done"
+
+
+def test_a_link_is_followed_even_if_its_file_is_gone(user):
+    user.run("ln", "-s", "saved", "link")
+    user.record("-o", "link", "true")
+    assert (user.home / "link").is_symlink() and user.json("show", "saved")["state"] == "done"
+
+
+def test_an_unusable_output_is_found_before_the_command_runs(user, folder):
+    sticky = folder / "sticky"
+    sticky.mkdir()
+    sticky.chmod(0o1777)
+    (sticky / "roots").touch()
+    user.run("ln", "-s", "loop", "loop")
     for option in "-o", "--id-file":
-        assert "/none/file" in user.fails("record", option, "/none/file", "echo", status=125)
+        for path in "/none/file", ".", "new/", "x" * 300, "loop", str(sticky / "roots"):
+            assert path in user.fails("record", option, path, "echo", status=125)
     assert user.json("list") == []
 
 
-def test_keep_going_runs_the_command_anyway(user):
-    result = user.ctl("record", "--socket=missing", "--keep-going", "sh", "-c", "exit 4", status=4)
-    assert "without a profile" in result.stderr
+@pytest.mark.parametrize("command", ["record", "stat"])
+@pytest.mark.parametrize("obstacle", [
+    ["--socket=missing"], ["--label", "a=" + "x" * 300], ["--label", "a=\udcff"], ["-e", "nosuch"],
+    ["--duration", "soon"], ["-o", "/none/file"], ["-o", "-"], ["--no-such-option=1"], ["--all"]])
+def test_keep_going_runs_the_command_whatever_is_wrong(user, command, obstacle):
+    for options in ["--keep-going", *obstacle], [*obstacle, "--keep-going"]:
+        result = user.ctl(command, *options, "sh", "-c", "echo built; exit 4", status=4)
+        assert result.stdout == "built\n" and "without a profile" in result.stderr
+
+
+def test_keep_going_runs_nothing_that_may_be_an_options_value(user):
+    user.fails("record", "--keep-going", "--no-such-option", "echo", "echo", status=2)
+    assert user.record("--keep-going", "--no-such-option", "--", "echo", "built") == "built\n"
+    user.fails("record", "-F", "x", "echo", "--keep-going", status=2)
+
+
+def test_keep_going_leaves_no_earlier_files_to_be_taken_for_this_runs(user):
+    user.record("-o", "saved", "--id-file", "id", "true")
+    user.record("--keep-going", "--socket=missing", "-o", "saved", "--id-file", "id",
+                "test", "!", "-e", "id")
+    assert not files_of(user)
+
+
+@pytest.mark.parametrize("command", ["record", "stat"])
+def test_require_profile_fails_a_successful_command_whose_profile_is_not_saved(user, command):
+    full = [command, "-o", "/dev/full"]
+    assert "No space left" in user.ctl(*full, "true").stderr
+    assert "--require-profile" in user.fails(*full, "--require-profile", "true", status=125)
+    user.fails(*full, "--require-profile", "sh", "-c", "exit 3", status=3)
+    user.ctl(command, "-o", "saved", "--require-profile", "true")
+    for obstacle in "--socket=missing", "--duration=soon":
+        assert user.ctl(command, "--keep-going", "--require-profile", obstacle, "echo", "built",
+                        status=125).stdout == "built\n"
+
+
+def test_require_profile_fails_if_the_recording_was_cut_short(user):
+    client = user.spawn("profctl", "record", "--require-profile", "-o", "saved", "sh", "-c",
+                        "echo ready; read go", ready=True)
+    os.kill(user.daemon.helper("sampler", user), signal.SIGKILL)
+    client.communicate("\n")
+    assert client.returncode == 125 and user.json("show", "saved")["state"] == "interrupted"
+
+
+def test_a_start_whose_client_has_been_killed_is_dropped(new_daemon, new_user, builds):
+    admin = new_user(new_daemon("log_level = debug"), uid=0)
+    freeze(admin.daemon.process.pid)
+    client = admin.spawn("env", "PROFD_LOG_LEVEL=debug", "profctl", "record", "--cgroup",
+                         builds.name)
+    assert "calling Start" in client.stderr.readline()
+    wait_until(lambda: process_state(client.pid)[0] == "S")
+    client.kill()
+    client.wait()
+    admin.daemon.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: "Profiler.Start" in admin.daemon.log.read_text())
+    assert admin.json("status")["running"] == 0 and admin.json("list") == []
+
+
+def test_credentials_reach_no_file_no_export_and_no_log(new_daemon, new_user):
+    user = new_user(new_daemon("log_level = debug"))
+    # The shell puts the word together, so that only the child's command line has it.
+    child = 'sh -c "echo ready; read go; spin 0.05; :" child --token=hunter$((1 + 1))'
+    client = user.spawn("profctl", "record", "-o", "saved", "--label", "url=s://me:hunter2@host",
+                        "sh", "-c", child + "; :", "parent", "--password", "hunter2", ready=True)
+    wait_until(lambda: "child" in user.ctl("sql", "SELECT * FROM processes").stdout.replace(
+        '" child', ""))
+    printed = client.communicate("\n")[1]
+    attached = user.start(user.spawn("sh", "-c", "echo ready; read go", "A_SECRET=hunter2",
+                                     ready=True))
+    user.ctl("stop", attached)
+    user.connect().call("Start", {"pid": 1, "command": ["--token=hunter2"]})
+    for name in "html", "sqlite":
+        user.ctl("export", "saved", "--format", name, "-o", name)
+
+    assert b"--token=***" in files_of(user)["sqlite"]
+    assert user.json("show", attached)["command"][-1] == "A_SECRET=***"
+    assert len(user.json("list", "--label", "url=s://me:hunter2@host")) == 1
+    stored = [path.read_bytes() for path in user.daemon.state.rglob("*") if path.is_file()]
+    for data in *stored, *files_of(user).values(), user.daemon.log.read_bytes(), printed.encode():
+        assert b"hunter2" not in data
 
 
 def test_the_id_file_is_there_when_the_command_starts(user):
@@ -95,7 +319,8 @@ def test_duration_ends_the_sampling_and_not_the_command(user):
                        "spin 0.7; echo end; exit 5", status=5) == "end\n"
     for info in user.json("show"), user.json("show", "saved"):
         assert (info["state"], info["exitStatus"]) == ("done", 5)
-        assert 20 < info["samples"] < 230
+        assert info["endedUsec"] - info["startedUsec"] >= 200_000
+        assert info["samples"] <= bounds.most_samples(0.2)
 
 
 def test_a_daemon_that_the_command_left_lives_on_in_its_old_cgroup(user):
@@ -108,7 +333,7 @@ def test_a_daemon_that_the_command_left_lives_on_in_its_old_cgroup(user):
 def test_nested_recordings_both_see_the_work(user):
     user.record("-o", "outer", "profctl", "record", "-o", "inner", "spin", "0.3")
     for name in "outer", "inner":
-        assert user.rows(name)["spin"]["selfSamples"] > 250
+        assert user.stacks(name).under("spin").total() >= user.bounds(name).fewest_samples(0.3)
 
 
 def test_parallel_recordings_stay_apart(new_user, tools):
@@ -127,16 +352,17 @@ def test_a_very_long_command_line_is_recorded(user):
 
 
 def test_a_pid_is_recorded_until_ctrl_c(user):
-    target = user.spawn("spin", "60")
+    target = user.spawn("spin", "600")
     client = user.spawn("profctl", "record", "-g", "-p", target.pid, "-o", "saved")
     assert "Ctrl-C" in client.stderr.readline()
     wait_until(lambda: user.json("show")["samples"] > 100)
     client.send_signal(signal.SIGINT)
     assert client.wait() == 0 and target.poll() is None
-    assert user.rows("-i", "saved")["spin"]["self"] > 0.9
+    assert next(iter(user.rows("-i", "saved"))) == "spin"
 
 
 def test_a_pid_is_recorded_while_a_command_runs(user):
-    summary = user.ctl("record", "--json", "-p", user.spawn("spin", "60").pid, "sleep", 0.3).stderr
-    assert json.loads(summary)["command"] == ["spin", "60"]
+    client = user.spawn("profctl", "record", "--json", "-p", user.spawn("spin", "600").pid, "cat")
+    wait_until(lambda: any(info["samples"] for info in user.json("list")))
+    assert json.loads(client.communicate("")[1])["command"] == ["spin", "600"]
     assert list(user.rows("--by", "process")) == ["spin"]

@@ -350,6 +350,27 @@ def test_the_kernel_is_named_from_perfs_cache(profctl, place):
     assert profctl.rows("out") == {"vfs_read": 1}
 
 
+def test_the_kernels_functions_of_one_name_are_numbered(profctl, tmp_path):
+    (tmp_path / "twins").write_text("".join(
+        f"{KERNEL + 0x100 * n:x} t {name}\n" for n, name in enumerate(["_text", "show", "show"])))
+    data = PerfData()
+    data.map_kernel()
+    for offset in 0x108, 0x208, 0x210:
+        data.sample(KERNEL + offset)
+    take_in(profctl, data, "--kallsyms", "twins")
+    assert profctl.rows("out") == {"show (#1)": 1, "show (#2)": 2}
+
+
+def test_a_credential_in_perfs_command_line_is_not_stored(profctl, tmp_path):
+    data = PerfData()
+    data.features[11] = struct.pack("<I", 2) + b"".join(
+        struct.pack("<I16s", 16, word) for word in (b"perf", b"--token=hunter2"))
+    data.sample()
+    take_in(profctl, data)
+    assert b"--token=***" in (tmp_path / "out").read_bytes()
+    assert b"hunter2" not in (tmp_path / "out").read_bytes()
+
+
 def test_kallsyms_of_another_boot_are_moved(profctl, tmp_path):
     (tmp_path / "old").write_text("ffffffff81000000 T startup\r\nffffffff81000000 T _text\r\n"
                                   "ffffffff81000100 T first\r\nffffffff81000200 t second\r\n"
