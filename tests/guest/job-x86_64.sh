@@ -134,20 +134,24 @@ profctl stop "$process"
 profctl export "$machine" --format profd -o return-machine.profd
 profctl export "$process" --format profd -o return-process.profd
 
-printf 'always_on = yes\nalways_on_slice = 4s\n' > /etc/profd.conf
+# One slice lasts until each restart. On a busy host, starting the next would outlast a short one.
+printf 'always_on = yes\nalways_on_slice = 30min\n' > /etc/profd.conf
 mkdir /etc/systemd/system/profd.service.d
-printf '[Service]\nWatchdogSec=6\n' > /etc/systemd/system/profd.service.d/quick.conf
+printf '[Service]\nWatchdogSec=20\n' > /etc/systemd/system/profd.service.d/quick.conf
 systemctl daemon-reload
 for name in alice bob; do
     systemctl restart profd.service
     until profctl list --always-on | grep -q running; do sleep 1; done
     systemd-run -q --wait --unit=$name --uid=$name /home/$name/$name 4
-    sleep 1
 done
+profctl stop "$(profctl list --always-on | awk '/running/ { print $1 }')"
 profctl list --always-on --json > /out/slices
 for name in alice bob; do
     profctl report --always-on --since '2 hours' --unit $name.service --json > /out/always-$name
 done
+
+# profd must outlive the watchdog's period.
+until [ "$(ps -o etimes= -p "$(systemctl show -P MainPID profd.service)")" -gt 21 ]; do sleep 1; done
 systemctl show -P NRestarts profd.service > /out/restarts
 
 # Nothing listens there, so a push that has found recordings gets as far as its first retry.
@@ -162,7 +166,8 @@ systemctl stop profd-push.service
 rm /etc/profd-push.env
 
 kill -STOP "$(systemctl show -P MainPID profd.service)"
-profctl status > /dev/null 2>&1 || profctl status > /dev/null
+until [ "$(systemctl show -P NRestarts profd.service)" != 0 ]; do sleep 1; done
+profctl status > /dev/null
 systemctl show -P NRestarts profd.service >> /out/restarts
 
 dpkg --purge profd

@@ -1,6 +1,10 @@
 """What needs a machine of its own: systemd, sysctls, modules, hotplug, and a PMU on arm64.
 
 Each guest runs one job, and the tests read what it left. Guests are kept in $PROFD_GUEST_DIR.
+
+The arm64 guest's clock goes by its instructions, so the host's load changes nothing there. That of
+the x86-64 guest runs on while the host has its CPUs, and no timer fires meanwhile. So its tests ask
+what the samples hold, and not how many a second had.
 """
 import json
 import os
@@ -12,6 +16,7 @@ import subprocess
 
 import pytest
 
+import bounds
 import stored
 from harness import BUILD, SOURCE, Stacks, compile_program
 
@@ -115,6 +120,12 @@ def stacks_of(path):
     return Stacks(profctl("export", "--format=folded", path))
 
 
+def assert_all_whole(stacks, *frames):
+    """The last of the frames has samples, and each of those has a whole stack through them all."""
+    found = stacks.under(frames[-1])
+    assert found and found == found.whole().under(*frames)
+
+
 def test_the_socket_starts_the_service_and_it_logs_to_the_journal(x86):
     assert (x86 / "before-first-call").read_text() == "inactive\n"
     journal = (x86 / "journal").read_text()
@@ -149,7 +160,7 @@ def test_an_upgrade_restarts_the_service_and_keeps_the_recordings(x86):
     old, new, _ = (x86 / "pids").read_text().split()
     assert old != new and (x86 / "list").read_text() == (x86 / "list-before").read_text()
     before, after = (Stacks((x86 / name).read_text()) for name in ("folded-before", "folded"))
-    assert before == after and after.total() == stacks_of(x86 / "level-0.profd").total() > 100
+    assert before == after and after.total() == stacks_of(x86 / "level-0.profd").total() > 0
 
 
 def test_a_reload_takes_good_settings_and_fails_on_bad_ones(x86):
@@ -179,18 +190,20 @@ def test_recording_works_and_changes_no_sysctl(x86, level):
 
     stacks = stacks_of(x86 / f"level-{level}.profd")
     kernel_frames = {frame for stack in stacks for frame in stack if frame.endswith("_[k]")}
-    assert stacks.whole().under("main", "inner").total() > 0.3 * stacks.total()
+    assert_all_whole(stacks, "main", "inner")
     assert ("kptr_restrict is 2" in (x86 / f"status-{level}").read_text()) == (level == 2)
     if level == 2:
         assert kernel_frames == {"[kernel]_[k]"}
     leaf = "[kernel]_[k]" if level == 2 else "vfs_read_[k]"
-    assert stacks.under("main", "read_random", leaf).total() > 0.2 * stacks.total()
+    reading = stacks.under("main", "read_random")
+    assert reading.under(leaf).total() > reading.total() / 2
 
 
 def test_a_module_loaded_meanwhile_is_named(x86):
     rows = json.loads(profctl("report", "--json", x86 / "module.profd"))["rows"]
-    assert sum(row["self"] for row in rows
-               if row.get("object") == "[wp512]" and row["name"].startswith("wp512_")) > 0.3
+    named = sum(row["selfSamples"] for row in rows
+                if row.get("object") == "[wp512]" and row["name"].startswith("wp512_"))
+    assert named > stacks_of(x86 / "module.profd").under("shares", "main").total() / 2 > 0
 
 
 def test_no_randomized_kernel_address_is_stored_or_logged(x86):
@@ -204,13 +217,17 @@ def test_no_randomized_kernel_address_is_stored_or_logged(x86):
 
 
 def test_recording_works_with_a_cpu_offline(x86):
-    assert stacks_of(x86 / "offline.profd").under("main", "spin").total() > 50
+    assert stacks_of(x86 / "offline.profd").whole().under("main", "spin")
 
 
 def test_a_setuid_exec_on_a_new_cpu_is_not_seen(x86):
     stacks = stacks_of(x86 / "hotplug.profd")
-    assert stacks[("[unattributed]",)] > 300  # the wrapper alone takes at most 250
-    assert stacks.where(lambda stack: stack[0] != "[unattributed]").total() < 150
+    assert not stacks.under("secret", "main")
+
+    # The wrapper works for half a second, and the program on the new CPU for one and a half.
+    info = json.loads(profctl("show", "--json", x86 / "hotplug.profd"))
+    last = f"--from={(info['endedUsec'] - info['startedUsec']) / 1e6 - 1.5:.3f}"
+    assert next(iter(rows_of(x86 / "hotplug.profd", "--by", "process", last))) == "[unattributed]"
     assert b"secret_work" not in stored.unpacked(x86 / "hotplug.profd")
 
 
@@ -219,7 +236,7 @@ def test_branch_stacks_are_emulated_at_yamas_level_1(x86):
     assert (info["branches"], info["unreadTraces"]) == ("emulated", 0)
     spinning = [trace for trace in stored.traces(x86 / "yama-1.profd")
                 if trace.start[0] == "/job/spin" and trace.branches]
-    assert len(spinning) > 50 and len({trace.thread for trace in spinning}) == 2
+    assert len({trace.thread for trace in spinning}) == 2
 
 
 def test_yama_is_named_when_it_forbids_emulation(x86):
@@ -246,8 +263,9 @@ def test_the_machine_shows_two_users_work_with_names(x86):
     by_uid = {row.get("uid"): row for row in rows_of(path, "--by", "user").values()}
     for name, uid in ("alice", 4343), ("bob", 4444):
         stacks = Stacks(profctl("export", "--format=folded", "--uid", str(uid), path))
-        assert stacks.whole().under(name, "main", f"{name}_works").total() > 0.9 * stacks.total()
-        assert by_uid[uid]["self"] > 0.25
+        assert_all_whole(stacks, name, "main", f"{name}_works")
+        assert stacks.under(f"{name}_works").total() > stacks.total() / 2
+        assert by_uid[uid]["selfSamples"] == stacks.total()
         assert rows_of(path, "--by", "unit")[f"{name}.service"]["selfSamples"] == stacks.total()
         assert set(rows_of(path, "--by", "process", "--unit", name)) <= {name, "systemd"}
 
@@ -256,7 +274,9 @@ def test_idle_time_is_apart(x86):
     info = json.loads(profctl("show", "--json", x86 / "all.profd"))
     length = (info["endedUsec"] - info["startedUsec"]) / 1e6
     assert info["idleSeconds"] + info["cpuSeconds"] == pytest.approx(3 * length, rel=0.1)
-    assert 0 < info["idleSeconds"] < 1.1 * length and info["coverage"] > 0.7
+    assert 0 < info["idleSeconds"] < 1.1 * length
+    busy = (info["samples"] - info["idleSamples"]) / 99
+    assert info["coverage"] == pytest.approx(min(busy / info["cpuSeconds"], 1), abs=0.01)
     assert "[idle]" not in rows_of(x86 / "all.profd", "--by", "process")
     assert rows_of(x86 / "all.profd", "--by", "process", "--idle")["[idle]"]["selfSamples"] == \
         info["idleSamples"] > 0
@@ -269,7 +289,7 @@ def test_kernel_threads_are_named(x86):
 
 
 def test_a_unit_or_some_cpus_show_only_their_own(x86):
-    assert stacks_of(x86 / "unit.profd").whole().under("main", "alice_works").total() > 100
+    assert_all_whole(stacks_of(x86 / "unit.profd"), "main", "alice_works")
     assert set(rows_of(x86 / "unit.profd", "--by", "cgroup")) == {"/system.slice/alice.service"}
     assert set(rows_of(x86 / "cpus.profd", "--by", "cpu")) <= {"1", "2"}
     assert {"alice_works", "bob_works"} & set(rows_of(x86 / "cpus.profd")) == {"bob_works"}
@@ -289,9 +309,10 @@ def test_the_machines_recorder_holds_no_capability(x86):
 
 @pytest.mark.parametrize("scope", ["machine", "command", "process"])
 def test_a_cpu_that_returns_is_sampled_again(x86, scope):
-    stacks = stacks_of(x86 / f"return-{scope}.profd").whole()
-    assert stacks.under("main", "alice_works").total() > 60
-    assert stacks.under("main", "bob_works").total() > 60
+    path = x86 / f"return-{scope}.profd"
+    for cpu, name in ("1", "alice_works"), ("2", "bob_works"):
+        stacks = Stacks(profctl("export", "--format=folded", "-C", cpu, path))
+        assert_all_whole(stacks, "main", name)
 
 
 def test_a_cpu_that_returns_is_counted_again(x86):
@@ -305,9 +326,10 @@ def test_always_on_goes_on_after_a_restart(x86):
     assert "interrupted" not in {info["state"] for info in slices}
     assert "the slices cover only" in (x86 / "log").read_text()
     for name in "alice", "bob":
-        first = json.loads((x86 / f"always-{name}").read_text())["rows"][0]
-        assert first["name"] == f"{name}_works"
-        assert first["selfWeight"] == pytest.approx(4e9, rel=0.25)
+        report = json.loads((x86 / f"always-{name}").read_text())
+        rows = {row["name"]: row for row in report["rows"]}
+        assert {"alice_works", "bob_works"} & set(rows) == {f"{name}_works"}
+        assert rows[f"{name}_works"]["totalWeight"] / 1e9 == bounds.seconds(4, hz=19)
 
 
 @pytest.mark.parametrize("name, frames", [

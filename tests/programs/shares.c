@@ -116,7 +116,9 @@ static void module(char **arguments)
     snprintf((char *)address.salg_name, sizeof address.salg_name, "%s", arguments[0]);
     if (bind(listener, (struct sockaddr *)&address, sizeof address) < 0)
         abort();
-    for (int fd = accept(listener, NULL, NULL); cpu_seconds() < 0.7;)
+
+    int fd = accept(listener, NULL, NULL);
+    for (double until = cpu_seconds() + 0.7; cpu_seconds() < until;)
         send(fd, buffer, sizeof buffer, MSG_MORE);
 }
 
