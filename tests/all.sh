@@ -200,8 +200,8 @@ user_check() {
     [ ! -d "$PROFD_TEST_PERF_DATA" ] || cp -rL --no-preserve=mode "$PROFD_TEST_PERF_DATA" "$home/data"
     # shellcheck disable=SC2016 # make expands $@ to each test's log
     setpriv --reuid=$ordinary_uid --regid=$ordinary_uid --clear-groups env -i PATH=/usr/bin:/bin \
-        HOME="$home" PYTEST_ADDOPTS="--junit-xml=$home/offline.xml" CMOCKA_MESSAGE_OUTPUT=xml \
-        PROFD_TEST_PERF_DATA="$home/data" \
+        HOME="$home" TMPDIR="$home" PYTEST_ADDOPTS="--junit-xml=$home/offline.xml" \
+        CMOCKA_MESSAGE_OUTPUT=xml PROFD_TEST_PERF_DATA="$home/data" \
         make -s -C "$home" check TESTS_ENVIRONMENT='CMOCKA_XML_FILE=$@.xml' || status=$?
     ((status == 0)) || tail -n 100 "$home/test-suite.log"
     for program in "${unit_programs[@]}"; do

@@ -11,8 +11,6 @@ import socket
 import subprocess
 import time
 
-import pytest
-
 import bounds
 import machine
 
@@ -78,10 +76,6 @@ def seconds_of(output):
 def shares_of(output):
     seconds = seconds_of(output)
     return {name: value / sum(seconds.values()) for name, value in seconds.items()}
-
-
-def close_to(share):
-    return pytest.approx(share, abs=0.03)
 
 
 def line_of(comment):
