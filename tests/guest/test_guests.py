@@ -81,7 +81,7 @@ def package(tmp_path_factory):
 @pytest.fixture(scope="module")
 def x86(tmp_path_factory, package):
     if platform.machine() != "x86_64":
-        pytest.skip("building the x86-64 guest runs its programs")
+        pytest.skip("building this guest runs its programs, which works only on x86-64")
     job = make_job("x86_64", tmp_path_factory.mktemp("x86_64"))
     shutil.copy(package, job / "profd.deb")
     unpacked = job.with_name("next")
