@@ -16,9 +16,16 @@ from harness import PATIENCE, await_cpu_time, cgroups_made, wait_until
 LONG = bool(os.environ.get("PROFD_TEST_LONG"))
 
 
-def children(pid):
-    return [int(word) for word in
-            subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split()]
+def children(daemon):
+    """Their names by pid."""
+    lines = subprocess.run(["pgrep", "-lP", str(daemon.process.pid)], capture_output=True,
+                           text=True).stdout.splitlines()
+    return {int(pid): name for pid, name in (line.split(" ", 1) for line in lines)}
+
+
+def helpers(daemon):
+    """Those of recordings. The resolver lives as long as profd."""
+    return [pid for pid, name in children(daemon).items() if name != "profd-resolver"]
 
 
 @pytest.mark.slow
@@ -59,7 +66,7 @@ def test_a_soak_leaves_everything_flat(new_daemon, new_user):
         with concurrent.futures.ThreadPoolExecutor() as pool:
             list(pool.map(lambda user: user.run("sh", "-c", script, -(-count // 6), timeout=3000),
                           users))
-        wait_until(lambda: not children(daemon.process.pid) and not cgroups_made(daemon))
+        wait_until(lambda: not helpers(daemon) and not cgroups_made(daemon))
         # Once it has answered this, profd has closed the connections that ended before.
         probe = new_user(daemon, uid=0).connect()
         wait_until(lambda: probe.call("Status")["parameters"]["daemon"]["connections"] == 1)
@@ -77,8 +84,8 @@ def test_a_soak_leaves_everything_flat(new_daemon, new_user):
 
 
 def kill_something(daemon, chooser):
-    victim = chooser.choice([daemon.process.pid, *children(daemon.process.pid)])
-    orphans = children(daemon.process.pid) if victim == daemon.process.pid else []
+    victim = chooser.choice([daemon.process.pid, *helpers(daemon)])
+    orphans = list(children(daemon)) if victim == daemon.process.pid else []
     try:
         os.kill(victim, signal.SIGKILL)
     except ProcessLookupError:
@@ -119,7 +126,7 @@ def test_kills_at_random_moments_leave_the_store_whole(new_daemon, new_user):
         assert client.returncode == 9
 
     wait_until(lambda: all(info["state"] != "running" for info in user.json("list")))
-    wait_until(lambda: not children(daemon.process.pid) and not cgroups_made(daemon) and
+    wait_until(lambda: not helpers(daemon) and not cgroups_made(daemon) and
                all(map(is_gone, orphans)))
     listed = user.json("list")
     assert [info["state"] for info in listed[:2]] == ["done", "interrupted"]
