@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "client/output.h"
 #include "common/base/io.h"
 
 /* A chroot may have no /proc to list the descriptors. But each of profctl's own took the lowest
@@ -24,8 +23,8 @@ static bool leads_through(const char *path, int fd)
 
     if (number_in(path) >= 0)
         return number_in(path) == fd;
-    return output_is_written_in_place(path) && stat(path, &named) == 0 && fstat(fd, &held) == 0 &&
-           named.st_dev == held.st_dev && named.st_ino == held.st_ino;
+    return stat(path, &named) == 0 && fstat(fd, &held) == 0 && named.st_dev == held.st_dev &&
+           named.st_ino == held.st_ino;
 }
 
 static bool is_needed(int fd, const char *const *paths, size_t n_paths)

@@ -63,7 +63,7 @@ static int conclude(Foreground *foreground, Remote *remote, uint64_t id, int exi
                   error.message);
     else
         log_error("recording %" PRIu64 " could not be finished: %s", id, error.message);
-    output_remove(foreground->options->output, output_kind(foreground->options));
+    remove_stale_output(foreground->options);
     return r;
 }
 
@@ -100,18 +100,24 @@ int foreground_status_without_profile(const Options *options, int status)
     return EXIT_CANNOT_PROFILE;
 }
 
-static int run_launched(const Options *options, Launch *launch, bool runs_again)
+/* Returns the command's exit status. */
+static int run_launched(Foreground *foreground, Launch *launch)
 {
+    const Options *options = foreground->options;
     const char *paths[] = { options->output, options->socket };
 
-    if (!runs_again)
+    if (!foreground->runs_again)
         descriptors_release(paths, ELEMENTSOF(paths));
 
-    return launch_run(launch, &options->arguments);
+    foreground->wait_status = launch_run(launch, &options->arguments);
+    foreground->should_not_repeat = launch->exec_error < 0 || launch->was_interrupted;
+    return launch_exit_status(foreground->wait_status);
 }
 
-int foreground_give_up(const Options *options, const Error *error)
+/* Takes the place of a recording that could not start for the cause in ERROR. */
+static int run_unprofiled(Foreground *foreground, const Error *error)
 {
+    const Options *options = foreground->options;
     Launch launch;
 
     if (!options->keep_going || options->arguments.n == 0) {
@@ -120,13 +126,33 @@ int foreground_give_up(const Options *options, const Error *error)
     }
 
     log_warning("running the command without a profile: %s", error->message);
-    /* Only --require-profile has a use for the exit status, and a fork can fail. */
-    if (!options->require_profile || launch_prepare(&launch, &options->arguments) < 0)
+    output_remove(options->id_file, OUTPUT_ID);
+    if (launch_prepare(&launch, &options->arguments) < 0)
         return launch_in_place(&options->arguments);
 
-    int wait_status = run_launched(options, &launch, false);
-    launch_repeat_signal(wait_status);
-    return foreground_status_without_profile(options, launch_exit_status(wait_status));
+    int status = run_launched(foreground, &launch);
+    if (launch.exec_error == 0)
+        remove_stale_output(options);
+    return foreground_status_without_profile(options, status);
+}
+
+int foreground_give_up(const Options *options, const Error *error)
+{
+    Foreground foreground = { .options = options };
+
+    int status = run_unprofiled(&foreground, error);
+    launch_repeat_signal(foreground.wait_status);
+    return status;
+}
+
+/* CODE and ERROR say why the recording did not start. Returns as foreground_run() does. */
+static int handle_failed_start(Foreground *foreground, int code, const Error *error)
+{
+    if (code == -EINVAL)
+        return code;
+    if (!foreground->options->keep_going || foreground->options->arguments.n == 0)
+        remove_stale_files(foreground->options, code);
+    return run_unprofiled(foreground, error);
 }
 
 static int run_command(Foreground *foreground, Remote *remote, json_object *parameters,
@@ -137,10 +163,9 @@ static int run_command(Foreground *foreground, Remote *remote, json_object *para
     Launch launch;
 
     int r = launch_prepare(&launch, &options->arguments);
-    if (r < 0) {
-        remove_stale_files(options, error_set(error, r, "cannot start a process: %m"));
-        return foreground_give_up(options, error);
-    }
+    if (r < 0)
+        return handle_failed_start(foreground, error_set(error, r, "cannot start a process: %m"),
+                                   error);
 
     /* With a scope, the command only says for how long. */
     bool is_target = !options_have_scope(options);
@@ -151,33 +176,20 @@ static int run_command(Foreground *foreground, Remote *remote, json_object *para
     }
 
     r = begin(foreground, remote, parameters, &info, error);
-    if (r == -EINVAL || (r < 0 && !options->keep_going)) {
-        launch_cancel(&launch);
-        remove_stale_files(options, r);
-        return r == -EINVAL ? r : foreground_give_up(options, error);
-    }
-    if (r < 0) {
-        log_warning("running the command without a profile: %s", error->message);
-        output_remove(options->id_file, OUTPUT_ID);
-    }
-
     /* A new connection afterwards also finds a profd that has been restarted. */
     remote_close(remote);
-    foreground->wait_status = run_launched(options, &launch, foreground->runs_again);
-    foreground->should_not_repeat = launch.exec_error < 0 || launch.was_interrupted;
+    if (r < 0) {
+        launch_cancel(&launch);
+        return handle_failed_start(foreground, r, error);
+    }
 
-    int status = launch_exit_status(foreground->wait_status);
+    int status = run_launched(foreground, &launch);
     if (launch.exec_error < 0) {
-        if (r == 0)
-            discard_recording(remote, options, info.id);
+        discard_recording(remote, options, info.id);
         return status;
     }
 
-    if (r < 0)
-        output_remove(options->output, output_kind(options));
-    else
-        r = conclude(foreground, remote, info.id, is_target ? status : EXIT_STATUS_UNKNOWN,
-                     &launch);
+    r = conclude(foreground, remote, info.id, is_target ? status : EXIT_STATUS_UNKNOWN, &launch);
     return r > 0 ? status : foreground_status_without_profile(options, status);
 }
 
@@ -198,10 +210,8 @@ static int run_until_stopped(Foreground *foreground, Remote *remote, json_object
     _cleanup_close_ int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
 
     int r = begin(foreground, remote, parameters, &info, error);
-    if (r < 0) {
-        remove_stale_files(options, r);
-        return r == -EINVAL ? r : foreground_give_up(options, error);
-    }
+    if (r < 0)
+        return handle_failed_start(foreground, r, error);
 
     _cleanup_free_ char *scope =
         format_scope(&info)

@@ -94,7 +94,7 @@ int launch_prepare(Launch *launch, const Words *command)
 {
     take_over_signals();
 
-    *launch = (Launch){};
+    *launch = (Launch){ .is_whole_job = relay_is_whole_job() };
     launch->pid = fork_with_socket(&launch->gate);
     if (launch->pid == 0)
         run_child(launch->gate, command);
@@ -121,7 +121,7 @@ int launch_run(Launch *launch, const Words *command)
     struct rusage usage = {};
     Relay relay;
 
-    relay_start(&relay, launch->pid);
+    relay_start(&relay, launch->pid, launch->is_whole_job);
 
     uint64_t start = monotonic_nsec();
     send(launch->gate, "", 1, MSG_NOSIGNAL);

@@ -11,6 +11,7 @@
 typedef struct Launch {
     pid_t pid;
     int gate;
+    bool is_whole_job;
     uint64_t usec, cpu_usec; /* for how long it ran; what it and the children it waited for used */
     bool was_interrupted;    /* by a signal that asks to end, or any that killed it */
     int exec_error;          /* a negative errno if the command could not be run */

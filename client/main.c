@@ -59,15 +59,20 @@ static void take_subject(Options *options, Subject subject)
 static int parse(int argc, char **argv, Options *options, const Command **ret, Error *error)
 {
     int r = options_parse(options, OPTIONS_GLOBAL | OPTIONS_JSON, true, argc, argv, error);
-    if (r < 0 || options->arguments.n == 0)
+    if (options->arguments.n == 0)
         return r;
+
+    /* The rest is read even after a mistake, since it may hold --keep-going. */
+    Error later;
+    if (r < 0)
+        error = &later;
 
     int left = (int)TAKE_VALUE(options->arguments.n, 0);
     argv += argc - left;
     if (streq(argv[0], "help")) {
         options->help = true;
         if (--left == 0)
-            return 0;
+            return r;
         argv++;
     }
 
@@ -77,12 +82,14 @@ static int parse(int argc, char **argv, Options *options, const Command **ret, E
     if (!*ret)
         return refuse_word("unknown command", argv[0], error);
 
-    r = options_parse(options, (*ret)->groups | OPTIONS_GLOBAL, (*ret)->takes_command, left, argv,
-                      error);
+    if (options_parse(options, (*ret)->groups | OPTIONS_GLOBAL, (*ret)->takes_command, left, argv,
+                      error) < 0)
+        r = -EINVAL;
     take_subject(options, (*ret)->subject);
     options_join_inputs(options);
     if (r == 0 && options->arguments.n > (*ret)->max_arguments)
-        return refuse_word("unexpected argument", options->arguments.items[(*ret)->max_arguments], error);
+        return refuse_word("unexpected argument", options->arguments.items[(*ret)->max_arguments],
+                           error);
     return r;
 }
 

@@ -10,6 +10,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/credentials.h"
+#include "common/base/log.h"
 #include "common/base/parse.h"
 #include "common/base/times.h"
 #include "common/bounds.h"
@@ -276,7 +277,14 @@ static int take_label(const Option *option, Options *options, const char *text, 
     json_object *labels = json_get(parameters, "labels", json_type_object);
     _cleanup_free_ char *name = trimmed(text, equals);
     _cleanup_free_ char *typed = trimmed(equals + 1, equals + strlen(equals));
-    _cleanup_free_ char *value = mask_label(name, typed);
+    _cleanup_free_ char *masked = mask_label(name, typed);
+
+    /* A filter is not masked, or it would find the recordings of other values too. */
+    const char *value = parameters == options->filter ? typed : masked;
+    if (!streq(typed, masked))
+        log_warning("the label %s looks like a credential, so new recordings have it as '%s'", name,
+                    masked);
+
     if (!streq(json_get_text(labels, name, value), value))
         return error_set(error, -EINVAL, "'%s' is given twice, with different values", name);
 
@@ -535,21 +543,29 @@ int options_parse(Options *options, OptionGroup groups, bool in_order, int argc,
 {
     char letters[2 * ELEMENTSOF(table) + 3] = { in_order ? '+' : '-', ':' };
     struct option names[ELEMENTSOF(table) + 1] = {};
-    bool is_unclear = false; /* the next word may be the value of an unknown option */
+    bool is_unclear = false; /* a word was skipped, as the value of an unknown option */
     Error later;
     int r = 0, at = 1;
 
     options->reads_samples = groups & OPTIONS_INPUT;
+    if (groups & OPTIONS_STAT)
+        json_set_boolean(options->start, "counts", true);
+
     describe_to_getopt(groups, letters + 2, names);
     optind = 0;
     for (int code; (code = getopt_long(argc, argv, letters, names, NULL)) >= 0; at = optind) {
         const Option *option = identify(groups, code, argv[at]);
 
-        is_unclear = code == '?' && !strchr(argv[at], '=');
         if (code == 1)
             VECTOR_PUSH(&options->arguments, optarg);
         else if (take_option(options, option, code, argv[at], r == 0 ? error : &later) < 0)
             r = -EINVAL;
+
+        bool may_have_value = code == '?' && optind > at && !strchr(argv[at], '=');
+        if (in_order && may_have_value && optind < argc && *argv[optind] != '-') {
+            optind++;
+            is_unclear = true;
+        }
     }
 
     bool has_separator = at < argc && streq(argv[at], "--");

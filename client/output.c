@@ -5,6 +5,7 @@
 #include <endian.h>
 #include <libgen.h>
 #include <limits.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "common/base/alloc.h"
@@ -66,8 +67,9 @@ static int check_kind(const char *path, OutputKind kind, Error *error)
         return error_set_errno(error, "cannot write %s: %m", path);
 
     OutputKind found = identify(head, size);
+    /* A rename would pass over write protection. */
     if (found == OUTPUT_EMPTY || found == kind || (found == OUTPUT_ID && kind == OUTPUT_OTHER))
-        return 0;
+        return access(path, W_OK) < 0 ? error_set_errno(error, "cannot write %s: %m", path) : 0;
     return error_set(error, -EINVAL,
                      "the output would replace %s, which is %s%s; remove it, or name another file",
                      path, kind == OUTPUT_OTHER ? "" : "not ",
@@ -142,6 +144,25 @@ static int open_temporary(Output *output)
     return 0;
 }
 
+/* After a command has run, signals are blocked. They must still end a wait for a pipe's reader. */
+static FILE *open_in_place(const char *path)
+{
+    _cleanup_close_ int probe = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    sigset_t endings, before;
+
+    sigemptyset(&endings);
+    if (probe < 0 && errno == ENXIO) {
+        sigaddset(&endings, SIGINT);
+        sigaddset(&endings, SIGTERM);
+        sigaddset(&endings, SIGHUP);
+    }
+
+    sigprocmask(SIG_UNBLOCK, &endings, &before);
+    FILE *stream = fopen(path, "ae");
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return stream;
+}
+
 static bool is_standard_output(const char *path)
 {
     return !path || streq(path, "-");
@@ -155,7 +176,7 @@ int output_open_as(Output *output, const char *path, OutputKind kind, Error *err
     }
 
     if (output_is_written_in_place(path)) {
-        *output = (Output){ .stream = fopen(path, "ae") };
+        *output = (Output){ .stream = open_in_place(path) };
         if (!output->stream)
             return error_set_errno(error, "cannot write %s: %m", path);
         output->path = must_strdup(path);

@@ -3,7 +3,11 @@
  * a sentinel process sits in the group: if it got the signal too, so did the command.
  *
  * When the command stops, profctl stops, so that the shell prints its prompt. Someone may then
- * continue or kill the command by its own pid, and it is the sentinel that wakes profctl. */
+ * continue or kill the command by its own pid, and it is the sentinel that wakes profctl.
+ *
+ * A program such as timeout(1) or a shell makes itself the leader of a process group. Where profctl
+ * leads its group, the command would have led it in a plain run, and that call would have changed
+ * nothing. So the new group then gets the old one's signals, and its terminal. */
 #include "client/relay.h"
 
 #include <poll.h>
@@ -11,6 +15,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "common/base/io.h"
@@ -20,6 +25,8 @@
 #define REQUEST_UNWATCH UINT8_MAX
 
 #define WATCH_INTERVAL_MSEC 50
+/* Nothing reports a change of group, so with a terminal to hand over, we look this often. */
+#define GROUP_CHECK_NSEC 100000000
 
 pid_t fork_with_socket(int *ret_socket)
 {
@@ -102,7 +109,33 @@ static int ask_sentinel(const Relay *relay, int request)
     return read(relay->socket, &answer, 1) == 1 ? answer : -1;
 }
 
-void relay_start(Relay *relay, pid_t command)
+static bool is_pipe(int fd)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
+bool relay_is_whole_job(void)
+{
+    return getpgrp() == getpid() && !is_pipe(STDIN_FILENO) && !is_pipe(STDOUT_FILENO) &&
+           !is_pipe(STDERR_FILENO);
+}
+
+static bool command_has_own_group(const Relay *relay)
+{
+    return getpgrp() == getpid() && getpgid(relay->command) == relay->command;
+}
+
+/* Returns whether it did. */
+static bool hand_over_terminal(const Relay *relay)
+{
+    return relay->terminal >= 0 && command_has_own_group(relay) &&
+           tcgetpgrp(relay->terminal) == getpgrp() &&
+           tcsetpgrp(relay->terminal, relay->command) == 0;
+}
+
+void relay_start(Relay *relay, pid_t command, bool is_whole_job)
 {
     pid_t parent = getpid();
     sigset_t all;
@@ -110,7 +143,9 @@ void relay_start(Relay *relay, pid_t command)
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
 
-    *relay = (Relay){ .command = command };
+    *relay = (Relay){ .command = command, .terminal = -1 };
+    if (is_whole_job)
+        relay->terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     relay->sentinel = fork_with_socket(&relay->socket);
     if (relay->sentinel == 0)
         run_sentinel(relay->socket, parent, command);
@@ -129,10 +164,17 @@ static void pass_on(Relay *relay, const siginfo_t *info)
         relay->was_asked_to_end = true;
 
     /* The kernel signals a group's newest process first, so the sentinel has it before we do. */
-    if (ask_sentinel(relay, number) > 0 || is_ours)
+    bool is_for_group = ask_sentinel(relay, number) > 0;
+    if (is_ours || (is_for_group && !command_has_own_group(relay)))
         return;
 
-    if (info->si_code == SI_QUEUE)
+    /* A shell's fg has given the terminal to our group. */
+    if (number == SIGCONT)
+        hand_over_terminal(relay);
+
+    if (is_for_group)
+        killpg(relay->command, number);
+    else if (info->si_code == SI_QUEUE)
         sigqueue(relay->command, number, info->si_value);
     else
         kill(relay->command, number);
@@ -161,6 +203,7 @@ static void stop_with_command(const Relay *relay, int number)
 
 int relay_until_exit(Relay *relay, struct rusage *ret_usage)
 {
+    const struct timespec interval = { .tv_nsec = GROUP_CHECK_NSEC };
     siginfo_t info;
     sigset_t all;
     int status = 0;
@@ -171,15 +214,22 @@ int relay_until_exit(Relay *relay, struct rusage *ret_usage)
         while (sigtimedwait(&all, &info, &(struct timespec){}) > 0)
             pass_on(relay, &info);
 
+        /* Some of the new group may have tried the terminal already, and been stopped for it. */
+        if (hand_over_terminal(relay))
+            killpg(relay->command, SIGCONT);
+
         pid_t changed = wait4(relay->command, &status, WNOHANG | WUNTRACED, ret_usage);
         if (changed > 0 && WIFSTOPPED(status))
             stop_with_command(relay, WSTOPSIG(status));
         else if (changed != 0)
             break;
-        else if (sigwaitinfo(&all, &info) > 0)
+        else if (sigtimedwait(&all, &info, relay->terminal >= 0 ? &interval : NULL) > 0)
             pass_on(relay, &info);
     }
 
+    if (relay->terminal >= 0 && tcgetpgrp(relay->terminal) == relay->command)
+        tcsetpgrp(relay->terminal, getpgrp());
+    closep(&relay->terminal);
     closep(&relay->socket);
     if (relay->sentinel > 0) {
         kill(relay->sentinel, SIGKILL);

@@ -12,12 +12,17 @@ typedef struct Relay {
 
     /* Private. */
     pid_t command, sentinel;
-    int socket; /* to the sentinel */
+    int socket;   /* to the sentinel */
+    int terminal; /* -1 unless the command may have it to itself */
 } Relay;
+
+/* Whether profctl leads a process group that it shares with no pipeline. Ask while it still has
+ * its standard descriptors. */
+bool relay_is_whole_job(void);
 
 /* Blocks every signal, for good: a late Ctrl-C must cost neither the recording nor the exit
  * status. Call it before the command is let go. */
-void relay_start(Relay *relay, pid_t command);
+void relay_start(Relay *relay, pid_t command, bool is_whole_job);
 
 /* Relays until the command has ended. Returns its wait status. */
 int relay_until_exit(Relay *relay, struct rusage *ret_usage);

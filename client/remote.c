@@ -121,12 +121,20 @@ static int read_message(Remote *remote, json_object **ret, Error *error)
 
 static int errno_of(const char *failure)
 {
-    if (streq(failure, PROFD_INTERFACE ".InvalidArgument"))
-        return -EINVAL;
-    if (streq(failure, PROFD_INTERFACE ".NotFound"))
-        return -ENOENT;
-    if (streq(failure, PROFD_INTERFACE ".NoSuchProcess"))
-        return -ESRCH;
+    static const struct {
+        const char *name;
+        int code;
+    } errors[] = {
+        { PROFD_INTERFACE ".InvalidArgument", -EINVAL },
+        { PROFD_INTERFACE ".NotFound", -ENOENT },
+        { PROFD_INTERFACE ".NoSuchProcess", -ESRCH },
+        { PROFD_INTERFACE ".PermissionDenied", -EACCES },
+        { PROFD_INTERFACE ".Unsupported", -EOPNOTSUPP },
+    };
+
+    ARRAY_FOREACH(known, errors)
+        if (streq(failure, known->name))
+            return known->code;
     return -EREMOTEIO;
 }
 

@@ -18,9 +18,8 @@ void remote_close(Remote *remote);
 /* METHOD is one of io.profd.Profiler. FLAG is "more", "upgrade" or NULL. */
 int remote_send(Remote *remote, const char *method, json_object *parameters, const char *flag,
                 Error *error);
-/* Gives the reply's parameters. Returns 1 if more replies follow. Of profd's errors,
- * InvalidArgument is -EINVAL, NotFound is -ENOENT, NoSuchProcess is -ESRCH, and any other is
- * -EREMOTEIO. */
+/* Gives the reply's parameters. Returns 1 if more replies follow. An error of profd's becomes the
+ * errno of that meaning, as NotFound does -ENOENT, or else -EREMOTEIO. */
 int remote_receive(Remote *remote, json_object **ret, Error *error);
 /* For a reply of {"recording": ...}. */
 int remote_receive_recording(Remote *remote, RecordingInfo *ret, Error *error);

@@ -260,6 +260,10 @@ static uint32_t number_symbol(Names *names, uint32_t object, const Symbol *symbo
         defining.start = symbol->start;
         defining.file = symbol->file ?: "";
         defining.is_whole = !strchr(symbol->name, '.');
+    } else if (names_object(names, object)->is_kernel && !strchr(symbol->name, '.')) {
+        /* A part such as f.cold is numbered among parts, which says nothing of whose it is. */
+        defining.file = symbol->file ?: "";
+        defining.is_whole = true;
     }
     return function_of_definition(
         names, definitions_add_symbol(&names->definitions, namesakes, &defining));

@@ -11,15 +11,23 @@ OutputKind output_kind(const Options *options)
     return options->acts_as_perf ? OUTPUT_PERF_DATA : OUTPUT_RECORDING;
 }
 
-void remove_stale_files(const Options *options, int code)
+void remove_stale_output(const Options *options)
 {
-    if (code == -EINVAL || code == -EEXIST || code == -ENOENT || code == -ESRCH)
-        return;
-
-    output_remove(options->id_file, OUTPUT_ID);
     /* Nothing tells stat's earlier text from a file that was named by mistake. */
     if (output_kind(options) != OUTPUT_OTHER)
         output_remove(options->output, output_kind(options));
+}
+
+void remove_stale_files(const Options *options, int code)
+{
+    static const int mistakes[] = { -EINVAL, -EEXIST, -ENOENT, -ESRCH, -EACCES, -EOPNOTSUPP };
+
+    ARRAY_FOREACH(mistake, mistakes)
+        if (code == *mistake)
+            return;
+
+    output_remove(options->id_file, OUTPUT_ID);
+    remove_stale_output(options);
 }
 
 void discard_recording(Remote *remote, const Options *options, uint64_t id)

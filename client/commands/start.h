@@ -14,8 +14,12 @@ int start_recording(Remote *remote, const Options *options, json_object *paramet
                     RecordingInfo *ret, Error *error);
 
 /* After a start failed with CODE: removes the recording and the id file of an earlier run, which a
- * script could take for this one's. A mistake on the command line removes nothing. */
+ * script could take for this one's. Nothing is removed if the command line asked for what cannot be
+ * had. */
 void remove_stale_files(const Options *options, int code);
+
+/* Removes the recording that an earlier run left at -o. */
+void remove_stale_output(const Options *options);
 
 /* Stops and deletes a recording that was just started, and removes its id file. */
 void discard_recording(Remote *remote, const Options *options, uint64_t id);

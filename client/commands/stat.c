@@ -32,13 +32,32 @@ static void stat_done(Stat *stat)
     output_close(&stat->output);
 }
 
+/* As late as can be, since the command would see the temporary file, and might remove it. */
+static int open_output(Stat *stat, Error *error)
+{
+    const char *path = stat->foreground.options->output;
+
+    if (!path || stat->output.stream)
+        return 0;
+
+    int r = output_open(&stat->output, path, error);
+    if (r < 0) {
+        output_close(&stat->output);
+        return r;
+    }
+
+    stat->stream = stat->output.stream;
+    return 0;
+}
+
 static void follow_intervals(Foreground *foreground, const RecordingInfo *info)
 {
     Stat *stat = (Stat *)foreground;
     Error error;
 
     /* People read such a file while it grows. */
-    if (stat->output.stream && output_commit(&stat->output, &error) < 0)
+    if (open_output(stat, &error) < 0 ||
+        (stat->output.stream && output_commit(&stat->output, &error) < 0))
         log_warning("%s", error.message);
 
     stat->follower.stream = stat->stream;
@@ -101,6 +120,10 @@ static int print_result(Stat *stat, Error *error)
     const Options *options = stat->foreground.options;
     const Sheet *sheet = &stat->runs.items[stat->runs.n - 1];
 
+    int r = open_output(stat, error);
+    if (r < 0)
+        return r;
+
     sheet_average(stat->runs.items, stat->runs.n);
     if (!options->json)
         print_as_text(stat, sheet);
@@ -122,35 +145,19 @@ static int check_usage(const Options *options, Error *error)
     return 0;
 }
 
-static int open_output(Stat *stat, Error *error)
-{
-    const Options *options = stat->foreground.options;
-
-    stat->stream = stderr;
-    if (!options->output) {
-        /* So that the command's own lines do not land inside ours. */
-        setvbuf(stderr, NULL, _IOLBF, 0);
-        return 0;
-    }
-
-    int r = output_open(&stat->output, options->output, error);
-    stat->stream = stat->output.stream;
-    return r;
-}
-
 static int run(const Options *options, Error *error)
 {
     _cleanup_(stat_done) Stat stat = { .foreground = { .options = options, .on_end = take_run },
+                                       .stream = stderr,
                                        .ids = json_new_array() };
     int status = 0;
 
     int r = check_usage(options, error);
     if (r < 0)
         return r;
-    if (open_output(&stat, error) < 0)
-        return foreground_give_up(options, error);
 
-    json_set_boolean(options->start, "counts", true);
+    /* So that the command's own lines do not land inside ours. */
+    setvbuf(stderr, NULL, _IOLBF, 0);
     if (json_get_integer(options->start, "intervalUsec"))
         stat.foreground.on_start = follow_intervals;
 

@@ -9,9 +9,11 @@
 
 #define MASK "***"
 #define BLANKS " \t\r\n"
+#define QUOTES "\"'"
 #define DIGITS "0123456789"
 
 #define NAME_BYTES_MAX 128
+#define PORT_DIGITS_MAX 5
 /* The value of a name such as "key" is taken for a secret from this length on. */
 #define KEY_BYTES_MIN 8
 /* Text without a name is taken for a token from this length on. */
@@ -25,28 +27,44 @@ typedef enum Secrecy {
     SECRET_AFTER_COLON, /* USER:PASSWORD */
 } Secrecy;
 
+/* Programs and subcommands that give a short option or a plain word a meaning of its own. */
+typedef enum Context {
+    CONTEXT_NONE,
+    CONTEXT_CURL,    /* -u USER:PASSWORD */
+    CONTEXT_LOGIN,   /* -p PASSWORD */
+    CONTEXT_MYSQL,   /* -pPASSWORD */
+    CONTEXT_SETTING, /* set NAME VALUE */
+} Context;
+
 typedef struct Scanner {
-    const char *at;
+    const char *word, *at;
     Buffer *out;
-    char quote;     /* the one that is open, or NUL */
-    bool is_script; /* blanks separate values; otherwise a value lasts to the end of the word */
-    Secrecy next;   /* of the next word, if this one ends with an option */
+    char quote;      /* the one that is open, or NUL */
+    bool is_script;  /* blanks separate values; otherwise a value lasts to the end of the word */
+    Secrecy next;    /* of the next word, if this one ends with an option */
+    Context context; /* lasts from word to word */
 } Scanner;
 
 /* Each list has a space before and after each of its words. */
-static const char secret_endings[] = " token secret secrets password passwd passphrase apikey "
-                                     "credential credentials authorization sshpass storepass "
-                                     "keypass passin passout ";
+static const char secret_endings[] =
+    " token secret secrets password passwd passphrase apikey "
+    "accesskey authkey secretkey privatekey credential credentials "
+    "authorization dbpass sshpass storepass keypass passin passout ";
 static const char secret_last_words[] = " pass pw pat creds bearer ";
 static const char key_words[] = " key auth sig signature cookie ";
-static const char public_key_words[] = " cache public pub sort primary foreign partition group ";
-static const char reference_words[] = " file path dir fd stdin env name type url helper ";
+static const char public_first_words[] = " cache public pub sort primary foreign partition group "
+                                         "run print ";
+static const char public_last_words[] =
+    " file path dir fd stdin env name type url helper len length "
+    "size max count limit timeout ttl ";
+static const char switch_words[] = " no enable disable with without use ";
 static const char trivial_values[] = " yes no on off true false none ";
 static const char authorization_schemes[] = " bearer basic token ";
 
 static const char *const token_prefixes[] = {
-    "ghp_",  "gho_",  "ghs_",     "ghu_",    "ghr_", "github_pat_", "glpat-",
-    "xoxb-", "xoxp-", "sk_live_", "pypi-Ag", "AKIA", "AIza",        "eyJ",
+    "ghp_",    "gho_",  "ghs_",  "ghu_",     "ghr_",     "github_pat_", "glpat-",
+    "glcbt-",  "xoxb-", "xoxp-", "sk_live_", "sk_test_", "sk-proj-",    "sk-ant-",
+    "pypi-Ag", "AKIA",  "ASIA",  "AIza",     "eyJ",
 };
 
 static bool is_listed(const char *list, const char *word, size_t length)
@@ -106,8 +124,11 @@ static Secrecy classify_name(const char *name, size_t length, bool only_last_wor
     if (n == 0)
         return SECRET_NEVER;
 
+    if (n > 1 && is_listed(" string value ", words[n - 1].text, words[n - 1].length))
+        n--;
+
     NameWord last = words[n - 1];
-    if (is_listed(reference_words, last.text, last.length) ||
+    if (is_listed(public_last_words, last.text, last.length) ||
         is_listed(" no ", words[0].text, words[0].length))
         return SECRET_NEVER;
 
@@ -115,6 +136,8 @@ static Secrecy classify_name(const char *name, size_t length, bool only_last_wor
         if (has_listed_ending(secret_endings, words[i].text, words[i].length))
             return SECRET_ALWAYS;
 
+    if (n > 1 && is_listed(public_first_words, words[n - 2].text, words[n - 2].length))
+        return SECRET_NEVER;
     if (is_listed(secret_last_words, last.text, last.length))
         return SECRET_ALWAYS;
     if (is_listed(" pwd ", last.text, last.length))
@@ -123,16 +146,44 @@ static Secrecy classify_name(const char *name, size_t length, bool only_last_wor
         return SECRET_NEVER;
     if (n > 1 && is_listed(" api access private ", words[n - 2].text, words[n - 2].length))
         return SECRET_ALWAYS;
-    if (n > 1 && is_listed(public_key_words, words[n - 2].text, words[n - 2].length))
-        return SECRET_NEVER;
     return SECRET_IF_LONG;
 }
 
-static Secrecy classify_option(const char *name, size_t length)
+/* What the word after an option is. */
+static Secrecy classify_option(Context context, const char *name, size_t length)
 {
-    if (is_listed(" -u --user --proxy-user ", name, length))
+    const char *first = name + strspn(name, "-");
+    bool is_short = first == name + 1;
+
+    if (is_listed(" --user --proxy-user --proxy ", name, length) ||
+        (context == CONTEXT_CURL && is_short && strchr("uUx", name[length - 1])))
         return SECRET_AFTER_COLON;
+    if (context == CONTEXT_LOGIN && length == 2 && name[1] == 'p')
+        return SECRET_ALWAYS;
+
+    /* Switches, and a compiler's macros, libraries and features, have no value of their own. */
+    if (is_listed(switch_words, first, strcspn(first, "-" BLANKS)) ||
+        (is_short && *first && strchr("DUILWfl", *first)))
+        return SECRET_NEVER;
     return classify_name(name, length, true);
+}
+
+static void follow_context(Scanner *scanner, const char *name, size_t length)
+{
+    static const struct {
+        const char *names;
+        Context context;
+    } contexts[] = {
+        { " curl ", CONTEXT_CURL },
+        { " login sshpass ", CONTEXT_LOGIN },
+        { " mysql mysqldump mysqladmin mariadb ", CONTEXT_MYSQL },
+        { " set ", CONTEXT_SETTING },
+        { " ssh scp ", CONTEXT_NONE },
+    };
+
+    ARRAY_FOREACH(known, contexts)
+        if (is_listed(known->names, name, length))
+            scanner->context = known->context;
 }
 
 static void follow_quote(char *quote, char c)
@@ -162,39 +213,66 @@ static void mask(Scanner *scanner, size_t length)
     scanner->at += length;
 }
 
-/* The length of the value at the scanner's position, as a shell would read it in a script. */
+/* Where a shell would end the word at TEXT, if QUOTE is open there. */
+static const char *find_word_end(const char *text, char quote)
+{
+    for (; *text && (quote || !strchr(BLANKS ";&|", *text)); text++)
+        if (*text == '\\' && text[1] && quote != '\'')
+            text++;
+        else
+            follow_quote(&quote, *text);
+    return text;
+}
+
+/* The length of the value at the scanner's position. */
 static size_t measure_value(const Scanner *scanner)
 {
-    const char *end = scanner->at;
-    char quote = scanner->quote;
+    const char *start = scanner->at;
 
     if (!scanner->is_script)
-        return strlen(end);
+        return strlen(start);
 
-    size_t first_word = strcspn(end, BLANKS ";&|");
-    if (end[first_word] == ' ' && is_listed(authorization_schemes, end, first_word))
-        end += first_word + 1;
+    size_t first_word = strcspn(start, BLANKS ";&|");
+    if (start[first_word] == ' ' && is_listed(authorization_schemes, start, first_word))
+        start += first_word + 1;
 
-    for (; *end && (quote || !strchr(BLANKS ";&|", *end)); end++)
-        if (*end == '\\' && end[1] && quote != '\'')
-            end++;
-        else
-            follow_quote(&quote, *end);
+    /* An apostrophe in a comment can have made a quote seem open. */
+    const char *end = find_word_end(start, scanner->quote);
+    if (*start == scanner->quote && *start && !strchr(BLANKS, start[1]))
+        end = MAX(end, find_word_end(start, '\0'));
     return end - scanner->at;
 }
 
 static bool is_secret(Secrecy secrecy, const char *value, size_t length)
 {
-    bool is_path = *value == '/' || startswith(value, "./");
+    /* A key in base64 can begin with a slash too, but has no dot. */
+    bool is_path = startswith(value, "./") ||
+                   (*value == '/' && !memchr(value, '+', length) && !memchr(value, '=', length));
+    bool is_surely_path =
+        is_path && length > 1 && memchr(value + 1, '/', length - 1) && memchr(value, '.', length);
 
     /* Switches, such as -DUSE_TOKEN=ON, and small numbers. */
-    if (length == 0 || is_listed(trivial_values, value, length) ||
+    if (length == 0 || is_surely_path || is_listed(trivial_values, value, length) ||
         (length <= 2 && strspn(value, DIGITS) >= length))
         return false;
 
     if (secrecy == SECRET_IF_LONG)
         return length >= KEY_BYTES_MIN && !is_path;
     return secrecy == SECRET_ALWAYS || (secrecy == SECRET_UNLESS_PATH && !is_path);
+}
+
+/* The scanner is at "USER" or "USER:PASSWORD". A long user is a token. */
+static void scan_login(Scanner *scanner, size_t length)
+{
+    const char *start = scanner->at, *colon = memchr(start, ':', length);
+    size_t user = colon ? (size_t)(colon - start) : length;
+
+    if (user >= TOKEN_BYTES_MIN && !memchr(start, '@', user)) {
+        mask(scanner, length);
+    } else if (colon) {
+        copy(scanner, user + 1);
+        mask(scanner, length - user - 1);
+    }
 }
 
 /* Masks the LENGTH bytes at the scanner's position if they are a secret. */
@@ -208,38 +286,29 @@ static void scan_value(Scanner *scanner, Secrecy secrecy, size_t length)
         return;
     }
 
-    /* Neither a URL nor the UID:GID of a container. */
-    if (colon && !startswith(colon, "://") && strspn(value, DIGITS) < (size_t)(colon - value)) {
-        copy(scanner, colon + 1 - value);
-        mask(scanner, value + length - scanner->at);
-    }
+    /* Neither a URL, nor a HOST:PORT, nor the UID:GID of a container. */
+    size_t rest = colon ? (size_t)(value + length - colon) - 1 : 0;
+    bool is_number = rest > 0 && rest <= PORT_DIGITS_MAX && strspn(colon + 1, DIGITS) >= rest;
+    if (colon && !startswith(colon, "://") && !is_number)
+        scan_login(scanner, length);
 }
 
-/* The scanner is just past "://". A password can hold '@' and '/', though it should not. */
+/* The scanner is just past "://". A user or a password can hold '@', and a password '/'. */
 static void scan_url(Scanner *scanner)
 {
-    const char *start = scanner->at, *at_sign = NULL, *end = start;
-    size_t user = strcspn(start, ":@/" BLANKS);
-    bool has_colon = start[user] == ':';
-    bool has_port = has_colon && start[user + 1 + strspn(start + user + 1, DIGITS)] == '/';
+    const char *start = scanner->at, *at_sign = NULL, *after = start + strcspn(start, ":@/" BLANKS);
+    bool has_port = *after == ':' && after[1 + strspn(after + 1, DIGITS)] == '/';
 
-    if (start[user] != '@' && (!has_colon || has_port || *start == '['))
+    if (*after != '@' && (*after != ':' || has_port || *start == '['))
         return;
 
-    for (; *end && !strchr(BLANKS, *end) && !startswith(end, "://"); end++)
+    for (const char *end = start; *end && !strchr(BLANKS, *end) && !startswith(end, "://"); end++)
         if (*end == '@')
             at_sign = end;
         else if (*end == '/' && at_sign)
             break;
-    if (!at_sign)
-        return;
-
-    if (user >= TOKEN_BYTES_MIN) {
-        mask(scanner, at_sign - start);
-    } else if (has_colon) {
-        copy(scanner, user + 1);
-        mask(scanner, at_sign - scanner->at);
-    }
+    if (at_sign)
+        scan_login(scanner, at_sign - start);
 }
 
 static bool is_token(const char *text, size_t length)
@@ -262,21 +331,69 @@ static void scan_assignment(Scanner *scanner, Secrecy secrecy, char before)
     scan_value(scanner, secrecy, is_query ? strcspn(value, "&" BLANKS) : measure_value(scanner));
 }
 
-/* The scanner is past an option, which may be followed by its value. */
+/* Masks the word at the scanner's position, which follows an option, unless it is an option too. */
+static void scan_option_value(Scanner *scanner, Secrecy secrecy, size_t length)
+{
+    const char *value = scanner->at;
+
+    if (*value != '-' || (value[1] != '-' && length >= TOKEN_BYTES_MIN))
+        scan_value(scanner, secrecy, length);
+}
+
+/* The scanner is past an option, which may be in quotes and be followed by its value. */
 static void scan_option(Scanner *scanner, Secrecy secrecy)
 {
-    copy(scanner, strspn(scanner->at, BLANKS));
-    if (!*scanner->at) {
-        scanner->next = secrecy;
-    } else if (secrecy != SECRET_NEVER && *scanner->at != '-') {
+    if (secrecy == SECRET_NEVER)
+        return;
+
+    copy(scanner, strspn(scanner->at, QUOTES));
+    while (*scanner->at && (strchr(BLANKS, *scanner->at) || startswith(scanner->at, "\\\n")))
+        copy(scanner, 1);
+
+    if (*scanner->at) {
         scanner->is_script = true;
-        scan_value(scanner, secrecy, measure_value(scanner));
+        scan_option_value(scanner, secrecy, measure_value(scanner));
+    } else {
+        scanner->next = secrecy;
     }
 }
 
-static void scan_name(Scanner *scanner, char before)
+/* The scanner is past a name. SEPARATOR is the ':' of a header or of JSON, or a '=' after a blank.
+ */
+static void scan_member(Scanner *scanner, Secrecy secrecy, const char *separator)
+{
+    /* "user-auth:1.2" is more likely an image and its tag. */
+    bool is_bare = separator == scanner->at && !strchr(BLANKS, separator[1]);
+
+    if (secrecy == SECRET_NEVER || (secrecy == SECRET_IF_LONG && is_bare))
+        return;
+
+    scanner->is_script |= memchr(scanner->at, ' ', separator - scanner->at) != NULL;
+    copy(scanner, separator + 1 - scanner->at);
+    copy(scanner, strspn(scanner->at, " \t"));
+    scan_value(scanner, secrecy, measure_value(scanner));
+}
+
+/* For curl's -uUSER:PASSWORD and mysql's -pPASSWORD. Returns whether it was one of those. */
+static bool scan_attached_value(Scanner *scanner)
+{
+    const char *prefix = scanner->context == CONTEXT_CURL ? "-u" : "-p";
+    const char *value = startswith(scanner->at, prefix);
+
+    if ((scanner->context != CONTEXT_CURL && scanner->context != CONTEXT_MYSQL) || !value ||
+        strchr(BLANKS, *value))
+        return false;
+
+    copy(scanner, strlen(prefix));
+    scan_value(scanner, scanner->context == CONTEXT_CURL ? SECRET_AFTER_COLON : SECRET_ALWAYS,
+               measure_value(scanner));
+    return true;
+}
+
+static void scan_name(Scanner *scanner)
 {
     const char *name = scanner->at, *after = name;
+    char before = name > scanner->word ? name[-1] : '\0';
 
     while (is_name_byte(*after))
         after++;
@@ -286,62 +403,68 @@ static void scan_name(Scanner *scanner, char before)
         mask(scanner, length);
         return;
     }
+    if (scan_attached_value(scanner))
+        return;
 
-    /* A header's "NAME: VALUE", or a member of a JSON object. */
-    const char *colon = after + strspn(after, "\\\"'");
-    bool is_option = *name == '-';
+    const char *unquoted = after + strspn(after, "\\" QUOTES);
+    const char *separator = unquoted + strspn(unquoted, " \t");
+    bool ends_word = strchr(BLANKS, *unquoted),
+         is_in_path = before == '/' && name - 1 > scanner->word;
 
     copy(scanner, length);
     if (startswith(after, "://")) {
         copy(scanner, strlen("://"));
         scan_url(scanner);
-    } else if (*after == '=') {
-        scan_assignment(scanner,
-                        is_listed(" --user --proxy-user ", name, length)
-                            ? SECRET_AFTER_COLON
-                            : classify_name(name, length, false),
-                        before);
-    } else if (*colon == ':' && colon[1] != ':' && before != '/') {
-        Secrecy secrecy = classify_name(name, length, true);
+    } else if (*after == '=' && !is_in_path) {
+        bool is_login = is_listed(" --user --proxy-user --proxy ", name, length);
 
-        copy(scanner, colon + 1 - after);
-        if (secrecy != SECRET_NEVER) {
-            copy(scanner, strspn(scanner->at, " \t"));
-            scan_value(scanner, secrecy, measure_value(scanner));
-        }
-    } else if (is_option && strchr(BLANKS, *after)) {
-        scanner->is_script |= *after != '\0';
-        scan_option(scanner, classify_option(name, length));
+        scan_assignment(scanner, is_login ? SECRET_AFTER_COLON : classify_name(name, length, false),
+                        before);
+    } else if (*name == '-' && ends_word) {
+        scan_option(scanner, classify_option(scanner->context, name, length));
+    } else if (!is_in_path && (*separator == ':' || *separator == '=') &&
+               separator[1] != *separator) {
+        scan_member(scanner, classify_name(name, length, true), separator);
+    } else if (ends_word && scanner->context == CONTEXT_SETTING) {
+        scanner->context = CONTEXT_NONE;
+        scan_option(scanner, classify_name(name, length, false));
+    } else if (ends_word) {
+        follow_context(scanner, name, length);
     }
 }
 
-/* Appends WORD with its NUL. SECRECY is what the word before it says. Returns that of the next. */
-static Secrecy scan_word(const char *word, Secrecy secrecy, bool is_script, Buffer *out)
+/* Appends WORD with its NUL. The scanner is as the word before has left it. */
+static void scan_word(Scanner *scanner, const char *word, bool is_script)
 {
-    Scanner scanner = { .at = word, .out = out, .is_script = is_script };
+    Secrecy secrecy = TAKE_VALUE(scanner->next, SECRET_NEVER);
 
-    if (secrecy != SECRET_NEVER && !startswith(word, "--"))
-        scan_value(&scanner, secrecy, strlen(word));
+    scanner->word = scanner->at = word;
+    scanner->quote = '\0';
+    scanner->is_script = is_script;
+    if (secrecy != SECRET_NEVER)
+        scan_option_value(scanner, secrecy, strlen(word));
 
-    while (*scanner.at) {
-        if (is_name_byte(*scanner.at)) {
-            scan_name(&scanner, scanner.at > word ? scanner.at[-1] : '\0');
-        } else {
-            scanner.is_script |= strchr(BLANKS, *scanner.at) != NULL;
-            copy(&scanner, 1);
+    while (*scanner->at) {
+        if (is_name_byte(*scanner->at)) {
+            scan_name(scanner);
+            continue;
         }
+
+        scanner->is_script |= strchr(BLANKS, *scanner->at) != NULL;
+        if (scanner->is_script && !scanner->quote && strchr(";|", *scanner->at))
+            scanner->context = CONTEXT_NONE;
+        copy(scanner, 1);
     }
-    buffer_append(out, "", 1);
-    return scanner.next;
+    buffer_append(scanner->out, "", 1);
 }
 
 void mask_command_line(const char *words, size_t size, Buffer *out)
 {
-    Secrecy secrecy = SECRET_NEVER;
+    Scanner scanner = { .out = out };
     bool is_script = false;
 
     for (const char *word = words; word < words + size; word += strlen(word) + 1) {
-        secrecy = scan_word(word, secrecy, is_script, out);
+        scan_word(&scanner, word, is_script);
         is_script = is_listed(" -c -ec -lc -xc -exc ", word, strlen(word));
     }
 }
@@ -350,7 +473,7 @@ char *mask_credentials(const char *word)
 {
     Buffer out = {};
 
-    scan_word(word, SECRET_NEVER, false, &out);
+    scan_word(&(Scanner){ .out = &out }, word, false);
     return (char *)out.items;
 }
 
@@ -358,8 +481,9 @@ char *mask_label(const char *name, const char *value)
 {
     Secrecy secrecy = classify_name(name, strlen(name), false);
 
-    /* Labels name builds, and "key" or "signature" is a natural name for one. */
-    if (secrecy != SECRET_IF_LONG && is_secret(secrecy, value, strlen(value)))
+    /* Labels name builds, and "key" or "pass" is a natural name for one. */
+    if (secrecy == SECRET_ALWAYS && strcasecmp(name, "pass") != 0 &&
+        is_secret(secrecy, value, strlen(value)))
         return must_strdup(MASK);
     return mask_credentials(value);
 }

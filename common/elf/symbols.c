@@ -58,7 +58,7 @@ static bool read_candidate(const SymbolTable *table, const GElf_Sym *entry, Cand
         return false;
 
     *ret = (Candidate){ .symbol = { entry->st_value, entry->st_size, name,
-                                    GELF_ST_BIND(entry->st_info) == STB_LOCAL },
+                                    GELF_ST_BIND(entry->st_info) == STB_LOCAL, .file = NULL },
                         .section_end = section.sh_addr + section.sh_size,
                         .binding = GELF_ST_BIND(entry->st_info) };
     return true;

@@ -292,7 +292,11 @@ json_object *labels_mask(json_object *labels)
     json_object_object_foreach(labels, name, value) {
         _cleanup_free_ char *masked = mask_label(name, json_object_get_string(value));
 
-        json_set(result, name, MUST(json_object_new_string(masked)));
+        /* A mask can be longer than its secret, and must not take a label past its limit. */
+        size_t length = (size_t)json_object_get_string_len(value);
+        if (strlen(name) + strlen(masked) > LIMIT_LABEL_BYTES && strlen(masked) > length)
+            masked[length] = '\0';
+        json_set(result, name, json_new_text(masked));
     }
     return result;
 }

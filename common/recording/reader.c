@@ -147,6 +147,9 @@ static int read_tables(RecordingReader *reader, Error *error)
     if (recording_file_get_info(reader->db, &reader->info) < 0)
         return damaged(error, "its description is unreadable");
 
+    _cleanup_json_ json_object *stored_labels = reader->info.labels;
+    reader->info.labels = labels_mask(stored_labels);
+
     ARRAY_FOREACH(table, tables) {
         _cleanup_statement_ sqlite3_stmt *statement = NULL;
 

@@ -265,7 +265,12 @@ static int attach_process(const Job *job, Events *events, Attachment *ret, Error
 int attach(const Job *job, Events *events, Attachment *ret, Error *error)
 {
     *ret = (Attachment){ .pidfd = -1, .caller_fd = -1, .cgroup_fd = -1, .cpu_stat_fd = -1 };
-    if (job->sampler.ends_with_caller)
+
+    /* A caller outside of our PID namespace has no pid, and cannot be watched. */
+    if (job->sampler.ends_with_caller && job->sampler.caller > 0) {
         ret->caller_fd = (int)syscall(SYS_pidfd_open, job->sampler.caller, 0);
+        if (ret->caller_fd < 0)
+            return error_set_errno(error, "cannot watch for the end of the caller: %m");
+    }
     return (job->plan.is_wide ? attach_widely : attach_process)(job, events, ret, error);
 }

@@ -26,7 +26,7 @@ static const char base_schema[] =
  * store_time(), for ages and order. */
 static const char to_version_3[] =
     "ALTER TABLE recordings ADD opened INT; ALTER TABLE recordings ADD closed INT;"
-    "CREATE TABLE clock(id INTEGER PRIMARY KEY, time INT, since_boot INT);"
+    "CREATE TABLE clock(id INTEGER PRIMARY KEY, time INT, since_boot INT, wall INT);"
     "DROP INDEX IF EXISTS by_end; CREATE INDEX by_end ON recordings(owner, closed, bytes);"
     "DROP INDEX IF EXISTS by_account;"
     "CREATE INDEX by_account ON recordings(account, pinned, closed);"
@@ -240,19 +240,21 @@ int catalog_read_clock(sqlite3 *catalog, ClockReading *ret)
 {
     _cleanup_statement_ sqlite3_stmt *row = NULL;
 
-    int r = sql_prepare(catalog, "SELECT time, since_boot FROM clock", &row) ?: sql_step(row);
+    int r = sql_prepare(catalog, "SELECT time, since_boot, wall FROM clock", &row) ?: sql_step(row);
     if (r <= 0)
         return r ?: -ENOENT;
 
     *ret = (ClockReading){ (uint64_t)sqlite3_column_int64(row, 0),
-                           (uint64_t)sqlite3_column_int64(row, 1) };
+                           (uint64_t)sqlite3_column_int64(row, 1),
+                           (uint64_t)sqlite3_column_int64(row, 2) };
     return 0;
 }
 
 int catalog_save_clock(sqlite3 *catalog, ClockReading reading)
 {
-    return sql_run_once(catalog, "REPLACE INTO clock VALUES(1, ?, ?)",
-                        SQL_VALUES(SQL_INT(reading.time), SQL_INT(reading.since_boot)));
+    return sql_run_once(
+        catalog, "REPLACE INTO clock VALUES(1, ?, ?, ?)",
+        SQL_VALUES(SQL_INT(reading.time), SQL_INT(reading.since_boot), SQL_INT(reading.wall)));
 }
 
 int catalog_latest_time(sqlite3 *catalog, uint64_t *ret)

@@ -73,9 +73,9 @@ int catalog_holdings(sqlite3 *catalog, Holdings *holdings);
 
 int catalog_usage(sqlite3 *catalog, uid_t owner, uint64_t *ret_count, uint64_t *ret_bytes);
 
-/* store_time() and the time since boot, at one instant. Both are in microseconds. */
+/* store_time(), the time since boot and the wall clock, at one instant, in microseconds. */
 typedef struct ClockReading {
-    uint64_t time, since_boot;
+    uint64_t time, since_boot, wall;
 } ClockReading;
 
 /* -ENOENT: none has been saved. */

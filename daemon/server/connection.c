@@ -323,7 +323,7 @@ void connection_accept(Server *server, int fd)
         .server = server,
         .peer = peer,
         .io = MUST(bufferevent_socket_new(server->base, fd, BEV_OPT_CLOSE_ON_FREE)),
-        .turn = { work, connection },
+        .turn = { .take = work, .userdata = connection },
         .timeout = MUST(evtimer_new(server->base, on_timeout, connection)),
     };
     LIST_INSERT_HEAD(&server->connections, connection, link);

@@ -41,14 +41,13 @@ static void send_page(Connection *connection, void *subject)
 {
     json_object *parameters = connection->call.parameters;
     _cleanup_json_ json_object *reply = json_new_object();
-    json_object *page = json_new_array(), *given = json_get(parameters, "labels", json_type_object);
-    _cleanup_json_ json_object *labels = given ? labels_mask(given) : NULL;
+    json_object *page = json_new_array();
     CatalogFilter filter = {
         .owner = connection->is_administrator ? ANY_OWNER : connection->peer.uid,
         .after_id = connection->cursor,
         .since_usec = json_get_integer(parameters, "sinceUsec"),
         .until_usec = json_get_integer(parameters, "untilUsec"),
-        .labels = labels,
+        .labels = json_get(parameters, "labels", json_type_object),
     };
 
     if (connection->is_administrator && json_get(parameters, "owner", json_type_int))

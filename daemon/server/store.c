@@ -155,7 +155,8 @@ static int save_clock(Store *store)
 {
     uint64_t now = boot_usec();
 
-    store->clock = (ClockReading){ store->clock.time + (now - store->clock.since_boot), now };
+    store->clock =
+        (ClockReading){ store->clock.time + (now - store->clock.since_boot), now, realtime_usec() };
     return catalog_save_clock(store->catalog, store->clock);
 }
 
@@ -165,29 +166,36 @@ void store_checkpoint_time(Store *store)
         save_clock(store);
 }
 
+/* The wall clock may have been set, and the store moved to a machine that has been up for longer.
+ * So only as much time counts as both clocks vouch for. */
+static uint64_t time_passed_since(const ClockReading *saved, const ClockReading *now)
+{
+    bool has_rebooted = now->since_boot < saved->since_boot;
+    uint64_t up = now->since_boot - (has_rebooted ? 0 : saved->since_boot);
+
+    return MIN(up, now->wall - MIN(now->wall, saved->wall));
+}
+
 /* Sets the store's time going, and reconciles the catalog with the notes. */
 static int restore(Store *store)
 {
-    uint64_t now = boot_usec(), newest = 0;
-    ClockReading saved;
+    ClockReading now = { .since_boot = boot_usec(), .wall = realtime_usec() }, saved;
+    uint64_t newest = 0;
 
     int r = catalog_read_clock(store->catalog, &saved);
     if (r < 0 && r != -ENOENT)
         return r;
 
-    /* Whether the machine has restarted or not, at least this much time has passed. */
     bool is_new = r == -ENOENT;
-    uint64_t time = realtime_usec();
-    if (!is_new)
-        time = saved.time + (now >= saved.since_boot ? now - saved.since_boot : now);
-    store->clock = (ClockReading){ time, now };
+    now.time = is_new ? now.wall : saved.time + time_passed_since(&saved, &now);
+    store->clock = now;
 
     r = reconcile(store) ?: catalog_latest_time(store->catalog, &newest);
     if (r < 0)
         return r;
 
     /* A new catalog believes the wall clock only as far as the recordings bear it out. */
-    if (newest > 0 && (is_new || newest >= time))
+    if (newest > 0 && (is_new || newest >= now.time))
         store->clock.time = newest + 1;
     return is_new ? save_clock(store) : 0;
 }

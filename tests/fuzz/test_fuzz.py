@@ -34,12 +34,16 @@ def ring_seeds(folder):
 def request_seeds(folder):
     info = json.loads(stored.query(FIXTURE, "SELECT json FROM info")[0][0])
     return [json.dumps({"method": "a.B", "more": True, "parameters": parameters}).encode()
-            for parameters in (info, {"pid": 1, "labels": {"a": "b"}, "command": ["make"]})]
+            for parameters in (info, {"pid": 1, "labels": {"a": "b"}, "command": ["make"]},
+                               {"pid": 1, "events": "{cs,faults}", "callGraph": "fp", "period": 9},
+                               {"cpus": "0", "unit": "a", "counts": True, "intervalUsec": 99999})]
 
 
 def text_seeds(folder):
     return [b"1h 30.5 min ago", b"2026-12-25T14:00:01.5+01:00", b"12/25/2026 2 pm", b"0-3,8",
             b"0::/a.slice/b.service", b"1.5 GiB", b"400000-401000 r-xp 00001000 fe:00 12 /bin/sh",
+            b"[a]\r\nb = 'c' # d\ne: f ;g",
+            b"curl\0-su\0a:b\0--token=c\0s://d:e@f\0-c\0A_KEY='g h'",
             b"ffffffff81000000 T _text\nffffffffc0000000 t f\t[m]\n"]
 
 

@@ -2,7 +2,7 @@
 # What the two guest builders share. Sourced.
 
 suite=bookworm
-libraries=libc6-dev,libcap-dev,libdw-dev,libevent-dev,libiberty-dev,libinih-dev,libjson-c-dev
+libraries=libc6-dev,libcap-dev,libdw-dev,libevent-dev,libiberty-dev,libjson-c-dev
 libraries+=,libseccomp-dev,libsqlite3-dev,libsystemd-dev,libunistring-dev,libxxhash-dev,libzstd-dev
 libraries+=,libpfm4-dev,libzydis-dev,libcapstone-dev,libdebuginfod-dev,libncurses-dev
 libraries+=,libprotobuf-c-dev,zlib1g-dev

@@ -1,4 +1,5 @@
 """The socket, as a script would use it."""
+import json
 import re
 import socket
 
@@ -52,6 +53,24 @@ def test_a_stop_that_overtakes_its_start_is_not_lost(user):
     while "error" in (reply := stopper.call("Stop", {"id": "last"})):
         assert reply["error"].endswith(".NotFound")
     assert reply["parameters"]["recording"]["state"] == "done"
+
+
+def test_a_recording_that_ends_with_its_caller_needs_that_caller_alive(user):
+    # The child makes the connection, and so is the caller, though its parent does the talking.
+    script = """
+import json, os, socket, sys
+client = socket.socket(socket.AF_UNIX)
+if os.fork() == 0:
+    client.connect(os.environ["PROFD_SOCKET"])
+    os._exit(0)
+os.wait()
+client.sendall(sys.argv[1].encode() + b"\\0")
+print(client.recv(1 << 16).decode())
+"""
+    call = {"method": INTERFACE + "Start",
+            "parameters": {"pid": user.spawn("sleep", 600).pid, "endsWithCaller": True}}
+    reply = user.run("/usr/bin/python3", "-c", script, json.dumps(call)).stdout
+    assert "end of the caller" in reply and user.json("list") == []
 
 
 def test_a_long_list_comes_in_pages(user):

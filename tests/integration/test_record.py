@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 import bounds
-from harness import freeze, process_state, wait_until
+from harness import PATIENCE, freeze, process_state, wait_until
 
 
 def test_stdio_and_exit_status_are_the_commands(user):
@@ -134,6 +134,22 @@ def test_a_job_is_stopped_and_continued_as_a_whole(user, send, number):
     assert client.returncode == 3
 
 
+def test_a_command_that_makes_its_own_group_gets_the_jobs_signals(user):
+    client = user.spawn("profctl", "record", "timeout", 600, "sh", "-c", "echo ready; exec cat",
+                        ready=True)
+    os.killpg(client.pid, signal.SIGTERM)
+    assert client.wait(PATIENCE) in (-signal.SIGTERM, 128 + signal.SIGTERM)
+
+
+def test_a_command_that_makes_its_own_group_can_read_the_terminal(user):
+    master, slave = pty.openpty()
+    client = user.spawn("setsid", "--ctty", "profctl", "record", "timeout", 600, "sh", "-c",
+                        "read status; exit $status", stdin=slave, stdout=slave, stderr=slave,
+                        start_new_session=False)
+    os.write(master, b"7\n")
+    assert client.wait(PATIENCE) == 7
+
+
 def test_a_stopped_command_that_is_killed_ends_the_job(user):
     client, command = start_job(user, "kill -STOP $$")
     await_stop(client)
@@ -154,7 +170,9 @@ def test_a_lock_is_released_when_the_command_closes_it(user):
 def test_a_descriptor_that_the_output_names_is_kept(user):
     user.run("sh", "-c", "profctl record -o /dev/fd/7 true 7> saved")
     user.run("sh", "-c", "profctl record -o /dev/stdout true | cat > piped")
-    assert [user.json("show", name)["state"] for name in ("saved", "piped")] == ["done", "done"]
+    user.run("sh", "-c", "ln -s /dev/stdout link; profctl record -o link true > linked")
+    for name in "saved", "piped", "linked":
+        assert user.json("show", name)["state"] == "done"
 
 
 def files_of(user):
@@ -190,13 +208,38 @@ def test_counts_replace_no_program_and_no_recording(user, tools):
         assert name in user.fails("stat", "-o", name, "true", status=125)
     user.fails("stat", "-o", "notes", "-e", "nosuch", "true", status=2)
     user.fails("stat", "-o", "notes", "--socket", "missing", "true", status=125)
+    for name in before:
+        for obstacle in "--socket=missing", "--repeat=x":
+            user.ctl("stat", "--keep-going", "-o", name, obstacle, "true")
     assert files_of(user) == before
+
+
+def test_the_command_sees_no_temporary_file(user):
+    for command in "record", "stat":
+        assert user.ctl(command, "-o", command, "find", "-name", ".profctl*").stdout == ""
+    assert set(files_of(user)) == {"record", "stat"}
+
+
+def test_a_recording_that_is_write_protected_is_kept(user):
+    user.record("-o", "saved", "true")
+    user.run("chmod", "a-w", "saved")
+    before = files_of(user)
+    assert "Permission denied" in user.fails("record", "-o", "saved", "true", status=125)
+    assert files_of(user) == before
+
+
+def test_a_signal_ends_the_wait_for_a_pipes_reader(user):
+    user.run("mkfifo", "pipe")
+    client = user.spawn("profctl", "record", "-o", "pipe", "true")
+    assert "recording" in client.stderr.readline()
+    client.terminate()
+    assert client.wait(PATIENCE) == -signal.SIGTERM
 
 
 @pytest.mark.parametrize("slip, status", [
     (["-e", "nosuch", "true"], 2), (["-F", "x", "true"], 2), (["no-such-command"], 127),
     (["/etc/passwd"], 126), (["-p", 2**31 - 1], 125), (["--id-file", "/none/id", "true"], 125),
-    (["--id-file", "./saved", "true"], 2),
+    (["--id-file", "./saved", "true"], 2), (["-a", "true"], 125), (["-p", 1], 125),
     (["--keep-going", "--socket", "missing", "no-such-command"], 127)])
 def test_a_slip_on_the_command_line_keeps_the_earlier_recording(user, slip, status):
     user.record("-o", "saved", "true")
@@ -241,13 +284,17 @@ def test_keep_going_runs_the_command_whatever_is_wrong(user, command, obstacle):
 
 def test_keep_going_runs_nothing_that_may_be_an_options_value(user):
     user.fails("record", "--keep-going", "--no-such-option", "echo", "echo", status=2)
-    assert user.record("--keep-going", "--no-such-option", "--", "echo", "built") == "built\n"
+    for options in (["record", "--keep-going", "--no-such-option"],
+                    ["record", "--frq", "99", "-j", "any", "--keep-going"],
+                    ["--socket", "", "record", "--keep-going"]):
+        assert user.ctl(*options, "--", "echo", "built").stdout == "built\n"
     user.fails("record", "-F", "x", "echo", "--keep-going", status=2)
 
 
-def test_keep_going_leaves_no_earlier_files_to_be_taken_for_this_runs(user):
+@pytest.mark.parametrize("obstacle", ["--socket=missing", "--event=nosuch", "--freq=x"])
+def test_keep_going_leaves_no_earlier_files_to_be_taken_for_this_runs(user, obstacle):
     user.record("-o", "saved", "--id-file", "id", "true")
-    user.record("--keep-going", "--socket=missing", "-o", "saved", "--id-file", "id",
+    user.record("--keep-going", obstacle, "-o", "saved", "--id-file", "id",
                 "test", "!", "-e", "id")
     assert not files_of(user)
 
@@ -304,7 +351,8 @@ def test_credentials_reach_no_file_no_export_and_no_log(new_daemon, new_user):
 
     assert b"--token=***" in files_of(user)["sqlite"]
     assert user.json("show", attached)["command"][-1] == "A_SECRET=***"
-    assert len(user.json("list", "--label", "url=s://me:hunter2@host")) == 1
+    assert len(user.json("list", "--label", "url=s://me:***@host")) == 1
+    assert user.json("list", "--label", "url=s://me:another@host") == []
     stored = [path.read_bytes() for path in user.daemon.state.rglob("*") if path.is_file()]
     for data in *stored, *files_of(user).values(), user.daemon.log.read_bytes(), printed.encode():
         assert b"hunter2" not in data

@@ -12,7 +12,7 @@ from recordings import Recording
 
 
 def build():
-    recording = Recording(command=["make", "--token=hunter2"], labels={"package": "zlib"})
+    recording = Recording(command=["make", "--token=hunter2"], labels={"token": "hunter2"})
     parent = recording.process("make", arguments=["make", "https://me:hunter2@example.org"])
     child = recording.process("cc1", parent=parent, started=5, arguments=["cc1", "parse.c"])
     for process, count in (parent, 7), (child, 30):

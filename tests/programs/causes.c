@@ -42,33 +42,6 @@ static void callers(char **arguments)
     printf("often %f\nseldom %f\nseldom_itself %f\n", first, second, third);
 }
 
-KEEP static void even(int depth);
-
-KEEP static void odd(int depth)
-{
-    first += burn(0.003);
-    even(depth - 1);
-    NO_TAIL_CALL();
-}
-
-KEEP static void even(int depth)
-{
-    if (depth > 0)
-        odd(depth - 1);
-    else
-        second += shared(0.02);
-    NO_TAIL_CALL();
-}
-
-static void recursion(char **arguments)
-{
-    for (int i = 0; i < ROUNDS; i++) {
-        even(10);
-        third += burn(0.01);
-    }
-    printf("odd %f\nshared %f\noutside %f\n", first, second, third);
-}
-
 KEEP static void jumped_to(void)
 {
     second += burn(0.03);
@@ -193,25 +166,6 @@ static void contention(char **arguments)
            (double)release_usec / 1e6);
 }
 
-KEEP static void steady(void)
-{
-    burn(0.02);
-}
-
-KEEP static void changing(double factor)
-{
-    burn(0.04 * factor);
-}
-
-/* FACTOR: for the time of one function. */
-static void regression(char **arguments)
-{
-    for (int i = 0; i < ROUNDS; i++) {
-        steady();
-        changing(strtod(arguments[0], NULL));
-    }
-}
-
 KEEP static void branching(char **arguments)
 {
     volatile unsigned hits = 0;
@@ -225,9 +179,13 @@ KEEP static void branching(char **arguments)
 int main(int argc, char **argv)
 {
     static const Mode modes[] = {
-        MODE(callers),    MODE(recursion), MODE(tail_call),
-        MODE(inlining),   MODE(sleeping),  MODE(contention),
-        MODE(regression), MODE(branching), {},
+        MODE(callers),
+        MODE(tail_call),
+        MODE(inlining),
+        MODE(sleeping),
+        MODE(contention),
+        MODE(branching),
+        {},
     };
     int status = run_mode(modes, argv);
 

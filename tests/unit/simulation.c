@@ -214,11 +214,11 @@ void step_wall_clock(int64_t usec)
     wall_usec += (uint64_t)usec;
 }
 
-void reboot_machine(uint64_t downtime_usec)
+void reboot_machine(uint64_t downtime_usec, uint64_t uptime_usec)
 {
     stop_server();
     wall_usec += downtime_usec;
-    boot_usec = MINUTES;
+    boot_usec = uptime_usec;
 }
 
 int connect_as(uid_t uid)
@@ -332,7 +332,8 @@ void commit_file(Run *run, uint64_t bytes)
 void close_file(Run *run, RecordingState state)
 {
     uint64_t now = monotonic_nsec(), length = now - MIN(now, run->job->recorder.start_nsec);
-    RecorderReport report = { state, .ended_usec = run->info.started_usec + length / NSEC_PER_USEC };
+    RecorderReport report = { state,
+                              .ended_usec = run->info.started_usec + length / NSEC_PER_USEC };
 
     if (run->sampler)
         exit_helper(run->sampler, true);

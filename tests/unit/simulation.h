@@ -1,5 +1,5 @@
-/* Runs the server without privileges, helpers or real time. A test plays the clock, the clients, and
- * each sampler and recorder. Linking simulation.c replaces helper.c and some calls of the C
+/* Runs the server without privileges, helpers or real time. A test plays the clock, the clients,
+ * and each sampler and recorder. Linking simulation.c replaces helper.c and some calls of the C
  * library; tests/local.mk lists those. */
 #pragma once
 
@@ -17,7 +17,8 @@ struct Helper {
 };
 
 extern Server server;
-/* The cgroup that the server removed last, and the flushes and renames since a test emptied this. */
+/* The cgroup that the server removed last, and the flushes and renames since a test emptied this.
+ */
 extern char removed_cgroup[PATH_MAX], disk_log[256];
 
 /* Starts the server on the test's store, which is new unless it has run in this test before. */
@@ -32,7 +33,8 @@ int end_simulation(void **state);
 void run_loop(void);
 void pass_time(uint64_t usec);
 void step_wall_clock(int64_t usec);
-void reboot_machine(uint64_t downtime_usec);
+/* Stops the server. It next finds the wall clock later by the first, and this time since boot. */
+void reboot_machine(uint64_t downtime_usec, uint64_t uptime_usec);
 
 /* Returns the client's socket. */
 int connect_as(uid_t uid);

@@ -145,13 +145,20 @@ static void only_new_settings_for_slices_end_the_running_one(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_teardown(each_slice_begins_at_the_instant_that_the_last_ends, end_simulation),
-        cmocka_unit_test_teardown(a_successor_that_waits_is_replaced_if_the_slice_ends_early, end_simulation),
-        cmocka_unit_test_teardown(a_successor_is_replaced_too_if_it_was_still_starting, end_simulation),
-        cmocka_unit_test_teardown(a_slice_that_cannot_start_is_tried_again_each_second, end_simulation),
-        cmocka_unit_test_teardown(a_slice_that_ends_at_once_is_not_replaced_at_once, end_simulation),
-        cmocka_unit_test_teardown(a_slice_with_a_sixteenth_of_the_budget_hands_over_early, end_simulation),
-        cmocka_unit_test_teardown(the_oldest_unpinned_slices_go_to_keep_a_quarter_of_the_budget_free, end_simulation),
+        cmocka_unit_test_teardown(each_slice_begins_at_the_instant_that_the_last_ends,
+                                  end_simulation),
+        cmocka_unit_test_teardown(a_successor_that_waits_is_replaced_if_the_slice_ends_early,
+                                  end_simulation),
+        cmocka_unit_test_teardown(a_successor_is_replaced_too_if_it_was_still_starting,
+                                  end_simulation),
+        cmocka_unit_test_teardown(a_slice_that_cannot_start_is_tried_again_each_second,
+                                  end_simulation),
+        cmocka_unit_test_teardown(a_slice_that_ends_at_once_is_not_replaced_at_once,
+                                  end_simulation),
+        cmocka_unit_test_teardown(a_slice_with_a_sixteenth_of_the_budget_hands_over_early,
+                                  end_simulation),
+        cmocka_unit_test_teardown(
+            the_oldest_unpinned_slices_go_to_keep_a_quarter_of_the_budget_free, end_simulation),
         cmocka_unit_test_teardown(only_new_settings_for_slices_end_the_running_one, end_simulation),
     };
 

@@ -48,7 +48,8 @@ static void accounts_take_turns_however_many_connections_they_have(void **state)
 
 static void start_and_stop_go_ahead_of_the_same_accounts_other_calls(void **state)
 {
-    static const char *const calls[][2] = { { "Start", "\"all\": true" }, { "Stop", "\"id\": \"9\"" } };
+    static const char *const calls[][2] = { { "Start", "\"all\": true" },
+                                            { "Stop", "\"id\": \"9\"" } };
 
     start_server("");
     ARRAY_FOREACH(call, calls) {
@@ -121,7 +122,8 @@ static int connect_and_ask_status(uid_t uid)
 /* Zero if there is no reply yet. */
 static uint64_t replied_account(int client)
 {
-    return json_get_integer(json_get(take_reply(client), "parameters", json_type_object), "account");
+    return json_get_integer(json_get(take_reply(client), "parameters", json_type_object),
+                            "account");
 }
 
 static void only_a_sub_uid_waits_while_its_owner_is_looked_up(void **state)
@@ -168,10 +170,14 @@ static void a_sub_uid_is_served_in_time_if_the_lookup_hangs(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_teardown(accounts_take_turns_however_many_connections_they_have, end_simulation),
-        cmocka_unit_test_teardown(start_and_stop_go_ahead_of_the_same_accounts_other_calls, end_simulation),
-        cmocka_unit_test_teardown(a_list_over_many_recordings_takes_several_turns_and_misses_none, end_simulation),
-        cmocka_unit_test_teardown(only_a_sub_uid_waits_while_its_owner_is_looked_up, end_simulation),
+        cmocka_unit_test_teardown(accounts_take_turns_however_many_connections_they_have,
+                                  end_simulation),
+        cmocka_unit_test_teardown(start_and_stop_go_ahead_of_the_same_accounts_other_calls,
+                                  end_simulation),
+        cmocka_unit_test_teardown(a_list_over_many_recordings_takes_several_turns_and_misses_none,
+                                  end_simulation),
+        cmocka_unit_test_teardown(only_a_sub_uid_waits_while_its_owner_is_looked_up,
+                                  end_simulation),
         cmocka_unit_test_teardown(a_sub_uid_is_served_in_time_if_the_lookup_hangs, end_simulation),
     };
 

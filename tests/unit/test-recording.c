@@ -85,7 +85,7 @@ static void write_stacks(const char *path, uint64_t *self, uint64_t *total)
     info_init(&info);
     writer_add_event(writer, &(EventRow){ .name = "cycles", .unit = "events" });
     for (int i = 0; i < N_FUNCTIONS; i++)
-        tree_define_kernel_symbol(&tree, "", (char[]){ (char)('a' + i), '\0' }, 64);
+        tree_define_kernel_symbol(&tree, "", (char[]){ (char)('a' + i), '\0' }, 64, 0);
 
     for (; info.totals.samples < 100000; info.totals.samples++) {
         SegmentSample sample = { .weight = 1 + random_below(&seed, 1000), .event = 1 };

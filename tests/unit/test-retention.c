@@ -75,12 +75,21 @@ static void a_wrong_clock_at_the_start_removes_nothing(void **state)
     start_server("");
     assert_string_equal(stored_ids(), "1");
 
-    reboot_machine(365 * DAYS);
+    reboot_machine(365 * DAYS, MINUTES);
     start_server("");
     assert_string_equal(stored_ids(), "1");
 
     stop_server();
     assert_int_equal(unlink(catalog), 0);
+    start_server("");
+    assert_string_equal(stored_ids(), "1");
+}
+
+static void a_move_to_a_machine_that_has_been_up_for_longer_removes_nothing(void **state)
+{
+    start_server("");
+    make_recording(ALICE, KIB);
+    reboot_machine(MINUTES, 1000 * DAYS);
     start_server("");
     assert_string_equal(stored_ids(), "1");
 }
@@ -93,7 +102,7 @@ static void age_adds_up_over_restarts_of_profd_and_of_the_machine(void **state)
     pass_time(10 * DAYS);
     start_server("");
     pass_time(10 * DAYS);
-    reboot_machine(MINUTES);
+    reboot_machine(MINUTES, MINUTES);
     start_server("");
 
     pass_time(9 * DAYS);
@@ -180,7 +189,8 @@ static void pins_past_an_equal_share_are_refused_once_pins_fill_the_store(void *
     assert_string_equal(pin(BOB, 2), "");
 }
 
-/* Others record and pin at random. None of their recordings is larger than the room that is left. */
+/* Others record and pin at random. None of their recordings is larger than the room that is left.
+ */
 static void no_pattern_of_pins_changes_what_another_user_keeps(void **state)
 {
     uint64_t seed = 1;
@@ -204,17 +214,25 @@ static void no_pattern_of_pins_changes_what_another_user_keeps(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_teardown(recordings_expire_unless_they_are_pinned_or_running, end_simulation),
-        cmocka_unit_test_teardown(a_step_of_the_clock_neither_hastens_nor_delays_expiry, end_simulation),
+        cmocka_unit_test_teardown(recordings_expire_unless_they_are_pinned_or_running,
+                                  end_simulation),
+        cmocka_unit_test_teardown(a_step_of_the_clock_neither_hastens_nor_delays_expiry,
+                                  end_simulation),
         cmocka_unit_test_teardown(a_wrong_clock_at_the_start_removes_nothing, end_simulation),
-        cmocka_unit_test_teardown(age_adds_up_over_restarts_of_profd_and_of_the_machine, end_simulation),
+        cmocka_unit_test_teardown(a_move_to_a_machine_that_has_been_up_for_longer_removes_nothing,
+                                  end_simulation),
+        cmocka_unit_test_teardown(age_adds_up_over_restarts_of_profd_and_of_the_machine,
+                                  end_simulation),
         cmocka_unit_test_teardown(the_oldest_make_room_whatever_the_clock_said, end_simulation),
-        cmocka_unit_test_teardown(a_running_recording_is_truncated_when_nothing_else_can_go, end_simulation),
+        cmocka_unit_test_teardown(a_running_recording_is_truncated_when_nothing_else_can_go,
+                                  end_simulation),
         cmocka_unit_test_teardown(reading_a_running_recording_costs_nothing, end_simulation),
         cmocka_unit_test_teardown(a_full_store_takes_from_the_heaviest, end_simulation),
         cmocka_unit_test_teardown(pins_cost_only_their_owner, end_simulation),
-        cmocka_unit_test_teardown(pins_past_an_equal_share_are_refused_once_pins_fill_the_store, end_simulation),
-        cmocka_unit_test_teardown(no_pattern_of_pins_changes_what_another_user_keeps, end_simulation),
+        cmocka_unit_test_teardown(pins_past_an_equal_share_are_refused_once_pins_fill_the_store,
+                                  end_simulation),
+        cmocka_unit_test_teardown(no_pattern_of_pins_changes_what_another_user_keeps,
+                                  end_simulation),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -264,20 +264,31 @@ static void a_note_is_on_the_disk_before_it_replaces_the_old_one(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_teardown(start_is_answered_at_the_first_commit_and_stop_when_the_file_is_closed, end_simulation),
-        cmocka_unit_test_teardown(a_helper_that_dies_during_the_start_leaves_nothing, end_simulation),
-        cmocka_unit_test_teardown(another_recorder_closes_the_file_of_one_that_died, end_simulation),
+        cmocka_unit_test_teardown(
+            start_is_answered_at_the_first_commit_and_stop_when_the_file_is_closed, end_simulation),
+        cmocka_unit_test_teardown(a_helper_that_dies_during_the_start_leaves_nothing,
+                                  end_simulation),
+        cmocka_unit_test_teardown(another_recorder_closes_the_file_of_one_that_died,
+                                  end_simulation),
         cmocka_unit_test_teardown(the_next_start_closes_what_a_crash_left_open, end_simulation),
-        cmocka_unit_test_teardown(helpers_are_killed_after_a_minute_of_starting_or_closing_only, end_simulation),
-        cmocka_unit_test_teardown(a_start_whose_caller_has_already_gone_starts_nothing, end_simulation),
-        cmocka_unit_test_teardown(a_start_is_cancelled_at_whichever_step_its_caller_goes, end_simulation),
-        cmocka_unit_test_teardown(a_caller_that_only_stops_sending_is_answered_unless_it_then_goes, end_simulation),
+        cmocka_unit_test_teardown(helpers_are_killed_after_a_minute_of_starting_or_closing_only,
+                                  end_simulation),
+        cmocka_unit_test_teardown(a_start_whose_caller_has_already_gone_starts_nothing,
+                                  end_simulation),
+        cmocka_unit_test_teardown(a_start_is_cancelled_at_whichever_step_its_caller_goes,
+                                  end_simulation),
+        cmocka_unit_test_teardown(a_caller_that_only_stops_sending_is_answered_unless_it_then_goes,
+                                  end_simulation),
         cmocka_unit_test_teardown(a_start_that_wants_no_reply_needs_no_caller, end_simulation),
-        cmocka_unit_test_teardown(a_sampler_without_privileges_changes_neither_plan_nor_cgroup, end_simulation),
-        cmocka_unit_test_teardown(the_kernels_einval_is_not_called_the_clients_mistake, end_simulation),
+        cmocka_unit_test_teardown(a_sampler_without_privileges_changes_neither_plan_nor_cgroup,
+                                  end_simulation),
+        cmocka_unit_test_teardown(the_kernels_einval_is_not_called_the_clients_mistake,
+                                  end_simulation),
         cmocka_unit_test_teardown(a_length_does_not_depend_on_the_wall_clock, end_simulation),
-        cmocka_unit_test_teardown(last_is_ambiguous_only_if_recordings_really_overlapped, end_simulation),
-        cmocka_unit_test_teardown(a_note_is_on_the_disk_before_it_replaces_the_old_one, end_simulation),
+        cmocka_unit_test_teardown(last_is_ambiguous_only_if_recordings_really_overlapped,
+                                  end_simulation),
+        cmocka_unit_test_teardown(a_note_is_on_the_disk_before_it_replaces_the_old_one,
+                                  end_simulation),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
