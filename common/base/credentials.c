@@ -107,7 +107,7 @@ static size_t split_name(const char *name, size_t length, NameWord *words)
 
         if (!isalpha(c))
             continue;
-        if (!isalpha(before) || (islower(before) && isupper(c)))
+        if (n == 0 || !isalpha(before) || (islower(before) && isupper(c)))
             words[n++] = (NameWord){ name + i, 0 };
         words[n - 1].length++;
     }

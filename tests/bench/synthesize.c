@@ -72,7 +72,7 @@ int main(int argc, char **argv)
     writer_add_thread(writer, &(ThreadRow){ .process = 1, .tid = 1, .name = "made-up" });
     for (int i = 0; i < FUNCTIONS; i++) {
         _cleanup_free_ char *name = must_asprintf("_ZN9something13function%dEPKcm", 10000 + i);
-        tree_define_kernel_symbol(&tree, "", name, 32);
+        tree_define_kernel_symbol(&tree, "", name, 32, 0);
     }
     add_samples(&tree, info.totals.samples, strtoull(argv[3], NULL, 10));
     return writer_commit(writer, &info) < 0;

@@ -343,8 +343,10 @@ def test_cycles_give_whole_stacks_on_arm64(arm, name, frames):
     assert (info["event"], info["architecture"], info["lost"]) == ("cycles", "aarch64", 0)
     assert stacks.whole().under(*frames).total() > max(100, 0.85 * stacks.total())
     # The kernel starts with a period of one cycle. So several samples come before exec has
-    # returned, when the old stack is gone.
-    in_exec = stacks.under("[truncated]", "load_elf_binary_[k]").total()
+    # returned, when the old stack is gone. They weigh too little to show in folded stacks.
+    query = ("SELECT count(*) AS n FROM samples WHERE truncated AND stack IN"
+             " (SELECT stack FROM stack_frames WHERE function = 'load_elf_binary')")
+    in_exec = json.loads(profctl("sql", "--json", arm / f"{name}.profd", query))[0]["n"]
     assert info["truncatedStacks"] - in_exec <= 0.01 * info["samples"]
 
 

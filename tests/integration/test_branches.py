@@ -149,9 +149,8 @@ def test_a_setuid_program_leaves_no_trace(user, new_user, tools, cgroups):
 
 @pytest.mark.slow
 def test_a_long_run_is_traced_more_slowly_and_weighs_the_same(user):
-    loop = "(ulimit -t 7; while :; do :; done)"
-    user.record(EMULATED, "--call-graph", "none", "-o", "out", "sh", "-c",
-                f"{loop} & {loop}; wait")
+    # Not ulimit -t, which counts ticks, and on a busy machine misses many of a traced process's.
+    user.record(EMULATED, "--call-graph", "none", "-o", "out", "sh", "-c", "spin 7 & spin 7; wait")
     weights = [trace.weight for trace in stored.traces(user.home / "out")]
     assert 10000 < len(weights) < 0.95 * user.json("show")["samples"]
     assert max(weights) >= 2 * min(weights)
