@@ -106,12 +106,17 @@ class Daemon:
         self.start()
 
     def start(self):
+        # A helper that a killed daemon had just forked holds its socket and lock until it execs.
+        wait_until(lambda: not self.accepts_connections())
         with open(self.log, "a") as log:
             self.process = subprocess.Popen(self.command, stdin=subprocess.DEVNULL, stderr=log)
         wait_until(self.is_listening)
 
     def is_listening(self):
         assert self.process.poll() is None, self.log.read_text()
+        return self.accepts_connections()
+
+    def accepts_connections(self):
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(str(self.socket)) == 0
 

@@ -56,7 +56,11 @@ def test_threads_have_their_names_and_shares(user):
     rows, bound = user.rows("--by", "thread"), user.bounds()
     assert rows["short"]["self"] == bound.share(expected["short_thread"])
     assert rows["long"]["self"] == bound.share(expected["long_thread"])
-    assert rows["long"]["pid"] == rows["shares"]["tid"] != rows["long"]["tid"]
+    assert rows["long"]["pid"] != rows["long"]["tid"]
+
+    # A worker that is sampled before it names itself has a row under the program's name too.
+    assert ("shares", rows["long"]["pid"]) in [
+        (row["name"], row["tid"]) for row in user.json("report", "--by", "thread")["rows"]]
 
 
 def test_kernel_time_is_named_under_its_caller(user, kernel_symbols):
