@@ -14,6 +14,7 @@ UNIT_TESTS = \
 	tests/unit/test-connections \
 	tests/unit/test-credentials \
 	tests/unit/test-events \
+	tests/unit/test-mapped-file \
 	tests/unit/test-opener \
 	tests/unit/test-pipeline \
 	tests/unit/test-retention \

@@ -21,6 +21,8 @@ static int read_binary(Program *program, int fd, Error *error)
                          program->path);
     if (r == -ENOEXEC)
         return error_set(error, r, "%s is not an ELF file", program->path);
+    if (r == -ESTALE)
+        return error_set(error, -EIO, "%s changed while it was being read", program->path);
     if (r < 0)
         return error_set(error, -EIO, "cannot read %s: %s", program->path, strerror(-r));
     if (program->binary->header.e_type == ET_REL)

@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -73,9 +74,40 @@ static int load(Binary *binary)
     return 0;
 }
 
+DEFINE_CLEANUP(Elf *, elf_end)
+
+bool binary_file_has_build_id(int fd, const uint8_t *id, size_t size)
+{
+    elf_version(EV_CURRENT);
+
+    _cleanup_(elf_endp) Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    const void *found;
+
+    return elf && dwelf_elf_gnu_build_id(elf, &found) == (ssize_t)size &&
+           memcmp(found, id, size) == 0;
+}
+
+/* A binary takes many reads, and its file can be copied over between two of them. The build-id
+ * shows that even where the time stamp is too coarse, or was set back. */
+static bool changed_while_read(int fd, const struct stat *before, const Binary *binary)
+{
+    struct stat now;
+
+    if (fstat(fd, &now) < 0 || now.st_size != before->st_size ||
+        now.st_mtim.tv_sec != before->st_mtim.tv_sec ||
+        now.st_mtim.tv_nsec != before->st_mtim.tv_nsec)
+        return true;
+    return binary->build_id_size > 0 &&
+           !binary_file_has_build_id(fd, binary->build_id, binary->build_id_size);
+}
+
 int binary_read(int fd, Binary **ret)
 {
     _cleanup_(binary_freep) Binary *binary = NEW(Binary);
+    struct stat status;
+
+    if (fstat(fd, &status) < 0)
+        return negative_errno();
 
     elf_version(EV_CURRENT);
     binary->elf = elf_begin(fd, ELF_C_READ, NULL);
@@ -85,6 +117,8 @@ int binary_read(int fd, Binary **ret)
         r = binary_hash_file(fd, &binary->identity);
     if (r < 0)
         return r;
+    if (changed_while_read(fd, &status, binary))
+        return -ESTALE;
 
     elf_cntl(binary->elf, ELF_C_FDDONE);
     *ret = TAKE_PTR(binary);

@@ -31,7 +31,9 @@ char *build_id_identity(const uint8_t *id, size_t size);
 /* The identity of a file that has no build-id. */
 int binary_hash_file(int fd, char **ret);
 
-/* -ENOEXEC: not an ELF file. */
+bool binary_file_has_build_id(int fd, const uint8_t *id, size_t size);
+
+/* -ENOEXEC: not an ELF file. -ESTALE: the file was written to while it was read. */
 int binary_read(int fd, Binary **ret);
 /* IMAGE must outlive the binary. */
 int binary_from_memory(void *image, size_t size, Binary **ret);

@@ -64,6 +64,15 @@ static void check_status(MappedFile *file)
     }
 }
 
+/* A program that is being copied over is empty at first, and then incomplete. Neither is data. */
+static bool holds_data(const MappedFile *file)
+{
+    char magic[SELFMAG];
+
+    return file->identity.build_id_size == 0 && pread(file->fd, magic, SELFMAG, 0) == SELFMAG &&
+           memcmp(magic, ELFMAG, SELFMAG) != 0;
+}
+
 void mapped_file_load(MappedFile *file)
 {
     if (file->kind == FILE_VDSO && !file->binary)
@@ -71,7 +80,7 @@ void mapped_file_load(MappedFile *file)
     if (file->fd < 0)
         return;
 
-    file->is_data = binary_read(file->fd, &file->binary) == -ENOEXEC;
+    file->is_data = binary_read(file->fd, &file->binary) == -ENOEXEC && holds_data(file);
     if (file->status.st_mode)
         check_status(file);
     closep(&file->fd);

@@ -127,8 +127,11 @@ static int open_program(int own_descriptors, int handle)
     if (fd < 0)
         return negative_errno();
 
-    /* The kernel's own files have no size, and reading some of them takes from others. */
-    return status.st_size >= (off_t)sizeof(Elf32_Ehdr) && is_program(fd) ? TAKE_FD(fd) : -ENOEXEC;
+    /* The kernel's own files have no size, and reading some of them takes from others. A program
+     * that is being copied over has none either, and must not be reported as something else. */
+    if (status.st_size < (off_t)sizeof(Elf32_Ehdr))
+        return -ENODATA;
+    return is_program(fd) ? TAKE_FD(fd) : -ENOEXEC;
 }
 
 static int serve(int own_descriptors, const OpenerRequest *request)

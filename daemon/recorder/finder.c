@@ -6,7 +6,6 @@
  * names only the samples that are later than its last change. */
 #include "daemon/recorder/finder.h"
 
-#include <elfutils/libdwelf.h>
 #include <linux/fs.h>
 #include <linux/openat2.h>
 #include <sys/ioctl.h>
@@ -54,17 +53,6 @@ typedef struct Search {
     uint32_t program_of; /* the pid that has just executed the file, or zero */
     bool is_deleted, is_data;
 } Search;
-
-DEFINE_CLEANUP(Elf *, elf_end)
-
-static bool has_build_id(int fd, const FileIdentity *identity)
-{
-    _cleanup_(elf_endp) Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    const void *id;
-
-    return elf && dwelf_elf_gnu_build_id(elf, &id) == (ssize_t)identity->build_id_size &&
-           memcmp(id, identity->build_id, identity->build_id_size) == 0;
-}
 
 static bool has_generation(int fd, const FileIdentity *identity)
 {
@@ -260,9 +248,13 @@ static int open_matching(const Search *search, int handle)
     const FileIdentity *identity = search->identity;
     _cleanup_close_ int fd = open_for_reading(search, handle);
 
-    if (fd < 0 || !(identity->build_id_size > 0 ? has_build_id : has_generation)(fd, identity))
+    if (fd < 0)
         return -1;
-    return TAKE_FD(fd);
+
+    bool matches = identity->build_id_size > 0
+                       ? binary_file_has_build_id(fd, identity->build_id, identity->build_id_size)
+                       : has_generation(fd, identity);
+    return matches ? TAKE_FD(fd) : -1;
 }
 
 static MappedFile *new_file(const Search *search, int fd, const struct stat *status,
@@ -483,7 +475,6 @@ void finder_start(Finder *finder)
     ClockReading now = read_clocks(finder);
 
     finder->offset = finder->lowest_offset = now.realtime - now.monotonic;
-    elf_version(EV_CURRENT);
 }
 
 void finder_done(Finder *finder)

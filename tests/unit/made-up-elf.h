@@ -126,3 +126,26 @@ static inline void made_up_elf(Buffer *file, uint16_t machine, const MadeUpFunct
     memcpy(file->items + sizeof header, &load, sizeof load);
     buffer_append(file, sections, sizeof sections);
 }
+
+/* Gives a FILE from made_up_elf() a build-id of four bytes. */
+static inline void made_up_build_id(Buffer *file, const void *id)
+{
+    _cleanup_vector_ Buffer note = {}, sections = {};
+    Elf64_Ehdr header;
+
+    memcpy(&header, file->items, sizeof header);
+    buffer_append(&sections, file->items + header.e_shoff, file->n - header.e_shoff);
+    file->n = header.e_shoff;
+
+    buffer_append(&note, &(Elf64_Nhdr){ sizeof ELF_NOTE_GNU, 4, NT_GNU_BUILD_ID },
+                  sizeof(Elf64_Nhdr));
+    buffer_append_string(&note, ELF_NOTE_GNU);
+    buffer_append(&note, id, 4);
+    Elf64_Shdr section = made_up_section(file, 0, SHT_NOTE, &note);
+
+    header.e_shoff = file->n;
+    header.e_shnum++;
+    memcpy(file->items, &header, sizeof header);
+    buffer_append(file, sections.items, sections.n);
+    buffer_append(file, &section, sizeof section);
+}
