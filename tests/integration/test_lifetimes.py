@@ -60,9 +60,12 @@ def test_a_program_run_through_its_loader_is_named(user, tools):
 @pytest.mark.parametrize("then", ["rm conftest", ":"], ids=["deleted", "overwritten"])
 def test_brief_binaries_of_one_path_never_get_each_others_names(user, folder, cgroups, build_id,
                                                                 then):
-    """Whether the recorder opens one in time depends on the scheduler. If not, it must say so."""
+    """Whether the recorder opens one in time depends on the scheduler. If not, it must say so.
+
+    ld's build-id leaves out the symbol table, so only -g makes it differ with a function's name.
+    """
     for i in range(20):
-        compile_program(folder / f"brief_{i}", "spin.c", f"-DNAME=brief_{i}",
+        compile_program(folder / f"brief_{i}", "spin.c", f"-DNAME=brief_{i}", "-g",
                         "-Wl,--build-id=" + build_id)
     output = user.record("sh", "-c", f"for p in {folder}/brief_*; do cp $p conftest; "
                                      f"./conftest 0.005 & echo $! ${{p##*/}}; wait; {then}; done")
