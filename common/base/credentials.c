@@ -23,26 +23,28 @@ typedef enum Secrecy {
     SECRET_NEVER,
     SECRET_IF_LONG,
     SECRET_UNLESS_PATH,
+    SECRET_UNLESS_BUILD_ARGUMENT,
     SECRET_ALWAYS,
     SECRET_AFTER_COLON, /* USER:PASSWORD */
 } Secrecy;
 
-/* Programs and subcommands that give a short option or a plain word a meaning of its own. */
+/* Programs and subcommands that give a short option or a plain word a meaning of its own. Only a
+ * shell could tell where a command ends, so these add up until the command line does. */
 typedef enum Context {
-    CONTEXT_NONE,
-    CONTEXT_CURL,    /* -u USER:PASSWORD */
-    CONTEXT_LOGIN,   /* -p PASSWORD */
-    CONTEXT_MYSQL,   /* -pPASSWORD */
-    CONTEXT_SETTING, /* set NAME VALUE */
+    CONTEXT_CURL = 1 << 0,    /* -u USER:PASSWORD */
+    CONTEXT_LOGIN = 1 << 1,   /* -p PASSWORD */
+    CONTEXT_MYSQL = 1 << 2,   /* -pPASSWORD */
+    CONTEXT_SSHPASS = 1 << 3, /* either of those two, up to the ssh that it runs */
+    CONTEXT_SETTING = 1 << 4, /* set NAME VALUE, up to that NAME */
 } Context;
 
 typedef struct Scanner {
     const char *word, *at;
     Buffer *out;
-    char quote;      /* the one that is open, or NUL */
-    bool is_script;  /* blanks separate values; otherwise a value lasts to the end of the word */
-    Secrecy next;    /* of the next word, if this one ends with an option */
-    Context context; /* lasts from word to word */
+    char quote;        /* the one that is open, or NUL */
+    bool is_script;    /* blanks separate values; otherwise a value lasts to the end of the word */
+    Secrecy next;      /* of the next word, if this one ends with an option */
+    unsigned contexts; /* a set of Context, which lasts from word to word */
 } Scanner;
 
 /* Each list has a space before and after each of its words. */
@@ -57,8 +59,9 @@ static const char public_first_words[] = " cache public pub sort primary foreign
 static const char public_last_words[] =
     " file path dir fd stdin env name type url helper len length "
     "size max count limit timeout ttl ";
-static const char switch_words[] = " no enable disable with without use ";
-static const char trivial_values[] = " yes no on off true false none ";
+static const char switch_words[] = " enable disable with without use ";
+static const char trivial_values[] = " yes no on off true false none . ";
+static const char build_file_endings[] = " .c .cc .cpp .cxx .h .hpp .s .o .lo .a .la .so ";
 static const char authorization_schemes[] = " bearer basic token ";
 
 static const char *const token_prefixes[] = {
@@ -150,22 +153,23 @@ static Secrecy classify_name(const char *name, size_t length, bool only_last_wor
 }
 
 /* What the word after an option is. */
-static Secrecy classify_option(Context context, const char *name, size_t length)
+static Secrecy classify_option(unsigned contexts, const char *name, size_t length)
 {
     const char *first = name + strspn(name, "-");
     bool is_short = first == name + 1;
+    Secrecy of_name = classify_name(name, length, true);
 
     if (is_listed(" --user --proxy-user --proxy ", name, length) ||
-        (context == CONTEXT_CURL && is_short && strchr("uUx", name[length - 1])))
+        ((contexts & CONTEXT_CURL) && is_short && strchr("uUx", name[length - 1]) &&
+         of_name == SECRET_NEVER))
         return SECRET_AFTER_COLON;
-    if (context == CONTEXT_LOGIN && length == 2 && name[1] == 'p')
+    if ((contexts & (CONTEXT_LOGIN | CONTEXT_SSHPASS)) && length == 2 && name[1] == 'p')
         return SECRET_ALWAYS;
 
-    /* Switches, and a compiler's macros, libraries and features, have no value of their own. */
-    if (is_listed(switch_words, first, strcspn(first, "-" BLANKS)) ||
-        (is_short && *first && strchr("DUILWfl", *first)))
-        return SECRET_NEVER;
-    return classify_name(name, length, true);
+    /* -lsecret and --with-auth have no value, but -ldap-password and --use-token have one. */
+    bool may_be_switch = is_listed(switch_words, first, strcspn(first, "-" BLANKS)) ||
+                         (is_short && *first && strchr("DUILWfl", *first));
+    return may_be_switch && of_name != SECRET_NEVER ? SECRET_UNLESS_BUILD_ARGUMENT : of_name;
 }
 
 static void follow_context(Scanner *scanner, const char *name, size_t length)
@@ -175,15 +179,17 @@ static void follow_context(Scanner *scanner, const char *name, size_t length)
         Context context;
     } contexts[] = {
         { " curl ", CONTEXT_CURL },
-        { " login sshpass ", CONTEXT_LOGIN },
+        { " login ", CONTEXT_LOGIN },
         { " mysql mysqldump mysqladmin mariadb ", CONTEXT_MYSQL },
+        { " sshpass ", CONTEXT_SSHPASS },
         { " set ", CONTEXT_SETTING },
-        { " ssh scp ", CONTEXT_NONE },
     };
 
     ARRAY_FOREACH(known, contexts)
         if (is_listed(known->names, name, length))
-            scanner->context = known->context;
+            scanner->contexts |= known->context;
+    if (is_listed(" ssh scp ", name, length))
+        scanner->contexts &= ~(unsigned)CONTEXT_SSHPASS;
 }
 
 static void follow_quote(char *quote, char c)
@@ -243,6 +249,15 @@ static size_t measure_value(const Scanner *scanner)
     return end - scanner->at;
 }
 
+/* Whether it is a compiler's input, or a variable such as CFLAGS=-O2. */
+static bool is_build_argument(const char *value, size_t length)
+{
+    size_t name = strspn(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_");
+
+    return has_listed_ending(build_file_endings, value, length) ||
+           (name > 0 && name + 1 < length && value[name] == '=' && value[name + 1] != '=');
+}
+
 static bool is_secret(Secrecy secrecy, const char *value, size_t length)
 {
     /* A key in base64 can begin with a slash too, but has no dot. */
@@ -258,6 +273,8 @@ static bool is_secret(Secrecy secrecy, const char *value, size_t length)
 
     if (secrecy == SECRET_IF_LONG)
         return length >= KEY_BYTES_MIN && !is_path;
+    if (secrecy == SECRET_UNLESS_BUILD_ARGUMENT)
+        return !is_build_argument(value, length);
     return secrecy == SECRET_ALWAYS || (secrecy == SECRET_UNLESS_PATH && !is_path);
 }
 
@@ -374,20 +391,30 @@ static void scan_member(Scanner *scanner, Secrecy secrecy, const char *separator
     scan_value(scanner, secrecy, measure_value(scanner));
 }
 
-/* For curl's -uUSER:PASSWORD and mysql's -pPASSWORD. Returns whether it was one of those. */
-static bool scan_attached_value(Scanner *scanner)
+/* For curl's -uUSER:PASSWORD and mysql's -pPASSWORD. Returns whether the scanner was at one of
+ * those, whose name has LENGTH bytes. */
+static bool scan_attached_value(Scanner *scanner, size_t length)
 {
-    const char *prefix = scanner->context == CONTEXT_CURL ? "-u" : "-p";
-    const char *value = startswith(scanner->at, prefix);
+    const char *name = scanner->at;
 
-    if ((scanner->context != CONTEXT_CURL && scanner->context != CONTEXT_MYSQL) || !value ||
-        strchr(BLANKS, *value))
+    if (name[0] != '-' || !name[1] || strchr(BLANKS, name[2]))
         return false;
 
-    copy(scanner, strlen(prefix));
-    scan_value(scanner, scanner->context == CONTEXT_CURL ? SECRET_AFTER_COLON : SECRET_ALWAYS,
-               measure_value(scanner));
-    return true;
+    /* It may also be another program's -password or -upload-token, with the value after it. */
+    Secrecy of_next = classify_name(name, length, true);
+    if (name[1] == 'p' && (scanner->contexts & (CONTEXT_MYSQL | CONTEXT_SSHPASS))) {
+        copy(scanner, strlen("-p"));
+        scan_value(scanner, SECRET_ALWAYS, measure_value(scanner));
+        if (scanner->at == name + length)
+            scan_option(scanner, of_next);
+        return true;
+    }
+    if (name[1] == 'u' && (scanner->contexts & CONTEXT_CURL) && of_next == SECRET_NEVER) {
+        copy(scanner, strlen("-u"));
+        scan_value(scanner, SECRET_AFTER_COLON, measure_value(scanner));
+        return true;
+    }
+    return false;
 }
 
 static void scan_name(Scanner *scanner)
@@ -403,32 +430,30 @@ static void scan_name(Scanner *scanner)
         mask(scanner, length);
         return;
     }
-    if (scan_attached_value(scanner))
+    if (scan_attached_value(scanner, length))
         return;
 
     const char *unquoted = after + strspn(after, "\\" QUOTES);
     const char *separator = unquoted + strspn(unquoted, " \t");
-    bool ends_word = strchr(BLANKS, *unquoted),
-         is_in_path = before == '/' && name - 1 > scanner->word;
+    bool ends_word = strchr(BLANKS, *unquoted);
 
     copy(scanner, length);
     if (startswith(after, "://")) {
         copy(scanner, strlen("://"));
         scan_url(scanner);
-    } else if (*after == '=' && !is_in_path) {
+    } else if (*after == '=') {
         bool is_login = is_listed(" --user --proxy-user --proxy ", name, length);
 
         scan_assignment(scanner, is_login ? SECRET_AFTER_COLON : classify_name(name, length, false),
                         before);
     } else if (*name == '-' && ends_word) {
-        scan_option(scanner, classify_option(scanner->context, name, length));
-    } else if (!is_in_path && (*separator == ':' || *separator == '=') &&
-               separator[1] != *separator) {
+        scan_option(scanner, classify_option(scanner->contexts, name, length));
+    } else if ((*separator == ':' || *separator == '=') && separator[1] != *separator) {
         scan_member(scanner, classify_name(name, length, true), separator);
-    } else if (ends_word && scanner->context == CONTEXT_SETTING) {
-        scanner->context = CONTEXT_NONE;
-        scan_option(scanner, classify_name(name, length, false));
     } else if (ends_word) {
+        if (scanner->contexts & CONTEXT_SETTING)
+            scan_option(scanner, classify_name(name, length, false));
+        scanner->contexts &= ~(unsigned)CONTEXT_SETTING;
         follow_context(scanner, name, length);
     }
 }
@@ -451,8 +476,6 @@ static void scan_word(Scanner *scanner, const char *word, bool is_script)
         }
 
         scanner->is_script |= strchr(BLANKS, *scanner->at) != NULL;
-        if (scanner->is_script && !scanner->quote && strchr(";|", *scanner->at))
-            scanner->context = CONTEXT_NONE;
         copy(scanner, 1);
     }
     buffer_append(scanner->out, "", 1);

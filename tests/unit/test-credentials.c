@@ -67,6 +67,13 @@ static void credentials_are_masked_and_the_rest_is_kept(void **state)
         { "docker|login|-u|me|-p|abc|example.org", "docker|login|-u|me|-p|***|example.org" },
         { "sshpass|-p|abc|ssh|-p|2222|host", "sshpass|-p|***|ssh|-p|2222|host" },
         { "mysql|-uroot|-pabc|db", "mysql|-uroot|-p***|db" },
+        { "sshpass|-pabc|scp|-pr|a|b", "sshpass|-p***|scp|-pr|a|b" },
+        { "curl|-H|Content-Type: a; charset=utf-8|-u|me:abc", "curl|-H|Content-Type: a; charset=utf-8|-u|me:***" },
+        { "curl|https://example.org/login|-u|me:abc", "curl|https://example.org/login|-u|me:***" },
+        { "mysql|-e|select 1;|-uroot|-pabc", "mysql|-e|select 1;|-uroot|-p***" },
+        { "sh|-c|set -e\ncurl $(a; b) -u me:abc", "sh|-c|set -e\ncurl $(a; b) -u me:***" },
+        { "x|-ldap-password|a|-forge-token|b|--use-token|c", "x|-ldap-password|***|-forge-token|***|--use-token|***" },
+        { "curl|https://example.org/api/token=abc", "curl|https://example.org/api/token=***" },
         { "login|ghp_0123456789abcdefABCDEF", "login|***" },
     };
     /* clang-format on */
@@ -89,11 +96,11 @@ static void ordinary_command_lines_are_unchanged(void **state)
         "docker|-u|1000:1000|image:tag",
         "gcc|-DHAVE_TOKEN|-c|x.c|-lsecret-1|-o|prog|-DUSE_KEY|src/main.c|-DMAX_TOKEN_LEN=256",
         "gcc|-ffile-prefix-map=/build/libsecret-0.20=.|-run-pass=greedy",
-        "./configure|--disable-auth|CFLAGS=-O2|--with-password|x",
+        "./configure|--disable-auth|CFLAGS=-O2|--with-password|CC=gcc",
         "rustc|--extern|jsonwebtoken=/target/libjsonwebtoken.rlib",
         "rsync|-u|host:/path|git@example.org:a/b|user-auth:2024.1.1",
         "sh|-c|set -e; curl -x proxy:3128 x; mkdir -p out",
-        "gdb|token.c:12|Token::parse|src/secret:1234",
+        "gdb|token.c:12|Token::parse|src/secret.c:1234",
         "sh|-c|echo \"it's\" -u|||",
         "",
     };
@@ -120,17 +127,31 @@ static void labels_are_masked_by_name_and_by_value(void **state)
 
 static void a_secret_is_masked_whatever_surrounds_it(void **state)
 {
-    static const char *const around[] = { "a", "-x", "b=c", "--token", "KEY=", "u://h", "-c", ":" };
-    static const char *const forms[] = { "--token=hunter2", "A_SECRET=hunter2", "s://u:hunter2@h",
-                                         "--password|hunter2" };
+    /* clang-format off */
+    static const char *const around[] = {
+        "a", "-x", "b=c", "--token", "KEY=", "u://h", "-c", ":", "a; b", "it's", "u://h/login",
+        "u://h/mysql", "u://h/ssh", "curl", "sshpass", "set", "-DA",
+    };
+    /* A program, and what follows it at some distance. */
+    static const char *const forms[][2] = {
+        { "a", "--token=hunter2" }, { "a", "A_SECRET=hunter2" }, { "a", "s://u:hunter2@h" },
+        { "a", "--password|hunter2" }, { "a", "-password|hunter2" }, { "a", "-password=hunter2" },
+        { "a", "-upload-token|hunter2" }, { "a", "-ldap-password|hunter2" },
+        { "a", "s://h/token=hunter2" }, { "curl", "-u|me:hunter2" }, { "curl", "-ume:hunter2" },
+        { "mysql", "-phunter2" }, { "login", "-p|hunter2" },
+    };
+    /* clang-format on */
     uint64_t seed = 1;
 
-    for (int round = 0; round < 5000; round++) {
-        _cleanup_free_ char *line =
-            must_asprintf("%s|%s|%s|%s", around[random_below(&seed, ELEMENTSOF(around))],
-                          around[random_below(&seed, ELEMENTSOF(around))],
-                          forms[random_below(&seed, ELEMENTSOF(forms))],
-                          around[random_below(&seed, ELEMENTSOF(around))]);
+    for (int round = 0; round < 20000; round++) {
+        const char *const *form = forms[random_below(&seed, ELEMENTSOF(forms))];
+        const char *others[4];
+
+        ARRAY_FOREACH(other, others)
+            *other = around[random_below(&seed, ELEMENTSOF(around))];
+
+        _cleanup_free_ char *line = must_asprintf("%s|--|%s|%s|%s|%s|%s", others[0], form[0],
+                                                  others[1], others[2], form[1], others[3]);
         _cleanup_free_ char *result = masked(line);
 
         if (strstr(result, "hunter2"))
