@@ -122,6 +122,7 @@ static uint32_t add_new_symbol(Definitions *definitions, uint32_t namesakes,
         set_file(definitions, id, symbol->file);
     definition->has_symbol = true;
     definition->has_whole_symbol |= symbol->is_whole;
+    definition->origin = MAX(definition->origin, symbol->origin);
     map_put(&definitions->linker_names, map_key(id, symbol->linker_name), 1);
     return id;
 }
@@ -291,12 +292,33 @@ static void drop_unmatchable_files(Twins *twins)
             twin->file = "";
 }
 
+/* Removes those of a name whose twins are known in different ways, or not at all. */
+static void drop_unmatchable_twins(Twins *twins)
+{
+    _cleanup_(map_free) Map origins = {};
+    size_t kept = 0;
+
+    VECTOR_FOREACH(twin, twins)
+        if (*twin->file || twin->definition->origin != ORIGIN_BY_FILE)
+            map_put(&origins, twin->name,
+                    map_get(&origins, twin->name) | 1U << twin->definition->origin);
+
+    VECTOR_FOREACH(twin, twins) {
+        uint64_t set = map_get(&origins, twin->name);
+
+        if (set == 0 || set == 1U << ORIGIN_BY_FILE || set == 1U << ORIGIN_BY_NUMBER)
+            twins->items[kept++] = *twin;
+    }
+    twins->n = kept;
+}
+
 void definitions_qualify_across_objects(Definitions *definitions)
 {
     _cleanup_(map_free) Map ranks = {}, needs_rank = {};
     _cleanup_vector_ Twins twins = {};
 
     find_twins(definitions, &twins);
+    drop_unmatchable_twins(&twins);
     drop_unmatchable_files(&twins);
     VECTOR_FOREACH(twin, &twins) {
         twin->rank = count(&ranks, text_key(definitions, twin->definition->namesakes, twin->file));

@@ -4,6 +4,13 @@
 
 #include "common/base/intern.h"
 
+/* How much a symbol tells of which twin it is. Link-time optimization drops the files. */
+typedef enum SymbolOrigin {
+    ORIGIN_BY_FILE,   /* a global function is known by having none */
+    ORIGIN_BY_NUMBER, /* GCC's f.lto_priv.2, whose `file` is "lto_priv.2" */
+    ORIGIN_UNKNOWN,   /* f.constprop.1 without a file can be a copy of any f */
+} SymbolOrigin;
+
 /* One function of one object. It can have several symbols, such as a constructor's variants, and
  * inlined calls. */
 typedef struct Definition {
@@ -16,6 +23,7 @@ typedef struct Definition {
 
     /* Private. */
     bool has_whole_symbol;
+    SymbolOrigin origin;
     uint32_t next_without_source;
 } Definition;
 
@@ -49,6 +57,7 @@ typedef struct DefiningSymbol {
     uint64_t start;       /* zero: all symbols of this linker name are one function */
     const char *file;
     bool is_whole; /* and not a compiler's copy or part, such as f.cold */
+    SymbolOrigin origin;
 } DefiningSymbol;
 
 void definitions_done(Definitions *definitions);
@@ -65,7 +74,8 @@ uint32_t definitions_add_inlined(Definitions *definitions, uint32_t namesakes, c
 void definitions_qualify(Definitions *definitions);
 
 /* Likewise, but so that a function has the same qualifier in every object: a name that has twins in
- * any object is qualified in all, and a rank by address takes the place of the offset. */
+ * any object is qualified in all, and a rank by address takes the place of the offset. Twins
+ * that cannot be matched from one object to another get none, and so are compared as their sum. */
 void definitions_qualify_across_objects(Definitions *definitions);
 
 /* Whether definitions_qualify() would give it this qualifier, were the right twin to turn up. */

@@ -7,6 +7,9 @@
 
 #define OFFSET_BITS 40
 #define RUST_HASH_DIGITS 16
+#define DIGITS "0123456789"
+/* The file that clang's full LTO gives to every static function. */
+#define LLVM_LTO_FILE "ld-temp.o"
 
 /* Scopes among the functions' keys, beside the definitions' numbers. */
 #define SCOPE_MERGED (UINT64_C(1) << 32)
@@ -106,7 +109,7 @@ static char *without_positions(const char *name)
     char *copy = must_strdup(name), *out = copy;
 
     for (const char *at = name; *at; at++) {
-        size_t digits = *at == ':' ? strspn(at + 1, "0123456789") : 0;
+        size_t digits = *at == ':' ? strspn(at + 1, DIGITS) : 0;
 
         if (digits > 0 && strchr(":}", at[digits + 1]))
             at += digits;
@@ -128,6 +131,21 @@ static bool cut_stub_label(char *name)
     return true;
 }
 
+static void cut_clone_marks(char *name)
+{
+    ARRAY_FOREACH(mark, clone_marks) {
+        char *clone = strstr(name + 1, *mark);
+
+        if (clone && strchr(".", clone[strlen(*mark)]))
+            *clone = '\0';
+    }
+
+    /* clang's LTO turns a second static f into f.12, by a count that any edit can change. */
+    char *dot = strchr(name + 1, '.');
+    if (dot && dot[1] && !dot[1 + strspn(dot + 1, DIGITS)])
+        *dot = '\0';
+}
+
 char *names_demangle(const Names *names, uint32_t object_id, const char *linker_name)
 {
     const ProfileObject *object = names_object(names, object_id);
@@ -142,12 +160,8 @@ char *names_demangle(const Names *names, uint32_t object_id, const char *linker_
     _cleanup_free_ char *plain = MUST(strndup(linker_name, 1 + strcspn(linker_name + 1, "@")));
     bool is_stub = streq(linker_name + strlen(plain), STUB_SUFFIX) || cut_stub_label(plain);
 
-    ARRAY_FOREACH(mark, clone_marks) {
-        char *clone = names->merging == MERGE_BUILDS ? strstr(plain + 1, *mark) : NULL;
-
-        if (clone && strchr(".", clone[strlen(*mark)]))
-            *clone = '\0';
-    }
+    if (names->merging == MERGE_BUILDS)
+        cut_clone_marks(plain);
 
     _cleanup_free_ char *name =
         cplus_demangle(plain, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP)
@@ -251,15 +265,35 @@ static bool can_have_twins(const ProfileObject *object, const char *linker_name)
            !is_rust(linker_name);
 }
 
+/* For a symbol whose marks MERGE_BUILDS cuts off. Returns what stands for its file, or NULL. */
+static char *find_lto_origin(const char *linker_name, DefiningSymbol *defining)
+{
+    const char *marks = strchr(linker_name, '.');
+    const char *number = marks ? startswith(marks, ".lto_priv.") : NULL;
+
+    if (number) {
+        defining->origin = ORIGIN_BY_NUMBER;
+        defining->is_whole = true;
+        return MUST(strndup(marks + 1, number + strspn(number, DIGITS) - (marks + 1)));
+    }
+    if ((marks && !*defining->file) || streq(defining->file, LLVM_LTO_FILE))
+        defining->origin = ORIGIN_UNKNOWN;
+    return NULL;
+}
+
 static uint32_t number_symbol(Names *names, uint32_t object, const Symbol *symbol)
 {
     DefiningSymbol defining = { number_linker_name(names, object, symbol->name), .file = "" };
     uint32_t namesakes = names->namesakes_of_linker_name.items[defining.linker_name - 1];
+    _cleanup_free_ char *lto_file = NULL;
 
     if (can_have_twins(names_object(names, object), symbol->name)) {
         defining.start = symbol->start;
         defining.file = symbol->file ?: "";
         defining.is_whole = !strchr(symbol->name, '.');
+        if (names->merging == MERGE_BUILDS)
+            lto_file = find_lto_origin(symbol->name, &defining);
+        defining.file = lto_file ?: defining.file;
     } else if (names_object(names, object)->is_kernel && !strchr(symbol->name, '.')) {
         /* A part such as f.cold is numbered among parts, which says nothing of whose it is. */
         defining.file = symbol->file ?: "";

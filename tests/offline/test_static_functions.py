@@ -1,4 +1,6 @@
 """Functions of one name in one binary."""
+import itertools
+
 import pytest
 
 from compiled import Program, build, run
@@ -121,6 +123,35 @@ def test_diff_takes_a_global_function_and_its_local_part_for_one(profctl):
     whole, part = twins(("", 0x100, 3)), twins(("a.c", 0x80, 1), name="helper.cold")
     assert compared(profctl, whole, part) == {"helper": (3, 1)}
     assert compared(profctl, part, whole) == {"helper": (1, 3)}
+
+
+def with_symbols(build_id, *symbols):
+    """Each symbol is (name, file, samples)."""
+    recording = Recording()
+    binary = recording.binary("/opt/made-up/p", "build-id:" + 20 * build_id)
+    thread = recording.thread(recording.process("p"))
+    for start, (name, file, n) in enumerate(symbols, 1):
+        recording.sample(thread, [binary.symbol(name, 256 * start, 16, file)], n)
+    return recording
+
+
+GCC_LTO = [("f.lto_priv.0", "", 2), ("f.lto_priv.1", "", 1), ("f.lto_priv.0.cold", "", 1)]
+GCC_LTO_CLONES = [("f.constprop.0", "", 3), ("f.constprop.1", "", 1)]
+CLANG_LTO = [("f", "ld-temp.o", 3), ("f.17", "ld-temp.o", 1)]
+WITHOUT_LTO = [("f", "a.c", 3), ("f", "b.c", 1)]
+
+
+def test_diff_matches_twins_by_the_numbers_of_gccs_lto(profctl):
+    after = with_symbols("02", ("f.lto_priv.1", "", 5), ("f", "", 7), ("f.lto_priv.0", "", 6))
+    assert compared(profctl, with_symbols("01", *GCC_LTO), after) == {
+        "f (lto_priv.0)": (3, 6), "f (lto_priv.1)": (1, 5), "f": (0, 7)}
+
+
+@pytest.mark.parametrize("before, after", itertools.permutations(
+    [GCC_LTO, GCC_LTO_CLONES, CLANG_LTO, WITHOUT_LTO], 2))
+def test_diff_sums_the_twins_that_lto_leaves_it_no_way_to_match(profctl, before, after):
+    assert compared(profctl, with_symbols("01", *before), with_symbols("02", *after)) == {
+        "f": (4, 4)}
 
 
 def test_the_gate_sees_one_twin_grow_while_the_other_shrinks(profctl):
