@@ -4,6 +4,7 @@
 
 #include "client/views/parts.h"
 #include "common/base/clock.h"
+#include "common/events/syntax.h"
 
 /* That any one of all the rows is marked by sampling noise alone. */
 #define FALSE_ALARM_CHANCE 0.01
@@ -103,7 +104,7 @@ static int check_sides(const Comparison *comparison, Error *error)
                              side == SIDE_BEFORE ? "first" : "second",
                              sides[side].n_sifted_out > 0 ? " that pass the filters" : "");
 
-    if (!streq(sides[SIDE_BEFORE].info.event, sides[SIDE_AFTER].info.event))
+    if (!event_lists_match(sides[SIDE_BEFORE].info.event, sides[SIDE_AFTER].info.event))
         return error_set(error, -EMEDIUMTYPE,
                          "%s cannot be compared with %s; --event picks one that both have",
                          sides[SIDE_BEFORE].info.event, sides[SIDE_AFTER].info.event);

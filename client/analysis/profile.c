@@ -172,7 +172,7 @@ static int add_info(Profile *profile, const RecordingInfo *info)
     if (profile->ids.n == 0) {
         info_copy(&profile->info, info);
         profile->n_events = interner_count(&profile->events);
-    } else if ((!streq(profile->info.event, info->event) ||
+    } else if ((!event_lists_match(profile->info.event, info->event) ||
                 interner_count(&profile->events) != profile->n_events) &&
                !(profile->wants_traces && profile->info.totals.traces > 0 &&
                  info->totals.traces > 0)) {

@@ -259,3 +259,29 @@ int event_list_parse(const char *text, EventList *list, Error *error)
             return error_set(error, -EINVAL, "unexpected '%.20s' in the list of events", at);
     }
 }
+
+static bool events_match(const EventSyntax *a, const EventSyntax *b)
+{
+    return streq(a->name, b->name) && streq(a->terms, b->terms) &&
+           a->modifiers.exclude_user == b->modifiers.exclude_user &&
+           a->modifiers.exclude_kernel == b->modifiers.exclude_kernel &&
+           a->modifiers.exclude_host == b->modifiers.exclude_host;
+}
+
+bool event_lists_match(const char *left, const char *right)
+{
+    _cleanup_vector_ EventList a = {}, b = {};
+    Error ignored;
+
+    /* perf has events that are not in this syntax, such as tracepoints. */
+    if (streq(left, right))
+        return true;
+    if (event_list_parse(left, &a, &ignored) < 0 || event_list_parse(right, &b, &ignored) < 0 ||
+        a.n != b.n)
+        return false;
+
+    for (size_t i = 0; i < a.n; i++)
+        if (!events_match(&a.items[i], &b.items[i]))
+            return false;
+    return true;
+}

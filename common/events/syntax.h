@@ -43,6 +43,9 @@ int event_parse(const char *text, EventSyntax *ret, Error *error);
 /* The length of the first event in TEXT: up to a comma or brace that is not among its terms. */
 size_t event_text_length(const char *text);
 
+/* Whether two lists name the same events in the same modes, however precisely they are sampled. */
+bool event_lists_match(const char *left, const char *right);
+
 /* "rc4" or "r0xc4". */
 bool event_parse_raw(const char *name, uint64_t *ret);
 

@@ -275,3 +275,21 @@ def test_help_has_examples_and_the_manual_has_each_option(profctl, command):
     assert f"profctl {command}" in text.split("Examples:")[1]
     assert command in profctl("--help")
     assert [option for option in re.findall(r" (--[a-z-]+)", text) if option not in manual] == []
+
+
+@pytest.mark.parametrize("ours, perfs, is_same", [
+    ("cpu-clock", "cpu-clock:ppp", True), ("cpu-clock", "cpu-clock:pppH", True),
+    ("cpu-clock:u", "cpu-clock:uhpppH", True), ("cycles", "cycles:P", True),
+    ("cpu-clock", "cpu-clock:uppp", False), ("cycles", "cycles:G", False),
+    ("cpu/event=1/", "cpu/event=2/p", False), ("sched:a", "sched:b", False)])
+def test_precision_does_not_keep_two_events_apart(profctl, ours, perfs, is_same):
+    pair = Recording(events=[ours]), Recording(events=[perfs])
+    for recording in pair:
+        recording.sample(recording.thread(recording.process("p")),
+                         [recording.binary("/p").symbol("f")])
+    if is_same:
+        assert profctl.rows(*pair) == {"f": 2}
+        assert [row["name"] for row in profctl.json("diff", *pair)["rows"]] == ["f"]
+    else:
+        assert "cannot be merged" in profctl.error("report", *pair)
+        assert "cannot be compared" in profctl.error("diff", *pair)
