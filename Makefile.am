@@ -252,6 +252,7 @@ client_libclient_a_SOURCES = \
 	client/perf-data/layout.c client/perf-data/layout.h \
 	client/perf-data/locate.c client/perf-data/locate.h \
 	client/perf-data/records.c client/perf-data/records.h \
+	client/perf-data/versions.c client/perf-data/versions.h \
 	client/perf-data/writer.c client/perf-data/writer.h \
 	client/relay.c client/relay.h \
 	client/remote.c client/remote.h \

@@ -17,6 +17,7 @@ void perf_facts_done(PerfFacts *facts)
     map_free(&facts->event_by_id);
     interner_free(&facts->paths);
     vector_free(&facts->build_ids);
+    map_free(&facts->has_several_build_ids);
 }
 
 static Cursor take_part(Cursor *cursor, uint64_t size)
@@ -74,7 +75,9 @@ static FileIdentity *find_build_id(PerfFacts *facts, const char *path)
 
 FileIdentity perf_facts_build_id(PerfFacts *facts, const char *path)
 {
-    return *find_build_id(facts, path);
+    return map_get(&facts->has_several_build_ids, intern(&facts->paths, 0, path))
+               ? (FileIdentity){}
+               : *find_build_id(facts, path);
 }
 
 void perf_facts_print_build_ids(const PerfFacts *facts, FILE *stream)
@@ -95,7 +98,8 @@ static void take_build_id(PerfFacts *facts, Cursor *cursor)
 
     cursor_read(cursor, &entry, sizeof entry);
     Cursor path = take_part(cursor, entry.header.size - sizeof entry);
-    FileIdentity *identity = find_build_id(facts, cursor_string(&path));
+    const char *name = cursor_string(&path);
+    FileIdentity *identity = find_build_id(facts, name);
     uint32_t size = sizeof entry.id;
 
     if (entry.header.misc & MISC_BUILD_ID_SIZE)
@@ -103,6 +107,9 @@ static void take_build_id(PerfFacts *facts, Cursor *cursor)
     else
         while (size > 0 && memcmp(entry.id + size - 4, &(uint32_t){ 0 }, 4) == 0)
             size -= 4;
+
+    if (identity->build_id_size > 0 && memcmp(identity->build_id, entry.id, size) != 0)
+        map_put(&facts->has_several_build_ids, intern(&facts->paths, 0, name), true);
     identity->build_id_size = size;
     memcpy(identity->build_id, entry.id, size);
 }

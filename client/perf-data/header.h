@@ -44,6 +44,7 @@ typedef struct PerfFacts {
     Map event_by_id;
     Interner paths;
     VECTOR(FileIdentity) build_ids; /* numbered as `paths` */
+    Map has_several_build_ids;      /* by the number of a path */
 } PerfFacts;
 
 /* *RET_DATA is where the records are. */
@@ -60,7 +61,7 @@ int perf_facts_decode(const PerfFacts *facts, const struct perf_event_header *re
 /* Returns the index of the event that has this id, or -1. */
 int perf_facts_find_event(const PerfFacts *facts, uint64_t id);
 
-/* Empty if the file lists none. */
+/* Empty if the file lists none, or several, as for a path in two containers. */
 FileIdentity perf_facts_build_id(PerfFacts *facts, const char *path);
 /* As `perf buildid-list`. */
 void perf_facts_print_build_ids(const PerfFacts *facts, FILE *stream);

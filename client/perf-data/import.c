@@ -54,7 +54,7 @@ static void import_done(Import *import)
     chain_joiner_done(&import->joiner);
     joined_events_done(&import->events);
     map_free(&import->readings);
-    vector_free(&import->survey.sampled);
+    perf_survey_done(&import->survey);
 }
 
 /* From a pipe, the architecture is known only once the first record is. */
@@ -331,6 +331,7 @@ static int finish(Import *import, Error *error)
 
     info->state = import->facts.is_unfinished ? RECORDING_INTERRUPTED : RECORDING_DONE;
     info->owner = getuid();
+    info_derive_uuid(info, import->locator.input->data, import->locator.input->size);
     store_losses(&import->losses, &info->totals);
     info->ended_usec = (uint64_t)import->locator.input->written.tv_sec * USEC_PER_SEC;
     info->started_usec = info->ended_usec - MIN(info->ended_usec, length_usec);
@@ -353,10 +354,7 @@ int perf_import(const PerfInput *input, const Options *options, const char *outp
 
     import.records.facts = &import.facts;
     import.joiner = (ChainJoiner){ .facts = &import.facts, .handle = take, .userdata = &import };
-    import.locator = (Locator){ .facts = &import.facts,
-                                .input = input,
-                                .first_time = import.survey.first_time,
-                                .last_time = import.survey.last_time };
+    import.locator = (Locator){ .facts = &import.facts, .input = input, .survey = &import.survey };
 
     r = perf_read_header(&import.facts, input->data, input->size, &import.records.data, error);
     VECTOR_FOREACH(path, &options->binaries)

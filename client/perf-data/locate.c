@@ -74,13 +74,30 @@ static bool is_newer(const Locator *locator, struct timespec stamp)
     return timespec_nsec(stamp) > timespec_nsec(locator->input->written);
 }
 
-/* For a file without a build-id. Unlike the mtime, the ctime cannot be set back. */
+/* Fails unless PATH is as it was when perf ended. Unlike the mtime, the ctime cannot be set back.
+ */
+static bool stat_final(const Locator *locator, const char *path, struct stat *ret)
+{
+    return was_recorded_here(locator, false) && stat(path, ret) == 0 &&
+           !is_newer(locator, ret->st_ctim);
+}
+
+/* For a file without a build-id. */
 static bool seems_unchanged(const Locator *locator, const char *path, uint64_t inode)
 {
     struct stat status;
 
-    return was_recorded_here(locator, false) && stat(path, &status) == 0 &&
-           (inode == 0 || status.st_ino == inode) && !is_newer(locator, status.st_ctim);
+    return stat_final(locator, path, &status) && (inode == 0 || status.st_ino == inode);
+}
+
+/* perf reads the build-ids that it lists when it ends, from whichever file has the path then. */
+static bool was_replaced(const Locator *locator, const char *path, const FileIdentity *mapped)
+{
+    struct stat status;
+    uint64_t final_inode = stat_final(locator, path, &status) ? status.st_ino : 0;
+
+    return mapped->inode > 0 &&
+           !file_versions_is_final(&locator->survey->versions, path, mapped, final_inode);
 }
 
 /* When the first record was made, in nanoseconds since 1970. */
@@ -93,15 +110,16 @@ static StartBounds find_start(const Locator *locator)
 {
     const PerfFacts *facts = locator->facts;
     const PerfInput *input = locator->input;
+    const PerfSurvey *survey = locator->survey;
 
     if (facts->reference_realtime > 0) {
-        uint64_t start = facts->reference_realtime + locator->first_time - facts->reference_time;
+        uint64_t start = facts->reference_realtime + survey->first_time - facts->reference_time;
         int64_t exact = (int64_t)MIN(start, INT64_MAX / 2);
 
         return (StartBounds){ exact, exact };
     }
 
-    uint64_t length = MIN(locator->last_time - locator->first_time, INT64_MAX / 4);
+    uint64_t length = MIN(survey->last_time - survey->first_time, INT64_MAX / 4);
     int64_t latest = timespec_nsec(input->written) - (int64_t)length;
     int64_t created = timespec_nsec(input->created);
     bool is_perfs_own =
@@ -117,16 +135,18 @@ static uint64_t find_valid_from(const Locator *locator, const char *path, bool i
     StartBounds start = find_start(locator);
     struct stat status;
 
-    if (!was_recorded_here(locator, false) || stat(path, &status) < 0 ||
-        is_newer(locator, status.st_ctim))
+    if (!stat_final(locator, path, &status))
         return 0;
 
+    /* perf changes the ctime itself when it ends, by linking the files that it lists into its
+     * cache. */
     int64_t changed = timespec_nsec(status.st_ctim);
-    int64_t modified = MIN(timespec_nsec(status.st_mtim), changed);
+    if (is_listed && status.st_nlink > 1)
+        changed = MIN(changed, timespec_nsec(status.st_mtim));
 
     /* A build links most programs just before it runs them, so a listed build-id is doubted only
-     * for the samples that are surely older than the file's contents. */
-    int64_t time = is_listed ? modified - start.latest : changed - start.earliest;
+     * for the samples that are surely older than the change. */
+    int64_t time = changed - (is_listed ? start.latest : start.earliest);
     return (uint64_t)MAX(time, 0);
 }
 
@@ -173,6 +193,8 @@ static MappedFile *find_file(const Locator *locator, const char *path, const Fil
                                       path, &(FileIdentity){}, -1);
     if (!mapping_is_of_file(path))
         return mapped_file_new(FILE_MEMORY, mapping_memory_name(path), &(FileIdentity){}, -1);
+    if (has_build_id && was_replaced(locator, path, mapped))
+        return mapped_file_new(FILE_ON_DISK, path, &(FileIdentity){}, -1);
 
     MappedFile *file = try_file(find_given(locator, path, &identity), path, &identity);
     if (file && !has_build_id)

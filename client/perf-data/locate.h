@@ -2,15 +2,15 @@
  * their paths. A file counts only if it can be the one that ran. */
 #pragma once
 
-#include "client/perf-data/header.h"
 #include "client/perf-data/input.h"
+#include "client/perf-data/records.h"
 #include "common/pipeline/mapped-file.h"
 
-/* A zeroed one is empty, and needs the first four. */
+/* A zeroed one is empty, and needs the first three. */
 typedef struct Locator {
     PerfFacts *facts;
     const PerfInput *input;
-    uint64_t first_time, last_time; /* of the records. A file's times count from the first. */
+    PerfSurvey *survey; /* a file's times count from its `first_time` */
 
     /* Private. */
     VECTOR(MappedFile *) given, files;

@@ -200,6 +200,8 @@ static int survey_record(PerfFacts *facts, const struct perf_event_header *raw, 
         VECTOR_EXTEND(&survey->sampled, facts->events.n);
         survey->sampled.items[event] = true;
     }
+    if (record.type == PERF_RECORD_MMAP2 && !(record.misc & PERF_RECORD_MISC_MMAP_DATA))
+        file_versions_add(&survey->versions, record.text, &record.mmap.identity, record.time);
     if (record.time > 0 && (survey->first_time == 0 || record.time < survey->first_time))
         survey->first_time = record.time;
     survey->last_time = MAX(survey->last_time, record.time);
@@ -221,4 +223,10 @@ int perf_survey(const void *file, size_t size, PerfSurvey *survey, Error *error)
         r = survey_record(&facts, aligned, survey, error);
     }
     return r;
+}
+
+void perf_survey_done(PerfSurvey *survey)
+{
+    vector_free(&survey->sampled);
+    file_versions_done(&survey->versions);
 }

@@ -8,6 +8,7 @@
 #include <zstd.h>
 
 #include "client/perf-data/header.h"
+#include "client/perf-data/versions.h"
 
 typedef struct HeldRecord {
     uint64_t time, number;
@@ -39,7 +40,9 @@ void perf_records_done(PerfRecords *records);
 typedef struct PerfSurvey {
     uint64_t first_time, last_time; /* of those that have one */
     IdVector sampled;               /* by the index of an event: whether it has samples */
+    FileVersions versions;
 } PerfSurvey;
 
-/* Reads a whole perf.data. The caller frees `sampled`, after a failure too. */
+/* Reads a whole perf.data. SURVEY needs perf_survey_done(), after a failure too. */
 int perf_survey(const void *file, size_t size, PerfSurvey *survey, Error *error);
+void perf_survey_done(PerfSurvey *survey);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <xxhash.h>
 
 #include "common/base/clock.h"
 #include "common/base/credentials.h"
@@ -9,6 +10,10 @@
 #include "common/base/parse.h"
 #include "common/base/text.h"
 #include "common/bounds.h"
+
+#define UUID_BYTES 16
+#define UUID_VERSION_RANDOM 4
+#define UUID_VERSION_CUSTOM 8
 
 static const char *const state_names[] = {
     [RECORDING_RUNNING] = "running",
@@ -132,15 +137,28 @@ double totals_coverage(const RecordingTotals *totals)
     return MIN(1, (double)totals->sampled_nsec / (double)totals->cpu_nsec);
 }
 
+static void format_uuid(uint8_t bytes[static UUID_BYTES], unsigned version, char *out)
+{
+    bytes[6] = (uint8_t)((bytes[6] & 0x0f) | version << 4);
+    bytes[8] = (bytes[8] & 0x3f) | 0x80;
+    for (size_t i = 0; i < UUID_BYTES; i++)
+        out += sprintf(out, "%s%02x", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", bytes[i]);
+}
+
 static void generate_uuid(char *out)
 {
-    uint8_t bytes[16];
+    uint8_t bytes[UUID_BYTES];
 
     arc4random_buf(bytes, sizeof bytes);
-    bytes[6] = (bytes[6] & 0x0f) | 0x40;
-    bytes[8] = (bytes[8] & 0x3f) | 0x80;
-    for (size_t i = 0; i < sizeof bytes; i++)
-        out += sprintf(out, "%s%02x", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", bytes[i]);
+    format_uuid(bytes, UUID_VERSION_RANDOM, out);
+}
+
+void info_derive_uuid(RecordingInfo *info, const void *source, size_t size)
+{
+    XXH128_canonical_t hash;
+
+    XXH128_canonicalFromHash(&hash, XXH3_128bits(source, size));
+    format_uuid(hash.digest, UUID_VERSION_CUSTOM, info->uuid);
 }
 
 void info_init(RecordingInfo *info)

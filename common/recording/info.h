@@ -83,6 +83,8 @@ typedef struct RecordingInfo {
 
 /* With a fresh uuid, and no command or labels. */
 void info_init(RecordingInfo *info);
+/* Gives it the uuid of every recording that is made from these bytes, so that they count once. */
+void info_derive_uuid(RecordingInfo *info, const void *source, size_t size);
 void info_done(RecordingInfo *info);
 void info_copy(RecordingInfo *copy, const RecordingInfo *info);
 

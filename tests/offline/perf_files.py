@@ -92,11 +92,12 @@ class PerfData:
     def exit(self, tid=PID, pid=PID):
         self.sideband(4, struct.pack("<IIIIQ", pid, 1, tid, 1, 0), pid=pid, tid=tid)
 
-    def mmap(self, path, start=BASE, length=1 << 24, offset=0, inode=0, build_id=None, pid=PID):
+    def mmap(self, path, start=BASE, length=1 << 24, offset=0, inode=0, build_id=None, pid=PID,
+             generation=0):
         in_kernel = start >> 63
         pid = -1 if in_kernel else pid
         identity = (struct.pack("<B3x20s", len(build_id), build_id) if build_id
-                    else words(0, inode, 0))
+                    else words(0, inode, generation))
         self.sideband(10, struct.pack("<iiQQQ", pid, pid, start, length, offset) + identity +
                       struct.pack("<II", 5, 2) + f"{path}\0".encode(),
                       (1 if in_kernel else 2) | (1 << 14 if build_id else 0), pid)

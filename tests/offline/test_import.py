@@ -399,13 +399,15 @@ def test_a_rebuilt_binary_lends_no_names_and_the_real_one_does(profctl, librarie
     assert profctl.rows("out") == {"main": 1}
 
 
-def run_twice(library, path):
-    """The program at PATH has one sample at the start, and two 10 s later."""
+def run_twice(library, path, versions=None):
+    """The program at PATH has one sample at the start, and two 10 s later. `versions` has the
+    inode and the generation of each run."""
     data = PerfData()
-    for pid, samples, time in (7, 1, 0), (8, 2, 10 * SECOND):
+    for (pid, samples, time), (inode, generation) in zip(
+            [(7, 1, 0), (8, 2, 10 * SECOND)], versions or 2 * [(path.stat().st_ino, 0)]):
         data.time = max(data.time, FIRST_TIME + time)
         data.exec("conftest", pid)
-        data.mmap(path, inode=path.stat().st_ino, pid=pid)
+        data.mmap(path, inode=inode, generation=generation, pid=pid)
         for _ in range(samples):
             data.sample(library["main"], pid=pid)
     return data
@@ -458,12 +460,58 @@ def test_a_change_that_may_have_followed_a_sample_leaves_it_unnamed(profctl, lib
     assert take_in_as_of(profctl, content, end, "--binary", path) == {"main": 3}
 
 
-def test_a_build_id_that_perf_read_at_its_end_names_no_earlier_version(profctl, program, tmp_path):
+@pytest.mark.parametrize("keeps_mtime", [False, True])
+def test_a_build_id_that_perf_read_at_its_end_names_no_earlier_version(
+        profctl, program, tmp_path, keeps_mtime):
     path = pathlib.Path(shutil.copy(program.path, tmp_path / "conftest"))
+    if keeps_mtime:
+        os.utime(path, (1, 1))
     data = run_twice(program, path)
     data.list_build_id(path, BUILD_ID)
     assert take_in_as_of(profctl, data.as_file(), path.stat().st_ctime_ns + 5 * SECOND) == {
         "[conftest]": 1, "main": 2}
+
+
+def test_perfs_link_into_its_cache_is_no_change(profctl, program, tmp_path):
+    path = pathlib.Path(shutil.copy(program.path, tmp_path / "conftest"))
+    os.utime(path, (1, 1))
+    os.link(path, tmp_path / "cached")
+    data = run_twice(program, path)
+    data.list_build_id(path, BUILD_ID)
+    assert take_in_as_of(profctl, data.as_file(), path.stat().st_ctime_ns + MSEC) == {"main": 3}
+
+
+@pytest.mark.parametrize("versions, expected", [
+    ([(5, 1), (6, 1)], {"[conftest]": 1, "main": 2}),
+    ([(5, 1), (5, 2)], {"[conftest]": 1, "main": 2}),
+    ([(5, 0), (5, 2)], {"main": 3})])
+def test_a_listed_build_id_names_only_the_last_file_of_its_path(
+        profctl, program, tmp_path, versions, expected):
+    data = run_twice(program, tmp_path / "conftest", versions)
+    data.list_build_id(tmp_path / "conftest", BUILD_ID)
+    assert take_in_as_of(profctl, data.as_file(), SECOND, "--binary", program.path) == expected
+
+
+@pytest.mark.parametrize("other_build_ids", [[], [bytes(range(2, 22))]])
+def test_a_containers_file_is_not_named_after_the_hosts_of_that_path(
+        profctl, program, tmp_path, other_build_ids):
+    path = pathlib.Path(shutil.copy(program.path, tmp_path / "conftest"))
+    data = run_twice(program, path, [(path.stat().st_ino, 1), (path.stat().st_ino + 1, 1)])
+    for build_id in [BUILD_ID, *other_build_ids]:
+        data.list_build_id(path, build_id)
+    assert take_in_as_of(profctl, data.as_file(), path.stat().st_ctime_ns + 1000 * SECOND) == {
+        "main": 1, "[conftest]": 2}
+
+
+def test_two_imports_of_one_perf_data_count_once(profctl, program):
+    data = start(program)
+    for name in "first", "second":
+        data.sample(program["lex"])
+        (profctl.directory / "perf.data").write_bytes(data.as_file())
+        profctl("import", "-o", name)
+    profctl("import", "-o", "again")
+    assert profctl.rows("second", "again") == {"lex": 2}
+    assert profctl.rows("first", "second", "again") == {"lex": 3}
 
 
 @pytest.mark.parametrize("form", ["file", "stream"])
