@@ -29,13 +29,13 @@ typedef enum Secrecy {
 } Secrecy;
 
 /* Programs and subcommands that give a short option or a plain word a meaning of its own. Only a
- * shell could tell where a command ends, so these add up until the command line does. */
+ * shell could tell where a command ends, so these add up, and most last to the line's end. */
 typedef enum Context {
     CONTEXT_CURL = 1 << 0,    /* -u USER:PASSWORD */
-    CONTEXT_LOGIN = 1 << 1,   /* -p PASSWORD */
+    CONTEXT_LOGIN = 1 << 1,   /* -p PASSWORD and -pPASSWORD */
     CONTEXT_MYSQL = 1 << 2,   /* -pPASSWORD */
-    CONTEXT_SSHPASS = 1 << 3, /* either of those two, up to the ssh that it runs */
-    CONTEXT_SETTING = 1 << 4, /* set NAME VALUE, up to that NAME */
+    CONTEXT_SSHPASS = 1 << 3, /* as login, up to the ssh that it runs */
+    CONTEXT_SETTING = 1 << 4, /* set NAME VALUE, up to the end of a command */
 } Context;
 
 typedef struct Scanner {
@@ -59,9 +59,9 @@ static const char public_first_words[] = " cache public pub sort primary foreign
 static const char public_last_words[] =
     " file path dir fd stdin env name type url helper len length "
     "size max count limit timeout ttl ";
-static const char switch_words[] = " enable disable with without use ";
+static const char switch_words[] = " enable disable without ";
 static const char trivial_values[] = " yes no on off true false none . ";
-static const char build_file_endings[] = " .c .cc .cpp .cxx .h .hpp .s .o .lo .a .la .so ";
+static const char build_file_endings[] = " .c .cc .cpp .cxx .cu .h .hpp .i .s .o .lo .a .la .so ";
 static const char authorization_schemes[] = " bearer basic token ";
 
 static const char *const token_prefixes[] = {
@@ -166,10 +166,17 @@ static Secrecy classify_option(unsigned contexts, const char *name, size_t lengt
     if ((contexts & (CONTEXT_LOGIN | CONTEXT_SSHPASS)) && length == 2 && name[1] == 'p')
         return SECRET_ALWAYS;
 
+    size_t first_length = strcspn(first, "-" BLANKS);
+    bool may_be_macro = is_short && *first && strchr("DUILW", *first);
+    if (of_name == SECRET_NEVER || is_listed(switch_words, first, first_length) ||
+        (may_be_macro && of_name != SECRET_ALWAYS))
+        return SECRET_NEVER;
+
     /* -lsecret and --with-auth have no value, but -ldap-password and --use-token have one. */
-    bool may_be_switch = is_listed(switch_words, first, strcspn(first, "-" BLANKS)) ||
-                         (is_short && *first && strchr("DUILWfl", *first));
-    return may_be_switch && of_name != SECRET_NEVER ? SECRET_UNLESS_BUILD_ARGUMENT : of_name;
+    if (may_be_macro || (is_short && strchr("fl", *first)) ||
+        is_listed(" with use ", first, first_length))
+        return SECRET_UNLESS_BUILD_ARGUMENT;
+    return of_name;
 }
 
 static void follow_context(Scanner *scanner, const char *name, size_t length)
@@ -184,6 +191,13 @@ static void follow_context(Scanner *scanner, const char *name, size_t length)
         { " sshpass ", CONTEXT_SSHPASS },
         { " set ", CONTEXT_SETTING },
     };
+
+    /* As in -I/usr/include/mysql. */
+    const char *start = name;
+    while (start > scanner->word && !strchr(BLANKS, start[-1]))
+        start--;
+    if (startswith(start, "-I") || startswith(start, "-L"))
+        return;
 
     ARRAY_FOREACH(known, contexts)
         if (is_listed(known->names, name, length))
@@ -397,20 +411,26 @@ static bool scan_attached_value(Scanner *scanner, size_t length)
 {
     const char *name = scanner->at;
 
-    if (name[0] != '-' || !name[1] || strchr(BLANKS, name[2]))
+    if (name[0] != '-' || !name[1] || strchr(BLANKS, name[2]) ||
+        (name[2] == scanner->quote && strchr(BLANKS, name[3])))
         return false;
 
     /* It may also be another program's -password or -upload-token, with the value after it. */
     Secrecy of_next = classify_name(name, length, true);
-    if (name[1] == 'p' && (scanner->contexts & (CONTEXT_MYSQL | CONTEXT_SSHPASS))) {
+    if (name[1] == 'p' && (scanner->contexts & (CONTEXT_LOGIN | CONTEXT_MYSQL | CONTEXT_SSHPASS))) {
         copy(scanner, strlen("-p"));
         scan_value(scanner, SECRET_ALWAYS, measure_value(scanner));
         if (scanner->at == name + length)
             scan_option(scanner, of_next);
         return true;
     }
-    if (name[1] == 'u' && (scanner->contexts & CONTEXT_CURL) && of_next == SECRET_NEVER) {
-        copy(scanner, strlen("-u"));
+
+    /* The "u" can follow other letters, as in -sume:PASSWORD. */
+    const char *u = name[1] == '-' ? NULL : memchr(name, 'u', length);
+    bool has_own_value =
+        name[length] == '=' || strchr(BLANKS, name[length + strspn(name + length, QUOTES)]);
+    if (u && (scanner->contexts & CONTEXT_CURL) && !has_own_value) {
+        copy(scanner, u + 1 - name);
         scan_value(scanner, SECRET_AFTER_COLON, measure_value(scanner));
         return true;
     }
@@ -453,7 +473,6 @@ static void scan_name(Scanner *scanner)
     } else if (ends_word) {
         if (scanner->contexts & CONTEXT_SETTING)
             scan_option(scanner, classify_name(name, length, false));
-        scanner->contexts &= ~(unsigned)CONTEXT_SETTING;
         follow_context(scanner, name, length);
     }
 }
@@ -476,6 +495,8 @@ static void scan_word(Scanner *scanner, const char *word, bool is_script)
         }
 
         scanner->is_script |= strchr(BLANKS, *scanner->at) != NULL;
+        if (strchr(";&\n", *scanner->at) && scanner->at > word && scanner->at[-1] != '\\')
+            scanner->contexts &= ~(unsigned)CONTEXT_SETTING;
         copy(scanner, 1);
     }
     buffer_append(scanner->out, "", 1);

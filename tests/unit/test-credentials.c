@@ -74,6 +74,11 @@ static void credentials_are_masked_and_the_rest_is_kept(void **state)
         { "sh|-c|set -e\ncurl $(a; b) -u me:abc", "sh|-c|set -e\ncurl $(a; b) -u me:***" },
         { "x|-ldap-password|a|-forge-token|b|--use-token|c", "x|-ldap-password|***|-forge-token|***|--use-token|***" },
         { "curl|https://example.org/api/token=abc", "curl|https://example.org/api/token=***" },
+        { "curl|-uapi-key:abc|-ubot.token@example.org:abc|-sume:abc", "curl|-uapi-key:***|-ubot.token@example.org:***|-sume:***" },
+        { "sh|-c|curl -u'me:abc' -ume':abc' x", "sh|-c|curl -u'me:***' -ume':***' x" },
+        { "docker|login|-pabc|-p=abc", "docker|login|-p***|-p***" },
+        { "aws|configure|set|--profile|ci|aws_secret_access_key|abc", "aws|configure|set|--profile|ci|aws_secret_access_key|***" },
+        { "sh|-c|docker login '-p' 'a b' x", "sh|-c|docker login '-p' *** x" },
         { "login|ghp_0123456789abcdefABCDEF", "login|***" },
     };
     /* clang-format on */
@@ -97,6 +102,8 @@ static void ordinary_command_lines_are_unchanged(void **state)
         "gcc|-DHAVE_TOKEN|-c|x.c|-lsecret-1|-o|prog|-DUSE_KEY|src/main.c|-DMAX_TOKEN_LEN=256",
         "gcc|-ffile-prefix-map=/build/libsecret-0.20=.|-run-pass=greedy",
         "./configure|--disable-auth|CFLAGS=-O2|--with-password|CC=gcc",
+        "sh|-c|./configure --disable-libsecret 2>&1\nmvn -DskipSig clean",
+        "sh|-c|set -e\ngcc -I/usr/include/mysql -pthread token.c x",
         "rustc|--extern|jsonwebtoken=/target/libjsonwebtoken.rlib",
         "rsync|-u|host:/path|git@example.org:a/b|user-auth:2024.1.1",
         "sh|-c|set -e; curl -x proxy:3128 x; mkdir -p out",
@@ -138,7 +145,8 @@ static void a_secret_is_masked_whatever_surrounds_it(void **state)
         { "a", "--password|hunter2" }, { "a", "-password|hunter2" }, { "a", "-password=hunter2" },
         { "a", "-upload-token|hunter2" }, { "a", "-ldap-password|hunter2" },
         { "a", "s://h/token=hunter2" }, { "curl", "-u|me:hunter2" }, { "curl", "-ume:hunter2" },
-        { "mysql", "-phunter2" }, { "login", "-p|hunter2" },
+        { "curl", "-uci-auth:hunter2" }, { "login", "-phunter2" }, { "mysql", "-phunter2" },
+        { "login", "-p|hunter2" },
     };
     /* clang-format on */
     uint64_t seed = 1;
