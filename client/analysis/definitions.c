@@ -122,7 +122,7 @@ static uint32_t add_new_symbol(Definitions *definitions, uint32_t namesakes,
         set_file(definitions, id, symbol->file);
     definition->has_symbol = true;
     definition->has_whole_symbol |= symbol->is_whole;
-    definition->origin = MAX(definition->origin, symbol->origin);
+    definition->has_lost_file |= symbol->has_lost_file;
     map_put(&definitions->linker_names, map_key(id, symbol->linker_name), 1);
     return id;
 }
@@ -292,23 +292,19 @@ static void drop_unmatchable_files(Twins *twins)
             twin->file = "";
 }
 
-/* Removes those of a name whose twins are known in different ways, or not at all. */
+/* Removes all of a name of which one has lost its file. The numbers that take the files' place, as
+ * in f.lto_priv.1, and the order of the addresses change with the order of linking. */
 static void drop_unmatchable_twins(Twins *twins)
 {
-    _cleanup_(map_free) Map origins = {};
+    _cleanup_(map_free) Map unmatchable = {};
     size_t kept = 0;
 
     VECTOR_FOREACH(twin, twins)
-        if (*twin->file || twin->definition->origin != ORIGIN_BY_FILE)
-            map_put(&origins, twin->name,
-                    map_get(&origins, twin->name) | 1U << twin->definition->origin);
-
-    VECTOR_FOREACH(twin, twins) {
-        uint64_t set = map_get(&origins, twin->name);
-
-        if (set == 0 || set == 1U << ORIGIN_BY_FILE || set == 1U << ORIGIN_BY_NUMBER)
+        if (twin->definition->has_lost_file)
+            map_put(&unmatchable, twin->name, 1);
+    VECTOR_FOREACH(twin, twins)
+        if (!map_get(&unmatchable, twin->name))
             twins->items[kept++] = *twin;
-    }
     twins->n = kept;
 }
 

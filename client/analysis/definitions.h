@@ -4,13 +4,6 @@
 
 #include "common/base/intern.h"
 
-/* How much a symbol tells of which twin it is. Link-time optimization drops the files. */
-typedef enum SymbolOrigin {
-    ORIGIN_BY_FILE,   /* a global function is known by having none */
-    ORIGIN_BY_NUMBER, /* GCC's f.lto_priv.2, whose `file` is "lto_priv.2" */
-    ORIGIN_UNKNOWN,   /* f.constprop.1 without a file can be a copy of any f */
-} SymbolOrigin;
-
 /* One function of one object. It can have several symbols, such as a constructor's variants, and
  * inlined calls. */
 typedef struct Definition {
@@ -22,8 +15,7 @@ typedef struct Definition {
     char *qualifier;    /* what sets it apart from its twins, or NULL; see definitions_qualify() */
 
     /* Private. */
-    bool has_whole_symbol;
-    SymbolOrigin origin;
+    bool has_whole_symbol, has_lost_file;
     uint32_t next_without_source;
 } Definition;
 
@@ -56,8 +48,8 @@ typedef struct DefiningSymbol {
     uint32_t linker_name; /* any number that stands for it and its object */
     uint64_t start;       /* zero: all symbols of this linker name are one function */
     const char *file;
-    bool is_whole; /* and not a compiler's copy or part, such as f.cold */
-    SymbolOrigin origin;
+    bool is_whole;      /* and not a compiler's copy or part, such as f.cold */
+    bool has_lost_file; /* to link-time optimization, so that it may be any of the twins */
 } DefiningSymbol;
 
 void definitions_done(Definitions *definitions);

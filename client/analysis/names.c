@@ -265,35 +265,17 @@ static bool can_have_twins(const ProfileObject *object, const char *linker_name)
            !is_rust(linker_name);
 }
 
-/* For a symbol whose marks MERGE_BUILDS cuts off. Returns what stands for its file, or NULL. */
-static char *find_lto_origin(const char *linker_name, DefiningSymbol *defining)
-{
-    const char *marks = strchr(linker_name, '.');
-    const char *number = marks ? startswith(marks, ".lto_priv.") : NULL;
-
-    if (number) {
-        defining->origin = ORIGIN_BY_NUMBER;
-        defining->is_whole = true;
-        return MUST(strndup(marks + 1, number + strspn(number, DIGITS) - (marks + 1)));
-    }
-    if ((marks && !*defining->file) || streq(defining->file, LLVM_LTO_FILE))
-        defining->origin = ORIGIN_UNKNOWN;
-    return NULL;
-}
-
 static uint32_t number_symbol(Names *names, uint32_t object, const Symbol *symbol)
 {
     DefiningSymbol defining = { number_linker_name(names, object, symbol->name), .file = "" };
     uint32_t namesakes = names->namesakes_of_linker_name.items[defining.linker_name - 1];
-    _cleanup_free_ char *lto_file = NULL;
 
     if (can_have_twins(names_object(names, object), symbol->name)) {
         defining.start = symbol->start;
         defining.file = symbol->file ?: "";
         defining.is_whole = !strchr(symbol->name, '.');
-        if (names->merging == MERGE_BUILDS)
-            lto_file = find_lto_origin(symbol->name, &defining);
-        defining.file = lto_file ?: defining.file;
+        defining.has_lost_file =
+            (!defining.is_whole && !*defining.file) || streq(defining.file, LLVM_LTO_FILE);
     } else if (names_object(names, object)->is_kernel && !strchr(symbol->name, '.')) {
         /* A part such as f.cold is numbered among parts, which says nothing of whose it is. */
         defining.file = symbol->file ?: "";

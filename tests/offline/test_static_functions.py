@@ -136,19 +136,14 @@ def with_symbols(build_id, *symbols):
 
 
 GCC_LTO = [("f.lto_priv.0", "", 2), ("f.lto_priv.1", "", 1), ("f.lto_priv.0.cold", "", 1)]
+GCC_LTO_RELINKED = [("f.lto_priv.0", "", 1), ("f.lto_priv.1", "", 3)]
 GCC_LTO_CLONES = [("f.constprop.0", "", 3), ("f.constprop.1", "", 1)]
 CLANG_LTO = [("f", "ld-temp.o", 3), ("f.17", "ld-temp.o", 1)]
 WITHOUT_LTO = [("f", "a.c", 3), ("f", "b.c", 1)]
 
 
-def test_diff_matches_twins_by_the_numbers_of_gccs_lto(profctl):
-    after = with_symbols("02", ("f.lto_priv.1", "", 5), ("f", "", 7), ("f.lto_priv.0", "", 6))
-    assert compared(profctl, with_symbols("01", *GCC_LTO), after) == {
-        "f (lto_priv.0)": (3, 6), "f (lto_priv.1)": (1, 5), "f": (0, 7)}
-
-
 @pytest.mark.parametrize("before, after", itertools.permutations(
-    [GCC_LTO, GCC_LTO_CLONES, CLANG_LTO, WITHOUT_LTO], 2))
+    [GCC_LTO, GCC_LTO_RELINKED, GCC_LTO_CLONES, CLANG_LTO, WITHOUT_LTO], 2))
 def test_diff_sums_the_twins_that_lto_leaves_it_no_way_to_match(profctl, before, after):
     assert compared(profctl, with_symbols("01", *before), with_symbols("02", *after)) == {
         "f": (4, 4)}
