@@ -39,7 +39,7 @@ static Source *current_source(const Profile *profile)
 /* "cycles" also stands for "cycles:ppp", and so does "cpu-cycles". */
 static uint32_t find_event(const RecordingReader *recording, const char *name)
 {
-    uint32_t found = 0;
+    uint32_t found = 0, equivalent = 0;
     GenericEvent generic;
 
     for (uint32_t id = (uint32_t)recording->events.n; id > 0; id--) {
@@ -49,7 +49,10 @@ static uint32_t find_event(const RecordingReader *recording, const char *name)
             return id;
         if (strncasecmp(full, name, strlen(name)) == 0 && strchr(":/", full[strlen(name)]))
             found = id;
+        if (event_lists_match(full, name))
+            equivalent = id;
     }
+    found = equivalent ?: found;
     if (!found && generic_event_find(name, &generic) && strcasecmp(generic.name, name) != 0)
         return find_event(recording, generic.name);
     return found;

@@ -10,6 +10,7 @@
 #include "common/base/parse.h"
 #include "common/base/text.h"
 #include "common/bounds.h"
+#include "common/events/syntax.h"
 
 #define UUID_BYTES 16
 #define UUID_VERSION_RANDOM 4
@@ -390,6 +391,8 @@ void info_merge(RecordingInfo *sum, const RecordingInfo *more)
                                       : memcmp(ours, theirs, field->size) != 0)
             memset(ours, 0, field->size);
     }
+    if (event_lists_match(old.event, more->event))
+        memcpy(sum->event, old.event, sizeof sum->event);
     if (!json_object_equal(sum->command, more->command)) {
         json_object_put(sum->command);
         sum->command = json_new_array();

@@ -288,7 +288,8 @@ def test_precision_does_not_keep_two_events_apart(profctl, ours, perfs, is_same)
         recording.sample(recording.thread(recording.process("p")),
                          [recording.binary("/p").symbol("f")])
     if is_same:
-        assert profctl.rows(*pair) == {"f": 2}
+        assert profctl.rows(*pair) == profctl.rows(*pair, "--event", ours) == {"f": 2}
+        assert f"2 samples of {ours}," in profctl("report", *pair)
         assert [row["name"] for row in profctl.json("diff", *pair)["rows"]] == ["f"]
     else:
         assert "cannot be merged" in profctl.error("report", *pair)
