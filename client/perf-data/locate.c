@@ -1,5 +1,7 @@
 #include "client/perf-data/locate.h"
 
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <xxhash.h>
@@ -128,9 +130,23 @@ static StartBounds find_start(const Locator *locator)
     return (StartBounds){ is_perfs_own ? created : latest, latest };
 }
 
+/* A new file often gets the number of the inode that it replaces, but has another generation. */
+static bool is_mapped_file(const char *path, const struct stat *status, const FileIdentity *mapped)
+{
+    if (status->st_ino != mapped->inode || !S_ISREG(status->st_mode))
+        return false;
+
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    long generation = 0;
+
+    return mapped->generation == 0 || ioctl(fd, FS_IOC_GETVERSION, &generation) < 0 ||
+           (uint32_t)generation == mapped->generation;
+}
+
 /* A file that was changed while perf ran names only the later samples. That holds even if the
  * perf.data lists a build-id for the path, since perf reads those when it ends. */
-static uint64_t find_valid_from(const Locator *locator, const char *path, bool is_listed)
+static uint64_t find_valid_from(const Locator *locator, const char *path,
+                                const FileIdentity *mapped, bool is_listed)
 {
     StartBounds start = find_start(locator);
     struct stat status;
@@ -138,10 +154,9 @@ static uint64_t find_valid_from(const Locator *locator, const char *path, bool i
     if (!stat_final(locator, path, &status))
         return 0;
 
-    /* perf changes the ctime itself when it ends, by linking the files that it lists into its
-     * cache. */
+    /* perf changes the ctime itself when it ends, by linking the listed files into its cache. */
     int64_t changed = timespec_nsec(status.st_ctim);
-    if (is_listed && status.st_nlink > 1)
+    if (is_listed && is_mapped_file(path, &status, mapped))
         changed = MIN(changed, timespec_nsec(status.st_mtim));
 
     /* A build links most programs just before it runs them, so a listed build-id is doubted only
@@ -207,7 +222,7 @@ static MappedFile *find_file(const Locator *locator, const char *path, const Fil
 
     /* Without an inode the record is not the kernel's, and its times may be made up. */
     if (mapped->inode > 0)
-        file->valid_from_nsec = find_valid_from(locator, path, has_build_id);
+        file->valid_from_nsec = find_valid_from(locator, path, mapped, has_build_id);
     return file;
 }
 

@@ -460,25 +460,24 @@ def test_a_change_that_may_have_followed_a_sample_leaves_it_unnamed(profctl, lib
     assert take_in_as_of(profctl, content, end, "--binary", path) == {"main": 3}
 
 
-@pytest.mark.parametrize("keeps_mtime", [False, True])
-def test_a_build_id_that_perf_read_at_its_end_names_no_earlier_version(
-        profctl, program, tmp_path, keeps_mtime):
+def test_a_build_id_that_perf_read_at_its_end_names_no_earlier_version(profctl, program, tmp_path):
     path = pathlib.Path(shutil.copy(program.path, tmp_path / "conftest"))
-    if keeps_mtime:
-        os.utime(path, (1, 1))
     data = run_twice(program, path)
     data.list_build_id(path, BUILD_ID)
     assert take_in_as_of(profctl, data.as_file(), path.stat().st_ctime_ns + 5 * SECOND) == {
         "[conftest]": 1, "main": 2}
 
 
-def test_perfs_link_into_its_cache_is_no_change(profctl, program, tmp_path):
+@pytest.mark.parametrize("inode_offset, expected", [(0, {"main": 3}), (1, {"[conftest]": 3})])
+def test_a_late_ctime_counts_against_a_listed_build_id_only_with_another_inode(
+        profctl, program, tmp_path, inode_offset, expected):
+    """A link or a chmod sets the ctime, and so does moving an older file over the one that ran."""
     path = pathlib.Path(shutil.copy(program.path, tmp_path / "conftest"))
     os.utime(path, (1, 1))
-    os.link(path, tmp_path / "cached")
-    data = run_twice(program, path)
+    data = run_twice(program, path, 2 * [(path.stat().st_ino + inode_offset, 0)])
+    data.exec("mv", 9)
     data.list_build_id(path, BUILD_ID)
-    assert take_in_as_of(profctl, data.as_file(), path.stat().st_ctime_ns + MSEC) == {"main": 3}
+    assert take_in_as_of(profctl, data.as_file(), path.stat().st_ctime_ns) == expected
 
 
 @pytest.mark.parametrize("versions, expected", [
@@ -496,7 +495,7 @@ def test_a_listed_build_id_names_only_the_last_file_of_its_path(
 def test_a_containers_file_is_not_named_after_the_hosts_of_that_path(
         profctl, program, tmp_path, other_build_ids):
     path = pathlib.Path(shutil.copy(program.path, tmp_path / "conftest"))
-    data = run_twice(program, path, [(path.stat().st_ino, 1), (path.stat().st_ino + 1, 1)])
+    data = run_twice(program, path, [(path.stat().st_ino, 0), (path.stat().st_ino + 1, 0)])
     for build_id in [BUILD_ID, *other_build_ids]:
         data.list_build_id(path, build_id)
     assert take_in_as_of(profctl, data.as_file(), path.stat().st_ctime_ns + 1000 * SECOND) == {
