@@ -28,6 +28,9 @@
 /* Nothing reports a change of group, so with a terminal to hand over, we look this often. */
 #define GROUP_CHECK_NSEC 100000000
 
+/* The stop signals that can be caught. */
+static const int stop_signals[] = { SIGTSTP, SIGTTIN, SIGTTOU };
+
 pid_t fork_with_socket(int *ret_socket)
 {
     int pair[2];
@@ -151,6 +154,19 @@ void relay_start(Relay *relay, pid_t command, bool is_whole_job)
         run_sentinel(relay->socket, parent, command);
 }
 
+/* The kernel discards a pending SIGCONT when a stop signal is sent, and the reverse. So the
+ * sentinel may have lost the group's copy of the signal that was just passed on, which has now
+ * undone a later one, or it may hold one that profctl has lost. Once it has dropped the opposite
+ * signals, any that profctl still has is passed on too, and the later signal prevails. */
+static void drop_opposite_signals(const Relay *relay, int number)
+{
+    for (size_t i = 0; i < ELEMENTSOF(stop_signals); i++)
+        if (number == SIGCONT)
+            ask_sentinel(relay, stop_signals[i]);
+        else if (number == stop_signals[i])
+            ask_sentinel(relay, SIGCONT);
+}
+
 static void pass_on(Relay *relay, const siginfo_t *info)
 {
     int number = info->si_signo;
@@ -172,12 +188,16 @@ static void pass_on(Relay *relay, const siginfo_t *info)
     if (number == SIGCONT)
         hand_over_terminal(relay);
 
-    if (is_for_group)
+    if (is_for_group) {
         killpg(relay->command, number);
-    else if (info->si_code == SI_QUEUE)
+        return;
+    }
+
+    if (info->si_code == SI_QUEUE)
         sigqueue(relay->command, number, info->si_value);
     else
         kill(relay->command, number);
+    drop_opposite_signals(relay, number);
 }
 
 void signal_self(int number)
@@ -192,13 +212,37 @@ void signal_self(int number)
     sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
+static bool is_pending(int number)
+{
+    sigset_t set;
+
+    return sigpending(&set) == 0 && sigismember(&set, number) > 0;
+}
+
+static bool is_stop_pending(void)
+{
+    for (size_t i = 0; i < ELEMENTSOF(stop_signals); i++)
+        if (is_pending(stop_signals[i]))
+            return true;
+    return false;
+}
+
 static void stop_with_command(const Relay *relay, int number)
 {
     if (ask_sentinel(relay, REQUEST_WATCH) < 0)
         return;
 
-    signal_self(number);
+    /* Stopping would discard a SIGCONT that has yet to be passed on. No system call checks and
+     * stops in one step, so one that is sent to profctl alone between the two is still lost. */
+    if (!is_pending(SIGCONT))
+        signal_self(number);
     ask_sentinel(relay, REQUEST_UNWATCH);
+
+    /* A new stop signal has discarded the SIGCONT that woke profctl. */
+    if (is_stop_pending()) {
+        kill(relay->command, SIGCONT);
+        drop_opposite_signals(relay, SIGCONT);
+    }
 }
 
 int relay_until_exit(Relay *relay, struct rusage *ret_usage)

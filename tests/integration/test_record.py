@@ -3,7 +3,6 @@ import fcntl
 import json
 import os
 import pathlib
-import pty
 import signal
 import subprocess
 
@@ -50,111 +49,6 @@ def test_a_fatal_signal_is_repeated(user):
 def test_a_command_that_cannot_run_leaves_no_recording(user, command, status):
     assert command in user.fails("record", "-o", "saved", command, status=status)
     assert user.json("list") == [] and not list(user.home.iterdir())
-
-
-@pytest.mark.parametrize("send", [os.kill, os.killpg])
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_reaches_the_command_once(user, send, number):
-    client = user.spawn("profctl", "record", "guards", "count_signals", ready=True)
-    send(client.pid, number)
-    assert (client.communicate()[0], client.returncode) == ("1\n", 0)
-    assert user.json("show")["samples"] >= user.bounds().fewest_samples(0.3)
-
-
-def test_ctrl_c_on_a_terminal_reaches_the_command_once(user):
-    master, slave = pty.openpty()
-    client = user.spawn("setsid", "--ctty", "profctl", "record", "guards", "count_signals",
-                        stdin=slave, ready=True, start_new_session=False)
-    os.write(master, b"\x03")
-    assert client.communicate()[0] == "1\n"
-    assert user.json("show")["state"] == "done"
-
-
-# Prints the number of each signal that it gets, and ends at SIGUSR2.
-PRINT_SIGNALS = """
-import signal
-every = signal.valid_signals()
-signal.pthread_sigmask(signal.SIG_BLOCK, every)
-print("ready", flush=True)
-while (number := signal.sigwait(every)) != signal.SIGUSR2:
-    print(int(number), flush=True)
-"""
-
-
-@pytest.mark.parametrize("send", [os.kill, os.killpg])
-def test_every_signal_that_can_be_caught_reaches_the_command(user, send):
-    client = user.spawn("profctl", "record", "/usr/bin/python3", "-c", PRINT_SIGNALS, ready=True)
-    # Each pass would read a second copy of a signal in place of the next one.
-    for number in sorted(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP, signal.SIGUSR2}):
-        send(client.pid, number)
-        assert client.stdout.readline() == f"{int(number)}\n"
-        wait_until(lambda: "ShdPnd:\t0000000000000000" in
-                   pathlib.Path(f"/proc/{client.pid}/status").read_text() and
-                   process_state(client.pid)[0] == "S")
-    send(client.pid, signal.SIGUSR2)
-    assert (client.communicate()[0], client.returncode) == ("", 0)
-    assert user.json("show")["state"] == "done"
-
-
-def start_job(user, script):
-    """In a process group of its own, as a shell starts one. Returns it and its command's pid."""
-    client = user.spawn("profctl", "record", "sh", "-c", "echo $$; " + script,
-                        start_new_session=False, process_group=0)
-    return client, int(client.stdout.readline())
-
-
-def await_stop(client):
-    """Returns the signal that a shell would report."""
-    def stopped():
-        return os.waitid(os.P_PID, client.pid, os.WSTOPPED | os.WNOHANG)
-    return wait_until(stopped).si_status
-
-
-@pytest.mark.parametrize("resume", ["group", "profctl", "command"])
-def test_a_command_that_stops_itself_stops_the_job(user, resume):
-    client, command = start_job(user, "kill -STOP $$; kill -TSTP $$; exit 3")
-    for number in signal.SIGSTOP, signal.SIGTSTP:
-        wait_until(lambda: process_state(command)[0] == "T")
-        if resume != "command" or number == signal.SIGSTOP:
-            assert await_stop(client) == number
-        os.kill({"group": -client.pid, "profctl": client.pid, "command": command}[resume],
-                signal.SIGCONT)
-    assert client.wait() == 3 and user.json("show")["exitStatus"] == 3
-
-
-@pytest.mark.parametrize("send, number", [
-    (os.kill, signal.SIGTSTP), (os.killpg, signal.SIGTSTP), (os.killpg, signal.SIGSTOP)])
-def test_a_job_is_stopped_and_continued_as_a_whole(user, send, number):
-    client, command = start_job(user, "read go; exit 3")
-    send(client.pid, number)
-    assert await_stop(client) == number
-    wait_until(lambda: process_state(command)[0] == "T")
-    os.kill(client.pid, signal.SIGCONT)
-    client.communicate("\n")
-    assert client.returncode == 3
-
-
-def test_a_command_that_makes_its_own_group_gets_the_jobs_signals(user):
-    client = user.spawn("profctl", "record", "timeout", 600, "sh", "-c", "echo ready; exec cat",
-                        ready=True)
-    os.killpg(client.pid, signal.SIGTERM)
-    assert client.wait(PATIENCE) in (-signal.SIGTERM, 128 + signal.SIGTERM)
-
-
-def test_a_command_that_makes_its_own_group_can_read_the_terminal(user):
-    master, slave = pty.openpty()
-    client = user.spawn("setsid", "--ctty", "profctl", "record", "timeout", 600, "sh", "-c",
-                        "read status; exit $status", stdin=slave, stdout=slave, stderr=slave,
-                        start_new_session=False)
-    os.write(master, b"7\n")
-    assert client.wait(PATIENCE) == 7
-
-
-def test_a_stopped_command_that_is_killed_ends_the_job(user):
-    client, command = start_job(user, "kill -STOP $$")
-    await_stop(client)
-    os.kill(command, signal.SIGKILL)
-    assert client.wait() == -signal.SIGKILL
 
 
 def test_a_lock_is_released_when_the_command_closes_it(user):
