@@ -160,10 +160,10 @@ void relay_start(Relay *relay, pid_t command, bool is_whole_job)
  * signals, any that profctl still has is passed on too, and the later signal prevails. */
 static void drop_opposite_signals(const Relay *relay, int number)
 {
-    for (size_t i = 0; i < ELEMENTSOF(stop_signals); i++)
+    ARRAY_FOREACH(stop, stop_signals)
         if (number == SIGCONT)
-            ask_sentinel(relay, stop_signals[i]);
-        else if (number == stop_signals[i])
+            ask_sentinel(relay, *stop);
+        else if (number == *stop)
             ask_sentinel(relay, SIGCONT);
 }
 
@@ -221,8 +221,8 @@ static bool is_pending(int number)
 
 static bool is_stop_pending(void)
 {
-    for (size_t i = 0; i < ELEMENTSOF(stop_signals); i++)
-        if (is_pending(stop_signals[i]))
+    ARRAY_FOREACH(stop, stop_signals)
+        if (is_pending(*stop))
             return true;
     return false;
 }

@@ -49,7 +49,7 @@ typedef struct DefiningSymbol {
     uint64_t start;       /* zero: all symbols of this linker name are one function */
     const char *file;
     bool is_whole;      /* and not a compiler's copy or part, such as f.cold */
-    bool has_lost_file; /* to link-time optimization, so that it may be any of the twins */
+    bool has_lost_file; /* link-time optimization has dropped the name of its source file */
 } DefiningSymbol;
 
 void definitions_done(Definitions *definitions);

@@ -17,7 +17,6 @@ void perf_facts_done(PerfFacts *facts)
     map_free(&facts->event_by_id);
     interner_free(&facts->paths);
     vector_free(&facts->build_ids);
-    map_free(&facts->has_several_build_ids);
 }
 
 static Cursor take_part(Cursor *cursor, uint64_t size)
@@ -65,7 +64,7 @@ static int add_event(PerfFacts *facts, Cursor attr, Cursor ids, Error *error)
     return 0;
 }
 
-static FileIdentity *find_build_id(PerfFacts *facts, const char *path)
+static ListedBuildId *find_build_id(PerfFacts *facts, const char *path)
 {
     uint32_t id = intern(&facts->paths, 0, path);
 
@@ -75,15 +74,15 @@ static FileIdentity *find_build_id(PerfFacts *facts, const char *path)
 
 FileIdentity perf_facts_build_id(PerfFacts *facts, const char *path)
 {
-    return map_get(&facts->has_several_build_ids, intern(&facts->paths, 0, path))
-               ? (FileIdentity){}
-               : *find_build_id(facts, path);
+    const ListedBuildId *listed = find_build_id(facts, path);
+
+    return listed->has_others ? (FileIdentity){} : listed->last;
 }
 
 void perf_facts_print_build_ids(const PerfFacts *facts, FILE *stream)
 {
     for (uint32_t id = 1; id <= facts->build_ids.n; id++) {
-        const FileIdentity *identity = &facts->build_ids.items[id - 1];
+        const FileIdentity *identity = &facts->build_ids.items[id - 1].last;
         _cleanup_free_ char *path = text_escape(interner_text(&facts->paths, id));
 
         for (uint32_t i = 0; i < identity->build_id_size; i++)
@@ -98,8 +97,8 @@ static void take_build_id(PerfFacts *facts, Cursor *cursor)
 
     cursor_read(cursor, &entry, sizeof entry);
     Cursor path = take_part(cursor, entry.header.size - sizeof entry);
-    const char *name = cursor_string(&path);
-    FileIdentity *identity = find_build_id(facts, name);
+    ListedBuildId *listed = find_build_id(facts, cursor_string(&path));
+    FileIdentity *identity = &listed->last;
     uint32_t size = sizeof entry.id;
 
     if (entry.header.misc & MISC_BUILD_ID_SIZE)
@@ -109,7 +108,7 @@ static void take_build_id(PerfFacts *facts, Cursor *cursor)
             size -= 4;
 
     if (identity->build_id_size > 0 && memcmp(identity->build_id, entry.id, size) != 0)
-        map_put(&facts->has_several_build_ids, intern(&facts->paths, 0, name), true);
+        listed->has_others = true;
     identity->build_id_size = size;
     memcpy(identity->build_id, entry.id, size);
 }

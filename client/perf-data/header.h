@@ -29,6 +29,12 @@ static inline bool perf_event_has_call_stacks(const PerfEvent *event)
            (event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
 }
 
+/* What the file's table of build-ids has for one path. */
+typedef struct ListedBuildId {
+    FileIdentity last;
+    bool has_others;
+} ListedBuildId;
+
 /* A zeroed one is empty, and needs `info`. */
 typedef struct PerfFacts {
     RecordingInfo *info; /* gets the host and the command */
@@ -43,8 +49,7 @@ typedef struct PerfFacts {
     /* Private. */
     Map event_by_id;
     Interner paths;
-    VECTOR(FileIdentity) build_ids; /* numbered as `paths` */
-    Map has_several_build_ids;      /* by the number of a path */
+    VECTOR(ListedBuildId) build_ids; /* numbered as `paths` */
 } PerfFacts;
 
 /* *RET_DATA is where the records are. */

@@ -415,13 +415,13 @@ static bool scan_attached_value(Scanner *scanner, size_t length)
         (name[2] == scanner->quote && strchr(BLANKS, name[3])))
         return false;
 
-    /* It may also be another program's -password or -upload-token, with the value after it. */
-    Secrecy of_next = classify_name(name, length, true);
     if (name[1] == 'p' && (scanner->contexts & (CONTEXT_LOGIN | CONTEXT_MYSQL | CONTEXT_SSHPASS))) {
         copy(scanner, strlen("-p"));
         scan_value(scanner, SECRET_ALWAYS, measure_value(scanner));
+
+        /* It may also be another program's -password, with the value after it. */
         if (scanner->at == name + length)
-            scan_option(scanner, of_next);
+            scan_option(scanner, classify_name(name, length, true));
         return true;
     }
 
