@@ -41,6 +41,18 @@ def process_state(pid):
     return pathlib.Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()
 
 
+def process_status(pid):
+    """The fields of /proc/PID/status by name, each as a list of words."""
+    lines = pathlib.Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.split() for name, value in (line.split(":", 1) for line in lines)}
+
+
+def children_named(pid, name, *pgrep_options):
+    found = subprocess.run(["pgrep", "-P", str(pid), *pgrep_options, "-x", name],
+                           capture_output=True).stdout
+    return [int(child) for child in found.split()]
+
+
 def cpu_seconds_of(pid):
     return sum(map(int, process_state(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
 
@@ -129,9 +141,8 @@ class Daemon:
     def helper(self, name, user):
         """The pid of the user's one sampler or recorder."""
         def find():
-            found = subprocess.run(["pgrep", "-P", str(self.process.pid), "-u", str(user.uid),
-                                    "-x", "profd-" + name], capture_output=True).stdout.split()
-            return len(found) == 1 and int(found[0])
+            found = children_named(self.process.pid, "profd-" + name, "-u", str(user.uid))
+            return len(found) == 1 and found[0]
         return wait_until(find)
 
     def file_of(self, recording):

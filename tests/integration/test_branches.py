@@ -8,7 +8,7 @@ import bounds
 import machine
 import perfdata
 import stored
-from harness import await_cpu_time, compile_program, freeze
+from harness import await_cpu_time, compile_program, freeze, process_status
 
 pytestmark = pytest.mark.usefixtures("emulation")
 
@@ -108,10 +108,9 @@ def test_a_running_process_is_traced(user):
 def test_the_tracer_has_only_its_owners_rights(user):
     process = user.spawn("profctl", "record", EMULATED, "sh", "-c", "echo ready; read x",
                          ready=True)
-    with open(f"/proc/{user.daemon.helper('tracer', user)}/status") as file:
-        status = dict(line.split(":", 1) for line in file)
-    assert status["Uid"].split() == [str(user.uid)] * 4
-    assert int(status["CapPrm"], 16) == 0 and int(status["Seccomp"]) == 2
+    status = process_status(user.daemon.helper("tracer", user))
+    assert status["Uid"] == [str(user.uid)] * 4
+    assert int(status["CapPrm"][0], 16) == 0 and status["Seccomp"] == ["2"]
     process.communicate("\n")
 
 

@@ -9,15 +9,10 @@ import pytest
 import bounds
 import machine
 import stored
-from harness import freeze, seconds_of
+from harness import freeze, process_status, seconds_of
 
 # The CPU time of secret.c
 SECRET_SECONDS = 0.5
-
-
-def proc_status(pid):
-    lines = pathlib.Path(f"/proc/{pid}/status").read_text().splitlines()
-    return {name: value.split() for name, value in (line.split(":", 1) for line in lines)}
 
 
 @pytest.fixture
@@ -123,7 +118,7 @@ def test_helpers_hold_no_capability_and_the_recorder_no_event(new_user):
     user = new_user(groups=[51000])
     user.start(user.spawn("sleep", "infinity"))
     for name in "sampler", "recorder":
-        status = proc_status(user.daemon.helper(name, user))
+        status = process_status(user.daemon.helper(name, user))
         assert status["CapEff"] == status["CapPrm"] == ["0" * 16]
         assert (status["Seccomp"], status["Groups"]) == (["2"], ["51000"])
     assert status["Uid"] == [str(user.uid)] * 4

@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, PATIENCE, SOURCE, wait_until
+from harness import BUILD, PATIENCE, SOURCE, process_status, wait_until
 
 
 def ids(user):
@@ -179,10 +179,10 @@ def test_a_full_disk_truncates_and_the_recording_opens(new_daemon, new_user, fol
 
 
 def test_the_daemon_is_confined(new_daemon):
-    status = dict(line.split(":", 1) for line in open(f"/proc/{new_daemon().process.pid}/status"))
-    held = int(status["CapPrm"], 16)
+    status = process_status(new_daemon().process.pid)
+    held = int(status["CapPrm"][0], 16)
     module, raw_io, net_admin, sys_admin = (1 << number for number in (16, 17, 12, 21))
-    assert int(status["Seccomp"]) == 2 and not held & (module | raw_io | net_admin)
+    assert status["Seccomp"] == ["2"] and not held & (module | raw_io | net_admin)
     paranoid = int(open("/proc/sys/kernel/perf_event_paranoid").read())
     assert paranoid > 2 or not held & sys_admin
 

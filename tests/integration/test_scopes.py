@@ -3,7 +3,6 @@
 The guests test those of the whole machine."""
 import json
 import os
-import pathlib
 import signal
 import subprocess
 import time
@@ -13,7 +12,8 @@ import pytest
 import bounds
 import machine
 import stored
-from harness import BUILD, PATIENCE, await_cpu_time, compile_program, wait_until
+from harness import (
+    BUILD, PATIENCE, await_cpu_time, children_named, compile_program, process_status, wait_until)
 
 ADMINS = 51999
 
@@ -33,9 +33,7 @@ def seconds(rows):
 
 
 def helpers(daemon, name):
-    found = subprocess.run(["pgrep", "-P", str(daemon.process.pid), "-x", "profd-" + name],
-                           capture_output=True).stdout
-    return [int(pid) for pid in found.split()]
+    return children_named(daemon.process.pid, "profd-" + name)
 
 
 @pytest.mark.parametrize("scope", [["--all"], ["--cpu", "0"], ["--cgroup", "/"], ["--unit", "a"]])
@@ -144,11 +142,11 @@ def test_the_recorder_is_the_service_account_and_holds_nothing(new_daemon, new_u
     root.ctl("start", "--cgroup", builds.name)
     capabilities = {}
     for name in "recorder", "sampler", "opener":
-        path = pathlib.Path(f"/proc/{helpers(daemon, name)[0]}/status")
-        wait_until(lambda: "Seccomp:\t2" in path.read_text())
-        status = dict(line.split(":", 1) for line in path.read_text().splitlines())
-        capabilities[name] = int(status["CapPrm"], 16)
-        assert name != "recorder" or status["Uid"].split() == ["51500"] * 4
+        pid = helpers(daemon, name)[0]
+        wait_until(lambda: process_status(pid)["Seccomp"] == ["2"])
+        status = process_status(pid)
+        capabilities[name] = int(status["CapPrm"][0], 16)
+        assert name != "recorder" or status["Uid"] == ["51500"] * 4
     ptrace, set_ids, read_search = 1 << 19, 3 << 6, 1 << 2
     assert capabilities == {"recorder": 0, "sampler": ptrace,
                             "opener": ptrace | set_ids | read_search}

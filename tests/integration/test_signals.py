@@ -2,35 +2,29 @@
 import contextlib
 import ctypes
 import os
-import pathlib
 import pty
 import signal
-import subprocess
 
 import pytest
 
-from harness import PATIENCE, process_state, wait_until
+from harness import PATIENCE, children_named, process_state, process_status, wait_until
 
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 
 
-def status_field(pid, name):
-    lines = pathlib.Path(f"/proc/{pid}/status").read_text().splitlines()
-    return dict(line.split(":", 1) for line in lines)[name].strip()
-
-
 def await_no_pending_signal(pid):
-    wait_until(lambda: int(status_field(pid, "ShdPnd"), 16) == 0 and process_state(pid)[0] == "S")
+    wait_until(lambda: int(process_status(pid)["ShdPnd"][0], 16) == 0 and
+               process_state(pid)[0] == "S")
 
 
 def sentinel_of(client):
-    command = ["pgrep", "-P", str(client.pid), "-x", "signal-sentinel"]
-    return int(wait_until(lambda: subprocess.run(command, stdout=subprocess.PIPE).stdout))
+    (pid,) = wait_until(lambda: children_named(client.pid, "signal-sentinel"))
+    return pid
 
 
 @contextlib.contextmanager
 def held(pid):
-    """Keeps a process from running, as a busy machine may. SIGCONT does not end it."""
+    """Keeps a process from running, as a busy machine may. SIGCONT does not release it."""
     def ptrace(request):
         libc = ctypes.CDLL(None, use_errno=True)
         assert libc.ptrace(request, pid, None, None) == 0, os.strerror(ctypes.get_errno())
@@ -166,7 +160,7 @@ def test_a_job_is_stopped_and_continued_as_a_whole(user, send, number):
 @pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGSTOP])
 def test_a_job_is_continued_while_profctl_is_about_to_stop(user, number):
     def sleeps():
-        return int(status_field(client.pid, "voluntary_ctxt_switches"))
+        return int(process_status(client.pid)["voluntary_ctxt_switches"][0])
 
     client, command = start_job(user, "read go; exit 3")
     with held(sentinel_of(client)):

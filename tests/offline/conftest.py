@@ -7,6 +7,7 @@ import pytest
 sys.path.insert(0, str(pathlib.Path(__file__).parent))
 pytest.register_assert_rewrite("offline")
 
+from imports import BUILD_ID, Library  # noqa: E402
 from mock_profd import MockProfd  # noqa: E402
 from offline import Profctl  # noqa: E402
 
@@ -24,3 +25,17 @@ def mock_profd(profctl):
     profctl.environment["PROFD_SOCKET"] = str(mock.socket)
     yield mock
     mock.close()
+
+
+@pytest.fixture(scope="module")
+def libraries(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("libraries")
+    return {
+        "program": Library(folder / "program", ["main", "parse", "lex", "emit"], BUILD_ID),
+        "rebuilt": Library(folder / "rebuilt", ["other"], BUILD_ID[::-1]),
+        "bare": Library(folder / "bare", ["main", "parse"])}
+
+
+@pytest.fixture
+def program(libraries):
+    return libraries["program"]
