@@ -30,7 +30,7 @@ table=(
 # One more than the CPUs, as the live suites and the downloads often wait.
 slots=$(($(nproc) + 1))
 ordinary_uid=51900
-threaded_units=(tests/unit/test-base tests/unit/test-replay)
+threaded_units=(tests/unit/test-base tests/unit/test-overwritten tests/unit/test-replay)
 
 export PYTHONDONTWRITEBYTECODE=1
 export PROFD_TEST_PERF_DATA=${PROFD_TEST_PERF_DATA:-$top/../shared/perf-data}

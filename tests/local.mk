@@ -16,6 +16,7 @@ UNIT_TESTS = \
 	tests/unit/test-events \
 	tests/unit/test-mapped-file \
 	tests/unit/test-opener \
+	tests/unit/test-overwritten \
 	tests/unit/test-pipeline \
 	tests/unit/test-retention \
 	tests/unit/test-run \
@@ -42,6 +43,10 @@ tests_unit_test_retention_LDFLAGS = $(SIMULATION_LINK)
 tests_unit_test_run_SOURCES = tests/unit/test-run.c $(SIMULATION)
 tests_unit_test_run_LDFLAGS = $(SIMULATION_LINK)
 tests_unit_test_opener_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=clock_gettime,--wrap=poll
+
+REPLAY = tests/unit/replay.c tests/unit/replay.h
+tests_unit_test_overwritten_SOURCES = tests/unit/test-overwritten.c $(REPLAY)
+tests_unit_test_replay_SOURCES = tests/unit/test-replay.c $(REPLAY)
 endif
 
 if FUZZING
