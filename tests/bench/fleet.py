@@ -10,17 +10,13 @@ from rig import (COMPILE, MIB, PROFCTL, SOURCE, ask, clone_recording, cost, daem
 
 sys.path.append(str(SOURCE / "tests/integration"))
 import clickhouse  # noqa: E402
-
-
-def server_seconds(server):
-    fields = open(f"/proc/{server.process.pid}/stat").read().rsplit(")")[-1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+from harness import cpu_seconds_of  # noqa: E402
 
 
 def push(server, names):
-    before = server_seconds(server)
+    before = cpu_seconds_of(server.process.pid)
     spent = cost(PROFCTL, "push", "--fleet", server.url, *names)
-    used = server_seconds(server) - before
+    used = cpu_seconds_of(server.process.pid) - before
     samples = int(server.query("SELECT sum(samples) FROM profd.recordings"))
     stored = dict(line.split() for line in server.query(
         "SELECT table, sum(bytes_on_disk) FROM system.parts WHERE active GROUP BY table"

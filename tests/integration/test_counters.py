@@ -10,7 +10,7 @@ import pytest
 import bounds
 import machine
 import stored
-from harness import PATIENCE, wait_until
+from harness import PATIENCE, process_state, wait_until
 
 PAGES = 20000
 
@@ -187,7 +187,7 @@ def test_a_missing_counter_is_explained_and_the_others_count(user, no_pmu):
 
 def test_a_target_that_sleeps_counts_zero_and_says_so(user):
     target = user.spawn("faults", 1, 0, "wait", ready=True)
-    wait_until(lambda: all(") S " in open(f"/proc/{target.pid}/task/{tid}/stat").read()
+    wait_until(lambda: all(process_state(tid)[0] == "S"
                            for tid in os.listdir(f"/proc/{target.pid}/task")))
     assert "did not run" in user.ctl("stat", "-p", target.pid, "--duration", "0.1").stderr
 

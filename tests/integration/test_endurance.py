@@ -11,7 +11,7 @@ import time
 import pytest
 
 import bounds
-from harness import PATIENCE, await_cpu_time, cgroups_made, wait_until
+from harness import PATIENCE, await_cpu_time, cgroups_made, process_state, wait_until
 
 LONG = bool(os.environ.get("PROFD_TEST_LONG"))
 
@@ -98,7 +98,7 @@ def kill_something(daemon, chooser):
 
 def is_gone(pid):
     try:
-        return ") Z " in open(f"/proc/{pid}/stat").read()
+        return process_state(pid)[0] == "Z"
     except OSError:
         return True
 
