@@ -12,8 +12,9 @@ most FALSE_FAILURE. To tighten a bound, take more samples: a share of a half is 
 
 What is not sampling noise is added, never guessed:
 
-- Time that a hypervisor has stolen since the test began. A program's clock and a timer disagree
-  about that time, so all of it may be in the wrong place.
+- Time that a hypervisor has stolen since the test began, whether it reports that time or only a
+  StallWatcher sees it. A program's clock and a timer disagree about that time, so all of it may be
+  in the wrong place.
 - `lost`: samples that the recording admits to have lost. They may all belong to one function.
 - `other`: a share that the expected value does not model, such as a program's start-up.
 
@@ -22,6 +23,7 @@ A bound that too few samples would make too wide to fail raises TooFewSamples.
 import functools
 import math
 import os
+import subprocess
 
 FALSE_FAILURE = 1e-6
 DEFAULT_HZ = 999
@@ -52,20 +54,42 @@ def _steal_ticks():
         return int(file.readline().split()[8])
 
 
-_first_steal_ticks = None
+class StallWatcher:
+    """Runs tests/programs/stalls.c."""
+
+    def __init__(self, program):
+        self.process = subprocess.Popen(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                        text=True)
+
+    def seconds(self):
+        print(file=self.process.stdin, flush=True)
+        return float(self.process.stdout.readline())
+
+    def stop(self):
+        self.process.kill()
+        self.process.communicate()
 
 
-def begin_test():
-    global _first_steal_ticks
-    _first_steal_ticks = _steal_ticks()
+_watcher = _first_steal_ticks = _first_stall_seconds = None
+
+
+def begin_test(watcher):
+    global _watcher, _first_steal_ticks, _first_stall_seconds
+    _watcher, _first_steal_ticks, _first_stall_seconds = watcher, _steal_ticks(), watcher.seconds()
+
+
+def end_test():
+    global _watcher
+    _watcher = None
 
 
 def stolen_seconds():
     """On all CPUs, since begin_test(). The kernel rounds down to a tick, so one is added."""
-    if _first_steal_ticks is None:
+    if _watcher is None:
         return 0
     ticks = _steal_ticks()
-    return (ticks - _first_steal_ticks + 1) / os.sysconf("SC_CLK_TCK") if ticks else 0
+    reported = (ticks - _first_steal_ticks + 1) / os.sysconf("SC_CLK_TCK") if ticks else 0
+    return max(reported, _watcher.seconds() - _first_stall_seconds)
 
 
 def _central_range(log_chance, outcomes):

@@ -13,8 +13,19 @@ from harness import BUILD, Daemon, PROGRAMS, User, compile_program
 from slices import Slice
 
 
-def pytest_runtest_call():
-    bounds.begin_test()
+@pytest.fixture(scope="session")
+def stall_watcher(tmp_path_factory):
+    watcher = bounds.StallWatcher(
+        compile_program(tmp_path_factory.mktemp("stalls") / "stalls", "stalls.c"))
+    yield watcher
+    watcher.stop()
+
+
+@pytest.fixture(autouse=True)
+def stolen_time(stall_watcher):
+    bounds.begin_test(stall_watcher)
+    yield
+    bounds.end_test()
 
 
 @pytest.fixture(scope="session")

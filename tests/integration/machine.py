@@ -70,6 +70,10 @@ def has_user_namespaces():
                           cwd="/", capture_output=True).returncode == 0
 
 
+def allows_real_time():
+    return subprocess.run(["chrt", "--fifo", "1", "true"], capture_output=True).returncode == 0
+
+
 def honours_setuid(folder):
     return not (os.statvfs(folder).f_flag & os.ST_NOSUID or
                 "NoNewPrivs:\t1" in pathlib.Path("/proc/self/status").read_text())

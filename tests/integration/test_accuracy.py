@@ -2,12 +2,13 @@
 import os
 import resource
 import signal
+import time
 
 import pytest
 
 import bounds
 import machine
-from harness import PROGRAMS, freeze, shares_of
+from harness import PROGRAMS, freeze, shares_of, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -31,6 +32,17 @@ def test_self_time_matches_the_programs_own_clock(user, mode, options):
         itself = own.where(lambda stack: stack[-1] == name).total()
         assert rows[name]["self"] == pytest.approx(itself / stacks.total(), abs=0.002)
         assert itself > own.total() / 2
+
+
+def test_a_stall_that_is_not_reported_as_steal_counts_as_stolen(stall_watcher, monkeypatch):
+    """To the watcher, being stopped is the same as a stall of every CPU."""
+    if not machine.allows_real_time():
+        pytest.skip("needs real-time scheduling")
+    monkeypatch.setattr(bounds, "_steal_ticks", lambda: 0)
+    freeze(stall_watcher.process.pid)
+    time.sleep(0.2)
+    os.kill(stall_watcher.process.pid, signal.SIGCONT)
+    wait_until(lambda: bounds.stolen_seconds() >= 0.2 * len(machine.cpus()))
 
 
 def test_total_time_adds_the_callees(user):
