@@ -35,7 +35,9 @@ static void *watch(void *unused)
     uint64_t last = now_usec();
 
     pthread_barrier_wait(&started);
-    while (!refused) {
+    if (refused)
+        return NULL;
+    for (;;) {
         usleep(SLEEP_USEC);
 
         /* A stall may have begun at any time in the sleep, so the whole interval counts. */
@@ -44,7 +46,6 @@ static void *watch(void *unused)
             stalled_usec += interval;
         last += interval;
     }
-    return NULL;
 }
 
 static void start_watcher(int cpu)
