@@ -71,8 +71,9 @@ def test_threads_have_their_names_and_shares(user):
     assert rows["long"]["pid"] != rows["long"]["tid"]
 
     # A worker that is sampled before it names itself has a row under the program's name too.
+    # The row [unattributed] is of no thread.
     assert ("shares", rows["long"]["pid"]) in [
-        (row["name"], row["tid"]) for row in user.json("report", "--by", "thread")["rows"]]
+        (row["name"], row.get("tid")) for row in user.json("report", "--by", "thread")["rows"]]
 
 
 def test_kernel_time_is_named_under_its_caller(user, kernel_symbols):
