@@ -59,6 +59,20 @@ def test_a_binary_rebuilt_in_place_is_refused_without_a_build_id(user, shell):
     assert "had changed" in shell("create_gcov -binary cc1", status=1).stderr
 
 
+def first_head_offset(profile):
+    """Where a GCC profile has its first function's head count. Any count can look like a tag, so
+    this steps over the header, the summary of version 3 and the names by their sizes."""
+    at = 12
+    if profile[4] == 3:
+        cutoffs, = struct.unpack_from("<Q", profile, at + 44)
+        at += 52 + 20 * cutoffs
+    tag, size = struct.unpack_from("<II", profile, at)
+    assert tag == 0xaa000000
+    at += 8 + size
+    assert struct.unpack_from("<I", profile, at) == (0xac000000,)
+    return at + 12
+
+
 @pytest.mark.parametrize("version", [2, 3])
 def test_merging_adds_counts_up(user, shell, version):
     shell(f"gcc-auto-profile make; create_gcov -binary cc1 -gcov one -gcov_version {version}; "
@@ -67,7 +81,7 @@ def test_merging_adds_counts_up(user, shell, version):
     assert one == same and len(two) == len(one) and one[4] == version
 
     # The first function's head count, and in version 3 the sum of all counts.
-    for at in [one.index(b"\0\0\0\xac") + 12, 16][:version - 1]:
+    for at in [first_head_offset(one), 16][:version - 1]:
         assert struct.unpack_from("<Q", two, at)[0] == 2 * struct.unpack_from("<Q", one, at)[0] > 0
 
 
