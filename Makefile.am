@@ -3,7 +3,7 @@ AM_CPPFLAGS = -I$(top_srcdir) -I$(top_builddir) -include config.h \
 	-DSTATE_DIR='"$(localstatedir)/lib/profd"' \
 	-DCONFIG_FILE='"$(sysconfdir)/profd.conf"' \
 	$(BASE_CFLAGS) $(SQLITE_CFLAGS) $(ZSTD_CFLAGS) $(ELF_CFLAGS) $(SANDBOX_CFLAGS) $(SERVER_CFLAGS) \
-	$(ZLIB_CFLAGS) $(CAPSTONE_CFLAGS) $(CURL_CFLAGS) $(PROTOBUF_CFLAGS)
+	$(BPF_CFLAGS) $(ZLIB_CFLAGS) $(CAPSTONE_CFLAGS) $(CURL_CFLAGS) $(PROTOBUF_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -fPIE -fstack-protector-strong -fstack-clash-protection \
 	-ffunction-sections -Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wundef -Wvla \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings $(WERROR)
@@ -11,7 +11,8 @@ AM_LDFLAGS = -pie -Wl,-z,relro,-z,now,--as-needed,--gc-sections
 ARFLAGS = cr
 
 sbin_PROGRAMS = daemon/profd
-pkglibexec_PROGRAMS = daemon/profd-sampler daemon/profd-recorder daemon/profd-opener
+pkglibexec_PROGRAMS = daemon/profd-collector daemon/profd-sampler daemon/profd-recorder \
+	daemon/profd-opener
 bin_PROGRAMS = client/profctl
 
 # All but each main() is in a library, which the tests link too. A program takes only the objects
@@ -79,32 +80,42 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/recorder/intake.c daemon/recorder/intake.h \
 	daemon/recorder/opener.c daemon/recorder/opener.h \
 	daemon/sampler/attach.c daemon/sampler/attach.h \
-	daemon/sampler/census.c daemon/sampler/census.h \
+	daemon/sampler/backpressure.c daemon/sampler/backpressure.h \
+	daemon/sampler/bpf-collector.c \
+	daemon/sampler/bpf-records.c daemon/sampler/bpf-records.h \
+	daemon/sampler/calibration.c daemon/sampler/calibration.h \
 	daemon/sampler/cgroup-ids.c daemon/sampler/cgroup-ids.h \
 	daemon/sampler/channels.c daemon/sampler/channels.h \
+	daemon/sampler/collector.h \
+	daemon/sampler/collector-client.c daemon/sampler/collector-client.h \
 	daemon/sampler/counting.c daemon/sampler/counting.h \
-	daemon/sampler/describe.c daemon/sampler/describe.h \
-	daemon/sampler/drain.c daemon/sampler/drain.h \
 	daemon/sampler/events.c daemon/sampler/events.h \
-	daemon/sampler/fit.c daemon/sampler/fit.h \
 	daemon/sampler/hotplug.c daemon/sampler/hotplug.h \
+	daemon/sampler/membership.c daemon/sampler/membership.h \
+	daemon/sampler/off-cpu.c daemon/sampler/off-cpu.h \
 	daemon/sampler/order.c daemon/sampler/order.h \
-	daemon/sampler/outlet.c daemon/sampler/outlet.h \
+	daemon/sampler/perf-collector.c \
+	daemon/sampler/pipeline.c daemon/sampler/pipeline.h \
+	daemon/sampler/probe-events.c daemon/sampler/probe-events.h \
+	daemon/sampler/probe-groups.c daemon/sampler/probe-groups.h \
 	daemon/sampler/proc.c daemon/sampler/proc.h \
-	daemon/sampler/relief.c daemon/sampler/relief.h \
-	daemon/sampler/settle.c daemon/sampler/settle.h \
+	daemon/sampler/process-tracker.c daemon/sampler/process-tracker.h \
+	daemon/sampler/ring-size.c daemon/sampler/ring-size.h \
+	daemon/sampler/stream-writer.c daemon/sampler/stream-writer.h \
+	daemon/sampler/synthesize.c daemon/sampler/synthesize.h \
+	daemon/sampler/target.c daemon/sampler/target.h \
+	daemon/sampler/task-access.c daemon/sampler/task-access.h \
 	daemon/sampler/triggers.c daemon/sampler/triggers.h \
 	daemon/sampler/usage.c daemon/sampler/usage.h \
-	daemon/sampler/voucher.c daemon/sampler/voucher.h \
-	daemon/sampler/waits.c daemon/sampler/waits.h \
 	daemon/server/account.c daemon/server/account.h \
 	daemon/server/always-on.c daemon/server/always-on.h \
 	daemon/server/appetite.c daemon/server/appetite.h \
 	daemon/server/audit.c daemon/server/audit.h \
 	daemon/server/branches.c daemon/server/branches.h \
 	daemon/server/catalog.c daemon/server/catalog.h \
-	daemon/server/config-reader.c daemon/server/config-reader.h \
+	daemon/server/collector.c daemon/server/collector.h \
 	daemon/server/config.c daemon/server/config.h \
+	daemon/server/config-reader.c daemon/server/config-reader.h \
 	daemon/server/confine.c daemon/server/confine.h \
 	daemon/server/connection.c daemon/server/connection.h \
 	daemon/server/helper.c daemon/server/helper.h \
@@ -120,7 +131,6 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/server/method-status.c \
 	daemon/server/methods.c daemon/server/methods.h \
 	daemon/server/model-events.c daemon/server/model-events.h \
-	daemon/server/news.c daemon/server/news.h \
 	daemon/server/peer.c daemon/server/peer.h \
 	daemon/server/pmu.c daemon/server/pmu.h \
 	daemon/server/request.c daemon/server/request.h \
@@ -129,6 +139,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/server/retention.c daemon/server/retention.h \
 	daemon/server/rings.c daemon/server/rings.h \
 	daemon/server/run.c daemon/server/run.h \
+	daemon/server/sampler-messages.c daemon/server/sampler-messages.h \
 	daemon/server/scheduler.c daemon/server/scheduler.h \
 	daemon/server/scope.c daemon/server/scope.h \
 	daemon/server/server.c daemon/server/server.h \
@@ -138,7 +149,10 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/server/unit.c daemon/server/unit.h \
 	daemon/server/waiters.h \
 	daemon/shared/arena.c daemon/shared/arena.h \
+	daemon/shared/bpf-ring.c daemon/shared/bpf-ring.h \
 	daemon/shared/cgroup.c daemon/shared/cgroup.h \
+	daemon/shared/collector-protocol.c daemon/shared/collector-protocol.h \
+	daemon/shared/collector-records.h \
 	daemon/shared/control.c daemon/shared/control.h \
 	daemon/shared/machine.c daemon/shared/machine.h \
 	daemon/shared/pace.h \
@@ -146,7 +160,8 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/shared/plan.c daemon/shared/plan.h \
 	daemon/shared/ring.c daemon/shared/ring.h \
 	daemon/shared/sandbox.c daemon/shared/sandbox.h \
-	daemon/shared/site.c daemon/shared/site.h
+	daemon/shared/site.c daemon/shared/site.h \
+	daemon/shared/user-namespace.c daemon/shared/user-namespace.h
 
 client_libclient_a_SOURCES = \
 	client/analysis/amount.h \
@@ -310,6 +325,42 @@ daemon_profd_opener_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS)
 client_profctl_SOURCES = client/main.c
 client_profctl_LDADD = $(CLIENT_LIBS)
 
+daemon_profd_collector_SOURCES = \
+	daemon/collector/cgroups.c daemon/collector/cgroups.h \
+	daemon/collector/collector.h \
+	daemon/collector/event-sets.c daemon/collector/event-sets.h \
+	daemon/collector/main.c \
+	daemon/collector/maps.h \
+	daemon/collector/notices.c daemon/collector/notices.h \
+	daemon/collector/program.c daemon/collector/program.h \
+	daemon/collector/recording.c daemon/collector/recording.h \
+	daemon/collector/requests.c daemon/collector/requests.h \
+	daemon/collector/rings.c daemon/collector/rings.h \
+	daemon/collector/sideband.c daemon/collector/sideband.h
+daemon_profd_collector_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS) $(BPF_LIBS)
+
+# The collector's BPF program is compiled into it.
+BPF_OBJECT = daemon/collector/bpf/collector.bpf.o
+BPF_FILES = \
+	daemon/collector/bpf/collector.bpf.c \
+	daemon/collector/bpf/kernel.h \
+	daemon/collector/bpf/lifetimes.h \
+	daemon/collector/bpf/members.h \
+	daemon/collector/bpf/output.h \
+	daemon/collector/bpf/samples.h \
+	daemon/collector/bpf/state.h \
+	daemon/collector/bpf/tasks.h \
+	daemon/collector/bpf/ticks.h \
+	daemon/collector/bpf/waits.h
+
+$(BPF_OBJECT): $(BPF_FILES) daemon/collector/maps.h daemon/shared/collector-records.h \
+		daemon/shared/pace.h common/bounds.h
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) $(BPF_TARGET_FLAGS) -O2 -g -Wall $(WERROR) \
+		-fdebug-prefix-map=$(top_srcdir)=. -fdebug-compilation-dir=. -I$(top_srcdir) \
+		$(BPF_CFLAGS) -c -o $@ $(top_srcdir)/daemon/collector/bpf/collector.bpf.c
+
+daemon/collector/program.$(OBJEXT): $(BPF_OBJECT)
+
 # Stand-ins for the tools that GCC's own build calls, in a folder to put first on PATH.
 dropindir = $(pkglibexecdir)/drop-in
 dropin_PROGRAMS = client/drop-in/create_gcov client/drop-in/gcc-auto-profile client/drop-in/perf \
@@ -392,9 +443,9 @@ systemd/profd.service: systemd/profd.service.in Makefile
 systemd/profd-push.service: systemd/profd-push.service.in Makefile
 	$(AM_V_GEN)$(FILL_IN) $< > $@
 
-EXTRA_DIST = $(INTERFACES) $(PAGE_ASSETS) client/html/tsconfig.json client/export/pprof.proto \
+EXTRA_DIST = $(BPF_FILES) $(INTERFACES) $(PAGE_ASSETS) client/html/tsconfig.json client/export/pprof.proto \
 	systemd/profd.service.in systemd/profd-push.service.in .clang-format .clang-tidy .flake8 \
 	contrib/build-deb.sh contrib/debian contrib/demo.sh contrib/install-packages.sh contrib/test.sh
-CLEANFILES = $(BUILT_SOURCES) client/export/pprof.pb-c.h $(systemdsystemunit_DATA)
+CLEANFILES = $(BPF_OBJECT) $(BUILT_SOURCES) client/export/pprof.pb-c.h $(systemdsystemunit_DATA)
 
 include tests/local.mk

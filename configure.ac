@@ -33,6 +33,14 @@ AC_CHECK_LIB([pfm], [pfm_get_os_event_encoding], [SERVER_LIBS="$SERVER_LIBS -lpf
 AC_CHECK_LIB([iberty], [cplus_demangle], [AC_SUBST([DEMANGLE_LIBS], [-liberty])],
     [AC_MSG_ERROR([libiberty is missing (Debian: libiberty-dev)])])
 
+PKG_CHECK_MODULES([BPF], [libbpf >= 1.1])
+AC_ARG_VAR([CLANG], [the compiler of the BPF program])
+AC_CHECK_PROGS([CLANG], [clang])
+AS_IF([test "x$CLANG" = x], [AC_MSG_ERROR([clang is missing, and compiles the BPF program])])
+# The program takes only types and constants from the kernel's headers, so the build machine's do.
+AC_SUBST([BPF_TARGET_FLAGS],
+    ["-target bpf -mcpu=v3 -DBPF_FOR_$host_cpu -idirafter /usr/include/$build_cpu-linux-gnu"])
+
 have_tracer=no
 AS_CASE([$host], [x86_64-*], [AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeOperands], [have_tracer=yes],
     [AC_MSG_WARN([no emulated branch stacks: Zydis 4 is missing (Debian: libzydis-dev)])])])

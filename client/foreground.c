@@ -44,12 +44,11 @@ static int conclude(Foreground *foreground, Remote *remote, uint64_t id, int exi
     Error error;
 
     json_set_text(parameters, "id", format_id(id).text);
-    if (exit_status != EXIT_STATUS_UNKNOWN)
+    if (exit_status != EXIT_STATUS_UNKNOWN) {
         json_set_integer(parameters, "exitStatus", exit_status);
-    if (exit_status != EXIT_STATUS_UNKNOWN &&
-        json_get_boolean(foreground->options->start, "counts")) {
-        json_set_integer(parameters, "commandUsec", launch->usec);
         json_set_integer(parameters, "commandCpuUsec", launch->cpu_usec);
+        if (json_get_boolean(foreground->options->start, "counts"))
+            json_set_integer(parameters, "commandUsec", launch->usec);
     }
 
     int r = remote_send(remote, "Stop", parameters, NULL, &error)

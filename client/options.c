@@ -174,6 +174,28 @@ static int take_cpus(const Option *option, Options *options, const char *text, E
     return (option->key ? take_name : take_text)(option, options, text, error);
 }
 
+/* The first thread also stands for its process, unless --pid names that. */
+static int take_threads(const Option *option, Options *options, const char *text, Error *error)
+{
+    _cleanup_free_ char *copy = must_strdup(text);
+    json_object *threads = json_get(options->start, "threads", json_type_array);
+
+    if (!threads)
+        json_set(options->start, "threads", threads = json_new_array());
+
+    for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+        uint64_t tid;
+
+        int r = parse_number(word, 1, INT32_MAX, &tid, error);
+        if (r < 0)
+            return r;
+        json_append(threads, MUST(json_object_new_uint64(tid)));
+        if (!json_get_integer(options->start, "pid"))
+            json_set_integer(options->start, "pid", tid);
+    }
+    return 0;
+}
+
 /* Only we can tell where a relative folder is. */
 static int take_cgroup(const Option *option, Options *options, const char *text, Error *error)
 {
@@ -209,8 +231,7 @@ static int take_call_graph(const Option *option, Options *options, const char *t
         if (*rest && (mode != modes || *rest != ',' || parse_size(rest + 1, &bytes) < 0 || !bytes))
             break;
 
-        /* perf takes 64K too, and means as much as the kernel allows. */
-        if (bytes > 64 * KIB)
+        if (bytes > LIMIT_STACK_BYTES)
             return error_set(error, -ERANGE, "the stack size is too large: the limit is %d bytes",
                              LIMIT_STACK_BYTES);
         if (text || !json_get_text(options->start, "callGraph", NULL)) {
@@ -218,7 +239,7 @@ static int take_call_graph(const Option *option, Options *options, const char *t
             json_set(options->start, "stackBytes", NULL);
         }
         if (bytes)
-            json_set_integer(options->start, "stackBytes", MIN(bytes, LIMIT_STACK_BYTES));
+            json_set_integer(options->start, "stackBytes", bytes);
         return 0;
     }
     return error_set(error, -EINVAL, "'%s' is not one of dwarf, dwarf,BYTES, fp and none", name);
@@ -338,6 +359,7 @@ static int take_uid(const Option *option, Options *options, const char *text, Er
 /* clang-format off */
 static const Option table[] = {
     { OPTIONS_SCOPE, 'p', "pid", "PID", "a running process, with its threads and descendants", NUMBER("pid", INT32_MAX) },
+    { OPTIONS_SCOPE, 't', "tid", "LIST", "only these threads of one running process, such as 4322,4325", .take = take_threads },
     { OPTIONS_SCOPE, 'a', "all", NULL, "the whole machine; this and the next three are for administrators", .take = take_switch, .key = "all" },
     { OPTIONS_SCOPE, 'C', "cpu", "LIST", "all that runs on these CPUs, such as 0-3,8", .take = take_cpus, .key = "cpus" },
     { OPTIONS_SCOPE, 0, "cgroup", "PATH", "a cgroup and those below it, by its folder or its name", .take = take_cgroup, .key = "cgroup" },
@@ -351,7 +373,7 @@ static const Option table[] = {
     { OPTIONS_SAMPLING, 'F', "freq", "HZ", "samples a second (999)", NUMBER("frequency", LIMIT_FREQUENCY) },
     { OPTIONS_SAMPLING, 'c', "count", "PERIOD", "sample every PERIOD events, or nanoseconds of a clock", NUMBER("period", INT64_MAX - 1) },
     { OPTIONS_SAMPLING, 'e', "event", "EVENTS", "what to sample (cycles, or else cpu-clock)", .take = take_events },
-    { OPTIONS_SAMPLING, 0, "call-graph", "MODE", "dwarf[,BYTES], fp or none (dwarf,49152)", .take = take_call_graph },
+    { OPTIONS_SAMPLING, 0, "call-graph", "MODE", "dwarf[,BYTES], fp or none (dwarf,256K)", .take = take_call_graph },
     { OPTIONS_SAMPLING, 'g', NULL, NULL, "record stacks, which is the default", .take = take_call_graph },
     { OPTIONS_SAMPLING, 'b', "branches", "[=KIND]", "also record branch stacks: hardware, or else emulated", .take = take_branches },
     { OPTIONS_SAMPLING, 0, "off-cpu", NULL, "also record where threads wait, for a profile of wall time", .take = take_switch, .key = "offCpu" },

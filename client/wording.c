@@ -254,9 +254,9 @@ static void warn_about_shares(const RecordingInfo *info)
                     format_share(totals->truncated_stacks, totals->samples).text,
                     streq(info->call_graph, "fp") ? "record with --call-graph dwarf"
                     : totals->shortened_stacks > 0 || info->asked_stack_bytes ? "see above"
-                    : info->stack_bytes < LIMIT_STACK_BYTES
-                        ? "if they are deep, record with --call-graph dwarf,64K"
-                        : "they are deeper than the kernel copies, or lack unwind tables");
+                    : info->stack_bytes < LIMIT_PERF_STACK_BYTES
+                        ? "if they are deep, record with --call-graph dwarf,256K"
+                        : "they are deeper than profd copies, or lack unwind tables");
     if (totals->samples >= SAMPLES_WORTH_JUDGING && totals->unattributed > totals->samples / 20)
         log_warning("%s of the samples are [unattributed]: they are of %s",
                     format_share(totals->unattributed, totals->samples).text,
@@ -268,10 +268,8 @@ static void warn_about_shares(const RecordingInfo *info)
     if (totals->cpu_nsec >= CPU_NSEC_WORTH_JUDGING && totals_coverage(totals) < 0.9 &&
         !info->counts && streq(info->method, "tasks") && !strchr(info->event, ':'))
         log_warning("the samples cover only %s of the CPU time, as sampling task by task misses "
-                    "short processes; %s",
-                    format_share(totals->sampled_nsec, totals->cpu_nsec).text,
-                    streq(info->scope, "process") ? "'profctl record -- COMMAND' sees them"
-                                                  : "profd needs cgroup v2 to see them");
+                    "short processes and setuid programs; 'profctl status' says if BPF is missing",
+                    format_share(totals->sampled_nsec, totals->cpu_nsec).text);
 }
 
 static void warn_about_relief(const RecordingInfo *info)

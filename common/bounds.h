@@ -19,9 +19,15 @@
 #define LIMIT_JIT_BYTES 268435456
 #define LIMIT_LABELS 32
 #define LIMIT_LABEL_BYTES 256
-/* The kernel's: a sample's size is a 16-bit number. */
-#define LIMIT_STACK_BYTES 65528
+#define LIMIT_THREADS 64
+#define LIMIT_RECORDINGS_PER_TASK 120
+/* The interrupts a second with which one user's recordings may burden a cgroup that others share. */
+#define LIMIT_SHARED_RATE 50000
+#define LIMIT_STACK_BYTES 262144
+/* Without BPF the limit is the kernel's: a perf sample's size is a 16-bit number. */
+#define LIMIT_PERF_STACK_BYTES 65528
 
 #define DEFAULT_FREQUENCY 999
-/* GCC has frames of several KiB: with 32 KiB, three times as many of its stacks are cut. */
-#define DEFAULT_STACK_BYTES 49152
+/* Without BPF each sample takes this much of a ring, however little of the stack is in use. GCC has
+ * frames of several KiB: with 32 KiB, three times as many of its stacks are cut. */
+#define DEFAULT_PERF_STACK_BYTES 49152

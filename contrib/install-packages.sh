@@ -4,14 +4,14 @@
 set -euo pipefail
 
 packages=(
-    autoconf automake build-essential libcap-dev libcapstone-dev libcurl4-openssl-dev
+    autoconf automake build-essential clang libbpf-dev libcap-dev libcapstone-dev libcurl4-openssl-dev
     libdebuginfod-dev libdw-dev libelf-dev libevent-dev libiberty-dev libjson-c-dev
     libncurses-dev libpfm4-dev libprotobuf-c-dev libseccomp-dev libsqlite3-dev libsystemd-dev
     libunistring-dev libxxhash-dev libzstd-dev libzydis-dev pkgconf protobuf-c-compiler zlib1g-dev
 )
 if [ "${1:-}" = test ]; then
     packages+=(
-        bolt-19 bubblewrap clang clang-19 clang-format clang-tidy cmake cpio debhelper
+        bolt-19 bubblewrap clang-19 clang-format clang-tidy cmake cpio debhelper
         debian-archive-keyring dwz e2fsprogs flake8 git golang-github-varlink-go-dev golang-go
         libclang-rt-dev libcmocka-dev lintian lld llvm-19 mandoc mmdebstrap mold mount mypy
         node-typescript nodejs openssl procps python3-pytest qemu-system-arm shellcheck time

@@ -22,6 +22,7 @@ UNIT_TESTS = \
 	tests/unit/test-run \
 	tests/unit/test-recording \
 	tests/unit/test-replay \
+	tests/unit/test-sampler \
 	tests/unit/test-times \
 	tests/unit/test-unwind
 if TRACER
@@ -32,8 +33,7 @@ TESTS += $(UNIT_TESTS)
 
 SIMULATION = tests/unit/simulation.c tests/unit/simulation.h
 SIMULATION_LINK = $(AM_LDFLAGS) -Wl,--wrap=fchownat,--wrap=fsync,--wrap=renameat \
-	-Wl,--wrap=peer_identify,--wrap=symbol_cache_refresh \
-	-Wl,--wrap=cgroup_remove,--wrap=cgroup_remove_leftovers
+	-Wl,--wrap=peer_identify,--wrap=symbol_cache_refresh
 tests_unit_test_always_on_SOURCES = tests/unit/test-always-on.c $(SIMULATION)
 tests_unit_test_always_on_LDFLAGS = $(SIMULATION_LINK)
 tests_unit_test_connections_SOURCES = tests/unit/test-connections.c $(SIMULATION)
@@ -51,11 +51,13 @@ endif
 
 if FUZZING
 FUZZ_LINK = -fsanitize=fuzzer $(AM_LDFLAGS)
-check_PROGRAMS += tests/fuzz/fuzz-afdo tests/fuzz/fuzz-binary tests/fuzz/fuzz-events \
+check_PROGRAMS += tests/fuzz/fuzz-afdo tests/fuzz/fuzz-binary tests/fuzz/fuzz-collector \
+	tests/fuzz/fuzz-events \
 	tests/fuzz/fuzz-jit tests/fuzz/fuzz-perf-data tests/fuzz/fuzz-recording tests/fuzz/fuzz-request \
 	tests/fuzz/fuzz-ring tests/fuzz/fuzz-text
 tests_fuzz_fuzz_afdo_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_binary_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_fuzz_collector_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_events_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_jit_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_perf_data_LDFLAGS = $(FUZZ_LINK)
@@ -84,6 +86,7 @@ EXTRA_DIST += tests/pytest.ini tests/conftest.py tests/integration.sh tests/all.
 # As root. docs/performance.md has the method.
 bench: all
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/against_perf.py
+	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/collector.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/growth.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/fairness.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/fleet.py

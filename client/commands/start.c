@@ -1,8 +1,12 @@
 #include "client/commands/start.h"
 
+#include <inttypes.h>
+
 #include "client/commands/commands.h"
 #include "client/output.h"
 #include "client/wording.h"
+#include "common/base/io.h"
+#include "common/base/log.h"
 
 OutputKind output_kind(const Options *options)
 {
@@ -63,6 +67,24 @@ static int write_id_file(const char *path, uint64_t id, Error *error)
     return output_commit(&output, error);
 }
 
+static void warn_if_pid_is_a_thread(json_object *parameters)
+{
+    uint64_t pid = json_get_integer(parameters, "pid");
+    _cleanup_free_ char *path = must_asprintf("/proc/%" PRIu64 "/status", pid), *status = NULL;
+
+    if (!pid || json_get_boolean(parameters, "launch") ||
+        json_get(parameters, "threads", json_type_array) ||
+        read_file_at(AT_FDCWD, path, &status) < 0)
+        return;
+
+    const char *line = strstr(status, "\nTgid:");
+    uint64_t process = line ? strtoull(line + strlen("\nTgid:"), NULL, 10) : pid;
+    if (process != pid)
+        log_warning("%" PRIu64 " is a thread, so all of its process %" PRIu64
+                    " is profiled; for that thread alone, use -t %" PRIu64,
+                    pid, process, pid);
+}
+
 int start_recording(Remote *remote, const Options *options, json_object *parameters,
                     RecordingInfo *ret, Error *error)
 {
@@ -72,6 +94,7 @@ int start_recording(Remote *remote, const Options *options, json_object *paramet
     if (r < 0)
         return r;
 
+    warn_if_pid_is_a_thread(parameters);
     r = options->id_file ? write_id_file(options->id_file, ret->id, error) : 0;
     if (r < 0)
         discard_recording(remote, options, ret->id);
@@ -104,7 +127,7 @@ static int run(const Options *options, Error *error)
 const Command command_start = {
     .name = "start",
     .summary = "profile a process or the machine, in the background",
-    .usage = "start --pid PID|--all|--cpu LIST|--cgroup PATH|--unit NAME [OPTIONS]",
+    .usage = "start --pid PID|--tid LIST|--all|--cpu LIST|--cgroup PATH|--unit NAME [OPTIONS]",
     .description = "Attaches to all threads of the process and to its descendants, and prints the\n"
                    "recording's id. It ends at 'profctl stop', after --duration, or when the last\n"
                    "of them exits. Administrators can name the machine, CPUs, a cgroup or a unit.",

@@ -94,6 +94,7 @@ static void print_status(json_object *status, const char *socket)
     TABLE_ADD_PAIR(&table, "Hardware counters", "%s", yes_or_no(status, "hardwareCounters"));
     TABLE_ADD_PAIR(&table, "Branch stacks", "%s", json_get_text(status, "branches", "none"));
     TABLE_ADD_PAIR(&table, "Kernel symbols", "%s", yes_or_no(status, "kernelSymbols"));
+    TABLE_ADD_PAIR(&table, "BPF collector", "%s", yes_or_no(status, "bpf"));
     TABLE_ADD_PAIR(&table, "Cgroup v2", "%s", yes_or_no(status, "cgroups"));
     TABLE_ADD_PAIR(&table, "Sysctls", "perf_event_paranoid=%d kptr_restrict=%d",
                    json_object_get_int(json_get(status, "perfEventParanoid", json_type_int)),

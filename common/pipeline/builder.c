@@ -217,9 +217,12 @@ static size_t count_scheduler_frames(const Builder *builder, const Pending *pend
         return n_kernel;
 
     for (; (flags & CLEAN_SAMPLE_BLOCKED) && n + 1 < n_kernel; n++) {
-        const char *name = tree_kernel_name(&builder->tree, view->kernel_frames[n]);
+        KernelFrame frame = view->kernel_frames[n];
+        const char *name = tree_kernel_name(&builder->tree, frame);
 
-        if (!strstr(name, "schedule") && !strstr(name, "perf_"))
+        /* The collector's own program has no name. */
+        if (frame.symbol && !strstr(name, "schedule") && !strstr(name, "sched_switch") &&
+            !strstr(name, "perf_") && !strstr(name, "bpf_"))
             break;
     }
     return n;

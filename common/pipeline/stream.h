@@ -5,10 +5,11 @@
 #pragma once
 
 #include "common/base/vector.h"
+#include "common/bounds.h"
 #include "common/pipeline/decode.h"
 #include "common/recording/rows.h"
 
-#define CLEAN_RECORD_SIZE_MAX (128 * KIB)
+#define CLEAN_RECORD_SIZE_MAX (LIMIT_STACK_BYTES + 64 * KIB)
 
 typedef enum CleanType {
     CLEAN_SAMPLE, /* payload: kernel frames, user chain, registers, stack */
@@ -26,7 +27,7 @@ typedef enum CleanType {
     CLEAN_FORGET, /* the process is gone, or will be described again before its next sample */
     CLEAN_COUNT,
     CLEAN_PROBLEM,   /* payload: why an event read nothing */
-    CLEAN_ARGUMENTS, /* payload: a process's command line. The recorder adds these itself. */
+    CLEAN_ARGUMENTS, /* payload: a process's command line, which the recorder masks. */
     CLEAN_RELEASE,   /* no later record refers to this chunk of the arena */
 } CleanType;
 
@@ -89,7 +90,7 @@ typedef struct CleanProgress {
     uint64_t lost_ring_full, lost_rate_limit, lost_sideband, throttles;
     uint64_t cpu_nsec, sampled_nsec, idle_nsec;
     uint64_t shortened_stacks, thinned_samples;
-    uint32_t stack_bytes, stride; /* the most that was given up since the last one; see relief.h */
+    uint32_t stack_bytes, stride; /* the most that was given up since the last one; see backpressure.h */
     uint32_t starved_events, is_final;
 } CleanProgress;
 

@@ -295,7 +295,9 @@ static void apply_found_process(Tasks *tasks, const CleanRecord *record, int64_t
         space_unref(TAKE_PTR(process->space));
         rename_process(tasks, process, record->name);
     } else {
-        process = start_process(tasks, record, process, record->name, time);
+        const Process *parent = process ?: map_get_pointer(&tasks->processes, record->parent_pid);
+
+        process = start_process(tasks, record, parent, record->name, time);
     }
     process->parent_pid = record->parent_pid;
 }

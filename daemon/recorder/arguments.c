@@ -37,22 +37,12 @@ static void append_shortened(Buffer *out, const char *text, size_t size)
     buffer_append(out, text + size - half, half);
 }
 
-/* Returns whether a later try could do better. */
-static bool try_reading(uint64_t name_hash, const CleanRecord *after, Buffer *out)
+static char text[READ_BYTES_MAX];
+
+/* Appends the record of a command line, of which `text` holds SIZE bytes. */
+static void add_arguments(size_t size, const CleanRecord *after, Buffer *out)
 {
-    static char text[READ_BYTES_MAX];
     CleanRecord record = { .type = CLEAN_ARGUMENTS, .time = after->time, .pid = after->pid };
-    char name[TASK_NAME_SIZE];
-
-    /* It is empty until exec has mapped the program and its interpreter. */
-    ssize_t size = read_proc(after->pid, "cmdline", text, sizeof text - 1);
-    if (size <= 0)
-        return size == 0;
-
-    /* It may run yet another program by now. */
-    ssize_t length = read_proc(after->pid, "comm", name, sizeof name);
-    if (length <= 0 || hash_name(name, length - 1) != name_hash)
-        return false;
 
     /* A word that is cut short may no longer look like the credential that it is. */
     if (size == sizeof text - 1)
@@ -72,12 +62,38 @@ static bool try_reading(uint64_t name_hash, const CleanRecord *after, Buffer *ou
     size_t position = clean_record_begin(out, &record);
     buffer_append(out, kept.items, kept.n);
     clean_record_end(out, position);
+}
+
+/* Returns whether a later try could do better. */
+static bool try_reading(uint64_t name_hash, const CleanRecord *after, Buffer *out)
+{
+    char name[TASK_NAME_SIZE];
+
+    /* It is empty until exec has mapped the program and its interpreter. */
+    ssize_t size = read_proc(after->pid, "cmdline", text, sizeof text - 1);
+    if (size <= 0)
+        return size == 0;
+
+    /* It may run yet another program by now. */
+    ssize_t length = read_proc(after->pid, "comm", name, sizeof name);
+    if (length <= 0 || hash_name(name, length - 1) != name_hash)
+        return false;
+
+    add_arguments((size_t)size, after, out);
     return false;
 }
 
-void arguments_take(ArgumentReader *reader, const CleanRecord *record, Buffer *out)
+void arguments_take(ArgumentReader *reader, const CleanView *view, Buffer *out)
 {
-    if (record->type == CLEAN_EXEC || record->type == CLEAN_FOUND_PROCESS) {
+    const CleanRecord *record = &view->record;
+
+    if (record->type == CLEAN_ARGUMENTS) {
+        size_t size = MIN(record->arguments_size, sizeof text - 1);
+
+        memcpy(text, view->arguments, size);
+        add_arguments(size, record, out);
+        map_remove(&reader->wanted, record->pid);
+    } else if (record->type == CLEAN_EXEC || record->type == CLEAN_FOUND_PROCESS) {
         if (reader->wanted.n == WANTED_MAX)
             map_clear(&reader->wanted);
         map_put(&reader->wanted, record->pid, hash_name(record->name, strlen(record->name)));

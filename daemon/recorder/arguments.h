@@ -1,4 +1,5 @@
-/* Reads each new program's command line from /proc, while the process is still there. */
+/* Masks and shortens each new program's command line. One that the sampler has not sent is read
+ * from /proc, while the process is still there. */
 #pragma once
 
 #include "common/base/map.h"
@@ -9,5 +10,6 @@ typedef struct ArgumentReader {
     Map wanted; /* by pid: a hash of the name that it should have */
 } ArgumentReader;
 
-/* Takes each record in turn, and may append a CLEAN_ARGUMENTS to OUT, to follow it. */
-void arguments_take(ArgumentReader *reader, const CleanRecord *record, Buffer *out);
+/* Takes each record in turn, and may append a CLEAN_ARGUMENTS to OUT, to follow it. That
+ * replaces the sampler's own CLEAN_ARGUMENTS. */
+void arguments_take(ArgumentReader *reader, const CleanView *view, Buffer *out);

@@ -82,9 +82,10 @@ static int take_records(Intake *intake, Buffer *input)
         if (file)
             VECTOR_PUSH(&batch->files, file);
         backlog_release(&intake->traces, view.record.time, &batch->records);
-        buffer_append(&batch->records, input->items + used, size);
+        if (view.record.type != CLEAN_ARGUMENTS)
+            buffer_append(&batch->records, input->items + used, size);
         if (intake->reads_arguments)
-            arguments_take(&intake->arguments, &view.record, &batch->records);
+            arguments_take(&intake->arguments, &view, &batch->records);
     }
     input->n -= used;
     memmove(input->items, input->items + used, input->n);

@@ -116,8 +116,7 @@ static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *wr
     for (RecorderNotice notice; message_receive(FD_CONTROL, &notice, sizeof notice, NULL) > 0;) {
         info->exit_status = notice.exit_status;
         info->command_usec = notice.command_usec;
-        if (info->counts)
-            info->totals.cpu_nsec =
+        info->totals.cpu_nsec =
                 MAX(info->totals.cpu_nsec, notice.command_cpu_usec * NSEC_PER_USEC);
     }
     return builder_commit(builder);

@@ -9,8 +9,6 @@
 /* For a CPU that is offline at the start. Most never come. */
 #define OFFLINE_SIDEBAND_BYTES (64 * KIB)
 #define OFFLINE_TASK_SAMPLE_BYTES (512 * KIB)
-/* Room for a record with the longest path. */
-#define DOORBELL_BYTES (8 * KIB)
 
 static int add_channel(Channels *channels, const Job *job, EventRole role, uint32_t cpu,
                        uint64_t size)
@@ -41,8 +39,8 @@ static int add_cpu(Channels *channels, const Job *job, uint32_t cpu, bool is_onl
 
     int r = add_channel(channels, job, ROLE_SIDEBAND, cpu,
                         is_small ? OFFLINE_SIDEBAND_BYTES : SIDEBAND_RING_BYTES)
-                ?: add_channel(channels, job, ROLE_DOORBELL, cpu, DOORBELL_BYTES);
-    if (is_small && !job->sampler.launch)
+                ?: add_channel(channels, job, ROLE_DOORBELL, cpu, SIDEBAND_RECORD_MAX);
+    if (is_small)
         bytes = MIN(bytes, OFFLINE_TASK_SAMPLE_BYTES);
     if (r == 0 && is_online && plan->branches == BRANCHES_EMULATED)
         r = add_channel(channels, job, ROLE_TRIGGER, cpu, TRIGGER_RING_BYTES);
@@ -67,7 +65,7 @@ int channels_init(Channels *channels, const Job *job, const IdVector *possible,
 
 int channels_connect(Channels *channels, const OpenEvent *event)
 {
-    EventRole role = event->role == ROLE_WITNESS ? ROLE_SIDEBAND : event->role;
+    EventRole role = event->role == ROLE_MAPPINGS ? ROLE_SIDEBAND : event->role;
     uint64_t position = map_get(&channels->by_role_and_cpu, map_key(role, (uint32_t)event->cpu));
     if (!position)
         return 0;

@@ -1,4 +1,4 @@
-/* The rings of one recording.
+/* The perf rings of a recording that does without the collector.
  *
  * Each CPU has a ring for samples and one for sideband (fork, exec, mmap, exit). Both wake us only
  * as they fill up. But a binary must be opened before it is deleted, so a third ring, the doorbell,
@@ -15,7 +15,7 @@
 typedef struct Channel {
     Ring ring;      /* mapped once an event needs it */
     int fd;         /* an idle event of our own holds the ring, so it outlives any target */
-    EventRole role; /* ROLE_SIDEBAND is also the witness's */
+    EventRole role;
     uint32_t cpu;
     uint64_t size;
 } Channel;

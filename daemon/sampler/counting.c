@@ -52,12 +52,12 @@ static uint64_t time_wanted(const Events *events, const CpuCounts *counts, size_
 
     if (!plan_needs_counters(events->plan, group))
         return reading->running;
-    if ((cpu == ALL_CPUS || events->goes_by_cpu) && !plan_is_pinned(events->plan, group))
+    if ((cpu == ALL_CPUS || events->plan->is_wide) && !plan_is_pinned(events->plan, group))
         return reading->enabled;
     return reading->running >= clock - clock / CLOCK_SKEW_PARTS ? reading->running : clock;
 }
 
-static void add_problem(const Plan *plan, size_t index, const char *doubt, Reading total,
+static void add_problem(const Plan *plan, size_t index, const char *reason, Reading total,
                         Buffer *out)
 {
     const PlannedEvent *event = &plan->events[index];
@@ -70,7 +70,7 @@ static void add_problem(const Plan *plan, size_t index, const char *doubt, Readi
     record.problem.is_unsupported = event->status == EVENT_UNSUPPORTED;
     clean_record_append_text(
         out, &record,
-        doubt
+        reason
             ?: event->leader
                ? "its group never had enough counters at once: the run ended before its turn, or "
                  "pinned events or other profilers held them; split the group, or run for longer"
@@ -78,11 +78,11 @@ static void add_problem(const Plan *plan, size_t index, const char *doubt, Readi
                  "profilers held them all; count fewer events, or run for longer");
 }
 
-static void add_cpu(const Events *events, const CpuCounts *counts, int cpu, SamplerNews *news)
+static void add_cpu(const Events *events, const CpuCounts *counts, int cpu, SamplerMessage *message)
 {
     for (uint32_t i = 0; i < events->plan->n_events; i++)
         if (counts->has_event & EVENT_BIT(i))
-            news->counts[news->n_counts++] =
+            message->counts[message->n_counts++] =
                 (CountRow){ .event = i + 1,
                             .cpu = cpu,
                             .value = counts->events[i].value,
@@ -97,13 +97,13 @@ static void publish(const Events *events, const CountsByCpu *table, uint64_t now
     bool has_interval = events->job->sampler.interval_usec > 0;
 
     for (size_t slot = 0; slot < table->n; slot++) {
-        SamplerNews news = { .type = SAMPLER_COUNTS, .is_last = slot + 1 == table->n };
+        SamplerMessage message = { .type = SAMPLER_COUNTS, .is_last = slot + 1 == table->n };
 
         if (!table->items[slot])
             continue;
 
-        add_cpu(events, table->items[slot], (int)slot - 1, &news);
-        for (CountRow *row = news.counts; row < news.counts + news.n_counts; row++) {
+        add_cpu(events, table->items[slot], (int)slot - 1, &message);
+        for (CountRow *row = message.counts; row < message.counts + message.n_counts; row++) {
             CleanRecord record = { .type = CLEAN_COUNT, .time = now };
 
             row->time = (int64_t)((now - start_nsec) / NSEC_PER_USEC);
@@ -113,11 +113,11 @@ static void publish(const Events *events, const CountsByCpu *table, uint64_t now
             totals[row->event - 1].enabled += row->enabled;
             totals[row->event - 1].running += row->running;
         }
-        message_send_patiently(FD_CONTROL, &news, sizeof news, -1);
+        message_send_patiently(FD_CONTROL, &message, sizeof message, -1);
     }
 }
 
-int counting_report(Events *events, Usage *usage, uint64_t start_nsec, const Doubts *doubts,
+int counting_report(Events *events, Usage *usage, uint64_t start_nsec, const EventProblems *problems,
                     bool is_whole)
 {
     _cleanup_(counts_by_cpu_done) CountsByCpu table = {};
@@ -126,12 +126,12 @@ int counting_report(Events *events, Usage *usage, uint64_t start_nsec, const Dou
     Reading totals[LIMIT_EVENTS] = {};
 
     events_read(events);
-    usage_update(usage);
+    usage_update(usage, events_time(events));
     gather(events, &table);
     publish(events, &table, record.time, start_nsec, totals, &out);
 
-    for (size_t i = 0; doubts && i < events->plan->n_events; i++)
-        add_problem(events->plan, i, doubts->reasons[i], totals[i], &out);
+    for (size_t i = 0; problems && i < events->plan->n_events; i++)
+        add_problem(events->plan, i, problems->reasons[i], totals[i], &out);
 
     record.progress.cpu_nsec = record.progress.sampled_nsec = usage->total.busy_nsec;
     record.progress.idle_nsec = usage->total.idle_nsec;

@@ -1,10 +1,11 @@
 /* Reads a recording's counters, for its recorder and for the clients that follow it. */
 #pragma once
 
-#include "daemon/sampler/settle.h"
+#include "daemon/sampler/events.h"
+#include "daemon/sampler/probe-events.h"
 #include "daemon/sampler/usage.h"
 
 /* START_NSEC is the recording's. Blocks while the recorder is behind, and fails once it is gone.
- * With DOUBTS this is the last reading, and each counter that read nothing is explained. */
-int counting_report(Events *events, Usage *usage, uint64_t start_nsec, const Doubts *doubts,
+ * With PROBLEMS this is the last reading, and each counter that read nothing is explained. */
+int counting_report(Events *events, Usage *usage, uint64_t start_nsec, const EventProblems *problems,
                     bool is_whole);

@@ -61,9 +61,7 @@ int events_open_cpus(Events *events, int cgroup_fd)
             r = 0;
         }
     }
-    r = connect_since(events, 0, r);
-    events->goes_by_cpu = r == 0;
-    return r;
+    return connect_since(events, 0, r);
 }
 
 /* A task's events can wait for a CPU that is offline, unless its PMU is not known yet. */
@@ -97,16 +95,15 @@ static int open_on(Events *events, const IdVector *cpus, Site site, EventRole ro
 
 static int open_for_samples(Events *events, Site site)
 {
-    /* A CPU that is offline gets sideband too: a setuid exec there must not go unseen. */
     int r = open_on(events, &events->possible, site, ROLE_SIDEBAND);
 
     /* The kernel swaps the events of a parent and its child if they are alike. Triggers would then
      * end with that child, and take no new period. One that is not inherited makes them differ. */
     if (r == 0 && events->plan->branches == BRANCHES_EMULATED)
         r = open_on(events, &events->online, site, ROLE_TRIGGER)
-                ?: site_open_role(events->plan, &(Site){ SITE_TASK, site.target, ALL_CPUS, false },
+                ?: site_open_role(events->plan, &(Site){ SITE_TASK, site.target, .cpu = ALL_CPUS },
                                   ROLE_ANCHOR, &events->open);
-    return r < 0 || events->goes_by_cpu ? r : open_planned_on_each_cpu(events, site);
+    return r ?: open_planned_on_each_cpu(events, site);
 }
 
 static int open_for_counts(Events *events, Site site)
@@ -122,10 +119,24 @@ static int open_for_counts(Events *events, Site site)
                   : site_open_planned(events->plan, &site, &events->open);
 }
 
-int events_open_task(Events *events, pid_t tid)
+/* The other threads of a process map code for the chosen ones too. */
+static int open_for_unchosen_thread(Events *events, pid_t tid)
 {
-    Site site = { SITE_TASK, tid, ALL_CPUS, events->job->sampler.launch };
+    Site site = { SITE_TASK, tid, .cpu = ALL_CPUS };
     size_t mark = events->open.n;
+
+    if (events->plan->counts)
+        return 0;
+    return connect_since(events, mark, open_on(events, &events->possible, site, ROLE_MAPPINGS));
+}
+
+int events_open_task(Events *events, const Target *target, pid_t tid)
+{
+    Site site = { SITE_TASK, tid, ALL_CPUS, events->job->sampler.launch, target->threads[0] != 0 };
+    size_t mark = events->open.n;
+
+    if (!target_has_thread(target, (uint32_t)tid))
+        return open_for_unchosen_thread(events, tid);
 
     int r = connect_since(
         events, mark, (events->plan->counts ? open_for_counts : open_for_samples)(events, site));
@@ -146,8 +157,6 @@ void events_close_since(Events *events, size_t mark)
         if (events->families.items[events->families.n - 1].fd == events->open.items[i - 1].fd)
             events->families.n--;
     open_events_truncate(&events->open, mark);
-    if (mark == 0)
-        events->goes_by_cpu = false;
 }
 
 static void read_event(OpenEvent *event)
@@ -161,7 +170,7 @@ static void read_event(OpenEvent *event)
 void events_retire_cpu(Events *events, uint32_t cpu)
 {
     VECTOR_FOREACH(event, &events->open)
-        if (event->cpu == (int)cpu && event->role != ROLE_SIDEBAND && event->role != ROLE_TRIGGER) {
+        if (event->cpu == (int)cpu) {
             read_event(event);
             closep(&event->fd);
         }
@@ -176,8 +185,7 @@ int events_enable(Events *events)
     return 0;
 }
 
-/* Sideband stays on to the end: no sample may outlast the records that judge it. A leader comes
- * ahead of its members, and stops them all at once. */
+/* Sideband stays on to the end. A leader comes ahead of its members, and stops them all at once. */
 void events_disable(Events *events)
 {
     VECTOR_FOREACH(event, &events->open)
@@ -212,6 +220,18 @@ Reading events_sum(const Events *events, EventRole role, uint64_t planned)
             sum.lost += event->last.lost;
         }
     return sum;
+}
+
+/* An event that is never multiplexed runs for as long as its tasks do. */
+uint64_t events_time(const Events *events)
+{
+    EventRole role = events->plan->counts ? ROLE_CLOCK : ROLE_SIDEBAND;
+    uint64_t nsec = 0;
+
+    VECTOR_FOREACH(event, &events->open)
+        if (event->role == role && (event->cpu == ALL_CPUS || !events->plan->skips_cpu[event->cpu]))
+            nsec += event->last.running;
+    return nsec;
 }
 
 bool events_hung_up(Events *events)

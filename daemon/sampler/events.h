@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "daemon/sampler/channels.h"
+#include "daemon/sampler/target.h"
 
 typedef struct Events {
     const Job *job;
@@ -11,7 +12,6 @@ typedef struct Events {
     IdVector possible, present, online; /* at the start */
     Channels channels;
     OpenEvents open;  /* those of a CPU that went offline stay, closed, with their last reading */
-    bool goes_by_cpu; /* the samples or counts are of a cgroup or the machine, not of each task */
     PerfLayout layouts[LIMIT_EVENTS], sideband_layout;
     uint64_t varied_period, varied_time; /* see triggers_vary() */
 
@@ -22,10 +22,9 @@ typedef struct Events {
 /* The job's plan must be settled. */
 int events_init(Events *events, const Job *job, Error *error);
 
-/* These leave their events disabled, and nothing open if they fail. CPUs come first: tasks then
- * supply only sideband. CGROUP_FD may be -1. */
+/* These leave their events disabled, and nothing open if they fail. CGROUP_FD may be -1. */
 int events_open_cpus(Events *events, int cgroup_fd);
-int events_open_task(Events *events, pid_t tid);
+int events_open_task(Events *events, const Target *target, pid_t tid);
 
 /* Takes over one that profd has opened. */
 int events_adopt(Events *events, const OpenEvent *event);
@@ -48,6 +47,9 @@ void events_read(Events *events);
 
 /* Of the last readings with this role; of planned ones, those in the set PLANNED. */
 Reading events_sum(const Events *events, EventRole role, uint64_t planned);
+
+/* For how long they have run, by the last readings. */
+uint64_t events_time(const Events *events);
 
 /* Whether the attached tasks and all their descendants are gone. */
 bool events_hung_up(Events *events);

@@ -52,7 +52,7 @@ void hotplug_begin(Hotplug *hotplug)
     _cleanup_vector_ IdVector online = {};
 
     VECTOR_FOREACH(event, &hotplug->events->open)
-        if (event->role == ROLE_WITNESS || (event->role == ROLE_CLOCK && event->cpu != ALL_CPUS))
+        if (event->role == ROLE_SIDEBAND || (event->role == ROLE_CLOCK && event->cpu != ALL_CPUS))
             hotplug->is_served.items[event->cpu] = true;
 
     machine_cpus("online", &online);
@@ -98,9 +98,9 @@ void hotplug_repair(Hotplug *hotplug, uint64_t now)
         if (!is_online || hotplug->is_served.items[cpu] || hotplug->is_asking)
             continue;
 
-        SamplerNews news = { .type = SAMPLER_WANTS_CPU, .cpu = cpu };
+        SamplerMessage message = { .type = SAMPLER_WANTS_CPU, .cpu = cpu };
         take_token(hotplug, cpu);
-        hotplug->is_asking = message_send_patiently(FD_CONTROL, &news, sizeof news, -1) == 0;
+        hotplug->is_asking = message_send_patiently(FD_CONTROL, &message, sizeof message, -1) == 0;
     }
 }
 

@@ -22,9 +22,9 @@ typedef struct Hotplug {
 void hotplug_init(Hotplug *hotplug, Events *events);
 void hotplug_begin(Hotplug *hotplug);
 
-/* Looks for a change. It is cheap. */
+/* Looks for a CPU that has come or gone. It is cheap. */
 void hotplug_notice(Hotplug *hotplug);
-/* Acts on any. */
+/* Closes the events of CPUs that have gone, and asks for those of one that has come. */
 void hotplug_repair(Hotplug *hotplug, uint64_t now);
 
 /* Takes a part of profd's answer, and any descriptor in it. */

@@ -1,8 +1,10 @@
 #include "daemon/sampler/proc.h"
 
 #include <linux/nsfs.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "common/base/io.h"
 #include "common/base/map.h"
@@ -86,38 +88,72 @@ static void list_numbers(const char *path, IdVector *numbers)
     }
 }
 
-static int find_in_namespace(pid_t caller, size_t level, pid_t pid, pid_t *ret)
+/* Finds the thread of process PID that has the number TID in NAMESPACE, LEVEL below ours. */
+static int find_thread(uint32_t pid, ino_t namespace, size_t level, pid_t tid, bool is_first_only,
+                       TaskId *ret)
 {
-    _cleanup_vector_ IdVector candidates = {};
-    ino_t namespace = namespace_above(caller, 0);
+    _cleanup_vector_ TaskVector threads = {};
 
-    list_numbers("/proc", &candidates);
-    VECTOR_FOREACH(candidate, &candidates) {
+    if (is_first_only)
+        VECTOR_PUSH(&threads, { pid, pid });
+    else
+        proc_list_threads(pid, &threads);
+
+    VECTOR_FOREACH(thread, &threads) {
         _cleanup_(status_done) Status status = {};
 
-        if (namespace && read_status((pid_t)*candidate, &status) == 0 && status.pids.n > level &&
-            status.pids.items[level] == (uint32_t)pid &&
-            namespace_above(status.tgid, status.pids.n - 1 - level) == namespace) {
-            *ret = status.tgid;
+        if (read_status((pid_t)thread->tid, &status) < 0)
+            continue;
+        if (status.pids.n <= level)
+            break;
+        if (status.pids.items[level] == (uint32_t)tid &&
+            namespace_above((pid_t)thread->tid, status.pids.n - 1 - level) == namespace) {
+            *ret = *thread;
             return 0;
         }
     }
     return -ESRCH;
 }
 
-int proc_resolve_pid(pid_t caller, pid_t pid, pid_t *ret)
+/* Most often the number is a process's, and a new one's, so those are tried first. */
+static int find_in_namespace(pid_t caller, size_t level, pid_t tid, TaskId *ret)
+{
+    _cleanup_vector_ IdVector pids = {};
+    ino_t namespace = namespace_above(caller, 0);
+
+    list_numbers("/proc", &pids);
+    for (int pass = 0; namespace && pass < 2; pass++)
+        for (size_t i = pids.n; i-- > 0;)
+            if (find_thread(pids.items[i], namespace, level, tid, pass == 0, ret) == 0)
+                return 0;
+    return -ESRCH;
+}
+
+int proc_resolve_task(pid_t caller, pid_t tid, TaskId *ret)
 {
     _cleanup_(status_done) Status of_caller = {}, of_target = {};
 
     if (read_status(caller, &of_caller) < 0)
         return -EREMOTE;
     if (of_caller.pids.n > 1)
-        return find_in_namespace(caller, of_caller.pids.n - 1, pid, ret);
+        return find_in_namespace(caller, of_caller.pids.n - 1, tid, ret);
 
-    int r = read_status(pid, &of_target);
+    int r = read_status(tid, &of_target);
     if (r == 0)
-        *ret = of_target.tgid;
+        *ret = (TaskId){ (uint32_t)of_target.tgid, (uint32_t)tid };
     return r;
+}
+
+bool proc_has_exited(int pidfd)
+{
+    return poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) != 0;
+}
+
+bool proc_is_alive(uint32_t pid)
+{
+    _cleanup_close_ int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+    return pidfd >= 0 && !proc_has_exited(pidfd);
 }
 
 static bool has_namespace(const char *path, ino_t inode)
@@ -167,9 +203,9 @@ uint32_t proc_parent_of(uint32_t pid)
     return end && strlen(end) > 4 ? (uint32_t)strtoul(end + 4, NULL, 10) : 0;
 }
 
-void proc_list_family(pid_t pid, TaskVector *tasks)
+void proc_list_descendants(pid_t pid, IdVector *ret)
 {
-    _cleanup_vector_ IdVector all = {}, family = {};
+    _cleanup_vector_ IdVector all = {};
     _cleanup_(map_free) Map first_child = {}, next_sibling = {};
 
     list_numbers("/proc", &all);
@@ -182,13 +218,11 @@ void proc_list_family(pid_t pid, TaskVector *tasks)
         map_put(&first_child, parent, *child);
     }
 
-    VECTOR_PUSH(&family, (uint32_t)pid);
-    for (size_t i = 0; i < family.n; i++) {
-        uint32_t member = family.items[i];
-
-        proc_list_threads(member, tasks);
-        for (uint64_t child = map_get(&first_child, member); child;
+    for (size_t next = 0, parent = (size_t)pid;; parent = ret->items[next++]) {
+        for (uint64_t child = map_get(&first_child, parent); child;
              child = map_get(&next_sibling, child))
-            VECTOR_PUSH(&family, (uint32_t)child);
+            VECTOR_PUSH(ret, (uint32_t)child);
+        if (next == ret->n)
+            break;
     }
 }

@@ -19,8 +19,12 @@ int proc_open_maps(TaskId task);
 /* Whether the task still has the memory that it had when FD was opened: it has not exec'd. */
 bool proc_maps_are_current(int fd);
 
-/* Finds the process that CALLER knows as PID, which may also name one of its threads. */
-int proc_resolve_pid(pid_t caller, pid_t pid, pid_t *ret);
+/* Finds the thread that CALLER knows as TID. */
+int proc_resolve_task(pid_t caller, pid_t tid, TaskId *ret);
+
+/* Whether any of the process's threads still runs. */
+bool proc_is_alive(uint32_t pid);
+bool proc_has_exited(int pidfd);
 
 /* The effective one. Leaves *UID alone if the process is gone. */
 void proc_read_uid(uint32_t pid, uint32_t *uid);
@@ -34,5 +38,5 @@ void proc_list_threads(uint32_t pid, TaskVector *tasks);
 bool proc_has_first_pid_namespace(void);
 bool proc_has_first_cgroup_namespace(void);
 
-/* Appends the threads of PID, and then those of its descendants. */
-void proc_list_family(pid_t pid, TaskVector *tasks);
+/* Each comes after its parent. */
+void proc_list_descendants(pid_t pid, IdVector *ret);

@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/bounds.h"
+#include "daemon/shared/pace.h"
 
 /* An interrupt takes some 30 µs in a virtual machine. */
 #define VARIED_NSEC_MIN (125 * NSEC_PER_USEC)
@@ -21,7 +22,7 @@ int triggers_hand_over(const Events *events, int socket)
     _cleanup_close_ int fd = socket;
 
     CHANNELS_FOREACH(channel, &events->channels) {
-        TracerRing ring = { channel->cpu, perf_layout_of(&attr) };
+        TracerRing ring = { channel->cpu, .layout = perf_layout_of(&attr) };
 
         int r = channel->role == ROLE_TRIGGER
                     ? message_send_patiently(fd, &ring, sizeof ring, channel->fd)

@@ -1,4 +1,4 @@
-/* The events that wake the tracer. They are per task and only of user mode, so they show nothing
+/* The events that wake the tracer without the collector. They are per task and only of user mode, so they show nothing
  * that the owner could not see. */
 #pragma once
 

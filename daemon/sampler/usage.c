@@ -13,9 +13,9 @@ enum {
     COLUMNS,
 };
 
-void usage_init(Usage *usage, const Events *events, int cpu_stat_fd)
+void usage_init(Usage *usage, const Plan *plan, int cpu_stat_fd)
 {
-    *usage = (Usage){ .events = events, .cpu_stat_fd = cpu_stat_fd };
+    *usage = (Usage){ .plan = plan, .cpu_stat_fd = cpu_stat_fd };
 }
 
 /* "cpuN USER NICE SYSTEM IDLE IOWAIT ...". Returns the idle ticks plus 1, or zero. */
@@ -47,7 +47,7 @@ static void update_from_machine(Usage *usage)
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         uint64_t cpu, idle = parse_cpu_line(line, &cpu);
 
-        if (!idle || usage->events->plan->skips_cpu[cpu])
+        if (!idle || usage->plan->skips_cpu[cpu])
             continue;
         VECTOR_EXTEND(&usage->last_idle, cpu + 1);
         usage->last_idle.items[cpu] = idle;
@@ -62,23 +62,17 @@ static void update_from_machine(Usage *usage)
     usage->total.busy_nsec = usage->online_nsec - MIN(usage->online_nsec, usage->total.idle_nsec);
 }
 
-/* An event that is never multiplexed runs for as long as its tasks do. */
-static uint64_t time_of_events(const Events *events)
+bool usage_goes_by_events(const Usage *usage)
 {
-    EventRole role = events->plan->counts    ? ROLE_CLOCK
-                     : events->plan->is_wide ? ROLE_WITNESS
-                                             : ROLE_SIDEBAND;
-    uint64_t nsec = 0;
+    const Plan *plan = usage->plan;
 
-    VECTOR_FOREACH(event, &events->open)
-        if (event->role == role && (event->cpu == ALL_CPUS || !events->plan->skips_cpu[event->cpu]))
-            nsec += event->last.running;
-    return nsec;
+    return !plan->is_wide ||
+           (usage->cpu_stat_fd >= 0 && memchr(plan->skips_cpu, true, sizeof plan->skips_cpu));
 }
 
-void usage_update(Usage *usage)
+void usage_update(Usage *usage, uint64_t event_nsec)
 {
-    const Plan *plan = usage->events->plan;
+    const Plan *plan = usage->plan;
     uint64_t nsec = 0;
 
     if (plan->is_wide && usage->cpu_stat_fd < 0) {
@@ -90,11 +84,16 @@ void usage_update(Usage *usage)
         usage->cpu_stat_fd >= 0 && cgroup_read_cpu_nsec(usage->cpu_stat_fd, &nsec) < 0;
     if (usage->has_ended)
         return;
-    if (usage->cpu_stat_fd < 0 || memchr(plan->skips_cpu, true, sizeof plan->skips_cpu))
-        nsec = time_of_events(usage->events);
+    if (usage_goes_by_events(usage))
+        nsec = event_nsec;
 
     /* Anything else was new at the start. */
     if (!TAKE_VALUE(usage->has_begun, true) && plan->is_wide)
         usage->first_nsec = nsec;
     usage->total.busy_nsec = nsec - MIN(nsec, usage->first_nsec);
+}
+
+uint64_t share_of(uint64_t whole, uint64_t part, uint64_t total)
+{
+    return total == 0 ? 0 : (uint64_t)((double)whole * (double)MIN(part, total) / (double)total);
 }

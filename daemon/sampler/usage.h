@@ -1,7 +1,8 @@
 /* How much CPU time a recording's scope has used, by the scheduler's own accounts. */
 #pragma once
 
-#include "daemon/sampler/events.h"
+#include "common/base/vector.h"
+#include "daemon/shared/plan.h"
 
 typedef struct CpuTime {
     uint64_t busy_nsec, idle_nsec;
@@ -12,7 +13,7 @@ typedef struct Usage {
     bool has_ended; /* its cgroup has been removed */
 
     /* Private. */
-    const Events *events;
+    const Plan *plan;
     int cpu_stat_fd;
     bool has_begun;
     uint64_t first_nsec;
@@ -21,7 +22,13 @@ typedef struct Usage {
 } Usage;
 
 /* CPU_STAT_FD is the cgroup's, or -1. */
-void usage_init(Usage *usage, const Events *events, int cpu_stat_fd);
+void usage_init(Usage *usage, const Plan *plan, int cpu_stat_fd);
 
-/* The events must have been read. The first call sets the start. */
-void usage_update(Usage *usage);
+/* Whether the scheduler has no account of the scope, so that its events' time must stand in. */
+bool usage_goes_by_events(const Usage *usage);
+
+/* EVENT_NSEC is for how long the scope's events have run. The first call sets the start. */
+void usage_update(Usage *usage, uint64_t event_nsec);
+
+/* WHOLE times PART over TOTAL, and no more than WHOLE. */
+uint64_t share_of(uint64_t whole, uint64_t part, uint64_t total);

@@ -1,8 +1,7 @@
 #include "daemon/server/branches.h"
 
-#include <inttypes.h>
-
 #include "common/base/io.h"
+#include "daemon/server/model-events.h"
 #include "daemon/server/resolve.h"
 #include "daemon/shared/machine.h"
 
@@ -10,34 +9,66 @@
  */
 #define FIXED_PERIOD 400009
 
-/* The raw code of the event for retired taken branches, or zero. */
-static uint64_t taken_branch_code(void)
+/* A raw event, whose code differs with the kind of core. */
+#define TAKEN_BRANCHES "r0:u"
+
+/* For Intel's cores that libpfm 4.13 has no such event for, by the kernel's names. */
+static uint64_t code_of_newer_core(const CorePmus *pmus, uint32_t kind)
 {
-    /* Intel's, by the kernel's names for the cores. */
     static const struct {
-        const char *cores;
+        const char *pmu, *model;
         uint64_t code;
     } known[] = {
-        { "\nsandybridge\nivybridge\nhaswell\nbroadwell\nskylake\nicelake\nsapphire_"
-          "rapids\ngranite_rapids\n",
-          0x20c4 },
-        { "\nsilvermont\ngoldmont\ngoldmont_plus\nknights-landing\n", 0xfec4 },
-        { "\ngracemont\ncrestmont\n", 0xc0c4 },
+        { "cpu", "Tremont\n", 0x80c4 },
+        { "cpu", "gracemont\n", 0xc0c4 },
+        { "cpu", "crestmont\n", 0xc0c4 },
+        { "cpu", "alderlake_hybrid\n", 0x20c4 },
+        { "cpu", "sapphire_rapids\n", 0x20c4 },
+        { "cpu", "granite_rapids\n", 0x20c4 },
+        { "cpu_core", "alderlake_hybrid\n", 0x20c4 },
+        { "cpu_atom", "alderlake_hybrid\n", 0xc0c4 },
+        { "cpu_core", "meteorlake_hybrid\n", 0x20c4 },
+        { "cpu_atom", "meteorlake_hybrid\n", 0xc0c4 },
     };
-    _cleanup_free_ char *name = NULL;
+    _cleanup_free_ char *path = pmu_path(pmus, kind, "caps/pmu_name"), *model = NULL;
+
+    if (read_file_at(AT_FDCWD, path, &model) == 0)
+        ARRAY_FOREACH(core, known)
+            if (streq(core->pmu, pmus->kinds[kind].name) && streq(core->model, model))
+                return core->code;
+    return 0;
+}
+
+uint64_t taken_branch_code(const CorePmus *pmus, uint32_t kind)
+{
+    static const char *const names[] = { "BR_INST_RETIRED.NEAR_TAKEN",
+                                         "BR_INST_RETIRED.ALL_TAKEN_BRANCHES",
+                                         "RETIRED_TAKEN_BRANCH_INSTRUCTIONS" };
+    ModelEvent event;
+
+    ARRAY_FOREACH(name, names)
+        if (model_event_find(pmus->kinds[kind].type, *name, &event) == 0)
+            return event.config[0];
 
 #ifdef __x86_64__
-    if (__builtin_cpu_is("amd"))
+    /* Each of AMD's cores has had the same code, also those that are newer than libpfm. */
+    if (__builtin_cpu_is("amd") && streq(pmus->kinds[kind].name, "cpu"))
         return 0xc4;
 #endif
-    if (read_file_at(AT_FDCWD, "/sys/bus/event_source/devices/cpu/caps/pmu_name", &name) < 0)
-        return 0;
+    return code_of_newer_core(pmus, kind);
+}
 
-    _cleanup_free_ char *line = must_asprintf("\n%s", name);
-    ARRAY_FOREACH(family, known)
-        if (strstr(family->cores, line))
-            return family->code;
-    return 0;
+/* Gives a raw event its code for each kind of core. Returns whether all are known. */
+static bool encode_taken_branches(const CorePmus *pmus, PlannedEvent *event)
+{
+    bool are_known = pmus->n > 0;
+
+    for (uint32_t kind = 0; kind < pmus->n; kind++) {
+        event->codes[kind].config[0] = taken_branch_code(pmus, kind);
+        are_known &= event->codes[kind].config[0] != 0;
+    }
+    snprintf(event->name, sizeof event->name, "taken-branches:u");
+    return are_known;
 }
 
 static bool try_hardware(Job *job)
@@ -64,8 +95,8 @@ static bool try_candidate(const CorePmus *pmus, const char *name, Job *job)
 
     event->frequency = before.frequency;
     event->period = before.period;
-    if (*name == 'r')
-        snprintf(event->name, sizeof event->name, "taken-branches:u");
+    if (streq(name, TAKEN_BRANCHES) && !encode_taken_branches(pmus, event))
+        return false;
     job->sampler.has_fallback = false;
     return try_hardware(job);
 }
@@ -73,14 +104,13 @@ static bool try_candidate(const CorePmus *pmus, const char *name, Job *job)
 /* On Arm, and on cores that we do not know, all branches or else cycles are the next best. */
 static bool choose_hardware(const CorePmus *pmus, Job *job)
 {
-    _cleanup_free_ char *taken = must_asprintf("r%" PRIx64 ":u", taken_branch_code());
-    const char *const candidates[] = { taken, "branches:u", "cycles:u" };
+    static const char *const candidates[] = { TAKEN_BRANCHES, "branches:u", "cycles:u" };
     _cleanup_free_ Job *trial = NEW(Job);
 
     ARRAY_FOREACH(name, candidates) {
         memcpy(trial, job, sizeof *job);
         trial->plan.branches = BRANCHES_HARDWARE;
-        if (job->sampler.has_fallback ? !streq(*name, "r0:u") && try_candidate(pmus, *name, trial)
+        if (job->sampler.has_fallback ? try_candidate(pmus, *name, trial)
                                       : try_hardware(trial)) {
             memcpy(job, trial, sizeof *job);
             return true;

@@ -11,3 +11,6 @@ int branches_choose(const Server *server, const CorePmus *pmus, const char *want
                     Error *error);
 
 const char *branches_name(Branches branches);
+
+/* The raw code of the event for retired taken branches on this kind of core, or zero. */
+uint64_t taken_branch_code(const CorePmus *pmus, uint32_t kind);

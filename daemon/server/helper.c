@@ -53,6 +53,7 @@ static _Noreturn void become_helper(const HelperSpec *spec, int socket, int job_
         [FD_OPENER] = spec->opener_fd,
         [FD_CGROUP] = spec->cgroup_fd,
         [FD_ARENA] = spec->arena_fd,
+        [FD_COLLECTOR] = spec->collector_fd,
         [FD_FIRST_FREE] = spec->program_fd,
     };
 
@@ -116,7 +117,7 @@ static void reap(int fd, short what, void *userdata)
         spec.on_exit(status == 0, spec.userdata);
 }
 
-int helper_start(struct event_base *base, const HelperSpec *spec, Helper **ret)
+int helper_spawn(const HelperSpec *spec, pid_t *ret_pid)
 {
     size_t job_size = sizeof(Job) + spec->job->n_groups * sizeof(gid_t);
     _cleanup_close_ int job_fd = sealed_file_create("job", spec->job, job_size);
@@ -133,6 +134,18 @@ int helper_start(struct event_base *base, const HelperSpec *spec, Helper **ret)
         return negative_errno();
     if (pid == 0)
         become_helper(spec, theirs, job_fd);
+
+    *ret_pid = pid;
+    return TAKE_FD(ours);
+}
+
+int helper_start(struct event_base *base, const HelperSpec *spec, Helper **ret)
+{
+    pid_t pid = 0;
+
+    _cleanup_close_ int ours = helper_spawn(spec, &pid);
+    if (ours < 0)
+        return ours;
 
     int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     if (pidfd < 0) {

@@ -15,7 +15,7 @@ typedef struct HelperSpec {
     const char *name;
     int program_fd;
     const Job *job;
-    int info_fd, stream_fd, tracer_fd, opener_fd, cgroup_fd, arena_fd,
+    int info_fd, stream_fd, tracer_fd, opener_fd, cgroup_fd, arena_fd, collector_fd,
         folder_fd; /* zero or less for none */
 
     /* Receives one message, and returns as message_receive() does. It must not drop the helper. */
@@ -26,6 +26,9 @@ typedef struct HelperSpec {
 } HelperSpec;
 
 int helper_start(struct event_base *base, const HelperSpec *spec, Helper **ret);
+
+/* Starts one that is not watched, and ignores the callbacks. Returns its socket. */
+int helper_spawn(const HelperSpec *spec, pid_t *ret_pid);
 
 /* All of these take NULL. */
 int helper_send(Helper *helper, const void *message, size_t size, int pass_fd);

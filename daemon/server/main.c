@@ -207,6 +207,7 @@ static int run(const Arguments *arguments, Error *error)
     static Daemon daemon;
     bool keeps_sys_admin = false;
     int passed_fd = -1;
+    CollectorLink collector;
     Config config;
 
     if (geteuid() != 0)
@@ -219,12 +220,19 @@ static int run(const Arguments *arguments, Error *error)
         return error_set(error, resolver_fd, "cannot start the resolver: %m");
 
     int r = config_load(config_path(arguments), arguments->config, &config, error)
-                ?: take_passed_socket(&passed_fd, error) ?: confine_daemon(&keeps_sys_admin, error);
+                ?: take_passed_socket(&passed_fd, error);
+    if (r < 0)
+        return r;
+
+    /* The collector alone may call bpf(), so it must not inherit the filter either. */
+    log_set_level(config.log_level);
+    collector_start(&collector);
+    r = confine_daemon(&keeps_sys_admin, error);
     if (r < 0)
         return r;
 
     daemon.arguments = arguments;
-    r = server_init(&daemon.server, &config, arguments->state, TAKE_FD(resolver_fd), error);
+    r = server_init(&daemon.server, &config, arguments->state, TAKE_FD(resolver_fd), &collector, error);
     daemon.server.keeps_sys_admin = keeps_sys_admin;
     r = r ?: serve(&daemon, passed_fd, error);
     server_done(&daemon.server);

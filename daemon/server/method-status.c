@@ -2,6 +2,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "common/base/cgroup-name.h"
 #include "common/bounds.h"
 #include "common/varlink/protocol.h"
 #include "daemon/server/branches.h"
@@ -9,7 +10,6 @@
 #include "daemon/server/request.h"
 #include "daemon/server/resolve.h"
 #include "daemon/server/run.h"
-#include "daemon/shared/cgroup.h"
 #include "daemon/shared/machine.h"
 
 static void add_note(json_object *status, const char *text)
@@ -85,15 +85,24 @@ static void describe_symbols(Server *server, bool is_administrator, json_object 
                            "shows as one [kernel] frame. It needs CAP_SYSLOG.");
 }
 
-static void describe_cgroups(json_object *status)
+static void describe_collector(Server *server, json_object *status)
 {
-    _cleanup_free_ char *folder = NULL;
-    bool usable = cgroup_of_process(getpid(), &folder) == 0 && access(folder, W_OK) == 0;
+    _cleanup_free_ char *root = NULL;
+    bool has_bpf = collector_is_available(&server->collector);
+    bool has_cgroups = cgroup_folder_of("/", &root) == 0;
 
-    json_set_boolean(status, "cgroups", usable);
-    if (!usable)
-        add_note(status, "profd has no writable cgroup v2 hierarchy, so 'record' samples task by "
-                         "task and misses much of the work of short processes.");
+    json_set_boolean(status, "bpf", has_bpf);
+    json_set_boolean(status, "cgroups", has_cgroups);
+    if (!has_bpf) {
+        _cleanup_free_ char *note =
+            must_asprintf("Without BPF, recording goes task by task and misses much of the work of "
+                          "short processes: %s.",
+                          server->collector.status.error.message);
+        add_note(status, note);
+    } else if (!has_cgroups) {
+        add_note(status, "profd sees no cgroup v2 hierarchy, so a recording's timers interrupt "
+                         "every task on the machine.");
+    }
 }
 
 static void describe_always_on(const Server *server, bool is_administrator, json_object *status)
@@ -214,7 +223,7 @@ static void status(Connection *connection, json_object *parameters)
     describe_symbols(server, connection->is_administrator, reply);
     describe_store(connection, reply);
     describe_daemon(server, reply);
-    describe_cgroups(reply);
+    describe_collector(server, reply);
     if (machine_sysctl("fs/suid_dumpable") == 1)
         add_note(reply, "fs.suid_dumpable is 1, so only root may record: a profile could follow "
                         "into setuid programs. An administrator can set it to 0 or 2.");

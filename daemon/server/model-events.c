@@ -35,6 +35,25 @@ int model_event_encode(const char *name, ModelEvent *ret, Error *error)
     return 0;
 }
 
+int model_event_find(uint32_t pmu_type, const char *name, ModelEvent *ret)
+{
+    for (int id = PFM_PMU_NONE; id < PFM_PMU_MAX && pfm_initialize() == PFM_SUCCESS; id++) {
+        pfm_pmu_info_t pmu;
+        ModelEvent event;
+        Error ignored;
+
+        if (!is_of_a_core((pfm_pmu_t)id, &pmu))
+            continue;
+
+        _cleanup_free_ char *full_name = must_asprintf("%s::%s", pmu.name, name);
+        if (model_event_encode(full_name, &event, &ignored) == 0 && event.type == pmu_type) {
+            *ret = event;
+            return 0;
+        }
+    }
+    return -ENOENT;
+}
+
 static void visit_variants(const pfm_event_info_t *event, ModelEventVisitor *visit, void *userdata)
 {
     for (int i = 0; i < event->nattrs; i++) {

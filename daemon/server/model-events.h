@@ -14,6 +14,9 @@ typedef struct ModelEvent {
 /* "BR_INST_RETIRED.NEAR_TAKEN". -ENOENT: no core of this machine has an event of that name. */
 int model_event_encode(const char *name, ModelEvent *ret, Error *error);
 
+/* Finds the event for the kind of core whose PMU has this type. -ENOENT: libpfm has none. */
+int model_event_find(uint32_t pmu_type, const char *name, ModelEvent *ret);
+
 typedef void ModelEventVisitor(const char *name, const char *description, void *userdata);
 
 /* With WITH_VARIANTS, each event is followed by its unit masks, as "EVENT.MASK". */

@@ -68,7 +68,7 @@ static int read_call_graph(json_object *parameters, Plan *plan, Error *error)
 
     plan->call_graph = (CallGraph)i;
     if (i == CALL_GRAPH_DWARF)
-        plan->stack_bytes = bytes ? (uint32_t)(bytes + 7) & ~7U : DEFAULT_STACK_BYTES;
+        plan->stack_bytes = bytes ? (uint32_t)(bytes + 7) & ~7U : LIMIT_STACK_BYTES;
     return 0;
 }
 
@@ -177,6 +177,26 @@ static int check_room(const Server *server, const Account *account, Error *error
     return 0;
 }
 
+/* A timer interrupts other users' tasks in its cgroup too. So a plan that asks for more than its
+ * owner may impose on those gets events on its own tasks. */
+static void choose_collector(Server *server, json_object *parameters, Job *job)
+{
+    Plan *plan = &job->plan;
+    bool needs_timer_for_tracer =
+        plan->branches == BRANCHES_EMULATED && !plan_first_event_can_trigger(plan);
+
+    job->sampler.uses_collector =
+        !plan->counts && collector_is_available(&server->collector) &&
+        (plan->is_wide || plan_interrupt_rate(plan) <= LIMIT_SHARED_RATE - LIMIT_EMULATED_FREQUENCY) &&
+        plan->n_events + needs_timer_for_tracer <= LIMIT_EVENTS;
+    if (job->sampler.uses_collector)
+        return;
+
+    bool is_default = !json_get_integer(parameters, "stackBytes");
+    plan->stack_bytes =
+        MIN(plan->stack_bytes, is_default ? DEFAULT_PERF_STACK_BYTES : LIMIT_PERF_STACK_BYTES);
+}
+
 static int size_rings(const Server *server, const Account *account, Request *request, Error *error)
 {
     const Plan *plan = &request->job->plan;
@@ -222,6 +242,29 @@ static Job *job_new(const Server *server, const Peer *peer, json_object *paramet
     job->recorder.reads_arguments = peer && !json_get_boolean(parameters, "noCommandLines");
     job->recorder.size_limit = server->config.recording_size;
     return job;
+}
+
+static int read_threads(json_object *parameters, SamplerJob *job, Error *error)
+{
+    json_object *threads = json_get(parameters, "threads", json_type_array);
+
+    if (!threads)
+        return 0;
+    if (!job->pid || job->launch || json_length(threads) == 0)
+        return error_set(error, -EINVAL, "\"threads\" names some of a running process's threads");
+    if (json_length(threads) > LIMIT_THREADS)
+        return error_set(error, -E2BIG, "too many threads: the limit is %d; name their process",
+                         LIMIT_THREADS);
+
+    for (size_t i = 0; i < json_length(threads); i++) {
+        json_object *item = json_object_array_get_idx(threads, i);
+        int64_t tid = json_object_is_type(item, json_type_int) ? json_object_get_int64(item) : 0;
+
+        if (tid <= 0 || tid > INT32_MAX)
+            return error_set(error, -EINVAL, "each of \"threads\" must be a thread's id");
+        job->threads[i] = (uint32_t)tid;
+    }
+    return 0;
 }
 
 /* The client's command and labels are masked here, before they are kept or logged. */
@@ -272,17 +315,18 @@ int request_read(Server *server, const Connection *client, json_object *paramete
     ret->info.account = client ? client->account->uid : 0;
     job->sampler.hides_kernel =
         client && !client->is_administrator && !server->config.kernel_frames;
-    job->sampler.store_tag = server->store.tag;
-    memcpy(job->sampler.uuid, ret->info.uuid, sizeof ret->info.uuid);
     pmus_read(PMU_FOLDER, &pmus);
 
     const Account *account = client ? client->account : &(Account){};
     int r = read_description(parameters, &ret->info, error)
+                ?: read_threads(parameters, &job->sampler, error)
                 ?: check_room(server, account, error)
                 ?: job->plan.is_wide ? scope_read(parameters, unit_cgroup, ret, error) : 0;
     if (r == 0)
         r = job->plan.counts ? read_counting(&pmus, parameters, job, error)
                              : read_sampling(server, &pmus, parameters, job, error);
+    if (r == 0)
+        choose_collector(server, parameters, job);
     r = r ?: size_rings(server, account, ret, error);
     if (r == 0 && client)
         r = retention_admit(server, account->uid, error);

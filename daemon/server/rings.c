@@ -1,5 +1,7 @@
 #include "daemon/server/rings.h"
 
+#include "daemon/shared/collector-protocol.h"
+
 #define RING_BYTES_MIN (256 * KIB)
 #define RING_BYTES_MAX (32 * MIB)
 /* One recording takes at most this part of what its owner has left. */
@@ -54,6 +56,10 @@ uint64_t rings_fit(Job *job, uint64_t cpus, uint64_t left)
 
     if (plan->counts)
         return 0;
+    if (job->sampler.uses_collector)
+        return SAMPLER_RING_BYTES +
+               (plan->branches == BRANCHES_EMULATED ? cpus * collector_tracer_ring_bytes(cpus) : 0);
+
     while (bytes < MIN(wanted, RING_BYTES_MAX) && 2 * bytes * cpus <= left / BUDGET_SHARE)
         bytes *= 2;
     ask_for_less(job, bytes);

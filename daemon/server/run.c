@@ -7,9 +7,8 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "daemon/server/audit.h"
-#include "daemon/server/news.h"
+#include "daemon/server/sampler-messages.h"
 #include "daemon/shared/arena.h"
-#include "daemon/shared/cgroup.h"
 
 /* How long starting or closing may take. A hung file system can stall either for good. */
 #define DEADLINE_SECONDS 60
@@ -50,7 +49,8 @@ static Run *run_new(Server *server, Request *request)
         .account = account_get(&server->accounts, catalog_account_of(&request->info)),
         .ring_bytes = request->ring_bytes,
         .job = TAKE_PTR(request->job),
-        .cgroup_fd = -1,
+        .sampler_ring_bytes = SAMPLER_RING_BYTES,
+        .cgroup_fd = TAKE_FD(request->cgroup_fd),
         .arena_fd = -1,
         .stream_fd = -1,
         .traces_fd = -1,
@@ -93,7 +93,6 @@ void run_free(Run *run)
     vector_free(&run->counts);
     vector_free(&run->next_counts);
     info_done(&run->info);
-    free(run->cgroup);
     free(run->job);
     free(run);
     server_runs_changed(server);
@@ -120,9 +119,6 @@ static void enter_phase(Run *run, RunPhase phase)
 
 static void end(Run *run, RunPhase phase)
 {
-    /* One that is still busy is left to the server's chores. */
-    if (run->cgroup && cgroup_remove(run->cgroup) == -EBUSY)
-        run->server->sweeps_due = MAX(run->server->sweeps_due, 1);
     enter_phase(run, phase);
     retention_wake(run->server);
     run_free(run);
@@ -261,6 +257,13 @@ static void on_recorder_exit(bool succeeded, void *userdata)
         finish(run);
 }
 
+static const char *method_of(const Job *job)
+{
+    if (job->plan.is_wide)
+        return job->sampler.has_cgroup ? "cgroup" : "cpus";
+    return job->sampler.uses_collector ? "cgroup" : "tasks";
+}
+
 static void describe_target(RecordingInfo *info, const SamplerReport *report)
 {
     const Plan *plan = &report->plan;
@@ -275,19 +278,15 @@ static void describe_target(RecordingInfo *info, const SamplerReport *report)
         if (used < sizeof info->event)
             used += snprintf(info->event + used, sizeof info->event - used, "%s%s", used ? "," : "",
                              event->name);
-    snprintf(info->method, sizeof info->method, "%s",
-             report->uses_cgroup ? "cgroup"
-             : plan->is_wide     ? "cpus"
-                                 : "tasks");
 }
 
-static void take_attachment(Run *run, const SamplerReport *report, int cgroup_fd)
+static void take_attachment(Run *run, const SamplerReport *report)
 {
     run->is_attached = true;
-    run->cgroup_fd = cgroup_fd;
     run->job->plan = report->plan;
     run->job->recorder.start_nsec = report->start_nsec;
     describe_target(&run->info, report);
+    snprintf(run->info.method, sizeof run->info.method, "%s", method_of(run->job));
     if (run->info.is_always_on)
         run->info.started_usec =
             always_on_start_usec(run->server, report->start_nsec, report->started_usec);
@@ -391,20 +390,17 @@ static int on_sampler_message(int socket, void *userdata)
     Run *run = userdata;
 
     if (run->stream_fd < 0)
-        return news_receive(run, socket);
+        return sampler_message_receive(run, socket);
 
     _cleanup_free_ SamplerReport *report = NEW(SamplerReport);
-    _cleanup_close_ int fd = -1;
-    int r = message_receive(socket, report, sizeof *report, &fd);
+    int r = message_receive(socket, report, sizeof *report, NULL);
     if (r <= 0)
         return r;
 
-    /* Once it is attached the sampler is no longer root, and can change neither cgroup nor plan. */
+    /* Once it is attached the sampler is no longer root, and cannot change the plan. */
     report->text[sizeof report->text - 1] = '\0';
-    if (report->type == SAMPLER_CGROUP && !run->is_attached && !run->cgroup)
-        run->cgroup = must_strdup(report->text);
-    else if (report->type == SAMPLER_ATTACHED && !run->is_attached)
-        take_attachment(run, report, TAKE_FD(fd));
+    if (report->type == SAMPLER_ATTACHED && !run->is_attached)
+        take_attachment(run, report);
     else if (report->type == SAMPLER_STARTED && run->is_attached && run->failure == 0)
         take_start(run, report);
     else if (report->type == SAMPLER_FAILED && run->failure == 0)
@@ -451,7 +447,14 @@ static int start_source(Run *run, HelperSpec spec, Helper **ret, int *ret_stream
     return helper_start(run->server->base, &spec, ret);
 }
 
-static int start_sources(Run *run, int cgroup_fd)
+static int connect_to_collector(const Run *run)
+{
+    CollectorClient client = { run->account->uid, run->server->config.ring_memory_per_user };
+
+    return collector_connect(&run->server->collector, &client);
+}
+
+static int start_sources(Run *run)
 {
     bool has_tracer = run->job->plan.branches == BRANCHES_EMULATED;
     int pair[2] = { -1, -1 };
@@ -459,12 +462,17 @@ static int start_sources(Run *run, int cgroup_fd)
     run->arena_fd = arena_create();
     if (run->arena_fd < 0)
         return run->arena_fd;
+
+    _cleanup_close_ int collector_fd = run->job->sampler.uses_collector ? connect_to_collector(run) : -1;
+    if (run->job->sampler.uses_collector && collector_fd < 0)
+        return collector_fd;
     if (has_tracer && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return negative_errno();
 
     _cleanup_close_ int samplers_end = pair[0], tracers_end = pair[1];
     HelperSpec sampler = { "profd-sampler",           run->server->sampler_program,
-                           .tracer_fd = samplers_end, .cgroup_fd = cgroup_fd,
+                           .tracer_fd = samplers_end, .cgroup_fd = run->cgroup_fd,
+ .collector_fd = collector_fd,
                            .arena_fd = run->arena_fd, .on_message = on_sampler_message,
                            .on_exit = on_sampler_exit };
     HelperSpec tracer = { "profd-tracer", run->server->tracer_program, .tracer_fd = tracers_end,
@@ -478,7 +486,7 @@ int run_start(Server *server, Request *request, Run **ret, Error *error)
 {
     Run *run = run_new(server, request);
 
-    int r = start_sources(run, request->cgroup_fd);
+    int r = start_sources(run);
     if (r < 0) {
         run_free(run);
         return error_set(error, -EIO, "profd cannot start a sampler: %s", strerror(-r));
@@ -552,6 +560,14 @@ void run_send_symbols(Run *run)
     if (!run->info.counts && !run->job->sampler.hides_kernel)
         helper_send(run->sampler, &(SamplerCommand){ .type = SAMPLER_SYMBOLS },
                     sizeof(SamplerCommand), run->server->symbols.fd);
+}
+
+void run_set_sampler_ring(Run *run, uint64_t bytes)
+{
+    uint64_t change = bytes - TAKE_VALUE(run->sampler_ring_bytes, bytes);
+
+    run->ring_bytes += change;
+    run->account->ring_bytes += change;
 }
 
 static void on_copier_exit(bool succeeded, void *userdata)

@@ -20,7 +20,6 @@ typedef enum RunPhase {
 typedef struct Run {
     RunPhase phase;
     RecordingInfo info;
-    char *cgroup;
     Helper *tracer; /* only for emulated branch stacks */
     LIST_ENTRY(Run) link;
 
@@ -42,10 +41,10 @@ typedef struct Run {
 
     /* Private. */
     Server *server;
-    uint64_t ring_bytes;
+    uint64_t ring_bytes, sampler_ring_bytes; /* of all its rings; of the one that can be resized */
     Job *job;
     Helper *sampler, *recorder, *opener, *copier;
-    int cgroup_fd; /* of the samples or counts, or -1 */
+    int cgroup_fd; /* of a system-wide scope, or -1 */
     CountRows next_counts;
     int stream_fd, traces_fd; /* for the recorder, until it starts */
     struct event *deadline, *copy_deadline;
@@ -77,6 +76,9 @@ uint64_t run_stored_bytes(const Run *run);
 void run_end_at_limit(Run *run, RecordingState state, const char *setting);
 void run_set_exit_status(Run *run, RecorderNotice notice);
 void run_send_symbols(Run *run);
+
+/* Charges its account for a sampler's ring that has been resized. */
+void run_set_sampler_ring(Run *run, uint64_t bytes);
 
 /* Starts a copy of the last commit, unless one is under way. */
 int run_request_snapshot(Run *run);

@@ -5,32 +5,9 @@
 #include "daemon/server/appetite.h"
 #include "daemon/server/connection.h"
 #include "daemon/server/run.h"
-#include "daemon/shared/cgroup.h"
 
 #define CHORE_SECONDS 1
-/* A sampler of the profd that crashed may be about to make one. */
-#define SWEEPS_AT_START 4
 #define STOP_SECONDS 10
-
-/* By its name, as a sampler makes the cgroup before it tells us. */
-static bool cgroup_is_in_use(const char *folder, void *userdata)
-{
-    const Server *server = userdata;
-    const Run *run;
-
-    LIST_FOREACH(run, &server->runs, link)
-        if (!run->is_recovering && strstr(strrchr(folder, '/'), run->info.uuid))
-            return true;
-    return false;
-}
-
-/* A crash leaves cgroups behind, and so does a recording that ends before one nested in it. */
-static void sweep_cgroups(Server *server)
-{
-    if (server->sweeps_due > 0 &&
-        !cgroup_remove_leftovers(server->store.tag, cgroup_is_in_use, server))
-        server->sweeps_due--;
-}
 
 void server_refresh_symbols(Server *server)
 {
@@ -48,14 +25,13 @@ static void do_chores(int fd, short what, void *userdata)
     Run *run;
 
     server_refresh_symbols(server);
-    sweep_cgroups(server);
     appetite_check(server);
     LIST_FOREACH(run, &server->runs, link)
         if (run->info.id && !run->info.is_always_on) {
             run->info.bytes = run_stored_bytes(run);
             retention_wake(server);
         }
-    if (server->sweeps_due == 0 && LIST_EMPTY(&server->runs))
+    if (LIST_EMPTY(&server->runs))
         event_del(server->chores);
 }
 
@@ -85,12 +61,13 @@ static int recover_recordings(Server *server)
 }
 
 int server_init(Server *server, const Config *config, const char *state_path, int resolver_fd,
-                Error *error)
+                const CollectorLink *collector, Error *error)
 {
     *server = (Server){
         .config = *config,
         .subuids.path = "/etc/subuid",
         .resolver_fd = resolver_fd,
+        .collector = *collector,
         .store = { .root_fd = -1, .recordings_fd = -1 },
         .symbols.fd = -1,
         .recorder_program = -1,
@@ -124,8 +101,7 @@ int server_init(Server *server, const Config *config, const char *state_path, in
                          state_path);
 
     server_refresh_symbols(server);
-    server->sweeps_due = SWEEPS_AT_START;
-    sweep_cgroups(server);
+    collector_await(&server->collector);
     server_runs_changed(server);
     retention_init(server);
     always_on_init(server);
@@ -160,8 +136,6 @@ void server_done(Server *server)
     /* What is left stays "running" in the catalog, and the next start recovers it. */
     while (!LIST_EMPTY(&server->runs))
         run_free(LIST_FIRST(&server->runs));
-    if (server->store.catalog)
-        cgroup_remove_leftovers(server->store.tag, cgroup_is_in_use, server);
 
     always_on_done(server);
     retention_done(server);
@@ -175,6 +149,7 @@ void server_done(Server *server)
     map_free(&server->runs_by_id);
     map_free(&server->accounts);
     closep(&server->resolver_fd);
+    collector_close(&server->collector);
     closep(&server->symbols.fd);
     closep(&server->sampler_program);
     closep(&server->recorder_program);

@@ -6,6 +6,7 @@
 
 #include "common/base/map.h"
 #include "daemon/server/always-on.h"
+#include "daemon/server/collector.h"
 #include "daemon/server/config.h"
 #include "daemon/server/kernel-symbols.h"
 #include "daemon/server/lookup.h"
@@ -26,6 +27,7 @@ typedef struct Server {
     Scheduler scheduler;
     SubuidTable subuids;
     int resolver_fd;
+    CollectorLink collector;
     Store store;
     SymbolCache symbols;
     AlwaysOn always_on;
@@ -35,7 +37,6 @@ typedef struct Server {
     struct event_base *base;
     struct event *chores, *retention;
     Map held_by_client; /* pid to the id of its last recording */
-    int sweeps_due;     /* for cgroups that were left behind */
     Figures figures;
     LIST_HEAD(, Connection) connections;
     LIST_HEAD(, Run) runs;
@@ -44,9 +45,9 @@ typedef struct Server {
     bool is_stopping, keeps_sys_admin;
 } Server;
 
-/* Takes over RESOLVER_FD. SERVER needs server_done() even after a failure. */
+/* Takes over RESOLVER_FD and COLLECTOR. SERVER needs server_done() even after a failure. */
 int server_init(Server *server, const Config *config, const char *state_path, int resolver_fd,
-                Error *error);
+                const CollectorLink *collector, Error *error);
 void server_done(Server *server);
 
 /* Running recordings keep the settings that they started with, apart from the limits. */

@@ -4,7 +4,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <xxhash.h>
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
@@ -250,9 +249,8 @@ int store_open(const char *path, Store *ret, Error *error)
         return error_set(error, r, "cannot build %s: %m%s", catalog,
                          r == -EBADMSG ? "; delete it, and profd rebuilds it" : "");
 
-    _cleanup_free_ char *real = realpath(path, NULL) ?: must_strdup(path);
     *ret = (Store){ TAKE_FD(store.root_fd), TAKE_FD(store.recordings_fd), TAKE_PTR(store.catalog),
-                    (uint32_t)XXH3_64bits(real, strlen(real)), store.clock };
+                    store.clock };
     return 0;
 }
 

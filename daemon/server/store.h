@@ -15,7 +15,6 @@
 typedef struct Store {
     int root_fd, recordings_fd;
     sqlite3 *catalog;
-    uint32_t tag; /* marks the cgroups that this store's daemon makes */
     ClockReading clock;
 } Store;
 

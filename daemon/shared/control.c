@@ -1,8 +1,10 @@
 #include "daemon/shared/control.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 
@@ -13,6 +15,7 @@ Job *helper_begin(const char *name)
 
     prctl(PR_SET_NAME, name);
     prctl(PR_SET_DUMPABLE, 0);
+    srandom((unsigned)monotonic_nsec());
 
     /* profd decides when a helper ends, so that a recording is closed in good order. */
     signal(SIGTERM, SIG_IGN);

@@ -20,12 +20,15 @@ enum {
     FD_OPENER, /* a socket between recorder and opener */
     FD_CGROUP,
     FD_ARENA, /* of sampler and recorder */
+    FD_COLLECTOR, /* the sampler's socket to it */
     FD_FIRST_FREE,
 };
 
 typedef struct SamplerJob {
     pid_t pid;             /* in the namespace of... */
     pid_t caller;          /* ...this process */
+    uint32_t threads[LIMIT_THREADS]; /* if the first is set, the only ones of it to record */
+    bool uses_collector;
     bool launch;           /* the target is about to exec, and the recording ends with it */
     bool has_cgroup;       /* the scope is FD_CGROUP's */
     bool ends_with_caller; /* for a scope that may never end by itself */
@@ -34,11 +37,9 @@ typedef struct SamplerJob {
     bool is_lent_memory; /* the caller will open the target's memory for the tracer */
     bool hides_kernel, names_kernel_branches;
     bool counts_each_cpu;
-    uint64_t ring_bytes, wake_bytes; /* of a ring for samples; how full it is when it wakes us */
+    uint64_t ring_bytes, wake_bytes; /* of a perf ring for samples; how full it is when it wakes us */
     uint64_t begin_nsec;             /* take no sample before this */
     uint64_t duration_usec, interval_usec;
-    uint32_t store_tag;
-    char uuid[UUID_TEXT_SIZE];
     char cgroup[PATH_MAX]; /* the name of FD_CGROUP, which for a whole machine is the root */
 } SamplerJob;
 
@@ -73,8 +74,6 @@ typedef struct Job {
 #define SIDEBAND_RING_BYTES (256 * KIB)
 #define STREAM_PIPE_BYTES MIB
 #define TRIGGER_RING_BYTES (128 * KIB)
-/* Enough to tell whether a thread has run on since, and for a few returns if it has. */
-#define TRIGGER_STACK_BYTES 1024
 
 /* The end of the socket stops a sampler too, as interrupted. */
 typedef struct SamplerCommand {
@@ -94,14 +93,12 @@ typedef struct SamplerCommand {
  * root. Of what follows, profd takes only the text, and only to show it. */
 typedef struct SamplerReport {
     enum {
-        SAMPLER_CGROUP,   /* `text` is a folder that it is about to make, and profd must remove */
-        SAMPLER_ATTACHED, /* with `pid` to `started_usec`, and its cgroup's descriptor */
+        SAMPLER_ATTACHED, /* with `pid` to `started_usec` */
         SAMPLER_STARTED,  /* `text` is the target's command line */
         SAMPLER_FAILED,   /* at any point; `text` explains `error` */
     } type;
     int error;
     pid_t pid;
-    bool uses_cgroup;
     uint32_t cpu_count;
     Plan plan; /* settled */
     uint64_t start_nsec, started_usec;
@@ -110,15 +107,17 @@ typedef struct SamplerReport {
 } SamplerReport;
 
 /* What it says from then on, when it has no privileges and is believed less. */
-typedef struct SamplerNews {
+typedef struct SamplerMessage {
     enum {
         SAMPLER_WANTS_CPU, /* `cpu` has come online, and needs events */
         SAMPLER_COUNTS,    /* of one CPU, or of all */
+        SAMPLER_RESIZED,   /* its ring now has `ring_bytes` */
     } type;
     uint32_t cpu;
+    uint64_t ring_bytes;
     uint32_t n_counts, is_last; /* of this reading's messages */
     CountRow counts[LIMIT_EVENTS];
-} SamplerNews;
+} SamplerMessage;
 
 /* From a recorder to its opener, which sends an OpenerAnswer. */
 typedef struct OpenerRequest {
@@ -145,7 +144,8 @@ typedef struct OpenerAnswer {
 /* From sampler to tracer, with the descriptor of one CPU's ring. */
 typedef struct TracerRing {
     uint32_t cpu;
-    PerfLayout layout;
+    uint64_t bpf_bytes; /* of the collector's ring; zero for a perf ring, which has the layout */
+    PerfLayout layout;  /* its period is also that of the collector's ticks */
 } TracerRing;
 
 typedef struct RecorderNotice {

@@ -1,5 +1,7 @@
 #include "daemon/shared/machine.h"
 
+#include <sched.h>
+#include <sys/capability.h>
 #include <sys/syscall.h>
 
 #include "common/base/io.h"
@@ -28,6 +30,24 @@ int perf_open(const struct perf_event_attr *attr, int pid, int cpu, int leader_f
     long fd =
         syscall(SYS_perf_event_open, &sized, pid, cpu, leader_fd, flags | PERF_FLAG_FD_CLOEXEC);
     return fd < 0 ? negative_errno() : (int)fd;
+}
+
+bool machine_demands_sys_admin(void)
+{
+    const struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+                                          .config = PERF_COUNT_SW_DUMMY,
+                                          .disabled = true };
+    cap_t before = MUST(cap_get_proc()), without = MUST(cap_dup(before));
+
+    cap_set_flag(without, CAP_EFFECTIVE, 1, &(cap_value_t){ CAP_SYS_ADMIN }, CAP_CLEAR);
+    cap_set_proc(without);
+
+    /* It is never enabled. A CPU's event is the one that takes the most privilege. */
+    _cleanup_close_ int fd = perf_open(&attr, -1, sched_getcpu(), -1, 0);
+    cap_set_proc(before);
+    cap_free(without);
+    cap_free(before);
+    return fd == -EACCES || fd == -EPERM;
 }
 
 static int probe(const Plan *plan, size_t index, uint32_t cpu)

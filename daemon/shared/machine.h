@@ -15,6 +15,9 @@ long machine_sysctl(const char *path_in_proc_sys);
 int perf_open(const struct perf_event_attr *attr, int pid, int cpu, int leader_fd,
               unsigned long flags);
 
+/* Whether CAP_PERFMON is not enough to open events, as at Debian's perf_event_paranoid=3. */
+bool machine_demands_sys_admin(void);
+
 /* Whether the kernel opens the plan's event on each kind of core that has it and that is among the
  * online CPUs in use. Settles what the event leaves open: its precision, and how it names a PMU. */
 int machine_probe_event(Plan *plan, size_t index);

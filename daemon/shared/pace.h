@@ -1,13 +1,21 @@
-/* A run of seconds needs every branch stack, and a build of hours does not. At the default rate
+/* The pace of branch stacks. The collector's BPF program includes this file too.
+ *
+ * A run of seconds needs every branch stack, and a build of hours does not. At the default rate
  * only one sample in so many gets one, and it bears the weight of them all. */
 #pragma once
 
-#include "common/base/macro.h"
+#include <linux/types.h>
 
 #define PACE_TRACES_PER_STEP 10000
 #define PACE_STEPS 4
 
-static inline uint64_t pace_stride(uint64_t traces_so_far)
+/* Of a sample that wakes the tracer: enough to tell whether its thread has run on since, and for a
+ * few returns if it has. */
+#define TRIGGER_STACK_BYTES 1024
+
+static inline __u64 pace_stride(__u64 traces_so_far)
 {
-    return UINT64_C(1) << MIN(traces_so_far / PACE_TRACES_PER_STEP, PACE_STEPS);
+    __u64 steps = traces_so_far / PACE_TRACES_PER_STEP;
+
+    return 1ULL << (steps < PACE_STEPS ? steps : PACE_STEPS);
 }

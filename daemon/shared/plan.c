@@ -1,8 +1,70 @@
 #include "daemon/shared/plan.h"
 
+#include <stdlib.h>
+
+#include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/unwind/arch.h"
-#include "daemon/shared/control.h"
+#include "daemon/shared/pace.h"
+
+#define MILLION 1000000
+#define DETUNING_MIN 10000
+#define DETUNING_MAX 40000
+/* The most that a hardware event can be expected to count in a second. */
+#define EVENTS_PER_SECOND 4000000000
+
+Plan *plan_copy(const Plan *plan)
+{
+    return memcpy(NEW(Plan), plan, sizeof *plan);
+}
+
+void plan_detune(Plan *plan)
+{
+    plan->detuning = DETUNING_MIN + (uint32_t)(random() % (DETUNING_MAX - DETUNING_MIN));
+}
+
+uint32_t plan_surplus_threshold(const Plan *plan)
+{
+    return (uint32_t)(((uint64_t)plan->detuning << 32) / MILLION);
+}
+
+static uint64_t clock_period(const PlannedEvent *event)
+{
+    return event->period ?: NSEC_PER_SEC / event->frequency;
+}
+
+static uint64_t detune(uint64_t period, uint32_t detuning)
+{
+    return period - period / 1000 * detuning / (MILLION / 1000);
+}
+
+/* Some kernels report several periods for a tick that came late. */
+uint64_t plan_sample_weight(const PlannedEvent *event, uint64_t period)
+{
+    if (!event->is_clock)
+        return period;
+
+    uint64_t whole = clock_period(event);
+    uint64_t usual = detune(whole, (DETUNING_MIN + DETUNING_MAX) / 2);
+    return MAX((period + usual / 2) / usual, 1) * whole;
+}
+
+uint64_t plan_interrupt_rate(const Plan *plan)
+{
+    uint64_t rate = 0;
+
+    PLAN_FOREACH(event, plan)
+        if (event->is_clock)
+            rate += NSEC_PER_SEC / clock_period(event);
+        else if (!event->is_software)
+            rate += event->frequency ?: EVENTS_PER_SECOND / event->period;
+    return rate;
+}
+
+bool plan_first_event_can_trigger(const Plan *plan)
+{
+    return plan->events->is_clock && !plan->events->modifiers.exclude_user;
+}
 
 uint64_t plan_group_of(const Plan *plan, size_t index)
 {
@@ -51,20 +113,25 @@ static struct perf_event_attr base_attr(const Plan *plan)
 static void ask_for_samples(const Plan *plan, const PlannedEvent *event,
                             struct perf_event_attr *attr)
 {
-    attr->freq = event->frequency > 0;
-    attr->sample_period = event->frequency ?: event->period;
+    if (event->is_clock) {
+        attr->sample_period = detune(clock_period(event), plan->detuning);
+    } else {
+        attr->freq = event->frequency > 0;
+        attr->sample_period = event->frequency ?: event->period;
+    }
     attr->context_switch = event->is_off_cpu;
     attr->precise_ip = event->is_software ? 0 : MIN(event->modifiers.precision, 3);
 
-    /* Asked for with a fixed period, PERIOD makes a software event sample every occurrence. */
-    attr->sample_type |= PERF_SAMPLE_IP | (attr->freq ? PERF_SAMPLE_PERIOD : 0) |
+    /* Asked for with a fixed period, PERIOD makes a software event other than a clock sample every
+     * occurrence. */
+    attr->sample_type |= PERF_SAMPLE_IP | (attr->freq || event->is_clock ? PERF_SAMPLE_PERIOD : 0) |
                          (plan->has_cgroup_ids ? PERF_SAMPLE_CGROUP : 0);
     if (plan->call_graph != CALL_GRAPH_NONE)
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (plan->call_graph == CALL_GRAPH_DWARF) {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr->sample_regs_user = ARCHITECTURE_NATIVE->perf_mask;
-        attr->sample_stack_user = plan->stack_bytes;
+        attr->sample_stack_user = MIN(plan->stack_bytes, LIMIT_PERF_STACK_BYTES);
         attr->exclude_callchain_user = true;
     }
     if (plan->branches == BRANCHES_HARDWARE && event == plan->events) {
@@ -113,7 +180,7 @@ struct perf_event_attr plan_role_attr(const Plan *plan, EventRole role)
 {
     struct perf_event_attr attr = base_attr(plan);
 
-    if (role == ROLE_SIDEBAND || role == ROLE_WITNESS) {
+    if (role == ROLE_SIDEBAND || role == ROLE_MAPPINGS) {
         attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = true;
         attr.build_id = plan->has_build_ids;
         attr.cgroup = plan->has_cgroup_names;

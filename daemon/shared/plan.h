@@ -28,7 +28,7 @@ typedef struct PlannedEvent {
     EventModifiers modifiers;
     uint32_t leader; /* the number of its group's first event; zero if it is in none */
     bool is_software, is_clock;
-    bool is_off_cpu;            /* samples each context switch; see waits.h */
+    bool is_off_cpu;            /* samples each context switch; see off-cpu.h */
     uint64_t frequency, period; /* one is set, unless the plan counts */
     EventStatus status;
 } PlannedEvent;
@@ -54,6 +54,7 @@ typedef struct Plan {
     CallGraph call_graph;
     uint32_t stack_bytes;
     Branches branches;
+    uint32_t detuning; /* by how many parts in a million a clock's period is shortened */
 
     bool has_pmu;
     uint32_t n_kinds;
@@ -81,13 +82,32 @@ bool plan_is_pinned(const Plan *plan, uint64_t members);
 typedef enum EventRole {
     ROLE_PLANNED,
     ROLE_SIDEBAND,
-    ROLE_WITNESS, /* sideband of a whole cgroup or CPU, which no exec detaches */
-    ROLE_DOORBELL,
+    ROLE_MAPPINGS, /* sideband of a thread that is not itself recorded */
+    ROLE_DOORBELL, /* wakes its reader at any mapping */
     ROLE_TRIGGER,
     ROLE_ANCHOR,
     ROLE_CLOCK,    /* runs whenever the counters beside it should */
     ROLE_LIFELINE, /* hangs up when a task and its descendants are gone */
 } EventRole;
+
+/* The caller frees it. */
+Plan *plan_copy(const Plan *plan);
+
+/* Work that repeats at the sampling period would be found at one place each time. So clocks tick a
+ * little faster than was asked, by a random amount that this chooses anew. */
+void plan_detune(Plan *plan);
+
+/* A clock keeps its rate if each tick is dropped when a random 32-bit word is below this. */
+uint32_t plan_surplus_threshold(const Plan *plan);
+
+/* What a sample of the event stands for, given the period that the kernel reports. */
+uint64_t plan_sample_weight(const PlannedEvent *event, uint64_t period);
+
+/* About how many interrupts a second its events cause on a busy CPU. */
+uint64_t plan_interrupt_rate(const Plan *plan);
+
+/* Whether the first event is a clock that ticks in user mode. */
+bool plan_first_event_can_trigger(const Plan *plan);
 
 /* Each is disabled. */
 struct perf_event_attr plan_event_attr(const Plan *plan, size_t index, uint32_t kind);

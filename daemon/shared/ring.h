@@ -5,6 +5,9 @@
 
 #include "common/base/macro.h"
 
+/* More than an MMAP2 with the longest path, and the LOST record ahead of it. */
+#define SIDEBAND_RECORD_MAX (8 * KIB)
+
 typedef struct Ring {
     struct perf_event_mmap_page *page;
     const uint8_t *data;

@@ -9,8 +9,12 @@
 #include <sys/capability.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
 
 #include "common/base/io.h"
+#include "daemon/shared/machine.h"
+#include "daemon/shared/user-namespace.h"
 
 /* LeakSanitizer stops the process with ptrace when it exits. */
 #if defined __SANITIZE_ADDRESS__
@@ -20,6 +24,8 @@
 #define HAS_LEAK_CHECKER
 #endif
 #endif
+
+#define COLLECTOR_CAPABILITIES "cap_bpf,cap_perfmon,cap_ipc_lock,cap_dac_read_search=ep"
 
 /* One system call, allowed if its argument number `argument`, masked, has the given value. */
 typedef struct Allowance {
@@ -51,7 +57,29 @@ static const Allowance either[] = {
     ALLOW(write),
 };
 
+static const Allowance collector[] = {
+    ALLOW(bpf),
+    ALLOW(epoll_ctl),
+    ALLOW(epoll_pwait),
+    ALLOW(epoll_wait),
+    ALLOW(ioctl),
+    ALLOW(open_by_handle_at),
+    ALLOW(perf_event_open),
+    ALLOW(rseq),
+    ALLOW(sched_getaffinity),
+    ALLOW(sched_yield),
+    ALLOW(set_robust_list),
+    ALLOW_IF(clone, 0, CLONE_THREAD, CLONE_THREAD),
+    ALLOW_IF(fcntl, 1, UINT32_MAX, F_DUPFD_CLOEXEC),
+    ALLOW_IF(kill, 1, UINT32_MAX, 0),
+    ALLOW_IF(openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY),
+};
+
 static const Allowance sampler[] = {
+    ALLOW(epoll_ctl),
+    ALLOW(epoll_pwait),
+    ALLOW(epoll_wait),
+    ALLOW(pidfd_open),
     ALLOW(readlinkat),
     ALLOW(rseq),
     ALLOW(sched_getaffinity),
@@ -111,7 +139,11 @@ static const Allowance opener[] = {
 };
 
 static const Allowance tracer[] = {
+    ALLOW(epoll_ctl),
+    ALLOW(epoll_pwait),
+    ALLOW(epoll_wait),
     ALLOW(get_robust_list),
+    ALLOW(process_vm_readv),
     ALLOW(rseq),
     ALLOW(sched_getaffinity),
     ALLOW(set_robust_list),
@@ -132,7 +164,6 @@ static const Allowance daemon_and_helpers[] = {
     ALLOW(chdir),
     ALLOW(chmod),
     ALLOW(clock_getres),
-    ALLOW(clone),
     ALLOW(close_range),
     ALLOW(connect),
     ALLOW(dup),
@@ -142,6 +173,7 @@ static const Allowance daemon_and_helpers[] = {
     ALLOW(epoll_ctl),
     ALLOW(epoll_pwait),
     ALLOW(epoll_wait),
+    ALLOW(eventfd2),
     ALLOW(execve),
     ALLOW(execveat),
     ALLOW(faccessat),
@@ -185,6 +217,7 @@ static const Allowance daemon_and_helpers[] = {
     ALLOW(pipe2),
     ALLOW(prctl),
     ALLOW(prlimit64),
+    ALLOW(process_vm_readv),
     ALLOW(pwrite64),
     ALLOW(readlink),
     ALLOW(readlinkat),
@@ -223,6 +256,8 @@ static const Allowance daemon_and_helpers[] = {
     ALLOW(unlinkat),
     ALLOW(wait4),
     ALLOW(writev),
+    ALLOW_IF(clone, 0, CLONE_NEWUSER, 0),
+    ALLOW_IF(setns, 1, UINT32_MAX, CLONE_NEWUSER),
     ALLOW_IF(socket, 0, UINT32_MAX, AF_UNIX),
 #ifdef HAS_LEAK_CHECKER
     ALLOW(getppid),
@@ -264,10 +299,10 @@ static int keep_capabilities(const char *text)
     return r;
 }
 
-/* Other calls fail with ENOSYS, which libraries take as a cue to use an older one. */
+/* CAPABILITIES is NULL to keep them all. Other calls fail with ENOSYS, which libraries take as a cue to use an older one. */
 static int confine(const char *capabilities, const Allowance *allowances, size_t n)
 {
-    int r = keep_capabilities(capabilities);
+    int r = capabilities ? keep_capabilities(capabilities) : 0;
     if (r < 0)
         return r;
 
@@ -297,26 +332,81 @@ int sandbox_enter_resolver(void)
     return keep_capabilities("cap_dac_read_search=ep");
 }
 
-int sandbox_act_as_owner(const Job *job)
+int sandbox_enter_collector(void)
 {
-    if (sandbox_act_as_root() < 0 || setgroups(job->n_groups, job->groups) < 0 ||
-        setegid(job->gid) < 0 || seteuid(job->uid) < 0)
+    return confine_helper(machine_demands_sys_admin() ? COLLECTOR_CAPABILITIES " cap_sys_admin=ep"
+                                                      : COLLECTOR_CAPABILITIES,
+                          collector, ELEMENTSOF(collector));
+}
+
+static int take_owners_effective_ids(const Job *job)
+{
+    if (setgroups(job->n_groups, job->groups) < 0 || setegid(job->gid) < 0 || seteuid(job->uid) < 0)
         return negative_errno();
     return 0;
 }
 
-int sandbox_act_as_root(void)
+static int take_owners_ids(const Job *job)
 {
-    return seteuid(0) < 0 ? negative_errno() : 0;
+    if (setgroups(job->n_groups, job->groups) < 0 || setresgid(job->gid, job->gid, job->gid) < 0 ||
+        setresuid(job->uid, job->uid, job->uid) < 0)
+        return negative_errno();
+    return 0;
+}
+
+/* Leaves the process with the rights that the owner has, and no more. */
+static int become_owner(const Job *job, bool keeps_root_ids)
+{
+    _cleanup_(user_namespace_done) UserNamespace namespace = user_namespace_find(job);
+
+    if (namespace.fd >= 0)
+        return user_namespace_enter(&namespace, job, keeps_root_ids);
+    return (keeps_root_ids ? take_owners_effective_ids : take_owners_ids)(job)
+               ?: keep_capabilities("=");
+}
+
+/* A process cannot leave a user namespace again, nor take back its real uid, so a child does that. */
+static int open_in_child(const Job *job, Opener *open, const void *argument)
+{
+    int pair[2], result = -EIO, fd = -1;
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return negative_errno();
+
+    _cleanup_close_ int ours = pair[0], theirs = pair[1];
+    pid_t child = fork();
+    if (child < 0)
+        return negative_errno();
+    if (child == 0) {
+        result = become_owner(job, false) ?: open(argument);
+        message_send(theirs, &result, sizeof result, result);
+        _exit(EXIT_SUCCESS);
+    }
+
+    waitpid(child, NULL, 0);
+    message_receive(ours, &result, sizeof result, &fd);
+    if (fd >= 0)
+        return fd;
+    return result < 0 ? result : -EIO;
+}
+
+int sandbox_open_as_owner(const Job *job, Opener *open, const void *argument)
+{
+    _cleanup_(user_namespace_done) UserNamespace namespace = user_namespace_find(job);
+
+    if (namespace.fd >= 0)
+        return open_in_child(job, open, argument);
+
+    _cleanup_close_ int fd = take_owners_effective_ids(job) ?: open(argument);
+    return seteuid(0) < 0 ? negative_errno() : TAKE_FD(fd);
 }
 
 int sandbox_enter_sampler(const Job *job)
 {
-    bool sees_all = job->uid == 0 || (job->plan.is_wide && !job->plan.counts);
-
-    return sandbox_act_as_owner(job)
-               ?: confine_helper(sees_all ? "cap_sys_ptrace=ep" : "=", sampler,
-                                 ELEMENTSOF(sampler));
+    if (job->uid == 0 || (job->plan.is_wide && !job->plan.counts))
+        return take_owners_effective_ids(job)
+                   ?: confine_helper("cap_sys_ptrace=ep", sampler, ELEMENTSOF(sampler));
+    return become_owner(job, true) ?: confine_helper(NULL, sampler, ELEMENTSOF(sampler));
 }
 
 /* The kernel takes the first of these away whenever the file system's uid is not root's. */
@@ -326,37 +416,27 @@ int sandbox_enter_opener(void)
                           ELEMENTSOF(opener));
 }
 
-static int become_owner(const Job *job)
-{
-    if (setgroups(job->n_groups, job->groups) < 0 || setresgid(job->gid, job->gid, job->gid) < 0 ||
-        setresuid(job->uid, job->uid, job->uid) < 0)
-        return negative_errno();
-    return 0;
-}
-
 int sandbox_enter_recorder(const Job *job)
 {
-    return become_owner(job) ?: confine_helper("=", recorder, ELEMENTSOF(recorder));
+    return become_owner(job, false) ?: confine_helper(NULL, recorder, ELEMENTSOF(recorder));
 }
 
 int sandbox_enter_tracer(const Job *job)
 {
-    return become_owner(job) ?: confine_helper("=", tracer, ELEMENTSOF(tracer));
+    return become_owner(job, false) ?: confine_helper(NULL, tracer, ELEMENTSOF(tracer));
 }
 
-int sandbox_tracer_may_read(const Job *job, const char *path)
+/* Nothing is mapped at address zero, so only the kind of failure tells. */
+static int try_reading_memory(const void *pid)
 {
-    cap_t before = MUST(cap_get_proc()), none = MUST(cap_dup(before));
+    char byte;
 
-    cap_clear_flag(none, CAP_EFFECTIVE);
-    int r = sandbox_act_as_owner(job);
-    _cleanup_close_ int fd =
-        r < 0 || cap_set_proc(none) < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-    r = fd < 0 ? negative_errno() : 0;
+    process_vm_readv(*(const pid_t *)pid, &(struct iovec){ &byte, 1 }, 1, &(struct iovec){ NULL, 1 },
+                     1, 0);
+    return negative_errno();
+}
 
-    if (sandbox_act_as_root() < 0 || cap_set_proc(before) < 0)
-        r = negative_errno();
-    cap_free(none);
-    cap_free(before);
-    return r;
+bool sandbox_tracer_may_read(const Job *job, pid_t pid)
+{
+    return open_in_child(job, try_reading_memory, &pid) != -EPERM;
 }

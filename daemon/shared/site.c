@@ -22,7 +22,7 @@ static int open_one(const Site *site, struct perf_event_attr attr, int leader_fd
     /* The kernel checks a group's size only for members that are enabled. */
     attr.disabled = leader_fd < 0;
     attr.enable_on_exec = attr.disabled && site->waits_for_exec;
-    attr.inherit = site->kind == SITE_TASK && event.role != ROLE_ANCHOR;
+    attr.inherit = site->kind == SITE_TASK && !site->is_one_thread && event.role != ROLE_ANCHOR;
 
     event.fd = perf_open(&attr, site->kind == SITE_CPU ? -1 : site->target, site->cpu, leader_fd,
                          site->kind == SITE_CGROUP ? PERF_FLAG_PID_CGROUP : 0);
@@ -77,10 +77,10 @@ int site_open_planned(const Plan *plan, const Site *site, OpenEvents *out)
 
 int site_open_cpu(const Plan *plan, int cgroup_fd, uint32_t cpu, OpenEvents *out)
 {
-    Site site = { cgroup_fd < 0 ? SITE_CPU : SITE_CGROUP, cgroup_fd, (int)cpu, false };
+    Site site = { cgroup_fd < 0 ? SITE_CPU : SITE_CGROUP, cgroup_fd, .cpu = (int)cpu };
 
     /* A task can map its code on a CPU that is not sampled. */
-    int r = plan->counts ? 0 : site_open_role(plan, &site, ROLE_WITNESS, out);
+    int r = plan->counts ? 0 : site_open_role(plan, &site, ROLE_SIDEBAND, out);
     if (r == 0 && !plan->counts && !plan->is_background)
         r = site_open_role(plan, &site, ROLE_DOORBELL, out);
     return r < 0 || plan->skips_cpu[cpu] ? r : site_open_planned(plan, &site, out);

@@ -13,6 +13,7 @@ typedef struct Site {
     int target;
     int cpu; /* for a task also ALL_CPUS */
     bool waits_for_exec;
+    bool is_one_thread; /* the threads and processes that it starts do not inherit the events */
 } Site;
 
 /* As read() gives it. */
@@ -40,5 +41,5 @@ int site_open_role(const Plan *plan, const Site *site, EventRole role, OpenEvent
 /* Those of MEMBERS that the site's kind of core has, as one group. */
 int site_open_group(const Plan *plan, const Site *site, uint64_t members, OpenEvents *out);
 int site_open_planned(const Plan *plan, const Site *site, OpenEvents *out);
-/* All that a recording needs on one CPU, unless it goes task by task. CGROUP_FD may be -1. */
+/* All that a system-wide recording needs on one CPU without the collector. CGROUP_FD may be -1. */
 int site_open_cpu(const Plan *plan, int cgroup_fd, uint32_t cpu, OpenEvents *out);

@@ -55,45 +55,49 @@ static int ask_lender(int path_fd)
 }
 
 /* By a thread: the first one may have exited. */
-static int open_memory(uint32_t pid, uint32_t tid)
+static int borrow_memory(uint32_t pid, uint32_t tid)
 {
     _cleanup_free_ char *path = must_asprintf("/proc/%u/task/%u/mem", pid, tid);
-
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd >= 0 || (errno != EACCES && errno != EPERM))
-        return fd < 0 ? negative_errno() : fd;
 
     _cleanup_close_ int path_fd = open(path, O_PATH | O_CLOEXEC);
     if (path_fd < 0)
         return negative_errno();
 
     pthread_mutex_lock(&lender.mutex);
-    fd = ask_lender(path_fd);
+    int fd = ask_lender(path_fd);
     pthread_mutex_unlock(&lender.mutex);
     return fd;
 }
 
-int memories_find(const Memories *memories, uint32_t pid)
+void memories_done(Memories *memories)
 {
-    uint64_t entry = map_get(&memories->by_pid, pid);
-
-    return entry ? (int)entry : -ENOENT;
+    MAP_FOREACH(entry, &memories->by_pid)
+        close((int)entry->value);
+    map_free(&memories->by_pid);
 }
 
-int memories_open(Memories *memories, uint32_t pid, uint32_t tid)
+ProcessMemory memories_find(const Memories *memories, uint32_t pid, uint32_t tid)
 {
-    int old = memories_find(memories, pid);
+    return (ProcessMemory){ (int)map_get(&memories->by_pid, pid) ?: -1, (pid_t)tid };
+}
 
-    closep(&old);
+int memories_renew(Memories *memories, uint32_t pid, uint32_t tid)
+{
+    ProcessMemory memory = memories_find(memories, pid, tid);
+    char byte;
+
+    closep(&memory.fd);
     map_remove(&memories->by_pid, pid);
-    if (memories->by_pid.n == OPEN_FILES_MAX) {
-        MAP_FOREACH(entry, &memories->by_pid)
-            close((int)entry->value);
-        map_clear(&memories->by_pid);
-    }
 
-    int fd = open_memory(pid, tid);
+    /* Nothing is mapped at address zero, so only the kind of failure tells. */
+    int r = process_memory_read(memory, 0, &byte, 1);
+    if (r != -EPERM)
+        return r == -EFAULT ? 0 : r;
+
+    if (memories->by_pid.n == OPEN_FILES_MAX)
+        memories_done(memories);
+    int fd = borrow_memory(pid, tid);
     if (fd > 0)
         map_put(&memories->by_pid, pid, (uint64_t)fd);
-    return fd;
+    return MIN(fd, 0);
 }

@@ -25,7 +25,7 @@ static void become_urgent(void)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-static int start_workers(const SamplerJob *job)
+static int add_workers(int workers_fd, const SamplerJob *job)
 {
     for (;;) {
         TracerRing ring;
@@ -35,7 +35,7 @@ static int start_workers(const SamplerJob *job)
         if (r <= 0)
             return r;
 
-        r = worker_start(job, &ring, fd);
+        r = workers_add(workers_fd, job, &ring, fd);
         if (r < 0)
             return r;
     }
@@ -55,7 +55,8 @@ int main(void)
     const Job *job = helper_begin("profd-tracer");
 
     become_urgent();
-    int r = sandbox_enter_tracer(job) ?: start_workers(&job->sampler);
+    int workers_fd = workers_init();
+    int r = MIN(workers_fd, 0) ?: sandbox_enter_tracer(job) ?: add_workers(workers_fd, &job->sampler) ?: workers_start(workers_fd);
     if (r < 0)
         log_error("cannot trace for uid %u: %s", job->uid, strerror(-r));
     else

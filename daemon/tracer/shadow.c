@@ -1,5 +1,6 @@
 #include "daemon/tracer/shadow.h"
 
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "common/unwind/arch.h"
@@ -14,9 +15,20 @@ struct Chunk {
     uint8_t bytes[CHUNK_BYTES];
 };
 
-void shadow_reset(Shadow *shadow, int fd)
+int process_memory_read(ProcessMemory memory, uint64_t address, void *out, size_t size)
 {
-    shadow->fd = fd;
+    struct iovec ours = { out, size }, theirs = { (void *)address, size };
+    ssize_t n = memory.fd >= 0 ? pread(memory.fd, out, size, (off_t)address)
+                               : process_vm_readv(memory.tid, &ours, 1, &theirs, 1, 0);
+
+    if (n < 0)
+        return negative_errno();
+    return (size_t)n == size ? 0 : -EFAULT;
+}
+
+void shadow_reset(Shadow *shadow, ProcessMemory memory)
+{
+    shadow->memory = memory;
     shadow->is_full = false;
     shadow->recent[0] = shadow->recent[1] = NULL;
     map_clear(&shadow->by_address);
@@ -39,7 +51,7 @@ static Chunk *load_chunk(Shadow *shadow, uint64_t address)
 
     Chunk *chunk = shadow->chunks.items[used];
     bool was_read = !is_kernel_address(address) && used < CHUNKS_MAX &&
-                    pread(shadow->fd, chunk->bytes, CHUNK_BYTES, (off_t)address) == CHUNK_BYTES;
+                    process_memory_read(shadow->memory, address, chunk->bytes, CHUNK_BYTES) == 0;
 
     chunk->address = address;
     memset(chunk->known, was_read ? UINT8_MAX : 0, sizeof chunk->known);

@@ -2,6 +2,8 @@
  * known or not. One that cannot be read is unknown. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "common/base/map.h"
 #include "common/base/vector.h"
 
@@ -9,19 +11,27 @@
 
 typedef struct Chunk Chunk;
 
+/* How to read a process: through its /proc/PID/mem, or if `fd` is negative by a thread's id. */
+typedef struct ProcessMemory {
+    int fd;
+    pid_t tid;
+} ProcessMemory;
+
+int process_memory_read(ProcessMemory memory, uint64_t address, void *out, size_t size);
+
 /* A zeroed one is ready for shadow_reset(). */
 typedef struct Shadow {
     bool is_full; /* the trace has touched too much, and a write may have been dropped */
 
     /* Private. */
-    int fd;
+    ProcessMemory memory;
     Map by_address;
     VECTOR(Chunk *) chunks; /* as many are in use as `by_address` holds */
     Chunk *recent[2];
 } Shadow;
 
-/* Forgets everything. FD is the process's /proc/PID/mem. */
-void shadow_reset(Shadow *shadow, int fd);
+/* Forgets everything. */
+void shadow_reset(Shadow *shadow, ProcessMemory memory);
 void shadow_done(Shadow *shadow);
 
 /* SIZE is at most SHADOW_ACCESS_MAX. Returns a bit for each byte that is known. */

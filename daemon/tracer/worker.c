@@ -5,9 +5,12 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <sys/epoll.h>
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "daemon/shared/bpf-ring.h"
+#include "daemon/shared/collector-protocol.h"
 #include "daemon/shared/pace.h"
 #include "daemon/shared/ring.h"
 #include "daemon/tracer/access.h"
@@ -17,11 +20,13 @@
 #define FRESH_NSEC (150 * NSEC_PER_USEC)
 #define STALE_BRANCHES 16
 #define THREAD_STACK_BYTES (256 * KIB)
+#define IDLE_MSEC 10000
 
 typedef struct Worker {
     TracerRing setup;
     bool slows_down;
-    int ring_fd;
+    int workers_fd, ring_fd;
+    BpfRing bpf_ring; /* if it is mapped, the next four are not in use */
     Ring ring;
     uint64_t owed_nsec; /* of CPU time that no trace stands for yet */
     uint64_t last_time;
@@ -49,13 +54,15 @@ static void send_trace(Trace *trace)
         _exit(EXIT_SUCCESS);
 }
 
-/* Starts a new shadow with the sample's copy of the stack. Returns whether FD shows the same. */
-static bool load_stack(Worker *worker, const PerfSample *sample, int fd)
+/* Starts a new shadow with the sample's copy of the stack. Returns whether the process still
+ * has the same. */
+static bool load_stack(Worker *worker, const PerfRecord *record)
 {
+    const PerfSample *sample = &record->sample;
     uint64_t top = emulate_stack_pointer(sample);
-    bool is_same = fd >= 0;
+    bool is_same = true;
 
-    shadow_reset(&worker->shadow, fd);
+    shadow_reset(&worker->shadow, memories_find(&worker->memories, record->pid, record->tid));
     for (size_t done = 0, n; done < sample->stack_size; done += n) {
         uint8_t live[SHADOW_ACCESS_MAX];
 
@@ -73,13 +80,12 @@ static TraceKind prepare_memory(Worker *worker, const PerfRecord *record)
         return TRACE_UNREAD;
 
     /* After an exec, or in a new process of the same pid, the old file shows other memory. */
-    bool is_same =
-        load_stack(worker, &record->sample, memories_find(&worker->memories, record->pid));
+    bool is_same = load_stack(worker, record);
     if (!is_same) {
-        int fd = memories_open(&worker->memories, record->pid, record->tid);
-        if (fd < 0)
-            return fd == -EACCES ? TRACE_UNREAD : TRACE_LOST;
-        is_same = load_stack(worker, &record->sample, fd);
+        int r = memories_renew(&worker->memories, record->pid, record->tid);
+        if (r < 0)
+            return r == -EACCES ? TRACE_UNREAD : TRACE_LOST;
+        is_same = load_stack(worker, record);
     }
     return is_same && monotonic_nsec() - record->time < FRESH_NSEC ? TRACE_EMULATED : TRACE_STALE;
 }
@@ -100,86 +106,163 @@ static bool trace_is_due(Worker *worker, const PerfRecord *record)
     return worker->owed_nsec >= nsec_per_trace(worker);
 }
 
-static void take(Worker *worker, const PerfRecord *record)
+static void make_trace(Worker *worker, const PerfRecord *record, uint64_t weight)
 {
     Trace trace = { .record = { .time = record->time, .pid = record->pid, .tid = record->tid } };
     CleanTrace *out = &trace.record.trace;
 
-    if (record->type == PERF_RECORD_LOST) {
-        out->kind = TRACE_LOST;
-        out->weight = record->lost / stride(worker);
-    } else if (record->type == PERF_RECORD_SAMPLE && trace_is_due(worker, record)) {
-        out->kind = prepare_memory(worker, record);
-        out->weight = nsec_per_trace(worker);
-        worker->owed_nsec -= MIN(worker->owed_nsec, out->weight);
-        if (out->kind == TRACE_LOST)
-            out->weight = 1;
-        else if (out->kind != TRACE_UNREAD)
-            emulate(record, &worker->shadow,
-                    out->kind == TRACE_STALE ? STALE_BRANCHES : TRACE_BRANCHES_MAX, &trace);
-        traces_made++;
-    } else {
-        return;
-    }
+    out->kind = prepare_memory(worker, record);
+    out->weight = out->kind == TRACE_LOST ? 1 : weight;
+    if (out->kind != TRACE_LOST && out->kind != TRACE_UNREAD)
+        emulate(record, &worker->shadow,
+                out->kind == TRACE_STALE ? STALE_BRANCHES : TRACE_BRANCHES_MAX, &trace);
     send_trace(&trace);
 }
 
-/* CPU time passes no faster than real time, so samples that will be skipped need not wake us. */
-static void await_sample(Worker *worker)
+static void take_perf_record(Worker *worker, const PerfRecord *record)
 {
+    if (record->type == PERF_RECORD_LOST) {
+        Trace loss = { .record.time = record->time };
+
+        loss.record.trace.kind = TRACE_LOST;
+        loss.record.trace.weight = record->lost / stride(worker);
+        send_trace(&loss);
+    } else if (record->type == PERF_RECORD_SAMPLE && trace_is_due(worker, record)) {
+        uint64_t weight = nsec_per_trace(worker);
+
+        worker->owed_nsec -= MIN(worker->owed_nsec, weight);
+        traces_made++;
+        make_trace(worker, record, weight);
+    }
+}
+
+static void read_perf_ring(Worker *worker)
+{
+    ring_snapshot(&worker->ring);
+    for (const struct perf_event_header *raw; (raw = ring_peek(&worker->ring));
+         ring_advance(&worker->ring, raw)) {
+        PerfRecord record;
+
+        if (perf_record_decode(&worker->setup.layout, raw, raw->size, &record) == 0)
+            take_perf_record(worker, &record);
+    }
+    ring_release(&worker->ring);
+
+    /* CPU time passes no faster than real time, so samples that will be skipped need not wake us. */
     uint64_t wanted = nsec_per_trace(worker), period = worker->setup.layout.period;
     uint64_t nsec = wanted - MIN(wanted, worker->owed_nsec + period);
-
     if (nsec > period && worker->owed_nsec < period)
         nanosleep(&(struct timespec){ (time_t)(nsec / NSEC_PER_SEC), (long)(nsec % NSEC_PER_SEC) },
                   NULL);
+}
 
-    /* The sampler has gone. */
-    struct pollfd watch = { worker->ring_fd, POLLIN, 0 };
-    if (poll(&watch, 1, -1) > 0 && !(watch.revents & POLLIN))
-        pthread_exit(NULL);
+/* The collector keeps the pace itself, and tells how many ticks each trigger stands for. */
+static void read_bpf_ring(Worker *worker)
+{
+    size_t size;
+
+    for (const void *raw; (raw = bpf_ring_peek(&worker->bpf_ring, &size));) {
+        PerfRecord record;
+
+        if (collector_decode_sample(raw, size, true, &record) >= 0) {
+            record.sample.stack_size = MIN(record.sample.stack_size, TRIGGER_STACK_BYTES);
+            make_trace(worker, &record, record.sample.period * worker->setup.layout.period);
+        }
+        bpf_ring_advance(&worker->bpf_ring);
+        bpf_ring_release(&worker->bpf_ring);
+    }
+}
+
+/* Has the next sample on the worker's CPU start a thread. OPERATION is epoll_ctl()'s. */
+static int watch_ring(Worker *worker, int operation)
+{
+    struct epoll_event watch = { .events = EPOLLIN | EPOLLONESHOT, .data.ptr = worker };
+
+    return epoll_ctl(worker->workers_fd, operation, worker->ring_fd, &watch) < 0 ? negative_errno()
+                                                                                 : 0;
+}
+
+/* Where a cpuset forbids this, traces are merely stale. */
+static void move_to_cpu(uint32_t cpu)
+{
+    size_t size = CPU_ALLOC_SIZE(cpu + 1);
+    _cleanup_free_ cpu_set_t *cpus = must_calloc(1, size);
+
+    CPU_SET_S(cpu, size, cpus);
+    sched_setaffinity(0, size, cpus);
 }
 
 static void *run(void *userdata)
 {
     Worker *worker = userdata;
-    size_t size = CPU_ALLOC_SIZE(worker->setup.cpu + 1);
-    cpu_set_t *cpus = must_calloc(1, size);
+    struct pollfd watch = { worker->ring_fd, POLLIN, 0 };
 
-    /* Where a cpuset forbids this, traces are merely stale. */
-    CPU_SET_S(worker->setup.cpu, size, cpus);
-    sched_setaffinity(0, size, cpus);
-    free(cpus);
+    move_to_cpu(worker->setup.cpu);
+    do {
+        (worker->bpf_ring.size > 0 ? read_bpf_ring : read_perf_ring)(worker);
 
-    for (;; await_sample(worker)) {
-        ring_snapshot(&worker->ring);
-        for (const struct perf_event_header *raw; (raw = ring_peek(&worker->ring));
-             ring_advance(&worker->ring, raw)) {
-            PerfRecord record;
+        /* The sampler has gone. */
+        if (poll(&watch, 1, IDLE_MSEC) > 0 && !(watch.revents & POLLIN))
+            return NULL;
+    } while (watch.revents);
 
-            if (perf_record_decode(&worker->setup.layout, raw, raw->size, &record) == 0)
-                take(worker, &record);
-        }
-        ring_release(&worker->ring);
-    }
+    memories_done(&worker->memories);
+    shadow_done(&worker->shadow);
+    watch_ring(worker, EPOLL_CTL_MOD);
     return NULL;
 }
 
-int worker_start(const SamplerJob *job, const TracerRing *ring, int ring_fd)
+static int start_thread(void *(*function)(void *), void *userdata)
 {
-    _cleanup_free_ Worker *worker = NEW(Worker);
     pthread_attr_t attributes;
     pthread_t thread;
 
-    *worker = (Worker){ .setup = *ring, .slows_down = job->rate_is_default, .ring_fd = ring_fd };
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 
-    int r = ring_map(&worker->ring, ring_fd, TRIGGER_RING_BYTES)
-                ?: -pthread_create(&thread, &attributes, run, worker);
+    int r = -pthread_create(&thread, &attributes, function, userdata);
     pthread_attr_destroy(&attributes);
+    return r;
+}
+
+/* A tracer that fails ends its recording as interrupted. */
+static void *dispatch(void *workers_fd)
+{
+    for (;;) {
+        struct epoll_event ready;
+
+        if (epoll_wait((int)(intptr_t)workers_fd, &ready, 1, -1) == 1 &&
+            start_thread(run, ready.data.ptr) < 0)
+            _exit(EXIT_FAILURE);
+    }
+    return NULL;
+}
+
+int workers_init(void)
+{
+    int fd = epoll_create1(EPOLL_CLOEXEC);
+
+    return fd < 0 ? negative_errno() : fd;
+}
+
+int workers_add(int workers_fd, const SamplerJob *job, const TracerRing *ring, int ring_fd)
+{
+    _cleanup_free_ Worker *worker = NEW(Worker);
+
+    *worker = (Worker){ .setup = *ring,
+                        .slows_down = job->rate_is_default,
+                        .workers_fd = workers_fd,
+                        .ring_fd = ring_fd };
+    int r = ring->bpf_bytes ? bpf_ring_map(&worker->bpf_ring, ring_fd, ring->bpf_bytes)
+                            : ring_map(&worker->ring, ring_fd, TRIGGER_RING_BYTES);
+    r = r ?: watch_ring(worker, EPOLL_CTL_ADD);
     if (r == 0)
         TAKE_PTR(worker);
     return r;
+}
+
+int workers_start(int workers_fd)
+{
+    return start_thread(dispatch, (void *)(intptr_t)workers_fd);
 }

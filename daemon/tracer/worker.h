@@ -1,8 +1,14 @@
-/* One thread for each CPU, woken by that CPU's samples. It takes the CPU from the sampled thread,
- * whose memory therefore stays as it was while the trace is made. */
+/* A thread on each CPU that makes the traces of samples there. It starts at the first one, and ends
+ * when none has come for a while, so a recording has threads only where its target runs. */
 #pragma once
 
 #include "daemon/shared/control.h"
 
-/* Takes over RING_FD. The thread runs until the process ends. */
-int worker_start(const SamplerJob *job, const TracerRing *ring, int ring_fd);
+/* Before the sandbox. Returns the descriptor that the other two take. */
+int workers_init(void);
+
+/* Takes over RING_FD. */
+int workers_add(int workers_fd, const SamplerJob *job, const TracerRing *ring, int ring_fd);
+
+/* Starts the thread that starts the others. */
+int workers_start(int workers_fd);

@@ -38,15 +38,19 @@ def seconds_of(name):
 
 
 def slowdowns(workload, floor_group):
-    """All copies share one CPU at the same time, and so meet the same drift."""
+    """All copies share one CPU at the same time, and so meet the same drift. Each has a cgroup
+    of its own, or profd's timer would interrupt the others too."""
     tools, cpu = ["plain", "floor", "profd", "perf"], max(os.sched_getaffinity(0))
     if workload == "build":
         times = {tool: finish(start(*wrapper(tool, floor_group), "sh", "-c",
                                     WORKLOADS[workload])).wall for tool in tools}
     else:
-        for process in [start(*wrapper(tool, floor_group), "taskset", "-c", cpu,
-                              *timed(tool, WORKLOADS[workload])) for tool in tools]:
+        groups = {tool: Cgroup("under-" + tool) for tool in tools}
+        for process in [start(*groups[tool].prefix(), *wrapper(tool, floor_group), "taskset", "-c",
+                              cpu, *timed(tool, WORKLOADS[workload])) for tool in tools]:
             finish(process)
+        for group in groups.values():
+            group.remove()
         times = {tool: seconds_of(tool) for tool in tools}
     return {tool: 100 * (times[tool] / times["plain"] - 1) for tool in tools[1:]}
 

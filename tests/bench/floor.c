@@ -1,5 +1,5 @@
 /* floor CGROUP HZ COMMAND...: the least that any profiler costs. It runs the command in a cgroup,
- * opens the event that profd would, and throws the samples away. */
+ * opens a timer there that copies stacks, and throws the samples away. */
 #include <err.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -35,7 +35,7 @@ static void open_ring(int cgroup, int cpu, unsigned long frequency)
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
                        PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_regs_user = REGISTERS,
-        .sample_stack_user = DEFAULT_STACK_BYTES,
+        .sample_stack_user = DEFAULT_PERF_STACK_BYTES,
         .exclude_callchain_user = 1,
         .watermark = 1,
         .wakeup_watermark = RING_BYTES / 2,

@@ -17,6 +17,7 @@ SOURCE = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("PROFD_BUILD_DIR", SOURCE)).resolve()
 PROFCTL = BUILD / "client/profctl"
 MIB = 1 << 20
+BPF_MAP_TYPE_RINGBUF = 27
 COMPILE = f"g++ -std=c++17 -O2 -c {SOURCE}/tests/programs/templates.cpp -o /dev/null"
 QUIET = dict(stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
@@ -28,7 +29,7 @@ def read_mappings(pid):
     for words in map(str.split, open(f"/proc/{pid}/smaps")):
         if not words[0].endswith(":"):
             mappings.append({"name": " ".join(words[5:])})
-        elif words[0] in ("Size:", "Rss:"):
+        elif words[0] in ("Size:", "Rss:", "Pss:"):
             mappings[-1][words[0]] = int(words[1]) * 1024
     return mappings
 
@@ -39,12 +40,33 @@ def memory_of(pids):
     for pid in pids:
         with contextlib.suppress(OSError):
             for mapping in read_mappings(pid):
-                if "memfd:" not in mapping["name"]:
+                if "bpf-map" in mapping["name"]:
+                    total += mapping["Size:"] // 2  # a BPF ring is mapped twice in a row
+                elif "memfd:" not in mapping["name"]:
                     total += mapping["Size:" if "perf_event" in mapping["name"] else "Rss:"]
             for link in pathlib.Path(f"/proc/{pid}/fd").iterdir():
                 if "memfd:" in os.readlink(link):
                     files[link.stat().st_ino] = 512 * link.stat().st_blocks
     return total + sum(files.values())
+
+
+def share_of_memory(pids):
+    """Resident bytes, with each page divided among the processes that map it."""
+    return sum(mapping["Size:" if "perf_event" in mapping["name"] else "Pss:"]
+               for pid in pids for mapping in read_mappings(pid))
+
+
+def kernel_memory_of(pids):
+    """Their page tables and kernel stacks, and the BPF programs and maps other than rings."""
+    total = 0
+    for pid in pids:
+        status = dict(line.split(":", 1) for line in open(f"/proc/{pid}/status"))
+        total += 1024 * int(status["VmPTE"].split()[0]) + 16384 * int(status["Threads"])
+        for path in pathlib.Path(f"/proc/{pid}/fdinfo").iterdir():
+            info = dict(line.split(":", 1) for line in open(path) if ":" in line)
+            if int(info.get("map_type", 0)) != BPF_MAP_TYPE_RINGBUF:
+                total += int(info.get("memlock", 0))
+    return total
 
 
 class Cgroup:
@@ -53,9 +75,12 @@ class Cgroup:
         self.folder = pathlib.Path(mount.strip(), f"bench-{os.getpid()}-{name}")
         self.folder.mkdir()
 
+    def prefix(self):
+        """Runs the command that follows it in this cgroup."""
+        return ["sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"', self.folder]
+
     def spawn(self, *command):
-        return subprocess.Popen(["sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"',
-                                 self.folder, *map(str, command)], stderr=subprocess.DEVNULL)
+        return subprocess.Popen([*self.prefix(), *map(str, command)], stderr=subprocess.DEVNULL)
 
     def seconds(self):
         return int((self.folder / "cpu.stat").read_text().split()[1]) / 1e6
@@ -127,9 +152,17 @@ def daemon(folder, settings=""):
 
 @contextlib.contextmanager
 def scratch():
-    with tempfile.TemporaryDirectory(prefix="profd-bench-", dir="/var/tmp") as name:
-        with contextlib.chdir(name):
-            yield pathlib.Path(name)
+    """Runs in a new folder, and in a new cgroup, where the timers of recordings will be."""
+    group = Cgroup("own")
+    before = pathlib.Path("/proc/self/cgroup").read_text().split("0::/")[1].strip()
+    (group.folder / "cgroup.procs").write_text("0")
+    try:
+        with tempfile.TemporaryDirectory(prefix="profd-bench-", dir="/var/tmp") as name:
+            with contextlib.chdir(name):
+                yield pathlib.Path(name)
+    finally:
+        (group.folder.parent / before / "cgroup.procs").write_text("0")
+        group.remove()
 
 
 def compile_helper(name, *flags):

@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     _cleanup_close_ int fd =
         sealed_file_create("memory", data + sizeof registers, size - sizeof registers);
-    shadow_reset(&shadow, fd);
+    shadow_reset(&shadow, (ProcessMemory){ .fd = fd });
     emulate(&(PerfRecord){ .sample = { .registers = registers, .registers_mask = 0xff03ff } },
             &shadow, TRACE_BRANCHES_MAX, &trace);
     assert(trace.record.trace.n_branches <= TRACE_BRANCHES_MAX);

@@ -3,14 +3,14 @@
 
 #include "common/base/cursor.h"
 #include "common/pipeline/builder.h"
-#include "daemon/sampler/voucher.h"
-#include "daemon/sampler/waits.h"
+#include "daemon/sampler/task-access.h"
+#include "daemon/sampler/off-cpu.h"
 #include "tests/fuzz/fuzz.h"
 
 static void clean(Cursor input, Cleaner *cleaner)
 {
-    _cleanup_(voucher_done) Voucher voucher = {};
-    _cleanup_(waits_done) Waits waits = { .cleaner = cleaner, .period_nsec = 1000 };
+    _cleanup_(task_access_done) TaskAccess access = { .cleaner = cleaner };
+    _cleanup_(off_cpu_done) OffCpu off_cpu = { .cleaner = cleaner, .period_nsec = 1000 };
     const PerfLayout layout = { .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_IP |
                                                PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_BRANCH_STACK |
                                                PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
@@ -24,20 +24,18 @@ static void clean(Cursor input, Cleaner *cleaner)
         if (!raw || perf_record_decode(&layout, raw, size, &record) < 0)
             continue;
 
-        waits_observe(&waits, &record);
+        off_cpu_observe(&off_cpu, &record);
         if (perf_record_is_switch(&record) && (record.misc & PERF_RECORD_MISC_SWITCH_OUT)) {
-            waits_leave(&waits, &record);
+            off_cpu_leave(&off_cpu, &record);
         } else if (perf_record_is_switch(&record)) {
             record.time = 2000;
-            waits_return(&waits, &record, 0, UINT64_MAX);
+            off_cpu_return(&off_cpu, &record, 0, UINT64_MAX);
         } else if (record.type == PERF_RECORD_SAMPLE) {
-            waits_hold(&waits, &record, VISIBLE_ALL);
-            voucher_judge(&voucher, (TaskId){ record.pid, record.tid }, record.time);
+            off_cpu_hold(&off_cpu, &record, VISIBLE_ALL);
             cleaner_add_sample(cleaner, &record, VISIBLE_ALL);
             cleaner_add_trace(cleaner, &record, 1);
         } else {
-            voucher_observe(&voucher, &record);
-            cleaner_add_sideband(cleaner, &record);
+            task_access_observe(&access, &record);
         }
     }
 }

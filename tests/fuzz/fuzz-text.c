@@ -6,7 +6,7 @@
 #include "common/base/parse.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
-#include "daemon/sampler/describe.h"
+#include "daemon/sampler/synthesize.h"
 #include "daemon/server/config-reader.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -53,7 +53,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (cgroup_name_parse(text, &cgroup, &error) == 0)
         assert(*cgroup == '/' && !strstr(cgroup, "/../"));
     free(cgroup_name_unit(text));
-    describe_parse_mapping(line, &record);
+    synthesize_parse_mapping(line, &record);
     if (kallsyms_pack(text, &packed) == 0 && kallsyms_view(packed.items, packed.n, &symbols) == 0)
         kallsyms_find(&symbols, UINT64_C(0xffffffff81000010));
 

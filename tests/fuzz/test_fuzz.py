@@ -20,6 +20,22 @@ def record(kind, body, misc=0):
     return struct.pack("<IHH", kind, misc, len(body) // 8) + body
 
 
+def collector_seeds(folder):
+    def record(kind, flags=0, rest=b""):
+        body = struct.pack("<QIIIHH", 5000, 10, 10, 0, kind, flags) + rest.ljust(16, b"\0")
+        return struct.pack("<Q", len(body) // 8) + body
+
+    def sample(kind):
+        registers = 18 if platform.machine() == "x86_64" else 33
+        return record(kind, 4, struct.pack("<QQQIIHHHH", 1, 0, 1, 0, 1024, 0, registers, 2, 0) +
+                      bytes(8 * (registers + 2) + 1024))
+
+    name = struct.pack("<IHHII8sIIQIIQ", 3, 0, 56, 10, 10, b"name", 10, 10, 1, 0, 0, 1)
+    return [record(4) + record(5) + record(6, rest=b"name".ljust(16, b"\0") + b"a\0b\0cde\0") +
+            sample(0) + sample(2) + record(3, rest=struct.pack("<Q", 2000)) +
+            struct.pack("<Q", 9 << 16 | 0x100 | len(name) // 8) + name + record(7, 32)]
+
+
 def ring_seeds(folder):
     task = struct.pack("<II", 1, 1)
     return [record(3, task + b"program\0" + task, misc=1 << 13) +

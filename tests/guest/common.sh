@@ -5,7 +5,7 @@ suite=bookworm
 libraries=libc6-dev,libcap-dev,libdw-dev,libevent-dev,libiberty-dev,libjson-c-dev
 libraries+=,libseccomp-dev,libsqlite3-dev,libsystemd-dev,libunistring-dev,libxxhash-dev,libzstd-dev
 libraries+=,libpfm4-dev,libzydis-dev,libcapstone-dev,libdebuginfod-dev,libncurses-dev
-libraries+=,libprotobuf-c-dev,zlib1g-dev
+libraries+=,libbpf-dev,libprotobuf-c-dev,zlib1g-dev
 
 # bootstrap ROOT OPTION...: unpacks Debian into ROOT, over this machine's apt transport settings.
 bootstrap() {

@@ -10,7 +10,7 @@ import pytest
 import bounds
 import machine
 from harness import BUILD, Daemon, PROGRAMS, User, compile_program
-from slices import Slice
+from slices import Slice, private_cgroup
 
 
 @pytest.fixture(scope="session")
@@ -29,10 +29,17 @@ def stolen_time(stall_watcher):
 
 
 @pytest.fixture(scope="session")
-def base():
-    """A folder that every user can enter. The build tree may be closed to them."""
+def own_cgroup():
+    """A recording's timers are on its target's cgroup, so the tests keep to one of their own."""
     if os.geteuid() != 0:
         pytest.skip("profd needs root")
+    with private_cgroup():
+        yield
+
+
+@pytest.fixture(scope="session")
+def base(own_cgroup):
+    """A folder that every user can enter. The build tree may be closed to them."""
     os.umask(0o022)
     # A shell ignores it in what it starts with &, and our children would too.
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -107,6 +114,17 @@ def user(new_user):
 def cgroups(base):
     if not machine.has_writable_cgroups():
         pytest.skip("needs a writable cgroup v2 hierarchy")
+
+
+@pytest.fixture
+def bpf(base):
+    if not machine.has_bpf():
+        pytest.skip("needs BPF, BTF and Linux 6.1")
+
+
+@pytest.fixture
+def daemon_without_bpf(new_daemon, tools):
+    return new_daemon("admin_group = 51999", prefix=[tools / "guards", "deny_bpf"])
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """A private daemon, users without a passwd entry, and readers for what profctl prints."""
 import collections
-import ctypes
 import itertools
 import json
 import os
@@ -94,16 +93,6 @@ def line_of(comment):
     """In causes.c."""
     text = (PROGRAMS / "causes.c").read_text()
     return text[:text.index(f"/* {comment} */")].count("\n") + 1
-
-
-def cgroups_made(daemon):
-    """By the daemon's recordings. Their names have a hash of its state folder."""
-    xxhash = ctypes.CDLL("libxxhash.so.0")
-    xxhash.XXH3_64bits.restype = ctypes.c_uint64
-    name = bytes(daemon.state.resolve())
-    tag = xxhash.XXH3_64bits(name, ctypes.c_size_t(len(name))) & 0xffffffff
-    return [name for mount in machine.cgroup_mounts() for _, names, _ in os.walk(mount)
-            for name in names if name.startswith(f"profd-{tag:08x}-")]
 
 
 class Daemon:

@@ -4,6 +4,7 @@ import functools
 import os
 import pathlib
 import platform
+import re
 import struct
 import subprocess
 
@@ -34,6 +35,15 @@ def _can_sample_cycles(sample_type=0, branch_sample_type=0):
 
 def has_pmu():
     return _can_sample_cycles()
+
+
+def has_bpf():
+    """Whether root could load the collector's program."""
+    version = tuple(int(part) for part in re.match(r"(\d+)\.(\d+)", platform.release()).groups())
+    in_first_user_namespace = pathlib.Path("/proc/self/uid_map").read_text().split() == [
+        "0", "0", "4294967295"]
+    return version >= (6, 1) and os.path.exists("/sys/kernel/btf/vmlinux") and \
+        in_first_user_namespace
 
 
 def kind_of_branch_stacks():

@@ -1,4 +1,5 @@
 """Cgroups that a test makes."""
+import contextlib
 import os
 import pathlib
 import signal
@@ -8,6 +9,37 @@ import machine
 from harness import PATIENCE, wait_until
 
 ENTER = 'echo $$ > "$0/cgroup.procs" && exec "$@"'
+
+
+@contextlib.contextmanager
+def private_cgroup():
+    """Runs this process in a new cgroup, if it can have one. Ends whatever is left there."""
+    if not machine.has_writable_cgroups():
+        yield
+        return
+
+    outer = pathlib.Path(machine.cgroup_mounts()[0] + machine.own_cgroup())
+    inner = outer / f"tests-{os.getpid()}"
+    inner.mkdir()
+    (inner / "cgroup.procs").write_text("0")
+    try:
+        yield
+    finally:
+        (outer / "cgroup.procs").write_text("0")
+        remove_cgroup(inner)
+
+
+def remove_cgroup(top):
+    def is_empty(folder):
+        pids = pathlib.Path(folder, "cgroup.procs").read_text().split()
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(pid), signal.SIGKILL)
+        return not pids
+
+    for folder, _, _ in os.walk(top, topdown=False):
+        wait_until(lambda: is_empty(folder))
+        os.rmdir(folder)
 
 
 class Slice:
@@ -42,6 +74,4 @@ class Slice:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-        for folder, _, _ in os.walk(self.folder, topdown=False):
-            wait_until(lambda: not pathlib.Path(folder, "cgroup.procs").read_text())
-            os.rmdir(folder)
+        remove_cgroup(self.folder)

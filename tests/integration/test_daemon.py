@@ -10,7 +10,7 @@ import pytest
 
 import bounds
 import stored
-from harness import BUILD, PATIENCE, cgroups_made, compile_program, freeze, wait_until
+from harness import BUILD, PATIENCE, compile_program, freeze, wait_until
 
 # Its work has been committed once the process that follows it has.
 BUILD_SCRIPT = ["sh", "-c", "spin 0.3; echo ready; head -n1; exit 9"]
@@ -22,10 +22,6 @@ def start_build(user):
     return client
 
 
-def cgroups_of(user, info):
-    return [name for name in cgroups_made(user.daemon) if name.endswith(info["uuid"])]
-
-
 def assert_interrupted_but_whole(user, client):
     client.communicate("\n")
     assert client.returncode == 9
@@ -33,7 +29,6 @@ def assert_interrupted_but_whole(user, client):
     assert (info["state"], info["exitStatus"]) == ("interrupted", 9)
     assert user.stacks().under("spin").total() >= user.bounds().fewest_samples(0.3)
     assert "interrupted" in user.ctl("report").stderr
-    wait_until(lambda: not cgroups_of(user, info))
 
 
 @pytest.mark.parametrize("helper", ["sampler", "recorder"])
@@ -67,12 +62,10 @@ def test_a_build_keeps_its_exit_status_when_the_daemon_is_gone(new_daemon, new_u
     assert client.returncode == 9
 
 
-def test_a_killed_client_leaves_nothing_behind(user, cgroups):
+def test_a_killed_client_ends_its_recording(user):
     client = start_build(user)
-    assert cgroups_of(user, user.json("show"))
     os.killpg(client.pid, signal.SIGKILL)
     wait_until(lambda: user.json("show")["state"] == "done")
-    assert not cgroups_of(user, user.json("show"))
 
 
 def test_samples_that_do_not_fit_are_counted(user):

@@ -11,7 +11,7 @@ import time
 import pytest
 
 import bounds
-from harness import PATIENCE, await_cpu_time, cgroups_made, process_state, wait_until
+from harness import PATIENCE, await_cpu_time, process_state, wait_until
 
 LONG = bool(os.environ.get("PROFD_TEST_LONG"))
 
@@ -24,8 +24,9 @@ def children(daemon):
 
 
 def helpers(daemon):
-    """Those of recordings. The resolver lives as long as profd."""
-    return [pid for pid, name in children(daemon).items() if name != "profd-resolver"]
+    """Those of recordings. The resolver and the collector live as long as profd."""
+    return [pid for pid, name in children(daemon).items()
+            if name not in ("profd-resolver", "profd-collector")]
 
 
 @pytest.mark.slow
@@ -66,7 +67,7 @@ def test_a_soak_leaves_everything_flat(new_daemon, new_user):
         with concurrent.futures.ThreadPoolExecutor() as pool:
             list(pool.map(lambda user: user.run("sh", "-c", script, -(-count // 6), timeout=3000),
                           users))
-        wait_until(lambda: not helpers(daemon) and not cgroups_made(daemon))
+        wait_until(lambda: not helpers(daemon))
         # Once it has answered this, profd has closed the connections that ended before.
         probe = new_user(daemon, uid=0).connect()
         wait_until(lambda: probe.call("Status")["parameters"]["daemon"]["connections"] == 1)
@@ -126,7 +127,7 @@ def test_kills_at_random_moments_leave_the_store_whole(new_daemon, new_user):
         assert client.returncode == 9
 
     wait_until(lambda: all(info["state"] != "running" for info in user.json("list")))
-    wait_until(lambda: not helpers(daemon) and not cgroups_made(daemon) and
+    wait_until(lambda: not helpers(daemon) and
                all(map(is_gone, orphans)))
     listed = user.json("list")
     assert [info["state"] for info in listed[:2]] == ["done", "interrupted"]

@@ -13,10 +13,11 @@ def test_status_describes_the_kernel(user):
     assert status["kptrRestrict"] == machine.sysctl("kernel.kptr_restrict")
 
 
-def test_status_knows_whether_there_are_cgroups_and_record_uses_them(user):
-    assert user.json("status")["cgroups"] == machine.has_writable_cgroups()
+def test_status_knows_whether_there_is_bpf_and_record_uses_it(user):
+    status = user.json("status")
+    assert (status["bpf"], status["cgroups"]) == (machine.has_bpf(), bool(machine.cgroup_mounts()))
     user.record("true")
-    assert user.json("show")["method"] == ("cgroup" if machine.has_writable_cgroups() else "tasks")
+    assert user.json("show")["method"] == ("cgroup" if machine.has_bpf() else "tasks")
 
 
 def test_status_knows_whether_the_kernel_shows_its_symbols(user):

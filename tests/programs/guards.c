@@ -75,12 +75,11 @@ static void flood(char **arguments)
     exec_rest(arguments);
 }
 
-/* COMMAND... */
-static void deny_perf(char **arguments)
+static void deny(unsigned call)
 {
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
@@ -88,6 +87,19 @@ static void deny_perf(char **arguments)
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, code }) < 0)
         abort();
+}
+
+/* COMMAND... */
+static void deny_perf(char **arguments)
+{
+    deny(SYS_perf_event_open);
+    exec_rest(arguments);
+}
+
+/* COMMAND... */
+static void deny_bpf(char **arguments)
+{
+    deny(SYS_bpf);
     exec_rest(arguments);
 }
 
@@ -143,7 +155,7 @@ int main(int argc, char **argv)
 {
     static const Mode modes[] = {
         MODE(forge),        MODE(flood),         MODE(deny_perf),   MODE(as_user),
-        MODE(not_dumpable), MODE(count_signals), MODE(hold_secret), {},
+        MODE(not_dumpable), MODE(count_signals), MODE(hold_secret), MODE(deny_bpf), {},
     };
 
     return run_mode(modes, argv);

@@ -15,7 +15,7 @@
 #define FIRST_WALL_USEC (UINT64_C(1800000000) * USEC_PER_SEC)
 
 Server server;
-char removed_cgroup[PATH_MAX], disk_log[256];
+char disk_log[256];
 
 static uint64_t wall_usec = FIRST_WALL_USEC, boot_usec = 100 * DAYS;
 static VECTOR(Helper *) helpers;
@@ -46,8 +46,6 @@ int __wrap_renameat(int from_fd, const char *from, int to_fd, const char *to);
 int __wrap_fsync(int fd);
 int __wrap_fchownat(int fd, const char *path, uid_t uid, gid_t gid, int flags);
 int __wrap_peer_identify(int socket, Peer *ret);
-int __wrap_cgroup_remove(const char *folder);
-bool __wrap_cgroup_remove_leftovers(uint32_t tag, void *is_in_use, void *userdata);
 bool __wrap_symbol_cache_refresh(SymbolCache *cache);
 
 int __wrap_renameat(int from_fd, const char *from, int to_fd, const char *to)
@@ -76,17 +74,6 @@ int __wrap_peer_identify(int socket, Peer *ret)
     return 0;
 }
 
-int __wrap_cgroup_remove(const char *folder)
-{
-    snprintf(removed_cgroup, sizeof removed_cgroup, "%s", folder);
-    return 0;
-}
-
-bool __wrap_cgroup_remove_leftovers(uint32_t tag, void *is_in_use, void *userdata)
-{
-    return false;
-}
-
 bool __wrap_symbol_cache_refresh(SymbolCache *cache)
 {
     return false;
@@ -103,6 +90,11 @@ int helper_start(struct event_base *base, const HelperSpec *spec, Helper **ret)
     (*ret)->spec = *spec;
     VECTOR_PUSH(&helpers, *ret);
     return socketpair(AF_UNIX, SOCK_SEQPACKET, 0, (*ret)->sockets);
+}
+
+int helper_spawn(const HelperSpec *spec, pid_t *ret_pid)
+{
+    return -ENOSYS;
 }
 
 int helper_send(Helper *helper, const void *message, size_t size, int pass_fd)
@@ -165,7 +157,7 @@ void start_server(const char *settings)
     Error error;
 
     if (config_parse("settings", text, strlen(text), &config, &error) < 0 ||
-        server_init(&server, &config, store_path(), -1, &error) < 0)
+        server_init(&server, &config, store_path(), -1, &(CollectorLink){ .socket = -1 }, &error) < 0)
         fail_msg("%s", error.message);
 
     signal(SIGPIPE, SIG_IGN);
@@ -192,7 +184,6 @@ int end_simulation(void **state)
     stop_server();
     json_object_put(TAKE_PTR(last_reply));
     wall_usec = FIRST_WALL_USEC;
-    *removed_cgroup = '\0';
     return nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 

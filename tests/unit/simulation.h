@@ -17,9 +17,8 @@ struct Helper {
 };
 
 extern Server server;
-/* The cgroup that the server removed last, and the flushes and renames since a test emptied this.
- */
-extern char removed_cgroup[PATH_MAX], disk_log[256];
+/* The flushes and renames since a test emptied this. */
+extern char disk_log[256];
 
 /* Starts the server on the test's store, which is new unless it has run in this test before. */
 void start_server(const char *settings);

@@ -97,7 +97,7 @@ static PerfRecord sample_child(void)
                            r->eflags, r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14,
                            r->r15 },
            sizeof values);
-    shadow_reset(&child.shadow, child.memory);
+    shadow_reset(&child.shadow, (ProcessMemory){ .fd = child.memory });
     return (PerfRecord){ .tid = child.pid,
                          .sample = { .registers = values, .registers_mask = 0xff03ff } };
 }

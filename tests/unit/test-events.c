@@ -6,6 +6,7 @@
 #include "client/counters/ratios.h"
 #include "common/base/cgroup-name.h"
 #include "common/base/io.h"
+#include "daemon/server/branches.h"
 #include "daemon/server/resolve.h"
 #include "daemon/server/rings.h"
 #include "tests/unit/unit.h"
@@ -28,6 +29,7 @@ static const char *const files[][2] = {
     { "cpu_core/format/ldlat", "config1:0-15" },
     { "cpu_core/events/mem-loads", "event=0xcd,umask=0x1,ldlat=3" },
     { "cpu_atom/type", "10" },
+    { "cpu_atom/caps/pmu_name", "alderlake_hybrid" },
     { "cpu_atom/cpus", "2-3,9" },
     { "cpu_atom/format/event", "config:0-7" },
     { "cpu_atom/format/umask", "config:8-15" },
@@ -117,6 +119,10 @@ static void libpfm_knows_the_models_names(void **state)
     assert_int_equal(codes_of("skl::UOPS_ISSUED:ANY:c=1:i")->config[0], 0x180010e);
     assert_refused("BR_INST_RETIRED:NEAR_TAKEN:t", "other thread");
     assert_refused("br_inst_retired.nothing", "lists its forms");
+
+    /* Only libpfm knows the large cores here, and only the kernel the small ones. */
+    assert_int_equal(taken_branch_code(&pmus, 0), 0x20c4);
+    assert_int_equal(taken_branch_code(&pmus, 1), 0xc0c4);
 }
 
 static void spaces_case_and_group_letters_change_nothing(void **state)
@@ -199,17 +205,16 @@ static void a_cgroup_belongs_to_its_outermost_unit(void **state)
     assert_false(cgroup_name_is_within("/ab", "/a") || cgroup_name_is_in_unit(name, "7.service"));
 }
 
-/* docs/performance.md has this host. */
-static void one_user_fits_many_recordings_on_256_cpus(void **state)
+static void without_bpf_one_user_fits_18_recordings_on_256_cpus(void **state)
 {
-    uint64_t left = 4 * GIB, last_stack_bytes = DEFAULT_STACK_BYTES;
+    uint64_t left = 4 * GIB, last_stack_bytes = DEFAULT_PERF_STACK_BYTES;
 
     for (int i = 0; i < 18; i++) {
         _cleanup_free_ Job *job = NEW(Job);
 
         job->plan.n_events = 1;
         job->plan.events[0].frequency = DEFAULT_FREQUENCY;
-        job->plan.stack_bytes = DEFAULT_STACK_BYTES;
+        job->plan.stack_bytes = DEFAULT_PERF_STACK_BYTES;
 
         uint64_t bytes = rings_fit(job, 256, left);
         assert_in_range(bytes, 256 * job->sampler.ring_bytes, left);
@@ -230,7 +235,7 @@ int main(void)
         cmocka_unit_test(spaces_case_and_group_letters_change_nothing),
         cmocka_unit_test(a_ratio_pairs_like_with_like),
         cmocka_unit_test(each_cpu_is_scaled_by_itself),
-        cmocka_unit_test(one_user_fits_many_recordings_on_256_cpus),
+        cmocka_unit_test(without_bpf_one_user_fits_18_recordings_on_256_cpus),
         cmocka_unit_test(a_cgroup_belongs_to_its_outermost_unit),
     };
 

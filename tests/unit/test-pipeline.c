@@ -1,6 +1,5 @@
 #include "common/pipeline/clean.h"
 #include "common/pipeline/space.h"
-#include "daemon/sampler/voucher.h"
 #include "daemon/shared/ring.h"
 #include "tests/unit/unit.h"
 
@@ -136,91 +135,6 @@ static void a_ring_returns_records_whole_across_its_end(void **state)
     free(ring.unwrapped);
 }
 
-static const TaskId leader = { 10, 10 }, thread = { 10, 11 };
-
-static PerfRecord sideband(uint32_t type, TaskId task, uint64_t time)
-{
-    PerfRecord record = { .type = type, .pid = task.pid, .tid = task.tid, .time = time };
-
-    record.misc = type == PERF_RECORD_COMM ? PERF_RECORD_MISC_COMM_EXEC : 0;
-    record.parent.pid = record.parent.tid = leader.pid;
-    return record;
-}
-
-static void observe(Voucher *voucher, uint32_t type, TaskId task, uint64_t time)
-{
-    PerfRecord record = sideband(type, task, time);
-
-    voucher_observe(voucher, &record);
-}
-
-static void start_two_threads(Voucher *voucher)
-{
-    observe(voucher, PERF_RECORD_COMM, leader, 1);
-    observe(voucher, PERF_RECORD_MMAP2, leader, 2);
-    observe(voucher, PERF_RECORD_FORK, thread, 3);
-    assert_int_equal(voucher_judge(voucher, leader, 4), VISIBLE_ALL);
-    assert_int_equal(voucher_judge(voucher, thread, 4), VISIBLE_ALL);
-}
-
-static void a_setuid_exec_hides_every_thread(void **state)
-{
-    _cleanup_(voucher_done) Voucher voucher = {};
-
-    start_two_threads(&voucher);
-    observe(&voucher, PERF_RECORD_COMM, leader, 5);
-    observe(&voucher, PERF_RECORD_EXIT, leader, 6);
-    assert_int_equal(voucher_judge(&voucher, leader, 7), VISIBLE_NOTHING);
-    assert_int_equal(voucher_judge(&voucher, thread, 7), VISIBLE_NOTHING);
-}
-
-static void lost_sideband_hides_a_task_until_it_is_checked(void **state)
-{
-    _cleanup_(voucher_done) Voucher voucher = {};
-    PerfRecord exec = sideband(PERF_RECORD_COMM, leader, 30);
-
-    start_two_threads(&voucher);
-    voucher_revoke(&voucher, 10);
-    observe(&voucher, PERF_RECORD_COMM, leader, 8);
-    observe(&voucher, PERF_RECORD_MMAP2, leader, 9);
-    assert_int_equal(voucher_judge(&voucher, leader, 11), VISIBLE_NOTHING);
-
-    voucher_admit(&voucher, leader, 20);
-    assert_int_equal(voucher_judge(&voucher, leader, 19), VISIBLE_NOTHING);
-    assert_int_equal(voucher_judge(&voucher, leader, 21), VISIBLE_ALL);
-
-    voucher_witness(&voucher, &exec);
-    assert_int_equal(voucher_judge(&voucher, leader, 31), VISIBLE_NOTHING);
-}
-
-static void a_check_counts_only_from_its_time_and_with_a_whole_witness(void **state)
-{
-    _cleanup_(voucher_done) Voucher voucher = {};
-    PerfRecord mapping = sideband(PERF_RECORD_MMAP2, leader, 21);
-    PerfRecord older_exit = sideband(PERF_RECORD_EXIT, thread, 10);
-
-    voucher_admit(&voucher, leader, 20);
-    voucher_admit(&voucher, thread, 20);
-    assert_true(voucher_witness(&voucher, &mapping));
-    assert_false(voucher_witness(&voucher, &older_exit));
-    assert_int_equal(voucher_judge(&voucher, thread, 11), VISIBLE_NOTHING);
-
-    voucher.witness_has_gaps = true;
-    assert_false(voucher_witness(&voucher, &mapping));
-    assert_int_equal(voucher_judge(&voucher, leader, 22), VISIBLE_NOTHING);
-}
-
-static void a_mapping_by_an_unchecked_thread_has_its_process_described_again(void **state)
-{
-    _cleanup_(voucher_done) Voucher voucher = {};
-    PerfRecord mapping = sideband(PERF_RECORD_MMAP2, thread, 21);
-
-    voucher_admit(&voucher, leader, 20);
-    assert_false(voucher_witness(&voucher, &mapping));
-    assert_true(voucher_is_waiting(&voucher, thread));
-    assert_true(voucher_admit(&voucher, thread, 22));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -229,10 +143,6 @@ int main(void)
         cmocka_unit_test(kernel_functions_of_one_name_are_ranked_within_their_module),
         cmocka_unit_test(no_kernel_address_passes_the_cleaner),
         cmocka_unit_test(a_ring_returns_records_whole_across_its_end),
-        cmocka_unit_test(a_setuid_exec_hides_every_thread),
-        cmocka_unit_test(lost_sideband_hides_a_task_until_it_is_checked),
-        cmocka_unit_test(a_check_counts_only_from_its_time_and_with_a_whole_witness),
-        cmocka_unit_test(a_mapping_by_an_unchecked_thread_has_its_process_described_again),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

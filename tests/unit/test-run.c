@@ -61,17 +61,14 @@ static void a_helper_that_dies_during_the_start_leaves_nothing(void **state)
         _cleanup_close_ int client = -1;
         Run *run = request_run(ALICE, &client);
 
-        say_as_sampler(run, SAMPLER_CGROUP, 0, "/made");
         if (steps > 0)
             attach_sampler(run);
         if (steps > 1)
             start_sampler(run);
-        *removed_cgroup = '\0';
         exit_helper(run->recorder ?: run->sampler, false);
 
         assert_string_equal(replied_state(client), "an error");
         assert_string_equal(stored_ids(), "");
-        assert_string_equal(removed_cgroup, "/made");
         assert_true(LIST_EMPTY(&server.runs));
     }
 }
@@ -146,16 +143,13 @@ static void a_start_is_cancelled_at_whichever_step_its_caller_goes(void **state)
         run_loop();
         assert_true(run->sampler->was_killed);
 
-        /* These were on their way. */
-        if (steps == 0)
-            say_as_sampler(run, SAMPLER_CGROUP, 0, "/made");
+        /* This was on its way. */
         if (steps == 2)
             commit_file(run, KIB);
 
         exit_helper(run->recorder ?: run->sampler, false);
         assert_true(LIST_EMPTY(&server.runs));
         assert_string_equal(stored_ids(), "");
-        assert_string_equal(removed_cgroup, "/made");
     }
 }
 
@@ -193,14 +187,13 @@ static void a_start_that_wants_no_reply_needs_no_caller(void **state)
     assert_false(LIST_FIRST(&server.runs)->sampler->was_killed);
 }
 
-static void a_sampler_without_privileges_changes_neither_plan_nor_cgroup(void **state)
+static void a_sampler_without_privileges_cannot_change_the_plan(void **state)
 {
     _cleanup_close_ int client = -1;
 
     start_server("");
     Run *run = request_run(ALICE, &client);
     attach_sampler(run);
-    say_as_sampler(run, SAMPLER_CGROUP, 0, "/system.slice");
     say_as_sampler(run, SAMPLER_ATTACHED, 0, "");
     say_as_sampler(run, SAMPLER_STARTED, 0, "");
     commit_file(run, KIB);
@@ -208,7 +201,6 @@ static void a_sampler_without_privileges_changes_neither_plan_nor_cgroup(void **
     assert_false(run->job->plan.is_wide);
     assert_int_equal(run->info.pid, 1234);
     close_file(run, RECORDING_DONE);
-    assert_string_equal(removed_cgroup, "");
 }
 
 static void the_kernels_einval_is_not_called_the_clients_mistake(void **state)
@@ -280,7 +272,7 @@ int main(void)
         cmocka_unit_test_teardown(a_caller_that_only_stops_sending_is_answered_unless_it_then_goes,
                                   end_simulation),
         cmocka_unit_test_teardown(a_start_that_wants_no_reply_needs_no_caller, end_simulation),
-        cmocka_unit_test_teardown(a_sampler_without_privileges_changes_neither_plan_nor_cgroup,
+        cmocka_unit_test_teardown(a_sampler_without_privileges_cannot_change_the_plan,
                                   end_simulation),
         cmocka_unit_test_teardown(the_kernels_einval_is_not_called_the_clients_mistake,
                                   end_simulation),

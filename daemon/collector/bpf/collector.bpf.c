@@ -1,0 +1,8 @@
+/* The collector's BPF program. It chooses tasks in the kernel, so that timers can be shared and no
+ * process has to be moved. docs/architecture.md has the design. */
+#include "daemon/collector/bpf/lifetimes.h"
+#include "daemon/collector/bpf/tasks.h"
+#include "daemon/collector/bpf/ticks.h"
+
+/* The kernel offers the helpers that read memory only to a program that declares this. */
+char LICENSE[] SEC("license") = "GPL";

@@ -1,0 +1,217 @@
+/* The parts of the kernel's structures that the program reads. libbpf finds each member's real
+ * place when it loads the program, and the load fails if one is missing. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include <bpf/bpf_core_read.h>
+
+#define PF_EXITING 0x4
+#define PF_KTHREAD 0x200000
+#define BINPRM_FLAGS_ENFORCE_NONDUMP 0x1
+#define SUID_DUMP_USER 1
+#define MMF_DUMPABLE_MASK 0x3
+#define PERF_CONTEXT_USER ((__u64)-512)
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct mm_struct {
+    unsigned long start_code, end_code, start_stack, arg_start, arg_end;
+};
+
+/* Where the dumpable flag is: in a word, in a bitmap, or apart from the memory map. */
+struct mm_struct___word {
+    unsigned long flags;
+};
+
+struct mm_struct___bitmap {
+    struct {
+        unsigned long __mm_flags[1];
+    } flags;
+};
+
+enum task_dumpable {
+    TASK_DUMPABLE_OFF
+};
+
+struct task_exec_state {
+    enum task_dumpable dumpable;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup {
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
+struct cred {
+    struct {
+        __u32 val;
+    } euid;
+};
+
+struct signal_struct {
+    struct {
+        int counter;
+    } live;
+};
+
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+
+struct thread_struct {
+#ifdef BPF_FOR_x86_64
+    unsigned long fsbase;
+#else
+    struct {
+        unsigned long tp_value;
+    } uw;
+#endif
+};
+
+struct task_struct {
+    unsigned int __state, flags;
+    int on_cpu, pid, tgid;
+    struct sched_entity se;
+    struct mm_struct *mm;
+    struct task_exec_state *exec_state;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    const struct cred *cred;
+    struct signal_struct *signal;
+    struct css_set *cgroups;
+    __u64 self_exec_id;
+    struct thread_struct thread;
+};
+
+struct linux_binprm {
+    unsigned int secureexec : 1;
+    unsigned int interp_flags;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
+
+#pragma clang attribute pop
+
+/* The saved registers are part of the kernel's ABI, and need no relocation. */
+#ifdef BPF_FOR_x86_64
+
+typedef struct SavedRegisters {
+    __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax;
+    __u64 ip, cs, flags, sp, ss;
+} SavedRegisters;
+
+#define N_SAMPLED_REGISTERS 18
+#define USER32_CS 0x23
+
+static __always_inline bool registers_are_of_kernel(const SavedRegisters *registers)
+{
+    return (registers->cs & 3) == 0;
+}
+
+static __always_inline bool registers_are_32_bit(const SavedRegisters *registers)
+{
+    return (__u16)registers->cs == USER32_CS;
+}
+
+static __always_inline void registers_to_perf_order(const SavedRegisters *from, __u64 *to)
+{
+    const __u64 words[N_SAMPLED_REGISTERS] = {
+        from->ax, from->bx,  from->cx,  from->dx,    from->si,  from->di,
+        from->bp, from->sp,  from->ip,  from->flags, from->r8,  from->r9,
+        from->r10, from->r11, from->r12, from->r13,   from->r14, from->r15,
+    };
+
+    __builtin_memcpy(to, words, sizeof words);
+}
+
+static __always_inline __u64 thread_pointer_of(struct task_struct *task)
+{
+    return task->thread.fsbase;
+}
+
+#else
+
+typedef struct SavedRegisters {
+    __u64 x[31], sp, ip, pstate;
+} SavedRegisters;
+
+#define N_SAMPLED_REGISTERS 33
+#define PSR_MODE32_BIT 0x10
+
+static __always_inline bool registers_are_of_kernel(const SavedRegisters *registers)
+{
+    return (registers->pstate & 0xf) != 0;
+}
+
+static __always_inline bool registers_are_32_bit(const SavedRegisters *registers)
+{
+    return registers->pstate & PSR_MODE32_BIT;
+}
+
+static __always_inline void registers_to_perf_order(const SavedRegisters *from, __u64 *to)
+{
+    __builtin_memcpy(to, from, N_SAMPLED_REGISTERS * sizeof *to);
+}
+
+static __always_inline __u64 thread_pointer_of(struct task_struct *task)
+{
+    return task->thread.uw.tp_value;
+}
+
+#endif
+
+/* The context of a program on a perf event. */
+typedef struct TickContext {
+    SavedRegisters registers;
+    __u64 sample_period;
+} TickContext;
+
+static __always_inline bool task_is_dumpable(struct task_struct *task)
+{
+    const struct mm_struct___bitmap *with_bitmap = (void *)task->mm;
+    const struct mm_struct___word *with_word = (void *)task->mm;
+
+    if (bpf_core_field_exists(task->exec_state))
+        return task->exec_state->dumpable == SUID_DUMP_USER;
+    if (bpf_core_field_exists(with_bitmap->flags.__mm_flags))
+        return (with_bitmap->flags.__mm_flags[0] & MMF_DUMPABLE_MASK) == SUID_DUMP_USER;
+    return (with_word->flags & MMF_DUMPABLE_MASK) == SUID_DUMP_USER;
+}
+
+static __always_inline __u64 cgroup_id_of(struct task_struct *task)
+{
+    return task->cgroups->dfl_cgrp->kn->id;
+}
+
+static __always_inline bool task_is_on_cpu(struct task_struct *task)
+{
+    return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}

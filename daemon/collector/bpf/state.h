@@ -1,0 +1,124 @@
+/* The program's maps. */
+#pragma once
+
+#include "daemon/collector/bpf/kernel.h"
+#include "daemon/collector/maps.h"
+
+#define CHAIN_MAX 127
+#define BRANCHES_MAX 64
+#define BRANCH_WORDS 3
+#define SIGNATURE_WORDS 32
+
+/* A stack under which a thread has waited, and which its samplers have been sent. */
+typedef struct WaitSlot {
+    __u64 signature, time;
+} WaitSlot;
+
+/* What is kept with each task that is in a recording. */
+typedef struct Member {
+    __u64 mm, exec_id; /* of the program for which the memberships hold */
+    __u64 runtime;     /* the CPU time that its recordings have been charged */
+    __u32 pid, tid;    /* kept here, as an exiting task loses its numbers */
+    __u32 has_exited;
+
+    __u32 records_waits;
+    __u64 left_cpu_at; /* zero while it runs */
+    __u64 waited;      /* in all, from a random start */
+    __u32 wait_slot, wait_flags;
+    WaitSlot wait_slots[COLLECTOR_WAIT_SLOTS];
+
+    __u32 n_memberships; /* none is in use from here on */
+    __u32 memberships[MEMBERSHIPS_MAX];
+} Member;
+
+/* A sample is put together here, as the program's own stack is too small. */
+typedef struct Scratch {
+    SavedRegisters user;
+    CollectorSample sample;
+    __u64 words[N_SAMPLED_REGISTERS + 2 * CHAIN_MAX + 1 + BRANCHES_MAX * BRANCH_WORDS];
+} Scratch;
+
+/* One of these can interrupt another, so each has its own Scratch. */
+typedef enum ScratchUser {
+    SCRATCH_TICK,
+    SCRATCH_SWITCH,
+    SCRATCH_USERS,
+} ScratchUser;
+
+BpfGlobals globals;
+
+/* An iterator can be preempted, but only one runs at a time. */
+static Scratch iterator_scratch SEC(".data.iterator");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, Member);
+} members SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, SCRATCH_USERS);
+    __type(key, __u32);
+    __type(value, Scratch);
+} scratches SEC(".maps");
+
+#define HASH_MAP(name, key_type, value_type, size)                                                 \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_HASH);                                                           \
+        __uint(map_flags, BPF_F_NO_PREALLOC);                                                      \
+        __uint(max_entries, size);                                                                 \
+        __type(key, key_type);                                                                     \
+        __type(value, value_type);                                                                 \
+    } name SEC(".maps")
+
+/* The loader enlarges `timers` and `rings` by the number of CPUs. */
+HASH_MAP(recordings, __u32, BpfRecording, RECORDINGS_MAX);
+HASH_MAP(timers, __u64, BpfTimer, RECORDINGS_MAX);
+HASH_MAP(scopes, __u32, BpfScopes, RECORDINGS_MAX);
+/* By the id of a timer set and that of a recording whose members it samples. */
+HASH_MAP(subscriptions, __u64, __u32, 2 * RECORDINGS_MAX);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, NOTICE_RING_BYTES);
+} notices SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, RECORDINGS_MAX);
+    __type(key, __u64);
+    __array(values, struct {
+        __uint(type, BPF_MAP_TYPE_RINGBUF);
+        __uint(max_entries, 64 * 1024);
+    });
+} rings SEC(".maps");
+
+static __always_inline BpfRecording *find_recording(__u32 id)
+{
+    return bpf_map_lookup_elem(&recordings, &id);
+}
+
+static __always_inline void *find_ring(__u32 id, __u32 cpu)
+{
+    __u64 key = PAIR_KEY(id, cpu);
+
+    return bpf_map_lookup_elem(&rings, &key);
+}
+
+static __always_inline Scratch *find_scratch(__u32 user)
+{
+    return bpf_map_lookup_elem(&scratches, &user);
+}
+
+/* Caps VALUE in a way that the compiler cannot hide from the verifier. */
+static __always_inline __u64 at_most(__u64 value, __u64 limit)
+{
+    barrier_var(value);
+    if (value > limit)
+        value = limit;
+    barrier_var(value);
+    return value;
+}

@@ -1,0 +1,209 @@
+/* The task iterator, through which the collector changes memberships. It runs over the threads of
+ * one process, or for a sweep over all tasks. */
+#pragma once
+
+#include "daemon/collector/bpf/waits.h"
+
+#define NOT_FOUND MEMBERSHIPS_MAX
+
+typedef struct Search {
+    Member *member;
+    __u32 found, vacant;
+} Search;
+
+static long compare_membership(__u32 index, Search *search)
+{
+    __u32 id = MEMBERSHIP_ID(*membership_at(search->member, index));
+
+    if (id == globals.request.recording) {
+        search->found = index;
+        return 1;
+    }
+    if (search->vacant == NOT_FOUND && index < MEMBERSHIPS_MAX - SCOPES_MAX && !find_recording(id))
+        search->vacant = index;
+    return 0;
+}
+
+/* Finds the member's place for the request's recording, and failing that a vacant one. */
+static __always_inline Search search_memberships(Member *member)
+{
+    Search search = { member, NOT_FOUND, NOT_FOUND };
+
+    bpf_loop(member->n_memberships + 1, compare_membership, &search, 0);
+    return search;
+}
+
+static __always_inline __u32 *find_membership(Member *member)
+{
+    Search search = search_memberships(member);
+
+    return search.found == NOT_FOUND ? NULL : membership_at(member, search.found);
+}
+
+/* The task's exec can change the membership at any moment, and then has the last word. */
+static __always_inline void change_state(__u32 *membership, __u32 from, __u32 to)
+{
+    __u32 id = globals.request.recording;
+
+    if (__sync_bool_compare_and_swap(membership, MEMBERSHIP(id, from), MEMBERSHIP(id, to)))
+        globals.request.n_changed++;
+}
+
+/* Tells the collector of the process, and of each cgroup that its threads are in. */
+static __always_inline void announce_thread(struct task_struct *task, Member *member)
+{
+    __u64 cgroup_id = cgroup_id_of(task);
+
+    if (cgroup_id != globals.request.last_cgroup_id)
+        write_notice(&(Notice){ NOTICE_PROCESS, member->pid, .cgroup_id = cgroup_id }, member,
+                     false);
+    globals.request.last_cgroup_id = cgroup_id;
+}
+
+static __noinline void join(struct task_struct *task)
+{
+    Member *member = task->flags & PF_EXITING ? NULL : make_member(task);
+    if (!member)
+        return;
+
+    Search search = search_memberships(member);
+    if (search.found != NOT_FOUND) {
+        change_state(membership_at(member, search.found), MEMBER_HIDDEN, MEMBER_CANDIDATE);
+        return;
+    }
+    if (search.vacant == NOT_FOUND) {
+        globals.request.n_full++;
+        return;
+    }
+
+    /* Its CPU time so far belongs to its other recordings alone. */
+    charge_cpu_time(task, member);
+    *membership_at(member, search.vacant) = MEMBERSHIP(globals.request.recording, MEMBER_CANDIDATE);
+    if (member->n_memberships <= search.vacant)
+        member->n_memberships = search.vacant + 1;
+    globals.request.n_changed++;
+    announce_thread(task, member);
+}
+
+static __noinline void rejoin(struct task_struct *task, Member *member, __u32 *membership)
+{
+    change_state(membership, MEMBER_HIDDEN, MEMBER_CANDIDATE);
+    if (!task_is_dumpable(task))
+        change_state(membership, MEMBER_VISIBLE, MEMBER_CANDIDATE);
+    announce_thread(task, member);
+}
+
+static long compare_chosen_thread(__u32 index, __u32 *tid)
+{
+    if (globals.request.chosen[at_most(index, LIMIT_THREADS - 1)] != *tid)
+        return 0;
+    *tid = 0;
+    return 1;
+}
+
+static __noinline void admit(struct task_struct *task, Member *member, __u32 *membership,
+                             const BpfRecording *recording)
+{
+    __u32 state = task_is_dumpable(task) ? MEMBER_VISIBLE : MEMBER_UNDUMPABLE;
+    __u32 unchosen_tid = 0;
+
+    if (recording->flags & WANTS_CHOSEN_THREADS) {
+        unchosen_tid = member->tid;
+        bpf_loop(LIMIT_THREADS, compare_chosen_thread, &unchosen_tid, 0);
+    }
+    if (globals.request.awaits_exec)
+        state = MEMBER_AWAITS_EXEC;
+    change_state(membership, MEMBER_CANDIDATE, unchosen_tid ? MEMBER_MUTED : state);
+
+    if (recording->wait_period) {
+        __builtin_memset(member->wait_slots, 0, sizeof member->wait_slots);
+        member->records_waits = true;
+    }
+}
+
+/* This program cannot read another task's memory. It gives the size of the stack, which the sampler
+ * then reads. */
+static __noinline void snapshot(struct seq_file *out, struct task_struct *task, Member *member,
+                                const BpfRecording *recording)
+{
+    Scratch *scratch = &iterator_scratch;
+    CollectorSample *sample = &scratch->sample;
+
+    start_sample(task, member, scratch, RECORD_WAIT_STACK);
+    if (__sync_bool_compare_and_swap(&member->left_cpu_at, 0, sample->record.time)) {
+        member->wait_flags = task->__state == 0 ? RECORD_PREEMPTED : 0;
+        member->wait_slot = 0;
+    }
+    sample->index = member->wait_slot;
+    sample->record.flags = RECORD_IN_KERNEL;
+
+    if (read_user_registers(task, scratch)) {
+        add_user_registers(scratch);
+        sample->stack_size = stack_in_use(task, scratch->user.sp) ?: UNKNOWN_STACK_BYTES;
+    }
+    extend_chain(scratch,
+                 bpf_get_task_stack(task, end_of_chain(scratch), CHAIN_MAX * sizeof(__u64), 0));
+
+    __u64 size = (sample->n_registers + sample->n_chain) * sizeof(__u64);
+    bpf_seq_write(out, sample, sizeof *sample + at_most(size, sizeof scratch->words));
+}
+
+static __noinline void sweep(struct task_struct *task, Member *member, __u32 state)
+{
+    __u64 since = member->left_cpu_at, now = bpf_ktime_get_ns();
+
+    charge_cpu_time(task, member);
+    if (!(task->flags & PF_EXITING) && state != MEMBER_MUTED)
+        globals.request.n_changed++;
+    if (since && now - since >= globals.request.shortest_wait && !task_is_on_cpu(task) &&
+        __sync_bool_compare_and_swap(&member->left_cpu_at, since, now))
+        report_wait(task, member, since, now);
+}
+
+static __always_inline void find_namespace(struct task_struct *task)
+{
+    struct pid *pid = task->thread_pid;
+
+    globals.pid_level = pid->level;
+    bpf_probe_read_kernel(&globals.pid_namespace, sizeof globals.pid_namespace,
+                          (char *)&pid->numbers[0].ns + pid->level * sizeof(struct upid));
+    globals.request.n_changed++;
+}
+
+SEC("iter/task")
+int on_task(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    __u32 operation = globals.request.operation;
+
+    if (!task)
+        return 0;
+    if (operation == TASKS_FIND_NAMESPACE) {
+        find_namespace(task);
+        return 0;
+    }
+    if (operation == TASKS_JOIN) {
+        join(task);
+        return 0;
+    }
+
+    Member *member = find_member(task);
+    if (!member)
+        return 0;
+    const BpfRecording *recording = find_recording(globals.request.recording);
+    __u32 *membership = find_membership(member);
+    if (!recording || !membership)
+        return 0;
+
+    __u32 state = MEMBERSHIP_STATE(*membership);
+    if (operation == TASKS_SWEEP)
+        sweep(task, member, state);
+    else if (operation == TASKS_REJOIN)
+        rejoin(task, member, membership);
+    else if (operation == TASKS_ADMIT)
+        admit(task, member, membership, recording);
+    else if (state_is_recorded(state) && !task_is_on_cpu(task) &&
+             !restriction_of(task, member, recording, state))
+        snapshot(context->meta->seq, task, member, recording);
+    return 0;
+}

@@ -1,0 +1,180 @@
+#include "daemon/collector/cgroups.h"
+
+#include <sys/stat.h>
+
+#include "common/base/io.h"
+#include "daemon/collector/event-sets.h"
+
+/* A recording whose members spread over more gets one cgroup that contains them all. */
+#define CGROUPS_MAX 8
+#define FILEID_KERNFS 0xfe
+#define MACHINE 0
+#define ROOT_CGROUP 1
+
+typedef VECTOR(uint64_t) CgroupIds;
+
+/* -ESTALE: it has been removed. */
+static int open_cgroup(const Collector *collector, uint64_t id)
+{
+    union {
+        struct file_handle handle;
+        uint8_t space[sizeof(struct file_handle) + sizeof id];
+    } name = { .handle = { sizeof id, FILEID_KERNFS } };
+
+    memcpy(name.space + sizeof name.handle, &id, sizeof id);
+    int fd = open_by_handle_at(collector->cgroup_root_fd, &name.handle, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? negative_errno() : fd;
+}
+
+/* Lists the cgroup and then its ancestors. An id is the inode number of the cgroup's directory. */
+static int list_ancestors(int cgroup_fd, CgroupIds *ids)
+{
+    _cleanup_close_ int fd = fcntl(cgroup_fd, F_DUPFD_CLOEXEC, 0);
+    struct stat first, status;
+
+    if (fd < 0 || fstat(fd, &first) < 0)
+        return negative_errno();
+
+    status = first;
+    do {
+        _cleanup_close_ int child = fd;
+
+        VECTOR_PUSH(ids, status.st_ino);
+        fd = openat(child, "..", O_PATH | O_CLOEXEC);
+    } while (fd >= 0 && fstat(fd, &status) == 0 && status.st_dev == first.st_dev &&
+             status.st_ino != ids->items[ids->n - 1]);
+    return 0;
+}
+
+/* Lists the cgroups that contain this one, from itself outwards, and then the machine. */
+static int list_containers(const Collector *collector, uint64_t id, CgroupIds *ids)
+{
+    _cleanup_close_ int fd = id == MACHINE ? -1 : open_cgroup(collector, id);
+
+    if (fd == -ESTALE)
+        return fd;
+    if (fd >= 0)
+        list_ancestors(fd, ids);
+    if (ids->n > 0 && ids->items[ids->n - 1] == ROOT_CGROUP)
+        ids->n--;
+    VECTOR_PUSH(ids, MACHINE);
+    return 0;
+}
+
+static bool has_id(const CgroupIds *ids, uint64_t wanted)
+{
+    VECTOR_FOREACH(id, ids)
+        if (*id == wanted)
+            return true;
+    return false;
+}
+
+/* A cgroup that has been removed counts as inside of any. */
+static bool is_inside(const Collector *collector, uint64_t id, uint64_t outer)
+{
+    _cleanup_vector_ CgroupIds containers = {};
+
+    return list_containers(collector, id, &containers) < 0 || has_id(&containers, outer);
+}
+
+static size_t count_outside(const Collector *collector, const Recording *recording, uint64_t outer)
+{
+    size_t n = 0;
+
+    VECTOR_FOREACH(watched, &recording->cgroups)
+        n += !is_inside(collector, watched->id, outer);
+    return n;
+}
+
+static void release(Collector *collector, Recording *recording, const WatchedCgroup *watched)
+{
+    event_set_release(collector, watched->timers, recording);
+    event_set_release(collector, watched->sideband, recording);
+}
+
+/* A task must be under only one of the recording's timers, so those inside of the new one go. */
+static int watch(Collector *collector, Recording *recording, uint64_t id, int fd)
+{
+    WatchedCgroup added = { .id = id };
+    size_t kept = 0;
+
+    int r = sideband_acquire(collector, recording, id, fd, &added.sideband)
+                ?: timers_acquire(collector, recording, id, fd, &added.timers);
+    if (r < 0) {
+        release(collector, recording, &added);
+        return r;
+    }
+
+    VECTOR_FOREACH(watched, &recording->cgroups)
+        if (is_inside(collector, watched->id, id))
+            release(collector, recording, watched);
+        else
+            recording->cgroups.items[kept++] = *watched;
+    recording->cgroups.n = kept;
+    VECTOR_PUSH(&recording->cgroups, added);
+    recording->gaps++;
+    return 0;
+}
+
+static bool is_watched(const Recording *recording, uint64_t id)
+{
+    VECTOR_FOREACH(watched, &recording->cgroups)
+        if (watched->id == id)
+            return true;
+    return false;
+}
+
+int cgroups_follow(Collector *collector, Recording *recording, uint64_t cgroup_id)
+{
+    _cleanup_vector_ CgroupIds containers = {};
+
+    if (is_watched(recording, cgroup_id) || list_containers(collector, cgroup_id, &containers) < 0)
+        return 0;
+    VECTOR_FOREACH(id, &containers)
+        if (is_watched(recording, *id))
+            return 0;
+
+    const uint64_t *id = containers.items;
+    while (count_outside(collector, recording, *id) >= CGROUPS_MAX)
+        id++;
+    if (*id == MACHINE)
+        return watch(collector, recording, MACHINE, -1);
+
+    _cleanup_close_ int fd = open_cgroup(collector, *id);
+    int r = fd < 0 ? fd : watch(collector, recording, *id, fd);
+    if (r == 0 || r == -E2BIG)
+        return r;
+
+    /* If it is still there, the perf_event controller is missing, or is mounted as version 1. */
+    _cleanup_close_ int again = open_cgroup(collector, *id);
+    return again == -ESTALE ? 0 : watch(collector, recording, MACHINE, -1);
+}
+
+int cgroup_identify(int fd, uint64_t *ret_id, uint32_t *ret_level)
+{
+    _cleanup_vector_ CgroupIds ids = {};
+
+    int r = list_ancestors(fd, &ids);
+    if (r < 0)
+        return r;
+
+    *ret_id = ids.items[0];
+    *ret_level = (uint32_t)ids.n - 1;
+    return 0;
+}
+
+int cgroups_watch(Collector *collector, Recording *recording, int cgroup_fd)
+{
+    uint64_t id = MACHINE;
+    uint32_t level;
+
+    int r = cgroup_fd < 0 ? 0 : cgroup_identify(cgroup_fd, &id, &level);
+    return r ?: watch(collector, recording, id, cgroup_fd);
+}
+
+void cgroups_release(Collector *collector, Recording *recording)
+{
+    VECTOR_FOREACH(watched, &recording->cgroups)
+        release(collector, recording, watched);
+    vector_free(&recording->cgroups);
+}

@@ -1,0 +1,72 @@
+/* All of the collector's state. A thread serves each recording, and the first thread reads the
+ * notices and the sideband. Each holds the one mutex except while it waits. */
+#pragma once
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include "common/base/map.h"
+#include "daemon/collector/program.h"
+#include "daemon/shared/bpf-ring.h"
+#include "daemon/shared/collector-protocol.h"
+#include "daemon/shared/ring.h"
+
+typedef struct EventSet EventSet;
+
+/* A cgroup in which a recording has events. Its id is zero for the whole machine. */
+typedef struct WatchedCgroup {
+    uint64_t id;
+    EventSet *timers, *sideband;
+} WatchedCgroup;
+
+typedef struct Recording {
+    uint32_t id; /* zero until it is open */
+    CollectorClient client;
+    int socket;
+    int wake_fd; /* tells its sampler to ask for sideband */
+    bool is_wide, is_started, awaits_exec, records_waits;
+    uint32_t threads[LIMIT_THREADS];
+    Plan *timer_plan;
+
+    VECTOR(WatchedCgroup) cgroups; /* none is inside another */
+    int failure;                   /* of the last attempt to follow a member */
+
+    uint64_t ring_bytes;
+    VECTOR(int) tracer_rings; /* by CPU; open until the sampler has asked for it */
+
+    Buffer sideband;
+    Map seen_files;
+    bool is_woken, has_urgent_sideband;
+    uint64_t gaps, lost_sideband, throttles;
+} Recording;
+
+/* Each CPU has one ring for all sideband, and a doorbell; see sideband.h. */
+typedef struct CpuRings {
+    int sideband_fd, doorbell_fd;
+    Ring sideband, doorbell; /* mapped once an event needs them */
+} CpuRings;
+
+typedef struct Collector {
+    pthread_mutex_t mutex;
+    Program program;
+    int epoll_fd;
+    int cgroup_root_fd; /* negative without a hierarchy of version 2 */
+    IdVector present_cpus;
+
+    Map recordings; /* by id */
+    uint32_t last_recording_id;
+    unsigned n_recording_waits;
+
+    LIST_HEAD(, EventSet) event_sets;
+    Map sets_by_event_id;
+    uint32_t last_set_id;
+
+    BpfRing notices;
+    uint64_t lost_notices;
+    Map routes;         /* by pid: the ids of its recordings */
+    IdVector exited[2]; /* pids whose routes are about to go: the newer and the older */
+
+    VECTOR(CpuRings) cpus; /* by number */
+    uint64_t last_mapping_time;
+    bool is_muted;
+} Collector;

@@ -1,0 +1,344 @@
+#include "daemon/collector/event-sets.h"
+
+#include <bpf/bpf.h>
+#include <sys/ioctl.h>
+
+#include "common/base/io.h"
+#include "common/base/log.h"
+#include "daemon/collector/sideband.h"
+
+/* Makes the program skip the ticks that a clock with the plan's detuning has in surplus. */
+static int publish_detuning(const Collector *collector, const EventSet *set, uint32_t cpu)
+{
+    BpfTimer timer = { .skip = plan_surplus_threshold(set->plan) };
+
+    return bpf_map_update_elem(collector->program.timers, &(uint64_t){ PAIR_KEY(set->id, cpu) },
+                               &timer, BPF_ANY);
+}
+
+static int attach_program(const Collector *collector, const EventSet *set, SharedEvent *shared)
+{
+    uint32_t index = shared->event.index;
+    uint32_t flags = set->plan->events[index].is_clock ? COOKIE_IS_CLOCK : 0;
+    LIBBPF_OPTS(bpf_link_create_opts, options,
+                .perf_event.bpf_cookie = PAIR_KEY(set->id, flags | index));
+
+    shared->link =
+        bpf_link_create(collector->program.on_tick, shared->event.fd, BPF_PERF_EVENT, &options);
+    return MIN(shared->link, 0);
+}
+
+/* A timer writes to the sideband ring too, but only that the kernel has throttled it. */
+static int connect_event(Collector *collector, EventSet *set, SharedEvent *shared)
+{
+    if (ioctl(shared->event.fd, PERF_EVENT_IOC_ID, &shared->id) < 0)
+        return negative_errno();
+    map_put_pointer(&collector->sets_by_event_id, shared->id, set);
+
+    int r = set->is_sideband ? 0 : attach_program(collector, set, shared);
+    return r ?: sideband_connect(collector, &shared->event);
+}
+
+static int open_events(const Collector *collector, EventSet *set, uint32_t cpu, OpenEvents *out)
+{
+    Site site = { set->cgroup_fd < 0 ? SITE_CPU : SITE_CGROUP, set->cgroup_fd, .cpu = (int)cpu };
+
+    if (set->is_sideband)
+        return site_open_role(set->plan, &site, ROLE_SIDEBAND, out)
+                   ?: set->has_doorbell ? site_open_role(set->plan, &site, ROLE_DOORBELL, out) : 0;
+    if (set->plan->skips_cpu[cpu])
+        return 0;
+
+    plan_detune(set->plan);
+    return site_open_planned(set->plan, &site, out) ?: publish_detuning(collector, set, cpu);
+}
+
+static void close_cpu(Collector *collector, EventSet *set, uint32_t cpu)
+{
+    size_t kept = 0;
+
+    VECTOR_FOREACH(shared, &set->events) {
+        if (shared->event.cpu != (int)cpu) {
+            set->events.items[kept++] = *shared;
+            continue;
+        }
+        map_remove(&collector->sets_by_event_id, shared->id);
+        ioctl(shared->event.fd, PERF_EVENT_IOC_DISABLE, 0);
+        closep(&shared->link);
+        closep(&shared->event.fd);
+    }
+    set->events.n = kept;
+    bpf_map_delete_elem(collector->program.timers, &(uint64_t){ PAIR_KEY(set->id, cpu) });
+}
+
+/* A CPU that is offline gets no events, which is no failure. */
+static int open_cpu(Collector *collector, EventSet *set, uint32_t cpu)
+{
+    _cleanup_vector_ OpenEvents opened = {};
+    size_t first = set->events.n;
+
+    int r = open_events(collector, set, cpu, &opened);
+    VECTOR_FOREACH(event, &opened)
+        VECTOR_PUSH(&set->events, { .event = *event, .link = -1 });
+    for (size_t i = first; i < set->events.n && r == 0; i++)
+        r = connect_event(collector, set, &set->events.items[i]);
+    VECTOR_FOREACH(event, &opened)
+        if (r == 0 && event->needs_enabling && ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+            r = negative_errno();
+
+    if (r < 0)
+        close_cpu(collector, set, cpu);
+    return r == -ENODEV ? 0 : r;
+}
+
+static void event_set_free(Collector *collector, EventSet *set)
+{
+    while (set->events.n > 0)
+        close_cpu(collector, set, (uint32_t)set->events.items[0].event.cpu);
+    LIST_REMOVE(set, link);
+    closep(&set->cgroup_fd);
+    vector_free(&set->events);
+    vector_free(&set->users);
+    vector_free(&set->key);
+    free(set->plan);
+    free(set);
+}
+
+/* Takes over the plan and the key of MODEL. */
+static int event_set_open(Collector *collector, const EventSet *model, int cgroup_fd,
+                          EventSet **ret)
+{
+    EventSet *set = NEW(EventSet);
+
+    *set = *model;
+    set->id = ++collector->last_set_id;
+    set->cgroup_fd = cgroup_fd < 0 ? -1 : fcntl(cgroup_fd, F_DUPFD_CLOEXEC, 0);
+    int r = cgroup_fd >= 0 && set->cgroup_fd < 0 ? negative_errno() : 0;
+
+    LIST_INSERT_HEAD(&collector->event_sets, set, link);
+    VECTOR_FOREACH(cpu, &collector->present_cpus)
+        r = r ?: open_cpu(collector, set, *cpu);
+    if (r < 0) {
+        event_set_free(collector, set);
+        return r;
+    }
+
+    *ret = set;
+    return 0;
+}
+
+/* Tells the program which system-wide recordings take every sample of a timer set. */
+static int publish_scopes(const Collector *collector, const EventSet *set)
+{
+    BpfScopes scopes = {};
+    size_t n = 0;
+
+    VECTOR_FOREACH(user, &set->users)
+        if ((*user)->is_wide)
+            scopes.ids[n++] = (*user)->id;
+    if (n > 0)
+        return bpf_map_update_elem(collector->program.scopes, &set->id, &scopes, BPF_ANY);
+
+    bpf_map_delete_elem(collector->program.scopes, &set->id);
+    return 0;
+}
+
+void event_set_release(Collector *collector, EventSet *set, const Recording *recording)
+{
+    if (!set)
+        return;
+
+    VECTOR_FOREACH(user, &set->users)
+        if (*user == recording)
+            *user = set->users.items[--set->users.n];
+    if (!set->is_sideband && recording->is_wide)
+        publish_scopes(collector, set);
+    else if (!set->is_sideband)
+        bpf_map_delete_elem(collector->program.subscriptions,
+                            &(uint64_t){ PAIR_KEY(set->id, recording->id) });
+    if (set->users.n == 0)
+        event_set_free(collector, set);
+}
+
+static void make_timer_key(const Plan *plan, Buffer *key)
+{
+    for (uint32_t i = 0; i < plan->n_events; i++)
+        for (uint32_t kind = 0; kind < MAX(plan->n_kinds, 1); kind++) {
+            struct perf_event_attr attr = plan_event_attr(plan, i, kind);
+
+            buffer_append(key, &attr, sizeof attr);
+            buffer_append_varint(key, plan->events[i].leader);
+            buffer_append_varint(key, plan->events[i].codes[kind].exists);
+        }
+    if (memchr(plan->skips_cpu, true, sizeof plan->skips_cpu))
+        buffer_append(key, plan->skips_cpu, sizeof plan->skips_cpu);
+}
+
+static bool has_room_for(const EventSet *set, const Recording *recording)
+{
+    size_t n_wide = 0;
+
+    VECTOR_FOREACH(user, &set->users)
+        n_wide += (*user)->is_wide;
+    return !recording->is_wide || n_wide < SCOPES_MAX;
+}
+
+static EventSet *find_timers(const Collector *collector, const Recording *recording,
+                             uint64_t cgroup_id, const Buffer *key)
+{
+    EventSet *set;
+
+    LIST_FOREACH(set, &collector->event_sets, link)
+        if (!set->is_sideband && set->cgroup_id == cgroup_id && set->key.n == key->n &&
+            memcmp(set->key.items, key->items, key->n) == 0 && has_room_for(set, recording))
+            return set;
+    return NULL;
+}
+
+static bool is_used_by_account(const EventSet *set, uid_t account)
+{
+    VECTOR_FOREACH(user, &set->users)
+        if (!(*user)->is_wide && (*user)->client.account == account)
+            return true;
+    return false;
+}
+
+/* A timer interrupts every task in its cgroup, so each account has a limit there. */
+static bool exceeds_shared_rate(const Collector *collector, const Recording *recording,
+                                uint64_t cgroup_id)
+{
+    uint64_t rate = plan_interrupt_rate(recording->timer_plan);
+    const EventSet *set;
+
+    LIST_FOREACH(set, &collector->event_sets, link)
+        if (!set->is_sideband && set->cgroup_id == cgroup_id &&
+            is_used_by_account(set, recording->client.account))
+            rate += plan_interrupt_rate(set->plan);
+    return !recording->is_wide && rate > LIMIT_SHARED_RATE;
+}
+
+static int subscribe(const Collector *collector, const EventSet *set, const Recording *recording)
+{
+    if (recording->is_wide)
+        return publish_scopes(collector, set);
+    return bpf_map_update_elem(collector->program.subscriptions,
+                               &(uint64_t){ PAIR_KEY(set->id, recording->id) }, &(uint32_t){ 0 },
+                               BPF_ANY);
+}
+
+int timers_acquire(Collector *collector, Recording *recording, uint64_t cgroup_id, int cgroup_fd,
+                   EventSet **ret)
+{
+    _cleanup_vector_ Buffer key = {};
+
+    make_timer_key(recording->timer_plan, &key);
+    EventSet *set = find_timers(collector, recording, cgroup_id, &key);
+    if (!set) {
+        if (exceeds_shared_rate(collector, recording, cgroup_id))
+            return -E2BIG;
+
+        EventSet model = { .cgroup_id = cgroup_id,
+                           .plan = plan_copy(recording->timer_plan),
+                           .key = TAKE_VALUE(key, (Buffer){}) };
+        int r = event_set_open(collector, &model, cgroup_fd, &set);
+        if (r < 0)
+            return r;
+    }
+
+    VECTOR_PUSH(&set->users, recording);
+    int r = subscribe(collector, set, recording);
+    if (r < 0) {
+        event_set_release(collector, set, recording);
+        return r;
+    }
+
+    *ret = set;
+    return 0;
+}
+
+int sideband_acquire(Collector *collector, Recording *recording, uint64_t cgroup_id, int cgroup_fd,
+                     EventSet **ret)
+{
+    bool wants_doorbell = !recording->timer_plan->is_background;
+    EventSet *set;
+
+    LIST_FOREACH(set, &collector->event_sets, link)
+        if (set->is_sideband && set->cgroup_id == cgroup_id && set->has_doorbell == wants_doorbell &&
+            set->plan->has_cgroup_names == recording->timer_plan->has_cgroup_names)
+            break;
+    if (!set) {
+        EventSet model = { .is_sideband = true,
+                           .has_doorbell = wants_doorbell,
+                           .cgroup_id = cgroup_id,
+                           .plan = plan_copy(recording->timer_plan) };
+        int r = event_set_open(collector, &model, cgroup_fd, &set);
+        if (r < 0)
+            return r;
+    }
+
+    VECTOR_PUSH(&set->users, recording);
+    *ret = set;
+    return 0;
+}
+
+void event_sets_reopen_cpu(Collector *collector, uint32_t cpu)
+{
+    EventSet *set;
+
+    LIST_FOREACH(set, &collector->event_sets, link) {
+        close_cpu(collector, set, cpu);
+
+        int r = open_cpu(collector, set, cpu);
+        if (r < 0 && r != -ENOENT)
+            log_warning("CPU %u is online, and cannot be profiled: %s", cpu, strerror(-r));
+        VECTOR_FOREACH(user, &set->users)
+            (*user)->gaps++;
+    }
+}
+
+void timers_vary(Collector *collector, uint32_t id, uint32_t cpu)
+{
+    EventSet *set;
+
+    LIST_FOREACH(set, &collector->event_sets, link)
+        if (set->id == id)
+            break;
+    if (!set)
+        return;
+
+    plan_detune(set->plan);
+    publish_detuning(collector, set, cpu);
+    VECTOR_FOREACH(shared, &set->events) {
+        uint32_t index = shared->event.index;
+
+        if (shared->event.cpu == (int)cpu && set->plan->events[index].is_clock)
+            ioctl(shared->event.fd, PERF_EVENT_IOC_PERIOD,
+                  &(uint64_t){ plan_event_attr(set->plan, index, 0).sample_period });
+    }
+}
+
+void timers_read(const EventSet *set, uint32_t index, Reading *sum)
+{
+    VECTOR_FOREACH(shared, &set->events) {
+        Reading reading = {};
+
+        if (shared->event.index != index || read(shared->event.fd, &reading, sizeof reading) <= 0)
+            continue;
+        sum->value += reading.value;
+        sum->enabled += reading.enabled;
+        sum->running += reading.running;
+    }
+}
+
+uint64_t sideband_take_lost(EventSet *set, uint32_t cpu)
+{
+    VECTOR_FOREACH(shared, &set->events) {
+        OpenEvent *event = &shared->event;
+        uint64_t before = event->last.lost;
+
+        if (event->cpu == (int)cpu && event->role == ROLE_SIDEBAND &&
+            read(event->fd, &event->last, sizeof event->last) > 0)
+            return event->last.lost - before;
+    }
+    return 0;
+}

@@ -1,0 +1,119 @@
+/* The keys and values that the collector and its BPF program share. */
+#pragma once
+
+#include "common/bounds.h"
+#include "daemon/shared/collector-records.h"
+
+#define RECORDINGS_MAX 8192
+/* Sets of timers, and recordings with a tracer: each has an entry for every CPU in a map. */
+#define PER_CPU_ENTRIES 1024
+#define NOTICE_RING_BYTES (256 * 1024)
+
+/* System-wide recordings that share one timer, and those that follow context switches. */
+#define SCOPES_MAX 8
+/* The recordings that one task can be in. The last places are for system-wide ones. */
+#define MEMBERSHIPS_MAX (LIMIT_RECORDINGS_PER_TASK + SCOPES_MAX)
+
+/* A membership is one word: the id of a recording, above one of these. */
+typedef enum MembershipState {
+    MEMBER_HIDDEN,
+    MEMBER_CANDIDATE,   /* hidden, while the sampler checks access; an exec ends that */
+    MEMBER_VISIBLE,     /* for as long as the task is dumpable */
+    MEMBER_UNDUMPABLE,  /* visible, as it passed the check while it was not dumpable */
+    MEMBER_AWAITS_EXEC, /* passed the check, and is recorded from its next exec on */
+    MEMBER_MUTED,       /* a thread that was not chosen, of a process that has chosen ones */
+    MEMBER_OF_SCOPE,    /* last left a CPU inside of a system-wide recording's scope */
+} MembershipState;
+
+#define MEMBERSHIP_STATE_BITS 3
+#define RECORDING_ID_MAX (0xffffffffU >> MEMBERSHIP_STATE_BITS)
+#define MEMBERSHIP(id, state) ((id) << MEMBERSHIP_STATE_BITS | (state))
+#define MEMBERSHIP_ID(word) ((word) >> MEMBERSHIP_STATE_BITS)
+#define MEMBERSHIP_STATE(word) ((word) & ((1U << MEMBERSHIP_STATE_BITS) - 1))
+
+enum {
+    WANTS_KERNEL_CHAIN = 1 << 0,
+    WANTS_USER_CHAIN = 1 << 1,
+    WANTS_BRANCHES = 1 << 2,
+    WANTS_ARGUMENTS = 1 << 3,
+    WANTS_SLOWER_TRIGGERS = 1 << 4, /* as their number grows; see daemon/shared/pace.h */
+    WANTS_CHOSEN_THREADS = 1 << 5,  /* new tasks do not join */
+    WANTS_EVERY_TASK = 1 << 6,      /* its owner may read any */
+    WANTS_FEW_WAKEUPS = 1 << 7,
+};
+
+/* By its id. The collector writes it once, and the program alone from then on. */
+typedef struct BpfRecording {
+    __u32 flags;
+    __u32 stack_bytes;
+    __u32 n_events;       /* a timer of a higher index only triggers */
+    __u32 trigger_index;  /* of the timer whose ticks trigger the tracer... */
+    __u32 trigger_stride; /* ...one in this many; zero without a tracer */
+    __u32 scope_level;    /* of a system-wide recording's cgroup... */
+    __u64 scope_id;       /* ...or zero for the machine */
+    __u64 wait_period;    /* zero unless it records time off the CPU */
+
+    __u64 user_ticks, triggers, last_wake;
+    CollectorCounters counters;
+} BpfRecording;
+
+/* Rings are keyed by a recording and a CPU, or this for the sampler's. */
+#define SAMPLER_RING 0xffffffffU
+#define PAIR_KEY(high, low) ((__u64)(high) << 32 | (low))
+
+/* An event's BPF cookie has its timer set's id, this flag, and its index in the plan. */
+#define COOKIE_IS_CLOCK (1U << 16)
+
+/* By the id of a timer set and a CPU. */
+typedef struct BpfTimer {
+    __u32 skip; /* a clock's tick is skipped if a random word is below this */
+} BpfTimer;
+
+/* By the id of a timer set: the system-wide recordings that take all of its samples. */
+typedef struct BpfScopes {
+    __u32 ids[SCOPES_MAX];
+} BpfScopes;
+
+typedef enum NoticeType {
+    NOTICE_PROCESS, /* `pid` is in the recordings that follow, and has entered any `cgroup_id` */
+    NOTICE_EXIT,    /* `pid` has ended */
+    NOTICE_CPU,     /* `cpu` is coming or going */
+    NOTICE_TIMER,   /* the clocks of `timer` on `cpu` are due for another period */
+} NoticeType;
+
+/* From the program to the collector. Memberships follow. */
+typedef struct Notice {
+    __u32 type, pid, cpu, timer;
+    __u64 cgroup_id;
+} Notice;
+
+typedef enum TaskOperation {
+    TASKS_FIND_NAMESPACE, /* on the collector itself, once */
+    TASKS_JOIN,           /* as candidates */
+    TASKS_REJOIN,         /* makes hidden members candidates again */
+    TASKS_ADMIT,
+    TASKS_SNAPSHOT, /* writes a RECORD_WAIT_STACK, without its stack, for each that is off its CPU */
+    TASKS_SWEEP,    /* brings CPU time and long waits up to date */
+} TaskOperation;
+
+/* For one run of the task iterator. */
+typedef struct TaskRequest {
+    __u32 operation, recording;
+    __u32 awaits_exec;
+    __u32 chosen[LIMIT_THREADS];
+    __u64 shortest_wait; /* that a sweep reports */
+
+    __u32 n_changed; /* the threads that the operation applied to */
+    __u32 n_full;    /* those that are in too many recordings */
+    __u64 last_cgroup_id;
+} TaskRequest;
+
+/* The program's one global variable, which the collector maps. */
+typedef struct BpfGlobals {
+    __u64 pid_namespace; /* profd's */
+    __u32 pid_level;
+    __u32 n_waiting_scopes;
+    __u32 waiting_scopes[SCOPES_MAX]; /* system-wide recordings of time off the CPU */
+    __u64 lost_notices;
+    TaskRequest request;
+} BpfGlobals;

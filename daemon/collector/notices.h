@@ -1,0 +1,13 @@
+/* Acts on what the BPF program tells the collector, and knows which recordings each process is in.
+ * Those routes only spare the samplers work: each decides for itself what its owner may see. */
+#pragma once
+
+#include "daemon/collector/collector.h"
+
+void notices_take(Collector *collector);
+
+/* The ids of the process's recordings, some of which may have ended. NULL if it has none. */
+const IdVector *notices_route_of(const Collector *collector, uint32_t pid);
+
+/* To be called after each round of sideband. A process's route outlasts it by one round. */
+void notices_expire_routes(Collector *collector);

@@ -1,0 +1,187 @@
+#include "daemon/collector/program.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "common/base/io.h"
+#include "common/base/log.h"
+
+#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
+#define READ_BYTES (32 * KIB)
+
+/* The build compiles the program into this file. */
+__asm__(".pushsection .rodata\n"
+        ".balign 8\n"
+        "bpf_image: .incbin \"daemon/collector/bpf/collector.bpf.o\"\n"
+        "bpf_image_end:\n"
+        ".popsection");
+extern const char bpf_image[] __attribute__((visibility("hidden"))),
+    bpf_image_end[] __attribute__((visibility("hidden")));
+
+typedef struct bpf_object BpfObject;
+DEFINE_CLEANUP(BpfObject *, bpf_object__close)
+
+_printf_(2, 0) static int log_from_libbpf(enum libbpf_print_level level, const char *format,
+                                          va_list arguments)
+{
+    _cleanup_free_ char *text = NULL;
+
+    if (level == LIBBPF_WARN && vasprintf(&text, format, arguments) >= 0)
+        for (char *rest = text, *line; (line = strsep(&rest, "\n")) && rest;)
+            log_debug("%s", line);
+    return 0;
+}
+
+static int explain_failed_load(int code, Error *error)
+{
+    if (access(KERNEL_TYPES, R_OK) < 0)
+        return error_set(error, code, "the kernel has no BTF in " KERNEL_TYPES);
+    if (code == -EPERM || code == -ENOSYS)
+        return error_set(error, code,
+                         "profd may not load BPF programs (%m): it needs CAP_BPF and CAP_PERFMON "
+                         "outside of any user namespace, and no seccomp filter against bpf()");
+    return error_set(error, code,
+                     "the kernel refuses the BPF program (%m): it takes Linux 6.1 or later; with "
+                     "log_level = debug, profd logs the details as it starts");
+}
+
+/* The object is closed once it is loaded, as it holds megabytes that are of no further use. */
+static int keep_descriptor(int fd)
+{
+    return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+static int keep_map(const BpfObject *object, const char *name)
+{
+    return keep_descriptor(bpf_object__find_map_fd_by_name(object, name));
+}
+
+static int keep_program(const BpfObject *object, const char *name)
+{
+    return keep_descriptor(bpf_program__fd(bpf_object__find_program_by_name(object, name)));
+}
+
+static int attach_hooks(const BpfObject *object)
+{
+    static const char *const hooks[] = { "on_exec", "on_exec_begin",    "on_exit",      "on_free",
+                                         "on_fork", "on_cgroup_change", "on_cpu_change" };
+
+    ARRAY_FOREACH(name, hooks) {
+        int link = bpf_raw_tracepoint_open(
+            NULL, bpf_program__fd(bpf_object__find_program_by_name(object, *name)));
+        if (link < 0)
+            return link;
+    }
+    return 0;
+}
+
+static int map_globals(const BpfObject *object, Program *program)
+{
+    void *mapping = mmap(NULL, sizeof *program->globals, PROT_READ | PROT_WRITE, MAP_SHARED,
+                         bpf_object__find_map_fd_by_name(object, ".bss"), 0);
+
+    if (mapping == MAP_FAILED)
+        return negative_errno();
+    program->globals = mapping;
+    return 0;
+}
+
+/* This also shows whether the kernel can iterate over a single process. */
+static int find_pid_namespace(const Program *program)
+{
+    _cleanup_close_ int pidfd = (int)syscall(SYS_pidfd_open, getpid(), 0);
+    TaskRequest request = { .operation = TASKS_FIND_NAMESPACE };
+
+    int r = pidfd < 0 ? negative_errno() : program_visit_tasks(program, pidfd, &request, NULL);
+    return r == 0 && !program->globals->pid_namespace ? -EOPNOTSUPP : r;
+}
+
+static int enlarge_for_cpus(BpfObject *object, const char *name)
+{
+    struct bpf_map *map = bpf_object__find_map_by_name(object, name);
+    int n_cpus = libbpf_num_possible_cpus();
+
+    if (n_cpus < 0)
+        return n_cpus;
+    return bpf_map__set_max_entries(map, bpf_map__max_entries(map) + PER_CPU_ENTRIES * n_cpus);
+}
+
+int program_load(Program *ret, Error *error)
+{
+    LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "profd");
+
+    libbpf_set_print(log_from_libbpf);
+    _cleanup_(bpf_object__closep) BpfObject *object =
+        bpf_object__open_mem(bpf_image, (size_t)(bpf_image_end - bpf_image), &options);
+    if (!object)
+        return error_set_errno(error, "libbpf cannot read the BPF program: %m");
+
+    int r = enlarge_for_cpus(object, "timers") ?: enlarge_for_cpus(object, "rings") ?: bpf_object__load(object);
+    if (r < 0)
+        return explain_failed_load(r, error);
+
+    Program program = {
+        .recordings = keep_map(object, "recordings"),
+        .timers = keep_map(object, "timers"),
+        .scopes = keep_map(object, "scopes"),
+        .subscriptions = keep_map(object, "subscriptions"),
+        .notices = keep_map(object, "notices"),
+        .rings = keep_map(object, "rings"),
+        .on_tick = keep_program(object, "on_tick"),
+        .on_task = keep_program(object, "on_task"),
+        .on_switch = keep_program(object, "on_switch"),
+        .switch_link = -1,
+    };
+    r = map_globals(object, &program) ?: find_pid_namespace(&program) ?: attach_hooks(object);
+    if (r < 0)
+        return explain_failed_load(r, error);
+
+    *ret = program;
+    return 0;
+}
+
+int program_follow_switches(Program *program, bool is_wanted)
+{
+    if (!is_wanted)
+        closep(&program->switch_link);
+    else if (program->switch_link < 0)
+        program->switch_link = bpf_raw_tracepoint_open(NULL, program->on_switch);
+    return is_wanted ? MIN(program->switch_link, 0) : 0;
+}
+
+/* The kernel ends a read with EAGAIN after a million tasks without output. */
+static int run_iterator(int fd, Buffer *out)
+{
+    for (;;) {
+        VECTOR_RESERVE(out, READ_BYTES);
+        ssize_t n = read(fd, out->items + out->n, READ_BYTES);
+
+        if (n == 0)
+            return 0;
+        if (n < 0 && errno != EAGAIN)
+            return negative_errno();
+        out->n += (size_t)MAX(n, 0);
+    }
+}
+
+int program_visit_tasks(const Program *program, int pidfd, TaskRequest *request, Buffer *out)
+{
+    union bpf_iter_link_info process = { .task.pid_fd = (uint32_t)MAX(pidfd, 0) };
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &process,
+                .iter_info_len = sizeof process);
+    _cleanup_vector_ Buffer unwanted = {};
+
+    _cleanup_close_ int link = bpf_link_create(program->on_task, 0, BPF_TRACE_ITER, &options);
+    if (link < 0)
+        return link;
+    _cleanup_close_ int fd = bpf_iter_create(link);
+    if (fd < 0)
+        return fd;
+
+    program->globals->request = *request;
+    int r = run_iterator(fd, out ?: &unwanted);
+    *request = program->globals->request;
+    return r;
+}

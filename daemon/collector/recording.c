@@ -1,0 +1,303 @@
+#include "daemon/collector/recording.h"
+
+#include <bpf/bpf.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "daemon/collector/cgroups.h"
+#include "daemon/collector/event-sets.h"
+#include "daemon/collector/notices.h"
+#include "daemon/collector/rings.h"
+
+/* A thread that starts during a pass may be missed, until its parent has joined. */
+#define JOIN_PASSES_MAX 8
+
+/* Leaves what the timers need of the plan, so that as many recordings as possible share them. */
+static Plan *make_timer_plan(const Plan *from)
+{
+    Plan *plan = plan_copy(from);
+
+    plan->n_events -= plan->events[plan->n_events - 1].is_off_cpu;
+    plan->has_cgroup_ids = false;
+    plan->call_graph = CALL_GRAPH_NONE;
+
+    /* The kernel runs a program on a precise event only if that takes call chains. */
+    PLAN_FOREACH(event, plan)
+        if (event->modifiers.precision > 0 && !event->is_software)
+            plan->call_graph = CALL_GRAPH_FP;
+    return plan;
+}
+
+/* The first event's ticks trigger the tracer if that is a clock. Otherwise it gets its own. */
+static int plan_triggers(Plan *plan, BpfRecording *settings)
+{
+    uint64_t period = plan_trigger_period(plan), tick = plan_period_nsec(plan);
+
+    if (plan_first_event_can_trigger(plan)) {
+        settings->trigger_stride = (uint32_t)((period + tick - 1) / tick);
+        return 0;
+    }
+    if (plan->n_events == LIMIT_EVENTS)
+        return -E2BIG;
+
+    settings->trigger_stride = 1;
+    settings->trigger_index = plan->n_events;
+    PlannedEvent *clock = &plan->events[plan->n_events++];
+    *clock = (PlannedEvent){ .is_software = true, .is_clock = true, .period = period };
+    ARRAY_FOREACH(code, clock->codes)
+        *code = (EventCode){ true, PERF_TYPE_SOFTWARE, { PERF_COUNT_SW_CPU_CLOCK } };
+    return 0;
+}
+
+static uint32_t choose_flags(const CollectorSpec *spec)
+{
+    const Plan *plan = &spec->plan;
+    const struct {
+        bool is_set;
+        uint32_t flag;
+    } choices[] = {
+        { plan->call_graph != CALL_GRAPH_NONE, WANTS_KERNEL_CHAIN },
+        { plan->call_graph == CALL_GRAPH_FP, WANTS_USER_CHAIN },
+        { plan->branches == BRANCHES_HARDWARE, WANTS_BRANCHES },
+        { plan->is_background, WANTS_FEW_WAKEUPS },
+        { spec->wants_arguments, WANTS_ARGUMENTS },
+        { spec->slows_triggers, WANTS_SLOWER_TRIGGERS },
+        { spec->threads[0] != 0, WANTS_CHOSEN_THREADS },
+        { spec->reads_every_task, WANTS_EVERY_TASK },
+    };
+    uint32_t flags = 0;
+
+    ARRAY_FOREACH(choice, choices)
+        flags |= choice->is_set ? choice->flag : 0;
+    return flags;
+}
+
+static int publish_settings(const Collector *collector, Recording *recording,
+                            const CollectorSpec *spec, int cgroup_fd)
+{
+    BpfRecording settings = { .flags = choose_flags(spec),
+                              .stack_bytes = MIN(spec->plan.stack_bytes, LIMIT_STACK_BYTES),
+                              .n_events = recording->timer_plan->n_events };
+    uint64_t scope_id = 0;
+
+    if (recording->records_waits)
+        settings.wait_period = MIN(plan_period_nsec(&spec->plan), NSEC_PER_SEC);
+
+    int r = cgroup_fd < 0 ? 0 : cgroup_identify(cgroup_fd, &scope_id, &settings.scope_level);
+    if (r == 0 && spec->plan.branches == BRANCHES_EMULATED)
+        r = plan_triggers(recording->timer_plan, &settings);
+    settings.scope_id = scope_id;
+    return r ?: bpf_map_update_elem(collector->program.recordings, &recording->id, &settings,
+                                    BPF_NOEXIST);
+}
+
+static int install_tracer_rings(const Collector *collector, Recording *recording)
+{
+    uint64_t bytes = collector_tracer_ring_bytes(collector->present_cpus.n);
+
+    VECTOR_FOREACH(cpu, &collector->present_cpus) {
+        int fd = ring_install(&collector->program, recording->id, *cpu, bytes);
+        if (fd < 0)
+            return fd;
+
+        while (recording->tracer_rings.n < *cpu)
+            VECTOR_PUSH(&recording->tracer_rings, -1);
+        VECTOR_PUSH(&recording->tracer_rings, fd);
+    }
+    return 0;
+}
+
+/* Replaces one id by another among the system-wide recordings that follow context switches. */
+static int replace_waiting_scope(BpfGlobals *globals, uint32_t old, uint32_t new)
+{
+    uint32_t place = 0, n = SCOPES_MAX;
+
+    while (place < SCOPES_MAX && globals->waiting_scopes[place] != old)
+        place++;
+    if (place == SCOPES_MAX)
+        return -EUSERS;
+
+    globals->waiting_scopes[place] = new;
+    while (n > 0 && globals->waiting_scopes[n - 1] == 0)
+        n--;
+    globals->n_waiting_scopes = n;
+    return 0;
+}
+
+static int start_waits(Collector *collector, const Recording *recording)
+{
+    int r = program_follow_switches(&collector->program, true);
+
+    return r < 0 || !recording->is_wide
+               ? r
+               : replace_waiting_scope(collector->program.globals, 0, recording->id);
+}
+
+int recording_open(Collector *collector, Recording *recording, const CollectorSpec *spec,
+                   int cgroup_fd)
+{
+    const Plan *plan = &spec->plan;
+
+    if (recording->id || plan->n_events == 0 || plan->n_events > LIMIT_EVENTS)
+        return -EPROTO;
+
+    /* A task can outlive its recording, so no id may be used again. profd starts a new collector. */
+    if (collector->last_recording_id == RECORDING_ID_MAX)
+        _exit(EXIT_FAILURE);
+
+    recording->id = ++collector->last_recording_id;
+    recording->is_wide = plan->is_wide;
+    recording->awaits_exec = spec->awaits_exec;
+    recording->records_waits = plan->events[plan->n_events - 1].is_off_cpu;
+    recording->timer_plan = make_timer_plan(plan);
+    recording->ring_bytes = SAMPLER_RING_BYTES;
+    memcpy(recording->threads, spec->threads, sizeof recording->threads);
+    map_put_pointer(&collector->recordings, recording->id, recording);
+    collector->n_recording_waits += recording->records_waits;
+
+    _cleanup_close_ int ring =
+        ring_install(&collector->program, recording->id, SAMPLER_RING, recording->ring_bytes);
+    int r = ring < 0 ? ring : publish_settings(collector, recording, spec, cgroup_fd);
+    if (r == 0 && plan->branches == BRANCHES_EMULATED)
+        r = install_tracer_rings(collector, recording);
+    if (r == 0 && recording->is_wide)
+        r = cgroups_watch(collector, recording, cgroup_fd);
+    if (r == 0 && recording->records_waits)
+        r = start_waits(collector, recording);
+    return r ?: TAKE_FD(ring);
+}
+
+void recording_close(Collector *collector, Recording *recording)
+{
+    if (!recording->id)
+        return;
+
+    bpf_map_delete_elem(collector->program.recordings, &recording->id);
+    map_remove(&collector->recordings, recording->id);
+    cgroups_release(collector, recording);
+    if (recording->records_waits) {
+        replace_waiting_scope(collector->program.globals, recording->id, 0);
+        program_follow_switches(&collector->program, --collector->n_recording_waits > 0);
+    }
+
+    VECTOR_FOREACH(fd, &recording->tracer_rings)
+        closep(fd);
+    vector_free(&recording->sideband);
+    map_free(&recording->seen_files);
+    free(TAKE_PTR(recording->timer_plan));
+}
+
+int recording_join(Collector *collector, Recording *recording, int pidfd)
+{
+    int n_threads = 0;
+
+    if (pidfd < 0 || recording->is_wide)
+        return -EPROTO;
+
+    for (int pass = 0; pass < JOIN_PASSES_MAX; pass++) {
+        TaskRequest request = { recording->is_started ? TASKS_REJOIN : TASKS_JOIN, .recording = recording->id };
+
+        int r = program_visit_tasks(&collector->program, pidfd, &request, NULL);
+        if (r < 0)
+            return r;
+        if (request.n_full > 0)
+            return -EUSERS;
+        if (request.n_changed == 0)
+            break;
+        n_threads += (int)request.n_changed;
+    }
+
+    /* This opens the events. */
+    notices_take(collector);
+    return recording->is_started ? n_threads : recording->failure ?: n_threads;
+}
+
+int recording_admit(const Collector *collector, const Recording *recording, int pidfd)
+{
+    TaskRequest request = { TASKS_ADMIT, recording->id,
+                            .awaits_exec = recording->awaits_exec && !recording->is_started };
+
+    if (pidfd < 0)
+        return -EPROTO;
+    memcpy(request.chosen, recording->threads, sizeof request.chosen);
+    return program_visit_tasks(&collector->program, pidfd, &request, NULL) ?: (int)request.n_changed;
+}
+
+int recording_sweep(const Collector *collector, const Recording *recording, uint64_t shortest_wait)
+{
+    TaskRequest request = { TASKS_SWEEP, recording->id, .shortest_wait = shortest_wait };
+
+    return program_visit_tasks(&collector->program, -1, &request, NULL) ?: (int)request.n_changed;
+}
+
+int recording_snapshot(const Collector *collector, const Recording *recording, int pidfd,
+                       Buffer *out)
+{
+    TaskRequest request = { TASKS_SNAPSHOT, .recording = recording->id };
+
+    if (pidfd < 0 || recording->is_started)
+        return -EPROTO;
+    return program_visit_tasks(&collector->program, pidfd, &request, out);
+}
+
+/* Rings grow only within half of the account's budget, which leaves room for new recordings. Each
+ * recording gets at most an equal share of that half. */
+static uint64_t largest_allowed_ring(const Collector *collector, const Recording *recording)
+{
+    uint64_t half = recording->client.ring_budget / 2, of_others = 0, n = 0;
+
+    MAP_FOREACH(entry, &collector->recordings) {
+        const Recording *other = map_pointer(entry->value);
+
+        if (other->client.account == recording->client.account) {
+            of_others += other == recording ? 0 : other->ring_bytes;
+            n++;
+        }
+    }
+    return MIN(MIN(half / MAX(n, 1), half - MIN(half, of_others)), SAMPLER_RING_BYTES_MAX);
+}
+
+int recording_resize_ring(const Collector *collector, Recording *recording, uint64_t wanted)
+{
+    uint64_t limit = MAX(largest_allowed_ring(collector, recording), SAMPLER_RING_BYTES);
+    uint64_t bytes = SAMPLER_RING_BYTES_MIN;
+
+    while (bytes < wanted && 2 * bytes <= limit)
+        bytes *= 2;
+    if (bytes == recording->ring_bytes)
+        return -ENOSPC;
+
+    int fd = ring_install(&collector->program, recording->id, SAMPLER_RING, bytes);
+    if (fd >= 0)
+        recording->ring_bytes = bytes;
+    return fd;
+}
+
+void recording_read_counters(const Collector *collector, const Recording *recording,
+                             CollectorReply *reply)
+{
+    BpfRecording state = {};
+
+    bpf_map_lookup_elem(collector->program.recordings, &recording->id, &state);
+    reply->counters = state.counters;
+    reply->gaps = recording->gaps;
+    reply->lost_sideband = recording->lost_sideband;
+    reply->throttles = recording->throttles;
+}
+
+void recording_measure(const Recording *recording, uint32_t gauge, CollectorReply *reply)
+{
+    const Plan *plan = recording->timer_plan;
+
+    for (uint32_t i = 0; i < plan->n_events; i++) {
+        Reading sum = {};
+
+        if (i != gauge && plan->events[i].is_software)
+            continue;
+        VECTOR_FOREACH(watched, &recording->cgroups)
+            timers_read(watched->timers, i, &sum);
+        if (i == gauge)
+            reply->gauge = sum;
+        reply->starved_events += !plan->events[i].is_software && sum.running == 0;
+    }
+}

@@ -1,0 +1,200 @@
+#include "daemon/collector/requests.h"
+
+#include <sys/socket.h>
+
+#include "common/base/io.h"
+#include "common/base/message.h"
+#include "daemon/collector/recording.h"
+#include "daemon/collector/rings.h"
+#include "daemon/collector/sideband.h"
+
+#define THREAD_STACK_BYTES (256 * KIB)
+
+typedef struct Connection {
+    Collector *collector;
+    Recording recording;
+} Connection;
+
+/* A request with all that came with it, and its reply with all that goes with that. */
+typedef struct Call {
+    CollectorRequest request;
+    int fd;
+    CollectorSpec *spec;
+    int cgroup_fd;
+
+    CollectorReply reply;
+    int ring_fd;
+    Buffer payload;
+} Call;
+
+static void call_done(Call *call)
+{
+    closep(&call->fd);
+    closep(&call->cgroup_fd);
+    closep(&call->ring_fd);
+    vector_free(&call->payload);
+    free(call->spec);
+}
+
+/* Takes a ring's descriptor or an error. */
+static int reply_with_ring(Call *call, int fd, uint64_t bytes)
+{
+    call->ring_fd = fd;
+    call->reply.ring_bytes = bytes;
+    return MIN(fd, 0);
+}
+
+/* Takes a number of threads or an error. */
+static int reply_with_threads(Call *call, int n)
+{
+    call->reply.n_threads = (uint32_t)MAX(n, 0);
+    return MIN(n, 0);
+}
+
+static int open_recording(Collector *collector, Recording *recording, Call *call)
+{
+    closep(&recording->wake_fd);
+    recording->wake_fd = TAKE_FD(call->fd);
+    return reply_with_ring(call, recording_open(collector, recording, call->spec, call->cgroup_fd),
+                           SAMPLER_RING_BYTES);
+}
+
+static int give_tracer_ring(const Collector *collector, Recording *recording, Call *call)
+{
+    uint64_t cpu = call->request.value;
+
+    if (cpu >= recording->tracer_rings.n || recording->tracer_rings.items[cpu] < 0)
+        return -ENODEV;
+    return reply_with_ring(call, TAKE_FD(recording->tracer_rings.items[cpu]),
+                           collector_tracer_ring_bytes(collector->present_cpus.n));
+}
+
+static int give_sideband(Collector *collector, Recording *recording, Call *call)
+{
+    /* The sampler is awake, and about to get whatever this read finds. */
+    recording->is_woken = true;
+    sideband_read(collector);
+    recording->is_woken = false;
+    call->reply.has_urgent_sideband = TAKE_VALUE(recording->has_urgent_sideband, false);
+    call->payload = TAKE_VALUE(recording->sideband, (Buffer){});
+    return 0;
+}
+
+static int resize_ring(const Collector *collector, Recording *recording, Call *call)
+{
+    int fd = recording_resize_ring(collector, recording, call->request.value);
+
+    return reply_with_ring(call, fd, recording->ring_bytes);
+}
+
+static int dispatch(Collector *collector, Recording *recording, Call *call)
+{
+    if (!recording->id && call->request.type != COLLECT_OPEN)
+        return -EPROTO;
+
+    switch (call->request.type) {
+    case COLLECT_OPEN:
+        return open_recording(collector, recording, call);
+    case COLLECT_TRACER_RING:
+        return give_tracer_ring(collector, recording, call);
+    case COLLECT_SNAPSHOT:
+        return recording_snapshot(collector, recording, call->fd, &call->payload);
+    case COLLECT_START:
+        recording->is_started = true;
+        return 0;
+    case COLLECT_JOIN:
+        return reply_with_threads(call, recording_join(collector, recording, call->fd));
+    case COLLECT_ADMIT:
+        return reply_with_threads(call, recording_admit(collector, recording, call->fd));
+    case COLLECT_READ:
+        return give_sideband(collector, recording, call);
+    case COLLECT_MEASURE:
+        recording_measure(recording, (uint32_t)call->request.value, &call->reply);
+        return 0;
+    case COLLECT_SWEEP:
+        return reply_with_threads(call, recording_sweep(collector, recording, call->request.value));
+    case COLLECT_RESIZE:
+        return resize_ring(collector, recording, call);
+    default:
+        return -EPROTO;
+    }
+}
+
+static bool receive_call(int socket, Call *call)
+{
+    if (message_await(socket, &call->request, sizeof call->request, &call->fd) <= 0)
+        return false;
+    if (call->request.type != COLLECT_OPEN)
+        return true;
+
+    call->spec = NEW(CollectorSpec);
+    return message_await(socket, call->spec, sizeof *call->spec, &call->cgroup_fd) > 0;
+}
+
+static int send_reply(int socket, Call *call)
+{
+    const Buffer *payload = &call->payload;
+
+    call->reply.payload_bytes = payload->n;
+    int r = message_send_patiently(socket, &call->reply, sizeof call->reply, call->ring_fd);
+    for (size_t sent = 0; r == 0 && sent < payload->n; sent += COLLECTOR_PACKET_BYTES)
+        r = message_send_patiently(socket, payload->items + sent,
+                                   MIN(payload->n - sent, COLLECTOR_PACKET_BYTES), -1);
+    return r;
+}
+
+/* No sampler can hold up another, since the socket is used only without the mutex. */
+static bool serve_call(Collector *collector, Recording *recording)
+{
+    _cleanup_(call_done) Call call = { .fd = -1, .cgroup_fd = -1, .ring_fd = -1 };
+
+    if (!receive_call(recording->socket, &call))
+        return false;
+
+    pthread_mutex_lock(&collector->mutex);
+    call.reply.error = dispatch(collector, recording, &call);
+    recording_read_counters(collector, recording, &call.reply);
+    pthread_mutex_unlock(&collector->mutex);
+    return send_reply(recording->socket, &call) == 0;
+}
+
+static void *serve(void *userdata)
+{
+    _cleanup_free_ Connection *connection = userdata;
+    Collector *collector = connection->collector;
+    Recording *recording = &connection->recording;
+
+    while (serve_call(collector, recording))
+        continue;
+
+    pthread_mutex_lock(&collector->mutex);
+    recording_close(collector, recording);
+    pthread_mutex_unlock(&collector->mutex);
+
+    closep(&recording->socket);
+    closep(&recording->wake_fd);
+    if (recording->id)
+        rings_remove(&collector->program, recording->id, (uint32_t)recording->tracer_rings.n);
+    vector_free(&recording->tracer_rings);
+    return NULL;
+}
+
+int requests_serve(Collector *collector, const CollectorClient *client, int socket)
+{
+    Connection *connection = NEW(Connection);
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    *connection = (Connection){ collector, { .client = *client, .socket = socket, .wake_fd = -1 } };
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+
+    int r = -pthread_create(&thread, &attributes, serve, connection);
+    pthread_attr_destroy(&attributes);
+    if (r < 0) {
+        close(socket);
+        free(connection);
+    }
+    return r;
+}

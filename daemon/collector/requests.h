@@ -1,0 +1,7 @@
+/* Serves one sampler's requests; see daemon/shared/collector-protocol.h. */
+#pragma once
+
+#include "daemon/collector/collector.h"
+
+/* Starts a thread that takes over SOCKET. */
+int requests_serve(Collector *collector, const CollectorClient *client, int socket);

@@ -1,0 +1,243 @@
+#include "daemon/collector/sideband.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <xxhash.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "daemon/collector/event-sets.h"
+#include "daemon/collector/notices.h"
+#include "daemon/shared/machine.h"
+
+#define RING_BYTES (512 * KIB)
+#define WAKE_BYTES (RING_BYTES / 4)
+/* The doorbells stay muted for this long after the last mapping. */
+#define BUSY_NSEC (4 * NSEC_PER_MSEC)
+
+/* Of a recording's queue: the first wakes its sampler, and past the second records are dropped. */
+#define QUEUE_WAKE_BYTES (256 * KIB)
+#define QUEUE_BYTES_MAX (8 * MIB)
+#define SEEN_FILES_MAX 4096
+
+static const Plan no_events;
+
+/* An idle event of our own holds each ring, so that the ring outlives any cgroup. While one of them
+ * exists, the kernel also keeps its scheduler hooks on, which saves each recording 20 ms. */
+static int open_holder(uint32_t cpu, uint32_t wake_bytes)
+{
+    struct perf_event_attr attr = plan_role_attr(&no_events, ROLE_ANCHOR);
+
+    attr.watermark = true;
+    attr.wakeup_watermark = wake_bytes;
+    return perf_open(&attr, 0, (int)cpu, -1, 0);
+}
+
+int sideband_init(Collector *collector)
+{
+    _cleanup_vector_ IdVector possible = {};
+
+    int r = machine_cpus("possible", &possible);
+    if (r < 0)
+        return r;
+
+    VECTOR_FOREACH(cpu, &possible) {
+        CpuRings rings = { .sideband_fd = open_holder(*cpu, WAKE_BYTES), .doorbell_fd = open_holder(*cpu, 1) };
+
+        if (rings.sideband_fd < 0 || rings.doorbell_fd < 0)
+            return MIN(rings.sideband_fd, rings.doorbell_fd);
+        VECTOR_EXTEND(&collector->cpus, *cpu + 1);
+        collector->cpus.items[*cpu] = rings;
+    }
+    return 0;
+}
+
+static int map_ring(const Collector *collector, Ring *ring, int fd, uint64_t bytes)
+{
+    int r = ring_map(ring, fd, MAX(bytes, (uint64_t)getpagesize()));
+    if (r < 0)
+        return r == -EPERM ? -ENOMEM : r;
+
+    struct epoll_event watch = { .events = EPOLLIN };
+    return epoll_ctl(collector->epoll_fd, EPOLL_CTL_ADD, fd, &watch) < 0 ? negative_errno() : 0;
+}
+
+int sideband_connect(Collector *collector, const OpenEvent *event)
+{
+    CpuRings *rings = &collector->cpus.items[event->cpu];
+    bool is_doorbell = event->role == ROLE_DOORBELL;
+    Ring *ring = is_doorbell ? &rings->doorbell : &rings->sideband;
+    int fd = is_doorbell ? rings->doorbell_fd : rings->sideband_fd;
+
+    if (!ring->page) {
+        int r = map_ring(collector, ring, fd, is_doorbell ? SIDEBAND_RECORD_MAX : RING_BYTES);
+        if (r < 0)
+            return r;
+    }
+    return ioctl(event->fd, PERF_EVENT_IOC_SET_OUTPUT, fd) < 0 ? negative_errno() : 0;
+}
+
+/* A recorder can find a file again by its path and build-id, so only the first mapping is urgent. */
+static bool is_new_file(Recording *recording, const PerfRecord *record)
+{
+    const FileIdentity *identity = &record->mmap.identity;
+
+    if (record->text[0] != '/' || record->text[1] == '/')
+        return false;
+    if (identity->build_id_size == 0)
+        return true;
+
+    uint64_t key = XXH3_64bits_withSeed(record->text, strlen(record->text),
+                                        XXH3_64bits(identity->build_id, identity->build_id_size));
+    if (map_get(&recording->seen_files, key))
+        return false;
+    if (recording->seen_files.n == SEEN_FILES_MAX)
+        map_clear(&recording->seen_files);
+    map_put(&recording->seen_files, key, true);
+    return true;
+}
+
+/* A system-wide recording reads each new program's command line and user from /proc. */
+static bool is_urgent(Recording *recording, const PerfRecord *record)
+{
+    if (recording->timer_plan->is_background || record->type != PERF_RECORD_MMAP2)
+        return false;
+    return is_new_file(recording, record) || recording->is_wide;
+}
+
+static void enqueue(Recording *recording, const struct perf_event_header *raw,
+                    const PerfRecord *record)
+{
+    if (recording->sideband.n >= QUEUE_BYTES_MAX) {
+        recording->lost_sideband++;
+        recording->gaps++;
+        return;
+    }
+
+    buffer_append(&recording->sideband, raw, raw->size);
+    recording->has_urgent_sideband |= is_urgent(recording, record);
+    if ((recording->has_urgent_sideband || recording->sideband.n >= QUEUE_WAKE_BYTES) &&
+        !TAKE_VALUE(recording->is_woken, true))
+        eventfd_write(recording->wake_fd, 1);
+}
+
+static bool uses_sideband(const Recording *recording, const EventSet *set)
+{
+    VECTOR_FOREACH(watched, &recording->cgroups)
+        if (watched->sideband == set)
+            return true;
+    return false;
+}
+
+/* The BPF program reports the forks and exits of members itself. */
+static void route_to_members(Collector *collector, const EventSet *set,
+                             const struct perf_event_header *raw, const PerfRecord *record)
+{
+    const IdVector *route = notices_route_of(collector, record->pid);
+
+    if (!route || (record->type != PERF_RECORD_MMAP2 && record->type != PERF_RECORD_COMM))
+        return;
+
+    VECTOR_FOREACH(id, route) {
+        Recording *recording = map_get_pointer(&collector->recordings, *id);
+
+        if (recording && uses_sideband(recording, set))
+            enqueue(recording, raw, record);
+    }
+}
+
+static void take_record(Collector *collector, const PerfLayout *layout,
+                        const struct perf_event_header *raw)
+{
+    PerfRecord record;
+
+    if (perf_record_decode(layout, raw, raw->size, &record) < 0 || record.type == PERF_RECORD_LOST)
+        return;
+    const EventSet *set = map_get_pointer(&collector->sets_by_event_id, record.id);
+    if (!set)
+        return;
+
+    if (!set->is_sideband) {
+        VECTOR_FOREACH(user, &set->users)
+            (*user)->throttles += record.type == PERF_RECORD_THROTTLE;
+        return;
+    }
+
+    if (record.type == PERF_RECORD_MMAP2 && set->has_doorbell)
+        collector->last_mapping_time = MAX(collector->last_mapping_time, record.time);
+    VECTOR_FOREACH(user, &set->users)
+        if ((*user)->is_wide)
+            enqueue(*user, raw, &record);
+    route_to_members(collector, set, raw, &record);
+}
+
+/* The ring's own LOST records come late, and do not tell whose the records were. */
+static void count_losses(Collector *collector, uint32_t cpu)
+{
+    EventSet *set;
+
+    LIST_FOREACH(set, &collector->event_sets, link) {
+        uint64_t lost = set->is_sideband ? sideband_take_lost(set, cpu) : 0;
+
+        VECTOR_FOREACH(user, &set->users) {
+            (*user)->lost_sideband += lost;
+            (*user)->gaps += lost > 0;
+        }
+    }
+}
+
+/* The notice of a fork is written before any record of the child, so it is taken between the look
+ * at the rings and the reading of them. */
+void sideband_read(Collector *collector)
+{
+    struct perf_event_attr attr = plan_role_attr(&no_events, ROLE_SIDEBAND);
+    PerfLayout layout = perf_layout_of(&attr);
+
+    VECTOR_FOREACH(rings, &collector->cpus)
+        if (rings->sideband.page)
+            ring_snapshot(&rings->sideband);
+    notices_take(collector);
+
+    VECTOR_FOREACH(rings, &collector->cpus) {
+        Ring *ring = &rings->sideband;
+        if (ring->tail == ring->head)
+            continue;
+
+        for (const struct perf_event_header *raw; (raw = ring_peek(ring)); ring_advance(ring, raw))
+            take_record(collector, &layout, raw);
+        ring_release(ring);
+        if (ring_take_fullest(ring) + SIDEBAND_RECORD_MAX > ring->size)
+            count_losses(collector, (uint32_t)(rings - collector->cpus.items));
+    }
+    notices_expire_routes(collector);
+}
+
+static bool has_doorbell_rung(Collector *collector)
+{
+    VECTOR_FOREACH(rings, &collector->cpus) {
+        if (!rings->doorbell.page)
+            continue;
+        ring_snapshot(&rings->doorbell);
+        if (rings->doorbell.head != rings->doorbell.tail)
+            return true;
+    }
+    return false;
+}
+
+bool sideband_set_doorbells(Collector *collector)
+{
+    /* A doorbell can ring just before the sideband has the record. */
+    bool is_busy = monotonic_nsec() < collector->last_mapping_time + BUSY_NSEC ||
+                   (!collector->is_muted && has_doorbell_rung(collector));
+    bool was_muted = TAKE_VALUE(collector->is_muted, is_busy);
+
+    VECTOR_FOREACH(rings, &collector->cpus)
+        if (is_busy != was_muted && rings->doorbell.page) {
+            ring_discard(&rings->doorbell);
+            ioctl(rings->doorbell_fd, PERF_EVENT_IOC_PAUSE_OUTPUT, (unsigned long)is_busy);
+        }
+
+    /* One more short sleep finds what came just before they could ring again. */
+    return is_busy || was_muted;
+}

@@ -1,0 +1,22 @@
+/* Reads the kernel's records of mappings and names, and queues each for the recordings that it
+ * concerns.
+ *
+ * All sideband events of a CPU share one ring, which wakes the collector only as it fills up. But a
+ * binary must be opened before it is deleted, so a second ring, the doorbell, wakes it at any mmap.
+ * Each such wake-up costs the task an interrupt. So while mappings keep coming, the collector mutes
+ * the doorbells and polls. */
+#pragma once
+
+#include "daemon/collector/collector.h"
+
+/* To be called by the first thread, as the rings last only as long as the thread that opens them. */
+int sideband_init(Collector *collector);
+
+/* Sends the event's records to its CPU's ring. */
+int sideband_connect(Collector *collector, const OpenEvent *event);
+
+/* Queues all that has been written so far, and takes the notices. */
+void sideband_read(Collector *collector);
+
+/* Mutes or unmutes the doorbells. Returns whether the rings must be read again soon. */
+bool sideband_set_doorbells(Collector *collector);

@@ -1,0 +1,16 @@
+/* What the sampler gives up, step by step, rather than lose samples: first the outer part of each
+ * stack, and then all but one of every few samples. That one weighs so many times as much.
+ * The kernel goes on as before, so this does nothing for a sampler that gets no CPU. */
+#pragma once
+
+#include "common/base/macro.h"
+
+typedef struct Backpressure {
+    uint32_t stack_bytes; /* at most */
+    uint32_t stride;
+} Backpressure;
+
+/* FULLNESS is the recorder's backlog, in percent of the room for it. FULL_ROUNDS is how many rounds
+ * in a row have found a ring nearly full, which tells that our own copying is behind. That only
+ * shortens stacks. */
+Backpressure backpressure_choose(unsigned fullness, unsigned full_rounds);

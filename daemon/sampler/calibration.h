@@ -1,0 +1,20 @@
+/* Corrects the sampling rate of a target that a tracer preempts.
+ *
+ * The tracer runs just after each tick. If it is under the same timer as its target, as it is when
+ * that is in the root cgroup, the next tick finds the target after less than a period of its own CPU
+ * time. So ticks are dropped at random, in the share by which they exceed that CPU time. */
+#pragma once
+
+#include "common/base/macro.h"
+
+/* A zeroed one drops nothing. */
+typedef struct Calibration {
+    uint64_t offered_nsec, cpu_nsec; /* of the recent past */
+    uint64_t pending_nsec, last_cpu_nsec;
+} Calibration;
+
+/* Takes the target's CPU time in all, up to the last tick that was offered. */
+void calibration_update(Calibration *calibration, uint64_t total_cpu_nsec);
+
+/* Offers a tick of this weight. CHANCE is a random number from 0 up to 1. */
+bool calibration_keeps(Calibration *calibration, uint64_t nsec, double chance);

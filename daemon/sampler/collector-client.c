@@ -1,0 +1,46 @@
+#include "daemon/sampler/collector-client.h"
+
+#include "common/base/io.h"
+#include "daemon/shared/control.h"
+
+static int send_request(const CollectorCall *call)
+{
+    CollectorRequest request = { call->type, call->value };
+
+    return message_send_patiently(FD_COLLECTOR, &request, sizeof request, call->fd ?: -1);
+}
+
+static int receive_payload(Buffer *out, uint64_t size)
+{
+    VECTOR_RESERVE(out, size);
+    for (uint64_t left = size, n; left > 0; left -= n, out->n += n) {
+        n = MIN(left, COLLECTOR_PACKET_BYTES);
+        if (message_await(FD_COLLECTOR, out->items + out->n, n, NULL) <= 0)
+            return -EPIPE;
+    }
+    return 0;
+}
+
+static int receive_reply(CollectorCall *call)
+{
+    CollectorReply *reply = &call->reply;
+
+    if (message_await(FD_COLLECTOR, reply, sizeof *reply, &call->ring_fd) <= 0)
+        return -EPIPE;
+    if (reply->payload_bytes > 0 && receive_payload(call->payload, reply->payload_bytes) < 0)
+        return -EPIPE;
+    return reply->error;
+}
+
+int collector_call(CollectorCall *call)
+{
+    return send_request(call) < 0 ? -EPIPE : receive_reply(call);
+}
+
+int collector_call_open(CollectorCall *call, const CollectorSpec *spec, int cgroup_fd)
+{
+    if (send_request(call) < 0 ||
+        message_send_patiently(FD_COLLECTOR, spec, sizeof *spec, cgroup_fd) < 0)
+        return -EPIPE;
+    return receive_reply(call);
+}

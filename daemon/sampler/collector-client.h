@@ -1,0 +1,18 @@
+/* The sampler's calls to the collector, at FD_COLLECTOR. */
+#pragma once
+
+#include "daemon/shared/collector-protocol.h"
+
+typedef struct CollectorCall {
+    CollectorRequestType type;
+    uint64_t value;
+    int fd;          /* to pass on, unless it is zero */
+    Buffer *payload; /* to which that of the reply is appended */
+
+    CollectorReply reply;
+    int ring_fd; /* for the caller to close, if the request gives a ring */
+} CollectorCall;
+
+/* Both return the reply's error, or -EPIPE if the collector has gone. */
+int collector_call(CollectorCall *call);
+int collector_call_open(CollectorCall *call, const CollectorSpec *spec, int cgroup_fd);

@@ -1,0 +1,195 @@
+#include "daemon/sampler/membership.h"
+
+#include <sys/syscall.h>
+
+#include "common/base/io.h"
+#include "common/base/map.h"
+#include "daemon/sampler/collector-client.h"
+
+/* A process that starts during a pass joins by itself, unless its parent had not joined yet. */
+#define PASSES_MAX 8
+
+void members_done(Members *members)
+{
+    VECTOR_FOREACH(thread, &members->sleepers) {
+        vector_free(&thread->sample);
+        vector_free(&thread->stack);
+    }
+    vector_free(&members->sleepers);
+    vector_free(&members->pids);
+}
+
+/* Opens the map of any thread, since the first may have exited. JOB is NULL for the owner. */
+static int open_maps(const Job *job, uint32_t pid, TaskId *ret_thread)
+{
+    _cleanup_vector_ TaskVector threads = {};
+
+    for (int pass = 0; pass < 2; pass++) {
+        if (pass == 0)
+            VECTOR_PUSH(&threads, { pid, pid });
+        else
+            proc_list_threads(pid, &threads);
+
+        VECTOR_FOREACH(thread, &threads) {
+            int fd = job ? target_open_maps(job, *thread) : proc_open_maps(*thread);
+
+            *ret_thread = *thread;
+            if (fd != -ESRCH)
+                return fd;
+        }
+    }
+    return -ESRCH;
+}
+
+static int check_access(const Job *job, uint32_t pid)
+{
+    _cleanup_close_ int fd = open_maps(job, pid, &(TaskId){});
+
+    return MIN(fd, 0);
+}
+
+/* Returns the number of threads that it applied to. The kernel finds no process behind the pidfd of
+ * one that has been reaped. */
+static int change_membership(CollectorRequestType type, int pidfd)
+{
+    CollectorCall call = { .type = type, .fd = pidfd };
+
+    int r = collector_call(&call);
+    if (r < 0 && proc_has_exited(pidfd))
+        return -ESRCH;
+    return r ?: (int)call.reply.n_threads;
+}
+
+/* Returns the number of threads that were admitted. The first check keeps strangers from becoming
+ * even hidden members. */
+static int admit(const Job *job, uint32_t pid, int pidfd)
+{
+    int r = check_access(job, pid) ?: change_membership(COLLECT_JOIN, pidfd);
+    if (r <= 0)
+        return r;
+
+    r = check_access(job, pid);
+    if (r < 0)
+        return r;
+    return proc_has_exited(pidfd) ? -ESRCH : change_membership(COLLECT_ADMIT, pidfd);
+}
+
+static int open_pidfd(uint32_t pid)
+{
+    int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+    return fd < 0 ? negative_errno() : fd;
+}
+
+bool membership_recheck(uint32_t pid)
+{
+    _cleanup_close_ int pidfd = open_pidfd(pid);
+
+    return pidfd >= 0 && admit(NULL, pid, pidfd) > 0;
+}
+
+/* The file shows the memory that the thread had when it was opened. The owner could read the thread
+ * before and after that, and it has run no other program in between. */
+static int open_memory(const Job *job, uint32_t pid)
+{
+    TaskId thread;
+
+    _cleanup_close_ int before = open_maps(job, pid, &thread);
+    if (before < 0)
+        return before;
+
+    _cleanup_free_ char *path = must_asprintf("/proc/%u/task/%u/mem", pid, thread.tid);
+    _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
+    _cleanup_close_ int after = target_open_maps(job, thread);
+    return after >= 0 && proc_maps_are_current(before) ? TAKE_FD(fd) : -EACCES;
+}
+
+static void read_stack(int memory_fd, const PerfSample *sample, uint64_t size, Buffer *out)
+{
+    VECTOR_RESERVE(out, size);
+
+    ssize_t n = pread(memory_fd, out->items, size, (off_t)sample_stack_pointer(sample));
+    out->n = (size_t)MAX(n, 0);
+}
+
+/* The BPF program reads a stack only as its thread leaves a CPU, which these did before. */
+static int find_sleepers(const Job *job, uint32_t pid, int pidfd, Members *members)
+{
+    _cleanup_vector_ Buffer samples = {};
+
+    int r = collector_call(&(CollectorCall){ .type = COLLECT_SNAPSHOT, .fd = pidfd, .payload = &samples });
+    if (r < 0 || samples.n == 0)
+        return r == -EPIPE ? r : 0;
+
+    _cleanup_close_ int memory_fd = open_memory(job, pid);
+    for (size_t used = 0; used < samples.n; used += (size_t)r) {
+        const CollectorSample *head = (const CollectorSample *)(samples.items + used);
+        SleepingThread thread = {};
+        PerfRecord record;
+
+        r = collector_decode_sample(head, samples.n - used, false, &record);
+        if (r < 0)
+            return r;
+
+        buffer_append(&thread.sample, head, (size_t)r);
+        read_stack(memory_fd, &record.sample, MIN(head->stack_size, job->plan.stack_bytes),
+                   &thread.stack);
+        VECTOR_PUSH(&members->sleepers, thread);
+    }
+    return 0;
+}
+
+/* Returns whether any thread was admitted. */
+static int attach_process(const Job *job, uint32_t pid, int pidfd, Members *members)
+{
+    const Plan *plan = &job->plan;
+
+    int r = admit(job, pid, pidfd);
+    if (r <= 0 || job->sampler.launch)
+        return r;
+
+    VECTOR_PUSH(&members->pids, pid);
+    r = plan->events[plan->n_events - 1].is_off_cpu ? find_sleepers(job, pid, pidfd, members) : 0;
+    return r < 0 ? r : 1;
+}
+
+/* Returns whether any process was admitted. */
+static int attach_descendants(const Job *job, const Target *target, Map *seen, Members *members)
+{
+    _cleanup_vector_ IdVector family = {};
+    bool has_changed = false;
+
+    proc_list_descendants(target->pid, &family);
+    VECTOR_FOREACH(pid, &family) {
+        if (map_get(seen, *pid))
+            continue;
+        map_put(seen, *pid, true);
+
+        _cleanup_close_ int pidfd = open_pidfd(*pid);
+        int r = pidfd < 0 ? 0 : attach_process(job, *pid, pidfd, members);
+        if (r < 0 && r != -ESRCH && r != -EACCES)
+            return r;
+        has_changed |= r > 0;
+    }
+    return has_changed;
+}
+
+int membership_attach(const Job *job, const Target *target, Members *ret)
+{
+    _cleanup_(map_free) Map seen = {};
+    int r = 0;
+
+    /* An exec during the check makes it void. */
+    for (int pass = 0; pass < PASSES_MAX && r == 0; pass++)
+        r = attach_process(job, (uint32_t)target->pid, target->pidfd, ret);
+    if (r <= 0)
+        return r ?: -ESRCH;
+
+    /* A process that is about to exec has no children to look for. */
+    if (job->sampler.launch || target->threads[0])
+        return 0;
+
+    for (int pass = 0; pass < PASSES_MAX && r > 0; pass++)
+        r = attach_descendants(job, target, &seen, ret);
+    return MIN(r, 0);
+}

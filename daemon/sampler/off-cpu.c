@@ -1,0 +1,224 @@
+#include "daemon/sampler/off-cpu.h"
+
+#include <sys/stat.h>
+
+#include "common/base/clock.h"
+#include "daemon/shared/collector-records.h"
+
+#define LONG_NSEC NSEC_PER_SEC
+#define FORGET_NSEC (10 * NSEC_PER_SEC)
+
+/* The period doubles each time that one second has had this many more samples. */
+#define SAMPLES_PER_DOUBLING 2000
+#define DOUBLINGS_MAX 20
+
+typedef enum ThreadState {
+    THREAD_RUNNING,
+    THREAD_LEAVING, /* its sample has come, and its switch record has not */
+    THREAD_WAITING,
+    THREAD_EXITED, /* it will leave the CPU once more, for good */
+} ThreadState;
+
+typedef struct Waiter {
+    ThreadState state;
+    TaskId task;
+    bool is_preempted;
+    uint64_t since;
+    Buffer stacks[COLLECTOR_WAIT_SLOTS]; /* clean samples; without the collector, the first */
+} Waiter;
+
+static void forget_stacks(Waiter *waiter)
+{
+    ARRAY_FOREACH(stack, waiter->stacks)
+        vector_free(stack);
+}
+
+static void waiter_free(Waiter *waiter)
+{
+    forget_stacks(waiter);
+    free(waiter);
+}
+
+void off_cpu_done(OffCpu *off_cpu)
+{
+    MAP_FOREACH(entry, &off_cpu->threads)
+        waiter_free(map_pointer(entry->value));
+    map_free(&off_cpu->threads);
+}
+
+static Waiter *get_waiter(OffCpu *off_cpu, const PerfRecord *record)
+{
+    Waiter *waiter = map_get_pointer(&off_cpu->threads, record->tid);
+
+    if (!waiter)
+        map_put_pointer(&off_cpu->threads, record->tid, waiter = NEW(Waiter));
+    waiter->task = (TaskId){ record->pid, record->tid };
+    waiter->since = record->time;
+    return waiter;
+}
+
+void off_cpu_assume(OffCpu *off_cpu, TaskId task, uint64_t time)
+{
+    off_cpu_leave(off_cpu, &(PerfRecord){ .pid = task.pid, .tid = task.tid, .time = time });
+}
+
+void off_cpu_set_stack(OffCpu *off_cpu, const PerfRecord *record, Visibility visibility,
+                       uint32_t slot)
+{
+    Waiter *waiter = get_waiter(off_cpu, record);
+    Cleaner *cleaner = off_cpu->cleaner;
+
+    if (waiter->state == THREAD_EXITED || slot >= COLLECTOR_WAIT_SLOTS)
+        return;
+
+    cleaner->event = off_cpu->event;
+    size_t position = cleaner_add_sample(cleaner, record, visibility);
+    waiter->stacks[slot].n = 0;
+    buffer_append(&waiter->stacks[slot], cleaner->out.items + position, cleaner->out.n - position);
+    cleaner->out.n = position;
+}
+
+void off_cpu_hold(OffCpu *off_cpu, const PerfRecord *record, Visibility visibility)
+{
+    Waiter *waiter = get_waiter(off_cpu, record);
+
+    off_cpu_set_stack(off_cpu, record, visibility, 0);
+    if (waiter->state != THREAD_EXITED)
+        waiter->state = THREAD_LEAVING;
+}
+
+/* For a wait whose stack is not known. Its time still counts. */
+static void make_bare_sample(const OffCpu *off_cpu, const PerfRecord *record, Buffer *out)
+{
+    CleanRecord bare = { .type = CLEAN_SAMPLE, .pid = record->pid, .tid = record->tid };
+
+    bare.origin = off_cpu->cleaner->origin;
+    bare.sample.cpu = record->cpu;
+    bare.sample.event = off_cpu->event;
+    bare.sample.flags = off_cpu->cleaner->wants_stacks ? CLEAN_SAMPLE_CUT : CLEAN_SAMPLE_LEAF_ONLY;
+    out->n = 0;
+    clean_record_append(out, &bare);
+}
+
+void off_cpu_leave(OffCpu *off_cpu, const PerfRecord *record)
+{
+    Waiter *waiter = get_waiter(off_cpu, record);
+
+    if (waiter->state == THREAD_EXITED)
+        return;
+
+    if (waiter->state != THREAD_LEAVING)
+        make_bare_sample(off_cpu, record, waiter->stacks);
+    waiter->state = THREAD_WAITING;
+    waiter->is_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+}
+
+/* What a wait of this length stands for. */
+static uint64_t weigh(OffCpu *off_cpu, uint64_t nsec, uint64_t now)
+{
+    if (TAKE_VALUE(off_cpu->second, now / NSEC_PER_SEC) != now / NSEC_PER_SEC)
+        off_cpu->n_in_second = 0;
+
+    uint64_t period = off_cpu->period_nsec
+                      << MIN(off_cpu->n_in_second / SAMPLES_PER_DOUBLING, DOUBLINGS_MAX);
+    if (nsec >= period)
+        return nsec;
+
+    off_cpu->brief_nsec += nsec;
+    if (off_cpu->brief_nsec < period)
+        return 0;
+    off_cpu->brief_nsec -= period;
+    return period;
+}
+
+static void pass_on(OffCpu *off_cpu, Waiter *waiter, Buffer *sample, uint64_t begin, uint64_t now)
+{
+    uint64_t since = MAX(waiter->since, begin);
+    uint64_t weight = now > since ? weigh(off_cpu, now - since, now) : 0;
+    CleanRecord *record = (CleanRecord *)sample->items;
+
+    waiter->since = now;
+    if (weight == 0)
+        return;
+
+    record->time = now;
+    record->sample.weight = weight;
+    record->sample.flags &= ~(CLEAN_SAMPLE_PREEMPTED | CLEAN_SAMPLE_BLOCKED);
+    record->sample.flags |= waiter->is_preempted ? CLEAN_SAMPLE_PREEMPTED : CLEAN_SAMPLE_BLOCKED;
+    buffer_append(&off_cpu->cleaner->out, sample->items, sample->n);
+    off_cpu->n_in_second++;
+}
+
+void off_cpu_add_wait(OffCpu *off_cpu, const PerfRecord *record, uint32_t slot, uint64_t nsec,
+                      uint64_t begin, uint64_t end)
+{
+    Waiter *waiter = get_waiter(off_cpu, record);
+    _cleanup_vector_ Buffer bare = {};
+    Buffer *sample = slot < COLLECTOR_WAIT_SLOTS ? &waiter->stacks[slot] : &bare;
+
+    if (waiter->state == THREAD_EXITED)
+        return;
+    if (sample->n == 0)
+        make_bare_sample(off_cpu, record, sample);
+
+    waiter->is_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+    waiter->since = record->time - MIN(record->time, nsec);
+    pass_on(off_cpu, waiter, sample, begin, MIN(record->time, end));
+}
+
+void off_cpu_return(OffCpu *off_cpu, const PerfRecord *record, uint64_t begin, uint64_t end)
+{
+    Waiter *waiter = map_get_pointer(&off_cpu->threads, record->tid);
+
+    if (waiter && waiter->state == THREAD_WAITING) {
+        pass_on(off_cpu, waiter, waiter->stacks, begin, MIN(record->time, end));
+        waiter->state = THREAD_RUNNING;
+    }
+}
+
+void off_cpu_observe(OffCpu *off_cpu, const PerfRecord *record)
+{
+    Waiter *waiter = map_get_pointer(&off_cpu->threads, record->tid);
+
+    if (record->type == PERF_RECORD_EXIT) {
+        waiter = get_waiter(off_cpu, record);
+        waiter->state = THREAD_EXITED;
+        forget_stacks(waiter);
+    } else if (waiter && record->type == PERF_RECORD_SAMPLE) {
+        /* If it still seems to wait, the record of its return was lost. */
+        if (waiter->state == THREAD_WAITING)
+            waiter->state = THREAD_RUNNING;
+    } else if (waiter && waiter->state == THREAD_EXITED &&
+               (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_MMAP2)) {
+        /* A new task has its number, or the exit was that of a setuid exec. */
+        waiter->state = THREAD_RUNNING;
+    }
+}
+
+/* Its exit can have been lost. */
+static bool exists(TaskId task)
+{
+    _cleanup_free_ char *path = must_asprintf("/proc/%u/task/%u", task.pid, task.tid);
+
+    return stat(path, &(struct stat){}) == 0;
+}
+
+void off_cpu_flush(OffCpu *off_cpu, uint64_t begin, uint64_t now, bool is_last)
+{
+    _cleanup_vector_ IdVector stale = {};
+
+    MAP_FOREACH(entry, &off_cpu->threads) {
+        Waiter *waiter = map_pointer(entry->value);
+
+        if (waiter->state == THREAD_WAITING && (is_last || waiter->since + LONG_NSEC <= now) &&
+            exists(waiter->task))
+            pass_on(off_cpu, waiter, waiter->stacks, begin, now);
+        else if (waiter->since + FORGET_NSEC <= now &&
+                 (waiter->state == THREAD_EXITED || !exists(waiter->task)))
+            VECTOR_PUSH(&stale, (uint32_t)entry->key);
+    }
+    VECTOR_FOREACH(tid, &stale) {
+        waiter_free(map_get_pointer(&off_cpu->threads, *tid));
+        map_remove(&off_cpu->threads, *tid);
+    }
+}

@@ -1,0 +1,213 @@
+#include "daemon/sampler/pipeline.h"
+
+#include "common/base/clock.h"
+#include "daemon/sampler/backpressure.h"
+#include "daemon/sampler/synthesize.h"
+#include "daemon/shared/machine.h"
+#include "daemon/shared/pace.h"
+
+/* A batch goes once it is this old or this large. Within a round, only once it is many times as
+ * large. */
+#define FLUSH_NSEC (200 * NSEC_PER_MSEC)
+#define FLUSH_BYTES (1536 * KIB)
+#define ROUND_FLUSH_BYTES (8 * MIB)
+
+int pipeline_init(Pipeline *pipeline, const Job *job)
+{
+    const Plan *plan = &job->plan;
+    long max_stack = machine_sysctl("kernel/perf_event_max_stack");
+    Cleaner *cleaner = &pipeline->cleaner;
+
+    *pipeline = (Pipeline){
+        .job = job,
+        .end = UINT64_MAX,
+        .cleaner.architecture = ARCHITECTURE_NATIVE,
+        .cleaner.wants_stacks = plan->call_graph != CALL_GRAPH_NONE,
+        .cleaner.chain_limit = max_stack > 0 ? (size_t)max_stack : PERF_MAX_STACK_DEPTH,
+        .cleaner.names_kernel_branches = job->sampler.names_kernel_branches,
+        .access = { cleaner, synthesize_readable_process },
+        .tracker.cleaner = cleaner,
+        .tracker.cgroups = { .scope_fd = FD_CGROUP, .scope_name = job->sampler.cgroup },
+        .tracker.sees_all_pids = proc_has_first_pid_namespace(),
+    };
+
+    for (uint32_t i = plan->n_events; i-- > 0;)
+        if (plan->events[i].is_clock)
+            pipeline->gauge = i;
+    PLAN_FOREACH(event, plan)
+        if (event->is_off_cpu)
+            pipeline->off_cpu = (OffCpu){ cleaner, (uint32_t)(event - plan->events),
+                                          .period_nsec = MIN(plan_period_nsec(plan), NSEC_PER_SEC) };
+    return stream_writer_init(&pipeline->writer, &cleaner->out, job->n_threads);
+}
+
+static int flush(Pipeline *pipeline)
+{
+    pipeline->last_flush = pipeline->time;
+    pipeline->failure = stream_writer_flush(&pipeline->writer);
+    return pipeline->failure;
+}
+
+static uint64_t batch_bytes(const Pipeline *pipeline)
+{
+    return pipeline->cleaner.out.n + pipeline->writer.stack_bytes;
+}
+
+void pipeline_begin_round(Pipeline *pipeline, bool is_behind)
+{
+    pipeline->full_rounds = is_behind ? pipeline->full_rounds + 1 : 0;
+}
+
+static RateWindow *window_of(Pipeline *pipeline, const Sample *sample)
+{
+    size_t index = (size_t)MIN(sample->record->cpu, CPU_NUMBER_MAX) * pipeline->job->plan.n_events +
+                   sample->event;
+
+    VECTOR_EXTEND(&pipeline->windows, index + 1);
+    return &pipeline->windows.items[index];
+}
+
+/* A fixed period can ask for any rate. Timers get some slack, for their jitter. */
+static bool is_over_rate(RateWindow *window, uint64_t time)
+{
+    uint64_t second = time / NSEC_PER_SEC;
+
+    if (window->second != second)
+        *window = (RateWindow){ second, 0, window->n_skipped };
+    return ++window->samples > LIMIT_FREQUENCY + LIMIT_FREQUENCY / 100;
+}
+
+static void add_branches(Pipeline *pipeline, const PerfRecord *record)
+{
+    uint64_t stride = pipeline->job->sampler.rate_is_default ? pace_stride(pipeline->traces) : 1;
+
+    if (++pipeline->skipped_traces < stride)
+        return;
+
+    cleaner_add_trace(&pipeline->cleaner, record, pipeline->skipped_traces * record->sample.period);
+    pipeline->skipped_traces = 0;
+    pipeline->traces++;
+}
+
+Visibility pipeline_judge(Pipeline *pipeline, const Sample *sample)
+{
+    if (pipeline->job->plan.is_wide)
+        return process_tracker_judge(&pipeline->tracker, sample->record, sample->uid);
+    return task_access_judge(&pipeline->access, sample->record, sample->allowed, monotonic_nsec());
+}
+
+/* Returns whether anything of the sample is left. */
+static bool apply_backpressure(Pipeline *pipeline, RateWindow *window, PerfSample *sample)
+{
+    Backpressure limit = backpressure_choose(pipeline->writer.fullness, pipeline->full_rounds);
+    CleanProgress *progress = &pipeline->progress;
+
+    progress->stride = MAX(progress->stride, limit.stride);
+    progress->stack_bytes = MIN(progress->stack_bytes ?: UINT32_MAX, limit.stack_bytes);
+    if (++window->n_skipped < limit.stride) {
+        progress->thinned_samples++;
+        return false;
+    }
+
+    window->n_skipped = 0;
+    sample->period *= limit.stride;
+    progress->shortened_stacks += sample->stack_size > limit.stack_bytes;
+    sample->stack_size = MIN(sample->stack_size, limit.stack_bytes);
+    return true;
+}
+
+void pipeline_add_sample(Pipeline *pipeline, const Sample *sample)
+{
+    const Plan *plan = &pipeline->job->plan;
+    RateWindow *window = window_of(pipeline, sample);
+    PerfRecord record = *sample->record;
+    PerfSample *kept = &record.sample;
+
+    if (pipeline->off_cpu.cleaner)
+        off_cpu_observe(&pipeline->off_cpu, &record);
+    if (is_over_rate(window, record.time)) {
+        pipeline->progress.lost_rate_limit++;
+        return;
+    }
+
+    /* One that comes too early still has its process read from /proc while that is there. */
+    Visibility visibility = pipeline_judge(pipeline, sample);
+    if (record.time < pipeline->begin || record.time >= pipeline->end)
+        return;
+
+    kept->period = plan_sample_weight(&plan->events[sample->event], kept->period);
+    if (sample->event == pipeline->gauge &&
+        !calibration_keeps(&pipeline->calibration, kept->period, (double)random() / RAND_MAX))
+        return;
+
+    pipeline->n_gauge_samples += sample->event == pipeline->gauge;
+    kept->stack_size = MIN(kept->stack_size, plan->stack_bytes);
+    if (!apply_backpressure(pipeline, window, kept))
+        return;
+
+    if (sample->event == pipeline->gauge)
+        *(visibility == VISIBLE_IDLE ? &pipeline->idle_weight : &pipeline->weight) += kept->period;
+    if (visibility == VISIBLE_ALL && kept->stack_size > 0)
+        pipeline->cleaner.stack_position = stream_writer_put_stack(
+            &pipeline->writer, kept->stack, kept->stack_size, sample->is_fleeting);
+    pipeline->cleaner.event = sample->event;
+    cleaner_add_sample(&pipeline->cleaner, &record, visibility);
+    if (visibility == VISIBLE_ALL && plan->branches == BRANCHES_HARDWARE && sample->event == 0)
+        add_branches(pipeline, &record);
+
+    if (batch_bytes(pipeline) >= ROUND_FLUSH_BYTES)
+        flush(pipeline);
+}
+
+void pipeline_add_sideband(Pipeline *pipeline, const PerfRecord *record)
+{
+    if (pipeline->off_cpu.cleaner)
+        off_cpu_observe(&pipeline->off_cpu, record);
+    if (pipeline->job->plan.is_wide)
+        process_tracker_observe(&pipeline->tracker, record);
+    else
+        task_access_observe(&pipeline->access, record);
+}
+
+void pipeline_note_gap(Pipeline *pipeline, bool has_missed_events)
+{
+    task_access_note_gap(&pipeline->access, has_missed_events, monotonic_nsec());
+    process_tracker_note_gap(&pipeline->tracker);
+}
+
+void pipeline_end_round(Pipeline *pipeline, uint64_t time)
+{
+    stream_writer_copy_stacks(&pipeline->writer);
+    pipeline->time = MAX(pipeline->time, time);
+}
+
+int pipeline_send(Pipeline *pipeline, bool is_urgent)
+{
+    if (pipeline->failure < 0 || pipeline->cleaner.out.n == 0)
+        return pipeline->failure;
+    if (is_urgent || batch_bytes(pipeline) >= FLUSH_BYTES ||
+        pipeline->time >= pipeline->last_flush + FLUSH_NSEC)
+        return flush(pipeline);
+    return 0;
+}
+
+int pipeline_report(Pipeline *pipeline, const CleanProgress *progress, uint64_t lost_traces)
+{
+    CleanRecord record = { .type = CLEAN_PROGRESS, .time = MIN(pipeline->time, pipeline->end) };
+    CleanRecord loss = { .type = CLEAN_TRACE, .time = record.time };
+    Buffer *out = &pipeline->cleaner.out;
+
+    record.progress = *progress;
+    pipeline->progress.stride = pipeline->progress.stack_bytes = 0;
+    stream_writer_trim(&pipeline->writer);
+
+    loss.trace.kind = TRACE_LOST;
+    loss.trace.weight = lost_traces;
+    if (lost_traces > 0)
+        clean_record_append(out, &loss);
+
+    off_cpu_flush(&pipeline->off_cpu, pipeline->begin, record.time, progress->is_final);
+    process_tracker_sweep(&pipeline->tracker, record.time);
+    clean_record_append(out, &record);
+    return flush(pipeline);
+}

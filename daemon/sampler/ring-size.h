@@ -1,0 +1,15 @@
+/* Chooses the size of a sampler's BPF ring from its traffic. Most recordings on a farm are idle at
+ * any moment, and a few keep every CPU busy. */
+#pragma once
+
+#include "common/base/macro.h"
+
+/* A zeroed one has seen no traffic. */
+typedef struct RingSizer {
+    uint64_t window_start, window_bytes;
+    uint64_t last_need; /* when the ring was last of a size that its traffic called for */
+} RingSizer;
+
+/* BYTES have been offered to a ring of SIZE since the last call, whether they fitted or not. Returns
+ * the size that it should have. */
+uint64_t ring_sizer_update(RingSizer *sizer, uint64_t size, uint64_t bytes, uint64_t now);

@@ -1,0 +1,42 @@
+/* The sampler's end of the way to the recorder: records through the pipe, and stacks through the
+ * arena. Each wake-up costs both sides far more than a sample does, so they go in batches. */
+#pragma once
+
+#include "common/base/crew.h"
+#include "common/base/vector.h"
+#include "daemon/shared/arena.h"
+
+typedef struct StackMove {
+    void *to;
+    const void *from;
+    size_t size;
+} StackMove;
+
+typedef struct StreamWriter {
+    Buffer *out;
+    uint64_t stack_bytes; /* since the last flush */
+    unsigned fullness;    /* in percent, of the room for what the recorder is behind */
+
+    /* Private. */
+    Arena *arena;
+    Crew *crew;
+    VECTOR(StackMove) moves;
+    uint64_t bytes_to_move;
+    uint32_t chunk, used;
+    uint32_t chunks_touched, chunks_needed; /* ever; since the last trim */
+    uint64_t unread_bytes, unread_since;    /* of the pipe, while the recorder reads nothing */
+    int failure;
+} StreamWriter;
+
+int stream_writer_init(StreamWriter *writer, Buffer *out, unsigned n_threads);
+
+/* Returns its position in the arena, or zero after a failure. Unless IS_FLEETING, the copy waits
+ * for stream_writer_copy_stacks(). Blocks while the arena is full. */
+uint32_t stream_writer_put_stack(StreamWriter *writer, const void *stack, size_t size, bool is_fleeting);
+void stream_writer_copy_stacks(StreamWriter *writer);
+
+/* Blocks while the pipe is full, and fails once the recorder is gone. */
+int stream_writer_flush(StreamWriter *writer);
+
+/* Gives back the memory that has not been needed since the last call. */
+void stream_writer_trim(StreamWriter *writer);

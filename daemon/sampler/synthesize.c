@@ -1,0 +1,106 @@
+#include "daemon/sampler/synthesize.h"
+
+#include "common/base/io.h"
+
+/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
+bool synthesize_parse_mapping(char *line, PerfRecord *record)
+{
+    char *fields[5], *end;
+
+    ARRAY_FOREACH(field, fields)
+        if (!(*field = strsep(&line, " ")))
+            return false;
+    if (!strchr(fields[1], 'x'))
+        return false;
+
+    PerfMmap mmap = {
+        .start = strtoull(fields[0], &end, 16),
+        .offset = strtoull(fields[2], NULL, 16),
+        .identity.inode = strtoull(fields[4], NULL, 10),
+    };
+    if (*end != '-')
+        return false;
+    mmap.length = strtoull(end + 1, NULL, 16) - mmap.start;
+
+    const char *path = line ? line + strspn(line, " ") : "";
+    record->type = PERF_RECORD_MMAP2;
+    record->mmap = mmap;
+    record->text = *path ? path : "//anon";
+    return true;
+}
+
+static void add_name(Cleaner *cleaner, CleanType type, TaskId task, uint64_t time)
+{
+    _cleanup_free_ char *path = must_asprintf("/proc/%u/task/%u/comm", task.pid, task.tid);
+    _cleanup_free_ char *name = NULL;
+    PerfRecord record = {
+        .pid = task.pid, .tid = task.tid, .time = time, .text = task.pid ? "[unknown]" : "[idle]"
+    };
+
+    if (read_file_at(AT_FDCWD, path, &name) == 0 && *name) {
+        name[strlen(name) - 1] = '\0';
+        record.text = name;
+    }
+    if (type == CLEAN_FOUND_PROCESS) {
+        record.parent.pid = proc_parent_of(task.pid);
+        cleaner_add_found_process(cleaner, &record);
+    } else {
+        cleaner_add_name(cleaner, type, &record);
+    }
+}
+
+static void add_process(Cleaner *cleaner, TaskId task, int maps_fd, uint64_t time)
+{
+    PerfRecord record = { .pid = task.pid, .tid = task.tid, .time = time };
+    _cleanup_free_ char *maps = NULL;
+
+    add_name(cleaner, CLEAN_FOUND_PROCESS, (TaskId){ task.pid, task.pid }, time);
+    if (read_all(maps_fd, &maps, NULL) < 0)
+        return;
+
+    /* These paths start at our root. The kernel's own records start at the process's. */
+    _cleanup_free_ char *link = must_asprintf("/proc/%u/root", task.tid);
+    char root[PATH_MAX] = "";
+    if (readlinkat(AT_FDCWD, link, root, sizeof root - 1) < 0)
+        *root = '\0';
+
+    for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
+        if (strlen(line) >= 2 * (size_t)PATH_MAX || !synthesize_parse_mapping(line, &record))
+            continue;
+
+        const char *inside = startswith(record.text, root);
+        record.text = inside && *inside == '/' && root[1] ? inside : record.text;
+        cleaner_add_sideband(cleaner, &record);
+    }
+}
+
+static bool synthesize(Cleaner *cleaner, TaskId task, uint64_t time, bool needs_mappings)
+{
+    _cleanup_close_ int fd = proc_open_maps(task);
+    _cleanup_vector_ TaskVector threads = {};
+
+    /* The thread may have exited since, and left the others. */
+    proc_list_threads(task.pid, &threads);
+    VECTOR_FOREACH(thread, &threads)
+        if (fd == -ESRCH) {
+            task = *thread;
+            fd = proc_open_maps(task);
+        }
+    if (fd < 0 && needs_mappings)
+        return false;
+
+    add_process(cleaner, task, fd, time);
+    VECTOR_FOREACH(thread, &threads)
+        add_name(cleaner, CLEAN_FOUND_THREAD, *thread, time);
+    return fd >= 0;
+}
+
+bool synthesize_process(Cleaner *cleaner, TaskId task, uint64_t time)
+{
+    return synthesize(cleaner, task, time, false);
+}
+
+bool synthesize_readable_process(Cleaner *cleaner, TaskId task, uint64_t time)
+{
+    return synthesize(cleaner, task, time, true);
+}

@@ -1,0 +1,25 @@
+/* What a recording is of, and whether its owner may read it. With our capabilities the kernel skips
+ * its own ptrace check, so the one here is the only one. */
+#pragma once
+
+#include "daemon/sampler/proc.h"
+#include "daemon/shared/control.h"
+
+typedef struct Target {
+    pid_t pid;                       /* in our PID namespace; zero for a system-wide scope */
+    uint32_t threads[LIMIT_THREADS]; /* likewise; see SamplerJob */
+    int pidfd, caller_fd;       /* of the target and the caller, or -1 if its end does not matter */
+    int cgroup_fd, cpu_stat_fd; /* of a system-wide scope, or -1 */
+} Target;
+
+/* The rest of this file is for the sampler while it is root. */
+int target_open(const Job *job, Target *ret, Error *error);
+
+/* As proc_open_maps(), with the owner's rights. */
+int target_open_maps(const Job *job, TaskId task);
+
+/* Whether the recording takes this thread's samples. */
+bool target_has_thread(const Target *target, uint32_t tid);
+
+/* Words a failure to attach to the target, which has CODE. */
+int target_explain(const Job *job, int code, Error *error);

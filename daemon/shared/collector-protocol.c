@@ -1,0 +1,83 @@
+#include "daemon/shared/collector-protocol.h"
+
+#include <unistd.h>
+
+#include "common/base/cursor.h"
+#include "common/unwind/arch.h"
+
+#define TRACER_RINGS_BYTES (2 * MIB)
+#define TRACER_RING_BYTES_MIN (16 * KIB)
+#define TRACER_RING_BYTES_MAX (256 * KIB)
+
+uint64_t collector_tracer_ring_bytes(size_t n_cpus)
+{
+    uint64_t bytes = TRACER_RING_BYTES_MAX;
+
+    while (bytes * n_cpus > TRACER_RINGS_BYTES && bytes > TRACER_RING_BYTES_MIN)
+        bytes /= 2;
+    return MAX(bytes, (uint64_t)getpagesize());
+}
+
+uint64_t sample_stack_pointer(const PerfSample *sample)
+{
+    const Architecture *architecture = ARCHITECTURE_NATIVE;
+    uint64_t mask = architecture->perf_mask;
+
+    for (size_t i = 0; architecture->from_perf[i] != architecture->sp; i++)
+        mask &= mask - 1;
+    return perf_sample_register(sample, (unsigned)__builtin_ctzll(mask));
+}
+
+static void find_stack(Cursor *cursor, uint64_t size, PerfSample *sample)
+{
+    uint64_t below = sample_stack_pointer(sample) % COLLECTOR_STACK_CHUNK;
+    const uint8_t *copy = cursor_take(cursor, size);
+
+    if (copy && size > below) {
+        sample->stack = copy + below;
+        sample->stack_size = size - below;
+    }
+}
+
+int collector_decode_sample(const void *data, size_t size, bool has_stack, PerfRecord *ret)
+{
+    const Architecture *architecture = ARCHITECTURE_NATIVE;
+    Cursor cursor = cursor_make(data, size);
+    CollectorSample from;
+
+    cursor_read(&cursor, &from, sizeof from);
+    PerfRecord record = { .type = PERF_RECORD_SAMPLE,
+                          .misc = from.record.flags & RECORD_IN_KERNEL ? PERF_RECORD_MISC_KERNEL
+                                                                       : PERF_RECORD_MISC_USER,
+                          .pid = from.record.pid,
+                          .tid = from.record.tid,
+                          .cpu = from.record.cpu,
+                          .time = from.record.time };
+    PerfSample *sample = &record.sample;
+
+    *sample = (PerfSample){ .ip = from.ip,
+                            .period = from.period,
+                            .cgroup_id = from.cgroup_id,
+                            .n_registers = from.n_registers,
+                            .n_chain = from.n_chain,
+                            .n_branches = from.n_branches };
+    if (from.n_registers > 0) {
+        sample->registers_mask = architecture->perf_mask | architecture->perf_flags;
+        sample->registers_abi =
+            from.record.flags & RECORD_32_BIT ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64;
+    }
+    sample->registers = cursor_take_array(&cursor, from.n_registers, sizeof(uint64_t));
+    sample->chain = cursor_take_array(&cursor, from.n_chain, sizeof(uint64_t));
+    sample->branches = cursor_take_array(&cursor, from.n_branches, sizeof(PerfBranch));
+    if (cursor.failed || from.n_registers != __builtin_popcountll(sample->registers_mask))
+        return -EBADMSG;
+
+    size_t head = size - cursor.left;
+    if (has_stack)
+        find_stack(&cursor, from.stack_size, sample);
+    if (cursor.failed)
+        return -EBADMSG;
+
+    *ret = record;
+    return (int)head;
+}

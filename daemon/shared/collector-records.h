@@ -1,0 +1,75 @@
+/* What the collector's BPF program writes into a recording's rings. The program includes this file
+ * too, so it uses only the kernel's types. */
+#pragma once
+
+#include <linux/types.h>
+
+/* A stack is copied in aligned pieces of this size. None spans two pages. */
+#define COLLECTOR_STACK_CHUNK 1024
+
+/* A thread waits under one of this many stacks, which its sampler remembers. */
+#define COLLECTOR_WAIT_SLOTS 4
+
+typedef enum CollectorRecordType {
+    RECORD_SAMPLE,     /* a CollectorSample */
+    RECORD_TRIGGER,    /* a CollectorSample for the tracer, in the ring of its CPU */
+    RECORD_WAIT_STACK, /* a CollectorSample of a thread that leaves its CPU */
+    RECORD_WAIT,       /* this and the following are CollectorEvents */
+    RECORD_FORK,
+    RECORD_EXEC_BEGIN, /* the task has new memory, and nothing is mapped there yet */
+    RECORD_EXEC,       /* followed by the command line, unless that is long */
+    RECORD_EXIT,
+} CollectorRecordType;
+
+enum {
+    RECORD_HIDDEN = 1 << 0,      /* the owner may not read the task, or that is not known yet */
+    RECORD_KERNEL_ONLY = 1 << 1, /* the task is between two programs, or is exiting */
+    RECORD_IN_KERNEL = 1 << 2,
+    RECORD_32_BIT = 1 << 3,
+    RECORD_PREEMPTED = 1 << 4,
+    RECORD_LAST_THREAD = 1 << 5,
+};
+
+typedef struct CollectorRecord {
+    __u64 time;     /* CLOCK_MONOTONIC */
+    __u32 pid, tid; /* in profd's PID namespace; zero outside of it */
+    __u32 cpu;
+    __u16 type, flags;
+} CollectorRecord;
+
+/* Registers, call chain and branches follow, each as in a perf sample. The stack comes last. Its
+ * copy begins at the stack pointer, rounded down to a chunk. */
+typedef struct CollectorSample {
+    CollectorRecord record;
+    __u64 period, ip, cgroup_id;
+    __u32 uid;
+    __u32 stack_size;
+    __u16 index; /* of the event in the plan, or of the wait slot */
+    __u16 n_registers, n_chain, n_branches;
+} CollectorSample;
+
+typedef struct CollectorEvent {
+    CollectorRecord record;
+    union {
+        struct {
+            __u64 nsec; /* that end at the record's time */
+            __u32 slot;
+        } wait;
+        struct {
+            __u32 pid, tid;
+        } parent;
+        char name[16]; /* of the new program */
+    };
+} CollectorEvent;
+
+/* The totals of a recording that only the kernel knows. */
+typedef struct CollectorCounters {
+    __u64 cpu_nsec; /* used by its members */
+    __u64 lost_samples, lost_events, lost_triggers;
+    __u64 shortened_stacks;
+    __u64 missed_bytes; /* that did not fit in its ring */
+} CollectorCounters;
+
+/* A record wakes the sampler if it is the first after this long, or fills this part of the ring. */
+#define COLLECTOR_QUIET_NSEC 100000000
+#define COLLECTOR_WAKE_PARTS 4

@@ -1,0 +1,22 @@
+/* The rights of a client inside a user namespace that another uid owns, as under sbuild or in a
+ * rootless container. From outside, its uid may not even read its own processes. So the helpers that
+ * work as that client join its namespace, and hold there the capabilities that it holds there. */
+#pragma once
+
+#include "daemon/shared/control.h"
+
+typedef struct UserNamespace {
+    int fd; /* negative if helpers stay where they are */
+
+    /* Private. */
+    uid_t owner; /* of the outermost namespace below ours */
+    uint64_t capabilities;
+} UserNamespace;
+
+/* Both are for root, in a process that has one thread. */
+UserNamespace user_namespace_find(const Job *job);
+
+/* Takes the job's ids too. With KEEPS_ROOT_IDS, the real uid stays root's. */
+int user_namespace_enter(const UserNamespace *namespace, const Job *job, bool keeps_root_ids);
+
+void user_namespace_done(UserNamespace *namespace);
