@@ -21,7 +21,8 @@
 #define LIMIT_LABEL_BYTES 256
 #define LIMIT_THREADS 64
 #define LIMIT_RECORDINGS_PER_TASK 120
-/* The interrupts a second with which one user's recordings may burden a cgroup that others share. */
+/* The interrupts a second with which one user's recordings may burden a cgroup that others share.
+ */
 #define LIMIT_SHARED_RATE 50000
 #define LIMIT_STACK_BYTES 262144
 /* Without BPF the limit is the kernel's: a perf sample's size is a 16-bit number. */

@@ -17,7 +17,9 @@ clang-tidy)
     # The analyzer's own limit on the states of a function takes five times as long.
     [ -n "${PROFD_TEST_LONG:-}" ] || tidy+=(-Xclang -analyzer-config -Xclang max-nodes=10000)
     sources '*.c' | grep ^tests/programs/ | "${tidy[@]}" -Wno-unknown-attributes
-    sources '*.c' | grep -v ^tests/programs/ | "${tidy[@]}" -Wno-unknown-attributes -I. -I"$2" \
+    sources '*.bpf.c' | "${tidy[@]}" -target bpf -I. "-DBPF_FOR_$(uname -m)" \
+        -idirafter "/usr/include/$(uname -m)-linux-gnu"
+    sources '*.c' | grep -v '^tests/programs/\|\.bpf\.c$' | "${tidy[@]}" -Wno-unknown-attributes -I. -I"$2" \
         -include config.h -DHELPER_DIR='""' -DSTATE_DIR='""' -DCONFIG_FILE='""' "${libraries[@]}"
     ;;
 shellcheck)

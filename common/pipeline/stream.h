@@ -90,7 +90,8 @@ typedef struct CleanProgress {
     uint64_t lost_ring_full, lost_rate_limit, lost_sideband, throttles;
     uint64_t cpu_nsec, sampled_nsec, idle_nsec;
     uint64_t shortened_stacks, thinned_samples;
-    uint32_t stack_bytes, stride; /* the most that was given up since the last one; see backpressure.h */
+    uint32_t stack_bytes,
+        stride; /* the most that was given up since the last one; see backpressure.h */
     uint32_t starved_events, is_final;
 } CleanProgress;
 

@@ -70,14 +70,27 @@ int recording_file_seal(sqlite3 *db)
 {
     int r;
 
-    /* This statement does not wait for a snapshot in progress by itself. */
-    for (int waited = 0; (r = sql_exec(db, "PRAGMA journal_mode = DELETE")) == -EBUSY &&
-                         waited < BUSY_TIMEOUT_MSEC;)
+    /* This statement does not wait for a snapshot in progress by itself. Once the log is folded in,
+     * it changes a few bytes of the header, which need no journal. */
+    for (int waited = 0;
+         (r = sql_exec(db, "PRAGMA journal_mode = OFF")) == -EBUSY && waited < BUSY_TIMEOUT_MSEC;)
         waited += sqlite3_sleep(10);
-    return r;
+    return r ?: sql_exec(db, "PRAGMA journal_mode = DELETE");
 }
 
-int recording_file_snapshot(sqlite3 *db, const char *path)
+static int extend_elapsed_time(sqlite3 *db, uint64_t usec)
+{
+    _cleanup_(info_done) RecordingInfo info = {};
+
+    int r = recording_file_get_info(db, &info);
+    if (r < 0 || info.state != RECORDING_RUNNING || info.elapsed_usec >= usec)
+        return r;
+
+    info.elapsed_usec = usec;
+    return recording_file_put_info(db, &info);
+}
+
+int recording_file_snapshot(sqlite3 *db, const char *path, uint64_t elapsed_usec)
 {
     _cleanup_(sqlite3_close_v2p) sqlite3 *copy = NULL;
 
@@ -88,5 +101,5 @@ int recording_file_snapshot(sqlite3 *db, const char *path)
 
     /* The copy is of no use after a crash, so it needs no journal. */
     return sql_exec(copy, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
-               ?: checksums_write(copy) ?: sql_exec(copy, "COMMIT");
+               ?: extend_elapsed_time(copy, elapsed_usec) ?: checksums_write(copy) ?: sql_exec(copy, "COMMIT");
 }

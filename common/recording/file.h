@@ -15,5 +15,6 @@ int recording_file_put_info(sqlite3 *db, const RecordingInfo *info);
 /* Folds the write-ahead log in, so that the file stands alone. */
 int recording_file_seal(sqlite3 *db);
 
-/* Copies the last commit to a new file that stands alone. */
-int recording_file_snapshot(sqlite3 *db, const char *path);
+/* Copies the last commit to a new file that stands alone. If the recording still runs, the copy
+ * says that it has run for at least ELAPSED_USEC. */
+int recording_file_snapshot(sqlite3 *db, const char *path, uint64_t elapsed_usec);

@@ -75,10 +75,13 @@ int writer_create(const char *path, bool live, RecordingWriter **ret)
     if (r < 0)
         return r;
 
+    /* An empty file has nothing to lose, so it takes up its log without a journal or a flush. */
+    static const char start_log[] =
+        "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;";
     _cleanup_free_ char *script =
-        must_asprintf("PRAGMA page_size = %d; PRAGMA journal_mode = %s; BEGIN;"
+        must_asprintf("PRAGMA page_size = %d; PRAGMA journal_mode = OFF; %s BEGIN;"
                       "PRAGMA application_id = %d; PRAGMA user_version = %d; %s",
-                      PAGE_BYTES, live ? "WAL" : "OFF", RECORDING_APPLICATION_ID,
+                      PAGE_BYTES, live ? start_log : "", RECORDING_APPLICATION_ID,
                       RECORDING_FORMAT_VERSION, schema);
     r = sql_exec(writer->db, script);
     for (size_t i = 0; i < N_STATEMENTS && r == 0; i++)
@@ -99,6 +102,11 @@ void writer_free(RecordingWriter *writer)
     vector_free(&writer->plain);
     vector_free(&writer->compressed);
     free(writer);
+}
+
+int writer_seal(RecordingWriter *writer)
+{
+    return sql_exec(writer->db, "COMMIT") ?: recording_file_seal(writer->db);
 }
 
 static uint32_t run(RecordingWriter *writer, Statement statement, const SqlValue *values, size_t n)

@@ -10,6 +10,8 @@ typedef struct RecordingWriter RecordingWriter;
 
 /* PATH must be absent or empty. With LIVE, others can read each commit while writing goes on. */
 int writer_create(const char *path, bool live, RecordingWriter **ret);
+/* After the last commit of a live file: makes it stand alone. */
+int writer_seal(RecordingWriter *writer);
 void writer_free(RecordingWriter *writer);
 DEFINE_CLEANUP(RecordingWriter *, writer_free)
 

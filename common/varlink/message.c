@@ -92,6 +92,16 @@ static bool value_fits(json_object *value, const VarlinkParameter *parameter)
         return json_object_get_int64(value) >= parameter->min &&
                json_object_get_int64(value) <= MIN(parameter->max, INT64_MAX - 1);
 
+    if (parameter->type == json_type_array && parameter->max > 0) {
+        VarlinkParameter item = { .type = json_type_int,
+                                  .min = parameter->min,
+                                  .max = parameter->max };
+
+        for (size_t i = 0; i < json_length(value); i++)
+            if (!value_fits(json_object_array_get_idx(value, i), &item))
+                return false;
+        return true;
+    }
     if (parameter->type == json_type_object) {
         json_object_object_foreach(value, key, member)
             if (!key || !json_object_is_type(member, json_type_string))

@@ -21,10 +21,11 @@ typedef struct VarlinkParameter {
     const char *name;
     json_type type;
     bool required;
-    /* For an integer. */
+    /* For an integer. An array that has them holds integers. */
     int64_t min, max;
 } VarlinkParameter;
 
 /* Returns the name of a parameter that is unknown, missing, of the wrong type or out of range, or
- * NULL. Null counts as absent. Arrays and objects hold strings. EXPECTED ends with a NULL name. */
+ * NULL. Null counts as absent. Other arrays and objects hold strings. EXPECTED ends with a NULL
+ * name. */
 const char *varlink_check_parameters(json_object *parameters, const VarlinkParameter *expected);

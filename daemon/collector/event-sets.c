@@ -45,7 +45,8 @@ static int open_events(const Collector *collector, EventSet *set, uint32_t cpu, 
 
     if (set->is_sideband)
         return site_open_role(set->plan, &site, ROLE_SIDEBAND, out)
-                   ?: set->has_doorbell ? site_open_role(set->plan, &site, ROLE_DOORBELL, out) : 0;
+                   ?: set->has_doorbell ? site_open_role(set->plan, &site, ROLE_DOORBELL, out)
+                                        : 0;
     if (set->plan->skips_cpu[cpu])
         return 0;
 
@@ -263,7 +264,8 @@ int sideband_acquire(Collector *collector, Recording *recording, uint64_t cgroup
     EventSet *set;
 
     LIST_FOREACH(set, &collector->event_sets, link)
-        if (set->is_sideband && set->cgroup_id == cgroup_id && set->has_doorbell == wants_doorbell &&
+        if (set->is_sideband && set->cgroup_id == cgroup_id &&
+            set->has_doorbell == wants_doorbell &&
             set->plan->has_cgroup_names == recording->timer_plan->has_cgroup_names)
             break;
     if (!set) {

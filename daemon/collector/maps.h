@@ -92,7 +92,8 @@ typedef enum TaskOperation {
     TASKS_JOIN,           /* as candidates */
     TASKS_REJOIN,         /* makes hidden members candidates again */
     TASKS_ADMIT,
-    TASKS_SNAPSHOT, /* writes a RECORD_WAIT_STACK, without its stack, for each that is off its CPU */
+    TASKS_SNAPSHOT, /* writes a RECORD_WAIT_STACK, without its stack, for each that is off its CPU
+                     */
     TASKS_SWEEP,    /* brings CPU time and long waits up to date */
 } TaskOperation;
 

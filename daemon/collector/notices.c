@@ -40,8 +40,8 @@ static void take_process(Collector *collector, const Notice *notice, const uint3
         VECTOR_PUSH(&route->recordings, recording->id);
         int r = notice->cgroup_id ? cgroups_follow(collector, recording, notice->cgroup_id) : 0;
         if (r < 0 && recording->is_started && r != recording->failure)
-            log_warning("process %u has changed its cgroup, and cannot be followed: %s", notice->pid,
-                        strerror(-r));
+            log_warning("process %u has changed its cgroup, and cannot be followed: %s",
+                        notice->pid, strerror(-r));
         recording->failure = r ?: recording->failure;
     }
 

@@ -87,8 +87,9 @@ static int publish_settings(const Collector *collector, Recording *recording,
     if (r == 0 && spec->plan.branches == BRANCHES_EMULATED)
         r = plan_triggers(recording->timer_plan, &settings);
     settings.scope_id = scope_id;
-    return r ?: bpf_map_update_elem(collector->program.recordings, &recording->id, &settings,
-                                    BPF_NOEXIST);
+    return r
+               ?: bpf_map_update_elem(collector->program.recordings, &recording->id, &settings,
+                                      BPF_NOEXIST);
 }
 
 static int install_tracer_rings(const Collector *collector, Recording *recording)
@@ -141,7 +142,8 @@ int recording_open(Collector *collector, Recording *recording, const CollectorSp
     if (recording->id || plan->n_events == 0 || plan->n_events > LIMIT_EVENTS)
         return -EPROTO;
 
-    /* A task can outlive its recording, so no id may be used again. profd starts a new collector. */
+    /* A task can outlive its recording, so no id may be used again. profd starts a new collector.
+     */
     if (collector->last_recording_id == RECORDING_ID_MAX)
         _exit(EXIT_FAILURE);
 
@@ -195,7 +197,8 @@ int recording_join(Collector *collector, Recording *recording, int pidfd)
         return -EPROTO;
 
     for (int pass = 0; pass < JOIN_PASSES_MAX; pass++) {
-        TaskRequest request = { recording->is_started ? TASKS_REJOIN : TASKS_JOIN, .recording = recording->id };
+        TaskRequest request = { recording->is_started ? TASKS_REJOIN : TASKS_JOIN,
+                                .recording = recording->id };
 
         int r = program_visit_tasks(&collector->program, pidfd, &request, NULL);
         if (r < 0)
@@ -220,7 +223,8 @@ int recording_admit(const Collector *collector, const Recording *recording, int 
     if (pidfd < 0)
         return -EPROTO;
     memcpy(request.chosen, recording->threads, sizeof request.chosen);
-    return program_visit_tasks(&collector->program, pidfd, &request, NULL) ?: (int)request.n_changed;
+    return program_visit_tasks(&collector->program, pidfd, &request, NULL)
+               ?: (int)request.n_changed;
 }
 
 int recording_sweep(const Collector *collector, const Recording *recording, uint64_t shortest_wait)

@@ -43,7 +43,8 @@ int sideband_init(Collector *collector)
         return r;
 
     VECTOR_FOREACH(cpu, &possible) {
-        CpuRings rings = { .sideband_fd = open_holder(*cpu, WAKE_BYTES), .doorbell_fd = open_holder(*cpu, 1) };
+        CpuRings rings = { .sideband_fd = open_holder(*cpu, WAKE_BYTES),
+                           .doorbell_fd = open_holder(*cpu, 1) };
 
         if (rings.sideband_fd < 0 || rings.doorbell_fd < 0)
             return MIN(rings.sideband_fd, rings.doorbell_fd);
@@ -78,7 +79,8 @@ int sideband_connect(Collector *collector, const OpenEvent *event)
     return ioctl(event->fd, PERF_EVENT_IOC_SET_OUTPUT, fd) < 0 ? negative_errno() : 0;
 }
 
-/* A recorder can find a file again by its path and build-id, so only the first mapping is urgent. */
+/* A recorder can find a file again by its path and build-id, so only the first mapping is urgent.
+ */
 static bool is_new_file(Recording *recording, const PerfRecord *record)
 {
     const FileIdentity *identity = &record->mmap.identity;

@@ -9,7 +9,8 @@
 
 #include "daemon/collector/collector.h"
 
-/* To be called by the first thread, as the rings last only as long as the thread that opens them. */
+/* To be called by the first thread, as the rings last only as long as the thread that opens them.
+ */
 int sideband_init(Collector *collector);
 
 /* Sends the event's records to its CPU's ring. */

@@ -93,12 +93,24 @@ static int take_records(Intake *intake, Buffer *input)
     return size;
 }
 
+/* Returns once the sampler's stream has more. */
+static void read_traces_meanwhile(Intake *intake)
+{
+    struct pollfd watches[] = { { intake->fd, POLLIN, 0 }, { intake->tracer_fd, POLLIN, 0 } };
+
+    while (poll(watches, 1, TRACER_TICK_MSEC) == 0) {
+        backlog_read(&intake->traces, intake->tracer_fd);
+
+        /* While no trace is waiting, the target is idle or is not traced. */
+        if (intake->traces.waiting.n == 0)
+            poll(watches, ELEMENTSOF(watches), -1);
+    }
+}
+
 static ssize_t read_stream(Intake *intake, Buffer *input)
 {
-    struct pollfd stream = { intake->fd, POLLIN, 0 };
-
-    while (intake->tracer_fd >= 0 && poll(&stream, 1, TRACER_TICK_MSEC) == 0)
-        backlog_read(&intake->traces, intake->tracer_fd);
+    if (intake->tracer_fd >= 0)
+        read_traces_meanwhile(intake);
 
     VECTOR_RESERVE(input, READ_BYTES);
     ssize_t n = TEMP_FAILURE_RETRY(read(intake->fd, input->items + input->n, READ_BYTES));

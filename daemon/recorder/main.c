@@ -17,6 +17,10 @@
 
 #define COMMIT_NSEC (900 * NSEC_PER_MSEC)
 
+/* Always-on profiling commits more seldom, unless it has this many new samples. */
+#define BACKGROUND_COMMIT_NSEC (10 * NSEC_PER_SEC)
+#define BACKGROUND_COMMIT_SAMPLES 500
+
 /* Room for one more commit, and for the log that holds it. */
 #define SIZE_HEADROOM (32 * MIB)
 
@@ -24,6 +28,11 @@
 #define CREW_BYTES_MIN (128 * KIB)
 
 #define MEMORY_MAX (4 * GIB)
+
+typedef struct LastCommit {
+    uint64_t time, samples;
+    bool has_changes; /* since then */
+} LastCommit;
 
 static void report(const RecordingInfo *info)
 {
@@ -73,10 +82,36 @@ static uint64_t add_batch(Builder *builder, Arena *arena, const Batch *batch)
     return end;
 }
 
+/* When the changes since the last commit, of which LAST tells, must be committed. */
+static uint64_t commit_deadline(const RecordingInfo *info, const LastCommit *last)
+{
+    if (!last->has_changes)
+        return UINT64_MAX;
+    if (info->is_always_on && info->totals.samples - last->samples < BACKGROUND_COMMIT_SAMPLES)
+        return last->time + BACKGROUND_COMMIT_NSEC;
+    return last->time + COMMIT_NSEC;
+}
+
+static int commit(const RecorderJob *job, Builder *builder, RecordingWriter *writer,
+                  RecordingInfo *info, LastCommit *last)
+{
+    *last = (LastCommit){ .time = monotonic_nsec(), .samples = info->totals.samples };
+    info->elapsed_usec = usec_since(job->start_nsec);
+
+    int r = builder_commit(builder);
+    if (r < 0)
+        return r;
+
+    info->bytes = writer_size(writer);
+    report(info);
+    return info->bytes > job->size_limit ? -EFBIG : 0;
+}
+
 static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *writer,
                    RecordingInfo *info)
 {
-    uint64_t deadline = 0, end = 0;
+    LastCommit last = {};
+    uint64_t end = 0;
     Intake *intake = NULL;
     Arena *arena = NULL;
 
@@ -92,21 +127,17 @@ static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *wr
     do {
         _cleanup_(batch_freep) Batch *batch = NULL;
 
-        if (monotonic_nsec() >= deadline) {
-            deadline = monotonic_nsec() + COMMIT_NSEC;
-            info->elapsed_usec = usec_since(job->start_nsec);
-            r = builder_commit(builder);
+        if (!last.time || monotonic_nsec() >= commit_deadline(info, &last)) {
+            r = commit(job, builder, writer, info, &last);
             if (r < 0)
                 return r;
-            info->bytes = writer_size(writer);
-            report(info);
-            if (info->bytes > job->size_limit)
-                return -EFBIG;
         }
 
-        r = intake_next(intake, deadline, &batch);
-        if (r > 0)
+        r = intake_next(intake, commit_deadline(info, &last), &batch);
+        if (r > 0) {
             end = add_batch(builder, arena, batch) ?: end;
+            last.has_changes = true;
+        }
     } while (r != 0);
     intake_free(intake);
 
@@ -116,8 +147,7 @@ static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *wr
     for (RecorderNotice notice; message_receive(FD_CONTROL, &notice, sizeof notice, NULL) > 0;) {
         info->exit_status = notice.exit_status;
         info->command_usec = notice.command_usec;
-        info->totals.cpu_nsec =
-                MAX(info->totals.cpu_nsec, notice.command_cpu_usec * NSEC_PER_USEC);
+        info->totals.cpu_nsec = MAX(info->totals.cpu_nsec, notice.command_cpu_usec * NSEC_PER_USEC);
     }
     return builder_commit(builder);
 }
@@ -187,7 +217,7 @@ static int write_file(const Job *job, RecordingInfo *info)
     builder_use_perf_maps(builder, job->recorder.has_opener ? ask_for_perf_map : open_perf_map);
     builder_use_threads(builder, job->n_threads);
     writer_limit_log(writer, job->recorder.size_limit / 8);
-    return consume(&job->recorder, builder, writer, info);
+    return consume(&job->recorder, builder, writer, info) ?: writer_seal(writer);
 }
 
 static int record(const Job *job)
@@ -200,17 +230,23 @@ static int record(const Job *job)
         return r;
 
     r = write_file(job, &info);
-    if (r < 0)
-        log_warning("recording %" PRIu64 " ends early: %s", info.id, strerror(-r));
+    if (r == 0) {
+        report(&info);
+        return 0;
+    }
+
+    log_warning("recording %" PRIu64 " ends early: %s", info.id, strerror(-r));
     return close_file(RECORDING_TRUNCATED);
 }
 
-static int snapshot(const RecorderJob *job)
+static int snapshot(const RecorderJob *job, bool keeps_length)
 {
     _cleanup_(sqlite3_close_v2p) sqlite3 *db = NULL;
+    /* A recording that is idle makes no commits. Any other has made one within about this time. */
+    uint64_t elapsed_usec = usec_since(job->start_nsec + 2 * COMMIT_NSEC);
 
     return recording_file_open(RECORDING_FILE_NAME, false, &db)
-               ?: recording_file_snapshot(db, job->snapshot_name);
+               ?: recording_file_snapshot(db, job->snapshot_name, keeps_length ? 0 : elapsed_usec);
 }
 
 /* The owner chooses what we load. If memory runs out, it is this process that should go. */
@@ -262,7 +298,7 @@ int main(void)
     if (r == 0 && job->recorder.task == RECORDER_RECORD)
         r = record(job);
     else if (r == 0 && job->recorder.task == RECORDER_SNAPSHOT)
-        r = snapshot(&job->recorder);
+        r = snapshot(&job->recorder, job->plan.is_background || !job->recorder.start_nsec);
     else if (r == 0)
         r = close_file(RECORDING_INTERRUPTED);
     if (r < 0)

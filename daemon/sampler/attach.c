@@ -37,7 +37,8 @@ static void list_tasks(const Target *target, TaskVector *tasks)
         proc_list_threads(*pid, tasks);
 }
 
-static int attach_family(const Job *job, const Target *target, Events *events, Attachment *attachment)
+static int attach_family(const Job *job, const Target *target, Events *events,
+                         Attachment *attachment)
 {
     _cleanup_(map_free) Map settled = {};
     bool changed = true;

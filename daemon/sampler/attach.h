@@ -1,4 +1,5 @@
-/* Opens per-task events on a target's threads and descendants, as far as its owner may read them. */
+/* Opens per-task events on a target's threads and descendants, as far as its owner may read them.
+ */
 #pragma once
 
 #include "daemon/sampler/events.h"

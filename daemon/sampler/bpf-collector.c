@@ -240,6 +240,17 @@ static uint64_t read_ring(BpfCollector *self, BpfRing *ring, uint64_t limit, uin
     return bpf_ring_unread_bytes(ring) > 0 ? reached : limit;
 }
 
+static void note_upcoming_uids(BpfRing ring, ProcessTracker *tracker)
+{
+    size_t size;
+
+    map_clear(&tracker->upcoming_uids);
+    for (const CollectorSample *sample; (sample = bpf_ring_peek(&ring, &size));
+         bpf_ring_advance(&ring))
+        if (sample->record.type == RECORD_SAMPLE)
+            map_put(&tracker->upcoming_uids, sample->record.pid, (uint64_t)sample->uid + 1);
+}
+
 /* Returns how many bytes have not fitted in the ring since the last round. */
 static uint64_t take_state(BpfCollector *self, const CollectorReply *reply)
 {
@@ -306,6 +317,8 @@ static int read_until(BpfCollector *self, uint64_t limit)
 
     uint64_t bytes = take_state(self, &call.reply);
     sideband_queue_sort(&self->sideband);
+    if (plan->is_wide)
+        note_upcoming_uids(self->ring, &pipeline->tracker);
     pipeline_begin_round(pipeline, bpf_ring_unread_bytes(&self->ring) > self->ring.size / 4 * 3);
 
     uint64_t reached = read_ring(self, &self->old_ring, limit, &bytes);
@@ -328,7 +341,8 @@ static int sweep(BpfCollector *self, bool is_last, uint64_t now)
         return 0;
 
     self->next_sweep = now + LONG_WAIT_NSEC / 2;
-    return collector_call(&(CollectorCall){ .type = COLLECT_SWEEP, .value = is_last ? 0 : LONG_WAIT_NSEC / 2 });
+    return collector_call(
+        &(CollectorCall){ .type = COLLECT_SWEEP, .value = is_last ? 0 : LONG_WAIT_NSEC / 2 });
 }
 
 static int read_round(Collector *base, bool is_last)
@@ -357,9 +371,9 @@ static int read_round(Collector *base, bool is_last)
 
     /* An urgent mapping may be held until its exec ends, or may have come after the limit. */
     bool is_urgent = self->is_urgent || was_checking || self->state.has_urgent_sideband;
-    self->is_urgent = is_urgent && (self->sideband.bytes.n > 0 ||
-                                    (pipeline->access.n_executing > 0 &&
-                                     limit < pipeline->access.held_at + EXEC_NSEC));
+    self->is_urgent =
+        is_urgent && (self->sideband.bytes.n > 0 || (pipeline->access.n_executing > 0 &&
+                                                     limit < pipeline->access.held_at + EXEC_NSEC));
     return pipeline_send(pipeline, is_urgent);
 }
 
@@ -380,7 +394,8 @@ static uint64_t time_sampled(const Pipeline *pipeline, const CleanProgress *prog
     return lost == 0 ? counted : share_of(counted, kept, kept + lost);
 }
 
-/* The triggers that a stuck tracer has left in its rings. The tracer says where it is, and may lie. */
+/* The triggers that a stuck tracer has left in its rings. The tracer says where it is, and may lie.
+ */
 static uint64_t count_abandoned_triggers(const BpfCollector *self, uint64_t now)
 {
     uint64_t n = 0;
@@ -391,8 +406,7 @@ static uint64_t count_abandoned_triggers(const BpfCollector *self, uint64_t now)
 
         if (bpf_ring_map(&ring, file->fd, file->bytes) < 0 || ring.position % 8 != 0)
             continue;
-        for (const CollectorRecord *record;
-             (record = bpf_ring_peek(&ring, &size));
+        for (const CollectorRecord *record; (record = bpf_ring_peek(&ring, &size));
              bpf_ring_advance(&ring))
             n += record->time + TICK_NSEC < now;
     }
@@ -430,7 +444,8 @@ static int report(Collector *base, Ending ending)
     if (!progress.is_final)
         return pipeline_report(pipeline, &progress, 0);
     return pipeline_report(pipeline, &progress,
-                           counters->lost_triggers + count_abandoned_triggers(self, pipeline->time));
+                           counters->lost_triggers +
+                               count_abandoned_triggers(self, pipeline->time));
 }
 
 /* A sweep looks at every task on the machine, so it only confirms what the records suggest. */

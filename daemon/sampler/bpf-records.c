@@ -120,7 +120,9 @@ void bpf_record_take_sleeper(const SleepingThread *thread, Pipeline *pipeline)
 static void take_event(const CollectorEvent *event, size_t size, Pipeline *pipeline)
 {
     const CollectorRecord *from = &event->record;
-    PerfRecord record = { .pid = from->pid, .tid = from->tid, .cpu = from->cpu, .time = from->time };
+    PerfRecord record = {
+        .pid = from->pid, .tid = from->tid, .cpu = from->cpu, .time = from->time
+    };
     bool is_hidden = from->flags & RECORD_HIDDEN;
     TaskAccess *access = &pipeline->access;
     char name[TASK_NAME_SIZE] = "";

@@ -13,8 +13,8 @@
 #include "daemon/shared/ring.h"
 
 typedef struct Channel {
-    Ring ring;      /* mapped once an event needs it */
-    int fd;         /* an idle event of our own holds the ring, so it outlives any target */
+    Ring ring; /* mapped once an event needs it */
+    int fd;    /* an idle event of our own holds the ring, so it outlives any target */
     EventRole role;
     uint32_t cpu;
     uint64_t size;

@@ -117,8 +117,8 @@ static void publish(const Events *events, const CountsByCpu *table, uint64_t now
     }
 }
 
-int counting_report(Events *events, Usage *usage, uint64_t start_nsec, const EventProblems *problems,
-                    bool is_whole)
+int counting_report(Events *events, Usage *usage, uint64_t start_nsec,
+                    const EventProblems *problems, bool is_whole)
 {
     _cleanup_(counts_by_cpu_done) CountsByCpu table = {};
     _cleanup_vector_ Buffer out = {};

@@ -7,5 +7,5 @@
 
 /* START_NSEC is the recording's. Blocks while the recorder is behind, and fails once it is gone.
  * With PROBLEMS this is the last reading, and each counter that read nothing is explained. */
-int counting_report(Events *events, Usage *usage, uint64_t start_nsec, const EventProblems *problems,
-                    bool is_whole);
+int counting_report(Events *events, Usage *usage, uint64_t start_nsec,
+                    const EventProblems *problems, bool is_whole);

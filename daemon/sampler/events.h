@@ -11,7 +11,7 @@ typedef struct Events {
     const Plan *plan;
     IdVector possible, present, online; /* at the start */
     Channels channels;
-    OpenEvents open;  /* those of a CPU that went offline stay, closed, with their last reading */
+    OpenEvents open; /* those of a CPU that went offline stay, closed, with their last reading */
     PerfLayout layouts[LIMIT_EVENTS], sideband_layout;
     uint64_t varied_period, varied_time; /* see triggers_vary() */
 

@@ -61,7 +61,8 @@ static int open_collector(Sampler *sampler, Error *error)
 {
     Job *job = sampler->job;
 
-    int r = probe_events(job, &sampler->problems, error) ?: target_open(job, &sampler->target, error);
+    int r =
+        probe_events(job, &sampler->problems, error) ?: target_open(job, &sampler->target, error);
     if (r < 0)
         return r;
 
@@ -242,7 +243,8 @@ static Ending step(Sampler *sampler)
         return ENDING_NOT_YET;
 
     schedule_report(sampler, now);
-    return sampler->type->report(sampler->collector, ENDING_NOT_YET) < 0 ? ENDING_INTERRUPTED : ENDING_NOT_YET;
+    return sampler->type->report(sampler->collector, ENDING_NOT_YET) < 0 ? ENDING_INTERRUPTED
+                                                                         : ENDING_NOT_YET;
 }
 
 int main(void)

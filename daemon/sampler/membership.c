@@ -117,7 +117,8 @@ static int find_sleepers(const Job *job, uint32_t pid, int pidfd, Members *membe
 {
     _cleanup_vector_ Buffer samples = {};
 
-    int r = collector_call(&(CollectorCall){ .type = COLLECT_SNAPSHOT, .fd = pidfd, .payload = &samples });
+    int r = collector_call(
+        &(CollectorCall){ .type = COLLECT_SNAPSHOT, .fd = pidfd, .payload = &samples });
     if (r < 0 || samples.n == 0)
         return r == -EPIPE ? r : 0;
 

@@ -1,8 +1,8 @@
 /* Makes processes members of a recording in the collector, if its owner may read them.
  *
  * A process first joins as a candidate, which shows nothing of it. Then comes the access check, and
- * then it is admitted. An exec in between ends the candidacy, so no check holds for a later program.
- * A pidfd guards against the reuse of the pid. */
+ * then it is admitted. An exec in between ends the candidacy, so no check holds for a later
+ * program. A pidfd guards against the reuse of the pid. */
 #pragma once
 
 #include "daemon/sampler/target.h"

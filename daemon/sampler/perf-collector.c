@@ -149,7 +149,8 @@ static void take_sample(PerfCollector *self, const Source *source)
     Sample sample = sample_of(source);
 
     if (is_duplicate(self, source))
-        self->duplicate_weight += sample.event == pipeline->gauge ? sample.record->sample.period : 0;
+        self->duplicate_weight +=
+            sample.event == pipeline->gauge ? sample.record->sample.period : 0;
     else if (!plan->events[sample.event].is_clock ||
              (uint32_t)random() << 1 >= plan_surplus_threshold(plan))
         pipeline_add_sample(pipeline, &sample);

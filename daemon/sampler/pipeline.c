@@ -11,6 +11,8 @@
 #define FLUSH_NSEC (200 * NSEC_PER_MSEC)
 #define FLUSH_BYTES (1536 * KIB)
 #define ROUND_FLUSH_BYTES (8 * MIB)
+/* A slice that starts ahead of its time follows processes from this long before it. */
+#define WARM_UP_NSEC NSEC_PER_SEC
 
 int pipeline_init(Pipeline *pipeline, const Job *job)
 {
@@ -36,8 +38,9 @@ int pipeline_init(Pipeline *pipeline, const Job *job)
             pipeline->gauge = i;
     PLAN_FOREACH(event, plan)
         if (event->is_off_cpu)
-            pipeline->off_cpu = (OffCpu){ cleaner, (uint32_t)(event - plan->events),
-                                          .period_nsec = MIN(plan_period_nsec(plan), NSEC_PER_SEC) };
+            pipeline->off_cpu =
+                (OffCpu){ cleaner, (uint32_t)(event - plan->events),
+                          .period_nsec = MIN(plan_period_nsec(plan), NSEC_PER_SEC) };
     return stream_writer_init(&pipeline->writer, &cleaner->out, job->n_threads);
 }
 
@@ -116,6 +119,11 @@ static bool apply_backpressure(Pipeline *pipeline, RateWindow *window, PerfSampl
     return true;
 }
 
+static bool is_too_early(const Pipeline *pipeline, const PerfRecord *record)
+{
+    return record->time + WARM_UP_NSEC < pipeline->begin && pipeline->job->plan.is_background;
+}
+
 void pipeline_add_sample(Pipeline *pipeline, const Sample *sample)
 {
     const Plan *plan = &pipeline->job->plan;
@@ -123,6 +131,8 @@ void pipeline_add_sample(Pipeline *pipeline, const Sample *sample)
     PerfRecord record = *sample->record;
     PerfSample *kept = &record.sample;
 
+    if (is_too_early(pipeline, &record))
+        return;
     if (pipeline->off_cpu.cleaner)
         off_cpu_observe(&pipeline->off_cpu, &record);
     if (is_over_rate(window, record.time)) {
@@ -161,6 +171,8 @@ void pipeline_add_sample(Pipeline *pipeline, const Sample *sample)
 
 void pipeline_add_sideband(Pipeline *pipeline, const PerfRecord *record)
 {
+    if (is_too_early(pipeline, record))
+        return;
     if (pipeline->off_cpu.cleaner)
         off_cpu_observe(&pipeline->off_cpu, record);
     if (pipeline->job->plan.is_wide)
@@ -181,9 +193,16 @@ void pipeline_end_round(Pipeline *pipeline, uint64_t time)
     pipeline->time = MAX(pipeline->time, time);
 }
 
+/* Until a slice begins its recorder gets nothing, and so holds no binary while the one before does.
+ */
+static bool is_waiting(const Pipeline *pipeline)
+{
+    return pipeline->time <= pipeline->begin + FLUSH_NSEC && pipeline->job->sampler.begin_nsec > 0;
+}
+
 int pipeline_send(Pipeline *pipeline, bool is_urgent)
 {
-    if (pipeline->failure < 0 || pipeline->cleaner.out.n == 0)
+    if (pipeline->failure < 0 || pipeline->cleaner.out.n == 0 || is_waiting(pipeline))
         return pipeline->failure;
     if (is_urgent || batch_bytes(pipeline) >= FLUSH_BYTES ||
         pipeline->time >= pipeline->last_flush + FLUSH_NSEC)
@@ -196,6 +215,9 @@ int pipeline_report(Pipeline *pipeline, const CleanProgress *progress, uint64_t 
     CleanRecord record = { .type = CLEAN_PROGRESS, .time = MIN(pipeline->time, pipeline->end) };
     CleanRecord loss = { .type = CLEAN_TRACE, .time = record.time };
     Buffer *out = &pipeline->cleaner.out;
+
+    if (is_waiting(pipeline) && !progress->is_final)
+        return pipeline->failure;
 
     record.progress = *progress;
     pipeline->progress.stride = pipeline->progress.stack_bytes = 0;

@@ -27,9 +27,9 @@ typedef struct Pipeline {
     uint64_t begin, end; /* samples count from the one time up to the other */
     uint64_t time;       /* up to which records have come */
     Cleaner cleaner;
-    TaskAccess access;      /* for a process */
-    ProcessTracker tracker; /* for a system-wide scope */
-    OffCpu off_cpu;         /* unused while it has no cleaner */
+    TaskAccess access;       /* for a process */
+    ProcessTracker tracker;  /* for a system-wide scope */
+    OffCpu off_cpu;          /* unused while it has no cleaner */
     Calibration calibration; /* of the gauge; unused unless the collector updates it */
     CleanProgress progress;
 

@@ -33,10 +33,15 @@ static TrackedProcess *get_process(ProcessTracker *tracker, uint32_t pid, uint64
     return process;
 }
 
-static void read_uid(TrackedProcess *process, uint32_t pid)
+static void read_uid(const ProcessTracker *tracker, TrackedProcess *process, uint32_t pid)
 {
+    uint64_t upcoming = map_get(&tracker->upcoming_uids, pid);
+
     process->uid_time = monotonic_nsec();
-    proc_read_uid(pid, &process->uid);
+    if (upcoming)
+        process->uid = (uint32_t)(upcoming - 1);
+    else
+        proc_read_uid(pid, &process->uid);
 }
 
 /* A look costs more than all else that we do for a process, and most are never sampled. So at fork
@@ -52,7 +57,7 @@ static TrackedProcess *track(ProcessTracker *tracker, TaskId task, uint64_t time
 
     if (task.pid && (is_sampled || may_change_user(process)) &&
         time > process->uid_time + UID_TRUSTED_NSEC)
-        read_uid(process, task.pid);
+        read_uid(tracker, process, task.pid);
     tracker->cleaner->origin = (Origin){ .uid = process->uid };
     if (!TAKE_VALUE(process->is_described, true))
         process->has_mappings = synthesize_process(tracker->cleaner, task, time);
@@ -81,20 +86,21 @@ static void observe_exec(ProcessTracker *tracker, const PerfRecord *record)
 
     /* The first thread exits when another one execs. */
     *process = (TrackedProcess){ .uid = process->uid,
-                            .is_described = true,
-                            .has_mappings = true,
-                            .is_executing = true,
-                            .expiry = record->time + KEEP_QUIET_NSEC };
+                                 .is_described = true,
+                                 .has_mappings = true,
+                                 .is_executing = true,
+                                 .expiry = record->time + KEEP_QUIET_NSEC };
     if (may_change_user(process)) {
         process->uid = UID_UNKNOWN;
-        read_uid(process, record->pid);
+        read_uid(tracker, process, record->pid);
     }
 }
 
 void process_tracker_observe(ProcessTracker *tracker, const PerfRecord *record)
 {
     if (record->type == PERF_RECORD_CGROUP) {
-        cgroup_ids_learn(&tracker->cgroups, record->cgroup_id, record->text, &tracker->cleaner->out);
+        cgroup_ids_learn(&tracker->cgroups, record->cgroup_id, record->text,
+                         &tracker->cleaner->out);
         return;
     }
     if (record->pid == 0 || record->pid == NO_PID)
@@ -112,7 +118,7 @@ void process_tracker_observe(ProcessTracker *tracker, const PerfRecord *record)
     /* A setuid exec reports an exit, and the program runs on. */
     if (!perf_record_is_exec(record) && TAKE_VALUE(process->is_executing, false) &&
         record->type == PERF_RECORD_EXIT && record->pid == record->tid) {
-        read_uid(process, record->pid);
+        read_uid(tracker, process, record->pid);
         return;
     }
     if (record->type == PERF_RECORD_EXIT && record->pid == record->tid) {

@@ -18,6 +18,10 @@ typedef struct ProcessTracker {
 
     uint64_t last_miss; /* the time of the last sample whose user we were too late for */
 
+    /* By pid, the uid plus 1 of a sample that is soon to come. It spares a look in /proc, which
+     * for a brief process comes too late. */
+    Map upcoming_uids;
+
     /* Private. */
     Map processes; /* by pid */
 } ProcessTracker;

@@ -10,6 +10,6 @@ typedef struct RingSizer {
     uint64_t last_need; /* when the ring was last of a size that its traffic called for */
 } RingSizer;
 
-/* BYTES have been offered to a ring of SIZE since the last call, whether they fitted or not. Returns
- * the size that it should have. */
+/* BYTES have been offered to a ring of SIZE since the last call, whether they fitted or not.
+ * Returns the size that it should have. */
 uint64_t ring_sizer_update(RingSizer *sizer, uint64_t size, uint64_t bytes, uint64_t now);

@@ -103,7 +103,8 @@ static void take_next_chunk(StreamWriter *writer)
     writer->chunks_needed = MAX(writer->chunks_needed, next + 1);
 }
 
-uint32_t stream_writer_put_stack(StreamWriter *writer, const void *stack, size_t size, bool is_fleeting)
+uint32_t stream_writer_put_stack(StreamWriter *writer, const void *stack, size_t size,
+                                 bool is_fleeting)
 {
     if (writer->failure == 0 && writer->used + size > ARENA_CHUNK_BYTES)
         take_next_chunk(writer);

@@ -32,7 +32,8 @@ int stream_writer_init(StreamWriter *writer, Buffer *out, unsigned n_threads);
 
 /* Returns its position in the arena, or zero after a failure. Unless IS_FLEETING, the copy waits
  * for stream_writer_copy_stacks(). Blocks while the arena is full. */
-uint32_t stream_writer_put_stack(StreamWriter *writer, const void *stack, size_t size, bool is_fleeting);
+uint32_t stream_writer_put_stack(StreamWriter *writer, const void *stack, size_t size,
+                                 bool is_fleeting);
 void stream_writer_copy_stacks(StreamWriter *writer);
 
 /* Blocks while the pipe is full, and fails once the recorder is gone. */

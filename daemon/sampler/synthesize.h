@@ -5,9 +5,9 @@
 #include "daemon/sampler/proc.h"
 
 /* Both read TASK's process and all its threads from /proc, and return whether its mappings could be
- * read. A kernel thread has none, nor has a process that is gone. The first then still passes on its
- * names, and takes pid 0 for the idle task. The second passes on nothing: for a sampler that acts
- * as the owner, that is the access check. */
+ * read. A kernel thread has none, nor has a process that is gone. The first then still passes on
+ * its names, and takes pid 0 for the idle task. The second passes on nothing: for a sampler that
+ * acts as the owner, that is the access check. */
 bool synthesize_process(Cleaner *cleaner, TaskId task, uint64_t time);
 bool synthesize_readable_process(Cleaner *cleaner, TaskId task, uint64_t time);
 

@@ -1,9 +1,9 @@
 /* Decides what the owner of a recording of processes learns about each one, apart from samples, and
  * sees to it that the recorder knows a process's mappings before its samples.
  *
- * With the collector, the kernel tells whether each task is hidden. It can tell that of an exec only
- * once the new program is mapped, so those mappings are held back until then. Per-task events need
- * none of this: the kernel detaches them at a setuid exec. */
+ * With the collector, the kernel tells whether each task is hidden. It can tell that of an exec
+ * only once the new program is mapped, so those mappings are held back until then. Per-task events
+ * need none of this: the kernel detaches them at a setuid exec. */
 #pragma once
 
 #include "common/pipeline/clean.h"

@@ -1,5 +1,5 @@
-/* The events that wake the tracer without the collector. They are per task and only of user mode, so they show nothing
- * that the owner could not see. */
+/* The events that wake the tracer without the collector. They are per task and only of user mode,
+ * so they show nothing that the owner could not see. */
 #pragma once
 
 #include "daemon/sampler/events.h"

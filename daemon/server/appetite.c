@@ -19,10 +19,14 @@ static void measure(Run *run, uint64_t now)
     const Helper *helpers[] = { run->sampler, run->recorder, run->tracer, run->opener };
     uint64_t nsec = 0;
 
-    run->use.memory = arena_bytes(run->arena_fd);
-    ARRAY_FOREACH(helper, helpers) {
-        run->use.memory += helper_private_bytes(*helper);
+    ARRAY_FOREACH(helper, helpers)
         nsec += helper_cpu_nsec(*helper);
+
+    run->use.is_idle = nsec > 0 && nsec == run->use.cpu_nsec;
+    if (!run->use.is_idle) {
+        run->use.memory = arena_bytes(run->arena_fd);
+        ARRAY_FOREACH(helper, helpers)
+            run->use.memory += helper_private_bytes(*helper);
     }
 
     double elapsed = (double)(now - run->use.time);

@@ -110,8 +110,7 @@ static bool choose_hardware(const CorePmus *pmus, Job *job)
     ARRAY_FOREACH(name, candidates) {
         memcpy(trial, job, sizeof *job);
         trial->plan.branches = BRANCHES_HARDWARE;
-        if (job->sampler.has_fallback ? try_candidate(pmus, *name, trial)
-                                      : try_hardware(trial)) {
+        if (job->sampler.has_fallback ? try_candidate(pmus, *name, trial) : try_hardware(trial)) {
             memcpy(job, trial, sizeof *job);
             return true;
         }

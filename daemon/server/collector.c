@@ -21,7 +21,8 @@ void collector_start(CollectorLink *link)
     }
 
     job->log_level = log_get_level();
-    link->socket = helper_spawn(&(HelperSpec){ "profd-collector", program, .job = job }, &link->pid);
+    link->socket =
+        helper_spawn(&(HelperSpec){ "profd-collector", program, .job = job }, &link->pid);
     if (link->socket < 0)
         link->status.code = error_set(error, link->socket, "cannot start the collector: %m");
 }

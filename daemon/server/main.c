@@ -232,7 +232,8 @@ static int run(const Arguments *arguments, Error *error)
         return r;
 
     daemon.arguments = arguments;
-    r = server_init(&daemon.server, &config, arguments->state, TAKE_FD(resolver_fd), &collector, error);
+    r = server_init(&daemon.server, &config, arguments->state, TAKE_FD(resolver_fd), &collector,
+                    error);
     daemon.server.keeps_sys_admin = keeps_sys_admin;
     r = r ?: serve(&daemon, passed_fd, error);
     server_done(&daemon.server);

@@ -110,7 +110,7 @@ const Method method_start = {
     .is_urgent = true,
     .parameters = PARAMETERS(
         { .name = "pid", .type = json_type_int, .min = 1, .max = INT32_MAX },
-        { .name = "threads", .type = json_type_array },
+        { .name = "threads", .type = json_type_array, .min = 1, .max = INT32_MAX },
         { .name = "launch", .type = json_type_boolean },
         { .name = "all", .type = json_type_boolean }, { .name = "cpus", .type = json_type_string },
         { .name = "cgroup", .type = json_type_string },

@@ -187,7 +187,8 @@ static void choose_collector(Server *server, json_object *parameters, Job *job)
 
     job->sampler.uses_collector =
         !plan->counts && collector_is_available(&server->collector) &&
-        (plan->is_wide || plan_interrupt_rate(plan) <= LIMIT_SHARED_RATE - LIMIT_EMULATED_FREQUENCY) &&
+        (plan->is_wide ||
+         plan_interrupt_rate(plan) <= LIMIT_SHARED_RATE - LIMIT_EMULATED_FREQUENCY) &&
         plan->n_events + needs_timer_for_tracer <= LIMIT_EVENTS;
     if (job->sampler.uses_collector)
         return;
@@ -256,14 +257,8 @@ static int read_threads(json_object *parameters, SamplerJob *job, Error *error)
         return error_set(error, -E2BIG, "too many threads: the limit is %d; name their process",
                          LIMIT_THREADS);
 
-    for (size_t i = 0; i < json_length(threads); i++) {
-        json_object *item = json_object_array_get_idx(threads, i);
-        int64_t tid = json_object_is_type(item, json_type_int) ? json_object_get_int64(item) : 0;
-
-        if (tid <= 0 || tid > INT32_MAX)
-            return error_set(error, -EINVAL, "each of \"threads\" must be a thread's id");
-        job->threads[i] = (uint32_t)tid;
-    }
+    for (size_t i = 0; i < json_length(threads); i++)
+        job->threads[i] = (uint32_t)json_object_get_int(json_object_array_get_idx(threads, i));
     return 0;
 }
 

@@ -463,17 +463,21 @@ static int start_sources(Run *run)
     if (run->arena_fd < 0)
         return run->arena_fd;
 
-    _cleanup_close_ int collector_fd = run->job->sampler.uses_collector ? connect_to_collector(run) : -1;
+    _cleanup_close_ int collector_fd =
+        run->job->sampler.uses_collector ? connect_to_collector(run) : -1;
     if (run->job->sampler.uses_collector && collector_fd < 0)
         return collector_fd;
     if (has_tracer && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return negative_errno();
 
     _cleanup_close_ int samplers_end = pair[0], tracers_end = pair[1];
-    HelperSpec sampler = { "profd-sampler",           run->server->sampler_program,
-                           .tracer_fd = samplers_end, .cgroup_fd = run->cgroup_fd,
- .collector_fd = collector_fd,
-                           .arena_fd = run->arena_fd, .on_message = on_sampler_message,
+    HelperSpec sampler = { "profd-sampler",
+                           run->server->sampler_program,
+                           .tracer_fd = samplers_end,
+                           .cgroup_fd = run->cgroup_fd,
+                           .collector_fd = collector_fd,
+                           .arena_fd = run->arena_fd,
+                           .on_message = on_sampler_message,
                            .on_exit = on_sampler_exit };
     HelperSpec tracer = { "profd-tracer", run->server->tracer_program, .tracer_fd = tracers_end,
                           .on_exit = on_tracer_exit };

@@ -37,7 +37,8 @@ typedef struct Run {
     struct {
         uint64_t time, cpu_nsec, memory;
         double cpus;
-    } use; /* by its helpers */
+        bool is_idle; /* they have not run since the look before */
+    } use;            /* by its helpers */
 
     /* Private. */
     Server *server;

@@ -17,7 +17,8 @@ static void open_cpu(Run *run, uint32_t cpu)
     if (pmus.n == plan->n_kinds)
         pmus_place_cpus(&pmus, plan);
 
-    done.error = site_open_cpu(plan, run->job->sampler.has_cgroup ? run->cgroup_fd : -1, cpu, &events);
+    done.error =
+        site_open_cpu(plan, run->job->sampler.has_cgroup ? run->cgroup_fd : -1, cpu, &events);
     VECTOR_FOREACH(event, &events)
         if (done.error == 0)
             done.error = helper_send(run->sampler,

@@ -7,6 +7,8 @@
 #include "daemon/server/run.h"
 
 #define CHORE_SECONDS 1
+/* While only always-on profiling runs. */
+#define BACKGROUND_CHORE_SECONDS 5
 #define STOP_SECONDS 10
 
 void server_refresh_symbols(Server *server)
@@ -18,6 +20,19 @@ void server_refresh_symbols(Server *server)
             run_send_symbols(run);
 }
 
+static void schedule_chores(Server *server)
+{
+    time_t seconds = BACKGROUND_CHORE_SECONDS;
+    const Run *run;
+
+    LIST_FOREACH(run, &server->runs, link)
+        if (!run->info.is_always_on)
+            seconds = CHORE_SECONDS;
+    if (TAKE_VALUE(server->chore_seconds, seconds) != seconds ||
+        !evtimer_pending(server->chores, NULL))
+        evtimer_add(server->chores, &(struct timeval){ .tv_sec = seconds });
+}
+
 /* An idle daemon does not wake up. */
 static void do_chores(int fd, short what, void *userdata)
 {
@@ -27,7 +42,7 @@ static void do_chores(int fd, short what, void *userdata)
     server_refresh_symbols(server);
     appetite_check(server);
     LIST_FOREACH(run, &server->runs, link)
-        if (run->info.id && !run->info.is_always_on) {
+        if (run->info.id && !run->info.is_always_on && !run->use.is_idle) {
             run->info.bytes = run_stored_bytes(run);
             retention_wake(server);
         }
@@ -40,8 +55,8 @@ void server_runs_changed(Server *server)
     /* The pause lets the last replies out. */
     if (server->is_stopping && LIST_EMPTY(&server->runs))
         event_base_loopexit(server->base, &(struct timeval){ .tv_usec = 10000 });
-    else if (!evtimer_pending(server->chores, NULL))
-        evtimer_add(server->chores, &(struct timeval){ .tv_sec = CHORE_SECONDS });
+    else
+        schedule_chores(server);
 }
 
 static int recover_recordings(Server *server)

@@ -36,6 +36,7 @@ typedef struct Server {
 
     struct event_base *base;
     struct event *chores, *retention;
+    time_t chore_seconds;
     Map held_by_client; /* pid to the id of its last recording */
     Figures figures;
     LIST_HEAD(, Connection) connections;

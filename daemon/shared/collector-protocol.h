@@ -32,10 +32,10 @@ typedef enum CollectorRequestType {
     COLLECT_JOIN,
     COLLECT_ADMIT,
 
-    COLLECT_READ,   /* gives all sideband so far, as perf records */
+    COLLECT_READ,    /* gives all sideband so far, as perf records */
     COLLECT_MEASURE, /* reads the timers' own counts */
-    COLLECT_SWEEP,  /* updates CPU time and waits of `value` ns or more; counts live threads */
-    COLLECT_RESIZE, /* gives a ring of up to `value` bytes, which is in use from then on */
+    COLLECT_SWEEP,   /* updates CPU time and waits of `value` ns or more; counts live threads */
+    COLLECT_RESIZE,  /* gives a ring of up to `value` bytes, which is in use from then on */
 } CollectorRequestType;
 
 typedef struct CollectorRequest {

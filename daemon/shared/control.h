@@ -19,14 +19,14 @@ enum {
     FD_TRACER, /* a socket from sampler to tracer; in the recorder, the tracer's pipe */
     FD_OPENER, /* a socket between recorder and opener */
     FD_CGROUP,
-    FD_ARENA, /* of sampler and recorder */
+    FD_ARENA,     /* of sampler and recorder */
     FD_COLLECTOR, /* the sampler's socket to it */
     FD_FIRST_FREE,
 };
 
 typedef struct SamplerJob {
-    pid_t pid;             /* in the namespace of... */
-    pid_t caller;          /* ...this process */
+    pid_t pid;                       /* in the namespace of... */
+    pid_t caller;                    /* ...this process */
     uint32_t threads[LIMIT_THREADS]; /* if the first is set, the only ones of it to record */
     bool uses_collector;
     bool launch;           /* the target is about to exec, and the recording ends with it */
@@ -37,8 +37,9 @@ typedef struct SamplerJob {
     bool is_lent_memory; /* the caller will open the target's memory for the tracer */
     bool hides_kernel, names_kernel_branches;
     bool counts_each_cpu;
-    uint64_t ring_bytes, wake_bytes; /* of a perf ring for samples; how full it is when it wakes us */
-    uint64_t begin_nsec;             /* take no sample before this */
+    uint64_t ring_bytes,
+        wake_bytes;      /* of a perf ring for samples; how full it is when it wakes us */
+    uint64_t begin_nsec; /* take no sample before this */
     uint64_t duration_usec, interval_usec;
     char cgroup[PATH_MAX]; /* the name of FD_CGROUP, which for a whole machine is the root */
 } SamplerJob;

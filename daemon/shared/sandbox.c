@@ -299,7 +299,8 @@ static int keep_capabilities(const char *text)
     return r;
 }
 
-/* CAPABILITIES is NULL to keep them all. Other calls fail with ENOSYS, which libraries take as a cue to use an older one. */
+/* CAPABILITIES is NULL to keep them all. Other calls fail with ENOSYS, which libraries take as a
+ * cue to use an older one. */
 static int confine(const char *capabilities, const Allowance *allowances, size_t n)
 {
     int r = capabilities ? keep_capabilities(capabilities) : 0;
@@ -365,7 +366,8 @@ static int become_owner(const Job *job, bool keeps_root_ids)
                ?: keep_capabilities("=");
 }
 
-/* A process cannot leave a user namespace again, nor take back its real uid, so a child does that. */
+/* A process cannot leave a user namespace again, nor take back its real uid, so a child does that.
+ */
 static int open_in_child(const Job *job, Opener *open, const void *argument)
 {
     int pair[2], result = -EIO, fd = -1;
@@ -431,8 +433,8 @@ static int try_reading_memory(const void *pid)
 {
     char byte;
 
-    process_vm_readv(*(const pid_t *)pid, &(struct iovec){ &byte, 1 }, 1, &(struct iovec){ NULL, 1 },
-                     1, 0);
+    process_vm_readv(*(const pid_t *)pid, &(struct iovec){ &byte, 1 }, 1,
+                     &(struct iovec){ NULL, 1 }, 1, 0);
     return negative_errno();
 }
 

@@ -76,7 +76,7 @@ UserNamespace user_namespace_find(const Job *job)
         namespace.owner != job->uid &&
         read_capabilities(process, job->uid, &namespace.capabilities) == 0 &&
         is_namespace_of(process, fd))
-        namespace.fd = TAKE_FD(fd);
+    namespace.fd = TAKE_FD(fd);
     return namespace;
 }
 

@@ -1,6 +1,7 @@
 /* The rights of a client inside a user namespace that another uid owns, as under sbuild or in a
- * rootless container. From outside, its uid may not even read its own processes. So the helpers that
- * work as that client join its namespace, and hold there the capabilities that it holds there. */
+ * rootless container. From outside, its uid may not even read its own processes. So the helpers
+ * that work as that client join its namespace, and hold there the capabilities that it holds there.
+ */
 #pragma once
 
 #include "daemon/shared/control.h"

@@ -1,6 +1,6 @@
 /* Reaches processes' memory with the owner's rights alone. A privileged open would race a setuid
- * exec. process_vm_readv() is tried first: unlike /proc/PID/mem, which is the target's file, it also
- * serves the owner of a user namespace for its sub-uids.
+ * exec. process_vm_readv() is tried first: unlike /proc/PID/mem, which is the target's file, it
+ * also serves the owner of a user namespace for its sub-uids.
  *
  * At Yama's level 1 only a process's ancestors may read it. `profctl record` is one, and lends its
  * rights over a connection that profd has handed us: we send a path descriptor of /proc/PID/mem,

@@ -148,7 +148,8 @@ static void read_perf_ring(Worker *worker)
     }
     ring_release(&worker->ring);
 
-    /* CPU time passes no faster than real time, so samples that will be skipped need not wake us. */
+    /* CPU time passes no faster than real time, so samples that will be skipped need not wake us.
+     */
     uint64_t wanted = nsec_per_trace(worker), period = worker->setup.layout.period;
     uint64_t nsec = wanted - MIN(wanted, worker->owed_nsec + period);
     if (nsec > period && worker->owed_nsec < period)

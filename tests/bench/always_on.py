@@ -12,7 +12,7 @@ import subprocess
 import tempfile
 import time
 
-from rig import BUILD, COMPILE, MIB, SOURCE, Cgroup
+from rig import BUILD, COMPILE, MIB, SOURCE, Cgroup, share_of_memory
 
 WORKLOADS = {
     "c++": COMPILE,
@@ -36,9 +36,10 @@ def measure(workload, options, folder, work, ours, peer):
     # The daemon's own start is not a cost of always-on profiling. Every slice's is.
     time.sleep(3)
     start, before = time.monotonic(), [group.seconds() for group in (work, ours, peer)]
-    peaks, peer_peak = [0] * options.slices, 0
+    peaks, peer_peak, share_peak = [0] * options.slices, 0, 0
     while (number := int((time.monotonic() - start) / options.slice)) < options.slices:
         peaks[number] = max(peaks[number], ours.memory())
+        share_peak = max(share_peak, share_of_memory(ours.pids()))
         peer_peak = max(peer_peak, peer.memory())
         time.sleep(0.25)
     machine = (time.monotonic() - start) * os.cpu_count()
@@ -54,6 +55,7 @@ def measure(workload, options, folder, work, ours, peer):
           f"  CPU     {our_share:.3%} of the machine, {our_share / peer_share:.2f} times perf's\n"
           f"  memory  {max(peaks) / MIB:.1f} MiB, {max(peaks) / peer_peak:.2f} times perf's; "
           f"by slice {' '.join(f'{peak / MIB:.1f}' for peak in peaks)}\n"
+          f"          {share_peak / MIB:.1f} MiB with shared pages counted once\n"
           f"  disk    {report['bytes'] / report['samples']:.0f} bytes a sample, "
           f"{report['bytes'] / peer_bytes:.4f} times perf's\n"
           f"  {report['samples']} samples, {report['lost']} lost, {report['truncatedStacks']} cut, "

@@ -34,7 +34,7 @@ def read_mappings(pid):
     return mappings
 
 
-def memory_of(pids):
+def memory_of(pids, resident="Rss:"):
     """Resident bytes, with a library's once for each process; rings in full; memory files once."""
     total, files = 0, {}
     for pid in pids:
@@ -43,7 +43,7 @@ def memory_of(pids):
                 if "bpf-map" in mapping["name"]:
                     total += mapping["Size:"] // 2  # a BPF ring is mapped twice in a row
                 elif "memfd:" not in mapping["name"]:
-                    total += mapping["Size:" if "perf_event" in mapping["name"] else "Rss:"]
+                    total += mapping["Size:" if "perf_event" in mapping["name"] else resident]
             for link in pathlib.Path(f"/proc/{pid}/fd").iterdir():
                 if "memfd:" in os.readlink(link):
                     files[link.stat().st_ino] = 512 * link.stat().st_blocks
@@ -51,9 +51,8 @@ def memory_of(pids):
 
 
 def share_of_memory(pids):
-    """Resident bytes, with each page divided among the processes that map it."""
-    return sum(mapping["Size:" if "perf_event" in mapping["name"] else "Pss:"]
-               for pid in pids for mapping in read_mappings(pid))
+    """As memory_of(), but with a library's pages divided among the processes that map them."""
+    return memory_of(pids, "Pss:")
 
 
 def kernel_memory_of(pids):

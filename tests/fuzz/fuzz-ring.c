@@ -3,8 +3,8 @@
 
 #include "common/base/cursor.h"
 #include "common/pipeline/builder.h"
-#include "daemon/sampler/task-access.h"
 #include "daemon/sampler/off-cpu.h"
+#include "daemon/sampler/task-access.h"
 #include "tests/fuzz/fuzz.h"
 
 static void clean(Cursor input, Cleaner *cleaner)

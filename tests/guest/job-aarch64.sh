@@ -18,15 +18,21 @@ record() {
     shift
     guards as_user 4242 profctl record -o "/tmp/$name.profd" -- "$@" > "/out/$name"
 }
+mkdir /sys/fs/cgroup/early
+echo $$ > /sys/fs/cgroup/early/cgroup.procs
 for mode in callback interrupted vdso plt assembly generated; do
     record $mode stacks $mode
 done
 
 # Until any controller has been enabled in the root cgroup, its children lack perf_event too. So
-# the recordings above went task by task, and those below get a cgroup.
+# timers were on the whole machine above, and are on the cgroup below.
 echo +pids > /sys/fs/cgroup/cgroup.subtree_control
+mkdir /sys/fs/cgroup/job
+echo $$ > /sys/fs/cgroup/job/cgroup.procs
 record kernel shares kernel
 record thread lifetimes after_first_thread
+record large stacks large_in_thread 200
+guards as_user 4242 profctl record --off-cpu -o /tmp/wall.profd -- sleep 0.2
 guards as_user 4242 profctl record -b -- true 2> /out/branches || true
 
 # The PMU has a counter for cycles and six others.

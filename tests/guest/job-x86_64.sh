@@ -93,7 +93,6 @@ user profctl status > /out/reloaded
 systemctl show -P MainPID profd.service >> /out/pids
 journalctl --sync
 journalctl -u profd.service -o verbose > /out/journal
-find /sys/fs/cgroup -name 'profd-*' > /out/cgroups
 
 # Two users, each in a unit, run programs that only they can reach.
 for pair in alice:4343 bob:4444; do
@@ -102,6 +101,30 @@ for pair in alice:4343 bob:4444; do
     install -d -m 700 -o "$name" "/home/$name"
     cp "/job/$name" "/home/$name"
 done
+
+# A job with limits reads them, makes a cgroup of its own, works in that and removes it.
+cat > /job/limited <<'SCRIPT'
+own=/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)
+cat /proc/self/cgroup "$own/memory.max" "$own/cpu.max"
+mkdir "$own/part"
+sh -c 'echo $$ > "$0/part/cgroup.procs" && exec spin 1' "$own"
+rmdir "$own/part"
+find "$own" -mindepth 1 -type d
+SCRIPT
+limited() {
+    systemd-run -q --wait --pipe --unit=limited --uid=alice -E PATH="$PATH" -p Delegate=yes \
+        -p MemoryMax=192M -p CPUQuota=100% "$@" sh -e /job/limited
+}
+limited > /out/limits-plain
+limited profctl record -F 99 -o /tmp/limited.profd -- > /out/limits-recorded
+
+# The command leaves its service for a scope elsewhere.
+systemd-run -q --wait --unit=leaving profctl record -F 99 -o /tmp/moved.profd -- \
+    systemd-run -q --scope --slice=elsewhere /job/spin 2
+
+user profctl record -F 99 -o /tmp/large.profd -- stacks large 200
+user sh -c 'sleep 600 & sleep 2; profctl record --off-cpu -p $! --duration 1 -o asleep.profd; kill $!'
+
 systemd-run -q --unit=alice --uid=alice -p CPUAffinity=0 /home/alice/alice 600
 systemd-run -q --unit=bob --uid=bob -p CPUAffinity=1 /home/bob/bob 600
 profctl record -a -F 99 -o all.profd -- sh -c 'sleep 3
@@ -117,26 +140,35 @@ profctl record -a -e cs -c 1 --call-graph fp -o switches.profd -- sync
 
 # CPU 1 is away at the start of each recording, so the list is sparse. CPU 2 leaves and is back at
 # once.
-echo 0 > /sys/devices/system/cpu/cpu1/online
-script='echo > started; read -r _ < loaded; taskset -c 1 alice 1; taskset -c 2 bob 1'
-user profctl record -F 99 -o /tmp/return-command.profd -- sh -c "$script" &
-client=$!
-read -r _ < started
-machine=$(profctl start --all -F 99)
-process=$(profctl start -F 99 --pid "$(pgrep -u 4242 -x sh)")
-profctl stat --json -a --per-cpu -e cpu-clock -o /out/return-counts -- sh -c '
-    cd /sys/devices/system/cpu
-    echo 1 > cpu1/online; echo 0 > cpu2/online; echo 1 > cpu2/online
-    sleep 1; echo > /tmp/loaded; while pgrep -u 4242 -x sh > /dev/null; do sleep 1; done'
-wait $client
-profctl stop "$machine"
-profctl stop "$process"
-profctl export "$machine" --format profd -o return-machine.profd
-profctl export "$process" --format profd -o return-process.profd
+through_hotplug() {
+    echo 0 > /sys/devices/system/cpu/cpu1/online
+    script='echo > started; read -r _ < loaded; taskset -c 1 alice 1; taskset -c 2 bob 1'
+    user profctl record -F 99 -o "/tmp/return-$1-command.profd" -- sh -c "$script" &
+    client=$!
+    read -r _ < started
+    machine=$(profctl start --all -F 99)
+    process=$(profctl start -F 99 --pid "$(pgrep -u 4242 -x sh)")
+    profctl stat --json -a --per-cpu -e cpu-clock -o /out/return-counts -- sh -c '
+        cd /sys/devices/system/cpu
+        echo 1 > cpu1/online; echo 0 > cpu2/online; echo 1 > cpu2/online
+        sleep 1; echo > /tmp/loaded; while pgrep -u 4242 -x sh > /dev/null; do sleep 1; done'
+    wait $client
+    profctl stop "$machine"
+    profctl stop "$process"
+    profctl export "$machine" --format profd -o "return-$1-machine.profd"
+    profctl export "$process" --format profd -o "return-$1-process.profd"
+    profctl status --json > "/out/status-$1"
+}
+through_hotplug bpf
+mkdir /etc/systemd/system/profd.service.d
+printf '[Service]\nSystemCallFilter=~bpf\n' > /etc/systemd/system/profd.service.d/no-bpf.conf
+systemctl daemon-reload
+systemctl restart profd.service
+through_hotplug tasks
+rm /etc/systemd/system/profd.service.d/no-bpf.conf
 
 # One slice lasts until each restart. On a busy host, starting the next would outlast a short one.
 printf 'always_on = yes\nalways_on_slice = 30min\n' > /etc/profd.conf
-mkdir /etc/systemd/system/profd.service.d
 printf '[Service]\nWatchdogSec=20\n' > /etc/systemd/system/profd.service.d/quick.conf
 systemctl daemon-reload
 for name in alice bob; do

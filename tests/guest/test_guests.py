@@ -209,7 +209,7 @@ def test_a_module_loaded_meanwhile_is_named(x86):
 def test_no_randomized_kernel_address_is_stored_or_logged(x86):
     kernel = stored.kernel_range((x86 / "kallsyms").read_text())
     files = list(x86.glob("*.profd"))
-    assert len(files) == 14
+    assert len(files) == 21
     for path in files:
         stored.assert_no_kernel_address(path, kernel)
     messages = [line for line in (x86 / "journal").read_bytes().splitlines() if b"MESSAGE=" in line]
@@ -248,9 +248,25 @@ def test_users_are_refused_when_setuid_programs_are_dumpable(x86):
     assert "fs.suid_dumpable is 1" in (x86 / "suid-dumpable").read_text()
 
 
-def test_recordings_outlast_a_restart_and_cgroups_do_not(x86):
+def test_recordings_outlast_a_restart(x86):
     assert [info["state"] for info in json.loads((x86 / "list").read_text())] == ["done"] * 7
-    assert (x86 / "cgroups").read_text() == ""
+
+
+def test_a_job_has_the_same_limits_and_its_own_cgroup_under_record(x86):
+    plain = (x86 / "limits-plain").read_text()
+    assert plain.splitlines() == ["0::/system.slice/limited.service", str(192 << 20), "100000 100000"]
+    assert (x86 / "limits-recorded").read_text() == plain
+    assert_all_whole(stacks_of(x86 / "limited.profd"), "spin", "main", "spin")
+
+
+def test_a_command_is_followed_into_another_unit(x86):
+    assert_all_whole(stacks_of(x86 / "moved.profd"), "spin", "main", "spin")
+
+
+def test_large_stacks_and_sleeping_threads_are_whole_on_debians_kernel(x86):
+    assert stacks_of(x86 / "large.profd").whole().under("main", "with_large_frame", "descend")
+    stacks = stacks_of(x86 / "asleep.profd")
+    assert stacks and stacks == stacks.whole().under("clock_nanosleep", "hrtimer_nanosleep_[k]")
 
 
 def rows_of(path, *options):
@@ -308,8 +324,10 @@ def test_the_machines_recorder_holds_no_capability(x86):
 
 
 @pytest.mark.parametrize("scope", ["machine", "command", "process"])
-def test_a_cpu_that_returns_is_sampled_again(x86, scope):
-    path = x86 / f"return-{scope}.profd"
+@pytest.mark.parametrize("collector", ["bpf", "tasks"])
+def test_a_cpu_that_returns_is_sampled_again(x86, collector, scope):
+    assert json.loads((x86 / f"status-{collector}").read_text())["bpf"] == (collector == "bpf")
+    path = x86 / f"return-{collector}-{scope}.profd"
     for cpu, name in ("1", "alice_works"), ("2", "bob_works"):
         stacks = Stacks(profctl("export", "--format=folded", "-C", cpu, path))
         assert_all_whole(stacks, "main", name)
@@ -348,6 +366,12 @@ def test_cycles_give_whole_stacks_on_arm64(arm, name, frames):
              " (SELECT stack FROM stack_frames WHERE function = 'load_elf_binary')")
     in_exec = json.loads(profctl("sql", "--json", arm / f"{name}.profd", query))[0]["n"]
     assert info["truncatedStacks"] - in_exec <= 0.01 * info["samples"]
+
+
+def test_large_stacks_and_waits_are_whole_on_arm64(arm):
+    found = stacks_of(arm / "large.profd").under("descend")
+    assert found.whole().under("with_large_frame").total() > 0.85 * found.total() > 0
+    assert stacks_of(arm / "wall.profd").whole().under("[waiting]").total() >= 199_000
 
 
 def test_branch_stacks_are_refused_on_arm64_without_hardware(arm):

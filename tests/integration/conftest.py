@@ -57,7 +57,7 @@ def tools(base):
     (folder / "drop-in").mkdir()
     for name in "create_gcov", "gcc-auto-profile", "perf", "profile_merger":
         shutil.copy(BUILD / "client/drop-in" / name, folder / "drop-in")
-    for name in "spin", "stacks", "lifetimes", "guards", "secret", "faults":
+    for name in "spin", "stacks", "lifetimes", "guards", "secret", "faults", "schedules":
         compile_program(folder / name, name + ".c")
     compile_program(folder / "causes", "causes.c", "-g")
     library = compile_program(folder / "libshares.so", "spin.c", "-shared", "-fPIC", "-DLIBRARY",
@@ -125,6 +125,25 @@ def bpf(base):
 @pytest.fixture
 def daemon_without_bpf(new_daemon, tools):
     return new_daemon("admin_group = 51999", prefix=[tools / "guards", "deny_bpf"])
+
+
+@pytest.fixture(params=["bpf", "tasks"])
+def either_user(request, new_user):
+    """A user of the collector, and one of a daemon that must do without."""
+    if request.param == "tasks":
+        return new_user(request.getfixturevalue("daemon_without_bpf"))
+    request.getfixturevalue("bpf")
+    return new_user()
+
+
+@pytest.fixture
+def setuid_program(new_user, tools, folder):
+    if not machine.honours_setuid(folder):
+        pytest.skip("setuid has no effect here")
+    program = pathlib.Path(shutil.copy(tools / "secret", folder / "secret"))
+    os.chown(program, new_user().uid, 0)
+    program.chmod(0o4755)
+    return program
 
 
 @pytest.fixture

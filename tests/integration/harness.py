@@ -134,6 +134,13 @@ class Daemon:
             return len(found) == 1 and found[0]
         return wait_until(find)
 
+    def collector(self):
+        """The pid of the one that works, below the one that would start it again."""
+        def find():
+            return [child for first in children_named(self.process.pid, "profd-collector")
+                    for child in children_named(first, "profd-collector")]
+        return wait_until(find)[0]
+
     def file_of(self, recording):
         return self.state / "recordings" / recording / "recording.db"
 

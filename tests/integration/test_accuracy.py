@@ -149,7 +149,7 @@ def test_a_compilers_stacks_reach_main(user):
         stacks.under("[truncated]").total() / stacks.total(), abs=0.002)
 
 
-def test_brief_processes_are_covered_and_named(user, cgroups):
+def test_brief_processes_are_covered_and_named(user, bpf):
     output = user.record("-e", "cpu-clock", "-F", 2999, "bash", "-c", "storm.sh 300; times")
     used = sum(60 * float(minutes) + float(seconds[:-1])
                for minutes, seconds in (word.split("m") for word in output.split()))
@@ -158,12 +158,12 @@ def test_brief_processes_are_covered_and_named(user, cgroups):
     assert bound.info["sampledSeconds"] >= bound.seconds(used).low
     assert bound.info["coverage"] >= bound.seconds(used).low / bound.info["cpuSeconds"]
     assert all(rows[name]["self"] > 0.05 for name in ("sed", "grep", "cat", "rm", "expr"))
-    # The kernel no longer names a process in the last steps of its exit.
     unnamed = sum(rows[name]["self"] for name in rows if name.startswith("["))
-    assert unnamed == bound.share(0, other=0.04)
+    assert unnamed == 0
 
 
-def test_coverage_admits_what_sampling_by_task_misses(user):
+def test_coverage_admits_what_sampling_by_task_misses(daemon_without_bpf, new_user):
+    user = new_user(daemon_without_bpf)
     shell = user.spawn("sh", "-c", "echo ready; read go; storm.sh 200", ready=True)
     recording = user.start(shell, "-e", "cpu-clock", "-F", "99")
     before = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -125,7 +125,8 @@ def test_a_stuck_tracer_loses_nothing_silently(user, tools):
 
 
 @pytest.mark.slow
-def test_brief_processes_are_traced_throughout(user):
+def test_brief_processes_are_traced_throughout(either_user):
+    user = either_user
     program = compile_program(user.home / "phases", "phases.c", "-falign-functions=64")
     user.record(EMULATED, "-F", 200, "--call-graph", "none", "-o", "out", "sh", "-c",
                 "for i in $(seq 1000); do ./phases 1000000; done")
@@ -134,11 +135,11 @@ def test_brief_processes_are_traced_throughout(user):
               if trace.start[0] == str(program)]
     counts = [sum(0 <= start - int(first, 16) < int(size, 16) for start in starts)
               for first, size in sorted(symbols)]
-    # The shortest period is a quarter of the longest, and the first phases may end before it.
+    # Without BPF the first phases may end before the shortest period, a quarter of the longest.
     assert len(counts) == 6 and min(counts[2:]) > 0.3 * max(counts) > 0
 
 
-def test_a_setuid_program_leaves_no_trace(user, new_user, tools, cgroups):
+def test_a_setuid_program_leaves_no_trace(user, new_user, tools, bpf):
     secret = new_user().take(tools / "secret").rename(user.home / "secret")
     secret.chmod(0o4755)
     user.record(EMULATED, "-o", "out", secret)

@@ -1,9 +1,12 @@
 """Builds in sandboxes, with the client outside, or inside with only the socket."""
+import pathlib
 import shlex
 import subprocess
 
 import pytest
 
+import bounds
+import stored
 from harness import SANITIZED, compile_program, wait_until
 
 SYSTEM = ["--ro-bind", "/usr", "/usr", "--ro-bind-try", "/lib64", "/lib64", "--ro-bind", "/lib",
@@ -92,3 +95,51 @@ def test_root_inside_is_no_administrator_and_sees_no_pid_outside(user, inside):
     outside = user.spawn("sleep", "infinity")
     assert "only administrators" in inside("profctl start --all", status=1).stderr
     assert "no such process" in inside(f"profctl start --pid {outside.pid}", status=1).stderr
+
+
+def with_sub_uids(user, inside, *command):
+    """Starts a command as the uid INSIDE, in a namespace of the user's that has only sub-uids."""
+    process = user.spawn("unshare", "-Upf", "--keep-caps", "sh", "-c",
+                         'echo ready; read go; exec guards as_user "$@"', "sh", inside, *command,
+                         ready=True)
+    first = 700000 + user.uid % 1000 * 100
+    for name in "uid_map", "gid_map":
+        pathlib.Path(f"/proc/{process.pid}/{name}").write_text(f"0 {first} 100")
+    return process, first + inside
+
+
+@pytest.mark.parametrize("inside", [0, 42])
+def test_a_sub_uid_trains_inside_its_owners_namespace(either_user, new_user, folder, emulation,
+                                                      inside):
+    user, out = either_user, folder / "out"
+    out.mkdir()
+    out.chmod(0o777)
+    process, uid = with_sub_uids(user, inside, "sh", "-c",
+                                 f"cd {out} && profctl record --branches=emulated -o saved spin 0.5")
+    assert "recording" in process.communicate("\n")[1] and process.returncode == 0
+
+    root = new_user(user.daemon, uid=0)
+    info = root.json("show", out / "saved")
+    assert (info["owner"], info["unreadTraces"]) == (uid, 0)
+    assert root.stacks(out / "saved").whole().under("main", "spin").total() >= \
+        bounds.Recording(info).fewest_samples(0.5)
+    assert any(trace.branches for trace in stored.traces(out / "saved"))
+
+
+def test_a_sub_uid_may_not_record_another_of_its_namespace(user, tools):
+    process, _ = with_sub_uids(user, 0, "sh", "-c", """
+        guards as_user 43 sh -c 'echo $$; exec sleep 600 > /dev/null 2>&1' | {
+            read pid; guards as_user 42 profctl start --pid "$pid"; kill "$pid"; }""")
+    assert "permission denied" in process.communicate("\n")[1]
+
+
+def test_an_owner_traces_its_sub_uids_from_outside(user, emulation):
+    process, _ = with_sub_uids(user, 42, "spin", 0.5)
+    recording = user.start(process, "--branches=emulated")
+    process.communicate("\n")
+    user.ctl("stop", recording)
+    info = user.json("show", recording)
+    assert info["unreadTraces"] == 0
+    assert info["traces"] + info["lostTraces"] >= bounds.fewest_samples(0.4)
+    assert user.stacks(recording).whole().under("main", "spin").total() >= \
+        user.bounds(recording).fewest_samples(0.5)

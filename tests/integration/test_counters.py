@@ -233,7 +233,7 @@ def test_several_events_are_sampled_and_shown_side_by_side(user):
     assert "pick one" in user.fails("export", "--format=folded", "-e", "all")
 
 
-def test_coverage_does_not_go_by_an_event_that_never_occurred(user, cgroups):
+def test_coverage_does_not_go_by_an_event_that_never_occurred(user, bpf):
     for events in "alignment-faults,cpu-clock", "alignment-faults":
         user.record("-e", events, "spin")
         assert user.json("show")["coverage"] >= bounds.seconds(0.2).low / 0.2

@@ -68,9 +68,10 @@ def test_a_killed_client_ends_its_recording(user):
     wait_until(lambda: user.json("show")["state"] == "done")
 
 
-def test_samples_that_do_not_fit_are_counted(user):
+def test_samples_that_do_not_fit_are_counted(either_user):
+    user = either_user
     client = user.spawn("profctl", "record", "-e", "cpu-clock", "sh", "-c",
-                        "echo ready; read go; spin 1; echo ready", ready=True)
+                        "echo ready; read go; spin 3; echo ready", ready=True)
     sampler = user.daemon.helper("sampler", user)
     freeze(sampler)
     client.stdin.write("\n")

@@ -30,7 +30,7 @@ def helpers(daemon):
 
 
 @pytest.mark.slow
-def test_64_users_record_at_once(new_daemon, new_user, tools, cgroups):
+def test_64_users_record_at_once(new_daemon, new_user, tools, bpf):
     daemon = new_daemon()
     users = [new_user(daemon) for _ in range(64)]
     clients = []

@@ -20,7 +20,7 @@ def test_work_is_named(user, mode):
     assert_whole(user, "lifetimes", "work", seconds=SECONDS)
 
 
-def test_brief_threads_are_named(user, cgroups):
+def test_brief_threads_are_named(user, bpf):
     user.record("lifetimes", "in_brief_threads")
     assert_whole(user, "lifetimes", "brief", seconds=SECONDS)
 
@@ -58,7 +58,7 @@ def test_a_program_run_through_its_loader_is_named(user, tools):
 @pytest.mark.slow
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 @pytest.mark.parametrize("then", ["rm conftest", ":"], ids=["deleted", "overwritten"])
-def test_brief_binaries_of_one_path_never_get_each_others_names(user, folder, cgroups, build_id,
+def test_brief_binaries_of_one_path_never_get_each_others_names(user, folder, bpf, build_id,
                                                                 then):
     """Whether the recorder opens one in time depends on the scheduler. If not, it must say so.
 

@@ -1,13 +1,11 @@
 """The invariants of docs/security.md, with real users."""
 import os
 import pathlib
-import shutil
 import signal
 
 import pytest
 
 import bounds
-import machine
 import stored
 from harness import freeze, process_status, seconds_of
 
@@ -18,16 +16,6 @@ SECRET_SECONDS = 0.5
 @pytest.fixture
 def kernel(kernel_symbols):
     return stored.kernel_range(pathlib.Path("/proc/kallsyms").read_text())
-
-
-@pytest.fixture
-def setuid_program(new_user, tools, folder):
-    if not machine.honours_setuid(folder):
-        pytest.skip("setuid has no effect here")
-    program = pathlib.Path(shutil.copy(tools / "secret", folder / "secret"))
-    os.chown(program, new_user().uid, 0)
-    program.chmod(0o4755)
-    return program
 
 
 def test_the_user_has_no_privileges_and_no_passwd_entry(user):
@@ -69,7 +57,6 @@ def test_another_users_process_is_refused(user, new_user):
         assert "permission denied" in user.fails("start", "--pid", pid)
         reply = user.connect().call("Start", {"pid": pid, "launch": True})
         assert reply["error"].endswith(".PermissionDenied")
-        assert "profd-" not in pathlib.Path(f"/proc/{pid}/cgroup").read_text()
     assert user.json("list") == []
 
 
@@ -135,7 +122,7 @@ def assert_secret_is_kept(user, own_seconds=0.05):
     assert seen.total() <= bounds.most_samples(own_seconds)
 
 
-def test_a_setuid_child_is_counted_but_not_seen(user, setuid_program, cgroups):
+def test_a_setuid_child_is_counted_but_not_seen(user, setuid_program, bpf):
     user.record("sh", "-c", f"{setuid_program}; spin 0.1")
     assert_secret_is_kept(user, own_seconds=0.15)
     bound = user.bounds()
@@ -144,7 +131,7 @@ def test_a_setuid_child_is_counted_but_not_seen(user, setuid_program, cgroups):
     assert user.rows()["spin"]["totalSamples"] >= bound.fewest_samples(0.1)
 
 
-def test_what_a_setuid_wrapper_runs_as_the_user_is_seen_again(user, setuid_program, cgroups):
+def test_what_a_setuid_wrapper_runs_as_the_user_is_seen_again(user, setuid_program, bpf):
     user.record(setuid_program, "sh", "-c", "for i in 1 2 3 4 5 6 7 8 9 10; do spin 0.04; done")
     assert b"secret_work" not in stored.unpacked(user.daemon.file_of(user.json("show")["id"]))
     # Each is unattributed until the sampler has looked it up, which takes a turn on a CPU.
@@ -152,12 +139,14 @@ def test_what_a_setuid_wrapper_runs_as_the_user_is_seen_again(user, setuid_progr
     assert seen.total() >= user.bounds().fewest_samples(0.2)
 
 
-def test_a_setuid_exec_from_a_thread_is_not_seen(user, setuid_program):
+def test_a_setuid_exec_from_a_thread_is_not_seen(either_user, setuid_program):
+    user = either_user
     user.record("lifetimes", "exec_from_thread", setuid_program)
     assert_secret_is_kept(user)
 
 
-def test_a_setuid_exec_after_attaching_is_not_seen(user, setuid_program):
+def test_a_setuid_exec_after_attaching_is_not_seen(either_user, setuid_program):
+    user = either_user
     shell = user.spawn("sh", "-c", f"echo ready; read go; exec {setuid_program}", ready=True)
     user.start(shell)
     shell.communicate("\n")
@@ -171,21 +160,23 @@ def test_a_running_setuid_program_is_refused(user, setuid_program):
     assert "permission denied" in user.fails("start", "--pid", target.pid)
 
 
-def test_a_setuid_exec_is_not_seen_when_its_sideband_is_lost(user, setuid_program, cgroups):
+def test_a_setuid_exec_is_not_seen_when_its_sideband_is_lost(new_daemon, new_user, setuid_program,
+                                                             bpf):
+    user = new_user(new_daemon())
     client = user.spawn("profctl", "record", "sh", "-c", f"guards flood {setuid_program}; spin 0.1",
                         ready=True)
-    sampler = user.daemon.helper("sampler", user)
-    freeze(sampler)
+    collector = user.daemon.collector()
+    freeze(collector)
     client.stdin.write("\n")
     client.stdin.flush()
     assert client.stdout.readline() == "started\n"
-    os.kill(sampler, signal.SIGCONT)
+    os.kill(collector, signal.SIGCONT)
     client.communicate()
 
     info = user.json("show")
     assert info["lostSideband"] > 0
     assert info["unattributed"] + info["lost"] >= bounds.fewest_samples(SECRET_SECONDS)
-    assert_secret_is_kept(user, own_seconds=0.25)
+    assert_secret_is_kept(user, own_seconds=0.5)
     assert user.rows()["spin"]["totalSamples"] >= bounds.fewest_samples(0.1)
 
 

@@ -56,9 +56,10 @@ def test_several_threads_unwind_a_backlog_to_the_same_stacks(new_daemon, new_use
 
 
 @pytest.mark.threads
-def test_several_threads_copy_a_full_ring_to_the_same_stacks(new_daemon, new_user):
-    """The sampler shares out the copying of a round that has megabytes of stack."""
-    user = new_user(new_daemon("drain_threads = 4"))
+def test_several_threads_copy_a_full_ring_to_the_same_stacks(new_daemon, new_user, tools):
+    """The sampler shares out the copying of a round that has megabytes of stack. Perf rings are
+    that large from the start."""
+    user = new_user(new_daemon("drain_threads = 4", prefix=[tools / "guards", "deny_bpf"]))
     client = user.spawn("profctl", "record", "-e", "cpu-clock", "--call-graph", "dwarf,64K", "sh",
                         "-c", "echo ready; read go; stacks deep; echo done; read go", ready=True)
     sampler = user.daemon.helper("sampler", user)
@@ -74,8 +75,10 @@ def test_several_threads_copy_a_full_ring_to_the_same_stacks(new_daemon, new_use
 
 
 @pytest.mark.parametrize("rate, lowers_rate", [(999, False), (9999, True)])
-def test_small_rings_shorten_stacks_and_then_the_rate(new_daemon, new_user, rate, lowers_rate):
-    user = new_user(new_daemon(f"ring_memory_per_user = {600 * os.cpu_count()}K"))
+def test_without_bpf_small_rings_shorten_stacks_and_then_the_rate(new_daemon, new_user, tools, rate,
+                                                                  lowers_rate):
+    user = new_user(new_daemon(f"ring_memory_per_user = {600 * os.cpu_count()}K",
+                               prefix=[tools / "guards", "deny_bpf"]))
     warnings = user.ctl("record", "-e", "cpu-clock", "-F", rate, "spin").stderr
     info = user.json("show")
     assert "bytes of each stack were copied" in warnings

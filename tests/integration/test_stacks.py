@@ -73,18 +73,41 @@ def test_debug_frame_stands_in_for_eh_frame(user, folder):
 
 
 def test_a_cut_stack_is_marked_counted_and_explained(user):
-    summary = user.ctl("record", "stacks", "deep").stderr
+    summary = user.ctl("record", "--call-graph", "dwarf,48K", "stacks", "deep").stderr
     stacks = user.stacks()
     cut = stacks.where(lambda stack: stack[1:2] == ("[truncated]",))
     assert cut.under("descend").total() >= fewest_samples(user)
     assert not stacks.under(*["descend"] * 136)
     assert not cut.under("main")
     assert cut.total() == user.json("show")["truncatedStacks"]
-    assert "cut short" in summary and "dwarf,64K" in summary
+    assert "cut short" in summary and "dwarf,256K" in summary
     assert "% whole stacks" in user.ctl("report").stdout
 
 
-def test_a_larger_copy_makes_it_whole(user):
+@pytest.mark.parametrize("mode, outermost", [("large", "main"), ("large_in_thread", "start_thread")])
+def test_a_stack_of_200_kib_is_whole_by_default(user, bpf, mode, outermost):
+    user.record("stacks", mode, 200)
+    info, found = user.json("show"), user.stacks().under("descend")
+    # A ring that is full before it has grown takes the top of each stack alone.
+    whole = found.whole().under(outermost, "with_large_frame", "descend").total()
+    assert whole >= found.total() - info["shortenedStacks"] and whole > found.total() / 2
+    assert found.total() >= fewest_samples(user)
+
+
+def test_a_stack_past_the_limit_is_cut(user):
+    user.record("stacks", "large", 300)
+    found = user.stacks().under("descend")
+    assert found == found.under("[truncated]") and found.total() >= fewest_samples(user)
+
+
+def test_a_fibers_stack_is_followed_to_its_start(user):
+    user.record("stacks", "fiber")
+    found = user.stacks().under("in_fiber", *["descend"] * 51)
+    assert found.total() + user.json("show")["shortenedStacks"] >= fewest_samples(user) and found
+
+
+def test_a_larger_copy_makes_it_whole(daemon_without_bpf, new_user):
+    user = new_user(daemon_without_bpf)
     user.record("--call-graph", "dwarf,64K", "stacks", "deep")
     assert_whole(user, "main", "deep", "descend", seconds=SECONDS)
 

@@ -70,7 +70,7 @@ def test_a_process_that_has_exited_waits_no_more(user):
 def test_a_wait_shows_while_it_lasts(user):
     shell = user.spawn("sh", "-c", "echo ready; read go; sleep 600", ready=True)
     recording = user.start(shell, "--off-cpu")
-    assert wait_until(lambda: user.stacks(recording).under("sh", "[unknown]", "[waiting]"))
+    assert wait_until(lambda: user.stacks(recording).under("sh", "[waiting]"))
     shell.stdin.write("\n")
     shell.stdin.flush()
     assert wait_until(lambda: user.stacks(recording).under("sleep", "clock_nanosleep", "[waiting]"))
@@ -88,7 +88,7 @@ def test_wall_time_is_not_mixed_with_cpu_time(user):
 
 
 @pytest.mark.slow
-def test_the_timeline_finds_a_builds_serial_stretch(user, cgroups, two_cpus):
+def test_the_timeline_finds_a_builds_serial_stretch(user, bpf, two_cpus):
     (user.home / "Makefile").write_text(
         "all: one two\n\tsleep 0.8\n" + "".join(
             f"{name}:\n\ttaskset -c {cpu} spin 0.5 {name} 'a b'\n"

@@ -5,6 +5,7 @@
 #include <grp.h>
 #include <linux/filter.h>
 #include <linux/perf_event.h>
+#include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
@@ -12,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "work.h"
@@ -68,7 +70,7 @@ static void flood(char **arguments)
     getchar();
 
     /* Renames make the smallest records, and leave no room for an exit. */
-    for (int i = 0; i < 5000; i++)
+    for (int i = 0; i < 20000; i++)
         munmap(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0), 4096);
     for (int i = 0; i < 100; i++)
         prctl(PR_SET_NAME, "flood");
@@ -120,6 +122,57 @@ static void not_dumpable(char **arguments)
     getchar();
 }
 
+/* TEXT: works with many copies of the text, reversed, on its stack. */
+KEEP static void hold_secret(char **arguments)
+{
+    volatile char copies[4096];
+    size_t length = strlen(arguments[0]);
+
+    for (size_t i = 0; i < sizeof copies; i++)
+        copies[i] = arguments[0][length - 1 - i % length];
+    burn(0.2);
+    copies[0]++;
+}
+
+/* TEXT: works, and then holds the text while it is not dumpable. */
+KEEP static void turn_private(char **arguments)
+{
+    burn(0.3);
+    prctl(PR_SET_DUMPABLE, 0);
+    hold_secret(arguments);
+}
+
+/* PID COMMAND...: runs the command in a child with this pid. It takes root. */
+static void with_pid(char **arguments)
+{
+    pid_t wanted = (pid_t)strtol(arguments[0], NULL, 10);
+    struct clone_args options = { .exit_signal = SIGCHLD,
+                                  .set_tid = (uintptr_t)&wanted,
+                                  .set_tid_size = 1 };
+    int status;
+
+    long child = syscall(SYS_clone3, &options, sizeof options);
+    if (child == 0)
+        exec_rest(arguments + 1);
+    if (child < 0 || waitpid(wanted, &status, 0) < 0 || status != 0)
+        exit(1);
+}
+
+/* FOLDER COMMAND...: starts the command in a child that is born in this cgroup. */
+static void into_cgroup(char **arguments)
+{
+    struct clone_args options = { .flags = CLONE_INTO_CGROUP,
+                                  .exit_signal = SIGCHLD,
+                                  .cgroup = open(arguments[0], O_RDONLY | O_CLOEXEC) };
+    int status;
+
+    long child = syscall(SYS_clone3, &options, sizeof options);
+    if (child == 0)
+        exec_rest(arguments + 1);
+    if (child < 0 || wait(&status) < 0 || status != 0)
+        exit(1);
+}
+
 static volatile sig_atomic_t signals;
 
 static void count(int number)
@@ -139,23 +192,12 @@ static void count_signals(char **arguments)
     printf("%d\n", signals);
 }
 
-/* TEXT: works with many copies of the text, reversed, on its stack. */
-KEEP static void hold_secret(char **arguments)
-{
-    volatile char copies[4096];
-    size_t length = strlen(arguments[0]);
-
-    for (size_t i = 0; i < sizeof copies; i++)
-        copies[i] = arguments[0][length - 1 - i % length];
-    burn(0.2);
-    copies[0]++;
-}
-
 int main(int argc, char **argv)
 {
     static const Mode modes[] = {
         MODE(forge),        MODE(flood),         MODE(deny_perf),   MODE(as_user),
-        MODE(not_dumpable), MODE(count_signals), MODE(hold_secret), MODE(deny_bpf), {},
+        MODE(not_dumpable), MODE(count_signals), MODE(hold_secret), MODE(deny_bpf),
+        MODE(turn_private), MODE(with_pid),      MODE(into_cgroup), {},
     };
 
     return run_mode(modes, argv);

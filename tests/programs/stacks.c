@@ -1,6 +1,9 @@
 /* Spends its time in places where unwinders give up. Each mode's function is on every stack. */
+#include <alloca.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "work.h"
@@ -116,6 +119,51 @@ KEEP static void deep(char **arguments)
     burn(SECONDS);
 }
 
+/* Leaves most of its frame untouched, so those pages are absent. */
+KEEP static void *with_large_frame(void *kib)
+{
+    volatile char *frame = alloca((size_t)kib << 10);
+
+    frame[0] = 0;
+    descend(10);
+    frame[0]++;
+    return NULL;
+}
+
+/* KIB: works under so much stack. */
+KEEP static void large(char **arguments)
+{
+    with_large_frame((void *)strtoul(arguments[0], NULL, 10));
+    NO_TAIL_CALL();
+}
+
+static void large_in_thread(char **arguments)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, with_large_frame, (void *)strtoul(arguments[0], NULL, 10));
+    pthread_join(thread, NULL);
+}
+
+KEEP static void in_fiber(void)
+{
+    descend(50);
+    NO_TAIL_CALL();
+}
+
+/* Works on a stack whose top the kernel does not know. */
+static void fiber(char **arguments)
+{
+    static char stack[1 << 20];
+    static ucontext_t outer, inner;
+
+    getcontext(&inner);
+    inner.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof stack };
+    inner.uc_link = &outer;
+    makecontext(&inner, in_fiber, 0);
+    swapcontext(&outer, &inner);
+}
+
 KEEP static void descend_lightly(int depth)
 {
     if (depth > 0)
@@ -158,9 +206,13 @@ KEEP static void maze(char **arguments)
 int main(int argc, char **argv)
 {
     static const Mode modes[] = {
-        MODE(callback), MODE(interrupted), MODE(vdso), MODE(plt),
-        MODE(assembly), MODE(generated),   MODE(deep), MODE(many_frames),
-        MODE(maze),     MODE(ifunc),       {},
+        MODE(callback), MODE(interrupted),
+        MODE(vdso),     MODE(plt),
+        MODE(assembly), MODE(generated),
+        MODE(deep),     MODE(many_frames),
+        MODE(maze),     MODE(ifunc),
+        MODE(large),    MODE(large_in_thread),
+        MODE(fiber),    {},
     };
     int status = run_mode(modes, argv);
 

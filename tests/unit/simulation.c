@@ -157,7 +157,8 @@ void start_server(const char *settings)
     Error error;
 
     if (config_parse("settings", text, strlen(text), &config, &error) < 0 ||
-        server_init(&server, &config, store_path(), -1, &(CollectorLink){ .socket = -1 }, &error) < 0)
+        server_init(&server, &config, store_path(), -1, &(CollectorLink){ .socket = -1 }, &error) <
+            0)
         fail_msg("%s", error.message);
 
     signal(SIGPIPE, SIG_IGN);

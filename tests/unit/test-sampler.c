@@ -322,7 +322,9 @@ static void the_tracers_rings_fit_on_any_host(void **state)
 
 static void a_bpf_ring_stops_at_an_unfinished_record_and_skips_discarded_ones(void **state)
 {
-    uint32_t data[16] = { [0] = 3, [4] = 8 | BPF_RINGBUF_DISCARD_BIT, [8] = 5 | BPF_RINGBUF_BUSY_BIT };
+    uint32_t data[16] = {
+        [0] = 3, [4] = 8 | BPF_RINGBUF_DISCARD_BIT, [8] = 5 | BPF_RINGBUF_BUSY_BIT
+    };
     uint64_t consumer = 0, producer = 48;
     BpfRing ring = { sizeof data, &consumer, &producer, .data = (const uint8_t *)data };
     size_t size = 0;

@@ -144,8 +144,8 @@ static __always_inline bool registers_are_32_bit(const SavedRegisters *registers
 static __always_inline void registers_to_perf_order(const SavedRegisters *from, __u64 *to)
 {
     const __u64 words[N_SAMPLED_REGISTERS] = {
-        from->ax, from->bx,  from->cx,  from->dx,    from->si,  from->di,
-        from->bp, from->sp,  from->ip,  from->flags, from->r8,  from->r9,
+        from->ax,  from->bx,  from->cx,  from->dx,    from->si,  from->di,
+        from->bp,  from->sp,  from->ip,  from->flags, from->r8,  from->r9,
         from->r10, from->r11, from->r12, from->r13,   from->r14, from->r15,
     };
 

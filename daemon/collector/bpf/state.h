@@ -90,10 +90,11 @@ struct {
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __uint(max_entries, RECORDINGS_MAX);
     __type(key, __u64);
-    __array(values, struct {
-        __uint(type, BPF_MAP_TYPE_RINGBUF);
-        __uint(max_entries, 64 * 1024);
-    });
+    __array(
+        values, struct {
+            __uint(type, BPF_MAP_TYPE_RINGBUF);
+            __uint(max_entries, 64 * 1024);
+        });
 } rings SEC(".maps");
 
 static __always_inline BpfRecording *find_recording(__u32 id)

@@ -1,9 +1,9 @@
 /* Times the waits of members off the CPU.
  *
  * A thread's stack can be read only as it leaves its CPU, and the length of its wait is known only
- * when it returns. To copy the stack at each switch would cost more than the switch. So a thread has
- * a few slots for the stacks that its samplers have been sent, and a wait names its slot. A stack is
- * sent again unless one with the same signature was sent a moment ago.
+ * when it returns. To copy the stack at each switch would cost more than the switch. So a thread
+ * has a few slots for the stacks that its samplers have been sent, and a wait names its slot. A
+ * stack is sent again unless one with the same signature was sent a moment ago.
  *
  * A wait that is shorter than the sampling period is reported only if it completes a period of the
  * thread's waiting, and then stands for all of it. */
