@@ -19,7 +19,7 @@ static int open_cgroup(const Collector *collector, uint64_t id)
     union {
         struct file_handle handle;
         uint8_t space[sizeof(struct file_handle) + sizeof id];
-    } name = { .handle = { sizeof id, FILEID_KERNFS } };
+    } name = { .handle = { .handle_bytes = sizeof id, .handle_type = FILEID_KERNFS } };
 
     memcpy(name.space + sizeof name.handle, &id, sizeof id);
     int fd = open_by_handle_at(collector->cgroup_root_fd, &name.handle, O_RDONLY | O_CLOEXEC);

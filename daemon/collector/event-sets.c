@@ -163,6 +163,7 @@ void event_set_release(Collector *collector, EventSet *set, const Recording *rec
 
 static void make_timer_key(const Plan *plan, Buffer *key)
 {
+    buffer_append_varint(key, plan->n_events);
     for (uint32_t i = 0; i < plan->n_events; i++)
         for (uint32_t kind = 0; kind < MAX(plan->n_kinds, 1); kind++) {
             struct perf_event_attr attr = plan_event_attr(plan, i, kind);

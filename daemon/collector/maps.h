@@ -7,7 +7,7 @@
 #define RECORDINGS_MAX 8192
 /* Sets of timers, and recordings with a tracer: each has an entry for every CPU in a map. */
 #define PER_CPU_ENTRIES 1024
-#define NOTICE_RING_BYTES (256 * 1024)
+#define NOTICE_RING_BYTES (256UL * 1024)
 
 /* System-wide recordings that share one timer, and those that follow context switches. */
 #define SCOPES_MAX 8

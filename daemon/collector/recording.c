@@ -109,16 +109,16 @@ static int install_tracer_rings(const Collector *collector, Recording *recording
 }
 
 /* Replaces one id by another among the system-wide recordings that follow context switches. */
-static int replace_waiting_scope(BpfGlobals *globals, uint32_t old, uint32_t new)
+static int replace_waiting_scope(BpfGlobals *globals, uint32_t from, uint32_t to)
 {
     uint32_t place = 0, n = SCOPES_MAX;
 
-    while (place < SCOPES_MAX && globals->waiting_scopes[place] != old)
+    while (place < SCOPES_MAX && globals->waiting_scopes[place] != from)
         place++;
     if (place == SCOPES_MAX)
         return -EUSERS;
 
-    globals->waiting_scopes[place] = new;
+    globals->waiting_scopes[place] = to;
     while (n > 0 && globals->waiting_scopes[n - 1] == 0)
         n--;
     globals->n_waiting_scopes = n;

@@ -14,7 +14,7 @@
 
 #include "common/base/io.h"
 #include "daemon/shared/machine.h"
-#include "daemon/shared/user-namespace.h"
+#include "daemon/shared/user-userns.h"
 
 /* LeakSanitizer stops the process with ptrace when it exits. */
 #if defined __SANITIZE_ADDRESS__
@@ -358,10 +358,10 @@ static int take_owners_ids(const Job *job)
 /* Leaves the process with the rights that the owner has, and no more. */
 static int become_owner(const Job *job, bool keeps_root_ids)
 {
-    _cleanup_(user_namespace_done) UserNamespace namespace = user_namespace_find(job);
+    _cleanup_(user_namespace_done) UserNamespace userns = user_namespace_find(job);
 
-    if (namespace.fd >= 0)
-        return user_namespace_enter(&namespace, job, keeps_root_ids);
+    if (userns.fd >= 0)
+        return user_namespace_enter(&userns, job, keeps_root_ids);
     return (keeps_root_ids ? take_owners_effective_ids : take_owners_ids)(job)
                ?: keep_capabilities("=");
 }
@@ -394,9 +394,9 @@ static int open_in_child(const Job *job, Opener *open, const void *argument)
 
 int sandbox_open_as_owner(const Job *job, Opener *open, const void *argument)
 {
-    _cleanup_(user_namespace_done) UserNamespace namespace = user_namespace_find(job);
+    _cleanup_(user_namespace_done) UserNamespace userns = user_namespace_find(job);
 
-    if (namespace.fd >= 0)
+    if (userns.fd >= 0)
         return open_in_child(job, open, argument);
 
     _cleanup_close_ int fd = take_owners_effective_ids(job) ?: open(argument);

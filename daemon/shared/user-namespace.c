@@ -1,4 +1,4 @@
-#include "daemon/shared/user-namespace.h"
+#include "daemon/shared/user-userns.h"
 
 #include <grp.h>
 #include <linux/nsfs.h>
@@ -62,22 +62,22 @@ static bool is_namespace_of(int process_fd, int namespace_fd)
 
 UserNamespace user_namespace_find(const Job *job)
 {
-    UserNamespace namespace = { .fd = -1 };
+    UserNamespace userns = { .fd = -1 };
 
     if (job->uid == 0 || job->plan.is_wide || job->sampler.caller <= 0)
-        return namespace;
+        return userns;
 
     _cleanup_free_ char *path = must_asprintf("/proc/%d", job->sampler.caller);
     _cleanup_close_ int process = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     _cleanup_close_ int fd = openat(process, "ns/user", O_RDONLY | O_CLOEXEC);
 
     /* The capabilities must be those that it has in this namespace, and not in a later one. */
-    if (fd >= 0 && !is_our_namespace(fd) && find_outermost_owner(fd, &namespace.owner) == 0 &&
-        namespace.owner != job->uid &&
-        read_capabilities(process, job->uid, &namespace.capabilities) == 0 &&
+    if (fd >= 0 && !is_our_namespace(fd) && find_outermost_owner(fd, &userns.owner) == 0 &&
+        userns.owner != job->uid &&
+        read_capabilities(process, job->uid, &userns.capabilities) == 0 &&
         is_namespace_of(process, fd))
-    namespace.fd = TAKE_FD(fd);
-    return namespace;
+        userns.fd = TAKE_FD(fd);
+    return userns;
 }
 
 static int set_capabilities(uint64_t wanted)
@@ -97,22 +97,22 @@ static int set_capabilities(uint64_t wanted)
 
 /* The owner's effective uid is what lets us in. The saved uid meanwhile holds the client's, whose
  * number inside we then learn. */
-int user_namespace_enter(const UserNamespace *namespace, const Job *job, bool keeps_root_ids)
+int user_namespace_enter(const UserNamespace *userns, const Job *job, bool keeps_root_ids)
 {
     uid_t unmapped = (uid_t)machine_sysctl("kernel/overflowuid"), real, effective, inside;
 
     if (setgroups(job->n_groups, job->groups) < 0 || setresgid(job->gid, job->gid, job->gid) < 0 ||
-        setresuid(0, namespace->owner, job->uid) < 0 || setns(namespace->fd, CLONE_NEWUSER) < 0 ||
+        setresuid(0, userns->owner, job->uid) < 0 || setns(userns->fd, CLONE_NEWUSER) < 0 ||
         getresuid(&real, &effective, &inside) < 0)
         return negative_errno();
     if (inside == unmapped)
         return -EACCES;
     if (setresuid(keeps_root_ids ? (uid_t)-1 : inside, inside, inside) < 0)
         return negative_errno();
-    return set_capabilities(namespace->capabilities);
+    return set_capabilities(userns->capabilities);
 }
 
-void user_namespace_done(UserNamespace *namespace)
+void user_namespace_done(UserNamespace *userns)
 {
-    closep(&namespace->fd);
+    closep(&userns->fd);
 }

@@ -18,6 +18,6 @@ typedef struct UserNamespace {
 UserNamespace user_namespace_find(const Job *job);
 
 /* Takes the job's ids too. With KEEPS_ROOT_IDS, the real uid stays root's. */
-int user_namespace_enter(const UserNamespace *namespace, const Job *job, bool keeps_root_ids);
+int user_namespace_enter(const UserNamespace *userns, const Job *job, bool keeps_root_ids);
 
-void user_namespace_done(UserNamespace *namespace);
+void user_namespace_done(UserNamespace *userns);

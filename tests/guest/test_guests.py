@@ -254,13 +254,14 @@ def test_recordings_outlast_a_restart(x86):
 
 def test_a_job_has_the_same_limits_and_its_own_cgroup_under_record(x86):
     plain = (x86 / "limits-plain").read_text()
-    assert plain.splitlines() == ["0::/system.slice/limited.service", str(192 << 20), "100000 100000"]
+    assert plain.splitlines() == ["0::/system.slice/limited.service", str(192 << 20),
+                                  "100000 100000"]
     assert (x86 / "limits-recorded").read_text() == plain
-    assert_all_whole(stacks_of(x86 / "limited.profd"), "spin", "main", "spin")
+    assert stacks_of(x86 / "limited.profd").whole().under("spin", "main", "spin")
 
 
 def test_a_command_is_followed_into_another_unit(x86):
-    assert_all_whole(stacks_of(x86 / "moved.profd"), "spin", "main", "spin")
+    assert stacks_of(x86 / "moved.profd").whole().under("spin", "main", "spin")
 
 
 def test_large_stacks_and_sleeping_threads_are_whole_on_debians_kernel(x86):

@@ -11,7 +11,6 @@ import subprocess
 import time
 
 import bounds
-import machine
 
 SOURCE = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("PROFD_BUILD_DIR", SOURCE)).resolve()

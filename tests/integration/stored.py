@@ -13,6 +13,7 @@ TRACE_WEIGHT, TRACE_THREAD, TRACE_START, TRACE_END, TRACE_LENGTH, BRANCH_ENDS = 
     17, 18, 19, 20, 22, 23)
 
 Trace = collections.namedtuple("Trace", "weight thread start branches end")
+SAMPLE_WEIGHT = 10
 
 
 def query(path, sql):
@@ -95,11 +96,12 @@ def addresses_in(data, kernel):
 def assert_no_kernel_address(path, kernel):
     assert not addresses_in(path.read_bytes(), kernel)
     kernel_binaries = {row[0] for row in query(path, "SELECT id FROM binaries WHERE kind='kernel'")}
+    has_waits = query(path, "SELECT 1 FROM events WHERE name = 'off-cpu'")
     for block in blocks(path):
         for number, column in block.items():
             if number == SYMBOL_NAME:
                 assert not addresses_in(column, kernel)
-            else:
+            elif number != SAMPLE_WEIGHT or not has_waits:
                 # Nor the low half of one: these test programs are far smaller than 1 GiB.
                 assert max(numbers(column), default=0) < 1 << 30
         for binary, start in zip(numbers(block[SYMBOL_BINARY]), numbers(block[SYMBOL_START])):

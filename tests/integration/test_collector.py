@@ -137,11 +137,12 @@ def test_work_in_step_with_the_timer_gets_its_true_shares(either_user, hz):
 
 def test_threads_that_sleep_at_the_attach_have_their_stacks(user, kernel_symbols):
     stuck = user.spawn("schedules", "deadlock", ready=True)
-    wait_until(lambda: all("futex" in pathlib.Path(f"/proc/{stuck.pid}/task/{tid}/wchan").read_text()
-                           for tid in os.listdir(f"/proc/{stuck.pid}/task")))
+    wait_until(lambda: all("futex" in (thread / "wchan").read_text()
+                           for thread in pathlib.Path(f"/proc/{stuck.pid}/task").iterdir()))
     user.record("--off-cpu", "-p", stuck.pid, "--duration", "0.5")
     stacks = user.stacks()
-    first, second = (stacks.whole().under(name, "[waiting]") for name in ("deadlock", "lock_backwards"))
+    first, second = (stacks.whole().under(name, "[waiting]")
+                     for name in ("deadlock", "lock_backwards"))
     assert first + second == stacks
     assert first.total() == pytest.approx(500_000, abs=10_000) == second.total()
     assert all(any("futex" in frame and "_[k]" in frame for frame in stack) for stack in stacks)
@@ -224,7 +225,8 @@ def test_a_privileged_program_is_hidden_at_every_instant_of_its_exec(user, new_u
     stacks = user.stacks()
     assert stacks.under("[unattributed]").total() > 1000
     assert stacks.under("sh", "load_elf_binary_[k]") or not user.json("show")["kernelSymbols"]
-    assert all(frame.endswith("_[k]") for stack in stacks.under("privileged") for frame in stack[1:])
+    assert all(frame.endswith("_[k]") for stack in stacks.under("privileged")
+               for frame in stack[1:])
     assert not stacks.under("elf_map_[k]").where(lambda stack: not stack[1].endswith("_[k]"))
     assert stored.query(user.home / "out",
                         "SELECT path FROM binaries WHERE path LIKE '%privileged%'") == []
@@ -289,7 +291,8 @@ def test_one_users_rates_in_a_shared_cgroup_are_bounded_and_cost_no_other_theirs
                                                                                  new_user, builds):
     daemon = new_daemon()
     greedy, other = new_user(daemon), new_user(daemon)
-    targets = [builds.spawn("a.service", who, "sh", "-c", "echo; read go") for who in (greedy, other)]
+    targets = [builds.spawn("a.service", who, "sh", "-c", "echo; read go")
+               for who in (greedy, other)]
     for target in targets:
         target.stdout.readline()
     for rate in 20000, 19999, 20000:
@@ -371,7 +374,8 @@ def test_a_cgroup_is_recorded_with_and_without_bpf(either_user, new_user, builds
 
     stacks = admin.stacks(recording, "--uid", worker.uid).whole()
     assert stacks.under("main", "spin") and not admin.stacks(recording).under("callback")
-    assert (stacks.under("sleep", "clock_nanosleep", "[waiting]").total() >= 290_000) == bool(options)
+    asleep = stacks.under("sleep", "clock_nanosleep", "[waiting]")
+    assert (asleep.total() >= 290_000) == bool(options)
 
 
 def test_a_brief_process_in_a_scope_has_its_user(new_daemon, new_user, builds):

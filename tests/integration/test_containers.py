@@ -114,8 +114,8 @@ def test_a_sub_uid_trains_inside_its_owners_namespace(either_user, new_user, fol
     user, out = either_user, folder / "out"
     out.mkdir()
     out.chmod(0o777)
-    process, uid = with_sub_uids(user, inside, "sh", "-c",
-                                 f"cd {out} && profctl record --branches=emulated -o saved spin 0.5")
+    script = f"cd {out} && profctl record --branches=emulated -o saved spin 0.5"
+    process, uid = with_sub_uids(user, inside, "sh", "-c", script)
     assert "recording" in process.communicate("\n")[1] and process.returncode == 0
 
     root = new_user(user.daemon, uid=0)

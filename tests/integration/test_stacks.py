@@ -84,7 +84,8 @@ def test_a_cut_stack_is_marked_counted_and_explained(user):
     assert "% whole stacks" in user.ctl("report").stdout
 
 
-@pytest.mark.parametrize("mode, outermost", [("large", "main"), ("large_in_thread", "start_thread")])
+@pytest.mark.parametrize("mode, outermost", [
+    ("large", "main"), ("large_in_thread", "start_thread")])
 def test_a_stack_of_200_kib_is_whole_by_default(user, bpf, mode, outermost):
     user.record("stacks", mode, 200)
     info, found = user.json("show"), user.stacks().under("descend")

@@ -40,7 +40,7 @@ static __noinline __u64 choose_wakeup(void *ring, BpfRecording *recording, __u64
     }
     if (was_quiet && !(recording->flags & WANTS_FEW_WAKEUPS))
         return BPF_RB_FORCE_WAKEUP;
-    return used < threshold && used + size + 2 * BPF_RINGBUF_HDR_SZ >= threshold
+    return used < threshold && used + size + 2UL * BPF_RINGBUF_HDR_SZ >= threshold
                ? BPF_RB_FORCE_WAKEUP
                : BPF_RB_NO_WAKEUP;
 }

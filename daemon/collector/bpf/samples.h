@@ -5,11 +5,11 @@
 
 #define PAGE_BYTES 4096
 /* A stack's top counts as that of the stack pointer if it is at most this far above it. */
-#define STACK_SPAN (8 * 1024 * 1024)
+#define STACK_SPAN (8UL * 1024 * 1024)
 /* Of a stack whose top is not known, such as a goroutine's or a fiber's. */
-#define UNKNOWN_STACK_BYTES (64 * 1024)
+#define UNKNOWN_STACK_BYTES (64UL * 1024)
 /* Of one for which the ring has no room. */
-#define SHORT_STACK_BYTES (8 * 1024)
+#define SHORT_STACK_BYTES (8UL * 1024)
 
 /* Fills in `user`. Returns false for a task that never runs in user mode. */
 static __noinline bool read_user_registers(struct task_struct *task, Scratch *scratch)

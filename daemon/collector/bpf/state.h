@@ -5,8 +5,8 @@
 #include "daemon/collector/maps.h"
 
 #define CHAIN_MAX 127
-#define BRANCHES_MAX 64
-#define BRANCH_WORDS 3
+#define BRANCHES_MAX 64UL
+#define BRANCH_WORDS 3UL
 #define SIGNATURE_WORDS 32
 
 /* A stack under which a thread has waited, and which its samplers have been sent. */

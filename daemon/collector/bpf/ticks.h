@@ -4,7 +4,7 @@
 #include "daemon/collector/bpf/samples.h"
 #include "daemon/shared/pace.h"
 
-#define BYTES_PER_INTERRUPT (1024 * 1024)
+#define BYTES_PER_INTERRUPT (1024UL * 1024)
 /* On average, a clock gets another period after this many ticks. */
 #define TICKS_PER_PERIOD 512
 

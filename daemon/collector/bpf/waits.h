@@ -15,7 +15,7 @@
 /* Shared libraries lie within this distance of each other. */
 #define LIBRARY_SPAN (1ULL << 30)
 #define HASH_MULTIPLIER 0x9e3779b97f4a7c15ULL
-#define WAIT_BYTES_PER_SWITCH (1024 * 1024)
+#define WAIT_BYTES_PER_SWITCH (1024UL * 1024)
 
 typedef struct Departure {
     void *context;
