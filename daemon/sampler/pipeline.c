@@ -27,7 +27,7 @@ int pipeline_init(Pipeline *pipeline, const Job *job)
         .cleaner.wants_stacks = plan->call_graph != CALL_GRAPH_NONE,
         .cleaner.chain_limit = max_stack > 0 ? (size_t)max_stack : PERF_MAX_STACK_DEPTH,
         .cleaner.names_kernel_branches = job->sampler.names_kernel_branches,
-        .access = { cleaner, synthesize_readable_process },
+        .access = { .cleaner = cleaner, .synthesize = synthesize_readable_process },
         .tracker.cleaner = cleaner,
         .tracker.cgroups = { .scope_fd = FD_CGROUP, .scope_name = job->sampler.cgroup },
         .tracker.sees_all_pids = proc_has_first_pid_namespace(),

@@ -14,7 +14,7 @@
 
 #include "common/base/io.h"
 #include "daemon/shared/machine.h"
-#include "daemon/shared/user-userns.h"
+#include "daemon/shared/user-namespace.h"
 
 /* LeakSanitizer stops the process with ptrace when it exits. */
 #if defined __SANITIZE_ADDRESS__

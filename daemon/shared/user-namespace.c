@@ -1,4 +1,4 @@
-#include "daemon/shared/user-userns.h"
+#include "daemon/shared/user-namespace.h"
 
 #include <grp.h>
 #include <linux/nsfs.h>
