@@ -6,10 +6,11 @@ import re
 import subprocess
 import time
 
-from rig import (MIB, PROFCTL, QUIET, SOURCE, ask, daemon, finish, kernel_memory_of, row, scratch,
-                 share_of_memory, spread, start)
+from rig import (MIB, PROFCTL, QUIET, SOURCE, Cgroup, ask, compile_helper, daemon, finish,
+                 kernel_memory_of, row, scratch, share_of_memory, spread, start)
 
 IDLE_RECORDINGS = 64
+MANY_RECORDINGS = 256
 PERF_SWITCHES = ["perf", "record", "--no-bpf-event", "-N", "-e", "cs", "-c", 1, "--call-graph",
                  "dwarf", "-o", "/dev/null", "--"]
 
@@ -50,6 +51,33 @@ def measure_ping_pong(rounds, group):
                   seconds(cpus, *PERF_SWITCHES)) for _ in range(2 * rounds + 1)]
         row(f"On {title}", f"profd {spread((ours / plain for plain, ours, _ in times), '.2f')}, "
                            f"perf {spread((theirs / plain for plain, _, theirs in times), '.2f')}")
+
+
+def measure_forks(rounds, group):
+    """Each CPU's list of events is as long here as on a host of any size."""
+    def usec(cgroup, *wrapper):
+        command = [*cgroup.prefix(), *wrapper, "taskset", "-c", max(os.sched_getaffinity(0)),
+                   "./forks", 3000]
+        return float(subprocess.check_output(list(map(str, command)), stderr=subprocess.DEVNULL))
+
+    compile_helper("forks")
+    cgroups = [Cgroup(f"job-{number}") for number in range(MANY_RECORDINGS + 1)]
+    plain, recorded, *others = cgroups
+    try:
+        before = [usec(plain) for _ in range(rounds)]
+        for cgroup in others:
+            sleeper = subprocess.Popen([*cgroup.prefix(), "sh", "-c", "echo; exec sleep infinity"],
+                                       stdout=subprocess.PIPE)
+            sleeper.stdout.readline()
+            finish(start(PROFCTL, "start", "--pid", sleeper.pid))
+        beside = [usec(plain) for _ in range(rounds)]
+        under = [usec(recorded, PROFCTL, "record", "--") for _ in range(rounds)]
+    finally:
+        for cgroup in cgroups:
+            cgroup.remove()
+    print(f"a fork, exec and exit with {MANY_RECORDINGS} recordings in as many cgroups, in µs")
+    for title, values in ("With none", before), ("Beside them", beside), ("Under one", under):
+        row(title, spread(values, ".0f"))
 
 
 def attached_coverage(script):

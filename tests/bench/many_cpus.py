@@ -1,0 +1,60 @@
+#!/usr/bin/python3 -B
+"""One user's busy recordings in an emulated guest with many CPUs. Run it as root, on Debian 12."""
+import argparse
+import json
+import os
+import pathlib
+import shutil
+import statistics
+import subprocess
+
+from rig import BUILD, MIB, SOURCE, compile_helper, row, scratch, spread
+
+
+def prepare(job, options):
+    guest = pathlib.Path(os.environ.get("PROFD_GUEST_DIR", BUILD / "guests"), "x86_64")
+    if not (guest / "vmlinuz").exists():
+        subprocess.run([SOURCE / "tests/guest/build-x86_64.sh", guest], check=True)
+    subprocess.run([SOURCE / "contrib/build-deb.sh", "package"], check=True, capture_output=True)
+
+    job.mkdir()
+    compile_helper("forks")
+    shutil.move("forks", job)
+    subprocess.run(["gcc", "-O2", "-o", job / "spin", SOURCE / "tests/programs/spin.c"], check=True)
+    shutil.copy(next(pathlib.Path("package").glob("profd_*.deb")), job / "profd.deb")
+    shutil.copy(SOURCE / "tests/bench/many-cpus-job.sh", job / "run")
+    (job / "settings").write_text(f"{options.recordings} {options.traced} {options.seconds}\n")
+    return guest
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cpus", type=int, default=64)
+    parser.add_argument("--recordings", type=int, default=256)
+    parser.add_argument("--traced", type=int, default=8, help="how many of them have -b")
+    parser.add_argument("--seconds", type=int, default=60, help="for which all are busy")
+    options = parser.parse_args()
+
+    with scratch() as folder:
+        guest, out = prepare(folder / "job", options), folder / "out"
+        out.mkdir()
+        subprocess.run([SOURCE / "tests/guest/run-x86_64.sh", guest, "job", out], check=True,
+                       env={**os.environ, "GUEST_CPUS": str(options.cpus), "GUEST_MIB": "6144"})
+        assert (out / "status").read_text() == "0\n", (out / "log").read_text()
+
+        infos = json.loads((out / "list.json").read_text())
+        rings, plain, recorded = ([float(word) for word in (out / name).read_text().split()]
+                                  for name in ("rings", "forks-plain", "forks-recorded"))
+        print(f"{options.recordings} recordings on {options.cpus} CPUs")
+        row("Done, with samples", sum(one["state"] == "done" and one["samples"] > 0 for one in infos))
+        row("Samples", f"{sum(one['samples'] for one in infos)}, "
+                       f"and {sum(one['lost'] for one in infos)} lost")
+        row("A sampler's rings, in MiB", spread(size / MIB for size in rings))
+        row("A fork without profd, in µs", spread(plain, ".0f"))
+        row("A fork under record, in µs", spread(recorded, ".0f"))
+        row("Their ratio", f"{statistics.median(recorded) / statistics.median(plain):.2f}")
+        print((out / "errors").read_text()[:2000], end="")
+
+
+if __name__ == "__main__":
+    main()
