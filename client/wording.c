@@ -210,7 +210,7 @@ void warn_about_loss(const RecordingInfo *info)
                     totals->lost_rate_limit, LIMIT_FREQUENCY);
     if (totals->lost_sideband > 0)
         log_warning("%" PRIu64 " records of fork, exec, mmap or exit were lost, so some samples "
-                    "have no names",
+                    "may have no names",
                     totals->lost_sideband);
     if (totals->lost_traces > totals->traces / 20)
         log_warning("%" PRIu64 " branch stack%s lost, %s", totals->lost_traces,

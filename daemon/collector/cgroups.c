@@ -86,37 +86,97 @@ static size_t count_outside(const Collector *collector, const Recording *recordi
     return n;
 }
 
-static void release(Collector *collector, Recording *recording, const WatchedCgroup *watched)
-{
-    event_set_release(collector, watched->timers, recording);
-    event_set_release(collector, watched->sideband, recording);
-}
-
 /* A task must be under only one of the recording's timers, so those inside of the new one go. */
-static int watch(Collector *collector, Recording *recording, uint64_t id, int fd)
+static int add_timers(Collector *collector, Recording *recording, uint64_t id, int fd)
 {
     WatchedCgroup added = { .id = id };
     size_t kept = 0;
 
-    int r = sideband_acquire(collector, recording, id, fd, &added.sideband)
-                ?: timers_acquire(collector, recording, id, fd, &added.timers);
-    if (r < 0) {
-        release(collector, recording, &added);
+    int r = timers_acquire(collector, recording, id, fd, &added.timers);
+    if (r < 0)
         return r;
-    }
 
     VECTOR_FOREACH(watched, &recording->cgroups)
         if (is_inside(collector, watched->id, id))
-            release(collector, recording, watched);
+            event_set_release(collector, watched->timers, recording);
         else
             recording->cgroups.items[kept++] = *watched;
     recording->cgroups.n = kept;
     VECTOR_PUSH(&recording->cgroups, added);
-    recording->gaps++;
     return 0;
 }
 
-static bool is_watched(const Recording *recording, uint64_t id)
+static void replace_sideband(Collector *collector, Recording *recording, EventSet *set)
+{
+    if (recording->old_sideband_events) {
+        event_set_release(collector, recording->old_sideband_events, recording);
+        recording->gaps++;
+    }
+    recording->old_sideband_events = TAKE_VALUE(recording->sideband_events, set);
+    collector->has_old_sideband = true;
+}
+
+/* Moves every recording of processes to new sideband events. RECORDING has missed some. */
+static int widen_sideband(Collector *collector, Recording *recording, uint64_t id, int fd)
+{
+    EventSet *set;
+
+    int r = sideband_acquire(collector, recording, id, fd, &set);
+    if (r < 0)
+        return r;
+
+    collector->member_sideband = set;
+    replace_sideband(collector, recording, set);
+    recording->gaps++;
+    MAP_FOREACH(entry, &collector->recordings) {
+        Recording *other = map_pointer(entry->value);
+
+        if (!other->is_wide && other->sideband_events && other->sideband_events != set) {
+            VECTOR_PUSH(&set->users, other);
+            replace_sideband(collector, other, set);
+        }
+    }
+    return 0;
+}
+
+typedef int EventOpener(Collector *collector, Recording *recording, uint64_t id, int fd);
+
+/* Opens events on the cgroup, or on the machine if the kernel cannot do that. */
+static int open_on(Collector *collector, Recording *recording, uint64_t id, EventOpener *opener)
+{
+    if (id == MACHINE)
+        return opener(collector, recording, MACHINE, -1);
+
+    _cleanup_close_ int fd = open_cgroup(collector, id);
+    int r = fd < 0 ? fd : opener(collector, recording, id, fd);
+    if (r != -ENOENT && r != -EBADF && r != -EINVAL && r != -ESTALE)
+        return r;
+
+    /* If it is still there, the perf_event controller is missing, or is mounted as version 1. */
+    _cleanup_close_ int again = open_cgroup(collector, id);
+    return again == -ESTALE ? 0 : opener(collector, recording, MACHINE, -1);
+}
+
+static int cover_with_sideband(Collector *collector, Recording *recording,
+                               const CgroupIds *containers)
+{
+    EventSet *set = collector->member_sideband;
+    const uint64_t *id = containers->items;
+
+    if (set && has_id(containers, set->cgroup_id)) {
+        if (!recording->sideband_events) {
+            VECTOR_PUSH(&set->users, recording);
+            recording->sideband_events = set;
+        }
+        return 0;
+    }
+
+    while (set && !is_inside(collector, set->cgroup_id, *id))
+        id++;
+    return open_on(collector, recording, *id, widen_sideband);
+}
+
+static bool has_timers_on(const Recording *recording, uint64_t id)
 {
     VECTOR_FOREACH(watched, &recording->cgroups)
         if (watched->id == id)
@@ -124,30 +184,29 @@ static bool is_watched(const Recording *recording, uint64_t id)
     return false;
 }
 
+static int cover_with_timers(Collector *collector, Recording *recording,
+                             const CgroupIds *containers)
+{
+    const uint64_t *id = containers->items;
+
+    VECTOR_FOREACH(container, containers)
+        if (has_timers_on(recording, *container))
+            return 0;
+
+    while (count_outside(collector, recording, *id) >= CGROUPS_MAX)
+        id++;
+    return open_on(collector, recording, *id, add_timers);
+}
+
 int cgroups_follow(Collector *collector, Recording *recording, uint64_t cgroup_id)
 {
     _cleanup_vector_ CgroupIds containers = {};
 
-    if (is_watched(recording, cgroup_id) || list_containers(collector, cgroup_id, &containers) < 0)
+    if (has_timers_on(recording, cgroup_id) ||
+        list_containers(collector, cgroup_id, &containers) < 0)
         return 0;
-    VECTOR_FOREACH(id, &containers)
-        if (is_watched(recording, *id))
-            return 0;
-
-    const uint64_t *id = containers.items;
-    while (count_outside(collector, recording, *id) >= CGROUPS_MAX)
-        id++;
-    if (*id == MACHINE)
-        return watch(collector, recording, MACHINE, -1);
-
-    _cleanup_close_ int fd = open_cgroup(collector, *id);
-    int r = fd < 0 ? fd : watch(collector, recording, *id, fd);
-    if (r == 0 || r == -E2BIG)
-        return r;
-
-    /* If it is still there, the perf_event controller is missing, or is mounted as version 1. */
-    _cleanup_close_ int again = open_cgroup(collector, *id);
-    return again == -ESTALE ? 0 : watch(collector, recording, MACHINE, -1);
+    return cover_with_sideband(collector, recording, &containers)
+               ?: cover_with_timers(collector, recording, &containers);
 }
 
 int cgroup_identify(int fd, uint64_t *ret_id, uint32_t *ret_level)
@@ -169,12 +228,24 @@ int cgroups_watch(Collector *collector, Recording *recording, int cgroup_fd)
     uint32_t level;
 
     int r = cgroup_fd < 0 ? 0 : cgroup_identify(cgroup_fd, &id, &level);
-    return r ?: watch(collector, recording, id, cgroup_fd);
+    return r ?: sideband_acquire(collector, recording, id, cgroup_fd, &recording->sideband_events)
+             ?: add_timers(collector, recording, id, cgroup_fd);
+}
+
+void cgroups_release_old_sideband(Collector *collector)
+{
+    MAP_FOREACH(entry, &collector->recordings) {
+        Recording *recording = map_pointer(entry->value);
+
+        event_set_release(collector, TAKE_PTR(recording->old_sideband_events), recording);
+    }
 }
 
 void cgroups_release(Collector *collector, Recording *recording)
 {
     VECTOR_FOREACH(watched, &recording->cgroups)
-        release(collector, recording, watched);
+        event_set_release(collector, watched->timers, recording);
     vector_free(&recording->cgroups);
+    event_set_release(collector, TAKE_PTR(recording->old_sideband_events), recording);
+    event_set_release(collector, TAKE_PTR(recording->sideband_events), recording);
 }

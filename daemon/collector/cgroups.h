@@ -1,4 +1,8 @@
-/* Keeps a recording's events on the cgroups where its members are. No process is ever moved. */
+/* Keeps a recording's events on the cgroups where its members are. No process is ever moved.
+ *
+ * Timers interrupt, so each recording has them only where it needs them. But the kernel goes
+ * through every cgroup's sideband event at each mmap of any task. So all recordings of processes
+ * share one, on a cgroup that contains them all. */
 #pragma once
 
 #include "daemon/collector/collector.h"
@@ -9,6 +13,9 @@ int cgroups_follow(Collector *collector, Recording *recording, uint64_t cgroup_i
 
 /* For a system-wide recording. CGROUP_FD is -1 for the machine. */
 int cgroups_watch(Collector *collector, Recording *recording, int cgroup_fd);
+
+/* Closes the sideband events that wider ones have replaced, once their records have been read. */
+void cgroups_release_old_sideband(Collector *collector);
 
 void cgroups_release(Collector *collector, Recording *recording);
 

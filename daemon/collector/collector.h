@@ -13,10 +13,10 @@
 
 typedef struct EventSet EventSet;
 
-/* A cgroup in which a recording has events. Its id is zero for the whole machine. */
+/* A cgroup in which a recording has timers. Its id is zero for the whole machine. */
 typedef struct WatchedCgroup {
     uint64_t id;
-    EventSet *timers, *sideband;
+    EventSet *timers;
 } WatchedCgroup;
 
 typedef struct Recording {
@@ -30,6 +30,9 @@ typedef struct Recording {
 
     VECTOR(WatchedCgroup) cgroups; /* none is inside another */
     int failure;                   /* of the last attempt to follow a member */
+
+    EventSet *sideband_events;
+    EventSet *old_sideband_events; /* in use too, until their last records have been read */
 
     uint64_t ring_bytes;
     VECTOR(int) tracer_rings; /* by CPU; open until the sampler has asked for it */
@@ -60,6 +63,8 @@ typedef struct Collector {
     LIST_HEAD(, EventSet) event_sets;
     Map sets_by_event_id;
     uint32_t last_set_id;
+    EventSet *member_sideband; /* of all recordings of processes; NULL while there is none */
+    bool has_old_sideband;
 
     BpfRing notices;
     uint64_t lost_notices;

@@ -97,6 +97,8 @@ static void event_set_free(Collector *collector, EventSet *set)
     while (set->events.n > 0)
         close_cpu(collector, set, (uint32_t)set->events.items[0].event.cpu);
     LIST_REMOVE(set, link);
+    if (collector->member_sideband == set)
+        collector->member_sideband = NULL;
     closep(&set->cgroup_fd);
     vector_free(&set->events);
     vector_free(&set->users);
@@ -265,12 +267,12 @@ int sideband_acquire(Collector *collector, Recording *recording, uint64_t cgroup
     EventSet *set;
 
     LIST_FOREACH(set, &collector->event_sets, link)
-        if (set->is_sideband && set->cgroup_id == cgroup_id &&
-            set->has_doorbell == wants_doorbell &&
-            set->plan->has_cgroup_names == recording->timer_plan->has_cgroup_names)
+        if (set->is_sideband && set->is_wide && recording->is_wide && set->cgroup_id == cgroup_id &&
+            set->has_doorbell == wants_doorbell)
             break;
     if (!set) {
         EventSet model = { .is_sideband = true,
+                           .is_wide = recording->is_wide,
                            .has_doorbell = wants_doorbell,
                            .cgroup_id = cgroup_id,
                            .plan = plan_copy(recording->timer_plan) };

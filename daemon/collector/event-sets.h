@@ -13,10 +13,11 @@ typedef struct SharedEvent {
 struct EventSet {
     uint32_t id;
     bool is_sideband, has_doorbell;
+    bool is_wide; /* it is sideband, and its users take all of that */
+    uint64_t cgroup_id;
     VECTOR(Recording *) users;
 
     /* Private. */
-    uint64_t cgroup_id;
     int cgroup_fd;
     Plan *plan;
     Buffer key; /* equal for sets of equal events */
@@ -24,8 +25,9 @@ struct EventSet {
     LIST_ENTRY(EventSet) link;
 };
 
-/* Both add RECORDING to a set, which they open if there is none. CGROUP_FD is -1 for the machine.
- * -E2BIG: the account's timers on this cgroup would exceed LIMIT_SHARED_RATE. */
+/* Both add RECORDING to a set, which they open if there is none; sideband for members always.
+ * CGROUP_FD is -1 for the machine. -E2BIG: the account's timers on this cgroup would exceed
+ * LIMIT_SHARED_RATE. */
 int timers_acquire(Collector *collector, Recording *recording, uint64_t cgroup_id, int cgroup_fd,
                    EventSet **ret);
 int sideband_acquire(Collector *collector, Recording *recording, uint64_t cgroup_id, int cgroup_fd,

@@ -7,6 +7,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "daemon/collector/cgroups.h"
 #include "daemon/collector/event-sets.h"
 #include "daemon/collector/notices.h"
 #include "daemon/shared/machine.h"
@@ -124,14 +125,6 @@ static void enqueue(Recording *recording, const struct perf_event_header *raw,
         eventfd_write(recording->wake_fd, 1);
 }
 
-static bool uses_sideband(const Recording *recording, const EventSet *set)
-{
-    VECTOR_FOREACH(watched, &recording->cgroups)
-        if (watched->sideband == set)
-            return true;
-    return false;
-}
-
 /* The BPF program reports the forks and exits of members itself. */
 static void route_to_members(Collector *collector, const EventSet *set,
                              const struct perf_event_header *raw, const PerfRecord *record)
@@ -144,7 +137,8 @@ static void route_to_members(Collector *collector, const EventSet *set,
     VECTOR_FOREACH(id, route) {
         Recording *recording = map_get_pointer(&collector->recordings, *id);
 
-        if (recording && uses_sideband(recording, set))
+        if (recording &&
+            (recording->sideband_events == set || recording->old_sideband_events == set))
             enqueue(recording, raw, record);
     }
 }
@@ -168,10 +162,12 @@ static void take_record(Collector *collector, const PerfLayout *layout,
 
     if (record.type == PERF_RECORD_MMAP2 && set->has_doorbell)
         collector->last_mapping_time = MAX(collector->last_mapping_time, record.time);
+    if (!set->is_wide) {
+        route_to_members(collector, set, raw, &record);
+        return;
+    }
     VECTOR_FOREACH(user, &set->users)
-        if ((*user)->is_wide)
-            enqueue(*user, raw, &record);
-    route_to_members(collector, set, raw, &record);
+        enqueue(*user, raw, &record);
 }
 
 /* The ring's own LOST records come late, and do not tell whose the records were. */
@@ -195,6 +191,7 @@ void sideband_read(Collector *collector)
 {
     struct perf_event_attr attr = plan_role_attr(&no_events, ROLE_SIDEBAND);
     PerfLayout layout = perf_layout_of(&attr);
+    bool had_old_sideband = TAKE_VALUE(collector->has_old_sideband, false);
 
     VECTOR_FOREACH(rings, &collector->cpus)
         if (rings->sideband.page)
@@ -213,6 +210,8 @@ void sideband_read(Collector *collector)
             count_losses(collector, (uint32_t)(rings - collector->cpus.items));
     }
     notices_expire_routes(collector);
+    if (had_old_sideband && !collector->has_old_sideband)
+        cgroups_release_old_sideband(collector);
 }
 
 static bool has_doorbell_rung(Collector *collector)

@@ -1,6 +1,8 @@
 """What the benchmarks share: cgroups that count CPU time and memory, a daemon, and ratios."""
+import atexit
 import collections
 import contextlib
+import functools
 import json
 import os
 import pathlib
@@ -68,10 +70,19 @@ def kernel_memory_of(pids):
     return total
 
 
+@functools.cache
+def parent_cgroup():
+    """All of a benchmark's cgroups are in this one, so no event of profd's is on the machine."""
+    mount = subprocess.check_output(["findmnt", "-nft", "cgroup2", "-o", "TARGET"], text=True)
+    folder = pathlib.Path(mount.strip(), f"bench-{os.getpid()}")
+    folder.mkdir()
+    atexit.register(folder.rmdir)
+    return folder
+
+
 class Cgroup:
     def __init__(self, name):
-        mount = subprocess.check_output(["findmnt", "-nft", "cgroup2", "-o", "TARGET"], text=True)
-        self.folder = pathlib.Path(mount.strip(), f"bench-{os.getpid()}-{name}")
+        self.folder = parent_cgroup() / name
         self.folder.mkdir()
 
     def prefix(self):
@@ -160,7 +171,7 @@ def scratch():
             with contextlib.chdir(name):
                 yield pathlib.Path(name)
     finally:
-        (group.folder.parent / before / "cgroup.procs").write_text("0")
+        (parent_cgroup().parent / before / "cgroup.procs").write_text("0")
         group.remove()
 
 

@@ -279,6 +279,24 @@ def test_recordings_share_their_events_and_each_has_one_ring(new_daemon, new_use
                len(os.listdir(f"/proc/{collector}/task")) == 1)
 
 
+def test_recordings_in_many_cgroups_share_one_sideband_event(new_daemon, new_user, builds):
+    """The kernel goes through all of them at each mmap on the machine."""
+    user, shells, counts = new_user(new_daemon()), {}, []
+    for number in range(6):
+        (builds.folder / str(number)).mkdir()
+        shell = builds.spawn(str(number), user, "sh", "-c", "echo; read go; spin")
+        shell.stdout.readline()
+        shells[user.start(shell, "-e", "cpu-clock")] = shell
+        counts.append(len(descriptors_of(user.daemon.collector(), "[perf_event]")))
+    assert counts[5] - counts[4] == os.cpu_count()
+
+    for recording, shell in shells.items():
+        shell.communicate("\n")
+        user.ctl("stop", recording)
+        assert user.stacks(recording).whole().under("main", "spin").total() >= \
+            user.bounds(recording).fewest_samples(0.2)
+
+
 def test_only_the_collector_may_use_bpf(new_daemon):
     daemon, cap_bpf = new_daemon(), 1 << 39
     assert not int(process_status(daemon.process.pid)["CapPrm"][0], 16) & cap_bpf
