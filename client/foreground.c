@@ -192,6 +192,15 @@ static int run_command(Foreground *foreground, Remote *remote, json_object *para
     return r > 0 ? status : foreground_status_without_profile(options, status);
 }
 
+static char *describe_process(json_object *parameters)
+{
+    size_t n = json_length(json_get(parameters, "threads", json_type_array));
+
+    if (n > 0)
+        return must_asprintf("%zu thread%s", n, plural(n));
+    return must_asprintf("process %" PRIu64, json_get_integer(parameters, "pid"));
+}
+
 static int run_until_stopped(Foreground *foreground, Remote *remote, json_object *parameters,
                              Error *error)
 {
@@ -212,9 +221,7 @@ static int run_until_stopped(Foreground *foreground, Remote *remote, json_object
     if (r < 0)
         return handle_failed_start(foreground, r, error);
 
-    _cleanup_free_ char *scope =
-        format_scope(&info)
-            ?: must_asprintf("process %" PRIu64, json_get_integer(parameters, "pid"));
+    _cleanup_free_ char *scope = format_scope(&info) ?: describe_process(parameters);
     if (!options->quiet && !options->json)
         log_info("%s %s; press Ctrl-C to stop", info.counts ? "counting" : "recording", scope);
 

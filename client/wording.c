@@ -191,7 +191,10 @@ void warn_about_loss(const RecordingInfo *info)
     const RecordingTotals *totals = &info->totals;
     const char *profiler = streq(info->scope, "imported") ? "perf" : "profd";
 
-    if (*info->limit)
+    if (streq(info->limit, LIMIT_NAME_TIMERS))
+        log_warning("the recording was interrupted: a process entered a cgroup where your "
+                    "recordings may have no more timers; see the fixed limits in profd.conf(5)");
+    else if (*info->limit)
         log_warning("the recording was %s: it reached %s, a limit in profd.conf",
                     recording_state_name(info->state), info->limit);
     else if (info->state == RECORDING_INTERRUPTED)

@@ -43,6 +43,9 @@ void totals_add(RecordingTotals *sum, const RecordingTotals *more);
 uint64_t totals_lost(const RecordingTotals *totals);
 double totals_coverage(const RecordingTotals *totals);
 
+/* A `limit` that is no setting: that on the timers of one user's recordings. */
+#define LIMIT_NAME_TIMERS "timers"
+
 #define UUID_TEXT_SIZE 37
 #define EXIT_STATUS_UNKNOWN (-1)
 

@@ -4,6 +4,7 @@
 
 #include "common/base/io.h"
 #include "daemon/collector/event-sets.h"
+#include "daemon/collector/recording.h"
 
 /* A recording whose members spread over more gets one cgroup that contains them all. */
 #define CGROUPS_MAX 8
@@ -128,6 +129,7 @@ static int widen_sideband(Collector *collector, Recording *recording, uint64_t i
     collector->member_sideband = set;
     replace_sideband(collector, recording, set);
     recording->gaps++;
+    recording_wake(recording);
     MAP_FOREACH(entry, &collector->recordings) {
         Recording *other = map_pointer(entry->value);
 

@@ -59,10 +59,12 @@ typedef struct Collector {
     Map recordings; /* by id */
     uint32_t last_recording_id;
     unsigned n_recording_waits;
+    uint64_t waits_reported_at;
 
     LIST_HEAD(, EventSet) event_sets;
     Map sets_by_event_id;
     uint32_t last_set_id;
+    uint64_t timer_capacity;   /* how many events all timer sets together may have on each CPU */
     EventSet *member_sideband; /* of all recordings of processes; NULL while there is none */
     bool has_old_sideband;
 

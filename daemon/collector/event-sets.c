@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 
 #include "common/base/io.h"
 #include "common/base/log.h"
@@ -221,6 +222,29 @@ static bool exceeds_shared_rate(const Collector *collector, const Recording *rec
     return !recording->is_wide && rate > LIMIT_SHARED_RATE;
 }
 
+/* Each event takes two descriptors on each CPU. A quarter of them is left for all else. */
+void timers_init(Collector *collector)
+{
+    struct rlimit files = {};
+
+    getrlimit(RLIMIT_NOFILE, &files);
+    collector->timer_capacity =
+        MIN(files.rlim_cur / 4 * 3 / 2 / MAX(collector->cpus.n, 1), PER_CPU_ENTRIES);
+}
+
+/* However much one account takes, as much again is left for the others. */
+static bool exceeds_share_of_events(const Collector *collector, const Recording *recording)
+{
+    uint64_t own = recording->timer_plan->n_events, of_others = 0;
+    const EventSet *set;
+
+    LIST_FOREACH(set, &collector->event_sets, link)
+        if (!set->is_sideband)
+            *(is_used_by_account(set, recording->client.account) ? &own : &of_others) +=
+                set->plan->n_events;
+    return !recording->is_wide && 2 * own + of_others > collector->timer_capacity;
+}
+
 static int subscribe(const Collector *collector, const EventSet *set, const Recording *recording)
 {
     if (recording->is_wide)
@@ -240,6 +264,8 @@ int timers_acquire(Collector *collector, Recording *recording, uint64_t cgroup_i
     if (!set) {
         if (exceeds_shared_rate(collector, recording, cgroup_id))
             return -E2BIG;
+        if (exceeds_share_of_events(collector, recording))
+            return -EDQUOT;
 
         EventSet model = { .cgroup_id = cgroup_id,
                            .plan = plan_copy(recording->timer_plan),

@@ -27,11 +27,15 @@ struct EventSet {
 
 /* Both add RECORDING to a set, which they open if there is none; sideband for members always.
  * CGROUP_FD is -1 for the machine. -E2BIG: the account's timers on this cgroup would exceed
- * LIMIT_SHARED_RATE. */
+ * LIMIT_SHARED_RATE.
+ * -EDQUOT: they would take more than half of the events that other accounts have left. */
 int timers_acquire(Collector *collector, Recording *recording, uint64_t cgroup_id, int cgroup_fd,
                    EventSet **ret);
 int sideband_acquire(Collector *collector, Recording *recording, uint64_t cgroup_id, int cgroup_fd,
                      EventSet **ret);
+
+/* Works out `timer_capacity`. */
+void timers_init(Collector *collector);
 
 /* Takes NULL. */
 void event_set_release(Collector *collector, EventSet *set, const Recording *recording);

@@ -12,6 +12,7 @@
 #include "common/base/cgroup-name.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
+#include "daemon/collector/event-sets.h"
 #include "daemon/collector/requests.h"
 #include "daemon/collector/sideband.h"
 #include "daemon/shared/control.h"
@@ -57,6 +58,7 @@ static int start(Collector *collector, Error *error)
     if (r < 0)
         return error_set(error, r, "the collector cannot open its events: %m");
 
+    timers_init(collector);
     r = sandbox_enter_collector();
     return r < 0 ? error_set(error, r, "the collector cannot drop its privileges: %m") : 0;
 }

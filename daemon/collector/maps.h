@@ -6,7 +6,7 @@
 
 #define RECORDINGS_MAX 8192
 /* Sets of timers, and recordings with a tracer: each has an entry for every CPU in a map. */
-#define PER_CPU_ENTRIES 1024
+#define PER_CPU_ENTRIES 2048
 #define NOTICE_RING_BYTES (256UL * 1024)
 
 /* System-wide recordings that share one timer, and those that follow context switches. */
@@ -18,8 +18,7 @@
 typedef enum MembershipState {
     MEMBER_HIDDEN,
     MEMBER_CANDIDATE,   /* hidden, while the sampler checks access; an exec ends that */
-    MEMBER_VISIBLE,     /* for as long as the task is dumpable */
-    MEMBER_UNDUMPABLE,  /* visible, as it passed the check while it was not dumpable */
+    MEMBER_VISIBLE,     /* unless it is not dumpable, and the owner lacks the capability for that */
     MEMBER_AWAITS_EXEC, /* passed the check, and is recorded from its next exec on */
     MEMBER_MUTED,       /* a thread that was not chosen, of a process that has chosen ones */
     MEMBER_OF_SCOPE,    /* last left a CPU inside of a system-wide recording's scope */
@@ -45,6 +44,8 @@ enum {
 /* By its id. The collector writes it once, and the program alone from then on. */
 typedef struct BpfRecording {
     __u32 flags;
+    __u32 owner;            /* the uid */
+    __u32 ptrace_namespace; /* the inode of one where the owner has CAP_SYS_PTRACE, or zero */
     __u32 stack_bytes;
     __u32 n_events;       /* a timer of a higher index only triggers */
     __u32 trigger_index;  /* of the timer whose ticks trigger the tracer... */
@@ -94,13 +95,14 @@ typedef enum TaskOperation {
     TASKS_ADMIT,
     TASKS_SNAPSHOT, /* writes a RECORD_WAIT_STACK, without its stack, for each that is off its CPU
                      */
-    TASKS_SWEEP,    /* brings CPU time and long waits up to date */
+    TASKS_SWEEP, /* brings CPU time and long waits up to date, for recording zero of all members */
 } TaskOperation;
 
 /* For one run of the task iterator. */
 typedef struct TaskRequest {
     __u32 operation, recording;
     __u32 awaits_exec;
+    __u32 scope_place; /* in `waiting_scopes`, plus 1, if the recording is system-wide */
     __u32 chosen[LIMIT_THREADS];
     __u64 shortest_wait; /* that a sweep reports */
 
@@ -115,6 +117,7 @@ typedef struct BpfGlobals {
     __u32 pid_level;
     __u32 n_waiting_scopes;
     __u32 waiting_scopes[SCOPES_MAX]; /* system-wide recordings of time off the CPU */
+    __u64 switches_since;             /* when the hook on context switches was last attached */
     __u64 lost_notices;
     TaskRequest request;
 } BpfGlobals;

@@ -4,9 +4,9 @@
 #include <signal.h>
 
 #include "common/base/io.h"
-#include "common/base/log.h"
 #include "daemon/collector/cgroups.h"
 #include "daemon/collector/event-sets.h"
+#include "daemon/collector/recording.h"
 #include "daemon/shared/machine.h"
 
 /* A notice is written within a microsecond, unless its CPU is taken away meanwhile. */
@@ -39,9 +39,8 @@ static void take_process(Collector *collector, const Notice *notice, const uint3
 
         VECTOR_PUSH(&route->recordings, recording->id);
         int r = notice->cgroup_id ? cgroups_follow(collector, recording, notice->cgroup_id) : 0;
-        if (r < 0 && recording->is_started && r != recording->failure)
-            log_warning("process %u has changed its cgroup, and cannot be followed: %s",
-                        notice->pid, strerror(-r));
+        if (r < 0)
+            recording_wake(recording);
         recording->failure = r ?: recording->failure;
     }
 

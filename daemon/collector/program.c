@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 
@@ -144,10 +145,12 @@ int program_load(Program *ret, Error *error)
 
 int program_follow_switches(Program *program, bool is_wanted)
 {
-    if (!is_wanted)
+    if (!is_wanted) {
         closep(&program->switch_link);
-    else if (program->switch_link < 0)
+    } else if (program->switch_link < 0) {
+        program->globals->switches_since = monotonic_nsec();
         program->switch_link = bpf_raw_tracepoint_open(NULL, program->on_switch);
+    }
     return is_wanted ? MIN(program->switch_link, 0) : 0;
 }
 

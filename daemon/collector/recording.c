@@ -1,6 +1,7 @@
 #include "daemon/collector/recording.h"
 
 #include <bpf/bpf.h>
+#include <sys/eventfd.h>
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
@@ -11,13 +12,14 @@
 
 /* A thread that starts during a pass may be missed, until its parent has joined. */
 #define JOIN_PASSES_MAX 8
+#define LONG_WAIT_NSEC (500 * NSEC_PER_MSEC)
 
 /* Leaves what the timers need of the plan, so that as many recordings as possible share them. */
 static Plan *make_timer_plan(const Plan *from)
 {
     Plan *plan = plan_copy(from);
 
-    plan->n_events -= plan->events[plan->n_events - 1].is_off_cpu;
+    plan->n_events -= plan_records_waits(plan);
     plan->has_cgroup_ids = false;
     plan->call_graph = CALL_GRAPH_NONE;
 
@@ -63,7 +65,7 @@ static uint32_t choose_flags(const CollectorSpec *spec)
         { spec->wants_arguments, WANTS_ARGUMENTS },
         { spec->slows_triggers, WANTS_SLOWER_TRIGGERS },
         { spec->threads[0] != 0, WANTS_CHOSEN_THREADS },
-        { spec->reads_every_task, WANTS_EVERY_TASK },
+        { spec->owner == 0, WANTS_EVERY_TASK },
     };
     uint32_t flags = 0;
 
@@ -76,6 +78,8 @@ static int publish_settings(const Collector *collector, Recording *recording,
                             const CollectorSpec *spec, int cgroup_fd)
 {
     BpfRecording settings = { .flags = choose_flags(spec),
+                              .owner = spec->owner,
+                              .ptrace_namespace = spec->ptrace_namespace,
                               .stack_bytes = MIN(spec->plan.stack_bytes, LIMIT_STACK_BYTES),
                               .n_events = recording->timer_plan->n_events };
     uint64_t scope_id = 0;
@@ -150,7 +154,7 @@ int recording_open(Collector *collector, Recording *recording, const CollectorSp
     recording->id = ++collector->last_recording_id;
     recording->is_wide = plan->is_wide;
     recording->awaits_exec = spec->awaits_exec;
-    recording->records_waits = plan->events[plan->n_events - 1].is_off_cpu;
+    recording->records_waits = plan_records_waits(plan);
     recording->timer_plan = make_timer_plan(plan);
     recording->ring_bytes = SAMPLER_RING_BYTES;
     memcpy(recording->threads, spec->threads, sizeof recording->threads);
@@ -234,6 +238,23 @@ int recording_sweep(const Collector *collector, const Recording *recording, uint
     return program_visit_tasks(&collector->program, -1, &request, NULL) ?: (int)request.n_changed;
 }
 
+int recordings_report_waits(Collector *collector)
+{
+    TaskRequest request = { TASKS_SWEEP, .shortest_wait = LONG_WAIT_NSEC };
+    uint64_t now = monotonic_nsec();
+
+    if (now < collector->waits_reported_at + LONG_WAIT_NSEC)
+        return 0;
+    collector->waits_reported_at = now;
+    return program_visit_tasks(&collector->program, -1, &request, NULL);
+}
+
+void recording_wake(Recording *recording)
+{
+    if (!TAKE_VALUE(recording->is_woken, true))
+        eventfd_write(recording->wake_fd, 1);
+}
+
 int recording_snapshot(const Collector *collector, const Recording *recording, int pidfd,
                        Buffer *out)
 {
@@ -241,6 +262,10 @@ int recording_snapshot(const Collector *collector, const Recording *recording, i
 
     if (pidfd < 0 || recording->is_started)
         return -EPROTO;
+
+    for (uint32_t i = 0; i < SCOPES_MAX; i++)
+        if (collector->program.globals->waiting_scopes[i] == recording->id)
+            request.scope_place = i + 1;
     return program_visit_tasks(&collector->program, pidfd, &request, out);
 }
 
@@ -284,6 +309,7 @@ void recording_read_counters(const Collector *collector, const Recording *record
 
     bpf_map_lookup_elem(collector->program.recordings, &recording->id, &state);
     reply->counters = state.counters;
+    reply->has_lost_member = recording->failure < 0;
     reply->gaps = recording->gaps;
     reply->lost_sideband = recording->lost_sideband;
     reply->throttles = recording->throttles;

@@ -16,6 +16,12 @@ int recording_join(Collector *collector, Recording *recording, int pidfd);
 int recording_admit(const Collector *collector, const Recording *recording, int pidfd);
 int recording_sweep(const Collector *collector, const Recording *recording, uint64_t shortest_wait);
 
+/* One sweep serves all recordings. */
+int recordings_report_waits(Collector *collector);
+
+/* Has its sampler ask for what is new. */
+void recording_wake(Recording *recording);
+
 int recording_snapshot(const Collector *collector, const Recording *recording, int pidfd,
                        Buffer *out);
 

@@ -113,6 +113,8 @@ static int dispatch(Collector *collector, Recording *recording, Call *call)
         return 0;
     case COLLECT_SWEEP:
         return reply_with_threads(call, recording_sweep(collector, recording, call->request.value));
+    case COLLECT_REPORT_WAITS:
+        return recordings_report_waits(collector);
     case COLLECT_RESIZE:
         return resize_ring(collector, recording, call);
     default:

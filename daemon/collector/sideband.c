@@ -1,7 +1,6 @@
 #include "daemon/collector/sideband.h"
 
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <xxhash.h>
 
@@ -10,6 +9,7 @@
 #include "daemon/collector/cgroups.h"
 #include "daemon/collector/event-sets.h"
 #include "daemon/collector/notices.h"
+#include "daemon/collector/recording.h"
 #include "daemon/shared/machine.h"
 
 #define RING_BYTES (512 * KIB)
@@ -120,9 +120,8 @@ static void enqueue(Recording *recording, const struct perf_event_header *raw,
 
     buffer_append(&recording->sideband, raw, raw->size);
     recording->has_urgent_sideband |= is_urgent(recording, record);
-    if ((recording->has_urgent_sideband || recording->sideband.n >= QUEUE_WAKE_BYTES) &&
-        !TAKE_VALUE(recording->is_woken, true))
-        eventfd_write(recording->wake_fd, 1);
+    if (recording->has_urgent_sideband || recording->sideband.n >= QUEUE_WAKE_BYTES)
+        recording_wake(recording);
 }
 
 /* The BPF program reports the forks and exits of members itself. */

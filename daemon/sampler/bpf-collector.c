@@ -16,6 +16,7 @@
 #include "daemon/sampler/usage.h"
 #include "daemon/shared/bpf-ring.h"
 #include "daemon/shared/machine.h"
+#include "daemon/shared/user-namespace.h"
 
 /* With no record for this long the sampler sleeps, and the next record wakes it. */
 #define IDLE_NSEC (3 * (uint64_t)COLLECTOR_QUIET_NSEC)
@@ -26,7 +27,7 @@
 #define RESIZE_RETRY_NSEC NSEC_PER_SEC
 /* An exec that takes longer than this is not waited for in a hurry. */
 #define EXEC_NSEC (20 * NSEC_PER_MSEC)
-#define LONG_WAIT_NSEC NSEC_PER_SEC
+#define REPORT_WAITS_NSEC (250 * NSEC_PER_MSEC)
 #define WAITS_FOR_WRITER 1000
 
 typedef struct TracerRingFile {
@@ -77,6 +78,7 @@ static int open_recording(BpfCollector *self)
 {
     const Job *job = self->base.job;
     _cleanup_free_ CollectorSpec *spec = NEW(CollectorSpec);
+    _cleanup_(user_namespace_done) UserNamespace userns = user_namespace_find(job);
 
     self->ring_fd = -1;
     self->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -85,7 +87,8 @@ static int open_recording(BpfCollector *self)
         return negative_errno();
 
     spec->plan = job->plan;
-    spec->reads_every_task = job->uid == 0;
+    spec->owner = job->uid;
+    spec->ptrace_namespace = user_namespace_with_ptrace(&userns);
     spec->awaits_exec = job->sampler.launch;
     spec->wants_arguments = job->recorder.reads_arguments;
     spec->slows_triggers = job->sampler.rate_is_default;
@@ -132,15 +135,13 @@ static int open_collector(Collector *base, Error *error)
     if (hand_over_tracer_rings(self) < 0)
         return error_set(error, -EIO, TRACER_HAS_ENDED);
 
-    r = job->plan.is_wide ? 0 : membership_attach(job, base->target, &self->members);
+    r = membership_attach(job, base->target, &self->members);
     return r < 0 ? target_explain(job, r, error) : 0;
 }
 
 static bool records_waits(const BpfCollector *self)
 {
-    const Plan *plan = &self->base.job->plan;
-
-    return plan->events[plan->n_events - 1].is_off_cpu;
+    return plan_records_waits(&self->base.job->plan);
 }
 
 /* Reading a timer interrupts its CPU, so that is done only if something depends on it. */
@@ -260,6 +261,9 @@ static uint64_t take_state(BpfCollector *self, const CollectorReply *reply)
     if (has_missed_events || reply->gaps != before.gaps)
         pipeline_note_gap(self->base.pipeline, has_missed_events);
     self->has_missed_events |= has_missed_events;
+    if (reply->has_lost_member && !before.has_lost_member)
+        message_send_patiently(FD_CONTROL, &(SamplerMessage){ .type = SAMPLER_LOST_MEMBER },
+                               sizeof(SamplerMessage), -1);
     return reply->counters.missed_bytes - before.counters.missed_bytes;
 }
 
@@ -333,16 +337,24 @@ static int read_until(BpfCollector *self, uint64_t limit)
     return resize_ring(self, bytes, limit) ?: reached == limit;
 }
 
-static int sweep(BpfCollector *self, bool is_last, uint64_t now)
+/* Brings CPU time and waits up to date, which takes a look at every task on the machine. */
+static int sweep_at_the_end(const BpfCollector *self)
 {
-    if (!is_last && (!records_waits(self) || now < self->next_sweep))
-        return 0;
-    if (self->base.job->plan.is_wide && !records_waits(self))
+    bool has_members =
+        self->base.job->plan.is_wide
+            ? records_waits(self)
+            : self->has_missed_events || task_access_has_live_process(&self->base.pipeline->access);
+
+    return has_members ? collector_call(&(CollectorCall){ .type = COLLECT_SWEEP }) : 0;
+}
+
+static int ask_for_long_waits(BpfCollector *self, uint64_t now)
+{
+    if (!records_waits(self) || now < self->next_sweep)
         return 0;
 
-    self->next_sweep = now + LONG_WAIT_NSEC / 2;
-    return collector_call(
-        &(CollectorCall){ .type = COLLECT_SWEEP, .value = is_last ? 0 : LONG_WAIT_NSEC / 2 });
+    self->next_sweep = now + REPORT_WAITS_NSEC;
+    return collector_call(&(CollectorCall){ .type = COLLECT_REPORT_WAITS });
 }
 
 static int read_round(Collector *base, bool is_last)
@@ -355,7 +367,9 @@ static int read_round(Collector *base, bool is_last)
     eventfd_read(self->wake_fd, &count);
     epoll_wait(self->epoll_fd, &ignored, 1, 0);
 
-    int r = sweep(self, is_last, monotonic_nsec());
+    /* The first read tells whether any member is left. */
+    int r = is_last ? MIN(read_until(self, monotonic_nsec()), 0) ?: sweep_at_the_end(self)
+                    : ask_for_long_waits(self, monotonic_nsec());
     if (r < 0)
         return r;
 

@@ -130,7 +130,8 @@ static void take_event(const CollectorEvent *event, size_t size, Pipeline *pipel
     switch (from->type) {
     case RECORD_WAIT:
         record.misc = from->flags & RECORD_PREEMPTED ? PERF_RECORD_MISC_SWITCH_OUT_PREEMPT : 0;
-        if (pipeline->off_cpu.cleaner)
+        if (pipeline->off_cpu.cleaner &&
+            !pipeline->job->plan.skips_cpu[MIN(from->cpu, CPU_NUMBER_MAX)])
             off_cpu_add_wait(&pipeline->off_cpu, &record, event->wait.slot, event->wait.nsec,
                              pipeline->begin, pipeline->end);
         break;

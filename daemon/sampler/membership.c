@@ -8,6 +8,7 @@
 
 /* A process that starts during a pass joins by itself, unless its parent had not joined yet. */
 #define PASSES_MAX 8
+#define DEPTH_MAX 64
 
 void members_done(Members *members)
 {
@@ -19,7 +20,8 @@ void members_done(Members *members)
     vector_free(&members->pids);
 }
 
-/* Opens the map of any thread, since the first may have exited. JOB is NULL for the owner. */
+/* Opens the map of any thread, since the first may have exited. JOB is NULL to do
+ * that with our own rights. */
 static int open_maps(const Job *job, uint32_t pid, TaskId *ret_thread)
 {
     _cleanup_vector_ TaskVector threads = {};
@@ -92,15 +94,16 @@ bool membership_recheck(uint32_t pid)
  * before and after that, and it has run no other program in between. */
 static int open_memory(const Job *job, uint32_t pid)
 {
+    const Job *owner = job->plan.is_wide ? NULL : job;
     TaskId thread;
 
-    _cleanup_close_ int before = open_maps(job, pid, &thread);
+    _cleanup_close_ int before = open_maps(owner, pid, &thread);
     if (before < 0)
         return before;
 
     _cleanup_free_ char *path = must_asprintf("/proc/%u/task/%u/mem", pid, thread.tid);
     _cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
-    _cleanup_close_ int after = target_open_maps(job, thread);
+    _cleanup_close_ int after = open_maps(owner, pid, &thread);
     return after >= 0 && proc_maps_are_current(before) ? TAKE_FD(fd) : -EACCES;
 }
 
@@ -143,14 +146,12 @@ static int find_sleepers(const Job *job, uint32_t pid, int pidfd, Members *membe
 /* Returns whether any thread was admitted. */
 static int attach_process(const Job *job, uint32_t pid, int pidfd, Members *members)
 {
-    const Plan *plan = &job->plan;
-
     int r = admit(job, pid, pidfd);
     if (r <= 0 || job->sampler.launch)
         return r;
 
     VECTOR_PUSH(&members->pids, pid);
-    r = plan->events[plan->n_events - 1].is_off_cpu ? find_sleepers(job, pid, pidfd, members) : 0;
+    r = plan_records_waits(&job->plan) ? find_sleepers(job, pid, pidfd, members) : 0;
     return r < 0 ? r : 1;
 }
 
@@ -175,10 +176,38 @@ static int attach_descendants(const Job *job, const Target *target, Map *seen, M
     return has_changed;
 }
 
+static int find_sleepers_below(const Job *job, int parent_fd, const char *name, int depth,
+                               Members *members)
+{
+    _cleanup_(closedirp) DIR *cgroup = open_directory_at(parent_fd, name);
+    _cleanup_free_ char *pids = NULL;
+    int r = 0;
+
+    if (!cgroup)
+        return 0;
+
+    read_file_at(dirfd(cgroup), "cgroup.procs", &pids);
+    for (char *rest = pids, *line; r == 0 && (line = strsep(&rest, "\n")) && *line;) {
+        uint32_t pid = (uint32_t)strtoul(line, NULL, 10);
+        _cleanup_close_ int pidfd = open_pidfd(pid);
+
+        r = pidfd < 0 ? 0 : find_sleepers(job, pid, pidfd, members);
+    }
+    for (const struct dirent *child; r == 0 && depth < DEPTH_MAX && (child = readdir(cgroup));)
+        if (child->d_type == DT_DIR && !streq(child->d_name, ".") && !streq(child->d_name, ".."))
+            r = find_sleepers_below(job, dirfd(cgroup), child->d_name, depth + 1, members);
+    return r;
+}
+
 int membership_attach(const Job *job, const Target *target, Members *ret)
 {
     _cleanup_(map_free) Map seen = {};
     int r = 0;
+
+    if (job->plan.is_wide && target->cgroup_fd >= 0 && plan_records_waits(&job->plan))
+        return find_sleepers_below(job, target->cgroup_fd, ".", 0, ret);
+    if (job->plan.is_wide)
+        return 0;
 
     /* An exec during the check makes it void. */
     for (int pass = 0; pass < PASSES_MAX && r == 0; pass++)

@@ -20,7 +20,7 @@ typedef struct Members {
 
 void members_done(Members *members);
 
-/* As root: admits the target and its descendants. */
+/* As root: admits the target and its descendants. Of a cgroup, it finds only the sleepers. */
 int membership_attach(const Job *job, const Target *target, Members *ret);
 
 /* As the owner: checks a member again. Returns whether any of it was hidden, and no longer is. */

@@ -161,6 +161,7 @@ void off_cpu_add_wait(OffCpu *off_cpu, const PerfRecord *record, uint32_t slot, 
     if (sample->n == 0)
         make_bare_sample(off_cpu, record, sample);
 
+    ((CleanRecord *)sample->items)->sample.cpu = record->cpu;
     waiter->is_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
     waiter->since = record->time - MIN(record->time, nsec);
     pass_on(off_cpu, waiter, sample, begin, MIN(record->time, end));

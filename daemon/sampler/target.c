@@ -75,6 +75,10 @@ int target_explain(const Job *job, int code, Error *error)
                          "their different rates together is %d Hz; stop one first, or use the same "
                          "events and rate",
                          LIMIT_SHARED_RATE);
+    case -EDQUOT:
+        return error_set(error, -E2BIG,
+                         "your recordings have too many different events and cgroups for profd's "
+                         "limit on open files; stop one first, or use the same events and rate");
     case -EMFILE:
         return error_set(error, code,
                          "cannot attach to process %d within profd's limit on open files; raise "

@@ -218,6 +218,8 @@ Visibility task_access_judge(TaskAccess *access, const PerfRecord *record, Visib
 {
     MemberProcess *process = find(access, record->pid);
 
+    if (allowed == VISIBLE_NOTHING && process)
+        process->is_visible = process->is_synthesized = false;
     if (allowed == VISIBLE_NOTHING && process && record->time >= process->next_check) {
         process->next_check = record->time + CHECK_INTERVAL_NSEC;
         VECTOR_PUSH(&access->to_check, record->pid);

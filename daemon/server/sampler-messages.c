@@ -50,6 +50,8 @@ int sampler_message_receive(Run *run, int socket)
         open_cpu(run, message.cpu);
     else if (r > 0 && message.type == SAMPLER_COUNTS)
         take_counts(run, &message);
+    else if (r > 0 && message.type == SAMPLER_LOST_MEMBER)
+        run_end_at_limit(run, RECORDING_INTERRUPTED, LIMIT_NAME_TIMERS);
     else if (r > 0 && message.type == SAMPLER_RESIZED && run->job->sampler.uses_collector)
         run_set_sampler_ring(run, MIN(message.ring_bytes, SAMPLER_RING_BYTES_MAX));
     return r;

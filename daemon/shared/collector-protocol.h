@@ -35,7 +35,8 @@ typedef enum CollectorRequestType {
     COLLECT_READ,    /* gives all sideband so far, as perf records */
     COLLECT_MEASURE, /* reads the timers' own counts */
     COLLECT_SWEEP,   /* updates CPU time and waits of `value` ns or more; counts live threads */
-    COLLECT_RESIZE,  /* gives a ring of up to `value` bytes, which is in use from then on */
+    COLLECT_REPORT_WAITS, /* has long waits reported so far, unless that was done a moment ago */
+    COLLECT_RESIZE,       /* gives a ring of up to `value` bytes, which is in use from then on */
 } CollectorRequestType;
 
 typedef struct CollectorRequest {
@@ -46,7 +47,9 @@ typedef struct CollectorRequest {
 /* It comes with the cgroup of a system-wide scope, unless that is the machine. */
 typedef struct CollectorSpec {
     Plan plan;
-    bool reads_every_task, awaits_exec, wants_arguments, slows_triggers;
+    uid_t owner;
+    uint32_t ptrace_namespace; /* as in a BpfRecording */
+    bool awaits_exec, wants_arguments, slows_triggers;
     uint32_t threads[LIMIT_THREADS]; /* the only ones to record, unless the first is zero */
 } CollectorSpec;
 
@@ -61,6 +64,7 @@ typedef struct CollectorReply {
     CollectorCounters counters;
     uint64_t gaps; /* rises whenever sideband may have been missed */
     uint64_t lost_sideband, throttles;
+    bool has_lost_member; /* one has entered a cgroup where it could not be followed */
 
     Reading gauge; /* for COLLECT_MEASURE, of the event `value` */
     uint32_t starved_events;

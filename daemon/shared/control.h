@@ -110,9 +110,10 @@ typedef struct SamplerReport {
 /* What it says from then on, when it has no privileges and is believed less. */
 typedef struct SamplerMessage {
     enum {
-        SAMPLER_WANTS_CPU, /* `cpu` has come online, and needs events */
-        SAMPLER_COUNTS,    /* of one CPU, or of all */
-        SAMPLER_RESIZED,   /* its ring now has `ring_bytes` */
+        SAMPLER_WANTS_CPU,   /* `cpu` has come online, and needs events */
+        SAMPLER_COUNTS,      /* of one CPU, or of all */
+        SAMPLER_LOST_MEMBER, /* which has entered a cgroup where it may have no timers */
+        SAMPLER_RESIZED,     /* its ring now has `ring_bytes` */
     } type;
     uint32_t cpu;
     uint64_t ring_bytes;

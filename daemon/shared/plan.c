@@ -12,6 +12,9 @@
 #define DETUNING_MAX 40000
 /* The most that a hardware event can be expected to count in a second. */
 #define EVENTS_PER_SECOND 4000000000
+/* A software event has no interrupt. But it costs a task that faults or switches all the time about
+ * as much as a timer at this rate. */
+#define SOFTWARE_EVENT_RATE 2500
 
 Plan *plan_copy(const Plan *plan)
 {
@@ -58,7 +61,14 @@ uint64_t plan_interrupt_rate(const Plan *plan)
             rate += NSEC_PER_SEC / clock_period(event);
         else if (!event->is_software)
             rate += event->frequency ?: EVENTS_PER_SECOND / event->period;
+        else if (!event->is_off_cpu)
+            rate += SOFTWARE_EVENT_RATE;
     return rate;
+}
+
+bool plan_records_waits(const Plan *plan)
+{
+    return plan->events[plan->n_events - 1].is_off_cpu;
 }
 
 bool plan_first_event_can_trigger(const Plan *plan)

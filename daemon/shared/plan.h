@@ -103,8 +103,11 @@ uint32_t plan_surplus_threshold(const Plan *plan);
 /* What a sample of the event stands for, given the period that the kernel reports. */
 uint64_t plan_sample_weight(const PlannedEvent *event, uint64_t period);
 
-/* About how many interrupts a second its events cause on a busy CPU. */
+/* About how many interrupts a second its events cost a busy CPU. */
 uint64_t plan_interrupt_rate(const Plan *plan);
+
+/* Whether its last event is time off the CPU. */
+bool plan_records_waits(const Plan *plan);
 
 /* Whether the first event is a clock that ticks in user mode. */
 bool plan_first_event_can_trigger(const Plan *plan);

@@ -112,6 +112,16 @@ int user_namespace_enter(const UserNamespace *userns, const Job *job, bool keeps
     return set_capabilities(userns->capabilities);
 }
 
+uint32_t user_namespace_with_ptrace(const UserNamespace *userns)
+{
+    struct stat status;
+
+    if (userns->fd < 0 || !(userns->capabilities >> CAP_SYS_PTRACE & 1) ||
+        fstat(userns->fd, &status) < 0)
+        return 0;
+    return (uint32_t)status.st_ino;
+}
+
 void user_namespace_done(UserNamespace *userns)
 {
     closep(&userns->fd);

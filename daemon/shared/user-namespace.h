@@ -20,4 +20,7 @@ UserNamespace user_namespace_find(const Job *job);
 /* Takes the job's ids too. With KEEPS_ROOT_IDS, the real uid stays root's. */
 int user_namespace_enter(const UserNamespace *userns, const Job *job, bool keeps_root_ids);
 
+/* Its inode number if the client has CAP_SYS_PTRACE there, or else zero. */
+uint32_t user_namespace_with_ptrace(const UserNamespace *userns);
+
 void user_namespace_done(UserNamespace *userns);

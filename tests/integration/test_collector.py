@@ -148,6 +148,31 @@ def test_threads_that_sleep_at_the_attach_have_their_stacks(user, kernel_symbols
     assert all(any("futex" in frame and "_[k]" in frame for frame in stack) for stack in stacks)
 
 
+def test_the_sleepers_of_a_cgroup_have_their_stacks(user, new_user, builds):
+    stuck = builds.spawn("a.service", user, "schedules", "deadlock")
+    stuck.stdout.readline()
+    admin = new_user(groups=[51999])
+    admin.record("--off-cpu", "--cgroup", builds.name, "--duration", "0.5", "--id-file", "id")
+    stacks = admin.stacks((admin.home / "id").read_text().strip()).whole()
+    assert all(stacks.under(name, "[waiting]").total() > 250_000
+               for name in ("deadlock", "lock_backwards"))
+
+
+def test_a_wait_is_not_taken_for_one_of_an_earlier_recording(new_daemon, new_user):
+    user, cpu = new_user(new_daemon()), str(min(os.sched_getaffinity(0)))
+    user.spawn("taskset", "-c", cpu, "spin", 600)
+    shell = user.spawn("taskset", "-c", cpu, "nice", "bash", "-c",
+                       "trap 'echo; read go' USR1; echo ready; while :; do :; done", ready=True)
+    user.record("--off-cpu", "-p", shell.pid, "--duration", "0.3")
+    wait_until(lambda: len(os.listdir(f"/proc/{user.daemon.collector()}/task")) == 1)
+    shell.send_signal(signal.SIGUSR1)
+    shell.stdout.readline()
+    wait_until(lambda: process_state(shell.pid)[0] == "S")
+
+    user.record("--off-cpu", "-p", shell.pid, "--duration", "0.3")
+    assert user.stacks() == user.stacks().under("[waiting]") != {}
+
+
 def test_a_long_wait_among_many_brief_ones_keeps_its_own_stack(user):
     seconds = seconds_of(user.record("--off-cpu", "schedules", "ping_pong", 40000, 25))
     stacks = user.stacks().whole()
@@ -210,6 +235,17 @@ def test_a_task_is_hidden_once_it_is_not_dumpable(user):
     stacks = user.stacks()
     assert stacks.under("turn_private") and stacks.under("[unattributed]")
     assert not stacks.under("hold_secret")
+
+
+def test_a_check_that_a_task_passes_by_chance_does_not_outlast_its_dumpability(user):
+    for _ in range(6):
+        target = user.spawn("guards", "flicker", SECRET, ready=True)
+        recording = wait_until(lambda: user.ctl("start", "-p", target.pid, status=None).stdout)
+        target.send_signal(signal.SIGUSR1)
+        target.wait()
+        user.ctl("stop", recording.strip())
+        stacks = user.stacks(recording.strip())
+        assert stacks.under("[unattributed]") and not stacks.under("hold_secret")
 
 
 @pytest.mark.slow
@@ -317,6 +353,58 @@ def test_one_users_rates_in_a_shared_cgroup_are_bounded_and_cost_no_other_theirs
         greedy.start(targets[0], "-e", "cpu-clock", "-F", rate)
     assert "50000 Hz" in greedy.fails("start", "-e", "cpu-clock", "-F", 19998, "-p", targets[0].pid)
     other.start(targets[1], "-e", "cpu-clock", "-F", 19998)
+
+
+def test_software_events_count_towards_that_rate(new_daemon, new_user):
+    user = new_user(new_daemon())
+    target, events = user.spawn("sleep", "infinity"), ",".join(["page-faults"] * 10)
+    for period in 1, 2:
+        user.start(target, "-e", events, "-c", period)
+    assert "50000 Hz" in user.fails("start", "-e", events, "-c", 3, "-p", target.pid)
+
+
+def test_one_user_cannot_take_all_of_the_collectors_descriptors(new_daemon, new_user, builds):
+    files = 400 + 200 * os.cpu_count()
+    daemon = new_daemon(prefix=["prlimit", f"--nofile={files}"])
+    greedy, events = new_user(daemon), ",".join(["page-faults"] * 16)
+    for number in range(files // 32):
+        (builds.folder / str(number)).mkdir()
+        target = builds.spawn(str(number), greedy, "sh", "-c", "echo; read go")
+        target.stdout.readline()
+        result = greedy.ctl("start", "-e", events, "-p", target.pid, status=None)
+        if result.returncode != 0:
+            break
+    assert "too many different events" in result.stderr
+    new_user(daemon).record("-e", events, "true")
+
+
+def test_a_recording_that_cannot_follow_its_command_says_so(new_daemon, new_user, builds):
+    user = new_user(new_daemon())
+    for folder in builds.folder, builds.folder / "b.service":
+        os.chown(folder / "cgroup.procs", user.uid, user.uid)
+    target = builds.spawn("b.service", user, "sh", "-c", "echo; read go")
+    target.stdout.readline()
+    for rate in 20000, 19999, 9900:
+        user.start(target, "-e", "cpu-clock", "-F", rate)
+
+    client = builds.spawn("a.service", user, "profctl", "record", "--require-profile", "--id-file",
+                          "id", "sh", "-c", 'echo $$ > "$0/cgroup.procs"; spin',
+                          builds.folder / "b.service")
+    assert client.wait() == 125
+    recording = (user.home / "id").read_text().strip()
+    assert "may have no more timers" in user.ctl("report", recording).stderr
+
+
+def test_brief_processes_in_new_cgroups_keep_their_names(new_daemon, new_user, builds):
+    user = new_user(new_daemon())
+    for path in builds.folder, builds.folder / "cgroup.procs":
+        os.chown(path, user.uid, user.uid)
+    builds.run("a.service", user, "profctl", "record", "sh", "-c", """for i in $(seq 30); do
+        mkdir "$0/$i"; sh -c 'echo $$ > "$0/cgroup.procs"; exec spin 0.02' "$0/$i"; rmdir "$0/$i"
+        done""", builds.folder)
+    # Only the first can have mapped its program where no event saw that.
+    assert user.stacks().under("spin", "[unknown]").total() <= bounds.most_samples(0.02)
+    assert user.stacks().under("main", "spin")
 
 
 def test_a_stuck_sampler_costs_no_other_recording_anything(user, new_user):

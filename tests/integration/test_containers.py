@@ -99,9 +99,10 @@ def test_root_inside_is_no_administrator_and_sees_no_pid_outside(user, inside):
 
 def with_sub_uids(user, inside, *command):
     """Starts a command as the uid INSIDE, in a namespace of the user's that has only sub-uids."""
-    process = user.spawn("unshare", "-Upf", "--keep-caps", "sh", "-c",
-                         'echo ready; read go; exec guards as_user "$@"', "sh", inside, *command,
-                         ready=True)
+    # A process loses its capabilities only when it leaves uid 0, so it goes there first.
+    script = 'echo ready; read go; exec guards as_user 0 guards as_user "$@"'
+    process = user.spawn("unshare", "-Upf", "--keep-caps", "sh", "-c", script, "sh", inside,
+                         *command, ready=True)
     first = 700000 + user.uid % 1000 * 100
     for name in "uid_map", "gid_map":
         pathlib.Path(f"/proc/{process.pid}/{name}").write_text(f"0 {first} 100")
@@ -143,3 +144,18 @@ def test_an_owner_traces_its_sub_uids_from_outside(user, emulation):
     assert info["traces"] + info["lostTraces"] >= bounds.fewest_samples(0.4)
     assert user.stacks(recording).whole().under("main", "spin").total() >= \
         user.bounds(recording).fewest_samples(0.5)
+
+
+@pytest.mark.parametrize("inside, is_seen", [(0, True), (42, False)])
+def test_an_undumpable_task_is_seen_with_the_capability_in_its_namespace(
+        user, new_user, folder, bpf, inside, is_seen):
+    out = folder / "out"
+    out.mkdir()
+    out.chmod(0o777)
+    process, _ = with_sub_uids(user, inside, "profctl", "record", "-o", out / "saved", "guards",
+                               "turn_private", "text")
+    outer = user.start(process)
+    process.communicate("\n")
+    user.ctl("stop", outer)
+    assert user.stacks(outer).under("hold_secret")
+    assert bool(new_user(uid=0).stacks(out / "saved").under("hold_secret")) == is_seen

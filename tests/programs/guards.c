@@ -142,6 +142,24 @@ KEEP static void turn_private(char **arguments)
     hold_secret(arguments);
 }
 
+static volatile sig_atomic_t must_settle;
+
+static void settle(int number)
+{
+    must_settle = 1;
+}
+
+/* TEXT: is dumpable half of the time. After SIGUSR1 it is not, and holds the text. */
+static void flicker(char **arguments)
+{
+    signal(SIGUSR1, settle);
+    say_ready();
+    for (int i = 0; !must_settle; i++)
+        prctl(PR_SET_DUMPABLE, i % 2);
+    prctl(PR_SET_DUMPABLE, 0);
+    hold_secret(arguments);
+}
+
 /* PID COMMAND...: runs the command in a child with this pid. It takes root. */
 static void with_pid(char **arguments)
 {
@@ -195,9 +213,19 @@ static void count_signals(char **arguments)
 int main(int argc, char **argv)
 {
     static const Mode modes[] = {
-        MODE(forge),        MODE(flood),         MODE(deny_perf),   MODE(as_user),
-        MODE(not_dumpable), MODE(count_signals), MODE(hold_secret), MODE(deny_bpf),
-        MODE(turn_private), MODE(with_pid),      MODE(into_cgroup), {},
+        MODE(forge),
+        MODE(flood),
+        MODE(deny_perf),
+        MODE(as_user),
+        MODE(not_dumpable),
+        MODE(count_signals),
+        MODE(hold_secret),
+        MODE(deny_bpf),
+        MODE(turn_private),
+        MODE(with_pid),
+        MODE(into_cgroup),
+        MODE(flicker),
+        {},
     };
 
     return run_mode(modes, argv);

@@ -18,7 +18,18 @@
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct user_namespace {
+    struct user_namespace *parent;
+    struct {
+        __u32 val;
+    } owner;
+    struct {
+        unsigned int inum;
+    } ns;
+};
+
 struct mm_struct {
+    struct user_namespace *user_ns;
     unsigned long start_code, end_code, start_stack, arg_start, arg_end;
 };
 
@@ -39,6 +50,7 @@ enum task_dumpable {
 
 struct task_exec_state {
     enum task_dumpable dumpable;
+    struct user_namespace *user_ns;
 };
 
 struct upid {
@@ -89,7 +101,12 @@ struct thread_struct {
 #endif
 };
 
+struct thread_info {
+    __u32 cpu;
+};
+
 struct task_struct {
+    struct thread_info thread_info;
     unsigned int __state, flags;
     int on_cpu, pid, tgid;
     struct sched_entity se;
@@ -204,6 +221,14 @@ static __always_inline bool task_is_dumpable(struct task_struct *task)
     if (bpf_core_field_exists(with_bitmap->flags.__mm_flags))
         return (with_bitmap->flags.__mm_flags[0] & MMF_DUMPABLE_MASK) == SUID_DUMP_USER;
     return (with_word->flags & MMF_DUMPABLE_MASK) == SUID_DUMP_USER;
+}
+
+/* The one in which it takes CAP_SYS_PTRACE to read the task while it is not dumpable. */
+static __always_inline struct user_namespace *user_namespace_of_memory(struct task_struct *task)
+{
+    if (bpf_core_field_exists(task->exec_state))
+        return BPF_CORE_READ(task, exec_state, user_ns);
+    return BPF_CORE_READ(task, mm, user_ns);
 }
 
 static __always_inline __u64 cgroup_id_of(struct task_struct *task)

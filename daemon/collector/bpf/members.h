@@ -4,6 +4,7 @@
 #include "daemon/collector/bpf/state.h"
 
 #define NO_PID 0xffffffffU
+#define USER_NAMESPACE_LEVELS 33
 
 static __always_inline Member *find_member(struct task_struct *task)
 {
@@ -76,6 +77,36 @@ static __always_inline bool state_is_hidden(__u32 state)
     return state == MEMBER_HIDDEN || state == MEMBER_CANDIDATE;
 }
 
+typedef struct NamespaceWalk {
+    struct user_namespace *next;
+    __u32 owner, ptrace_namespace;
+    bool has_capability;
+} NamespaceWalk;
+
+static long visit_namespace(__u32 index, NamespaceWalk *walk)
+{
+    struct user_namespace *current = walk->next;
+
+    walk->next = BPF_CORE_READ(current, parent);
+    if (!walk->next)
+        return 1;
+
+    walk->has_capability = BPF_CORE_READ(current, owner.val) == walk->owner ||
+                           BPF_CORE_READ(current, ns.inum) == walk->ptrace_namespace;
+    return walk->has_capability;
+}
+
+/* The kernel's rule: the owner of a user namespace has every capability there and below. No check
+ * from outside could tell this, since a task can turn dumpable for just that moment. */
+static __noinline bool may_read_undumpable(struct task_struct *task, const BpfRecording *recording)
+{
+    NamespaceWalk walk = { user_namespace_of_memory(task), recording->owner,
+                           recording->ptrace_namespace };
+
+    bpf_loop(USER_NAMESPACE_LEVELS, visit_namespace, &walk, 0);
+    return walk.has_capability;
+}
+
 /* Returns RECORD_HIDDEN, RECORD_KERNEL_ONLY, or zero if the owner may read the task's memory.
  *
  * An exec replaces the memory before it is known whether the new program is privileged. The memory
@@ -89,9 +120,9 @@ static __noinline __u32 restriction_of(struct task_struct *task, const Member *m
         return 0;
     if (member->has_exited || !runs_known_program(task, member))
         return RECORD_KERNEL_ONLY;
-    if (state == MEMBER_UNDUMPABLE || (recording->flags & WANTS_EVERY_TASK))
+    if (task_is_dumpable(task) || (recording->flags & WANTS_EVERY_TASK))
         return 0;
-    return task_is_dumpable(task) ? 0 : RECORD_HIDDEN;
+    return may_read_undumpable(task, recording) ? 0 : RECORD_HIDDEN;
 }
 
 typedef struct Charge {

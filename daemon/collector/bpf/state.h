@@ -24,7 +24,7 @@ typedef struct Member {
     __u32 records_waits;
     __u64 left_cpu_at; /* zero while it runs */
     __u64 waited;      /* in all, from a random start */
-    __u32 wait_slot, wait_flags;
+    __u32 wait_slot, wait_flags, wait_cpu;
     WaitSlot wait_slots[COLLECTOR_WAIT_SLOTS];
 
     __u32 n_memberships; /* none is in use from here on */

@@ -88,8 +88,6 @@ static __noinline void join(struct task_struct *task)
 static __noinline void rejoin(struct task_struct *task, Member *member, __u32 *membership)
 {
     change_state(membership, MEMBER_HIDDEN, MEMBER_CANDIDATE);
-    if (!task_is_dumpable(task))
-        change_state(membership, MEMBER_VISIBLE, MEMBER_CANDIDATE);
     announce_thread(task, member);
 }
 
@@ -104,15 +102,13 @@ static long compare_chosen_thread(__u32 index, __u32 *tid)
 static __noinline void admit(struct task_struct *task, Member *member, __u32 *membership,
                              const BpfRecording *recording)
 {
-    __u32 state = task_is_dumpable(task) ? MEMBER_VISIBLE : MEMBER_UNDUMPABLE;
+    __u32 state = globals.request.awaits_exec ? MEMBER_AWAITS_EXEC : MEMBER_VISIBLE;
     __u32 unchosen_tid = 0;
 
     if (recording->flags & WANTS_CHOSEN_THREADS) {
         unchosen_tid = member->tid;
         bpf_loop(LIMIT_THREADS, compare_chosen_thread, &unchosen_tid, 0);
     }
-    if (globals.request.awaits_exec)
-        state = MEMBER_AWAITS_EXEC;
     change_state(membership, MEMBER_CANDIDATE, unchosen_tid ? MEMBER_MUTED : state);
 
     if (recording->wait_period) {
@@ -130,7 +126,12 @@ static __noinline void snapshot(struct seq_file *out, struct task_struct *task, 
     CollectorSample *sample = &scratch->sample;
 
     start_sample(task, member, scratch, RECORD_WAIT_STACK);
-    if (__sync_bool_compare_and_swap(&member->left_cpu_at, 0, sample->record.time)) {
+
+    /* A wait that is noted from before the hook was attached may have ended unseen. */
+    __u64 noted = member->left_cpu_at;
+    if (noted < globals.switches_since &&
+        __sync_bool_compare_and_swap(&member->left_cpu_at, noted, sample->record.time)) {
+        member->wait_cpu = task->thread_info.cpu;
         member->wait_flags = task->__state == 0 ? RECORD_PREEMPTED : 0;
         member->wait_slot = 0;
     }
@@ -155,8 +156,8 @@ static __noinline void sweep(struct task_struct *task, Member *member, __u32 sta
     charge_cpu_time(task, member);
     if (!(task->flags & PF_EXITING) && state != MEMBER_MUTED)
         globals.request.n_changed++;
-    if (since && now - since >= globals.request.shortest_wait && !task_is_on_cpu(task) &&
-        __sync_bool_compare_and_swap(&member->left_cpu_at, since, now))
+    if (since >= globals.switches_since && since && now - since >= globals.request.shortest_wait &&
+        !task_is_on_cpu(task) && __sync_bool_compare_and_swap(&member->left_cpu_at, since, now))
         report_wait(task, member, since, now);
 }
 
@@ -187,9 +188,19 @@ int on_task(struct bpf_iter__task *context)
         return 0;
     }
 
-    Member *member = find_member(task);
+    __u32 place = globals.request.scope_place;
+    bool joins_scope = operation == TASKS_SNAPSHOT && place > 0 && !(task->flags & PF_EXITING);
+    Member *member = joins_scope ? make_member(task) : find_member(task);
     if (!member)
         return 0;
+    if (joins_scope)
+        set_scope_membership(member, place - 1,
+                             MEMBERSHIP(globals.request.recording, MEMBER_OF_SCOPE));
+    if (operation == TASKS_SWEEP && globals.request.recording == 0) {
+        sweep(task, member, MEMBER_MUTED);
+        return 0;
+    }
+
     const BpfRecording *recording = find_recording(globals.request.recording);
     __u32 *membership = find_membership(member);
     if (!recording || !membership)

@@ -105,6 +105,7 @@ static __always_inline void leave_cpu(void *context, Member *member, bool is_pre
     signature = (signature << 2 | is_preempted << 1) + 1;
     member->wait_slot = choose_wait_slot(member, signature);
     member->wait_flags = is_preempted ? RECORD_PREEMPTED : 0;
+    member->wait_cpu = bpf_get_smp_processor_id();
     member->left_cpu_at = now;
 
     WaitSlot *slot = &member->wait_slots[at_most(member->wait_slot, COLLECTOR_WAIT_SLOTS - 1)];
@@ -141,6 +142,7 @@ static long send_wait(__u32 index, Wait *wait)
     CollectorEvent event = {};
     start_record(&event.record, RECORD_WAIT, member->pid, member->tid);
     event.record.time = wait->now;
+    event.record.cpu = member->wait_cpu;
     event.record.flags = member->wait_flags;
     event.wait.nsec = wait->nsec > period ? wait->nsec : period;
     event.wait.slot = member->wait_slot;
@@ -160,6 +162,22 @@ static __noinline void report_wait(struct task_struct *task, Member *member, __u
     member->waited += wait.nsec;
 }
 
+/* INDEX is the system-wide recording's in `waiting_scopes`. WORD is zero to end the membership. */
+static __noinline void set_scope_membership(Member *member, __u32 index, __u32 word)
+{
+    __u32 place = MEMBERSHIPS_MAX - SCOPES_MAX + index;
+    __u32 *membership = membership_at(member, place);
+
+    if (*membership == word)
+        return;
+
+    *membership = word;
+    __builtin_memset(member->wait_slots, 0, sizeof member->wait_slots);
+    member->records_waits = true;
+    if (member->n_memberships <= place)
+        member->n_memberships = place + 1;
+}
+
 /* A system-wide recording has the current task as a member for as long as that is in its scope. */
 static long update_scope_membership(__u32 index, void *unused)
 {
@@ -172,20 +190,8 @@ static long update_scope_membership(__u32 index, void *unused)
     bool is_inside = !recording->scope_id || bpf_get_current_ancestor_cgroup_id(
                                                  recording->scope_level) == recording->scope_id;
     Member *found = is_inside ? make_member(task) : find_member(task);
-    if (!found)
-        return 0;
-
-    __u32 place = MEMBERSHIPS_MAX - SCOPES_MAX + index;
-    __u32 *membership = membership_at(found, place);
-    __u32 word = is_inside ? MEMBERSHIP(id, MEMBER_OF_SCOPE) : 0;
-    if (*membership == word)
-        return 0;
-
-    *membership = word;
-    __builtin_memset(found->wait_slots, 0, sizeof found->wait_slots);
-    found->records_waits = true;
-    if (found->n_memberships <= place)
-        found->n_memberships = place + 1;
+    if (found)
+        set_scope_membership(found, index, is_inside ? MEMBERSHIP(id, MEMBER_OF_SCOPE) : 0);
     return 0;
 }
 
