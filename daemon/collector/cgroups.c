@@ -6,7 +6,7 @@
 #include "daemon/collector/event-sets.h"
 #include "daemon/collector/recording.h"
 
-/* A recording whose members spread over more gets one cgroup that contains them all. */
+/* If a recording's members are in more cgroups than this, its timers go on a common ancestor. */
 #define CGROUPS_MAX 8
 #define FILEID_KERNFS 0xfe
 #define MACHINE 0
@@ -14,7 +14,7 @@
 
 typedef VECTOR(uint64_t) CgroupIds;
 
-/* -ESTALE: it has been removed. */
+/* Returns -ESTALE if the cgroup has been removed. */
 static int open_cgroup(const Collector *collector, uint64_t id)
 {
     union {
@@ -87,7 +87,8 @@ static size_t count_outside(const Collector *collector, const Recording *recordi
     return n;
 }
 
-/* A task must be under only one of the recording's timers, so those inside of the new one go. */
+/* A task must be under only one of a recording's timer sets, so the new set replaces those on
+ * cgroups below it. */
 static int add_timers(Collector *collector, Recording *recording, uint64_t id, int fd)
 {
     WatchedCgroup added = { .id = id };
@@ -117,7 +118,8 @@ static void replace_sideband(Collector *collector, Recording *recording, EventSe
     collector->has_old_sideband = true;
 }
 
-/* Moves every recording of processes to new sideband events. RECORDING has missed some. */
+/* Moves every recording of processes to a new sideband set on this cgroup. RECORDING has a member
+ * that the old set did not cover, so it has missed records. */
 static int widen_sideband(Collector *collector, Recording *recording, uint64_t id, int fd)
 {
     EventSet *set;
@@ -133,7 +135,7 @@ static int widen_sideband(Collector *collector, Recording *recording, uint64_t i
     MAP_FOREACH(entry, &collector->recordings) {
         Recording *other = map_pointer(entry->value);
 
-        if (!other->is_wide && other->sideband_events && other->sideband_events != set) {
+        if (!other->is_system_wide && other->sideband_events && other->sideband_events != set) {
             VECTOR_PUSH(&set->users, other);
             replace_sideband(collector, other, set);
         }
@@ -154,7 +156,7 @@ static int open_on(Collector *collector, Recording *recording, uint64_t id, Even
     if (r != -ENOENT && r != -EBADF && r != -EINVAL && r != -ESTALE)
         return r;
 
-    /* If it is still there, the perf_event controller is missing, or is mounted as version 1. */
+    /* If the cgroup still exists, the perf_event controller is missing or mounted as version 1. */
     _cleanup_close_ int again = open_cgroup(collector, id);
     return again == -ESTALE ? 0 : opener(collector, recording, MACHINE, -1);
 }
@@ -207,8 +209,11 @@ int cgroups_follow(Collector *collector, Recording *recording, uint64_t cgroup_i
     if (has_timers_on(recording, cgroup_id) ||
         list_containers(collector, cgroup_id, &containers) < 0)
         return 0;
-    return cover_with_sideband(collector, recording, &containers)
-               ?: cover_with_timers(collector, recording, &containers);
+
+    int r = cover_with_sideband(collector, recording, &containers);
+    if (r < 0)
+        return r;
+    return cover_with_timers(collector, recording, &containers);
 }
 
 int cgroup_identify(int fd, uint64_t *ret_id, uint32_t *ret_level)
@@ -230,8 +235,12 @@ int cgroups_watch(Collector *collector, Recording *recording, int cgroup_fd)
     uint32_t level;
 
     int r = cgroup_fd < 0 ? 0 : cgroup_identify(cgroup_fd, &id, &level);
-    return r ?: sideband_acquire(collector, recording, id, cgroup_fd, &recording->sideband_events)
-             ?: add_timers(collector, recording, id, cgroup_fd);
+    if (r < 0)
+        return r;
+    r = sideband_acquire(collector, recording, id, cgroup_fd, &recording->sideband_events);
+    if (r < 0)
+        return r;
+    return add_timers(collector, recording, id, cgroup_fd);
 }
 
 void cgroups_release_old_sideband(Collector *collector)

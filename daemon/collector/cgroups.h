@@ -7,11 +7,11 @@
 
 #include "daemon/collector/collector.h"
 
-/* Sees to it that the recording has events on this cgroup, or on one that contains it. Where the
+/* Makes sure that the recording has events on this cgroup, or on one that contains it. Where the
  * kernel cannot profile cgroups, that is the whole machine. */
 int cgroups_follow(Collector *collector, Recording *recording, uint64_t cgroup_id);
 
-/* For a system-wide recording. CGROUP_FD is -1 for the machine. */
+/* Opens the events of a system-wide recording. CGROUP_FD is -1 for the whole machine. */
 int cgroups_watch(Collector *collector, Recording *recording, int cgroup_fd);
 
 /* Closes the sideband events that wider ones have replaced, once their records have been read. */

@@ -20,11 +20,11 @@ typedef struct WatchedCgroup {
 } WatchedCgroup;
 
 typedef struct Recording {
-    uint32_t id; /* zero until it is open */
+    uint32_t id; /* zero until COLLECT_OPEN */
     CollectorClient client;
     int socket;
     int wake_fd; /* tells its sampler to ask for sideband */
-    bool is_wide, is_started, awaits_exec, records_waits;
+    bool is_system_wide, is_started, awaits_exec, records_waits;
     uint32_t threads[LIMIT_THREADS];
     Plan *timer_plan;
 
@@ -32,10 +32,10 @@ typedef struct Recording {
     int failure;                   /* of the last attempt to follow a member */
 
     EventSet *sideband_events;
-    EventSet *old_sideband_events; /* in use too, until their last records have been read */
+    EventSet *old_sideband_events; /* replaced, but with records left to read */
 
     uint64_t ring_bytes;
-    VECTOR(int) tracer_rings; /* by CPU; open until the sampler has asked for it */
+    VECTOR(int) tracer_rings; /* by CPU; each is closed once the sampler has it */
 
     Buffer sideband;
     Map seen_files;

@@ -29,7 +29,7 @@ static int attach_program(const Collector *collector, const EventSet *set, Share
     return MIN(shared->link, 0);
 }
 
-/* A timer writes to the sideband ring too, but only that the kernel has throttled it. */
+/* Timers are connected to the sideband ring too, where the kernel reports their throttling. */
 static int connect_event(Collector *collector, EventSet *set, SharedEvent *shared)
 {
     if (ioctl(shared->event.fd, PERF_EVENT_IOC_ID, &shared->id) < 0)
@@ -44,15 +44,20 @@ static int open_events(const Collector *collector, EventSet *set, uint32_t cpu, 
 {
     Site site = { set->cgroup_fd < 0 ? SITE_CPU : SITE_CGROUP, set->cgroup_fd, .cpu = (int)cpu };
 
-    if (set->is_sideband)
-        return site_open_role(set->plan, &site, ROLE_SIDEBAND, out)
-                   ?: set->has_doorbell ? site_open_role(set->plan, &site, ROLE_DOORBELL, out)
-                                        : 0;
+    if (set->is_sideband) {
+        int r = site_open_role(set->plan, &site, ROLE_SIDEBAND, out);
+        if (r < 0 || !set->has_doorbell)
+            return r;
+        return site_open_role(set->plan, &site, ROLE_DOORBELL, out);
+    }
     if (set->plan->skips_cpu[cpu])
         return 0;
 
     plan_detune(set->plan);
-    return site_open_planned(set->plan, &site, out) ?: publish_detuning(collector, set, cpu);
+    int r = site_open_planned(set->plan, &site, out);
+    if (r < 0)
+        return r;
+    return publish_detuning(collector, set, cpu);
 }
 
 static void close_cpu(Collector *collector, EventSet *set, uint32_t cpu)
@@ -138,7 +143,7 @@ static int publish_scopes(const Collector *collector, const EventSet *set)
     size_t n = 0;
 
     VECTOR_FOREACH(user, &set->users)
-        if ((*user)->is_wide)
+        if ((*user)->is_system_wide)
             scopes.ids[n++] = (*user)->id;
     if (n > 0)
         return bpf_map_update_elem(collector->program.scopes, &set->id, &scopes, BPF_ANY);
@@ -155,7 +160,7 @@ void event_set_release(Collector *collector, EventSet *set, const Recording *rec
     VECTOR_FOREACH(user, &set->users)
         if (*user == recording)
             *user = set->users.items[--set->users.n];
-    if (!set->is_sideband && recording->is_wide)
+    if (!set->is_sideband && recording->is_system_wide)
         publish_scopes(collector, set);
     else if (!set->is_sideband)
         bpf_map_delete_elem(collector->program.subscriptions,
@@ -181,11 +186,11 @@ static void make_timer_key(const Plan *plan, Buffer *key)
 
 static bool has_room_for(const EventSet *set, const Recording *recording)
 {
-    size_t n_wide = 0;
+    size_t n_system_wide = 0;
 
     VECTOR_FOREACH(user, &set->users)
-        n_wide += (*user)->is_wide;
-    return !recording->is_wide || n_wide < SCOPES_MAX;
+        n_system_wide += (*user)->is_system_wide;
+    return !recording->is_system_wide || n_system_wide < SCOPES_MAX;
 }
 
 static EventSet *find_timers(const Collector *collector, const Recording *recording,
@@ -203,7 +208,7 @@ static EventSet *find_timers(const Collector *collector, const Recording *record
 static bool is_used_by_account(const EventSet *set, uid_t account)
 {
     VECTOR_FOREACH(user, &set->users)
-        if (!(*user)->is_wide && (*user)->client.account == account)
+        if (!(*user)->is_system_wide && (*user)->client.account == account)
             return true;
     return false;
 }
@@ -219,10 +224,10 @@ static bool exceeds_shared_rate(const Collector *collector, const Recording *rec
         if (!set->is_sideband && set->cgroup_id == cgroup_id &&
             is_used_by_account(set, recording->client.account))
             rate += plan_interrupt_rate(set->plan);
-    return !recording->is_wide && rate > LIMIT_SHARED_RATE;
+    return !recording->is_system_wide && rate > LIMIT_SHARED_RATE;
 }
 
-/* Each event takes two descriptors on each CPU. A quarter of them is left for all else. */
+/* A timer takes two descriptors on each CPU. A quarter of the limit is left for other uses. */
 void timers_init(Collector *collector)
 {
     struct rlimit files = {};
@@ -232,22 +237,26 @@ void timers_init(Collector *collector)
         MIN(files.rlim_cur / 4 * 3 / 2 / MAX(collector->cpus.n, 1), PER_CPU_ENTRIES);
 }
 
-/* However much one account takes, as much again is left for the others. */
+/* An account may hold only so many timers that as many again are left for other accounts. */
 static bool exceeds_share_of_events(const Collector *collector, const Recording *recording)
 {
     uint64_t own = recording->timer_plan->n_events, of_others = 0;
     const EventSet *set;
 
-    LIST_FOREACH(set, &collector->event_sets, link)
-        if (!set->is_sideband)
-            *(is_used_by_account(set, recording->client.account) ? &own : &of_others) +=
-                set->plan->n_events;
-    return !recording->is_wide && 2 * own + of_others > collector->timer_capacity;
+    LIST_FOREACH(set, &collector->event_sets, link) {
+        if (set->is_sideband)
+            continue;
+        if (is_used_by_account(set, recording->client.account))
+            own += set->plan->n_events;
+        else
+            of_others += set->plan->n_events;
+    }
+    return !recording->is_system_wide && 2 * own + of_others > collector->timer_capacity;
 }
 
 static int subscribe(const Collector *collector, const EventSet *set, const Recording *recording)
 {
-    if (recording->is_wide)
+    if (recording->is_system_wide)
         return publish_scopes(collector, set);
     return bpf_map_update_elem(collector->program.subscriptions,
                                &(uint64_t){ PAIR_KEY(set->id, recording->id) }, &(uint32_t){ 0 },
@@ -293,12 +302,12 @@ int sideband_acquire(Collector *collector, Recording *recording, uint64_t cgroup
     EventSet *set;
 
     LIST_FOREACH(set, &collector->event_sets, link)
-        if (set->is_sideband && set->is_wide && recording->is_wide && set->cgroup_id == cgroup_id &&
-            set->has_doorbell == wants_doorbell)
+        if (set->is_sideband && set->is_system_wide && recording->is_system_wide &&
+            set->cgroup_id == cgroup_id && set->has_doorbell == wants_doorbell)
             break;
     if (!set) {
         EventSet model = { .is_sideband = true,
-                           .is_wide = recording->is_wide,
+                           .is_system_wide = recording->is_system_wide,
                            .has_doorbell = wants_doorbell,
                            .cgroup_id = cgroup_id,
                            .plan = plan_copy(recording->timer_plan) };

@@ -1,53 +1,57 @@
-/* Perf events on each CPU for one cgroup, which recordings share: either timers, which run the BPF
- * program, or sideband. */
+/* An event set is one cgroup's perf events on every CPU, which recordings share. A timer set has
+ * the sampling events that run the BPF program. A sideband set reports mappings and task names. */
 #pragma once
 
 #include "daemon/collector/collector.h"
 
 typedef struct SharedEvent {
     OpenEvent event;
-    int link; /* of a timer to the program */
+    int link; /* attaches the BPF program to a timer */
     uint64_t id;
 } SharedEvent;
 
 struct EventSet {
     uint32_t id;
     bool is_sideband, has_doorbell;
-    bool is_wide; /* it is sideband, and its users take all of that */
+    bool is_system_wide; /* a sideband set whose users take the records of every task */
     uint64_t cgroup_id;
     VECTOR(Recording *) users;
 
     /* Private. */
     int cgroup_fd;
     Plan *plan;
-    Buffer key; /* equal for sets of equal events */
+    Buffer key; /* timer sets with the same key have the same events */
     VECTOR(SharedEvent) events;
     LIST_ENTRY(EventSet) link;
 };
 
-/* Both add RECORDING to a set, which they open if there is none; sideband for members always.
- * CGROUP_FD is -1 for the machine. -E2BIG: the account's timers on this cgroup would exceed
- * LIMIT_SHARED_RATE.
- * -EDQUOT: they would take more than half of the events that other accounts have left. */
+/* Adds RECORDING to the cgroup's timer set for its events, which is opened if there is none.
+ * CGROUP_FD is -1 for the whole machine.
+ *
+ * Returns -E2BIG if the account's timers on this cgroup would exceed LIMIT_SHARED_RATE, and -EDQUOT
+ * if the account would hold over half of the events that other accounts have left. */
 int timers_acquire(Collector *collector, Recording *recording, uint64_t cgroup_id, int cgroup_fd,
                    EventSet **ret);
+
+/* Adds RECORDING to a sideband set on the cgroup. A system-wide recording shares one that exists.
+ * Any other recording gets a new one; cgroups.c decides who shares that. */
 int sideband_acquire(Collector *collector, Recording *recording, uint64_t cgroup_id, int cgroup_fd,
                      EventSet **ret);
 
-/* Works out `timer_capacity`. */
+/* Sets the collector's `timer_capacity` from its limit on descriptors. */
 void timers_init(Collector *collector);
 
-/* Takes NULL. */
+/* Removes RECORDING from SET, which may be NULL. A set is closed when its last user leaves. */
 void event_set_release(Collector *collector, EventSet *set, const Recording *recording);
 
-/* For a CPU that has come or gone. */
+/* Opens every set's events again on a CPU that has gone offline or come online. */
 void event_sets_reopen_cpu(Collector *collector, uint32_t cpu);
 
 /* Gives the clocks of a timer set another period on this CPU. */
 void timers_vary(Collector *collector, uint32_t id, uint32_t cpu);
 
-/* Adds up the readings of the event at INDEX in the plan. */
+/* Adds each CPU's reading of the event at INDEX in the plan to SUM. */
 void timers_read(const EventSet *set, uint32_t index, Reading *sum);
 
-/* The records that this CPU's ring has dropped of the set since the last call. */
+/* Returns how many of the set's records this CPU's ring has dropped since the last call. */
 uint64_t sideband_take_lost(EventSet *set, uint32_t cpu);

@@ -37,12 +37,32 @@ static int open_cgroup_root(void)
     return cgroup_folder_of("/", &path) ?: open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
+static int open_inputs(Collector *collector)
+{
+    collector->cgroup_root_fd = open_cgroup_root();
+    collector->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+
+    int r = watch(collector, FD_CONTROL);
+    if (r < 0)
+        return r;
+    r = watch(collector, collector->program.notices);
+    if (r < 0)
+        return r;
+    r = bpf_ring_map(&collector->notices, collector->program.notices, NOTICE_RING_BYTES);
+    if (r < 0)
+        return r;
+    r = machine_cpus("present", &collector->present_cpus);
+    if (r < 0)
+        return r;
+    return sideband_init(collector);
+}
+
 static int start(Collector *collector, Error *error)
 {
     /* Best effort: on a busy machine, this is what lets a recorder open a binary in time. */
     setpriority(PRIO_PROCESS, 0, -10);
 
-    /* Its threads take turns, so more heaps would only take memory. */
+    /* The collector's threads take turns, so more heaps would only take memory. */
     mallopt(M_ARENA_MAX, 1);
 
     int r = program_load(&collector->program, error);
@@ -50,11 +70,7 @@ static int start(Collector *collector, Error *error)
         return r;
     malloc_trim(0);
 
-    collector->cgroup_root_fd = open_cgroup_root();
-    collector->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    r = watch(collector, FD_CONTROL) ?: watch(collector, collector->program.notices)
-        ?: bpf_ring_map(&collector->notices, collector->program.notices, NOTICE_RING_BYTES)
-        ?: machine_cpus("present", &collector->present_cpus) ?: sideband_init(collector);
+    r = open_inputs(collector);
     if (r < 0)
         return error_set(error, r, "the collector cannot open its events: %m");
 
@@ -96,7 +112,7 @@ static bool step(Collector *collector)
     return true;
 }
 
-/* Samplers see profd's end themselves, and then read what is left. */
+/* Once profd has gone, its samplers still read what is left of their recordings. */
 static _Noreturn void await_samplers(Collector *collector)
 {
     for (;;) {

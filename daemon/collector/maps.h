@@ -5,16 +5,16 @@
 #include "daemon/shared/collector-records.h"
 
 #define RECORDINGS_MAX 8192
-/* Sets of timers, and recordings with a tracer: each has an entry for every CPU in a map. */
+/* The most timer sets, and the most recordings with a tracer. Each has a map entry for each CPU. */
 #define PER_CPU_ENTRIES 2048
 #define NOTICE_RING_BYTES (256UL * 1024)
 
-/* System-wide recordings that share one timer, and those that follow context switches. */
+/* The most system-wide recordings that share a timer set, or that follow context switches. */
 #define SCOPES_MAX 8
 /* The recordings that one task can be in. The last places are for system-wide ones. */
 #define MEMBERSHIPS_MAX (LIMIT_RECORDINGS_PER_TASK + SCOPES_MAX)
 
-/* A membership is one word: the id of a recording, above one of these. */
+/* A membership is one word, with a recording's id in the high bits and this state in the low. */
 typedef enum MembershipState {
     MEMBER_HIDDEN,
     MEMBER_CANDIDATE,   /* hidden, while the sampler checks access; an exec ends that */
@@ -37,21 +37,21 @@ enum {
     WANTS_ARGUMENTS = 1 << 3,
     WANTS_SLOWER_TRIGGERS = 1 << 4, /* as their number grows; see daemon/shared/pace.h */
     WANTS_CHOSEN_THREADS = 1 << 5,  /* new tasks do not join */
-    WANTS_EVERY_TASK = 1 << 6,      /* its owner may read any */
+    WANTS_EVERY_TASK = 1 << 6,      /* its owner is root, who may read any task */
     WANTS_FEW_WAKEUPS = 1 << 7,
 };
 
-/* By its id. The collector writes it once, and the program alone from then on. */
+/* A recording, keyed by its id. The collector writes it once, and then only the program does. */
 typedef struct BpfRecording {
     __u32 flags;
     __u32 owner;            /* the uid */
-    __u32 ptrace_namespace; /* the inode of one where the owner has CAP_SYS_PTRACE, or zero */
+    __u32 ptrace_namespace; /* a user namespace where the owner has CAP_SYS_PTRACE, or zero */
     __u32 stack_bytes;
     __u32 n_events;       /* a timer of a higher index only triggers */
-    __u32 trigger_index;  /* of the timer whose ticks trigger the tracer... */
-    __u32 trigger_stride; /* ...one in this many; zero without a tracer */
-    __u32 scope_level;    /* of a system-wide recording's cgroup... */
-    __u64 scope_id;       /* ...or zero for the machine */
+    __u32 trigger_index;  /* of the timer whose ticks trigger the tracer */
+    __u32 trigger_stride; /* one tick in this many is a trigger; zero without a tracer */
+    __u32 scope_level;    /* the depth of a system-wide recording's cgroup */
+    __u64 scope_id;       /* the id of that cgroup, or zero for the machine */
     __u64 wait_period;    /* zero unless it records time off the CPU */
 
     __u64 user_ticks, triggers, last_wake;
@@ -89,13 +89,12 @@ typedef struct Notice {
 } Notice;
 
 typedef enum TaskOperation {
-    TASKS_FIND_NAMESPACE, /* on the collector itself, once */
-    TASKS_JOIN,           /* as candidates */
+    TASKS_FIND_NAMESPACE, /* notes the PID namespace of the collector itself */
+    TASKS_JOIN,           /* makes each thread a candidate */
     TASKS_REJOIN,         /* makes hidden members candidates again */
-    TASKS_ADMIT,
-    TASKS_SNAPSHOT, /* writes a RECORD_WAIT_STACK, without its stack, for each that is off its CPU
-                     */
-    TASKS_SWEEP, /* brings CPU time and long waits up to date, for recording zero of all members */
+    TASKS_ADMIT,          /* makes candidates visible */
+    TASKS_SNAPSHOT,       /* writes the registers of each thread that is off its CPU */
+    TASKS_SWEEP,          /* updates CPU time and long waits; `recording` is zero for all */
 } TaskOperation;
 
 /* For one run of the task iterator. */

@@ -34,7 +34,7 @@ static void take_process(Collector *collector, const Notice *notice, const uint3
     for (size_t i = 0; i < n; i++) {
         Recording *recording =
             map_get_pointer(&collector->recordings, MEMBERSHIP_ID(memberships[i]));
-        if (!recording || recording->is_wide)
+        if (!recording || recording->is_system_wide)
             continue;
 
         VECTOR_PUSH(&route->recordings, recording->id);

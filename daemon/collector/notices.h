@@ -1,5 +1,6 @@
-/* Acts on what the BPF program tells the collector, and knows which recordings each process is in.
- * Those routes only spare the samplers work: each decides for itself what its owner may see. */
+/* Handles the BPF program's notices to the collector, and keeps each process's route: the list of
+ * recordings that get its sideband. Routes only spare the samplers work. Each sampler decides for
+ * itself what its owner may see. */
 #pragma once
 
 #include "daemon/collector/collector.h"

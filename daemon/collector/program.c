@@ -119,7 +119,11 @@ int program_load(Program *ret, Error *error)
     if (!object)
         return error_set_errno(error, "libbpf cannot read the BPF program: %m");
 
-    int r = enlarge_for_cpus(object, "timers") ?: enlarge_for_cpus(object, "rings") ?: bpf_object__load(object);
+    int r = enlarge_for_cpus(object, "timers");
+    if (r == 0)
+        r = enlarge_for_cpus(object, "rings");
+    if (r == 0)
+        r = bpf_object__load(object);
     if (r < 0)
         return explain_failed_load(r, error);
 
@@ -135,7 +139,11 @@ int program_load(Program *ret, Error *error)
         .on_switch = keep_program(object, "on_switch"),
         .switch_link = -1,
     };
-    r = map_globals(object, &program) ?: find_pid_namespace(&program) ?: attach_hooks(object);
+    r = map_globals(object, &program);
+    if (r == 0)
+        r = find_pid_namespace(&program);
+    if (r == 0)
+        r = attach_hooks(object);
     if (r < 0)
         return explain_failed_load(r, error);
 

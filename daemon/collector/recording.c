@@ -14,7 +14,7 @@
 #define JOIN_PASSES_MAX 8
 #define LONG_WAIT_NSEC (500 * NSEC_PER_MSEC)
 
-/* Leaves what the timers need of the plan, so that as many recordings as possible share them. */
+/* Copies only what timers need of a plan, so that as many recordings as possible share them. */
 static Plan *make_timer_plan(const Plan *from)
 {
     Plan *plan = plan_copy(from);
@@ -90,10 +90,12 @@ static int publish_settings(const Collector *collector, Recording *recording,
     int r = cgroup_fd < 0 ? 0 : cgroup_identify(cgroup_fd, &scope_id, &settings.scope_level);
     if (r == 0 && spec->plan.branches == BRANCHES_EMULATED)
         r = plan_triggers(recording->timer_plan, &settings);
+    if (r < 0)
+        return r;
+
     settings.scope_id = scope_id;
-    return r
-               ?: bpf_map_update_elem(collector->program.recordings, &recording->id, &settings,
-                                      BPF_NOEXIST);
+    return bpf_map_update_elem(collector->program.recordings, &recording->id, &settings,
+                               BPF_NOEXIST);
 }
 
 static int install_tracer_rings(const Collector *collector, Recording *recording)
@@ -132,10 +134,9 @@ static int replace_waiting_scope(BpfGlobals *globals, uint32_t from, uint32_t to
 static int start_waits(Collector *collector, const Recording *recording)
 {
     int r = program_follow_switches(&collector->program, true);
-
-    return r < 0 || !recording->is_wide
-               ? r
-               : replace_waiting_scope(collector->program.globals, 0, recording->id);
+    if (r < 0 || !recording->is_system_wide)
+        return r;
+    return replace_waiting_scope(collector->program.globals, 0, recording->id);
 }
 
 int recording_open(Collector *collector, Recording *recording, const CollectorSpec *spec,
@@ -146,13 +147,13 @@ int recording_open(Collector *collector, Recording *recording, const CollectorSp
     if (recording->id || plan->n_events == 0 || plan->n_events > LIMIT_EVENTS)
         return -EPROTO;
 
-    /* A task can outlive its recording, so no id may be used again. profd starts a new collector.
-     */
+    /* A task can outlive its recording, so no id may be used again. When they run out, the
+     * collector ends and is started afresh. */
     if (collector->last_recording_id == RECORDING_ID_MAX)
         _exit(EXIT_FAILURE);
 
     recording->id = ++collector->last_recording_id;
-    recording->is_wide = plan->is_wide;
+    recording->is_system_wide = plan->is_system_wide;
     recording->awaits_exec = spec->awaits_exec;
     recording->records_waits = plan_records_waits(plan);
     recording->timer_plan = make_timer_plan(plan);
@@ -166,7 +167,7 @@ int recording_open(Collector *collector, Recording *recording, const CollectorSp
     int r = ring < 0 ? ring : publish_settings(collector, recording, spec, cgroup_fd);
     if (r == 0 && plan->branches == BRANCHES_EMULATED)
         r = install_tracer_rings(collector, recording);
-    if (r == 0 && recording->is_wide)
+    if (r == 0 && recording->is_system_wide)
         r = cgroups_watch(collector, recording, cgroup_fd);
     if (r == 0 && recording->records_waits)
         r = start_waits(collector, recording);
@@ -197,7 +198,7 @@ int recording_join(Collector *collector, Recording *recording, int pidfd)
 {
     int n_threads = 0;
 
-    if (pidfd < 0 || recording->is_wide)
+    if (pidfd < 0 || recording->is_system_wide)
         return -EPROTO;
 
     for (int pass = 0; pass < JOIN_PASSES_MAX; pass++) {
@@ -214,9 +215,11 @@ int recording_join(Collector *collector, Recording *recording, int pidfd)
         n_threads += (int)request.n_changed;
     }
 
-    /* This opens the events. */
+    /* The notices of the join name the threads' cgroups, where timers are then opened. */
     notices_take(collector);
-    return recording->is_started ? n_threads : recording->failure ?: n_threads;
+    if (!recording->is_started && recording->failure < 0)
+        return recording->failure;
+    return n_threads;
 }
 
 int recording_admit(const Collector *collector, const Recording *recording, int pidfd)
@@ -227,15 +230,17 @@ int recording_admit(const Collector *collector, const Recording *recording, int 
     if (pidfd < 0)
         return -EPROTO;
     memcpy(request.chosen, recording->threads, sizeof request.chosen);
-    return program_visit_tasks(&collector->program, pidfd, &request, NULL)
-               ?: (int)request.n_changed;
+
+    int r = program_visit_tasks(&collector->program, pidfd, &request, NULL);
+    return r < 0 ? r : (int)request.n_changed;
 }
 
 int recording_sweep(const Collector *collector, const Recording *recording, uint64_t shortest_wait)
 {
     TaskRequest request = { TASKS_SWEEP, recording->id, .shortest_wait = shortest_wait };
 
-    return program_visit_tasks(&collector->program, -1, &request, NULL) ?: (int)request.n_changed;
+    int r = program_visit_tasks(&collector->program, -1, &request, NULL);
+    return r < 0 ? r : (int)request.n_changed;
 }
 
 int recordings_report_waits(Collector *collector)

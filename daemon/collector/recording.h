@@ -8,20 +8,22 @@
 int recording_open(Collector *collector, Recording *recording, const CollectorSpec *spec,
                    int cgroup_fd);
 
-/* Leaves only the rings, which rings_remove() takes its time over. */
+/* Frees all but the rings. rings_remove() does that, and is too slow to hold the mutex for. */
 void recording_close(Collector *collector, Recording *recording);
 
-/* These return the number of threads that they applied to. */
+/* Each of these serves the request of its name in collector-protocol.h, and returns the number of
+ * threads that it applied to. */
 int recording_join(Collector *collector, Recording *recording, int pidfd);
 int recording_admit(const Collector *collector, const Recording *recording, int pidfd);
 int recording_sweep(const Collector *collector, const Recording *recording, uint64_t shortest_wait);
 
-/* One sweep serves all recordings. */
+/* Has every member's long wait reported so far, unless that was done a moment ago. */
 int recordings_report_waits(Collector *collector);
 
-/* Has its sampler ask for what is new. */
+/* Wakes the recording's sampler, which then asks for its sideband. */
 void recording_wake(Recording *recording);
 
+/* Appends a RECORD_WAIT_STACK to OUT for each thread of the process that is off its CPU. */
 int recording_snapshot(const Collector *collector, const Recording *recording, int pidfd,
                        Buffer *out);
 

@@ -10,5 +10,5 @@
  * new one's descriptor. */
 int ring_install(const Program *program, uint32_t recording, uint32_t cpu, uint64_t bytes);
 
-/* Removes the sampler's ring and those of the first N_CPUS. This call does wait. */
+/* Removes the sampler's ring and those of the first N_CPUS. It waits for the grace periods. */
 void rings_remove(const Program *program, uint32_t recording, uint32_t n_cpus);

@@ -17,7 +17,7 @@
 /* The doorbells stay muted for this long after the last mapping. */
 #define BUSY_NSEC (4 * NSEC_PER_MSEC)
 
-/* Of a recording's queue: the first wakes its sampler, and past the second records are dropped. */
+/* A recording's queue wakes its sampler at the first of these sizes, and is full at the second. */
 #define QUEUE_WAKE_BYTES (256 * KIB)
 #define QUEUE_BYTES_MAX (8 * MIB)
 #define SEEN_FILES_MAX 4096
@@ -80,8 +80,7 @@ int sideband_connect(Collector *collector, const OpenEvent *event)
     return ioctl(event->fd, PERF_EVENT_IOC_SET_OUTPUT, fd) < 0 ? negative_errno() : 0;
 }
 
-/* A recorder can find a file again by its path and build-id, so only the first mapping is urgent.
- */
+/* A recorder finds a file again by path and build-id, so only its first mapping is urgent. */
 static bool is_new_file(Recording *recording, const PerfRecord *record)
 {
     const FileIdentity *identity = &record->mmap.identity;
@@ -106,7 +105,7 @@ static bool is_urgent(Recording *recording, const PerfRecord *record)
 {
     if (recording->timer_plan->is_background || record->type != PERF_RECORD_MMAP2)
         return false;
-    return is_new_file(recording, record) || recording->is_wide;
+    return is_new_file(recording, record) || recording->is_system_wide;
 }
 
 static void enqueue(Recording *recording, const struct perf_event_header *raw,
@@ -161,7 +160,7 @@ static void take_record(Collector *collector, const PerfLayout *layout,
 
     if (record.type == PERF_RECORD_MMAP2 && set->has_doorbell)
         collector->last_mapping_time = MAX(collector->last_mapping_time, record.time);
-    if (!set->is_wide) {
+    if (!set->is_system_wide) {
         route_to_members(collector, set, raw, &record);
         return;
     }
@@ -184,8 +183,8 @@ static void count_losses(Collector *collector, uint32_t cpu)
     }
 }
 
-/* The notice of a fork is written before any record of the child, so it is taken between the look
- * at the rings and the reading of them. */
+/* A child's records can be routed only after the notice of its fork, which was written before them.
+ * So the rings' ends are noted first, then the notices are taken, and then the rings are read. */
 void sideband_read(Collector *collector)
 {
     struct perf_event_attr attr = plan_role_attr(&no_events, ROLE_SIDEBAND);
@@ -238,6 +237,6 @@ bool sideband_set_doorbells(Collector *collector)
             ioctl(rings->doorbell_fd, PERF_EVENT_IOC_PAUSE_OUTPUT, (unsigned long)is_busy);
         }
 
-    /* One more short sleep finds what came just before they could ring again. */
+    /* One more short sleep finds the mappings that came just before the doorbells were unmuted. */
     return is_busy || was_muted;
 }

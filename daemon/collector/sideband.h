@@ -9,8 +9,7 @@
 
 #include "daemon/collector/collector.h"
 
-/* To be called by the first thread, as the rings last only as long as the thread that opens them.
- */
+/* The main thread must call this, as the rings end with the thread that opens them. */
 int sideband_init(Collector *collector);
 
 /* Sends the event's records to its CPU's ring. */

@@ -212,7 +212,7 @@ static int write_file(const Job *job, RecordingInfo *info)
                                        event->is_clock || event->is_off_cpu ? "ns" : "events",
                                        event->leader },
                           (RateRow){ 0, 0, event->frequency, event->period, info->stack_bytes });
-    if (job->plan.is_wide)
+    if (job->plan.is_system_wide)
         builder_use_origins(builder);
     builder_use_perf_maps(builder, job->recorder.has_opener ? ask_for_perf_map : open_perf_map);
     builder_use_threads(builder, job->n_threads);

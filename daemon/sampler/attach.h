@@ -1,5 +1,4 @@
-/* Opens per-task events on a target's threads and descendants, as far as its owner may read them.
- */
+/* Opens per-task events on those of a target's threads and descendants that the owner may read. */
 #pragma once
 
 #include "daemon/sampler/events.h"

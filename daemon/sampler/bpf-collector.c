@@ -22,10 +22,10 @@
 #define IDLE_NSEC (3 * (uint64_t)COLLECTOR_QUIET_NSEC)
 #define SHRINK_TICK_NSEC (2 * NSEC_PER_SEC)
 #define BACKGROUND_TICK_NSEC NSEC_PER_SEC
-/* A program that had found the old ring is done with it long before this. */
+/* An old ring stays mapped for this long, in case the BPF program is still writing to it. */
 #define RETIRE_NSEC NSEC_PER_SEC
 #define RESIZE_RETRY_NSEC NSEC_PER_SEC
-/* An exec that takes longer than this is not waited for in a hurry. */
+/* The sampler polls for the end of an exec for this long, and then goes back to its usual tick. */
 #define EXEC_NSEC (20 * NSEC_PER_MSEC)
 #define REPORT_WAITS_NSEC (250 * NSEC_PER_MSEC)
 #define WAITS_FOR_WRITER 1000
@@ -150,7 +150,7 @@ static int measure(const BpfCollector *self, uint32_t gauge, CollectorReply *ret
     const Plan *plan = &self->base.job->plan;
     CollectorCall call = { .type = COLLECT_MEASURE, .value = gauge };
     bool is_needed = plan_needs_counters(plan, UINT64_MAX) ||
-                     (plan->is_wide && usage_goes_by_events(&self->usage));
+                     (plan->is_system_wide && usage_goes_by_events(&self->usage));
 
     int r = is_needed ? collector_call(&call) : 0;
     *ret = call.reply;
@@ -165,13 +165,14 @@ static int enable(Collector *base, bool is_now)
     CollectorReply measured;
 
     /* What the members have used while the others joined does not count. */
-    int r = job->plan.is_wide || job->sampler.launch
-                ? 0
-                : collector_call(&(CollectorCall){ .type = COLLECT_SWEEP, .value = NEVER });
-    r = r ?: collector_call(&call);
+    int r = 0;
+    if (!job->plan.is_system_wide && !job->sampler.launch)
+        r = collector_call(&(CollectorCall){ .type = COLLECT_SWEEP, .value = NEVER });
+    if (r == 0)
+        r = collector_call(&call);
     self->state = call.reply;
     self->first = call.reply.counters;
-    if (r < 0 || !job->plan.is_wide)
+    if (r < 0 || !job->plan.is_system_wide)
         return r;
 
     usage_init(&self->usage, &job->plan, base->target->cpu_stat_fd);
@@ -211,7 +212,7 @@ static uint64_t prepare_sleep(Collector *base, PollFds *watches, uint64_t now)
         return now + BUSY_TICK_NSEC;
     if (plan->is_background)
         return now + BACKGROUND_TICK_NSEC;
-    if (plan->is_wide || records_waits(self) || now < self->last_record_time + IDLE_NSEC ||
+    if (plan->is_system_wide || records_waits(self) || now < self->last_record_time + IDLE_NSEC ||
         self->reported_at < self->last_record_time)
         return now + TICK_NSEC;
     if (self->ring.size > SAMPLER_RING_BYTES_MIN || self->old_ring.size > 0)
@@ -272,7 +273,7 @@ static int resize_ring(BpfCollector *self, uint64_t bytes, uint64_t now)
     uint64_t wanted = ring_sizer_update(&self->sizer, self->ring.size, bytes, now);
     CollectorCall call = { .type = COLLECT_RESIZE, .value = wanted };
 
-    /* The ring before the last may go sooner, as a later installation has been seen to hold. */
+    /* A ring that must grow again cannot wait that long for the old one to be unmapped. */
     bool is_growing = wanted > self->ring.size && now >= self->resized_at + BUSY_TICK_NSEC;
     if ((is_growing || now >= self->resized_at + RETIRE_NSEC) &&
         bpf_ring_unread_bytes(&self->old_ring) == 0)
@@ -308,7 +309,7 @@ static uint64_t cpu_time_of_members(const BpfCollector *self)
     return nsec - MIN(nsec, self->first.cpu_nsec);
 }
 
-/* Returns whether it came up to LIMIT. */
+/* Reads one round. Returns 1 if it has read all records up to LIMIT, and 0 if one is unfinished. */
 static int read_until(BpfCollector *self, uint64_t limit)
 {
     CollectorCall call = { .type = COLLECT_READ, .payload = &self->sideband.bytes };
@@ -321,7 +322,7 @@ static int read_until(BpfCollector *self, uint64_t limit)
 
     uint64_t bytes = take_state(self, &call.reply);
     sideband_queue_sort(&self->sideband);
-    if (plan->is_wide)
+    if (plan->is_system_wide)
         note_upcoming_uids(self->ring, &pipeline->tracker);
     pipeline_begin_round(pipeline, bpf_ring_unread_bytes(&self->ring) > self->ring.size / 4 * 3);
 
@@ -338,10 +339,15 @@ static int read_until(BpfCollector *self, uint64_t limit)
 }
 
 /* Brings CPU time and waits up to date, which takes a look at every task on the machine. */
-static int sweep_at_the_end(const BpfCollector *self)
+static int sweep_at_the_end(BpfCollector *self)
 {
+    /* This read tells whether any member is left. */
+    int r = read_until(self, monotonic_nsec());
+    if (r < 0)
+        return r;
+
     bool has_members =
-        self->base.job->plan.is_wide
+        self->base.job->plan.is_system_wide
             ? records_waits(self)
             : self->has_missed_events || task_access_has_live_process(&self->base.pipeline->access);
 
@@ -367,16 +373,16 @@ static int read_round(Collector *base, bool is_last)
     eventfd_read(self->wake_fd, &count);
     epoll_wait(self->epoll_fd, &ignored, 1, 0);
 
-    /* The first read tells whether any member is left. */
-    int r = is_last ? MIN(read_until(self, monotonic_nsec()), 0) ?: sweep_at_the_end(self)
-                    : ask_for_long_waits(self, monotonic_nsec());
+    int r = is_last ? sweep_at_the_end(self) : ask_for_long_waits(self, monotonic_nsec());
     if (r < 0)
         return r;
 
     uint64_t limit = monotonic_nsec();
     r = read_until(self, limit);
-    for (int i = 0; is_last && r == 0 && i < WAITS_FOR_WRITER; i++)
-        r = poll(NULL, 0, 1) ?: read_until(self, limit);
+    for (int i = 0; is_last && r == 0 && i < WAITS_FOR_WRITER; i++) {
+        poll(NULL, 0, 1);
+        r = read_until(self, limit);
+    }
     if (r < 0)
         return r;
 
@@ -408,8 +414,8 @@ static uint64_t time_sampled(const Pipeline *pipeline, const CleanProgress *prog
     return lost == 0 ? counted : share_of(counted, kept, kept + lost);
 }
 
-/* The triggers that a stuck tracer has left in its rings. The tracer says where it is, and may lie.
- */
+/* Counts the triggers that a stuck tracer has left in its rings. The tracer writes each ring's read
+ * position, so that is not trusted. */
 static uint64_t count_abandoned_triggers(const BpfCollector *self, uint64_t now)
 {
     uint64_t n = 0;
@@ -439,7 +445,7 @@ static int report(Collector *base, Ending ending)
     if (r < 0)
         return r;
 
-    if (!base->job->plan.is_wide) {
+    if (!base->job->plan.is_system_wide) {
         progress.cpu_nsec = cpu_time_of_members(self);
     } else if (pipeline->time >= pipeline->begin) {
         usage_update(&self->usage, measured.gauge.enabled);
@@ -469,7 +475,7 @@ static bool has_ended(Collector *base, bool has_target_exited)
     const TaskAccess *access = &base->pipeline->access;
     CollectorCall call = { .type = COLLECT_SWEEP, .value = NEVER };
 
-    if (base->job->plan.is_wide)
+    if (base->job->plan.is_system_wide)
         return self->usage.has_ended;
 
     bool has_changed = TAKE_VALUE(self->has_seen_exit, false) || self->has_missed_events;

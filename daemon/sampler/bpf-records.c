@@ -58,7 +58,7 @@ void sideband_queue_release(SidebandQueue *queue, uint64_t time, Pipeline *pipel
         PerfRecord record = {};
 
         decode_sideband(queue, queue->order.items[queue->next++].position, &record);
-        if (pipeline->job->plan.is_wide) {
+        if (pipeline->job->plan.is_system_wide) {
             pipeline_add_sideband(pipeline, &record);
         } else {
             observe_waits(pipeline, &record);

@@ -35,7 +35,7 @@ static int add_cpu(Channels *channels, const Job *job, uint32_t cpu, bool is_onl
 {
     const Plan *plan = &job->plan;
     uint64_t bytes = job->sampler.ring_bytes;
-    bool is_small = !is_online && !plan->is_wide;
+    bool is_small = !is_online && !plan->is_system_wide;
 
     int r = add_channel(channels, job, ROLE_SIDEBAND, cpu,
                         is_small ? OFFLINE_SIDEBAND_BYTES : SIDEBAND_RING_BYTES)

@@ -9,11 +9,11 @@
 
 #define NEVER UINT64_MAX
 
-/* A collector that has records to expect reads them this often, or the second if it hurries. */
+/* How often a collector reads: while it expects records, and while some are urgent. */
 #define TICK_NSEC (100 * NSEC_PER_MSEC)
 #define BUSY_TICK_NSEC NSEC_PER_MSEC
 
-/* Long enough for each event to have had its turn at a counter. */
+/* An event that has had no turn at a hardware counter for this long counts as starved. */
 #define STARVED_NSEC (300 * NSEC_PER_MSEC)
 
 #define TRACER_HAS_ENDED "the tracer ended before the recording began; profd's log says why"
@@ -37,23 +37,24 @@ typedef struct Collector {
 typedef struct CollectorType {
     size_t size; /* of its state, which starts zeroed */
 
-    /* As root: checks access and attaches. Then begins to count; IS_NOW unless that is early. */
+    /* As root: open() checks access and attaches, and enable() starts the events. IS_NOW is false
+     * if samples are to count only from a later time. */
     int (*open)(Collector *collector, Error *error);
     int (*enable)(Collector *collector, bool is_now);
 
     /* As the owner: tells the pipeline of the tasks that are there already. */
     void (*start)(Collector *collector);
 
-    /* Adds what should wake it. Returns when it must be read at the latest, or NEVER if it is idle
-     * and has nothing to report either. */
+    /* Adds the descriptors that should wake the sampler to WATCHES. Returns the latest time for the
+     * next read(), or NEVER if the recording is idle and has nothing to report. */
     uint64_t (*prepare_sleep)(Collector *collector, PollFds *watches, uint64_t now);
 
-    /* Hands one round of records to the pipeline. The last one ends the sampling. */
+    /* Hands one round of records to the pipeline. The last round ends the sampling. */
     int (*read)(Collector *collector, bool is_last);
 
     int (*report)(Collector *collector, Ending ending);
 
-    /* Whether the target's tasks are all gone. HAS_TARGET_EXITED is set once, as it does. */
+    /* Whether the target's tasks are all gone. HAS_TARGET_EXITED is true in one call only. */
     bool (*has_ended)(Collector *collector, bool has_target_exited);
 
     /* Takes profd's answer about a CPU that has come online. May be NULL. */

@@ -52,7 +52,7 @@ static uint64_t time_wanted(const Events *events, const CpuCounts *counts, size_
 
     if (!plan_needs_counters(events->plan, group))
         return reading->running;
-    if ((cpu == ALL_CPUS || events->plan->is_wide) && !plan_is_pinned(events->plan, group))
+    if ((cpu == ALL_CPUS || events->plan->is_system_wide) && !plan_is_pinned(events->plan, group))
         return reading->enabled;
     return reading->running >= clock - clock / CLOCK_SKEW_PARTS ? reading->running : clock;
 }

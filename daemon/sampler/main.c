@@ -201,10 +201,9 @@ static void sleep_until_needed(Sampler *sampler)
 static void schedule_report(Sampler *sampler, uint64_t now)
 {
     const Job *job = sampler->job;
+    uint64_t usual = job->plan.is_background ? BACKGROUND_PROGRESS_NSEC : PROGRESS_NSEC;
     uint64_t wanted = job->sampler.interval_usec * NSEC_PER_USEC;
-    uint64_t interval = wanted
-                            ?: job->plan.is_background ? BACKGROUND_PROGRESS_NSEC
-                                                       : PROGRESS_NSEC;
+    uint64_t interval = wanted ?: usual;
     uint64_t begin = sampler->pipeline.begin;
 
     sampler->next_report = now < begin ? begin : now + interval - (now - begin) % interval;

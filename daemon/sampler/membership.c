@@ -94,7 +94,7 @@ bool membership_recheck(uint32_t pid)
  * before and after that, and it has run no other program in between. */
 static int open_memory(const Job *job, uint32_t pid)
 {
-    const Job *owner = job->plan.is_wide ? NULL : job;
+    const Job *owner = job->plan.is_system_wide ? NULL : job;
     TaskId thread;
 
     _cleanup_close_ int before = open_maps(owner, pid, &thread);
@@ -204,9 +204,9 @@ int membership_attach(const Job *job, const Target *target, Members *ret)
     _cleanup_(map_free) Map seen = {};
     int r = 0;
 
-    if (job->plan.is_wide && target->cgroup_fd >= 0 && plan_records_waits(&job->plan))
+    if (job->plan.is_system_wide && target->cgroup_fd >= 0 && plan_records_waits(&job->plan))
         return find_sleepers_below(job, target->cgroup_fd, ".", 0, ret);
-    if (job->plan.is_wide)
+    if (job->plan.is_system_wide)
         return 0;
 
     /* An exec during the check makes it void. */

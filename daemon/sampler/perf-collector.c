@@ -42,8 +42,8 @@ static int open_events(Collector *base, Error *error)
         return r;
 
     hotplug_init(&self->hotplug, &self->events);
-    r = job->plan.is_wide ? events_open_cpus(&self->events, base->target->cgroup_fd)
-                          : attach(job, base->target, &self->events, &self->attachment);
+    r = job->plan.is_system_wide ? events_open_cpus(&self->events, base->target->cgroup_fd)
+                                 : attach(job, base->target, &self->events, &self->attachment);
     if (r < 0)
         return target_explain(job, r, error);
     hotplug_begin(&self->hotplug);
@@ -238,7 +238,7 @@ static bool is_behind(const Events *events)
 /* A CPU that comes online runs tasks before it has events. */
 static bool have_cpus_changed(PerfCollector *self)
 {
-    if (!self->base.job->plan.is_wide)
+    if (!self->base.job->plan.is_system_wide)
         return false;
 
     hotplug_notice(&self->hotplug);
@@ -280,7 +280,8 @@ static void account_for_time(const PerfCollector *self, CleanProgress *progress)
     uint64_t busy = self->usage.total.busy_nsec;
 
     /* On a whole CPU, an event runs while that is idle too. */
-    uint64_t counted = plan->is_wide ? share_of(busy, gauge.running, gauge.enabled) : gauge.running;
+    uint64_t counted =
+        plan->is_system_wide ? share_of(busy, gauge.running, gauge.enabled) : gauge.running;
 
     progress->cpu_nsec = busy - share_of(busy, self->duplicate_weight, gauge.value);
     progress->idle_nsec = self->usage.total.idle_nsec;
@@ -347,7 +348,7 @@ static bool has_ended(Collector *base, bool has_target_exited)
     PerfCollector *self = (PerfCollector *)base;
     uint64_t now = monotonic_nsec();
 
-    if (base->job->plan.is_wide)
+    if (base->job->plan.is_system_wide)
         return self->usage.has_ended;
     if (now < self->next_end_check && !has_target_exited)
         return false;

@@ -94,7 +94,7 @@ static void add_branches(Pipeline *pipeline, const PerfRecord *record)
 
 Visibility pipeline_judge(Pipeline *pipeline, const Sample *sample)
 {
-    if (pipeline->job->plan.is_wide)
+    if (pipeline->job->plan.is_system_wide)
         return process_tracker_judge(&pipeline->tracker, sample->record, sample->uid);
     return task_access_judge(&pipeline->access, sample->record, sample->allowed, monotonic_nsec());
 }
@@ -175,7 +175,7 @@ void pipeline_add_sideband(Pipeline *pipeline, const PerfRecord *record)
         return;
     if (pipeline->off_cpu.cleaner)
         off_cpu_observe(&pipeline->off_cpu, record);
-    if (pipeline->job->plan.is_wide)
+    if (pipeline->job->plan.is_system_wide)
         process_tracker_observe(&pipeline->tracker, record);
     else
         task_access_observe(&pipeline->access, record);
@@ -193,8 +193,8 @@ void pipeline_end_round(Pipeline *pipeline, uint64_t time)
     pipeline->time = MAX(pipeline->time, time);
 }
 
-/* Until a slice begins its recorder gets nothing, and so holds no binary while the one before does.
- */
+/* A slice's recorder gets nothing until the slice begins. So it holds no binary while the recorder
+ * of the slice before still does. */
 static bool is_waiting(const Pipeline *pipeline)
 {
     return pipeline->time <= pipeline->begin + FLUSH_NSEC && pipeline->job->sampler.begin_nsec > 0;

@@ -63,10 +63,12 @@ void pipeline_add_sideband(Pipeline *pipeline, const PerfRecord *record);
 /* For when sideband may have been missed; see task_access_note_gap(). */
 void pipeline_note_gap(Pipeline *pipeline, bool has_missed_events);
 
-/* After this, the round's records may be overwritten. */
+/* Once this has returned, the round's records may be overwritten. */
 void pipeline_end_round(Pipeline *pipeline, uint64_t time);
 
-/* These two block while the recorder is behind, and fail once it is gone. The first sends what has
- * waited long enough. The second sends all, ending with the totals in PROGRESS. */
+/* Sends the records that have waited long enough. Blocks while the recorder is behind, and fails
+ * once it is gone. */
 int pipeline_send(Pipeline *pipeline, bool is_urgent);
+
+/* Sends all records in the same way, and then the totals in PROGRESS. */
 int pipeline_report(Pipeline *pipeline, const CleanProgress *progress, uint64_t lost_traces);

@@ -36,7 +36,7 @@ static void try_features(Plan *plan)
 
     try_feature(plan, &plan->has_build_ids);   /* since 5.12 */
     try_feature(plan, &plan->has_lost_counts); /* since 6.0 */
-    if (plan->is_wide && !perf_has_cgroups_of_version_1())
+    if (plan->is_system_wide && !perf_has_cgroups_of_version_1())
         try_feature(plan, &plan->has_cgroup_ids);
 
     /* Those names start at the machine's root, whatever ours is. */

@@ -32,7 +32,7 @@ static bool has_run(const OpenEvent *leader)
 static bool runs(const Trial *trial, uint64_t members)
 {
     const Plan *plan = trial->plan;
-    Site site = { plan->is_wide ? SITE_CPU : SITE_TASK, 0, .cpu = trial->our_cpu };
+    Site site = { plan->is_system_wide ? SITE_CPU : SITE_TASK, 0, .cpu = trial->our_cpu };
     _cleanup_(open_events_done) OpenEvents open = {};
 
     for (size_t i = 0; i < plan->n_events; i++)

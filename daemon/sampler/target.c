@@ -47,7 +47,7 @@ int target_explain(const Job *job, int code, Error *error)
                          "cannot map the rings: memory is short, or profd lacks CAP_IPC_LOCK");
     if (code == -EPIPE)
         return error_set(error, -EIO, "the collector has ended; profd's log says why");
-    if (job->plan.is_wide)
+    if (job->plan.is_system_wide)
         return explain_wide(job, code, error);
 
     switch (code) {
@@ -175,5 +175,5 @@ int target_open(const Job *job, Target *ret, Error *error)
         if (ret->caller_fd < 0)
             return error_set_errno(error, "cannot watch for the end of the caller: %m");
     }
-    return (job->plan.is_wide ? open_scope : open_process)(job, ret, error);
+    return (job->plan.is_system_wide ? open_scope : open_process)(job, ret, error);
 }

@@ -21,5 +21,5 @@ int target_open_maps(const Job *job, TaskId task);
 /* Whether the recording takes this thread's samples. */
 bool target_has_thread(const Target *target, uint32_t tid);
 
-/* Words a failure to attach to the target, which has CODE. */
+/* Sets ERROR to the message for a failure to attach to the target with CODE. */
 int target_explain(const Job *job, int code, Error *error);

@@ -66,7 +66,7 @@ bool usage_goes_by_events(const Usage *usage)
 {
     const Plan *plan = usage->plan;
 
-    return !plan->is_wide ||
+    return !plan->is_system_wide ||
            (usage->cpu_stat_fd >= 0 && memchr(plan->skips_cpu, true, sizeof plan->skips_cpu));
 }
 
@@ -75,7 +75,7 @@ void usage_update(Usage *usage, uint64_t event_nsec)
     const Plan *plan = usage->plan;
     uint64_t nsec = 0;
 
-    if (plan->is_wide && usage->cpu_stat_fd < 0) {
+    if (plan->is_system_wide && usage->cpu_stat_fd < 0) {
         update_from_machine(usage);
         return;
     }
@@ -88,7 +88,7 @@ void usage_update(Usage *usage, uint64_t event_nsec)
         nsec = event_nsec;
 
     /* Anything else was new at the start. */
-    if (!TAKE_VALUE(usage->has_begun, true) && plan->is_wide)
+    if (!TAKE_VALUE(usage->has_begun, true) && plan->is_system_wide)
         usage->first_nsec = nsec;
     usage->total.busy_nsec = nsec - MIN(nsec, usage->first_nsec);
 }

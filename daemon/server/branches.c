@@ -134,7 +134,7 @@ int branches_choose(const Server *server, const CorePmus *pmus, const char *want
                          wanted);
     if (takes_hardware && choose_hardware(pmus, job))
         return 0;
-    if (takes_emulation && job->plan.is_wide)
+    if (takes_emulation && job->plan.is_system_wide)
         return error_set(
             error, -EOPNOTSUPP, "%sbranch stacks are emulated only for a command or a process",
             takes_hardware ? "this machine has no hardware that records branches, and " : "");
@@ -144,13 +144,14 @@ int branches_choose(const Server *server, const CorePmus *pmus, const char *want
     }
 
     if (!takes_emulation)
-        return error_set(
-            error, -EOPNOTSUPP,
-            "this machine has no hardware that records branches%s%s (virtual machines "
-            "often hide it)%s",
-            job->sampler.has_fallback ? "" : " with ",
-            job->sampler.has_fallback ? "" : job->plan.events->name,
-            server->tracer_program >= 0 && !job->plan.is_wide ? "; use --branches=emulated" : "");
+        return error_set(error, -EOPNOTSUPP,
+                         "this machine has no hardware that records branches%s%s (virtual machines "
+                         "often hide it)%s",
+                         job->sampler.has_fallback ? "" : " with ",
+                         job->sampler.has_fallback ? "" : job->plan.events->name,
+                         server->tracer_program >= 0 && !job->plan.is_system_wide
+                             ? "; use --branches=emulated"
+                             : "");
     return error_set(error, -EOPNOTSUPP,
                      "%sthis profd cannot emulate branch stacks: that takes x86-64, and a build "
                      "with Zydis; record without -b",

@@ -146,7 +146,7 @@ static int read_counting(const CorePmus *pmus, json_object *parameters, Job *job
     if (r < 0 || !sampler->interval_usec)
         return r;
 
-    bool by_cpu = sampler->counts_each_cpu || plan->is_wide || plan->n_kinds > 1;
+    bool by_cpu = sampler->counts_each_cpu || plan->is_system_wide || plan->n_kinds > 1;
     uint64_t readings = plan->n_events * (by_cpu ? count_cpus() : 1);
     uint64_t shortest =
         MAX(LIMIT_INTERVAL_USEC_MIN, readings * USEC_PER_SEC / LIMIT_READINGS_PER_SECOND);
@@ -187,7 +187,7 @@ static void choose_collector(Server *server, json_object *parameters, Job *job)
 
     job->sampler.uses_collector =
         !plan->counts && collector_is_available(&server->collector) &&
-        (plan->is_wide ||
+        (plan->is_system_wide ||
          plan_interrupt_rate(plan) <= LIMIT_SHARED_RATE - LIMIT_EMULATED_FREQUENCY) &&
         plan->n_events + needs_timer_for_tracer <= LIMIT_EVENTS;
     if (job->sampler.uses_collector)
@@ -218,8 +218,8 @@ static int size_rings(const Server *server, const Account *account, Request *req
 
 static Job *job_new(const Server *server, const Peer *peer, json_object *parameters)
 {
-    bool is_wide = !peer || start_is_wide(parameters);
-    const Peer *worker = is_wide ? &server->config.service_user : peer;
+    bool is_system_wide = !peer || start_is_wide(parameters);
+    const Peer *worker = is_system_wide ? &server->config.service_user : peer;
     Job *job = must_calloc(1, sizeof *job + worker->n_groups * sizeof(gid_t));
 
     job->uid = worker->uid;
@@ -230,7 +230,7 @@ static Job *job_new(const Server *server, const Peer *peer, json_object *paramet
     job->n_threads = server->config.drain_threads
                          ? (unsigned)server->config.drain_threads - 1
                          : (unsigned)MIN(count_cpus() / CPUS_PER_THREAD, THREADS_MAX);
-    job->plan.is_wide = is_wide;
+    job->plan.is_system_wide = is_system_wide;
     job->plan.is_background = !peer;
     job->plan.counts = json_get_boolean(parameters, "counts");
     job->sampler.caller = peer ? peer->pid : 0;
@@ -285,7 +285,7 @@ static void describe_job(const Server *server, const Job *job, RecordingInfo *in
     snprintf(info->host, sizeof info->host, "%s", system.nodename);
     snprintf(info->kernel, sizeof info->kernel, "%s", system.release);
     snprintf(info->architecture, sizeof info->architecture, "%s", system.machine);
-    if (!job->plan.is_wide)
+    if (!job->plan.is_system_wide)
         snprintf(info->scope, sizeof info->scope, "%s",
                  job->sampler.launch ? "command" : "process");
     snprintf(info->call_graph, sizeof info->call_graph, "%s", call_graphs[job->plan.call_graph]);
@@ -316,7 +316,7 @@ int request_read(Server *server, const Connection *client, json_object *paramete
     int r = read_description(parameters, &ret->info, error)
                 ?: read_threads(parameters, &job->sampler, error)
                 ?: check_room(server, account, error)
-                ?: job->plan.is_wide ? scope_read(parameters, unit_cgroup, ret, error) : 0;
+                ?: job->plan.is_system_wide ? scope_read(parameters, unit_cgroup, ret, error) : 0;
     if (r == 0)
         r = job->plan.counts ? read_counting(&pmus, parameters, job, error)
                              : read_sampling(server, &pmus, parameters, job, error);

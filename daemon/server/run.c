@@ -259,7 +259,7 @@ static void on_recorder_exit(bool succeeded, void *userdata)
 
 static const char *method_of(const Job *job)
 {
-    if (job->plan.is_wide)
+    if (job->plan.is_system_wide)
         return job->sampler.has_cgroup ? "cgroup" : "cpus";
     return job->sampler.uses_collector ? "cgroup" : "tasks";
 }
@@ -341,7 +341,7 @@ static int begin_recording(Run *run)
     retention_hold(server, run->job->sampler.caller, run->info.id);
 
     job->has_tracer = traces_fd >= 0;
-    job->has_opener = run->job->plan.is_wide && !run->job->plan.counts;
+    job->has_opener = run->job->plan.is_system_wide && !run->job->plan.counts;
     snprintf(job->snapshot_name, sizeof job->snapshot_name, SNAPSHOT_NAME);
 
     _cleanup_json_ json_object *json = info_to_json(&run->info);

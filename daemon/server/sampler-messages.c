@@ -10,7 +10,7 @@ static void open_cpu(Run *run, uint32_t cpu)
     SamplerCommand done = { .type = SAMPLER_CPU_DONE, .event.cpu = (int)cpu };
     CorePmus pmus;
 
-    if (!plan->is_wide || run->job->sampler.uses_collector)
+    if (!plan->is_system_wide || run->job->sampler.uses_collector)
         return;
 
     pmus_read(PMU_FOLDER, &pmus);

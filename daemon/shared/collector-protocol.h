@@ -9,34 +9,44 @@
 #include "daemon/shared/collector-records.h"
 #include "daemon/shared/site.h"
 
-/* To profd, each time that the collector has started. */
+/* The collector sends this to profd each time that it has started. */
 typedef struct CollectorStatus {
     int code; /* zero if it works */
     Error error;
 } CollectorStatus;
 
-/* From profd, with the socket. */
+/* profd sends this to the collector, with a new recording's socket. */
 typedef struct CollectorClient {
     uid_t account;
     uint64_t ring_budget; /* of the account */
 } CollectorClient;
 
 typedef enum CollectorRequestType {
-    /* A sampler makes these as root. */
-    COLLECT_OPEN,        /* with an eventfd; a CollectorSpec follows. Gives the ring */
-    COLLECT_TRACER_RING, /* gives that of the CPU `value` */
-    COLLECT_SNAPSHOT,    /* with a pidfd; gives a RECORD_WAIT_STACK for each waiting thread */
-    COLLECT_START,       /* from here on, no process joins that is not yet a member */
+    /* A sampler makes these four requests while it is root. */
 
-    /* The access check lies between these two. Both come with a pidfd, and count threads. */
+    /* Comes with an eventfd, and a CollectorSpec follows. The reply has the sampler's ring. */
+    COLLECT_OPEN,
+    /* The reply has the tracer's ring for the CPU in `value`. */
+    COLLECT_TRACER_RING,
+    /* Comes with a pidfd. The payload has a RECORD_WAIT_STACK for each thread that is waiting. */
+    COLLECT_SNAPSHOT,
+    /* Ends the setup. From here on, COLLECT_JOIN applies only to processes that are members. */
+    COLLECT_START,
+
+    /* Comes with a pidfd, and makes its threads candidates. The sampler then checks access. */
     COLLECT_JOIN,
+    /* Comes with a pidfd, and makes those of its threads visible that are still candidates. */
     COLLECT_ADMIT,
-
-    COLLECT_READ,    /* gives all sideband so far, as perf records */
-    COLLECT_MEASURE, /* reads the timers' own counts */
-    COLLECT_SWEEP,   /* updates CPU time and waits of `value` ns or more; counts live threads */
-    COLLECT_REPORT_WAITS, /* has long waits reported so far, unless that was done a moment ago */
-    COLLECT_RESIZE,       /* gives a ring of up to `value` bytes, which is in use from then on */
+    /* The payload has the recording's new sideband, as perf records. */
+    COLLECT_READ,
+    /* The reply has the timers' own count of the event in `value`. */
+    COLLECT_MEASURE,
+    /* Updates the members' CPU time, and reports waits of `value` ns or more. Counts threads. */
+    COLLECT_SWEEP,
+    /* Reports the long waits of all recordings, unless that was done a moment ago. */
+    COLLECT_REPORT_WAITS,
+    /* The reply has a new ring of up to `value` bytes, to which records go from then on. */
+    COLLECT_RESIZE,
 } CollectorRequestType;
 
 typedef struct CollectorRequest {
@@ -44,7 +54,7 @@ typedef struct CollectorRequest {
     uint64_t value;
 } CollectorRequest;
 
-/* It comes with the cgroup of a system-wide scope, unless that is the machine. */
+/* The spec of a system-wide recording of a cgroup comes with that cgroup's descriptor. */
 typedef struct CollectorSpec {
     Plan plan;
     uid_t owner;
@@ -64,7 +74,7 @@ typedef struct CollectorReply {
     CollectorCounters counters;
     uint64_t gaps; /* rises whenever sideband may have been missed */
     uint64_t lost_sideband, throttles;
-    bool has_lost_member; /* one has entered a cgroup where it could not be followed */
+    bool has_lost_member; /* a member has entered a cgroup where timers cannot be opened */
 
     Reading gauge; /* for COLLECT_MEASURE, of the event `value` */
     uint32_t starved_events;
@@ -72,7 +82,7 @@ typedef struct CollectorReply {
 
 #define COLLECTOR_PACKET_BYTES (64 * KIB)
 
-/* A sampler's ring starts at the first of these, and follows its traffic. */
+/* A sampler's ring starts at SAMPLER_RING_BYTES, and is resized to fit its traffic. */
 #define SAMPLER_RING_BYTES MIB
 #define SAMPLER_RING_BYTES_MIN (512 * KIB)
 #define SAMPLER_RING_BYTES_MAX (64 * MIB)
@@ -84,5 +94,5 @@ uint64_t collector_tracer_ring_bytes(size_t n_cpus);
  * bytes that it takes up to its stack, which is left out unless HAS_STACK. */
 int collector_decode_sample(const void *data, size_t size, bool has_stack, PerfRecord *ret);
 
-/* Zero if the sample has no registers. */
+/* Returns zero if the sample has no registers. */
 uint64_t sample_stack_pointer(const PerfSample *sample);

@@ -48,9 +48,9 @@ typedef enum Branches {
 typedef struct Plan {
     PlannedEvent events[LIMIT_EVENTS];
     uint32_t n_events;
-    bool counts;        /* and takes no samples */
-    bool is_wide;       /* one of the administrators' scopes */
-    bool is_background; /* wakes up seldom, and so may miss a file that is soon deleted */
+    bool counts;         /* and takes no samples */
+    bool is_system_wide; /* one of the administrators' scopes */
+    bool is_background;  /* wakes up seldom, and so may miss a file that is soon deleted */
     CallGraph call_graph;
     uint32_t stack_bytes;
     Branches branches;

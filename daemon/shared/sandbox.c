@@ -366,8 +366,8 @@ static int become_owner(const Job *job, bool keeps_root_ids)
                ?: keep_capabilities("=");
 }
 
-/* A process cannot leave a user namespace again, nor take back its real uid, so a child does that.
- */
+/* A process can neither leave a user namespace nor take back its real uid, so a child process does
+ * this work. */
 static int open_in_child(const Job *job, Opener *open, const void *argument)
 {
     int pair[2], result = -EIO, fd = -1;
@@ -405,7 +405,7 @@ int sandbox_open_as_owner(const Job *job, Opener *open, const void *argument)
 
 int sandbox_enter_sampler(const Job *job)
 {
-    if (job->uid == 0 || (job->plan.is_wide && !job->plan.counts))
+    if (job->uid == 0 || (job->plan.is_system_wide && !job->plan.counts))
         return take_owners_effective_ids(job)
                    ?: confine_helper("cap_sys_ptrace=ep", sampler, ELEMENTSOF(sampler));
     return become_owner(job, true) ?: confine_helper(NULL, sampler, ELEMENTSOF(sampler));

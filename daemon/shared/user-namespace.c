@@ -64,7 +64,7 @@ UserNamespace user_namespace_find(const Job *job)
 {
     UserNamespace userns = { .fd = -1 };
 
-    if (job->uid == 0 || job->plan.is_wide || job->sampler.caller <= 0)
+    if (job->uid == 0 || job->plan.is_system_wide || job->sampler.caller <= 0)
         return userns;
 
     _cleanup_free_ char *path = must_asprintf("/proc/%d", job->sampler.caller);

@@ -1,7 +1,6 @@
 /* The rights of a client inside a user namespace that another uid owns, as under sbuild or in a
  * rootless container. From outside, its uid may not even read its own processes. So the helpers
- * that work as that client join its namespace, and hold there the capabilities that it holds there.
- */
+ * that work as that client join its namespace, with the capabilities that the client has in it. */
 #pragma once
 
 #include "daemon/shared/control.h"
@@ -14,13 +13,13 @@ typedef struct UserNamespace {
     uint64_t capabilities;
 } UserNamespace;
 
-/* Both are for root, in a process that has one thread. */
+/* Finding and entering take root, in a process that has one thread. */
 UserNamespace user_namespace_find(const Job *job);
 
-/* Takes the job's ids too. With KEEPS_ROOT_IDS, the real uid stays root's. */
+/* Also takes on the job's user and groups. With KEEPS_ROOT_IDS, the real uid stays root's. */
 int user_namespace_enter(const UserNamespace *userns, const Job *job, bool keeps_root_ids);
 
-/* Its inode number if the client has CAP_SYS_PTRACE there, or else zero. */
+/* Returns the namespace's inode number if the client has CAP_SYS_PTRACE there, or else zero. */
 uint32_t user_namespace_with_ptrace(const UserNamespace *userns);
 
 void user_namespace_done(UserNamespace *userns);

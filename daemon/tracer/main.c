@@ -50,13 +50,27 @@ static void accept_lenders(void)
         access_accept_lender(fd);
 }
 
+static int start(const Job *job)
+{
+    int workers_fd = workers_init();
+    if (workers_fd < 0)
+        return workers_fd;
+
+    int r = sandbox_enter_tracer(job);
+    if (r < 0)
+        return r;
+    r = add_workers(workers_fd, &job->sampler);
+    if (r < 0)
+        return r;
+    return workers_start(workers_fd);
+}
+
 int main(void)
 {
     const Job *job = helper_begin("profd-tracer");
 
     become_urgent();
-    int workers_fd = workers_init();
-    int r = MIN(workers_fd, 0) ?: sandbox_enter_tracer(job) ?: add_workers(workers_fd, &job->sampler) ?: workers_start(workers_fd);
+    int r = start(job);
     if (r < 0)
         log_error("cannot trace for uid %u: %s", job->uid, strerror(-r));
     else

@@ -24,7 +24,7 @@ static void say_as_sampler(Run *run, int type, int code, const char *text)
 {
     static SamplerReport report;
 
-    report = (SamplerReport){ .type = type, .error = code, .pid = 1, .plan.is_wide = true };
+    report = (SamplerReport){ .type = type, .error = code, .pid = 1, .plan.is_system_wide = true };
     snprintf(report.text, sizeof report.text, "%s", text);
     say(run->sampler, &report, sizeof report);
 }
@@ -198,7 +198,7 @@ static void a_sampler_without_privileges_cannot_change_the_plan(void **state)
     say_as_sampler(run, SAMPLER_STARTED, 0, "");
     commit_file(run, KIB);
 
-    assert_false(run->job->plan.is_wide);
+    assert_false(run->job->plan.is_system_wide);
     assert_int_equal(run->info.pid, 1234);
     close_file(run, RECORDING_DONE);
 }

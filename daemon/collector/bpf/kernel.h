@@ -223,7 +223,7 @@ static __always_inline bool task_is_dumpable(struct task_struct *task)
     return (with_word->flags & MMF_DUMPABLE_MASK) == SUID_DUMP_USER;
 }
 
-/* The one in which it takes CAP_SYS_PTRACE to read the task while it is not dumpable. */
+/* The user namespace in which it takes CAP_SYS_PTRACE to read the task while it is not dumpable. */
 static __always_inline struct user_namespace *user_namespace_of_memory(struct task_struct *task)
 {
     if (bpf_core_field_exists(task->exec_state))

@@ -6,9 +6,9 @@
 #define PAGE_BYTES 4096
 /* A stack's top counts as that of the stack pointer if it is at most this far above it. */
 #define STACK_SPAN (8UL * 1024 * 1024)
-/* Of a stack whose top is not known, such as a goroutine's or a fiber's. */
+/* This much is copied of a stack whose top is not known, such as a goroutine's or a fiber's. */
 #define UNKNOWN_STACK_BYTES (64UL * 1024)
-/* Of one for which the ring has no room. */
+/* This much is copied of a stack for which the ring has no room. */
 #define SHORT_STACK_BYTES (8UL * 1024)
 
 /* Fills in `user`. Returns false for a task that never runs in user mode. */
