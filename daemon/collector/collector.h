@@ -34,7 +34,7 @@ typedef struct Recording {
     EventSet *sideband_events;
     EventSet *old_sideband_events; /* replaced, but with records left to read */
 
-    uint64_t ring_bytes;
+    uint64_t ring_bytes, tracer_ring_bytes;
     VECTOR(int) tracer_rings; /* by CPU; each is closed once the sampler has it */
 
     Buffer sideband;

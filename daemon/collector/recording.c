@@ -98,12 +98,28 @@ static int publish_settings(const Collector *collector, Recording *recording,
                                BPF_NOEXIST);
 }
 
-static int install_tracer_rings(const Collector *collector, Recording *recording)
+/* Making a ring can take milliseconds on a busy machine. Every sampler's round needs the mutex, so
+ * it is released meanwhile. Only the recording's own thread closes the recording. */
+static int install_ring(Collector *collector, const Recording *recording, uint32_t cpu,
+                        uint64_t bytes)
 {
-    uint64_t bytes = collector_tracer_ring_bytes(collector->present_cpus.n);
+    pthread_mutex_unlock(&collector->mutex);
+    int fd = ring_install(&collector->program, recording->id, cpu, bytes);
+    pthread_mutex_lock(&collector->mutex);
+    return fd;
+}
 
-    VECTOR_FOREACH(cpu, &collector->present_cpus) {
-        int fd = ring_install(&collector->program, recording->id, *cpu, bytes);
+static int install_tracer_rings(Collector *collector, Recording *recording)
+{
+    _cleanup_vector_ IdVector cpus = {};
+
+    /* The collector's list may change while the mutex is released. */
+    VECTOR_FOREACH(cpu, &collector->present_cpus)
+        VECTOR_PUSH(&cpus, *cpu);
+
+    recording->tracer_ring_bytes = collector_tracer_ring_bytes(cpus.n);
+    VECTOR_FOREACH(cpu, &cpus) {
+        int fd = install_ring(collector, recording, *cpu, recording->tracer_ring_bytes);
         if (fd < 0)
             return fd;
 
@@ -163,7 +179,7 @@ int recording_open(Collector *collector, Recording *recording, const CollectorSp
     collector->n_recording_waits += recording->records_waits;
 
     _cleanup_close_ int ring =
-        ring_install(&collector->program, recording->id, SAMPLER_RING, recording->ring_bytes);
+        install_ring(collector, recording, SAMPLER_RING, recording->ring_bytes);
     int r = ring < 0 ? ring : publish_settings(collector, recording, spec, cgroup_fd);
     if (r == 0 && plan->branches == BRANCHES_EMULATED)
         r = install_tracer_rings(collector, recording);
@@ -291,7 +307,7 @@ static uint64_t largest_allowed_ring(const Collector *collector, const Recording
     return MIN(MIN(half / MAX(n, 1), half - MIN(half, of_others)), SAMPLER_RING_BYTES_MAX);
 }
 
-int recording_resize_ring(const Collector *collector, Recording *recording, uint64_t wanted)
+int recording_resize_ring(Collector *collector, Recording *recording, uint64_t wanted)
 {
     uint64_t limit = MAX(largest_allowed_ring(collector, recording), SAMPLER_RING_BYTES);
     uint64_t bytes = SAMPLER_RING_BYTES_MIN;
@@ -301,9 +317,11 @@ int recording_resize_ring(const Collector *collector, Recording *recording, uint
     if (bytes == recording->ring_bytes)
         return -ENOSPC;
 
-    int fd = ring_install(&collector->program, recording->id, SAMPLER_RING, bytes);
-    if (fd >= 0)
-        recording->ring_bytes = bytes;
+    /* The new size counts against the budget while the ring is being made. */
+    uint64_t old_bytes = TAKE_VALUE(recording->ring_bytes, bytes);
+    int fd = install_ring(collector, recording, SAMPLER_RING, bytes);
+    if (fd < 0)
+        recording->ring_bytes = old_bytes;
     return fd;
 }
 

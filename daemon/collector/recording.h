@@ -1,4 +1,5 @@
-/* A recording's state in the kernel: its settings, its rings and its members. */
+/* A recording's state in the kernel: its settings, its rings and its members. The caller holds
+ * the collector's mutex, which the functions that make rings release for a moment. */
 #pragma once
 
 #include "daemon/collector/collector.h"
@@ -28,7 +29,7 @@ int recording_snapshot(const Collector *collector, const Recording *recording, i
                        Buffer *out);
 
 /* Returns the descriptor of the new ring, or -ENOSPC if the account may have no other size. */
-int recording_resize_ring(const Collector *collector, Recording *recording, uint64_t wanted);
+int recording_resize_ring(Collector *collector, Recording *recording, uint64_t wanted);
 
 void recording_read_counters(const Collector *collector, const Recording *recording,
                              CollectorReply *reply);

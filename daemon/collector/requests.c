@@ -59,14 +59,14 @@ static int open_recording(Collector *collector, Recording *recording, Call *call
                            SAMPLER_RING_BYTES);
 }
 
-static int give_tracer_ring(const Collector *collector, Recording *recording, Call *call)
+static int give_tracer_ring(Recording *recording, Call *call)
 {
     uint64_t cpu = call->request.value;
 
     if (cpu >= recording->tracer_rings.n || recording->tracer_rings.items[cpu] < 0)
         return -ENODEV;
     return reply_with_ring(call, TAKE_FD(recording->tracer_rings.items[cpu]),
-                           collector_tracer_ring_bytes(collector->present_cpus.n));
+                           recording->tracer_ring_bytes);
 }
 
 static int give_sideband(Collector *collector, Recording *recording, Call *call)
@@ -80,7 +80,7 @@ static int give_sideband(Collector *collector, Recording *recording, Call *call)
     return 0;
 }
 
-static int resize_ring(const Collector *collector, Recording *recording, Call *call)
+static int resize_ring(Collector *collector, Recording *recording, Call *call)
 {
     int fd = recording_resize_ring(collector, recording, call->request.value);
 
@@ -96,7 +96,7 @@ static int dispatch(Collector *collector, Recording *recording, Call *call)
     case COLLECT_OPEN:
         return open_recording(collector, recording, call);
     case COLLECT_TRACER_RING:
-        return give_tracer_ring(collector, recording, call);
+        return give_tracer_ring(recording, call);
     case COLLECT_SNAPSHOT:
         return recording_snapshot(collector, recording, call->fd, &call->payload);
     case COLLECT_START:

@@ -1,5 +1,9 @@
 #!/usr/bin/python3 -B
-"""One user's busy recordings in an emulated guest with many CPUs. Run it as root, on Debian 12."""
+"""One user's busy recordings in an emulated guest with many CPUs. Run it as root, on Debian 12.
+
+Two real CPUs cannot even serve the timer interrupts of 64 emulated ones. So QEMU runs under
+faketime, which slows the guest's clocks. Progress goes to the guest's console, a file.
+"""
 import argparse
 import json
 import os
@@ -32,14 +36,21 @@ def main():
     parser.add_argument("--cpus", type=int, default=64)
     parser.add_argument("--recordings", type=int, default=256)
     parser.add_argument("--traced", type=int, default=8, help="how many of them have -b")
-    parser.add_argument("--seconds", type=int, default=60, help="for which all are busy")
+    parser.add_argument("--seconds", type=int, default=3, help="for which all are busy")
+    parser.add_argument("--clock-speed", type=float, default=0.1, help="of the guest")
     options = parser.parse_args()
 
     with scratch() as folder:
         guest, out = prepare(folder / "job", options), folder / "out"
         out.mkdir()
-        subprocess.run([SOURCE / "tests/guest/run-x86_64.sh", guest, "job", out], check=True,
-                       env={**os.environ, "GUEST_CPUS": str(options.cpus), "GUEST_MIB": "6144"})
+        print("The console is", out / "console", flush=True)
+
+        # QEMU serves every read of the default clock, the HPET, under one lock.
+        machine = {"GUEST_CPUS": str(options.cpus), "GUEST_MIB": "6144",
+                   "GUEST_BOOT": "tsc=reliable"}
+        subprocess.run(["faketime", "-f", f"+0 x{options.clock_speed}",
+                        SOURCE / "tests/guest/run-x86_64.sh", guest, "job", out],
+                       check=True, env={**os.environ, **machine})
         assert (out / "status").read_text() == "0\n", (out / "log").read_text()
 
         infos = json.loads((out / "list.json").read_text())
@@ -53,7 +64,9 @@ def main():
         row("A fork without profd, in µs", spread(plain, ".0f"))
         row("A fork under record, in µs", spread(recorded, ".0f"))
         row("Their ratio", f"{statistics.median(recorded) / statistics.median(plain):.2f}")
-        print((out / "errors").read_text()[:2000], end="")
+        for line in (out / "errors").read_text().splitlines():
+            if "warning" not in line:
+                print(line)
 
 
 if __name__ == "__main__":
