@@ -23,6 +23,16 @@ MappedFile *mapped_file_ref(MappedFile *file)
     return file;
 }
 
+static void drop_binary(MappedFile *file)
+{
+    Binary *binary = TAKE_PTR(file->binary);
+
+    if (file->twin)
+        mapped_file_unref(TAKE_PTR(file->twin));
+    else if (binary)
+        binary_free(binary);
+}
+
 void mapped_file_unref(MappedFile *file)
 {
     if (--file->references > 0)
@@ -31,7 +41,7 @@ void mapped_file_unref(MappedFile *file)
     if (file->predecessor)
         mapped_file_unref(file->predecessor);
     closep(&file->fd);
-    binary_freep(&file->binary);
+    drop_binary(file);
     free(file->path);
     free(file);
 }
@@ -55,8 +65,7 @@ static void check_status(MappedFile *file)
 
     if (fstat(file->fd, &now) < 0 || now.st_size != before->st_size ||
         timespec_nsec(now.st_mtim) != timespec_nsec(before->st_mtim)) {
-        if (file->binary)
-            binary_free(TAKE_PTR(file->binary));
+        drop_binary(file);
     } else if (timespec_nsec(now.st_ctim) != timespec_nsec(before->st_ctim) &&
                now.st_nlink == before->st_nlink) {
         /* It was renamed, say, or written over by a copy that keeps times. */
@@ -73,6 +82,21 @@ static bool holds_data(const MappedFile *file)
            memcmp(magic, ELFMAG, SELFMAG) != 0;
 }
 
+/* Only a build-id shows that the twin's binary is what the file holds now. */
+static int borrow_or_read_binary(MappedFile *file)
+{
+    Binary *known = file->twin ? file->twin->binary : NULL;
+
+    if (known && known->build_id_size > 0 &&
+        binary_file_has_build_id(file->fd, known->build_id, known->build_id_size)) {
+        file->binary = known;
+        return 0;
+    }
+    if (file->twin)
+        mapped_file_unref(TAKE_PTR(file->twin));
+    return binary_read(file->fd, &file->binary);
+}
+
 void mapped_file_load(MappedFile *file)
 {
     if (file->kind == FILE_VDSO && !file->binary)
@@ -80,7 +104,7 @@ void mapped_file_load(MappedFile *file)
     if (file->fd < 0)
         return;
 
-    file->is_data = binary_read(file->fd, &file->binary) == -ENOEXEC && holds_data(file);
+    file->is_data = borrow_or_read_binary(file) == -ENOEXEC && holds_data(file);
     if (file->status.st_mode)
         check_status(file);
     closep(&file->fd);
@@ -90,7 +114,7 @@ void mapped_file_load(MappedFile *file)
     if (file->binary && size > 0 &&
         (file->binary->build_id_size != size ||
          memcmp(file->binary->build_id, file->identity.build_id, size) != 0))
-        binary_free(TAKE_PTR(file->binary));
+        drop_binary(file);
 
     file->memory = file->binary ? file->binary->memory : 0;
 }

@@ -27,6 +27,10 @@ typedef struct MappedFile {
     struct stat status; /* from which that was judged; zeroed if the file was not */
     struct MappedFile *predecessor;
 
+    /* The kernel identifies a mapped file by its build-id, and /proc by its inode. If this version
+     * of the file is already known in the other way, its twin may lend its binary. */
+    struct MappedFile *twin;
+
     int fd;         /* open only until the file is loaded */
     Binary *binary; /* NULL if it could not be read */
     bool is_data;   /* readable, but not ELF */

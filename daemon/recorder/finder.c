@@ -231,11 +231,10 @@ static int open_for_reading(const Search *search, int handle)
 
 /* Stands for a path and the version of the file there: an inode can be written over, and a build-id
  * does not cover the symbol table. */
-static uint64_t hash_version(const Search *search, const struct stat *status)
+static uint64_t hash_version(const Search *search, const struct stat *status, bool by_build_id)
 {
-    uint64_t version[] = { status->st_dev,          status->st_ino,
-                           status->st_size,         status->st_ctim.tv_sec,
-                           status->st_ctim.tv_nsec, search->identity->build_id_size };
+    uint64_t version[] = { status->st_dev,         status->st_ino,          status->st_size,
+                           status->st_ctim.tv_sec, status->st_ctim.tv_nsec, by_build_id };
 
     return XXH3_64bits_withSeed(search->path, strlen(search->path),
                                 XXH3_64bits(version, sizeof version))
@@ -273,7 +272,8 @@ static MappedFile *open_cached(const Search *search, int handle, const struct st
                                int64_t valid_from)
 {
     Finder *finder = search->finder;
-    uint64_t key = hash_version(search, status);
+    bool by_build_id = search->identity->build_id_size > 0;
+    uint64_t key = hash_version(search, status, by_build_id);
     MappedFile *file =
         map_get(&finder->latest, search->key) == key ? find_cached(finder, key) : NULL;
     if (file)
@@ -284,8 +284,13 @@ static MappedFile *open_cached(const Search *search, int handle, const struct st
         return NULL;
 
     remember(&finder->latest, search->key, key);
-    return find_cached(finder, key)
-               ?: add_cached(finder, key, new_file(search, TAKE_FD(fd), status, valid_from));
+    file = find_cached(finder, key);
+    if (file)
+        return file;
+
+    file = new_file(search, TAKE_FD(fd), status, valid_from);
+    file->twin = find_cached(finder, hash_version(search, status, !by_build_id));
+    return add_cached(finder, key, file);
 }
 
 /* For a file that was changed about when it was mapped, such as a program fresh from the linker.

@@ -167,6 +167,36 @@ static void a_program_that_still_runs_is_right_however_new_it_is(void **state)
     assert_non_null(mapped_file_at(replay->files.items[0], view.record.time)->binary);
 }
 
+static MappedFile *load_own_program(Replay *replay, const FileIdentity *identity)
+{
+    CleanView view = { next_record(replay, CLEAN_MMAP, getpid(), getpid()), .path = "/gone" };
+
+    view.record.mmap.identity = *identity;
+    MappedFile *file = finder_take(&replay->finder, &view);
+    VECTOR_PUSH(&replay->files, file);
+    mapped_file_load(file);
+    assert_non_null(file->binary);
+    return file;
+}
+
+static void a_file_known_by_inode_and_by_build_id_is_read_once(void **state)
+{
+    Replay *replay = *state;
+    FileIdentity identity = {};
+    struct stat status;
+
+    assert_int_equal(stat("/proc/self/exe", &status), 0);
+    clocks = (ClockReading){ timespec_nsec(status.st_ctim) + YEAR, START_NSEC, 10 * MSEC };
+    finder_start(&replay->finder);
+
+    const Binary *binary =
+        load_own_program(replay, &(FileIdentity){ .inode = status.st_ino })->binary;
+    assert_in_range(binary->build_id_size, 1, sizeof identity.build_id);
+    identity.build_id_size = (uint8_t)binary->build_id_size;
+    memcpy(identity.build_id, binary->build_id, binary->build_id_size);
+    assert_ptr_equal(load_own_program(replay, &identity)->binary, binary);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -181,6 +211,7 @@ int main(void)
         TEST(a_step_of_the_clock_forward_hides_no_overwriting),
         TEST(after_a_step_of_the_clock_back_a_file_names_what_follows_its_look_up),
         TEST(a_program_that_still_runs_is_right_however_new_it_is),
+        TEST(a_file_known_by_inode_and_by_build_id_is_read_once),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
