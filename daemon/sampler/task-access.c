@@ -108,7 +108,9 @@ void task_access_begin_exec(TaskAccess *access, const PerfRecord *record)
 {
     MemberProcess *process = find_or_add(access, record->pid);
 
-    if (!process->is_executing) {
+    /* Both reports of an exec's start precede its mappings. So any that are held are of an earlier
+     * exec whose verdict was lost, and must not pass under this one's. */
+    if (!process->is_executing || process->held.n > 0) {
         set_executing(access, process, true);
         process->exec_time = record->time;
     }

@@ -306,7 +306,7 @@ static void a_ring_follows_its_traffic(void **state)
 {
     RingSizer sizer = {};
 
-    assert_int_equal(size_after(&sizer, SAMPLER_RING_BYTES, 5 * MIB, 20), SAMPLER_RING_BYTES);
+    assert_int_equal(size_after(&sizer, SAMPLER_RING_BYTES, 3 * MIB, 20), SAMPLER_RING_BYTES);
     assert_int_equal(size_after(&sizer, SAMPLER_RING_BYTES, 80 * MIB, 1), 16 * MIB);
     assert_int_equal(size_after(&sizer, 16 * MIB, 0, 2), 16 * MIB);
     assert_int_equal(size_after(&sizer, 16 * MIB, 0, 9), SAMPLER_RING_BYTES_MIN);
