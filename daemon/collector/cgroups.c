@@ -88,15 +88,11 @@ static size_t count_outside(const Collector *collector, const Recording *recordi
 }
 
 /* A task must be under only one of a recording's timer sets, so the new set replaces those on
- * cgroups below it. */
+ * cgroups below it. Those go first, or they would count against the account's limits. */
 static int add_timers(Collector *collector, Recording *recording, uint64_t id, int fd)
 {
     WatchedCgroup added = { .id = id };
     size_t kept = 0;
-
-    int r = timers_acquire(collector, recording, id, fd, &added.timers);
-    if (r < 0)
-        return r;
 
     VECTOR_FOREACH(watched, &recording->cgroups)
         if (is_inside(collector, watched->id, id))
@@ -104,6 +100,11 @@ static int add_timers(Collector *collector, Recording *recording, uint64_t id, i
         else
             recording->cgroups.items[kept++] = *watched;
     recording->cgroups.n = kept;
+
+    int r = timers_acquire(collector, recording, id, fd, &added.timers);
+    if (r < 0)
+        return r;
+
     VECTOR_PUSH(&recording->cgroups, added);
     return 0;
 }

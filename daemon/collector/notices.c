@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "common/base/io.h"
+#include "common/base/log.h"
 #include "daemon/collector/cgroups.h"
 #include "daemon/collector/event-sets.h"
 #include "daemon/collector/recording.h"
@@ -39,9 +40,13 @@ static void take_process(Collector *collector, const Notice *notice, const uint3
 
         VECTOR_PUSH(&route->recordings, recording->id);
         int r = notice->cgroup_id ? cgroups_follow(collector, recording, notice->cgroup_id) : 0;
-        if (r < 0)
+        if (r < 0 && recording->failure == 0) {
+            if (recording->is_started && !collector_error_is_limit(r))
+                log_warning("a recording of uid %u cannot follow process %u to its new cgroup: %s",
+                            recording->client.account, notice->pid, strerror(-r));
+            recording->failure = r;
             recording_wake(recording);
-        recording->failure = r ?: recording->failure;
+        }
     }
 
     remove_route(collector, notice->pid);

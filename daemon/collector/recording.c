@@ -332,7 +332,7 @@ void recording_read_counters(const Collector *collector, const Recording *record
 
     bpf_map_lookup_elem(collector->program.recordings, &recording->id, &state);
     reply->counters = state.counters;
-    reply->has_lost_member = recording->failure < 0;
+    reply->follow_error = recording->failure;
     reply->gaps = recording->gaps;
     reply->lost_sideband = recording->lost_sideband;
     reply->throttles = recording->throttles;

@@ -51,7 +51,7 @@ typedef struct BpfCollector {
     CollectorReply state;    /* as of the last round */
     CollectorCounters first; /* as of the beginning */
     uint64_t last_record_time, reported_at, next_sweep;
-    bool is_urgent, has_seen_exit, has_missed_events;
+    bool is_urgent, has_seen_exit, has_missed_events, has_reported_limit;
 } BpfCollector;
 
 /* A ring that holds records is always readable, so only a new wake-up may count. */
@@ -262,10 +262,21 @@ static uint64_t take_state(BpfCollector *self, const CollectorReply *reply)
     if (has_missed_events || reply->gaps != before.gaps)
         pipeline_note_gap(self->base.pipeline, has_missed_events);
     self->has_missed_events |= has_missed_events;
-    if (reply->has_lost_member && !before.has_lost_member)
+    return reply->counters.missed_bytes - before.counters.missed_bytes;
+}
+
+/* A recording that has lost a member ends. If a limit is the cause, profd ends it and names that.
+ */
+static int check_following(BpfCollector *self)
+{
+    int error = self->state.follow_error;
+
+    if (!collector_error_is_limit(error))
+        return error;
+    if (!TAKE_VALUE(self->has_reported_limit, true))
         message_send_patiently(FD_CONTROL, &(SamplerMessage){ .type = SAMPLER_LOST_MEMBER },
                                sizeof(SamplerMessage), -1);
-    return reply->counters.missed_bytes - before.counters.missed_bytes;
+    return 0;
 }
 
 static int resize_ring(BpfCollector *self, uint64_t bytes, uint64_t now)
@@ -383,6 +394,8 @@ static int read_round(Collector *base, bool is_last)
         poll(NULL, 0, 1);
         r = read_until(self, limit);
     }
+    if (r >= 0 && !is_last)
+        r = check_following(self);
     if (r < 0)
         return r;
 

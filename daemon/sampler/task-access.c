@@ -220,7 +220,8 @@ Visibility task_access_judge(TaskAccess *access, const PerfRecord *record, Visib
 {
     MemberProcess *process = find(access, record->pid);
 
-    if (allowed == VISIBLE_NOTHING && process)
+    /* A hidden sample may be older than the check that has since admitted its process. */
+    if (allowed == VISIBLE_NOTHING && process && record->time >= process->visible_from)
         process->is_visible = process->is_synthesized = false;
     if (allowed == VISIBLE_NOTHING && process && record->time >= process->next_check) {
         process->next_check = record->time + CHECK_INTERVAL_NSEC;

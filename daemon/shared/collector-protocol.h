@@ -74,11 +74,17 @@ typedef struct CollectorReply {
     CollectorCounters counters;
     uint64_t gaps; /* rises whenever sideband may have been missed */
     uint64_t lost_sideband, throttles;
-    bool has_lost_member; /* a member has entered a cgroup where timers cannot be opened */
+    int follow_error; /* a member has entered a cgroup where events could not be opened */
 
     Reading gauge; /* for COLLECT_MEASURE, of the event `value` */
     uint32_t starved_events;
 } CollectorReply;
+
+/* Whether a failure to open timers means that the account has reached a limit on them. */
+static inline bool collector_error_is_limit(int error)
+{
+    return error == -E2BIG || error == -EDQUOT;
+}
 
 #define COLLECTOR_PACKET_BYTES (64 * KIB)
 

@@ -195,7 +195,9 @@ struct perf_event_attr plan_role_attr(const Plan *plan, EventRole role)
         attr.build_id = plan->has_build_ids;
         attr.cgroup = plan->has_cgroup_names;
     } else if (role == ROLE_DOORBELL) {
+        /* Nobody reads a doorbell's records, so the kernel is spared their ids and times. */
         attr.mmap = true;
+        attr.sample_id_all = false;
     } else if (role == ROLE_TRIGGER) {
         attr.config = PERF_COUNT_SW_CPU_CLOCK;
         attr.exclude_kernel = true;

@@ -57,7 +57,8 @@ def main():
         rings, plain, recorded = ([float(word) for word in (out / name).read_text().split()]
                                   for name in ("rings", "forks-plain", "forks-recorded"))
         print(f"{options.recordings} recordings on {options.cpus} CPUs")
-        row("Done, with samples", sum(one["state"] == "done" and one["samples"] > 0 for one in infos))
+        row("Done, with samples",
+            sum(one["state"] == "done" and one["samples"] > 0 for one in infos))
         row("Samples", f"{sum(one['samples'] for one in infos)}, "
                        f"and {sum(one['lost'] for one in infos)} lost")
         row("A sampler's rings, in MiB", spread(size / MIB for size in rings))

@@ -156,7 +156,8 @@ static void a_hidden_program_ends_as_it_begins_and_is_checked_again(void **state
     assert_int_equal(access_state.to_check.n, 1);
 
     /* The check passes while the stream is still at the hidden time. */
-    task_access_admit(&access_state, SHELL, now + 2);
+    task_access_admit(&access_state, SHELL, now + 3);
+    assert_int_equal(sample(SHELL, VISIBLE_NOTHING), VISIBLE_NOTHING);
     map(SHELL, "/lib/secret");
     map(SHELL, "/lib/later");
     assert_string_equal(output(), "found /lib/later");
