@@ -163,7 +163,7 @@ def daemon(folder, settings=""):
 @contextlib.contextmanager
 def scratch():
     """Runs in a new folder, and in a new cgroup, where the timers of recordings will be."""
-    group = Cgroup("own")
+    group = Cgroup(f"own-{uuid.uuid4()}")
     before = pathlib.Path("/proc/self/cgroup").read_text().split("0::/")[1].strip()
     (group.folder / "cgroup.procs").write_text("0")
     try:
