@@ -28,7 +28,7 @@ typedef struct Field {
     enum {
         FIELD_TEXT,
         FIELD_INTEGER,
-        FIELD_SECONDS, /* nanoseconds in memory */
+        FIELD_SECONDS, /* nanoseconds in memory, and whole microseconds in JSON */
         FIELD_BOOLEAN,
     } type;
     size_t offset, size;
@@ -131,11 +131,19 @@ uint64_t totals_lost(const RecordingTotals *totals)
     return totals->lost_ring_full + totals->lost_rate_limit;
 }
 
+static uint64_t nearest_usec(uint64_t nsec)
+{
+    return nsec / NSEC_PER_USEC + (nsec % NSEC_PER_USEC >= NSEC_PER_USEC / 2);
+}
+
+/* Goes by the times as JSON holds them, so that it is the same before and after they are stored. */
 double totals_coverage(const RecordingTotals *totals)
 {
-    if (totals->cpu_nsec == 0)
+    uint64_t cpu_usec = nearest_usec(totals->cpu_nsec);
+
+    if (cpu_usec == 0)
         return 0;
-    return MIN(1, (double)totals->sampled_nsec / (double)totals->cpu_nsec);
+    return MIN(1, (double)nearest_usec(totals->sampled_nsec) / (double)cpu_usec);
 }
 
 static void format_uuid(uint8_t bytes[static UUID_BYTES], unsigned version, char *out)
@@ -220,7 +228,7 @@ json_object *info_to_json(const RecordingInfo *info)
         else if (field->type == FIELD_INTEGER)
             json_set_integer(json, field->key, *(const uint64_t *)value);
         else if (field->type == FIELD_SECONDS)
-            json_set_number(json, field->key, (double)*(const uint64_t *)value / 1e9);
+            json_set_number(json, field->key, (double)nearest_usec(*(const uint64_t *)value) / 1e6);
         else
             json_set_boolean(json, field->key, *(const bool *)value);
     }
@@ -239,7 +247,9 @@ static void read_field(json_object *json, const Field *field, void *value)
         *(uint64_t *)value = json_get_integer(json, field->key);
     } else if (field->type == FIELD_SECONDS) {
         double seconds = json_get_number(json, field->key);
-        *(uint64_t *)value = seconds > 0 && seconds < 1e10 ? (uint64_t)(seconds * 1e9) : 0;
+        uint64_t nsec = seconds > 0 && seconds < 1e10 ? (uint64_t)(seconds * 1e9) : 0;
+
+        *(uint64_t *)value = nearest_usec(nsec) * NSEC_PER_USEC;
     } else {
         *(bool *)value = json_get_boolean(json, field->key);
     }

@@ -133,9 +133,31 @@ static void a_report_over_many_segments_agrees_with_plain_counting(void **state)
     }
 }
 
+static void an_info_reads_the_same_after_it_was_stored(void **state)
+{
+    uint64_t seed = 11;
+
+    for (int i = 0; i < 2000; i++) {
+        _cleanup_(info_done) RecordingInfo info = {}, stored = {};
+        uint64_t longest = UINT64_C(1) << (1 + i % 58);
+
+        info_init(&info);
+        info.totals = (RecordingTotals){ .cpu_nsec = random_next(&seed) % longest,
+                                         .sampled_nsec = random_next(&seed) % longest,
+                                         .idle_nsec = random_next(&seed) % longest,
+                                         .wait_nsec = random_next(&seed) % longest };
+
+        _cleanup_json_ json_object *before = info_to_json(&info);
+        assert_int_equal(info_parse(json_object_to_json_string(before), &stored), 0);
+        _cleanup_json_ json_object *after = info_to_json(&stored);
+        assert_string_equal(json_object_to_json_string(before), json_object_to_json_string(after));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_info_reads_the_same_after_it_was_stored),
         cmocka_unit_test(blocks_come_back_as_they_were),
         cmocka_unit_test(a_report_over_many_segments_agrees_with_plain_counting),
     };
