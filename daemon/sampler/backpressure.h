@@ -14,3 +14,16 @@ typedef struct Backpressure {
  * in a row have found a ring nearly full, which tells that our own copying is behind. That only
  * shortens stacks. */
 Backpressure backpressure_choose(unsigned fullness, unsigned full_rounds);
+
+/* What has been written to the recorder's pipe since the recorder last read from it. */
+typedef struct PipeBacklog {
+    uint64_t bytes;
+    uint64_t since; /* when the first of them was written */
+} PipeBacklog;
+
+/* Call before each write, with its size. HAS_READ tells whether the recorder has read since the
+ * last call. */
+void pipe_backlog_update(PipeBacklog *backlog, bool has_read, uint64_t bytes, uint64_t now);
+
+/* In percent of the pipe. It is zero until the recorder has had time to read. */
+unsigned pipe_backlog_fullness(const PipeBacklog *backlog, uint64_t now);

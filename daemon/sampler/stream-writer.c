@@ -12,10 +12,6 @@
 #define CREW_BYTES_MIN (2 * MIB)
 #define CHUNKS_KEPT 24
 #define ALIGNMENT 64
-/* A recorder that reads nothing for this long is stuck, as on a slow file system. */
-#define STUCK_NSEC (100 * NSEC_PER_MSEC)
-/* Writes leave some of a pipe's pages part empty. */
-#define PIPE_ROOM_BYTES (STREAM_PIPE_BYTES / 3 * 2)
 
 int stream_writer_init(StreamWriter *writer, Buffer *out, unsigned n_threads)
 {
@@ -45,17 +41,10 @@ void stream_writer_copy_stacks(StreamWriter *writer)
             move_stack(i, writer->moves.items);
 }
 
-static uint64_t pipe_percent(StreamWriter *writer)
+static void update_pipe_backlog(StreamWriter *writer, uint64_t bytes)
 {
-    uint64_t now = monotonic_nsec();
-
-    if (atomic_exchange(&writer->arena->has_read, false) || writer->unread_bytes == 0) {
-        writer->unread_bytes = 0;
-        writer->unread_since = now;
-    }
-    return now - writer->unread_since < STUCK_NSEC
-               ? 0
-               : MIN(100 * writer->unread_bytes / PIPE_ROOM_BYTES, 100);
+    pipe_backlog_update(&writer->pipe, atomic_exchange(&writer->arena->has_read, false), bytes,
+                        monotonic_nsec());
 }
 
 /* Returns the first that is free, or ARENA_CHUNKS. */
@@ -69,7 +58,9 @@ static uint32_t survey(StreamWriter *writer)
             n_free++;
         }
 
-    unsigned of_pipe = (unsigned)pipe_percent(writer), of_queue = writer->arena->backlog_percent;
+    update_pipe_backlog(writer, 0);
+    unsigned of_pipe = pipe_backlog_fullness(&writer->pipe, monotonic_nsec());
+    unsigned of_queue = writer->arena->backlog_percent;
     writer->fullness = MAX(100 - 100 * n_free / ARENA_CHUNKS, MAX(of_pipe, of_queue));
     return MIN(first, writer->chunks_touched);
 }
@@ -78,8 +69,9 @@ int stream_writer_flush(StreamWriter *writer)
 {
     stream_writer_copy_stacks(writer);
     writer->stack_bytes = 0;
+    update_pipe_backlog(writer, writer->out->n);
     writer->failure = writer->failure ?: write_all(FD_STREAM, writer->out->items, writer->out->n);
-    writer->unread_bytes += TAKE_VALUE(writer->out->n, 0);
+    writer->out->n = 0;
     survey(writer);
     return writer->failure;
 }

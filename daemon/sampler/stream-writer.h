@@ -4,6 +4,7 @@
 
 #include "common/base/crew.h"
 #include "common/base/vector.h"
+#include "daemon/sampler/backpressure.h"
 #include "daemon/shared/arena.h"
 
 typedef struct StackMove {
@@ -24,7 +25,7 @@ typedef struct StreamWriter {
     uint64_t bytes_to_move;
     uint32_t chunk, used;
     uint32_t chunks_touched, chunks_needed; /* ever; since the last trim */
-    uint64_t unread_bytes, unread_since;    /* of the pipe, while the recorder reads nothing */
+    PipeBacklog pipe;
     int failure;
 } StreamWriter;
 

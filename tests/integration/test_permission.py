@@ -7,7 +7,7 @@ import pytest
 
 import bounds
 import stored
-from harness import freeze, process_status, seconds_of
+from harness import freeze, process_status, seconds_of, wait_until
 
 # The CPU time of secret.c
 SECRET_SECONDS = 0.5
@@ -163,19 +163,23 @@ def test_a_running_setuid_program_is_refused(user, setuid_program):
 def test_a_setuid_exec_is_not_seen_when_its_sideband_is_lost(new_daemon, new_user, setuid_program,
                                                              bpf):
     user = new_user(new_daemon())
-    client = user.spawn("profctl", "record", "sh", "-c", f"guards flood {setuid_program}; spin 0.1",
-                        ready=True)
+    client = user.spawn("profctl", "record", "sh", "-c",
+                        f"guards flood {setuid_program}; read go; spin 0.1", ready=True)
     collector = user.daemon.collector()
     freeze(collector)
     client.stdin.write("\n")
     client.stdin.flush()
     assert client.stdout.readline() == "started\n"
     os.kill(collector, signal.SIGCONT)
-    client.communicate()
 
-    info = user.json("show")
-    assert info["lostSideband"] > 0
-    assert info["unattributed"] + info["lost"] >= bounds.fewest_samples(SECRET_SECONDS)
+    # Samples are thinned if the recorder is slow to take in the flood.
+    def secret_samples():
+        info = user.json("show")
+        return info["unattributed"] + info["lost"] + info["thinnedSamples"]
+    wait_until(lambda: secret_samples() >= bounds.fewest_samples(SECRET_SECONDS))
+    client.communicate("\n")
+
+    assert user.json("show")["lostSideband"] > 0
     assert_secret_is_kept(user, own_seconds=0.5)
     assert user.rows()["spin"]["totalSamples"] >= bounds.fewest_samples(0.1)
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/clock.h"
+#include "daemon/sampler/backpressure.h"
 #include "daemon/sampler/calibration.h"
 #include "daemon/sampler/off-cpu.h"
 #include "daemon/sampler/ring-size.h"
@@ -344,6 +345,25 @@ static void a_bpf_ring_stops_at_an_unfinished_record_and_skips_discarded_ones(vo
     assert_int_equal(consumer, 48);
 }
 
+static void a_recorder_is_stuck_only_once_it_has_had_time_to_read(void **state)
+{
+    PipeBacklog backlog = {};
+
+    /* The recorder reads a small batch at once. A large one follows after a quiet second. */
+    pipe_backlog_update(&backlog, false, KIB, 1000 * MSEC);
+    pipe_backlog_update(&backlog, true, 0, 1001 * MSEC);
+    pipe_backlog_update(&backlog, false, MIB, 2000 * MSEC);
+    pipe_backlog_update(&backlog, false, 0, 2001 * MSEC);
+    assert_int_equal(pipe_backlog_fullness(&backlog, 2001 * MSEC), 0);
+
+    pipe_backlog_update(&backlog, false, KIB, 2200 * MSEC);
+    assert_int_equal(pipe_backlog_fullness(&backlog, 2200 * MSEC), 100);
+
+    pipe_backlog_update(&backlog, true, MIB, 2400 * MSEC);
+    assert_int_equal(pipe_backlog_fullness(&backlog, 2400 * MSEC), 0);
+    assert_int_equal(pipe_backlog_fullness(&backlog, 2600 * MSEC), 100);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -359,6 +379,7 @@ int main(void)
         cmocka_unit_test(a_detuned_clock_keeps_its_rate_and_weight),
         cmocka_unit_test(ticks_in_excess_of_the_cpu_time_are_dropped),
         cmocka_unit_test(a_ring_follows_its_traffic),
+        cmocka_unit_test(a_recorder_is_stuck_only_once_it_has_had_time_to_read),
         cmocka_unit_test(the_tracers_rings_fit_on_any_host),
         cmocka_unit_test(a_bpf_ring_stops_at_an_unfinished_record_and_skips_discarded_ones),
     };
