@@ -4,12 +4,13 @@
 #include "daemon/server/run.h"
 #include "daemon/shared/arena.h"
 
-/* CPU use is averaged over about this long, as reading a large binary takes a moment. */
-#define SMOOTHING_NSEC (5.0 * NSEC_PER_SEC)
+/* CPU use is averaged over about this long, as hundreds of recorders may read a large binary at the
+ * same moment. */
+#define SMOOTHING_NSEC (60.0 * NSEC_PER_SEC)
 
 typedef struct Appetite {
     uint64_t memory;
-    double cpus;
+    double mean_cpus, latest_cpus;
     Run *largest, *busiest;
 } Appetite;
 
@@ -31,7 +32,8 @@ static void measure(Run *run, uint64_t now)
 
     double elapsed = (double)(now - run->use.time);
     double spent = (double)(nsec - MIN(nsec, run->use.cpu_nsec));
-    run->use.cpus = (run->use.cpus * SMOOTHING_NSEC + spent) / (SMOOTHING_NSEC + elapsed);
+    run->use.mean_cpus = (run->use.mean_cpus * SMOOTHING_NSEC + spent) / (SMOOTHING_NSEC + elapsed);
+    run->use.latest_cpus = spent / MAX(elapsed, 1);
     run->use.cpu_nsec = nsec;
     run->use.time = now;
 }
@@ -45,8 +47,9 @@ static void add(Appetite *sum, Run *run)
     /* One that is closing has a deadline already. */
     if (run->phase != RUN_RECORDING)
         return;
-    sum->cpus += run->use.cpus;
-    if (!sum->busiest || run->use.cpus > sum->busiest->use.cpus)
+    sum->mean_cpus += run->use.mean_cpus;
+    sum->latest_cpus += run->use.latest_cpus;
+    if (!sum->busiest || run->use.mean_cpus > sum->busiest->use.mean_cpus)
         sum->busiest = run;
 }
 
@@ -71,7 +74,7 @@ void appetite_check(Server *server)
         if (sum->memory > server->config.memory_per_user) {
             run_end_at_limit(sum->largest, RECORDING_INTERRUPTED, "memory_per_user");
             helper_kill(sum->largest->recorder);
-        } else if (sum->cpus > server->config.cpus_per_user) {
+        } else if (MIN(sum->mean_cpus, sum->latest_cpus) > server->config.cpus_per_user) {
             run_end_at_limit(sum->busiest, RECORDING_INTERRUPTED, "cpus_per_user");
         }
     }

@@ -133,7 +133,7 @@ def test_sub_uids_are_charged_to_their_owner_and_see_only_their_own(new_daemon, 
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("setting", ["memory_per_user = 3M", "cpus_per_user = 0.005"])
+@pytest.mark.parametrize("setting", ["memory_per_user = 3M", "cpus_per_user = 0.001"])
 def test_helpers_that_take_too_much_end_only_that_users_recording(new_daemon, new_user, setting):
     daemon = new_daemon(setting)
     hog, other = new_user(daemon), new_user(daemon)

@@ -128,7 +128,7 @@ uint64_t helper_private_bytes(const Helper *helper)
 
 uint64_t helper_cpu_nsec(const Helper *helper)
 {
-    return 0;
+    return helper ? helper->cpu_nsec : 0;
 }
 
 void helpers_done(void)

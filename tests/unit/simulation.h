@@ -14,6 +14,7 @@ struct Helper {
     int sockets[2];
     bool was_killed, was_hung_up;
     SamplerCommand last_command;
+    uint64_t cpu_nsec;
 };
 
 extern Server server;

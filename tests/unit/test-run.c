@@ -253,6 +253,37 @@ static void a_note_is_on_the_disk_before_it_replaces_the_old_one(void **state)
     assert_string_equal(disk_log, "file rename directory ");
 }
 
+/* Each recorder keeps this share of a CPU busy. Returns how many recordings then still run. */
+static int keep_recorders_busy(double share, int seconds)
+{
+    int n_running = 0;
+    Run *run;
+
+    for (int second = 0; second < seconds; second++) {
+        LIST_FOREACH(run, &server.runs, link)
+            run->recorder->cpu_nsec += (uint64_t)(share * NSEC_PER_SEC);
+        pass_time(USEC_PER_SEC);
+    }
+    LIST_FOREACH(run, &server.runs, link)
+        n_running += run->phase == RUN_RECORDING;
+    return n_running;
+}
+
+static void only_lasting_cpu_use_past_the_limit_ends_recordings(void **state)
+{
+    start_server("cpus_per_user = 2");
+    for (int i = 0; i < 32; i++)
+        begin_recording(ALICE, KIB);
+
+    /* All read a large binary at once. */
+    assert_int_equal(keep_recorders_busy(1, 2), 32);
+    assert_int_equal(keep_recorders_busy(0.01, 30), 32);
+
+    int n_left = keep_recorders_busy(1, 8);
+    assert_in_range(n_left, 24, 31);
+    assert_int_equal(keep_recorders_busy(0.01, 30), n_left);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -275,6 +306,8 @@ int main(void)
         cmocka_unit_test_teardown(a_sampler_without_privileges_cannot_change_the_plan,
                                   end_simulation),
         cmocka_unit_test_teardown(the_kernels_einval_is_not_called_the_clients_mistake,
+                                  end_simulation),
+        cmocka_unit_test_teardown(only_lasting_cpu_use_past_the_limit_ends_recordings,
                                   end_simulation),
         cmocka_unit_test_teardown(a_length_does_not_depend_on_the_wall_clock, end_simulation),
         cmocka_unit_test_teardown(last_is_ambiguous_only_if_recordings_really_overlapped,
