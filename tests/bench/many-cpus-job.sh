@@ -10,7 +10,7 @@ cd /tmp
 user=(setpriv --reuid 4242 --regid 4242 --clear-groups)
 forks() { "${user[@]}" "$@" taskset -c 1 /job/forks 200; }
 say() { echo "$SECONDS s: $*" > /dev/console; }
-rounds() { for _ in 1 2 3 4 5; do forks "$@"; done; }
+rounds() { for _ in {1..15}; do forks "$@"; done; }
 
 # The bytes of each helper's rings, which it maps twice.
 rings() {

@@ -5,6 +5,7 @@ Two real CPUs cannot even serve the timer interrupts of 64 emulated ones. So QEM
 faketime, which slows the guest's clocks. Progress goes to the guest's console, a file.
 """
 import argparse
+import collections
 import json
 import os
 import pathlib
@@ -36,8 +37,8 @@ def main():
     parser.add_argument("--cpus", type=int, default=64)
     parser.add_argument("--recordings", type=int, default=256)
     parser.add_argument("--traced", type=int, default=8, help="how many of them have -b")
-    parser.add_argument("--seconds", type=int, default=3, help="for which all are busy")
-    parser.add_argument("--clock-speed", type=float, default=0.1, help="of the guest")
+    parser.add_argument("--seconds", type=int, default=2, help="for which all are busy")
+    parser.add_argument("--clock-speed", type=float, default=0.05, help="of the guest")
     options = parser.parse_args()
 
     with scratch() as folder:
@@ -45,12 +46,14 @@ def main():
         out.mkdir()
         print("The console is", out / "console", flush=True)
 
-        # QEMU serves every read of the default clock, the HPET, under one lock.
+        # QEMU serves every read of the default clock, the HPET, under one lock. The kernel's
+        # check of its timer at boot waits for a number of cycles, too few for a slowed clock.
         machine = {"GUEST_CPUS": str(options.cpus), "GUEST_MIB": "6144",
-                   "GUEST_BOOT": "tsc=reliable"}
+                   "GUEST_BOOT": "tsc=reliable no_timer_check"}
         subprocess.run(["faketime", "-f", f"+0 x{options.clock_speed}",
                         SOURCE / "tests/guest/run-x86_64.sh", guest, "job", out],
                        check=True, env={**os.environ, **machine})
+        assert (out / "status").exists(), (out / "console").read_text(errors="replace")
         assert (out / "status").read_text() == "0\n", (out / "log").read_text()
 
         infos = json.loads((out / "list.json").read_text())
@@ -59,6 +62,8 @@ def main():
         print(f"{options.recordings} recordings on {options.cpus} CPUs")
         row("Done, with samples",
             sum(one["state"] == "done" and one["samples"] > 0 for one in infos))
+        row("Ended at a limit", dict(collections.Counter(
+            one["limit"] for one in infos if one["limit"])) or 0)
         row("Samples", f"{sum(one['samples'] for one in infos)}, "
                        f"and {sum(one['lost'] for one in infos)} lost")
         row("A sampler's rings, in MiB", spread(size / MIB for size in rings))
