@@ -4,17 +4,19 @@
 #include "daemon/server/run.h"
 #include "daemon/shared/arena.h"
 
-/* CPU use is averaged over about this long, as hundreds of recorders may read a large binary at the
- * same moment. */
-#define SMOOTHING_NSEC (60.0 * NSEC_PER_SEC)
+/* An account may use its allowance of CPU time this far in advance, as hundreds of recorders may
+ * read a large binary at the same moment. */
+#define ADVANCE_NSEC (60.0 * NSEC_PER_SEC)
 
 typedef struct Appetite {
     uint64_t memory;
-    double mean_cpus, latest_cpus;
+    uint64_t cpu_nsec; /* since the last check */
+    double cpus;
     Run *largest, *busiest;
 } Appetite;
 
-static void measure(Run *run, uint64_t now)
+/* Returns the CPU time that its helpers have used since the last call. */
+static uint64_t measure(Run *run, uint64_t now)
 {
     /* The copier is left out, since reading a recording must not end it. */
     const Helper *helpers[] = { run->sampler, run->recorder, run->tracer, run->opener };
@@ -30,15 +32,14 @@ static void measure(Run *run, uint64_t now)
             run->use.memory += helper_private_bytes(*helper);
     }
 
-    double elapsed = (double)(now - run->use.time);
-    double spent = (double)(nsec - MIN(nsec, run->use.cpu_nsec));
-    run->use.mean_cpus = (run->use.mean_cpus * SMOOTHING_NSEC + spent) / (SMOOTHING_NSEC + elapsed);
-    run->use.latest_cpus = spent / MAX(elapsed, 1);
+    uint64_t spent = nsec - MIN(nsec, run->use.cpu_nsec);
+    run->use.cpus = (double)spent / (double)MAX(now - run->use.time, 1);
     run->use.cpu_nsec = nsec;
     run->use.time = now;
+    return spent;
 }
 
-static void add(Appetite *sum, Run *run)
+static void add(Appetite *sum, Run *run, uint64_t cpu_nsec)
 {
     sum->memory += run->use.memory;
     if (!sum->largest || run->use.memory > sum->largest->use.memory)
@@ -47,10 +48,31 @@ static void add(Appetite *sum, Run *run)
     /* One that is closing has a deadline already. */
     if (run->phase != RUN_RECORDING)
         return;
-    sum->mean_cpus += run->use.mean_cpus;
-    sum->latest_cpus += run->use.latest_cpus;
-    if (!sum->busiest || run->use.mean_cpus > sum->busiest->use.mean_cpus)
+    sum->cpu_nsec += cpu_nsec;
+    sum->cpus += run->use.cpus;
+    if (!sum->busiest || run->use.cpus > sum->busiest->use.cpus)
         sum->busiest = run;
+}
+
+static void forget_past_cpu_use(Server *server, uint64_t now)
+{
+    _cleanup_(map_free) Map accounts = TAKE_VALUE(server->cpu_used_until, (Map){});
+
+    MAP_FOREACH(entry, &accounts)
+        if (entry->value > now)
+            map_put(&server->cpu_used_until, entry->key, entry->value);
+}
+
+/* Charges the account in a leaky bucket, which outlives its recordings. Returns whether it has used
+ * up its advance and is still past its limit. */
+static bool charge_cpu_use(Server *server, uint64_t account, const Appetite *sum, uint64_t now)
+{
+    double limit = server->config.cpus_per_user;
+    uint64_t until = MAX(map_get(&server->cpu_used_until, account), now);
+    double advance = (double)(until - now) + (double)sum->cpu_nsec / limit;
+
+    map_put(&server->cpu_used_until, account, now + (uint64_t)MIN(advance, 2 * ADVANCE_NSEC));
+    return advance > ADVANCE_NSEC && sum->cpus > limit;
 }
 
 void appetite_check(Server *server)
@@ -64,17 +86,18 @@ void appetite_check(Server *server)
             continue;
         if (!map_get(&by_account, run->account->uid))
             map_put_pointer(&by_account, run->account->uid, NEW(Appetite));
-        measure(run, now);
-        add(map_get_pointer(&by_account, run->account->uid), run);
+        add(map_get_pointer(&by_account, run->account->uid), run, measure(run, now));
     }
 
+    forget_past_cpu_use(server, now);
     MAP_FOREACH(entry, &by_account) {
         _cleanup_free_ Appetite *sum = map_pointer(entry->value);
+        bool is_too_busy = charge_cpu_use(server, entry->key, sum, now);
 
         if (sum->memory > server->config.memory_per_user) {
             run_end_at_limit(sum->largest, RECORDING_INTERRUPTED, "memory_per_user");
             helper_kill(sum->largest->recorder);
-        } else if (MIN(sum->mean_cpus, sum->latest_cpus) > server->config.cpus_per_user) {
+        } else if (is_too_busy) {
             run_end_at_limit(sum->busiest, RECORDING_INTERRUPTED, "cpus_per_user");
         }
     }

@@ -25,7 +25,6 @@ static const Config defaults = {
     .kernel_frames = true,
     .log_level = LOG_INFO,
     .memory_per_user = 16 * GIB,
-    .cpus_per_user = 16,
     .stored_per_user = 4 * GIB,
     .stored_in_all.share = 0.1,
     .keep_for = USEC_PER_SEC * 86400 * 30,
@@ -259,6 +258,11 @@ static void warn_if_below(const char *path, const char *name, uint64_t value, ui
                     name, value, least);
 }
 
+double config_default_cpus_per_user(long n_cpus)
+{
+    return MAX(16, (double)n_cpus / 4);
+}
+
 int config_parse(const char *path, char *text, size_t size, Config *ret, Error *error)
 {
     Parser parser = { .path = path, .config = defaults };
@@ -269,6 +273,7 @@ int config_parse(const char *path, char *text, size_t size, Config *ret, Error *
     if (r < 0)
         return error_set(error, r, "%s: %s", path, error->message);
 
+    parser.config.cpus_per_user = config_default_cpus_per_user(sysconf(_SC_NPROCESSORS_ONLN));
     parse_service_user(PACKAGE_NAME, &parser.config.service_user);
     while (r >= 0 && (r = config_reader_next(&reader, &entry, error)) > 0)
         r = take_setting(&parser, &entry, error);

@@ -43,3 +43,6 @@ int config_load(const char *path, bool required, Config *ret, Error *error);
 
 /* The same for the SIZE bytes of a file, which are followed by a NUL, and are overwritten. */
 int config_parse(const char *path, char *text, size_t size, Config *ret, Error *error);
+
+/* For a host with this many CPUs. */
+double config_default_cpus_per_user(long n_cpus);

@@ -36,7 +36,7 @@ typedef struct Run {
     int arena_fd;
     struct {
         uint64_t time, cpu_nsec, memory;
-        double mean_cpus, latest_cpus;
+        double cpus;  /* since the look before */
         bool is_idle; /* they have not run since the look before */
     } use;            /* by its helpers */
 

@@ -163,6 +163,7 @@ void server_done(Server *server)
     store_close(&server->store);
     map_free(&server->runs_by_id);
     map_free(&server->accounts);
+    map_free(&server->cpu_used_until);
     closep(&server->resolver_fd);
     collector_close(&server->collector);
     closep(&server->symbols.fd);

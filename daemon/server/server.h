@@ -38,6 +38,7 @@ typedef struct Server {
     struct event *chores, *retention;
     time_t chore_seconds;
     Map held_by_client; /* pid to the id of its last recording */
+    Map cpu_used_until; /* account to the time up to which it has used its cpus_per_user */
     Figures figures;
     LIST_HEAD(, Connection) connections;
     LIST_HEAD(, Run) runs;

@@ -310,8 +310,7 @@ def test_recordings_share_their_events_and_each_has_one_ring(new_daemon, new_use
     await_cpu_time(spinner.pid, 0.3)
     for recording in first, *others:
         user.ctl("stop", recording)
-        fewest = user.bounds(recording).fewest_samples(0.3)
-        assert user.rows(recording)["spin"]["totalSamples"] >= fewest
+        assert user.rows(recording)["spin"]["totalSamples"] >= bounds.fewest_samples(0.3)
     wait_until(lambda: len(descriptors_of(collector, "perf_event")) < events and
                len(os.listdir(f"/proc/{collector}/task")) == 1)
 
@@ -433,7 +432,7 @@ def test_an_idle_recording_sleeps_in_a_small_ring_and_wakes_again(new_daemon, ne
 
     shell.communicate("\n")
     wait_until(lambda: user.json("show")["state"] == "done")
-    assert user.stacks().under("main", "spin").total() >= user.bounds().fewest_samples(0.2)
+    assert user.stacks().under("main", "spin").total() >= bounds.fewest_samples(0.2)
 
 
 def test_a_killed_collector_interrupts_its_recordings_and_is_replaced(new_daemon, new_user):

@@ -253,15 +253,17 @@ static void a_note_is_on_the_disk_before_it_replaces_the_old_one(void **state)
     assert_string_equal(disk_log, "file rename directory ");
 }
 
-/* Each recorder keeps this share of a CPU busy. Returns how many recordings then still run. */
-static int keep_recorders_busy(double share, int seconds)
+/* The recorder of ONLY, or else each one, keeps so many CPUs busy. Returns how many recordings then
+ * still run. */
+static int keep_busy(const Run *only, double cpus, int seconds)
 {
     int n_running = 0;
     Run *run;
 
     for (int second = 0; second < seconds; second++) {
         LIST_FOREACH(run, &server.runs, link)
-            run->recorder->cpu_nsec += (uint64_t)(share * NSEC_PER_SEC);
+            if (!only || run == only)
+                run->recorder->cpu_nsec += (uint64_t)(cpus * NSEC_PER_SEC);
         pass_time(USEC_PER_SEC);
     }
     LIST_FOREACH(run, &server.runs, link)
@@ -276,12 +278,31 @@ static void only_lasting_cpu_use_past_the_limit_ends_recordings(void **state)
         begin_recording(ALICE, KIB);
 
     /* All read a large binary at once. */
-    assert_int_equal(keep_recorders_busy(1, 2), 32);
-    assert_int_equal(keep_recorders_busy(0.01, 30), 32);
+    assert_int_equal(keep_busy(NULL, 1, 2), 32);
+    assert_int_equal(keep_busy(NULL, 0.01, 30), 32);
 
-    int n_left = keep_recorders_busy(1, 8);
+    int n_left = keep_busy(NULL, 1, 8);
     assert_in_range(n_left, 24, 31);
-    assert_int_equal(keep_recorders_busy(0.01, 30), n_left);
+    assert_int_equal(keep_busy(NULL, 0.01, 30), n_left);
+}
+
+static void cpu_use_adds_up_over_recordings_and_ends_the_one_that_is_busy_now(void **state)
+{
+    start_server("cpus_per_user = 2");
+    Run *first = begin_recording(ALICE, KIB);
+    assert_int_equal(keep_busy(first, 8, 8), 1);
+    close_file(first, RECORDING_DONE);
+
+    Run *second = begin_recording(ALICE, KIB), *third = begin_recording(ALICE, KIB);
+    assert_int_equal(keep_busy(second, 8, 8), 2);
+    assert_int_equal(keep_busy(third, 8, 5), 1);
+    assert_string_equal(third->info.limit, "cpus_per_user");
+}
+
+static void the_default_cpu_limit_grows_with_a_large_host(void **state)
+{
+    assert_int_equal((int)config_default_cpus_per_user(2), 16);
+    assert_int_equal((int)config_default_cpus_per_user(256), 64);
 }
 
 int main(void)
@@ -309,6 +330,9 @@ int main(void)
                                   end_simulation),
         cmocka_unit_test_teardown(only_lasting_cpu_use_past_the_limit_ends_recordings,
                                   end_simulation),
+        cmocka_unit_test_teardown(cpu_use_adds_up_over_recordings_and_ends_the_one_that_is_busy_now,
+                                  end_simulation),
+        cmocka_unit_test(the_default_cpu_limit_grows_with_a_large_host),
         cmocka_unit_test_teardown(a_length_does_not_depend_on_the_wall_clock, end_simulation),
         cmocka_unit_test_teardown(last_is_ambiguous_only_if_recordings_really_overlapped,
                                   end_simulation),
