@@ -81,13 +81,17 @@ def measure_forks(rounds, group):
 
 
 def attached_coverage(script):
-    """The samples' time over that which wait4 reports."""
-    process = subprocess.Popen(["sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    """The samples' time over that of the cgroup, which includes the end of each thread's exit."""
+    cgroup = Cgroup("attached")
+    process = subprocess.Popen([*cgroup.prefix(), "sh", "-c", script], stdin=subprocess.PIPE,
+                               stdout=subprocess.PIPE)
     process.stdout.readline()
     recording = ask("start", "--pid", process.pid, "-e", "cpu-clock")["id"]
-    process.stdin.close()
-    usage = os.wait4(process.pid, 0)[2]
-    return 100 * ask("stop", recording)["sampledSeconds"] / (usage.ru_utime + usage.ru_stime)
+    before = cgroup.seconds()
+    process.communicate()
+    seconds = cgroup.seconds() - before
+    cgroup.remove()
+    return 100 * ask("stop", recording)["sampledSeconds"] / seconds
 
 
 def measure_coverage(rounds, group):

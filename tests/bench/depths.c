@@ -1,4 +1,4 @@
-/* Three parts in the ratio 5 : 3 : 2. The last runs below 200 frames, 63 KiB of stack. */
+/* Three parts in the ratio 5 : 3 : 2. The last runs 200 frames deep, with 63 KiB of stack. */
 #include "tests/programs/work.h"
 
 #define UNIT 300000000L

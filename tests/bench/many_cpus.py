@@ -64,8 +64,9 @@ def main():
             sum(one["state"] == "done" and one["samples"] > 0 for one in infos))
         row("Ended at a limit", dict(collections.Counter(
             one["limit"] for one in infos if one["limit"])) or 0)
-        row("Samples", f"{sum(one['samples'] for one in infos)}, "
-                       f"and {sum(one['lost'] for one in infos)} lost")
+        for key in "samples", "lost", "thinnedSamples", "lostSideband":
+            row(key, sum(one[key] for one in infos))
+        row("Coverage, in %", spread(100 * one["coverage"] for one in infos))
         row("A sampler's rings, in MiB", spread(size / MIB for size in rings))
         row("A fork without profd, in µs", spread(plain, ".0f"))
         row("A fork under record, in µs", spread(recorded, ".0f"))
