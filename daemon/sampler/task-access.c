@@ -170,7 +170,7 @@ static void hold(TaskAccess *access, MemberProcess *process, const PerfRecord *r
     size_t position = out->n;
 
     cleaner_add_sideband(access->cleaner, record);
-    if (process->held.n < HELD_BYTES_MAX)
+    if (out->n > position && process->held.n < HELD_BYTES_MAX)
         buffer_append(&process->held, out->items + position, out->n - position);
     out->n = position;
     access->held_at = record->time;
