@@ -14,13 +14,15 @@ pytestmark = pytest.mark.usefixtures("emulation")
 
 EMULATED = "--branches=emulated"
 STALE_BRANCHES = 16
+# With ThreadSanitizer a trace takes milliseconds, which is too long for the default rate.
+SLOW_HZ = 99
 
 
-def assert_traced(user, seconds):
+def assert_traced(user, seconds, hz=bounds.DEFAULT_HZ):
     """Of so much time in user mode. What the tracer was too late for, it must count as lost."""
     info = user.json("show")
     assert info["traces"] > info["lostTraces"]
-    assert info["traces"] + info["lostTraces"] >= bounds.fewest_samples(seconds)
+    assert info["traces"] + info["lostTraces"] >= bounds.fewest_samples(seconds, hz)
 
 
 class Steps:
@@ -98,11 +100,11 @@ def test_a_running_process_is_traced(user):
     if machine.sysctl("kernel.yama.ptrace_scope", 0) > 0:
         pytest.skip("Yama forbids it")
     process = user.spawn("sh", "-c", "echo ready; while :; do :; done", ready=True)
-    client = user.spawn("profctl", "record", "-p", process.pid, EMULATED, "sh", "-c",
-                        "echo ready; read go", ready=True)
-    await_cpu_time(process.pid, 0.3)
+    client = user.spawn("profctl", "record", "-p", process.pid, EMULATED, "-F", SLOW_HZ,
+                        "sh", "-c", "echo ready; read go", ready=True)
+    await_cpu_time(process.pid, 2)
     client.communicate("\n")
-    assert_traced(user, 0.3)
+    assert_traced(user, 2, SLOW_HZ)
 
 
 def test_the_tracer_has_only_its_owners_rights(user):
@@ -168,6 +170,6 @@ def test_a_long_run_is_traced_more_slowly_and_weighs_the_same(user):
 @pytest.mark.threads
 def test_roots_client_lends_its_commands_memory(new_user):
     root = new_user(uid=0)
-    root.record(EMULATED, "sh", "-c", "spin; true")
-    assert_traced(root, 0.2)
+    root.record(EMULATED, "-F", SLOW_HZ, "sh", "-c", "spin 2; true")
+    assert_traced(root, 2, SLOW_HZ)
     assert root.json("show")["unreadTraces"] < 10
