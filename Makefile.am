@@ -21,10 +21,10 @@ noinst_LIBRARIES = common/libcommon.a daemon/libdaemon.a client/libclient.a
 
 common_libcommon_a_SOURCES = \
 	common/base/alloc.c common/base/alloc.h \
+	common/base/bounds.h \
 	common/base/cgroup-name.c common/base/cgroup-name.h \
 	common/base/clock.h \
 	common/base/credentials.c common/base/credentials.h \
-	common/base/crew.c common/base/crew.h \
 	common/base/cursor.h \
 	common/base/error.c common/base/error.h \
 	common/base/intern.c common/base/intern.h \
@@ -37,25 +37,22 @@ common_libcommon_a_SOURCES = \
 	common/base/parse.c common/base/parse.h \
 	common/base/sql.c common/base/sql.h \
 	common/base/text.c common/base/text.h \
+	common/base/thread-pool.c common/base/thread-pool.h \
 	common/base/times.c common/base/times.h \
 	common/base/vector.c common/base/vector.h \
-	common/bounds.h \
 	common/elf/binary.c common/elf/binary.h \
 	common/elf/cfi.c common/elf/cfi.h \
 	common/elf/stubs.c common/elf/stubs.h \
 	common/elf/symbols.c common/elf/symbols.h \
 	common/events/generic.c common/events/generic.h \
 	common/events/syntax.c common/events/syntax.h \
-	common/pipeline/builder.c common/pipeline/builder.h \
-	common/pipeline/clean.c common/pipeline/clean.h \
-	common/pipeline/decode.c common/pipeline/decode.h \
-	common/pipeline/jit.c common/pipeline/jit.h \
-	common/pipeline/kallsyms.c common/pipeline/kallsyms.h \
-	common/pipeline/mapped-file.c common/pipeline/mapped-file.h \
-	common/pipeline/space.c common/pipeline/space.h \
-	common/pipeline/stream.c common/pipeline/stream.h \
-	common/pipeline/tasks.c common/pipeline/tasks.h \
-	common/pipeline/tree.c common/pipeline/tree.h \
+	common/ingest/builder.c common/ingest/builder.h \
+	common/ingest/jit.c common/ingest/jit.h \
+	common/ingest/stack-tree.c common/ingest/stack-tree.h \
+	common/ingest/tasks.c common/ingest/tasks.h \
+	common/perf/decode.c common/perf/decode.h \
+	common/perf/kallsyms.c common/perf/kallsyms.h \
+	common/perf/ring.c common/perf/ring.h \
 	common/recording/block.c common/recording/block.h \
 	common/recording/checksum.c common/recording/checksum.h \
 	common/recording/file.c common/recording/file.h \
@@ -64,9 +61,13 @@ common_libcommon_a_SOURCES = \
 	common/recording/rows.h \
 	common/recording/segment.c common/recording/segment.h \
 	common/recording/writer.c common/recording/writer.h \
+	common/stream/records.c common/stream/records.h \
+	common/stream/sanitizer.c common/stream/sanitizer.h \
 	common/unwind/aarch64.c \
+	common/unwind/address-space.c common/unwind/address-space.h \
 	common/unwind/arch.h \
 	common/unwind/expression.c common/unwind/expression.h \
+	common/unwind/mapped-file.c common/unwind/mapped-file.h \
 	common/unwind/unwind.c common/unwind/unwind.h \
 	common/unwind/x86_64.c \
 	common/varlink/address.h \
@@ -77,8 +78,8 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/recorder/arguments.c daemon/recorder/arguments.h \
 	daemon/recorder/backlog.c daemon/recorder/backlog.h \
 	daemon/recorder/finder.c daemon/recorder/finder.h \
-	daemon/recorder/intake.c daemon/recorder/intake.h \
-	daemon/recorder/opener.c daemon/recorder/opener.h \
+	daemon/recorder/opener-client.c daemon/recorder/opener-client.h \
+	daemon/recorder/stream-reader.c daemon/recorder/stream-reader.h \
 	daemon/sampler/attach.c daemon/sampler/attach.h \
 	daemon/sampler/backpressure.c daemon/sampler/backpressure.h \
 	daemon/sampler/bpf-collector.c \
@@ -107,47 +108,47 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/sampler/task-access.c daemon/sampler/task-access.h \
 	daemon/sampler/triggers.c daemon/sampler/triggers.h \
 	daemon/sampler/usage.c daemon/sampler/usage.h \
-	daemon/server/account.c daemon/server/account.h \
-	daemon/server/always-on.c daemon/server/always-on.h \
-	daemon/server/appetite.c daemon/server/appetite.h \
-	daemon/server/audit.c daemon/server/audit.h \
-	daemon/server/branches.c daemon/server/branches.h \
-	daemon/server/catalog.c daemon/server/catalog.h \
-	daemon/server/collector.c daemon/server/collector.h \
-	daemon/server/config.c daemon/server/config.h \
-	daemon/server/config-reader.c daemon/server/config-reader.h \
-	daemon/server/confine.c daemon/server/confine.h \
-	daemon/server/connection.c daemon/server/connection.h \
-	daemon/server/helper.c daemon/server/helper.h \
-	daemon/server/kernel-symbols.c daemon/server/kernel-symbols.h \
-	daemon/server/listener.c daemon/server/listener.h \
-	daemon/server/lookup.c daemon/server/lookup.h \
-	daemon/server/method-counts.c \
-	daemon/server/method-events.c \
-	daemon/server/method-list.c \
-	daemon/server/method-pin.c \
-	daemon/server/method-recording.c \
-	daemon/server/method-start.c \
-	daemon/server/method-status.c \
-	daemon/server/methods.c daemon/server/methods.h \
-	daemon/server/model-events.c daemon/server/model-events.h \
-	daemon/server/peer.c daemon/server/peer.h \
-	daemon/server/pmu.c daemon/server/pmu.h \
-	daemon/server/request.c daemon/server/request.h \
-	daemon/server/resolve.c daemon/server/resolve.h \
-	daemon/server/resolver.c daemon/server/resolver.h \
-	daemon/server/retention.c daemon/server/retention.h \
-	daemon/server/rings.c daemon/server/rings.h \
-	daemon/server/run.c daemon/server/run.h \
-	daemon/server/sampler-messages.c daemon/server/sampler-messages.h \
-	daemon/server/scheduler.c daemon/server/scheduler.h \
-	daemon/server/scope.c daemon/server/scope.h \
-	daemon/server/server.c daemon/server/server.h \
-	daemon/server/store.c daemon/server/store.h \
-	daemon/server/subuid.c daemon/server/subuid.h \
-	daemon/server/timer.h \
-	daemon/server/unit.c daemon/server/unit.h \
-	daemon/server/waiters.h \
+	daemon/server/api/connection.c daemon/server/api/connection.h \
+	daemon/server/api/listener.c daemon/server/api/listener.h \
+	daemon/server/api/method-counts.c \
+	daemon/server/api/method-events.c \
+	daemon/server/api/method-list.c \
+	daemon/server/api/method-pin.c \
+	daemon/server/api/method-recording.c \
+	daemon/server/api/method-start.c \
+	daemon/server/api/method-status.c \
+	daemon/server/api/methods.c daemon/server/api/methods.h \
+	daemon/server/api/server.c daemon/server/api/server.h \
+	daemon/server/base/account.c daemon/server/base/account.h \
+	daemon/server/base/audit.c daemon/server/base/audit.h \
+	daemon/server/base/config.c daemon/server/base/config.h \
+	daemon/server/base/config-reader.c daemon/server/base/config-reader.h \
+	daemon/server/base/confine.c daemon/server/base/confine.h \
+	daemon/server/base/lookup.c daemon/server/base/lookup.h \
+	daemon/server/base/peer.c daemon/server/base/peer.h \
+	daemon/server/base/resolver.c daemon/server/base/resolver.h \
+	daemon/server/base/scheduler.c daemon/server/base/scheduler.h \
+	daemon/server/base/subuid.c daemon/server/base/subuid.h \
+	daemon/server/base/timer.h \
+	daemon/server/base/unit.c daemon/server/base/unit.h \
+	daemon/server/base/waiters.h \
+	daemon/server/plan/branches.c daemon/server/plan/branches.h \
+	daemon/server/plan/model-events.c daemon/server/plan/model-events.h \
+	daemon/server/plan/pmu.c daemon/server/plan/pmu.h \
+	daemon/server/plan/request.c daemon/server/plan/request.h \
+	daemon/server/plan/resolve.c daemon/server/plan/resolve.h \
+	daemon/server/plan/rings.c daemon/server/plan/rings.h \
+	daemon/server/plan/scope.c daemon/server/plan/scope.h \
+	daemon/server/policy/always-on.c daemon/server/policy/always-on.h \
+	daemon/server/policy/helper-limits.c daemon/server/policy/helper-limits.h \
+	daemon/server/policy/retention.c daemon/server/policy/retention.h \
+	daemon/server/run/collector-link.c daemon/server/run/collector-link.h \
+	daemon/server/run/helper.c daemon/server/run/helper.h \
+	daemon/server/run/kernel-symbols.c daemon/server/run/kernel-symbols.h \
+	daemon/server/run/run.c daemon/server/run/run.h \
+	daemon/server/run/sampler-messages.c daemon/server/run/sampler-messages.h \
+	daemon/server/store/catalog.c daemon/server/store/catalog.h \
+	daemon/server/store/store.c daemon/server/store/store.h \
 	daemon/shared/arena.c daemon/shared/arena.h \
 	daemon/shared/bpf-ring.c daemon/shared/bpf-ring.h \
 	daemon/shared/cgroup.c daemon/shared/cgroup.h \
@@ -158,139 +159,139 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/shared/pace.h \
 	daemon/shared/perf-map.c daemon/shared/perf-map.h \
 	daemon/shared/plan.c daemon/shared/plan.h \
-	daemon/shared/ring.c daemon/shared/ring.h \
 	daemon/shared/sandbox.c daemon/shared/sandbox.h \
 	daemon/shared/site.c daemon/shared/site.h \
 	daemon/shared/user-namespace.c daemon/shared/user-namespace.h
 
 client_libclient_a_SOURCES = \
-	client/analysis/amount.h \
+	client/analysis/branch-counts.c client/analysis/branch-counts.h \
+	client/analysis/branch-flow.c client/analysis/branch-flow.h \
+	client/analysis/branch-weights.c client/analysis/branch-weights.h \
+	client/analysis/callers.c client/analysis/callers.h \
 	client/analysis/calltree.c client/analysis/calltree.h \
-	client/analysis/choose.c client/analysis/choose.h \
+	client/analysis/choose-function.c client/analysis/choose-function.h \
 	client/analysis/command-line.c client/analysis/command-line.h \
 	client/analysis/comparison.c client/analysis/comparison.h \
+	client/analysis/cost.h \
+	client/analysis/counter-ratios.c client/analysis/counter-ratios.h \
+	client/analysis/counter-set.c client/analysis/counter-set.h \
 	client/analysis/definitions.c client/analysis/definitions.h \
 	client/analysis/detail.h \
+	client/analysis/filter.c client/analysis/filter.h \
+	client/analysis/filter-segment.c \
 	client/analysis/frames.c \
 	client/analysis/grouping.h \
+	client/analysis/histogram.c client/analysis/histogram.h \
+	client/analysis/hits.c client/analysis/hits.h \
+	client/analysis/listing.c client/analysis/listing.h \
 	client/analysis/names.c client/analysis/names.h \
-	client/analysis/neighbours.c client/analysis/neighbours.h \
 	client/analysis/pattern.c client/analysis/pattern.h \
 	client/analysis/profile.c client/analysis/profile.h \
 	client/analysis/rounding.c client/analysis/rounding.h \
-	client/analysis/sieve.c client/analysis/sieve.h \
-	client/analysis/sift.c \
-	client/analysis/tally.c client/analysis/tally.h \
+	client/analysis/selection.c client/analysis/selection.h \
 	client/analysis/timeline.c client/analysis/timeline.h \
-	client/annotate/disassemble.h \
-	client/annotate/hits.c client/annotate/hits.h \
-	client/annotate/listing.c client/annotate/listing.h \
-	client/annotate/print.c \
-	client/annotate/sources.c client/annotate/sources.h \
-	client/commands/annotate.c \
-	client/commands/commands.h \
-	client/commands/delete.c \
-	client/commands/diff.c \
-	client/commands/events.c \
-	client/commands/export.c \
-	client/commands/import.c \
-	client/commands/list.c \
-	client/commands/pin.c \
-	client/commands/push.c \
-	client/commands/record.c \
-	client/commands/report.c \
-	client/commands/schema.c \
-	client/commands/show.c \
-	client/commands/sql.c \
-	client/commands/start.c client/commands/start.h \
-	client/commands/stat.c \
-	client/commands/status.c \
-	client/commands/stop.c \
-	client/commands/top.c \
-	client/counters/follow.c client/counters/follow.h \
-	client/counters/print.c client/counters/print.h \
-	client/counters/ratios.c client/counters/ratios.h \
-	client/counters/sheet.c client/counters/sheet.h \
-	client/debug/debuginfod.c client/debug/debuginfod.h \
-	client/debug/die.h \
-	client/debug/elf-file.c client/debug/elf-file.h \
-	client/debug/module.c client/debug/module.h \
-	client/debug/scopes.c client/debug/scopes.h \
-	client/debug/shelf.c client/debug/shelf.h \
-	client/descriptors.c client/descriptors.h \
-	client/drop-in/drop-in.c client/drop-in/drop-in.h \
-	client/drop-in/record.c \
-	client/export/bolt.c \
-	client/export/folded.c \
-	client/export/formats.h \
-	client/export/gcc.c \
-	client/export/html.c \
-	client/export/llvm.c \
-	client/export/perf.c \
-	client/export/profd.c \
-	client/export/sqlite.c \
-	client/feedback/afdo.c client/feedback/afdo.h \
-	client/feedback/counts.c client/feedback/counts.h \
-	client/feedback/flow.c client/feedback/flow.h \
-	client/feedback/lines.c client/feedback/lines.h \
-	client/feedback/older-gcc.c client/feedback/older-gcc.h \
-	client/feedback/program.c client/feedback/program.h \
-	client/feedback/source-profile.c client/feedback/source-profile.h \
-	client/feedback/training.c client/feedback/training.h \
-	client/feedback/verdict.c client/feedback/verdict.h \
-	client/feedback/weights.c client/feedback/weights.h \
-	client/fleet/answer.c \
+	client/cli/commands/annotate.c \
+	client/cli/commands/commands.h \
+	client/cli/commands/delete.c \
+	client/cli/commands/diff.c \
+	client/cli/commands/events.c \
+	client/cli/commands/export.c \
+	client/cli/commands/import.c \
+	client/cli/commands/list.c \
+	client/cli/commands/pin.c \
+	client/cli/commands/push.c \
+	client/cli/commands/record.c \
+	client/cli/commands/report.c \
+	client/cli/commands/schema.c \
+	client/cli/commands/show.c \
+	client/cli/commands/sql.c \
+	client/cli/commands/start.c \
+	client/cli/commands/stat.c \
+	client/cli/commands/status.c \
+	client/cli/commands/stop.c \
+	client/cli/commands/top.c \
+	client/cli/drop-in/drop-in.c client/cli/drop-in/drop-in.h \
+	client/cli/drop-in/record.c \
+	client/cli/options.c client/cli/options.h \
+	client/control/descriptors.c client/control/descriptors.h \
+	client/control/foreground.c client/control/foreground.h \
+	client/control/launch.c client/control/launch.h \
+	client/control/memory-broker.c client/control/memory-broker.h \
+	client/control/remote.c client/control/remote.h \
+	client/control/signal-relay.c client/control/signal-relay.h \
+	client/control/start.h \
+	client/debuginfo/debuginfod.c client/debuginfo/debuginfod.h \
+	client/debuginfo/die.h \
+	client/debuginfo/directory-index.c client/debuginfo/directory-index.h \
+	client/debuginfo/disassemble.h \
+	client/debuginfo/elf-file.c client/debuginfo/elf-file.h \
+	client/debuginfo/scopes.c client/debuginfo/scopes.h \
+	client/debuginfo/search.c client/debuginfo/search.h \
+	client/debuginfo/source-files.c client/debuginfo/source-files.h \
+	client/fleet/catalog.c client/fleet/catalog.h \
 	client/fleet/clickhouse.c client/fleet/clickhouse.h \
-	client/fleet/digest.c client/fleet/digest.h \
+	client/fleet/encode.c client/fleet/encode.h \
 	client/fleet/fleet.c client/fleet/fleet.h \
 	client/fleet/http.h \
-	client/fleet/outbox.c client/fleet/outbox.h \
-	client/fleet/roster.c client/fleet/roster.h \
+	client/fleet/insert-batch.c client/fleet/insert-batch.h \
+	client/fleet/query.c \
 	client/fleet/schema.c client/fleet/schema.h \
 	client/fleet/settings.c client/fleet/settings.h \
 	client/fleet/spans.c client/fleet/spans.h \
 	client/fleet/wire.h \
-	client/foreground.c client/foreground.h \
-	client/html/page.c client/html/page.h \
-	client/launch.c client/launch.h \
-	client/lend.c client/lend.h \
-	client/library.h \
-	client/options.c client/options.h \
-	client/output.c client/output.h \
-	client/perf-data/chains.c client/perf-data/chains.h \
-	client/perf-data/events.c client/perf-data/events.h \
-	client/perf-data/format.h \
-	client/perf-data/header.c client/perf-data/header.h \
-	client/perf-data/import.c client/perf-data/import.h \
-	client/perf-data/input.c client/perf-data/input.h \
-	client/perf-data/kernel.c client/perf-data/kernel.h \
-	client/perf-data/layout.c client/perf-data/layout.h \
-	client/perf-data/locate.c client/perf-data/locate.h \
-	client/perf-data/records.c client/perf-data/records.h \
-	client/perf-data/versions.c client/perf-data/versions.h \
-	client/perf-data/writer.c client/perf-data/writer.h \
-	client/relay.c client/relay.h \
-	client/remote.c client/remote.h \
-	client/selection.c client/selection.h \
-	client/table.c client/table.h \
-	client/tables/tables.c client/tables/tables.h \
-	client/top/feed.c client/top/feed.h \
-	client/top/page.c client/top/page.h \
-	client/top/screen.h \
-	client/views/callers.c \
-	client/views/comparison.c client/views/comparison.h \
-	client/views/flat.c \
-	client/views/groups.c client/views/groups.h \
-	client/views/parts.c client/views/parts.h \
-	client/views/timeline.c client/views/timeline.h \
-	client/views/tree.c \
-	client/views/views.h \
-	client/wording.c client/wording.h
+	client/formats/bolt.c \
+	client/formats/folded.c \
+	client/formats/formats.h \
+	client/formats/gcc.c \
+	client/formats/html.c \
+	client/formats/html/page.c client/formats/html/page.h \
+	client/formats/llvm.c \
+	client/formats/perf.c \
+	client/formats/perf-data/chains.c client/formats/perf-data/chains.h \
+	client/formats/perf-data/events.c client/formats/perf-data/events.h \
+	client/formats/perf-data/format.h \
+	client/formats/perf-data/header.c client/formats/perf-data/header.h \
+	client/formats/perf-data/import.c client/formats/perf-data/import.h \
+	client/formats/perf-data/input.c client/formats/perf-data/input.h \
+	client/formats/perf-data/kernel.c client/formats/perf-data/kernel.h \
+	client/formats/perf-data/layout.c client/formats/perf-data/layout.h \
+	client/formats/perf-data/locate.c client/formats/perf-data/locate.h \
+	client/formats/perf-data/records.c client/formats/perf-data/records.h \
+	client/formats/perf-data/versions.c client/formats/perf-data/versions.h \
+	client/formats/perf-data/writer.c client/formats/perf-data/writer.h \
+	client/formats/profd.c \
+	client/formats/sql-tables.c client/formats/sql-tables.h \
+	client/formats/sqlite.c \
+	client/pgo/afdo.c client/pgo/afdo.h \
+	client/pgo/diagnostics.c client/pgo/diagnostics.h \
+	client/pgo/lines.c client/pgo/lines.h \
+	client/pgo/older-gcc.c client/pgo/older-gcc.h \
+	client/pgo/program.c client/pgo/program.h \
+	client/pgo/source-profile.c client/pgo/source-profile.h \
+	client/pgo/training.c client/pgo/training.h \
+	client/ui/counter-intervals.c client/ui/counter-intervals.h \
+	client/ui/counters.c client/ui/counters.h \
+	client/ui/top/feed.c client/ui/top/feed.h \
+	client/ui/top/page.c client/ui/top/page.h \
+	client/ui/top/screen.h \
+	client/ui/views/annotate.c \
+	client/ui/views/callers.c \
+	client/ui/views/comparison.c client/ui/views/comparison.h \
+	client/ui/views/flat.c \
+	client/ui/views/groups.c client/ui/views/groups.h \
+	client/ui/views/parts.c client/ui/views/parts.h \
+	client/ui/views/timeline.c client/ui/views/timeline.h \
+	client/ui/views/tree.c \
+	client/ui/views/views.h \
+	client/util/format.c client/util/format.h \
+	client/util/library.h \
+	client/util/output.c client/util/output.h \
+	client/util/table.c client/util/table.h
 
 BUILT_SOURCES =
 
 if CAPSTONE
-client_libclient_a_SOURCES += client/annotate/disassemble.c
+client_libclient_a_SOURCES += client/debuginfo/disassemble.c
 endif
 
 if CURL
@@ -298,17 +299,17 @@ client_libclient_a_SOURCES += client/fleet/http.c client/fleet/netrc.c client/fl
 endif
 
 if NCURSES
-client_libclient_a_SOURCES += client/top/screen.c
+client_libclient_a_SOURCES += client/ui/top/screen.c
 endif
 
 if PROTOBUF
-client_libclient_a_SOURCES += client/export/pprof.c
-nodist_client_libclient_a_SOURCES = client/export/pprof.pb-c.c
-BUILT_SOURCES += client/export/pprof.pb-c.c
+client_libclient_a_SOURCES += client/formats/pprof.c
+nodist_client_libclient_a_SOURCES = client/formats/pprof.pb-c.c
+BUILT_SOURCES += client/formats/pprof.pb-c.c
 endif
 
-client/export/pprof.pb-c.c: client/export/pprof.proto
-	$(AM_V_GEN)$(PROTOC_C) -I$(top_srcdir) --c_out=. $(top_srcdir)/client/export/pprof.proto
+client/formats/pprof.pb-c.c: client/formats/pprof.proto
+	$(AM_V_GEN)$(PROTOC_C) -I$(top_srcdir) --c_out=. $(top_srcdir)/client/formats/pprof.proto
 
 DAEMON_LIBS = daemon/libdaemon.a common/libcommon.a $(BASE_LIBS)
 CLIENT_LIBS = client/libclient.a common/libcommon.a $(BASE_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS) \
@@ -322,7 +323,7 @@ daemon_profd_recorder_SOURCES = daemon/recorder/main.c
 daemon_profd_recorder_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS)
 daemon_profd_opener_SOURCES = daemon/opener/main.c
 daemon_profd_opener_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS)
-client_profctl_SOURCES = client/main.c
+client_profctl_SOURCES = client/cli/main.c
 client_profctl_LDADD = $(CLIENT_LIBS)
 
 daemon_profd_collector_SOURCES = \
@@ -351,10 +352,10 @@ BPF_FILES = \
 	daemon/collector/bpf/state.h \
 	daemon/collector/bpf/tasks.h \
 	daemon/collector/bpf/ticks.h \
-	daemon/collector/bpf/waits.h
+	daemon/collector/bpf/off-cpu.h
 
 $(BPF_OBJECT): $(BPF_FILES) daemon/collector/maps.h daemon/shared/collector-records.h \
-		daemon/shared/pace.h common/bounds.h
+		daemon/shared/pace.h common/base/bounds.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) $(BPF_TARGET_FLAGS) -O2 -g -Wall $(WERROR) \
 		-fdebug-prefix-map=$(top_srcdir)=. -fdebug-compilation-dir=. -I$(top_srcdir) \
 		$(BPF_CFLAGS) -c -o $@ $(top_srcdir)/daemon/collector/bpf/collector.bpf.c
@@ -363,51 +364,51 @@ daemon/collector/program.$(OBJEXT): $(BPF_OBJECT)
 
 # Stand-ins for the tools that GCC's own build calls, in a folder to put first on PATH.
 dropindir = $(pkglibexecdir)/drop-in
-dropin_PROGRAMS = client/drop-in/create_gcov client/drop-in/gcc-auto-profile client/drop-in/perf \
-	client/drop-in/profile_merger
-client_drop_in_create_gcov_LDADD = $(CLIENT_LIBS)
-client_drop_in_gcc_auto_profile_LDADD = $(CLIENT_LIBS)
-client_drop_in_perf_LDADD = $(CLIENT_LIBS)
-client_drop_in_profile_merger_LDADD = $(CLIENT_LIBS)
+dropin_PROGRAMS = client/cli/drop-in/create_gcov client/cli/drop-in/gcc-auto-profile client/cli/drop-in/perf \
+	client/cli/drop-in/profile_merger
+client_cli_drop_in_create_gcov_LDADD = $(CLIENT_LIBS)
+client_cli_drop_in_gcc_auto_profile_LDADD = $(CLIENT_LIBS)
+client_cli_drop_in_perf_LDADD = $(CLIENT_LIBS)
+client_cli_drop_in_profile_merger_LDADD = $(CLIENT_LIBS)
 
 if TRACER
 noinst_LIBRARIES += daemon/libtracer.a
 daemon_libtracer_a_SOURCES = \
-	daemon/tracer/access.c daemon/tracer/access.h \
-	daemon/tracer/emulate.h \
-	daemon/tracer/shadow.c daemon/tracer/shadow.h \
-	daemon/tracer/worker.c daemon/tracer/worker.h \
-	daemon/tracer/x86_64/cpu.h \
-	daemon/tracer/x86_64/emulate.c \
-	daemon/tracer/x86_64/float.c \
-	daemon/tracer/x86_64/flow.c \
-	daemon/tracer/x86_64/integer.c \
-	daemon/tracer/x86_64/operands.c \
-	daemon/tracer/x86_64/vector.c
+	daemon/emulator/access.c daemon/emulator/access.h \
+	daemon/emulator/emulate.h \
+	daemon/emulator/shadow.c daemon/emulator/shadow.h \
+	daemon/emulator/worker.c daemon/emulator/worker.h \
+	daemon/emulator/x86_64/cpu.h \
+	daemon/emulator/x86_64/emulate.c \
+	daemon/emulator/x86_64/float.c \
+	daemon/emulator/x86_64/flow.c \
+	daemon/emulator/x86_64/integer.c \
+	daemon/emulator/x86_64/operands.c \
+	daemon/emulator/x86_64/vector.c
 TRACER_LIBS = daemon/libtracer.a -lZydis
 
 pkglibexec_PROGRAMS += daemon/profd-tracer
-daemon_profd_tracer_SOURCES = daemon/tracer/main.c
+daemon_profd_tracer_SOURCES = daemon/emulator/main.c
 daemon_profd_tracer_LDADD = $(TRACER_LIBS) $(DAEMON_LIBS) $(SANDBOX_LIBS)
 endif
 
 # profd serves its interface definitions, so they are compiled in as strings.
-INTERFACES = daemon/server/io.profd.Profiler.varlink daemon/server/org.varlink.service.varlink
-BUILT_SOURCES += $(INTERFACES:.varlink=.inc) client/html/assets.inc
+INTERFACES = daemon/server/api/io.profd.Profiler.varlink daemon/server/api/org.varlink.service.varlink
+BUILT_SOURCES += $(INTERFACES:.varlink=.inc) client/formats/html/assets.inc
 SUFFIXES = .varlink .inc
 
 .varlink.inc:
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) 's/["\\]/\\&/g; s/.*/"&\\n"/' $< > $@
 
 # So is all of the page but its data, with the styles and scripts in place of their names.
-PAGE_JS = client/html/common.js client/html/flame.js client/html/functions.js \
-	client/html/timeline.js client/html/main.js
-PAGE_ASSETS = client/html/page.html client/html/page.css $(PAGE_JS)
+PAGE_JS = client/formats/html/common.js client/formats/html/flame.js client/formats/html/functions.js \
+	client/formats/html/timeline.js client/formats/html/main.js
+PAGE_ASSETS = client/formats/html/page.html client/formats/html/page.css $(PAGE_JS)
 
-client/html/assets.inc: $(PAGE_ASSETS)
+client/formats/html/assets.inc: $(PAGE_ASSETS)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && (cd $(top_srcdir) && cat $(PAGE_JS) | \
-		$(SED) -e '/@STYLES@/ { r client/html/page.css' -e 'd; }' \
-		-e '/@SCRIPTS@/ { r /dev/stdin' -e 'd; }' client/html/page.html) | \
+		$(SED) -e '/@STYLES@/ { r client/formats/html/page.css' -e 'd; }' \
+		-e '/@SCRIPTS@/ { r /dev/stdin' -e 'd; }' client/formats/html/page.html) | \
 		$(SED) 's/["\\?]/\\&/g; s/.*/"&\\n"/' > $@
 
 dist_systemdsystemunit_DATA = systemd/profd.socket systemd/profd-push.timer
@@ -443,9 +444,9 @@ systemd/profd.service: systemd/profd.service.in Makefile
 systemd/profd-push.service: systemd/profd-push.service.in Makefile
 	$(AM_V_GEN)$(FILL_IN) $< > $@
 
-EXTRA_DIST = $(BPF_FILES) $(INTERFACES) $(PAGE_ASSETS) client/html/tsconfig.json client/export/pprof.proto \
+EXTRA_DIST = $(BPF_FILES) $(INTERFACES) $(PAGE_ASSETS) client/formats/html/tsconfig.json client/formats/pprof.proto \
 	systemd/profd.service.in systemd/profd-push.service.in .clang-format .clang-tidy .flake8 \
 	contrib/build-deb.sh contrib/debian contrib/demo.sh contrib/install-packages.sh contrib/test.sh
-CLEANFILES = $(BPF_OBJECT) $(BUILT_SOURCES) client/export/pprof.pb-c.h $(systemdsystemunit_DATA)
+CLEANFILES = $(BPF_OBJECT) $(BUILT_SOURCES) client/formats/pprof.pb-c.h $(systemdsystemunit_DATA)
 
 include tests/local.mk

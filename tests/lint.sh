@@ -33,7 +33,7 @@ mypy)
     /usr/bin/python3 -m mypy --strict --cache-dir=/dev/null contrib/examples
     ;;
 tsc)
-    tsc -p client/html
+    tsc -p client/formats/html
     ;;
 gofmt)
     ! gofmt -l tests 2>&1 | grep .

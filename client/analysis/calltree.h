@@ -1,7 +1,7 @@
 /* A profile's stacks, merged by function into one tree. */
 #pragma once
 
-#include "client/analysis/amount.h"
+#include "client/analysis/cost.h"
 #include "client/analysis/profile.h"
 
 #define NAME_TRUNCATED "[truncated]"

@@ -1,6 +1,6 @@
 #include "client/analysis/command-line.h"
 
-#include "client/wording.h"
+#include "client/util/format.h"
 
 #define SHORT_LINE_BYTES 60
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "client/views/parts.h"
+#include "client/ui/views/parts.h"
 #include "common/base/clock.h"
 #include "common/events/syntax.h"
 

@@ -2,7 +2,7 @@
  * docs/diff.md has the method. */
 #pragma once
 
-#include "client/analysis/tally.h"
+#include "client/analysis/histogram.h"
 
 enum {
     SIDE_BEFORE,

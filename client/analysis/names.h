@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/analysis/definitions.h"
-#include "client/debug/module.h"
+#include "client/debuginfo/search.h"
 #include "common/recording/reader.h"
 
 /* What stands in for the stack or the task of a sample that has none. */

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "client/selection.h"
+#include "client/analysis/selection.h"
 
 typedef struct Profile {
     RecordingInfo info; /* of those read so far, merged */

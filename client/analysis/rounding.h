@@ -4,7 +4,7 @@
  * all samples weigh the same they are the numbers of samples. */
 #pragma once
 
-#include "client/analysis/amount.h"
+#include "client/analysis/cost.h"
 
 /* What one stack has. */
 typedef struct Portion {

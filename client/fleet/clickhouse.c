@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "client/wording.h"
+#include "client/util/format.h"
 #include "common/base/log.h"
 
 #define ROW_BYTES_MAX (16 * MIB)

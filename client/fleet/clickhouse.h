@@ -2,9 +2,9 @@
  * rows, or through clickhouse_literal(). */
 #pragma once
 
+#include "client/cli/options.h"
 #include "client/fleet/http.h"
 #include "client/fleet/settings.h"
-#include "client/options.h"
 #include "common/base/cursor.h"
 
 #define DEFAULT_DATABASE "profd"

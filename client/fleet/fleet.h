@@ -5,7 +5,7 @@
 #pragma once
 
 #include "client/analysis/detail.h"
-#include "client/fleet/roster.h"
+#include "client/fleet/catalog.h"
 #include "common/recording/reader.h"
 
 #define WHY_ROWS_ARE_MISSING "a replica is behind, or rows were lost or removed; see fleet.md"

@@ -3,7 +3,7 @@
 #include <curl/curl.h>
 
 #include "client/fleet/netrc.h"
-#include "client/library.h"
+#include "client/util/library.h"
 #include "common/base/log.h"
 
 #define LIBRARY_NAME "libcurl.so.4"

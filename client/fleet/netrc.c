@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "client/library.h"
+#include "client/util/library.h"
 #include "common/base/io.h"
 #include "common/base/vector.h"
 

@@ -1,7 +1,7 @@
 /* The sums of a fleet's branch stacks. */
 #pragma once
 
-#include "client/feedback/flow.h"
+#include "client/analysis/branch-flow.h"
 
 /* Adds the spans that have an end in OBJECT, which has this NUMBER in the flow's profile. An end in
  * another binary gets the place 0. */

@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "common/base/bounds.h"
 #include "common/base/clock.h"
 #include "common/base/parse.h"
-#include "common/bounds.h"
 
 /* A bare number this large is more likely 20261225, or seconds since 1970, than seconds ago. */
 #define BARE_SECONDS_MAX 10000000

@@ -7,9 +7,9 @@
  */
 #pragma once
 
+#include "common/base/bounds.h"
 #include "common/base/error.h"
 #include "common/base/vector.h"
-#include "common/bounds.h"
 
 #define EVENT_TEXT_SIZE (LIMIT_EVENT_BYTES + 1)
 

@@ -2,8 +2,8 @@
 
 #include <zstd.h>
 
+#include "common/base/bounds.h"
 #include "common/base/cursor.h"
-#include "common/bounds.h"
 
 #define BLOCK_BYTES_MAX (128 * MIB)
 #define COMPRESSION_LEVEL 3

@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <xxhash.h>
 
+#include "common/base/bounds.h"
 #include "common/base/clock.h"
 #include "common/base/credentials.h"
 #include "common/base/cursor.h"
 #include "common/base/parse.h"
 #include "common/base/text.h"
-#include "common/bounds.h"
 #include "common/events/syntax.h"
 
 #define UUID_BYTES 16

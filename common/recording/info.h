@@ -5,9 +5,9 @@
 #include <limits.h>
 #include <sys/types.h>
 
+#include "common/base/bounds.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
-#include "common/bounds.h"
 
 typedef enum RecordingState {
     RECORDING_RUNNING,

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "common/base/bounds.h"
 #include "common/base/credentials.h"
 #include "common/base/parse.h"
-#include "common/bounds.h"
 #include "common/recording/block.h"
 #include "common/recording/checksum.h"
 #include "common/recording/file.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/bounds.h"
-#include "common/pipeline/space.h"
+#include "common/base/bounds.h"
+#include "common/unwind/address-space.h"
 #include "common/unwind/arch.h"
 
 typedef struct UserFrame {

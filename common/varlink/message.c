@@ -1,7 +1,7 @@
 #include "common/varlink/message.h"
 
+#include "common/base/bounds.h"
 #include "common/base/text.h"
-#include "common/bounds.h"
 
 DEFINE_CLEANUP(json_tokener *, json_tokener_free)
 

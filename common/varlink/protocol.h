@@ -4,7 +4,7 @@
 
 #define DEFAULT_SOCKET_PATH "/run/profd/profd.sock"
 
-/* daemon/server/io.profd.Profiler.varlink defines it. */
+/* daemon/server/api/io.profd.Profiler.varlink defines it. */
 #define PROFD_INTERFACE "io.profd.Profiler"
 #define VARLINK_INTERFACE "org.varlink.service"
 

@@ -6,10 +6,10 @@
 #include <sys/queue.h>
 
 #include "common/base/map.h"
+#include "common/perf/ring.h"
 #include "daemon/collector/program.h"
 #include "daemon/shared/bpf-ring.h"
 #include "daemon/shared/collector-protocol.h"
-#include "daemon/shared/ring.h"
 
 typedef struct EventSet EventSet;
 

@@ -1,7 +1,7 @@
 /* The keys and values that the collector and its BPF program share. */
 #pragma once
 
-#include "common/bounds.h"
+#include "common/base/bounds.h"
 #include "daemon/shared/collector-records.h"
 
 #define RECORDINGS_MAX 8192

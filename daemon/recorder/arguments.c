@@ -2,9 +2,9 @@
 
 #include <xxhash.h>
 
+#include "common/base/bounds.h"
 #include "common/base/credentials.h"
 #include "common/base/io.h"
-#include "common/bounds.h"
 
 #define WANTED_MAX 65536
 #define READ_BYTES_MAX (256 * KIB)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/map.h"
-#include "common/pipeline/stream.h"
+#include "common/stream/records.h"
 
 /* A zeroed one is ready. */
 typedef struct ArgumentReader {

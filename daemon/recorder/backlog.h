@@ -2,7 +2,7 @@
  * here until the sampler's stream has caught up with them. */
 #pragma once
 
-#include "common/pipeline/stream.h"
+#include "common/stream/records.h"
 
 typedef struct WaitingTrace {
     uint64_t time;

@@ -15,7 +15,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "daemon/recorder/opener.h"
+#include "daemon/recorder/opener-client.h"
 
 #define DELETED_SUFFIX " (deleted)"
 #define ANCESTORS_MAX 8

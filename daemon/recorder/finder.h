@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/base/map.h"
-#include "common/pipeline/mapped-file.h"
-#include "common/pipeline/stream.h"
+#include "common/stream/records.h"
+#include "common/unwind/mapped-file.h"
 
 /* One moment, in nanoseconds. Files are stamped by the first clock, and records by the second. */
 typedef struct ClockReading {

@@ -8,10 +8,10 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
-#include "common/pipeline/builder.h"
+#include "common/ingest/builder.h"
 #include "common/recording/file.h"
-#include "daemon/recorder/intake.h"
-#include "daemon/recorder/opener.h"
+#include "daemon/recorder/opener-client.h"
+#include "daemon/recorder/stream-reader.h"
 #include "daemon/shared/perf-map.h"
 #include "daemon/shared/sandbox.h"
 

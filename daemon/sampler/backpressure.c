@@ -2,8 +2,8 @@
 
 #include <limits.h>
 
+#include "common/base/bounds.h"
 #include "common/base/clock.h"
-#include "common/bounds.h"
 #include "daemon/shared/control.h"
 
 /* A recorder that reads nothing for this long is stuck, as on a slow file system. */

@@ -5,7 +5,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "common/pipeline/stream.h"
+#include "common/stream/records.h"
 
 /* Ids are never used again, so most of a full table is of cgroups that are gone. */
 #define IDS_MAX (1U << 18)

@@ -9,8 +9,8 @@
 #pragma once
 
 #include "common/base/map.h"
+#include "common/perf/ring.h"
 #include "daemon/shared/control.h"
-#include "daemon/shared/ring.h"
 
 typedef struct Channel {
     Ring ring; /* mapped once an event needs it */

@@ -2,7 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "common/pipeline/stream.h"
+#include "common/stream/records.h"
 
 /* A counter and its clock are switched and read one after the other, so they differ a little. */
 #define CLOCK_SKEW_PARTS 1000

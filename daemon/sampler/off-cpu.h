@@ -7,7 +7,7 @@
  * second then costs the recorder no more than one that computes. */
 #pragma once
 
-#include "common/pipeline/clean.h"
+#include "common/stream/sanitizer.h"
 #include "daemon/sampler/proc.h"
 
 /* Set the first three members, and zero the rest. */

@@ -8,7 +8,7 @@
  * its parent's; but not root's across an exec, which is how work is started for other users. */
 #pragma once
 
-#include "common/pipeline/clean.h"
+#include "common/stream/sanitizer.h"
 #include "daemon/sampler/cgroup-ids.h"
 
 typedef struct ProcessTracker {

@@ -5,7 +5,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "common/pipeline/stream.h"
+#include "common/stream/records.h"
 #include "daemon/shared/control.h"
 
 /* One thread copies this in less time than it takes to wake others. */

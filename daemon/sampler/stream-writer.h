@@ -2,7 +2,7 @@
  * arena. Each wake-up costs both sides far more than a sample does, so they go in batches. */
 #pragma once
 
-#include "common/base/crew.h"
+#include "common/base/thread-pool.h"
 #include "common/base/vector.h"
 #include "daemon/sampler/backpressure.h"
 #include "daemon/shared/arena.h"

@@ -1,7 +1,7 @@
 /* Tells the recorder about tasks whose start it did not see. */
 #pragma once
 
-#include "common/pipeline/clean.h"
+#include "common/stream/sanitizer.h"
 #include "daemon/sampler/proc.h"
 
 /* Both read TASK's process and all its threads from /proc, and return whether its mappings could be

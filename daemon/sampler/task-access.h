@@ -6,7 +6,7 @@
  * need none of this: the kernel detaches them at a setuid exec. */
 #pragma once
 
-#include "common/pipeline/clean.h"
+#include "common/stream/sanitizer.h"
 #include "daemon/sampler/proc.h"
 
 /* Reads a process from /proc as its owner, and passes it on. Returns whether that was possible. */

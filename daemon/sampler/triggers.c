@@ -2,9 +2,9 @@
 
 #include <sys/ioctl.h>
 
+#include "common/base/bounds.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "common/bounds.h"
 #include "daemon/shared/pace.h"
 
 /* An interrupt takes some 30 µs in a virtual machine. */

@@ -8,10 +8,10 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/varlink/protocol.h"
-#include "daemon/server/audit.h"
-#include "daemon/server/confine.h"
-#include "daemon/server/listener.h"
-#include "daemon/server/resolver.h"
+#include "daemon/server/api/listener.h"
+#include "daemon/server/base/audit.h"
+#include "daemon/server/base/confine.h"
+#include "daemon/server/base/resolver.h"
 
 #define EXIT_USAGE 2
 

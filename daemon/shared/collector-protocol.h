@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "common/base/error.h"
-#include "common/pipeline/decode.h"
+#include "common/perf/decode.h"
 #include "daemon/shared/collector-records.h"
 #include "daemon/shared/site.h"
 

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "common/base/message.h"
-#include "common/pipeline/decode.h"
+#include "common/perf/decode.h"
 #include "common/recording/info.h"
 #include "daemon/shared/site.h"
 

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/bounds.h"
+#include "common/base/bounds.h"
 
 #define RING_BYTES (4 << 20)
 #define CPUS_MAX 1024

@@ -2,7 +2,7 @@
  * 10,000 functions. It has at least that many nodes. */
 #include <stdio.h>
 
-#include "common/pipeline/tree.h"
+#include "common/ingest/stack-tree.h"
 #include "tests/unit/unit.h"
 
 #define FUNCTIONS 10000

@@ -1,7 +1,7 @@
 /* A profile for GCC, as profile_merger takes it. What is written from it must be read again. */
 #include <assert.h>
 
-#include "client/feedback/afdo.h"
+#include "client/pgo/afdo.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

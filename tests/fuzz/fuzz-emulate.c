@@ -2,7 +2,7 @@
 #include <assert.h>
 
 #include "common/base/io.h"
-#include "daemon/tracer/emulate.h"
+#include "daemon/emulator/emulate.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

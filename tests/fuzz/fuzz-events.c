@@ -1,7 +1,7 @@
 /* Lists of events, through the parser, this machine's PMUs and libpfm. */
 #include <assert.h>
 
-#include "daemon/server/resolve.h"
+#include "daemon/server/plan/resolve.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

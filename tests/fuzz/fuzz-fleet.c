@@ -1,6 +1,6 @@
 /* A fleet's answers. This takes the place of client/fleet/http.c, and replies from the input. */
 #include "client/analysis/calltree.h"
-#include "client/analysis/tally.h"
+#include "client/analysis/histogram.h"
 #include "client/fleet/spans.h"
 #include "client/fleet/wire.h"
 #include "tests/fuzz/fuzz.h"

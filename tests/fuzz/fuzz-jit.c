@@ -1,6 +1,6 @@
 /* A perf map. */
 #include "common/base/io.h"
-#include "common/pipeline/jit.h"
+#include "common/ingest/jit.h"
 #include "tests/fuzz/fuzz.h"
 
 static int input_fd;

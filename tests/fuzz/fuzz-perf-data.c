@@ -2,9 +2,9 @@
 #include <assert.h>
 #include <unistd.h>
 
-#include "client/analysis/tally.h"
-#include "client/export/formats.h"
-#include "client/perf-data/import.h"
+#include "client/analysis/histogram.h"
+#include "client/formats/formats.h"
+#include "client/formats/perf-data/import.h"
 #include "tests/fuzz/fuzz.h"
 
 static char path[] = "fuzz-perf-data.db";

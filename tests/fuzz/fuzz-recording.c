@@ -1,9 +1,9 @@
 /* A recording file through each analysis, and a bare block, which a checksum would keep from us. */
-#include "client/analysis/neighbours.h"
+#include "client/analysis/callers.h"
+#include "client/analysis/counter-ratios.h"
+#include "client/analysis/histogram.h"
 #include "client/analysis/pattern.h"
-#include "client/analysis/tally.h"
 #include "client/analysis/timeline.h"
-#include "client/counters/ratios.h"
 #include "common/base/io.h"
 #include "common/recording/block.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,9 +1,9 @@
 /* A call, from its bytes to the job that a Start would give its helpers. */
 #include <assert.h>
 
-#include "daemon/server/methods.h"
-#include "daemon/server/request.h"
-#include "daemon/server/scope.h"
+#include "daemon/server/api/methods.h"
+#include "daemon/server/plan/request.h"
+#include "daemon/server/plan/scope.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Its store is in the working directory. */

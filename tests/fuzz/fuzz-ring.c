@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "common/base/cursor.h"
-#include "common/pipeline/builder.h"
+#include "common/ingest/builder.h"
 #include "daemon/sampler/off-cpu.h"
 #include "daemon/sampler/task-access.h"
 #include "tests/fuzz/fuzz.h"

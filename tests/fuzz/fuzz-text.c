@@ -7,7 +7,7 @@
 #include "common/base/text.h"
 #include "common/base/times.h"
 #include "daemon/sampler/synthesize.h"
-#include "daemon/server/config-reader.h"
+#include "daemon/server/base/config-reader.h"
 #include "tests/fuzz/fuzz.h"
 
 static void mask_words(const char *words, size_t size)

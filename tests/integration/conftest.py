@@ -56,7 +56,7 @@ def tools(base):
     shutil.copy(PROGRAMS / "storm.sh", folder)
     (folder / "drop-in").mkdir()
     for name in "create_gcov", "gcc-auto-profile", "perf", "profile_merger":
-        shutil.copy(BUILD / "client/drop-in" / name, folder / "drop-in")
+        shutil.copy(BUILD / "client/cli/drop-in" / name, folder / "drop-in")
     for name in "spin", "stacks", "lifetimes", "guards", "secret", "faults", "schedules":
         compile_program(folder / name, name + ".c")
     compile_program(folder / "causes", "causes.c", "-g")

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/clock.h"
-#include "common/pipeline/builder.h"
+#include "common/ingest/builder.h"
 #include "common/recording/reader.h"
 #include "daemon/recorder/finder.h"
 #include "tests/unit/unit.h"

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "common/base/clock.h"
-#include "daemon/server/run.h"
+#include "daemon/server/run/run.h"
 
 #define MINUTES (60 * USEC_PER_SEC)
 #define DAYS (1440 * MINUTES)

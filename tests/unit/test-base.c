@@ -2,7 +2,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/base/crew.h"
 #include "common/base/cursor.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
@@ -10,6 +9,7 @@
 #include "common/base/message.h"
 #include "common/base/parse.h"
 #include "common/base/text.h"
+#include "common/base/thread-pool.h"
 #include "tests/unit/unit.h"
 
 static void map_agrees_with_an_array(void **state)

@@ -1,5 +1,5 @@
 #include "common/base/alloc.h"
-#include "daemon/server/config.h"
+#include "daemon/server/base/config.h"
 #include "tests/unit/unit.h"
 
 static Config config;

@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 
 #include "common/base/io.h"
-#include "daemon/tracer/emulate.h"
-#include "daemon/tracer/x86_64/cpu.h"
+#include "daemon/emulator/emulate.h"
+#include "daemon/emulator/x86_64/cpu.h"
 #include "tests/unit/unit.h"
 
 #define COMPARED_FLAGS (FLAG_CF | FLAG_PF | FLAG_ZF | FLAG_SF | FLAG_DF | FLAG_OF)

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "client/counters/ratios.h"
+#include "client/analysis/counter-ratios.h"
 #include "common/base/cgroup-name.h"
 #include "common/base/io.h"
-#include "daemon/server/branches.h"
-#include "daemon/server/resolve.h"
-#include "daemon/server/rings.h"
+#include "daemon/server/plan/branches.h"
+#include "daemon/server/plan/resolve.h"
+#include "daemon/server/plan/rings.h"
 #include "tests/unit/unit.h"
 
 #define BIG_TYPE 4

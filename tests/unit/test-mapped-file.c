@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 
 #include "common/base/io.h"
-#include "common/pipeline/mapped-file.h"
+#include "common/unwind/mapped-file.h"
 #include "tests/unit/made-up-elf.h"
 #include "tests/unit/unit.h"
 

@@ -6,7 +6,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/message.h"
-#include "daemon/recorder/opener.h"
+#include "daemon/recorder/opener-client.h"
 #include "tests/unit/unit.h"
 
 #define STUCK_UID 1000

@@ -1,6 +1,6 @@
-#include "common/pipeline/clean.h"
-#include "common/pipeline/space.h"
-#include "daemon/shared/ring.h"
+#include "common/perf/ring.h"
+#include "common/stream/sanitizer.h"
+#include "common/unwind/address-space.h"
 #include "tests/unit/unit.h"
 
 #define KERNEL UINT64_C(0xffffffff9a400000)

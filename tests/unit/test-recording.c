@@ -1,6 +1,6 @@
-#include "client/analysis/tally.h"
+#include "client/analysis/histogram.h"
 #include "common/base/io.h"
-#include "common/pipeline/tree.h"
+#include "common/ingest/stack-tree.h"
 #include "common/recording/block.h"
 #include "tests/unit/unit.h"
 

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "common/base/io.h"
-#include "daemon/recorder/intake.h"
+#include "daemon/recorder/stream-reader.h"
 #include "tests/unit/replay.h"
 
 /* Times are in milliseconds, or TIME_UNKNOWN. */

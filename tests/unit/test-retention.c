@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "common/base/io.h"
-#include "daemon/server/retention.h"
+#include "daemon/server/policy/retention.h"
 #include "tests/unit/simulation.h"
 #include "tests/unit/unit.h"
 

@@ -2,7 +2,7 @@
  * one process, or for a sweep over all tasks. */
 #pragma once
 
-#include "daemon/collector/bpf/waits.h"
+#include "daemon/collector/bpf/off-cpu.h"
 
 #define NOT_FOUND MEMBERSHIPS_MAX
 

@@ -1,0 +1,160 @@
+#include "client/analysis/counter-ratios.h"
+
+#include <linux/perf_event.h>
+
+#include "common/base/clock.h"
+#include "common/events/generic.h"
+#include "common/events/syntax.h"
+
+/* Either of the two. */
+#define CLOCK "clock"
+
+typedef struct Rule {
+    const char *event, *over, *key, *words;
+    double factor; /* zero for a share */
+} Rule;
+
+#define PER_SECOND(event)                                                                          \
+    {                                                                                              \
+        event, CLOCK, "perCpuSecond", "per CPU second", 1e9                                        \
+    }
+#define MISSES(event, over, words)                                                                 \
+    {                                                                                              \
+        event, over, "missRate", words, 0                                                          \
+    }
+
+static const Rule rules[] = {
+    { "instructions", "cycles", "ipc", "instructions per cycle", 1 },
+    { "cycles", CLOCK, "ghz", "GHz", 1 },
+    { "stalled-cycles-frontend", "cycles", "stallRate", "of cycles", 0 },
+    { "stalled-cycles-backend", "cycles", "stallRate", "of cycles", 0 },
+    MISSES("branch-misses", "branches", "of branches"),
+    MISSES("cache-misses", "cache-references", "of cache references"),
+    PER_SECOND("page-faults"),
+    PER_SECOND("minor-faults"),
+    PER_SECOND("major-faults"),
+    PER_SECOND("context-switches"),
+    PER_SECOND("cpu-migrations"),
+};
+
+static const Rule cache_misses = MISSES(NULL, NULL, "of those accesses");
+
+/* What an event's name says that it counts. */
+typedef struct Meaning {
+    GenericEvent generic; /* its name is empty if it is none of those */
+    EventSyntax syntax;
+    bool is_on_one_pmu;
+} Meaning;
+
+static void read_meaning(const SheetEvent *event, Meaning *meaning)
+{
+    Error ignored;
+
+    if (event_parse(event->name, &meaning->syntax, &ignored) == 0) {
+        meaning->is_on_one_pmu = *meaning->syntax.terms;
+        generic_event_find(meaning->is_on_one_pmu ? meaning->syntax.terms : meaning->syntax.name,
+                           &meaning->generic);
+    }
+    if (event->is_clock)
+        meaning->generic = (GenericEvent){ .name = CLOCK };
+}
+
+static const Rule *find_rule(const Meaning *meaning)
+{
+    if (strstr(meaning->generic.name, "-misses") && meaning->generic.type == PERF_TYPE_HW_CACHE)
+        return &cache_misses;
+
+    ARRAY_FOREACH(rule, rules)
+        if (streq(rule->event, meaning->generic.name))
+            return rule;
+    return NULL;
+}
+
+/* A clock runs in user and kernel mode alike, whatever its letters say. */
+static bool is_partner(const Rule *rule, const Meaning *one, const Meaning *other)
+{
+    const EventModifiers *a = &one->syntax.modifiers, *b = &other->syntax.modifiers;
+
+    if (rule == &cache_misses ? other->generic.type != PERF_TYPE_HW_CACHE ||
+                                    other->generic.config != (one->generic.config & UINT16_MAX)
+                              : !streq(rule->over, other->generic.name))
+        return false;
+    if (one->is_on_one_pmu != other->is_on_one_pmu ||
+        (one->is_on_one_pmu && !streq(one->syntax.name, other->syntax.name)))
+        return false;
+    if (streq(other->generic.name, CLOCK))
+        return rule->factor > 1 || (!a->exclude_user && !a->exclude_kernel);
+    return a->exclude_user == b->exclude_user && a->exclude_kernel == b->exclude_kernel;
+}
+
+static bool share_a_group(const Sheet *sheet, size_t a, size_t b)
+{
+    return sheet->events.items[a].group &&
+           sheet->events.items[a].group == sheet->events.items[b].group;
+}
+
+/* Returns an index plus 1, or zero. The event's own group comes first, and then the nearest. */
+static size_t find_partner(const Sheet *sheet, const Meaning *meanings, size_t event)
+{
+    const Rule *rule = find_rule(&meanings[event]);
+    size_t best = 0, best_distance = SIZE_MAX;
+
+    for (size_t i = 0; rule && i < sheet->events.n; i++) {
+        size_t distance = share_a_group(sheet, event, i) ? 0 : MAX(i, event) - MIN(i, event);
+
+        if (distance < best_distance && !sheet->events.items[i].has_problem &&
+            is_partner(rule, &meanings[event], &meanings[i])) {
+            best = i + 1;
+            best_distance = distance;
+        }
+    }
+    return best;
+}
+
+static Ratio divide(const Sheet *sheet, const Rule *rule, const Figure *one, const Figure *other)
+{
+    bool is_grouped = share_a_group(sheet, one->event, other->event);
+
+    if (!figure_is_counted(other) || other->value == 0)
+        return (Ratio){};
+    return (Ratio){ rule->key, rule->words, rule->factor == 0,
+                    (rule->factor == 0 ? 1 : rule->factor) * (double)one->value /
+                        (double)other->value,
+                    !is_grouped && (one->running < 1 || other->running < 1) };
+}
+
+static Ratio count_cpus(const Sheet *sheet, const Figure *figure, uint64_t usec)
+{
+    if (usec == 0)
+        return (Ratio){};
+    return (Ratio){ sheet->has_idle_time ? "cpusCounted" : "cpusUsed",
+                    sheet->has_idle_time ? "CPUs, busy or idle" : "CPUs used", false,
+                    (double)figure->value / (double)(usec * NSEC_PER_USEC), figure->running < 1 };
+}
+
+Ratio *ratios_make(const Sheet *sheet, uint64_t usec)
+{
+    _cleanup_free_ Meaning *meanings = must_calloc(sheet->events.n, sizeof *meanings);
+    _cleanup_free_ size_t *partners = must_calloc(sheet->events.n, sizeof *partners);
+    _cleanup_(map_free) Map figures = {};
+    Ratio *ratios = must_calloc(sheet->figures.n, sizeof *ratios);
+
+    for (size_t i = 0; i < sheet->events.n; i++)
+        read_meaning(&sheet->events.items[i], &meanings[i]);
+    for (size_t i = 0; i < sheet->events.n; i++)
+        partners[i] = find_partner(sheet, meanings, i);
+    VECTOR_FOREACH(figure, &sheet->figures)
+        map_put_pointer(&figures, map_key(figure->event + 1, (uint32_t)figure->cpu), figure);
+
+    for (size_t i = 0; i < sheet->figures.n; i++) {
+        const Figure *figure = &sheet->figures.items[i];
+        const Figure *other = map_get_pointer(
+            &figures, map_key((uint32_t)partners[figure->event], (uint32_t)figure->cpu));
+
+        if (figure_is_counted(figure) && sheet->events.items[figure->event].is_clock)
+            ratios[i] = count_cpus(sheet, figure, usec);
+        else if (figure_is_counted(figure) && other)
+            ratios[i] = divide(sheet, find_rule(&meanings[figure->event]), figure, other);
+    }
+    return ratios;
+}

@@ -1,0 +1,37 @@
+/* A function's source lines and instructions, each with its part of the function's samples. */
+#pragma once
+
+#include "client/analysis/hits.h"
+
+typedef struct Cost {
+    uint64_t self, calls, samples;
+} Cost;
+
+/* Inlined code counts towards the line that calls it. */
+typedef struct ListedLine {
+    uint32_t file, line;
+    Cost cost;
+    char *text; /* NULL if the file was not found */
+} ListedLine;
+
+typedef struct ListedInstruction {
+    uint64_t address;
+    char *text;
+    Cost cost;
+    CodePlace place; /* the innermost */
+    bool is_conditional;
+    BranchCounts branch;
+} ListedInstruction;
+
+typedef struct Listing {
+    VECTOR(ListedLine) lines; /* by file, and then by line */
+    VECTOR(ListedInstruction) instructions;
+} Listing;
+
+/* Fails if it can find neither, and otherwise says what is missing. */
+int listing_make(const Options *options, Profile *profile, const Hits *hits, Listing *ret,
+                 Error *error);
+void listing_done(Listing *listing);
+
+void listing_print(const Options *options, const Profile *profile, const Hits *hits,
+                   const Listing *listing);

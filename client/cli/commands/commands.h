@@ -1,0 +1,29 @@
+#pragma once
+
+#include "client/cli/options.h"
+
+/* Which argument, if any, is no recording. */
+typedef enum Subject {
+    SUBJECT_NONE,
+    SUBJECT_FIRST,
+    SUBJECT_LAST,
+} Subject;
+
+typedef struct Command {
+    const char *name;
+    const char *summary;
+    const char *usage; /* lines, each after "profctl " */
+    const char *description, *examples;
+    OptionGroup groups;
+    size_t max_arguments;
+    Subject subject;
+    bool takes_command; /* its options end at the first argument */
+
+    /* Returns the exit status, or a negative errno with ERROR set. -EINVAL means wrong usage. */
+    int (*run)(const Options *options, Error *error);
+} Command;
+
+extern const Command command_record, command_start, command_stop, command_list, command_show,
+    command_delete, command_status, command_report, command_export, command_import, command_pin,
+    command_unpin, command_stat, command_events, command_annotate, command_diff, command_top,
+    command_sql, command_push, command_schema;

@@ -1,0 +1,81 @@
+#include "client/cli/commands/commands.h"
+#include "client/control/remote.h"
+#include "client/util/format.h"
+#include "client/util/table.h"
+#include "common/base/log.h"
+
+static void add_row(Table *table, json_object *event)
+{
+    const char *alias = json_get_text(event, "alias", NULL);
+
+    table_add(table, "%s", json_get_text(event, "name", ""));
+    table_add(table, "%s%s", json_get_text(event, "kind", ""),
+              json_get_boolean(event, "supported") ? "" : ", not here");
+    table_add(table, "%s%s%s", json_get_text(event, "description", ""), alias ? "; also " : "",
+              alias ?: "");
+}
+
+/* Those that the machine lacks are shown only to someone who looks for them. */
+static void print_table(json_object *reply, bool is_search)
+{
+    json_object *events = json_get(reply, "events", json_type_array);
+    _cleanup_(table_done) Table table = {};
+
+    table_add_column(&table, "Event", ALIGN_LEFT);
+    table_add_column(&table, "Kind", ALIGN_LEFT);
+    table_add_column(&table, "Counts", ALIGN_LEFT);
+    for (size_t i = 0; i < json_length(events); i++)
+        if (is_search || json_get_boolean(json_object_array_get_idx(events, i), "supported"))
+            add_row(&table, json_object_array_get_idx(events, i));
+    table_print(&table);
+    fflush(stdout);
+
+    if (!json_get_boolean(reply, "hardwareCounters"))
+        log_info("this machine has no hardware counters (virtual machines often hide them), so it "
+                 "has only software events");
+}
+
+static int run(const Options *options, Error *error)
+{
+    _cleanup_(remote_close) Remote remote = remote_make(options->socket);
+    _cleanup_json_ json_object *parameters = json_new_object(), *reply = NULL;
+    const char *match = options->arguments.n > 0 ? options->arguments.items[0] : NULL;
+
+    json_set_text(parameters, "match", match);
+    int r = remote_send(&remote, "Events", parameters, NULL, error)
+                ?: remote_receive(&remote, &reply, error);
+    if (r < 0)
+        return r;
+
+    if (options->json)
+        print_json(TAKE_PTR(reply));
+    else if (json_length(json_get(reply, "events", json_type_array)) == 0)
+        return error_set(error, -ENOENT, "no event's name contains '%s'", match ?: "");
+    else
+        print_table(reply, match);
+    return 0;
+}
+
+const Command command_events = {
+    .name = "events",
+    .summary = "list the events that -e takes",
+    .usage = "events [TEXT] [--json]",
+    .description =
+        "Lists the events of profd's machine. With TEXT, it lists those whose name contains\n"
+        "it or whose kind it is, with all their unit masks.\n"
+        "\n"
+        "-e takes a list of these, and also:\n"
+        "\n"
+        "  {a,b}                      a group, which is on the counters together\n"
+        "  a:u  a:k  {a,b}:u          only in user mode, or only in the kernel\n"
+        "  a:p  a:pp  a:ppp  a:P      precise samples; P is as precise as there is\n"
+        "  a:D                        pinned: it never takes turns\n"
+        "  r00c4                      a raw code of the processor\n"
+        "  cpu/event=0xc4,umask=0x20/ the fields of such a code\n"
+        "  a/period=1000,name=b/      a rate or a name of its own; also freq=",
+    .examples = "  profctl events\n"
+                "  profctl events branch",
+    .groups = OPTIONS_JSON,
+    .max_arguments = 1,
+    .run = run,
+};

@@ -1,0 +1,67 @@
+#include "client/analysis/selection.h"
+#include "client/cli/commands/commands.h"
+#include "client/util/format.h"
+
+static int set_pins(const Options *options, bool is_pinned, Error *error)
+{
+    _cleanup_(selection_done) Selection selection = SELECTION_EMPTY;
+    _cleanup_json_ json_object *changed = json_new_array();
+
+    int r = selection_make(options, &selection, error) ?: selection_refuse_files(&selection, error);
+    if (r < 0)
+        return r;
+
+    VECTOR_FOREACH(source, &selection.sources) {
+        _cleanup_json_ json_object *parameters = json_new_object();
+        _cleanup_(info_done) RecordingInfo info = {};
+
+        json_set_text(parameters, "id", source->name);
+        json_set_boolean(parameters, "pinned", is_pinned);
+        r = remote_send(&selection.remote, "Pin", parameters, NULL, error)
+                ?: remote_receive_recording(&selection.remote, &info, error);
+        if (selection_skip_deleted(&selection, source, r))
+            continue;
+        if (r < 0)
+            return r;
+        json_append(changed, json_new_text(format_id(info.id).text));
+    }
+    if (options->json)
+        print_json(TAKE_PTR(changed));
+    return 0;
+}
+
+static int pin(const Options *options, Error *error)
+{
+    return set_pins(options, true, error);
+}
+
+static int unpin(const Options *options, Error *error)
+{
+    return set_pins(options, false, error);
+}
+
+const Command command_pin = {
+    .name = "pin",
+    .summary = "keep recordings from expiring",
+    .usage = "pin [RECORDING...] [OPTIONS]",
+    .description =
+        "profd removes recordings that are old, and the oldest of a user who is over\n"
+        "quota. It leaves pinned ones, which still count towards that quota. --json prints\n"
+        "their ids.",
+    .examples = "  profctl pin 42\n"
+                "  profctl pin --label release=1.0",
+    .groups = OPTIONS_FILTER | OPTIONS_JSON,
+    .max_arguments = SIZE_MAX,
+    .run = pin,
+};
+
+const Command command_unpin = {
+    .name = "unpin",
+    .summary = "let recordings expire again",
+    .usage = "unpin [RECORDING...] [OPTIONS]",
+    .description = "Undoes 'pin'. A recording that is past its age is then removed at once.",
+    .examples = "  profctl unpin 42",
+    .groups = OPTIONS_FILTER | OPTIONS_JSON,
+    .max_arguments = SIZE_MAX,
+    .run = unpin,
+};

@@ -1,0 +1,195 @@
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "client/cli/commands/commands.h"
+#include "client/fleet/encode.h"
+#include "client/util/format.h"
+#include "common/base/log.h"
+
+/* The fleet is asked about this many at once. */
+#define RECORDINGS_AT_ONCE 500
+
+typedef struct Push {
+    const Options *options;
+    Selection selection;
+    ClickHouse server;
+    Outbox outbox;
+    Interner known; /* the uuids that are there, or on their way */
+    Texts uuids;    /* of the current candidates */
+    VECTOR(Source *) candidates;
+    size_t n_seen, n_present, n_running, n_failed;
+    bool shows_progress;
+} Push;
+
+static void push_done(Push *push)
+{
+    selection_done(&push->selection);
+    outbox_done(&push->outbox);
+    clickhouse_close(&push->server);
+    interner_free(&push->known);
+    texts_free(&push->uuids);
+    vector_free(&push->candidates);
+}
+
+/* It leaves the cursor at its start, so that a message replaces it. */
+static void show_progress(void *userdata)
+{
+    const Push *push = userdata;
+
+    if (push->shows_progress)
+        fprintf(stderr, "\033[KPushing %zu of %zu, %s sent\r", MAX(push->n_seen, 1),
+                push->selection.sources.n, format_size(push->outbox.bytes_sent).text);
+}
+
+static void clear_progress(const Push *push)
+{
+    if (push->shows_progress)
+        fputs("\033[K", stderr);
+}
+
+/* One that cannot be read must not hold up the others for good. */
+static void leave_out(Push *push, Source *source, int code, const Error *error)
+{
+    clear_progress(push);
+    if (selection_skip_deleted(&push->selection, source, code))
+        return;
+    log_error("%s", error->message);
+    push->n_failed++;
+}
+
+static void consider(Push *push, Source *source)
+{
+    _cleanup_(info_done) RecordingInfo info = {};
+    bool is_named = json_object_object_length(push->options->filter) == 0;
+    Error error;
+
+    int r = selection_describe(&push->selection, source, &info, &error);
+    if (r == 0 && json_length(info.parts) > 0)
+        r = source_blame(
+            source,
+            error_set(&error, -EEXIST, "a merge could count its parts twice; push those instead"),
+            &error);
+    else if (r == 0 && info.state == RECORDING_RUNNING && is_named)
+        r = source_blame(source,
+                         error_set(&error, -EBUSY,
+                                   source->is_file
+                                       ? "it was saved while it ran; push the finished recording"
+                                       : "it is still running; stop it first"),
+                         &error);
+
+    if (r < 0) {
+        leave_out(push, source, r, &error);
+    } else if (info.state == RECORDING_RUNNING) {
+        push->n_running++;
+    } else {
+        /* "last" may be another by the time that it is read. */
+        if (!source->is_file)
+            free(TAKE_VALUE(source->name, must_strdup(format_id(info.id).text)));
+        VECTOR_PUSH(&push->uuids, must_strdup(info.uuid));
+        VECTOR_PUSH(&push->candidates, source);
+    }
+}
+
+static int prepare(void *userdata, Error *error)
+{
+    Push *push = userdata;
+
+    return schema_ensure(&push->server, error)
+               ?: roster_find(&push->server, &push->uuids, &push->known, error);
+}
+
+static int push_candidates(Push *push, Error *error)
+{
+    int r =
+        push->candidates.n > 0 ? clickhouse_retry(push->options->retries, prepare, push, error) : 0;
+
+    for (size_t i = 0; r == 0 && i < push->candidates.n; i++) {
+        uint32_t n_known = interner_count(&push->known);
+
+        push->n_seen++;
+        if (intern(&push->known, 0, push->uuids.items[i]) <= n_known) {
+            push->n_present++;
+            continue;
+        }
+
+        show_progress(push);
+        r = digest_recording(&push->selection, push->candidates.items[i], &push->outbox, error);
+        if (r < 0)
+            leave_out(push, push->candidates.items[i], r, error);
+        r = outbox_commit(&push->outbox, false, error);
+    }
+    texts_free(&push->uuids);
+    push->candidates.n = 0;
+    return r ?: outbox_commit(&push->outbox, true, error);
+}
+
+static void summarize(const Push *push)
+{
+    uint64_t n = push->outbox.n_visible;
+
+    if (push->options->json) {
+        json_object *json = json_new_object();
+
+        json_set_integer(json, "pushed", n);
+        json_set_integer(json, "present", push->n_present);
+        json_set_integer(json, "running", push->n_running);
+        json_set_integer(json, "failed", push->n_failed);
+        json_set_integer(json, "bytes", push->outbox.bytes_sent);
+        print_json(json);
+        return;
+    }
+
+    _cleanup_free_ char *present = must_asprintf("; %zu %s there already", push->n_present,
+                                                 push->n_present == 1 ? "was" : "were");
+    _cleanup_free_ char *running = must_asprintf("; %zu still running", push->n_running);
+    log_info("pushed %" PRIu64 " recording%s in %s%s%s", n, plural(n),
+             format_size(push->outbox.bytes_sent).text, push->n_present ? present : "",
+             push->n_running ? running : "");
+}
+
+static int run(const Options *options, Error *error)
+{
+    _cleanup_(push_done)
+        Push push = { options, SELECTION_EMPTY, .shows_progress = isatty(STDERR_FILENO) };
+    Options local = *options;
+
+    if (!options->fleet)
+        return error_set(error, -EINVAL, "give --fleet, with the URL of a ClickHouse server");
+
+    local.fleet = NULL;
+    push.outbox = (Outbox){ &push.server, options->retries, show_progress, .userdata = &push };
+    int r = clickhouse_open(options, &push.server, error)
+                ?: selection_make(&local, &push.selection, error);
+    if (r < 0 && r != -ENOMSG)
+        return r;
+
+    r = 0;
+    for (size_t i = 0; r == 0 && i < push.selection.sources.n; i++) {
+        consider(&push, &push.selection.sources.items[i]);
+        if (push.candidates.n == RECORDINGS_AT_ONCE || i + 1 == push.selection.sources.n)
+            r = push_candidates(&push, error);
+    }
+    clear_progress(&push);
+    if (r < 0)
+        return r != -EAGAIN ? r
+                            : error_set(error, r, "%s; it is safe to push again", error->message);
+
+    summarize(&push);
+    return push.n_failed > 0 ? EXIT_FAILURE : 0;
+}
+
+const Command command_push = {
+    .name = "push",
+    .summary = "upload recordings to a fleet's ClickHouse",
+    .usage = "push [RECORDING...] --fleet URL [OPTIONS]",
+    .description =
+        "Uploads those of the finished recordings that the fleet lacks. A RECORDING is an id,\n"
+        "'last' (the default) or a file. The first push creates the tables. It is always safe\n"
+        "to push again. 'list', 'report', 'diff' and 'export' read them with --fleet URL.",
+    .examples = "  profctl push --fleet https://fleet.example:8443\n"
+                "  profctl push --fleet \"$URL\" --since '7 days' --credentials ~/.netrc\n"
+                "  profctl report --fleet \"$URL\" --label package=zlib --by host",
+    .groups = OPTIONS_PUSH | OPTIONS_FILTER | OPTIONS_JSON,
+    .max_arguments = SIZE_MAX,
+    .run = run,
+};

@@ -1,0 +1,43 @@
+#include <unistd.h>
+
+#include "client/cli/commands/commands.h"
+#include "client/ui/top/screen.h"
+#include "common/base/clock.h"
+
+static int run(const Options *options, Error *error)
+{
+    if (!options_have_scope(options))
+        return error_set(error, -EINVAL, "name a process with --pid, or a scope such as --all");
+    if (options->id_file)
+        return error_set(error, -EINVAL,
+                         "top keeps no recording, so there is no id; use 'profctl start'");
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+        return error_set(
+            error, -ENOTTY,
+            "top needs a terminal; a script can use 'profctl start' and 'profctl report'");
+
+#ifdef HAVE_NCURSES
+    _cleanup_(feed_done) Feed feed = {};
+
+    return feed_start(options, &feed, error)
+               ?: screen_run(&feed, options->interval_usec ?: USEC_PER_SEC,
+                             json_get_integer(options->start, "durationUsec"), error);
+#else
+    return error_set(error, -EOPNOTSUPP, "this profctl was built without ncurses");
+#endif
+}
+
+const Command command_top = {
+    .name = "top",
+    .summary = "watch a process or the machine, live",
+    .usage = "top --pid PID|--all|--cpu LIST|--cgroup PATH|--unit NAME [OPTIONS]",
+    .description =
+        "Shows where the last few seconds went. Arrows select a function, Enter shows its\n"
+        "callers and callees, and Left goes back. s changes the order, g groups by process,\n"
+        "thread or object, p pauses, and q quits. No recording is kept.",
+    .examples = "  profctl top --pid 4321\n"
+                "  profctl top --pid 4321 --off-cpu --window 30s\n"
+                "  profctl top --unit builder.service",
+    .groups = OPTIONS_SCOPE | OPTIONS_SAMPLING | OPTIONS_TOP | OPTIONS_NAMES,
+    .run = run,
+};

@@ -1,0 +1,148 @@
+/* `profctl import` and `profctl export --format gcc`, in one step. */
+#include <dwarf.h>
+#include <getopt.h>
+
+#include "client/cli/drop-in/drop-in.h"
+#include "client/formats/formats.h"
+#include "client/formats/perf-data/import.h"
+#include "client/pgo/afdo.h"
+#include "client/pgo/program.h"
+#include "common/base/io.h"
+#include "common/base/log.h"
+
+typedef struct Request {
+    const char *binary, *profile, *output;
+    uint64_t version; /* zero: whichever the binary's compiler reads */
+} Request;
+
+/* clang-format off */
+static const struct option names[] = {
+    { "binary", required_argument, NULL, 'b' },
+    { "gcov", required_argument, NULL, 'o' },
+    { "gcov_version", required_argument, NULL, 'v' },
+    { "profile", required_argument, NULL, 'i' },
+    { "profiler", required_argument, NULL, 'p' },
+    { "use_lbr", optional_argument, NULL, 'l' },
+    { "nouse_lbr", no_argument, NULL, 'l' },
+    {},
+};
+/* clang-format on */
+
+/* The profile itself says whether it has branch stacks, and who wrote it. */
+static int parse(int argc, char **argv, Request *request, Error *error)
+{
+    int r = 0;
+
+    for (int code; r == 0 && (code = getopt_long_only(argc, argv, ":", names, NULL)) >= 0;)
+        if (code == 'b')
+            request->binary = optarg;
+        else if (code == 'o')
+            request->output = optarg;
+        else if (code == 'i')
+            request->profile = optarg;
+        else if (code == 'v')
+            r = parse_gcov_version(optarg, &request->version, error);
+        else if (code != 'l' && code != 'p')
+            r = refuse_option(code, argv, error);
+
+    if (r == 0 && optind < argc)
+        return error_set(error, -EINVAL, "unexpected argument '%s'", argv[optind]);
+    if (r == 0 && is_same_file(request->output, request->profile))
+        return error_set(error, -EINVAL, "the output would replace %s", request->profile);
+    return r ?: output_check(request->output, OUTPUT_OTHER, error);
+}
+
+/* The newest that built a part of it: "GNU C17 12.2.0 -O2". Zero if none did. */
+static uint64_t find_gcc(Dwarf *dwarf)
+{
+    Dwarf_Die die, split;
+    Dwarf_Attribute attribute;
+    uint64_t newest = 0;
+
+    for (Dwarf_CU *unit = NULL;
+         dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, &split) == 0;) {
+        const char *producer =
+            dwarf_formstring(dwarf_attr(split.cu ? &split : &die, DW_AT_producer, &attribute));
+        const char *language = startswith(producer ?: "", "GNU ");
+
+        if (language && !startswith(language, "AS "))
+            newest = MAX(newest, strtoull(strchrnul(language, ' '), NULL, 10));
+    }
+    return newest;
+}
+
+/* Version 2 does not tell whether its reader wants discriminators. The binary's compiler does. */
+static int choose_reader(const Request *request, uint64_t *ret, Error *error)
+{
+    _cleanup_(program_freep) Program *program = NULL;
+
+    int r = program_open(request->binary, &program, error);
+    if (r < 0)
+        return r;
+
+    uint64_t gcc = MAX(find_gcc(program->dwarf), GCC_OLDEST);
+    *ret = request->version == 1   ? GCC_OLDEST
+           : request->version == 2 ? MIN(gcc, GCC_WITH_VERSION_3 - 1)
+           : request->version == 3 ? GCC_WITH_VERSION_3
+                                   : gcc;
+    return 0;
+}
+
+/* GCC 15 converts the run of each component to COMPILER_COMPONENT.fda, whether that used the
+ * compiler or not, and merges the files that then exist. */
+static bool is_one_of_several(const Request *request)
+{
+    const char *rest = startswith(basename(request->output), basename(request->binary));
+
+    return rest && *rest == '_' && streq(strrchr(rest, '.') ?: "", ".fda");
+}
+
+static int convert(const Request *request, Options *options, const char *recording, Error *error)
+{
+    _cleanup_(selection_done) Selection selection = SELECTION_EMPTY;
+    _cleanup_(output_close) Output output = {};
+    _cleanup_(info_done) RecordingInfo info = {};
+
+    info_init(&info);
+    VECTOR_PUSH(&options->arguments, recording);
+    return perf_import_file(request->profile, options, recording, &info, error)
+               ?: selection_make(options, &selection, error)
+               ?: output_open(&output, request->output, error)
+               ?: export_gcc(options, &selection, &output, error) ?: output_commit(&output, error);
+}
+
+static int run(int argc, char **argv, Error *error)
+{
+    Request request = { "a.out", "perf.data", "fbdata.afdo", 0 };
+    _cleanup_(options_done) Options options = {};
+
+    options_init(&options);
+    options.acts_as_perf = true;
+    int r =
+        parse(argc, argv, &request, error) ?: choose_reader(&request, &options.gcc_version, error);
+    if (r < 0)
+        return r;
+
+    _cleanup_free_ char *recording =
+        must_asprintf("%s/create_gcov-XXXXXX", getenv("TMPDIR") ?: P_tmpdir);
+    _cleanup_close_ int fd = mkostemp(recording, O_CLOEXEC);
+    if (fd < 0)
+        return error_set_errno(error, "cannot create %s: %m", recording);
+
+    VECTOR_PUSH(&options.binaries, request.binary);
+    r = convert(&request, &options, recording, error);
+    unlink(recording);
+    if (r != -ENOMSG || !is_one_of_several(&request))
+        return r;
+
+    log_warning("%s is not written: %s", request.output, error->message);
+    output_remove(request.output, OUTPUT_OTHER);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    return drop_in_main(
+        run, "create_gcov -binary ELF [-profile perf.data] [-gcov fbdata.afdo] [-gcov_version N]",
+        argc, argv);
+}

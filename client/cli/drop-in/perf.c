@@ -1,0 +1,70 @@
+/* Answers the calls that GCC's scripts make, and leaves the rest to the real perf. */
+#include "client/cli/drop-in/drop-in.h"
+#include "client/formats/perf-data/header.h"
+#include "client/formats/perf-data/input.h"
+#include "common/base/io.h"
+
+/* GCC 16 converts only the files that list its compiler. */
+static int list_build_ids(const char *path, Error *error)
+{
+    _cleanup_(info_done) RecordingInfo info = {};
+    _cleanup_(perf_facts_done) PerfFacts facts = { .info = &info };
+    _cleanup_(perf_input_done) PerfInput input = {};
+    Cursor data;
+
+    info_init(&info);
+    int r = perf_input_open(&input, path, error)
+                ?: perf_read_header(&facts, input.data, input.size, &data, error);
+    if (r < 0)
+        return error_set(error, r, "cannot read %s: %s", path, error->message);
+
+    perf_facts_print_build_ids(&facts, stdout);
+    return 0;
+}
+
+/* Not only this one: two would call each other for ever. */
+static bool is_stand_in(const char *path)
+{
+    _cleanup_free_ char *target = realpath(path, NULL);
+
+    return target && (strstr(target, "/drop-in/perf") || is_same_file(target, "/proc/self/exe"));
+}
+
+static int run_real_perf(char **argv, Error *error)
+{
+    _cleanup_free_ char *folders = must_strdup(getenv("PATH") ?: "");
+
+    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+        _cleanup_free_ char *path = must_asprintf("%s/perf", *folder ? folder : ".");
+
+        if (!is_stand_in(path))
+            execv(path, argv);
+    }
+    return error_set(error, -ENOENT,
+                     "profd's stand-in only records, and there is no real perf on PATH");
+}
+
+static int run(int argc, char **argv, Error *error)
+{
+    const char *command = argc > 1 ? argv[1] : "";
+
+    if (streq(command, "record"))
+        return drop_in_record(argc - 1, argv + 1, false, error);
+    if (streq(command, "buildid-list") && argc == 4 && streq(argv[2], "-i"))
+        return list_build_ids(argv[3], error);
+
+    /* On a processor that it does not know, GCC's script gives up unless this is listed. */
+    if (streq(command, "list") && argc == 3 && streq(argv[2], "br_inst_retired")) {
+        puts("  br_inst_retired.near_taken  [with -b, through profd]");
+        return 0;
+    }
+    return run_real_perf(argv, error);
+}
+
+int main(int argc, char **argv)
+{
+    return drop_in_main(run,
+                        "perf record [-b] [-e EVENT] [-c PERIOD] [-o perf.data] [--] COMMAND...\n"
+                        "       perf buildid-list -i perf.data",
+                        argc, argv);
+}

@@ -1,0 +1,142 @@
+/* Translates perf's command line into profctl's. */
+#include <getopt.h>
+
+#include "client/cli/commands/commands.h"
+#include "client/cli/drop-in/drop-in.h"
+#include "client/control/remote.h"
+#include "common/base/bounds.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+
+#define IGNORED 1
+#define CALL_GRAPH 2
+
+typedef struct Request {
+    VECTOR(const char *) words;
+    const char *event;
+    bool wants_branches;
+} Request;
+
+/* clang-format off */
+static const struct option names[] = {
+    { "branch-any", no_argument, NULL, 'b' },
+    { "branch-filter", required_argument, NULL, 'j' },
+    { "call-graph", required_argument, NULL, CALL_GRAPH },
+    { "count", required_argument, NULL, 'c' },
+    { "event", required_argument, NULL, 'e' },
+    { "freq", required_argument, NULL, 'F' },
+    { "inherit", no_argument, NULL, IGNORED },
+    { "mmap-pages", required_argument, NULL, IGNORED },
+    { "no-buildid-cache", no_argument, NULL, IGNORED },
+    { "output", required_argument, NULL, 'o' },
+    { "pid", required_argument, NULL, 'p' },
+    { "quiet", no_argument, NULL, 'q' },
+    {},
+};
+/* clang-format on */
+
+static void add(Request *request, const char *option, const char *value)
+{
+    VECTOR_PUSH(&request->words, option);
+    if (value)
+        VECTOR_PUSH(&request->words, value);
+}
+
+static bool takes_any_branch(const char *filters)
+{
+    _cleanup_free_ char *list = must_asprintf(",%s,", filters);
+
+    return strstr(list, ",any,");
+}
+
+static int translate(Request *request, int code, char **argv, Error *error)
+{
+    switch (code) {
+    case 'j':
+        if (!takes_any_branch(optarg))
+            return error_set(error, -EINVAL, "-j: branch stacks hold 'any' branch, not '%s'",
+                             optarg);
+        /* fall through */
+    case 'b':
+        request->wants_branches = true;
+        return 0;
+    case 'e':
+        request->event = optarg;
+        return 0;
+    case 'c':
+    case 'F':
+    case 'o':
+    case 'p':
+        add(request, code == 'c' ? "-c" : code == 'F' ? "-F" : code == 'o' ? "-o" : "-p", optarg);
+        return 0;
+    case 'g':
+    case CALL_GRAPH:
+        add(request, "--call-graph", code == 'g' ? "dwarf" : optarg);
+        return 0;
+    case 'q':
+        add(request, "-q", NULL);
+        return 0;
+    case 'm':
+    case 'N':
+    case IGNORED:
+        return 0;
+    default:
+        return refuse_option(code, argv, error);
+    }
+}
+
+/* If profd does not answer, `record` will say so. */
+static void ask_for_branches(Options *options)
+{
+    _cleanup_(remote_close) Remote remote = remote_make(options->socket);
+    _cleanup_json_ json_object *status = NULL;
+    uint64_t period = json_get_integer(options->start, "period");
+    Error ignored;
+
+    if (remote_send(&remote, "Status", NULL, NULL, &ignored) == 0)
+        remote_receive(&remote, &status, &ignored);
+
+    const char *kind = json_get_text(status, "branches", "auto");
+    if (streq(kind, "none"))
+        log_warning("this machine offers no branch stacks, so these are plain samples");
+    else
+        json_set_text(options->start, "branches", kind);
+
+    /* A count of branches is then one of nanoseconds, which take about as long. */
+    if (period > 0 && !streq(kind, "hardware"))
+        json_set_integer(options->start, "period", MAX(period, NSEC_PER_SEC / DEFAULT_FREQUENCY));
+}
+
+int drop_in_record(int argc, char **argv, bool wants_branches, Error *error)
+{
+    _cleanup_(options_done) Options options = {};
+    Request request = { .wants_branches = wants_branches };
+    int r = 0;
+
+    add(&request, "record", "--call-graph=none");
+    add(&request, "-o", "perf.data");
+    for (int code;
+         r == 0 && (code = getopt_long(argc, argv, "+:bc:e:F:gj:m:No:p:q", names, NULL)) >= 0;)
+        r = translate(&request, code, argv, error);
+
+    /* With branch stacks the event is some processor's name for a taken branch. profd knows ours.
+     */
+    if (request.event && !request.wants_branches)
+        add(&request, "-e", request.event);
+    add(&request, "--", NULL);
+    while (optind < argc)
+        add(&request, argv[optind++], NULL);
+
+    options_init(&options);
+    options.acts_as_perf = true;
+    r = r
+            ?: options_parse(&options, command_record.groups, true, (int)request.words.n,
+                             (char **)request.words.items, error);
+    vector_free(&request.words);
+    if (r < 0)
+        return r;
+
+    if (request.wants_branches)
+        ask_for_branches(&options);
+    return command_record.run(&options, error);
+}

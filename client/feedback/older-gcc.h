@@ -1,8 +1,0 @@
-/* GCC before 16 finds an inlined call's counts only if its early inliner repeats the decision, and
- * otherwise loses them. So each inlined copy also counts for the function itself. */
-#pragma once
-
-#include "client/feedback/source-profile.h"
-
-/* Replaces a finished profile with another. */
-void adapt_to_older_gcc(SourceProfile *profile);

@@ -1,8 +1,0 @@
-/* Turns a recording into the fleet's rows. Of its samples, only sums by stack and task remain. */
-#pragma once
-
-#include "client/fleet/outbox.h"
-#include "client/selection.h"
-
-/* A failure is the recording's. Those of sending show in outbox_commit(). */
-int digest_recording(Selection *selection, const Source *source, Outbox *outbox, Error *error);

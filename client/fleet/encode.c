@@ -1,0 +1,357 @@
+#include "client/fleet/encode.h"
+
+#include <elf.h>
+
+#include "client/analysis/branch-flow.h"
+#include "client/analysis/cost.h"
+#include "client/analysis/counter-set.h"
+#include "client/fleet/wire.h"
+
+#define ANCESTORS_MAX 64
+
+typedef struct Digest {
+    Outbox *outbox;
+    RecordingReader *recording;
+    VECTOR(uint64_t) binaries; /* their keys */
+    Map sent_symbols;
+    uint64_t n_spans;
+
+    /* A chain is the distinct names of a process and its ancestors; its scope is the chain before
+     * the last name. */
+    Interner chains;
+    IdVector chain_of_process; /* from 0 for none */
+
+    Interner tasks;          /* the threads that make the same rows are one */
+    IdVector twin_of_thread; /* the first of those, from 0 for the unattributed */
+} Digest;
+
+/* A frame of the current segment. One without a name is a symbol of its own. */
+typedef struct Spot {
+    uint64_t symbol;
+    uint32_t offset;
+} Spot;
+
+static void digest_done(Digest *digest)
+{
+    reader_freep(&digest->recording);
+    vector_free(&digest->binaries);
+    map_free(&digest->sent_symbols);
+    interner_free(&digest->chains);
+    vector_free(&digest->chain_of_process);
+    interner_free(&digest->tasks);
+    vector_free(&digest->twin_of_thread);
+}
+
+static void add_binaries(Digest *digest)
+{
+    const RecordingReader *recording = digest->recording;
+    _cleanup_free_ Buffer *segments = must_calloc(recording->binaries.n, sizeof *segments);
+
+    VECTOR_FOREACH(header, &recording->program_headers)
+        if (header->type == PT_LOAD)
+            buffer_append(&segments[header->binary - 1],
+                          (uint64_t[]){ header->offset, header->address, header->file_size },
+                          3 * sizeof(uint64_t));
+
+    for (size_t i = 0; i < recording->binaries.n; i++) {
+        const BinaryRow *binary = &recording->binaries.items[i];
+        Buffer *row = outbox_add_row(digest->outbox, TABLE_BINARIES);
+
+        VECTOR_PUSH(&digest->binaries, schema_binary_key(streq(binary->kind, BINARY_KIND_KERNEL),
+                                                         binary->identity, binary->path));
+        WIRE_PUT(row, uint64_t, digest->binaries.items[i]);
+        WIRE_PUT(row, uint64_t, recording->info.started_usec + i);
+        wire_put_text(row, binary->kind);
+        wire_put_text(row, binary->identity);
+        wire_put_text(row, binary->path);
+        WIRE_PUT(row, uint32_t, binary->machine);
+        wire_put_array(row, segments[i].items, segments[i].n / sizeof(uint64_t), sizeof(uint64_t));
+        vector_free(&segments[i]);
+    }
+}
+
+static uint32_t extend_chain(Interner *chains, uint32_t chain, const char *name)
+{
+    size_t n = 0;
+
+    for (uint32_t id = chain; id; id = (uint32_t)interner_scope(chains, id))
+        if (++n == ANCESTORS_MAX || streq(interner_text(chains, id), name))
+            return chain;
+    return intern(chains, chain, name);
+}
+
+static uint32_t ancestors_of(const Digest *digest, const ProcessRow *process)
+{
+    return digest->chain_of_process.items[process->parent];
+}
+
+static uint32_t uid_of(const ProcessRow *process)
+{
+    return process->has_uid ? process->uid : UID_UNKNOWN;
+}
+
+static void find_tasks(Digest *digest)
+{
+    const RecordingReader *recording = digest->recording;
+    _cleanup_(map_free) Map first_of_task = {};
+
+    VECTOR_PUSH(&digest->chain_of_process, 0);
+    VECTOR_FOREACH(process, &recording->processes)
+        VECTOR_PUSH(&digest->chain_of_process,
+                    extend_chain(&digest->chains, ancestors_of(digest, process), process->name));
+
+    VECTOR_PUSH(&digest->twin_of_thread, 0);
+    VECTOR_FOREACH(thread, &recording->threads) {
+        const ProcessRow *process = &recording->processes.items[thread->process - 1];
+        _cleanup_free_ char *key =
+            must_asprintf("%zu %zu %s%s%s", strlen(process->name), strlen(thread->name),
+                          process->name, thread->name, process->cgroup ?: "");
+        uint32_t task =
+            intern(&digest->tasks, map_key(ancestors_of(digest, process), uid_of(process)), key);
+
+        if (!map_get(&first_of_task, task))
+            map_put(&first_of_task, task, digest->twin_of_thread.n);
+        VECTOR_PUSH(&digest->twin_of_thread, (uint32_t)map_get(&first_of_task, task));
+    }
+}
+
+static void put_task(const Digest *digest, uint32_t id, Buffer *row)
+{
+    const RecordingReader *recording = digest->recording;
+    const ThreadRow *thread = id ? &recording->threads.items[id - 1] : NULL;
+    const ProcessRow *process = thread ? &recording->processes.items[thread->process - 1] : NULL;
+    const char *names[ANCESTORS_MAX + 1];
+    size_t n = 0;
+
+    if (process) {
+        names[n++] = process->name;
+        for (uint32_t chain = ancestors_of(digest, process); chain;
+             chain = (uint32_t)interner_scope(&digest->chains, chain))
+            names[n++] = interner_text(&digest->chains, chain);
+    }
+    buffer_append_varint(row, n);
+    while (n > 0)
+        wire_put_text(row, names[--n]);
+    wire_put_text(row, thread ? thread->name : "");
+    WIRE_PUT(row, uint32_t, process ? uid_of(process) : UID_UNKNOWN);
+    wire_put_text(row, process && process->cgroup ? process->cgroup : "");
+}
+
+static void add_symbol(Digest *digest, uint64_t key, uint64_t binary, const SegmentSymbol *symbol,
+                       const char *name)
+{
+    Buffer *row = outbox_add_row(digest->outbox, TABLE_SYMBOLS);
+
+    buffer_append(row, (uint64_t[]){ key, binary, symbol->start, symbol->size },
+                  4 * sizeof(uint64_t));
+    wire_put_text(row, name);
+}
+
+static Spot add_frame(Digest *digest, const Segment *segment, const SegmentFrame *frame)
+{
+    bool is_named = frame->symbol && frame->offset <= UINT32_MAX;
+    SegmentSymbol symbol = is_named
+                               ? segment->symbols.items[frame->symbol - 1]
+                               : (SegmentSymbol){ .start = segment_frame_offset(segment, frame) };
+    uint64_t binary = digest->binaries.items[frame->binary - 1];
+    const char *name = is_named ? segment_symbol_name(segment, &symbol) : "";
+
+    /* The kernel's functions have no start, so only their numbers tell those of one name apart. */
+    uint64_t scope = symbol.start == 0 && symbol.file
+                         ? schema_symbol_key(binary, 0, segment_symbol_file(segment, &symbol))
+                         : binary;
+    Spot spot = { schema_symbol_key(scope, symbol.start, name),
+                  is_named ? (uint32_t)frame->offset : 0 };
+
+    if (!map_get(&digest->sent_symbols, spot.symbol)) {
+        add_symbol(digest, spot.symbol, binary, &symbol, name);
+        if (symbol.file)
+            add_symbol(digest, schema_symbol_file_key(spot.symbol), binary, &symbol,
+                       segment_symbol_file(segment, &symbol));
+        map_put(&digest->sent_symbols, spot.symbol, 1);
+    }
+    return spot;
+}
+
+/* SPOTS is by frame, and is filled in as they are needed. */
+static void add_stack(Digest *digest, const Segment *segment, Spot *spots,
+                      const SegmentSample *sample, Amount amount)
+{
+    uint64_t symbols[LIMIT_FRAMES];
+    uint32_t offsets[LIMIT_FRAMES];
+    size_t first = LIMIT_FRAMES;
+
+    for (uint32_t id = sample->stack; id; id = segment->nodes.items[id - 1].parent) {
+        uint32_t frame = segment->nodes.items[id - 1].frame;
+
+        if (!spots[frame].symbol)
+            spots[frame] = add_frame(digest, segment, &segment->frames.items[frame - 1]);
+        symbols[--first] = spots[frame].symbol;
+        offsets[first] = spots[frame].offset;
+    }
+
+    Buffer *row = outbox_add_row(digest->outbox, TABLE_STACKS);
+    WIRE_PUT(row, uint16_t, sample->event);
+    WIRE_PUT(row, uint16_t, sample->flags);
+    put_task(digest, sample->thread, row);
+    wire_put_array(row, symbols + first, LIMIT_FRAMES - first, sizeof *symbols);
+    wire_put_array(row, offsets + first, LIMIT_FRAMES - first, sizeof *offsets);
+    WIRE_PUT(row, uint64_t, amount.samples);
+    WIRE_PUT(row, uint64_t, amount.weight);
+}
+
+/* Samples are summed only with those whose weight has as many bits. So a row still shows about how
+ * large its samples were, from which `diff` works out the noise. It does not use a wait's weight.
+ */
+static int weight_class(const SegmentSample *sample)
+{
+    if (sample->weight == 0 || (sample->flags & SAMPLE_WAITING))
+        return 0;
+    return 64 - __builtin_clzll(sample->weight);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    int order = segment_compare_samples(left, right);
+
+    return order != 0 ? order : weight_class(left) - weight_class(right);
+}
+
+static void add_segment(Digest *digest, Segment *segment)
+{
+    _cleanup_free_ Spot *spots = must_calloc(segment->frames.n + 1, sizeof *spots);
+    Amount amount = {};
+
+    VECTOR_FOREACH(sample, &segment->samples)
+        sample->thread = digest->twin_of_thread.items[sample->thread];
+    VECTOR_SORT(&segment->samples, compare_rows);
+
+    VECTOR_FOREACH(sample, &segment->samples) {
+        amount_add(&amount, amount_of(sample));
+        if (segment_ends_run(segment, sample) || compare_rows(sample, sample + 1) != 0)
+            add_stack(digest, segment, spots, sample, TAKE_VALUE(amount, (Amount){}));
+    }
+}
+
+static void put_place(const Profile *profile, uint64_t place, Buffer *row)
+{
+    const ProfileObject *object = profile_object(profile, place_object(place));
+
+    WIRE_PUT(row, uint64_t, schema_binary_key(object->is_kernel, object->identity, object->path));
+    WIRE_PUT(row, uint64_t, place_offset(place));
+}
+
+static int add_spans(Selection *selection, const Source *source, Digest *digest, Error *error)
+{
+    __typeof__(selection->sources) all = selection->sources;
+    _cleanup_(profile_done) Profile profile = {};
+    _cleanup_(flow_done) Flow flow = {};
+    Source only = *source;
+
+    /* If it has been deleted since its stacks were read, that must fail, and not give no spans. */
+    only.is_listed = false;
+    selection->sources = (__typeof__(all)){ &only, 1, 1 };
+    profile_init(&profile, selection);
+    profile.wants_all_events = true;
+    flow_begin(&flow, &profile);
+    while (profile_next_recording(&profile))
+        while (profile_next_segment(&profile))
+            flow_add_segment(&flow, &profile);
+    selection->sources = all;
+
+    for (FlowKind kind = 0; kind < N_FLOW_KINDS; kind++)
+        VECTOR_FOREACH(span, &flow.spans[kind]) {
+            Buffer *row = outbox_add_row(digest->outbox, TABLE_SPANS);
+
+            digest->n_spans++;
+            WIRE_PUT(row, uint16_t, kind);
+            put_place(&profile, span->from, row);
+            put_place(&profile, span->to, row);
+            WIRE_PUT(row, uint64_t, span->hits);
+            WIRE_PUT(row, uint64_t, span->count);
+        }
+    return profile_result(&profile, error);
+}
+
+static void put_counters(const RecordingReader *recording, Buffer *row)
+{
+    _cleanup_(sheet_done) Sheet sheet = {};
+    Buffer columns[4] = {};
+    size_t n = 0;
+
+    if (recording->info.counts) {
+        sheet_from_recording(recording, &sheet);
+        sheet_make_figures(&sheet, NULL);
+    }
+    VECTOR_FOREACH(figure, &sheet.figures)
+        if (figure_is_counted(figure)) {
+            wire_put_text(&columns[0], sheet.events.items[figure->event].name);
+            WIRE_PUT(&columns[1], int32_t, figure->cpu);
+            WIRE_PUT(&columns[2], uint64_t, figure->value);
+            WIRE_PUT(&columns[3], double, figure->running);
+            n++;
+        }
+    ARRAY_FOREACH(column, columns) {
+        buffer_append_varint(row, n);
+        buffer_append(row, column->items, column->n);
+        vector_free(column);
+    }
+}
+
+static void put_description(const Digest *digest, Buffer *row)
+{
+    const RecordingReader *recording = digest->recording;
+    const RecordingInfo *info = &recording->info;
+    _cleanup_json_ json_object *json = info_to_json(info);
+
+    wire_put_text(row, info->uuid);
+    wire_put_text(row, info->host);
+    WIRE_PUT(row, uint64_t, info->id);
+    WIRE_PUT(row, uint64_t, info->owner);
+    WIRE_PUT(row, uint8_t, info->is_always_on);
+    WIRE_PUT(row, uint64_t, info->started_usec);
+    WIRE_PUT(row, uint64_t, MAX(info->ended_usec, info->started_usec));
+
+    buffer_append_varint(row, json_object_object_length(info->labels));
+    json_object_object_foreach(info->labels, name, value) {
+        _cleanup_free_ char *label = must_asprintf("%s=%s", name, json_object_get_string(value));
+        wire_put_text(row, label);
+    }
+    WIRE_PUT(row, uint64_t, info->totals.samples);
+    WIRE_PUT(row, uint64_t, info->totals.traces);
+    WIRE_PUT(row, uint64_t, digest->n_spans);
+    wire_put_text(row, json_format(json));
+
+    buffer_append_varint(row, recording->events.n);
+    VECTOR_FOREACH(event, &recording->events)
+        wire_put_text(row, event->name);
+    buffer_append_varint(row, recording->events.n);
+    VECTOR_FOREACH(event, &recording->events)
+        wire_put_text(row, event->unit);
+    put_counters(recording, row);
+}
+
+int digest_recording(Selection *selection, const Source *source, Outbox *outbox, Error *error)
+{
+    _cleanup_(digest_done) Digest digest = { .outbox = outbox };
+    _cleanup_(segment_free) Segment segment = {};
+
+    int r = selection_open(selection, source, &digest.recording, error);
+    if (r < 0)
+        return r;
+
+    const RecordingInfo *info = &digest.recording->info;
+    outbox_begin_recording(outbox, schema_recording_key(info->uuid),
+                           schema_day(MAX(info->ended_usec, info->started_usec)));
+    add_binaries(&digest);
+    find_tasks(&digest);
+    while ((r = reader_next_segment(digest.recording, &segment, error)) > 0)
+        add_segment(&digest, &segment);
+    if (r < 0)
+        return source_blame(source, r, error);
+
+    r = info->totals.traces > 0 ? add_spans(selection, source, &digest, error) : 0;
+    if (r == 0)
+        put_description(&digest, outbox_end_recording(outbox));
+    return r;
+}

@@ -1,0 +1,8 @@
+/* Turns a recording into the fleet's rows. Of its samples, only sums by stack and task remain. */
+#pragma once
+
+#include "client/analysis/selection.h"
+#include "client/fleet/insert-batch.h"
+
+/* A failure is the recording's. Those of sending show in outbox_commit(). */
+int digest_recording(Selection *selection, const Source *source, Outbox *outbox, Error *error);

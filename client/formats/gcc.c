@@ -1,0 +1,62 @@
+/* A profile for the GCC that is named, or installed. */
+#include "client/formats/formats.h"
+#include "client/pgo/afdo.h"
+#include "client/pgo/diagnostics.h"
+#include "client/pgo/lines.h"
+#include "client/pgo/older-gcc.h"
+#include "common/base/log.h"
+#include "common/base/parse.h"
+
+DEFINE_CLEANUP(FILE *, pclose)
+
+/* If $CC is clang, it lacks this option. If it is not there at all, gcc would be a wrong guess. */
+#define VERSION_QUERY                                                                              \
+    "{ ${CC:-gcc} -dumpfullversion || { [ $? != 127 ] && gcc -dumpfullversion; }; } 2> /dev/null"
+
+static int find_gcc_version(const Options *options, uint64_t *ret, Error *error)
+{
+    _cleanup_(pclosep) FILE *compiler = options->gcc_version ? NULL : popen(VERSION_QUERY, "re");
+    char text[32] = "";
+
+    if (compiler && fgets(text, sizeof text, compiler))
+        text[strcspn(text, ".-")] = '\0';
+
+    *ret = options->gcc_version;
+    if (!*ret && parse_unsigned(text, UINT32_MAX, ret) < 0)
+        return error_set(error, -ENOENT,
+                         "cannot ask $CC or gcc for its version; give --gcc-version, such as 14");
+    if (*ret < GCC_OLDEST)
+        return error_set(error, -EOPNOTSUPP, "the profile needs GCC %d or later, not GCC %u",
+                         GCC_OLDEST, (unsigned)*ret);
+    return 0;
+}
+
+static Discriminators discriminators_of(uint64_t gcc)
+{
+    if (gcc >= GCC_WITH_VERSION_3)
+        return DISCRIMINATORS_GCC_16;
+    return gcc >= GCC_WITH_DISCRIMINATORS ? DISCRIMINATORS_PLAIN : DISCRIMINATORS_DROPPED;
+}
+
+int export_gcc(const Options *options, Selection *selection, Output *output, Error *error)
+{
+    _cleanup_(training_done) Training training = {};
+    _cleanup_(source_profile_done) SourceProfile profile = {};
+    uint64_t gcc = 0;
+
+    int r = find_gcc_version(options, &gcc, error)
+                ?: training_load(&training, options, selection, error);
+    if (r < 0)
+        return r;
+
+    r = lines_count(&profile, &training, discriminators_of(gcc), error);
+    if (r < 0)
+        return r;
+
+    if (gcc < GCC_WITH_VERSION_3)
+        adapt_to_older_gcc(&profile);
+    afdo_write(&profile, gcc >= GCC_WITH_VERSION_3 ? 3 : 2, output->stream);
+    log_info("the profile is for GCC %u", (unsigned)gcc);
+    verdict_summarize(&training);
+    return 0;
+}

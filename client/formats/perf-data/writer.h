@@ -1,0 +1,36 @@
+/* Writes a perf.data that perf 6.1 and the oldest converters in use all take: a seekable file, with
+ * a short attr and no ids after the records. A failure stays in the stream. */
+#pragma once
+
+#include <stdio.h>
+
+#include "client/formats/perf-data/format.h"
+#include "common/base/vector.h"
+#include "common/recording/info.h"
+
+typedef struct NamedAttr {
+    struct perf_event_attr attr;
+    char *name;
+} NamedAttr;
+
+/* A zeroed one needs `stream`. */
+typedef struct PerfWriter {
+    FILE *stream;
+    VECTOR(NamedAttr) events; /* their ids count from 1 */
+
+    /* Private. */
+    PerfHeader header;
+    Buffer build_ids;
+} PerfWriter;
+
+/* In this order, with records between the two. */
+void perf_writer_begin(PerfWriter *writer);
+int perf_writer_end(PerfWriter *writer, const RecordingInfo *info);
+void perf_writer_done(PerfWriter *writer);
+
+/* TEXT may be NULL. SIZE is a multiple of 8. */
+void perf_writer_add(PerfWriter *writer, uint32_t type, uint16_t misc, const void *body,
+                     size_t size, const char *text);
+/* Does nothing unless IDENTITY is a build-id that perf has room for. */
+void perf_writer_add_build_id(PerfWriter *writer, const char *path, const char *identity,
+                              bool in_kernel);

@@ -1,0 +1,130 @@
+/* A recording file: a copy of one recording, or several merged on one clock. */
+#include "client/analysis/profile.h"
+#include "client/formats/formats.h"
+#include "common/recording/writer.h"
+
+/* What to add to one recording's ids and times. */
+typedef struct Shift {
+    uint32_t binaries, processes, threads;
+    int64_t time;
+} Shift;
+
+static int find_earliest_start(Selection *selection, uint64_t *ret, Error *error)
+{
+    *ret = UINT64_MAX;
+    VECTOR_FOREACH(source, &selection->sources) {
+        _cleanup_(info_done) RecordingInfo info = {};
+
+        int r = selection_describe(selection, source, &info, error);
+        if (selection_skip_deleted(selection, source, r))
+            continue;
+        if (r < 0)
+            return r;
+        *ret = MIN(*ret, info.started_usec);
+    }
+    return 0;
+}
+
+static int64_t shift_time(int64_t time, const Shift *shift)
+{
+    return time < 0 ? TIME_UNKNOWN : (int64_t)((uint64_t)time + (uint64_t)shift->time);
+}
+
+/* The profile lets only recordings of the same events through, so their ids need no shift. */
+static void copy_rows(RecordingWriter *writer, const RecordingReader *from, const Shift *shift)
+{
+    VECTOR_FOREACH(rate, &from->rates) {
+        rate->time = shift_time(rate->time, shift);
+        writer_add_rate(writer, rate);
+    }
+    VECTOR_FOREACH(binary, &from->binaries)
+        writer_add_binary(writer, binary);
+    VECTOR_FOREACH(header, &from->program_headers) {
+        header->binary += shift->binaries;
+        writer_add_program_header(writer, header);
+    }
+    VECTOR_FOREACH(process, &from->processes) {
+        ProcessRow row = *process;
+
+        row.parent += row.parent ? shift->processes : 0;
+        row.started = shift_time(row.started, shift);
+        row.ended = shift_time(row.ended, shift);
+        writer_add_process(writer, &row);
+    }
+    VECTOR_FOREACH(thread, &from->threads)
+        writer_add_thread(writer, &(ThreadRow){ thread->process + shift->processes, thread->tid,
+                                                thread->name, shift_time(thread->started, shift),
+                                                shift_time(thread->ended, shift) });
+}
+
+static void copy_segment(RecordingWriter *writer, Segment *segment, const Shift *shift)
+{
+    VECTOR_FOREACH(symbol, &segment->symbols)
+        symbol->binary += shift->binaries;
+    VECTOR_FOREACH(frame, &segment->frames)
+        frame->binary += shift->binaries;
+    VECTOR_FOREACH(sample, &segment->samples) {
+        sample->thread += sample->thread ? shift->threads : 0;
+        sample->time += shift->time;
+    }
+    VECTOR_FOREACH(trace, &segment->traces) {
+        trace->thread += shift->threads;
+        trace->time += shift->time;
+    }
+    writer_add_block(writer, segment);
+    writer_end_segment(writer);
+}
+
+static int merge(Selection *selection, const char *path, Error *error)
+{
+    _cleanup_(writer_freep) RecordingWriter *writer = NULL;
+    _cleanup_(profile_done) Profile profile = {};
+    Shift shift = {};
+    uint64_t origin;
+
+    int r = find_earliest_start(selection, &origin, error);
+    if (r < 0)
+        return r;
+    r = writer_create(path, false, &writer);
+    if (r < 0)
+        return error_set(error, r, "cannot write the merged recording: %m");
+
+    profile_init(&profile, selection);
+    profile.wants_all_events = profile.ignores_sieve = true;
+    while (profile_next_recording(&profile)) {
+        RecordingReader *from = profile.recording;
+
+        r = reader_load_arguments(from, error);
+        if (r < 0)
+            return r;
+        if (profile.ids.n == 1)
+            VECTOR_FOREACH(event, &from->events)
+                writer_add_event(writer, event);
+
+        shift.time = (int64_t)(from->info.started_usec - origin);
+        copy_rows(writer, from, &shift);
+        while (profile_next_segment(&profile))
+            copy_segment(writer, &profile.segment, &shift);
+
+        shift.binaries += from->binaries.n;
+        shift.processes += from->processes.n;
+        shift.threads += from->threads.n;
+    }
+    r = profile_result(&profile, error);
+    if (r < 0)
+        return r;
+
+    /* The earliest recording may have been deleted since it set the clock. */
+    profile.info.started_usec = origin;
+    r = writer_commit(writer, &profile.info);
+    return r < 0 ? error_set(error, r, "cannot write the merged recording: %m") : 0;
+}
+
+int export_profd(const Options *options, Selection *selection, Output *output, Error *error)
+{
+    if (selection->sources.n == 1)
+        return selection_copy(selection, selection->sources.items, output, error);
+    if (!output->temporary)
+        return error_set(error, -EINVAL, "merged recordings go to a regular file; give -o FILE");
+    return merge(selection, output->temporary, error);
+}

@@ -1,0 +1,17 @@
+/* The file that GCC's -fauto-profile reads. docs/autofdo.md has the layout. */
+#pragma once
+
+#include <stdio.h>
+
+#include "client/pgo/source-profile.h"
+#include "common/base/error.h"
+
+#define GCC_OLDEST 12
+#define GCC_WITH_DISCRIMINATORS 13
+#define GCC_WITH_VERSION_3 16
+
+/* VERSION is 2 or 3. */
+void afdo_write(const SourceProfile *profile, uint32_t version, FILE *stream);
+
+/* Adds the file's counts to PROFILE, which is not yet finished. Returns the file's version. */
+int afdo_read(SourceProfile *profile, const void *data, size_t size, Error *error);

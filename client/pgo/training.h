@@ -1,0 +1,32 @@
+/* What a selection of recordings says about some programs. A program is known by its identity, so
+ * it may have run under any name and from any folder. */
+#pragma once
+
+#include "client/analysis/branch-flow.h"
+#include "client/analysis/profile.h"
+#include "client/pgo/program.h"
+
+typedef struct TrainedProgram {
+    Program *program;
+    Counts counts;
+    uint64_t samples, traces;        /* that reached it */
+    uint64_t samples_without_traces; /* in recordings that have none */
+    uint64_t emulated_nsec;          /* the CPU time that its emulated traces stand for */
+    uint64_t ranges, bad_ranges;     /* the bad ones run backwards or leave their function */
+} TrainedProgram;
+
+/* A zeroed one is empty. */
+typedef struct Training {
+    VECTOR(TrainedProgram) programs;
+    Profile profile;
+    VECTOR(uint64_t) samples_by_object;
+
+    /* Private. */
+    Flow flow;
+    VECTOR(TrainedProgram *) by_object; /* NULL for one that is none of the programs */
+    uint64_t samples, sample_weight, ranges, range_weight; /* in the programs */
+} Training;
+
+/* Fails unless each of the options' binaries has samples, and then lists those that do. */
+int training_load(Training *training, const Options *options, Selection *selection, Error *error);
+void training_done(Training *training);

@@ -1,0 +1,134 @@
+#include "client/ui/top/feed.h"
+
+#include <sys/mman.h>
+
+#include "client/control/start.h"
+#include "client/util/format.h"
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/varlink/protocol.h"
+
+#define DEFAULT_WINDOW_USEC (5 * USEC_PER_SEC)
+#define PART_USEC_MIN (30 * USEC_PER_SEC)
+#define TIMEOUT_SECONDS 20
+
+static uint64_t part_usec(const Feed *feed)
+{
+    return MAX(feed->window_usec, PART_USEC_MIN);
+}
+
+/* If we are killed or stopped, it ends by itself. */
+static int start_part(Feed *feed, Error *error)
+{
+    _cleanup_json_ json_object *parameters = NULL;
+
+    if (json_object_deep_copy(feed->options->start, &parameters, NULL) < 0)
+        out_of_memory();
+    json_set_integer(parameters, "durationUsec",
+                     2 * part_usec(feed) + feed->options->interval_usec);
+    json_set_boolean(parameters, "noCommandLines", true);
+    json_set_boolean(parameters, "endsWithCaller", true);
+
+    RecordingInfo info = {};
+    int r = start_recording(&feed->selection.remote, feed->options, parameters, &info, error);
+    if (r < 0)
+        return r;
+
+    info_done(&feed->info);
+    feed->info = info;
+    feed->first_usec = MIN(feed->first_usec, info.started_usec);
+    feed->part_start_nsec = monotonic_nsec();
+    closep(&feed->files[1]);
+    feed->files[1] = TAKE_FD(feed->files[0]);
+    return 0;
+}
+
+static void discard_part(Feed *feed)
+{
+    if (feed->info.id)
+        discard_recording(&feed->selection.remote, feed->options, TAKE_VALUE(feed->info.id, 0));
+}
+
+int feed_start(const Options *options, Feed *ret, Error *error)
+{
+    *ret = (Feed){ .window_usec = options->window_usec ?: DEFAULT_WINDOW_USEC,
+                   .options = options,
+                   .files = { -1, -1 },
+                   .first_usec = UINT64_MAX };
+
+    int r = selection_begin(options, &ret->selection, error);
+    ret->selection.remote.timeout_seconds = TIMEOUT_SECONDS;
+    return r ?: start_part(ret, error);
+}
+
+void feed_done(Feed *feed)
+{
+    if (!feed->options)
+        return;
+
+    /* A failure can have left it in the middle of a reply. */
+    remote_close(&feed->selection.remote);
+    discard_part(feed);
+    selection_done(&feed->selection);
+    info_done(&feed->info);
+    ARRAY_FOREACH(fd, feed->files)
+        closep(fd);
+}
+
+static int fetch_part(Feed *feed, bool stops, Error *error)
+{
+    _cleanup_(info_done) RecordingInfo stopped = {}, fetched = {};
+    _cleanup_close_ int fd = memfd_create("recording", MFD_CLOEXEC);
+    Remote *remote = &feed->selection.remote;
+    ShortText id = format_id(feed->info.id);
+
+    if (fd < 0)
+        return error_set_errno(error, "cannot hold a recording: %m");
+
+    int r = (stops ? remote_call_id(remote, "Stop", id.text, &stopped, error) : 0)
+                ?: remote_fetch(remote, id.text, fd, &fetched, error);
+    if (r < 0)
+        return r;
+
+    closep(&feed->files[0]);
+    feed->files[0] = TAKE_FD(fd);
+    feed->has_ended = !stops && fetched.state != RECORDING_RUNNING;
+    return 0;
+}
+
+/* The last samples to have been stored are up to a second old. */
+static int select_window(Feed *feed, Error *error)
+{
+    _cleanup_(reader_freep) RecordingReader *newest = NULL;
+    Selection *selection = &feed->selection;
+
+    VECTOR_FOREACH(source, &selection->sources)
+        free(source->name);
+    selection->sources.n = 0;
+    ARRAY_FOREACH(fd, feed->files)
+        if (*fd >= 0)
+            VECTOR_PUSH(&selection->sources,
+                        { must_asprintf("/proc/self/fd/%d", *fd), .is_file = true });
+
+    int r = selection_open(selection, selection->sources.items, &newest, error);
+    if (r < 0)
+        return r;
+
+    uint64_t end =
+        newest->info.started_usec + MAX(reader_last_time(newest), info_length_usec(&newest->info));
+    selection->sieve.since_usec = MAX(end - MIN(end, feed->window_usec), feed->first_usec);
+    feed->covered_usec = end - MIN(end, selection->sieve.since_usec);
+    return 0;
+}
+
+int feed_refresh(Feed *feed, Error *error)
+{
+    bool is_full = usec_since(feed->part_start_nsec) >= part_usec(feed);
+
+    int r = fetch_part(feed, is_full, error);
+    if (r == 0 && is_full) {
+        discard_part(feed);
+        feed->has_ended = start_part(feed, error) < 0;
+    }
+    return r ?: select_window(feed, error);
+}

@@ -1,0 +1,27 @@
+/* The last few seconds of a target, again and again. To read a running recording is to copy all of
+ * it, so each one is replaced while it is still small. None is left behind. */
+#pragma once
+
+#include "client/analysis/selection.h"
+
+#define FEED_PARTS 2
+
+typedef struct Feed {
+    Selection selection; /* as of the last refresh */
+    RecordingInfo info;  /* of the newest recording */
+    uint64_t window_usec;
+    uint64_t covered_usec; /* of the window */
+    bool has_ended;
+
+    /* Private. */
+    const Options *options;
+    int files[FEED_PARTS];    /* the newest first; -1 for none */
+    uint64_t first_usec;      /* the earliest start of a recording, on the wall clock */
+    uint64_t part_start_nsec; /* that of the newest, on the monotonic clock */
+} Feed;
+
+/* *RET needs feed_done() even after a failure. */
+int feed_start(const Options *options, Feed *ret, Error *error);
+void feed_done(Feed *feed);
+
+int feed_refresh(Feed *feed, Error *error);

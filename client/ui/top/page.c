@@ -1,0 +1,96 @@
+#include "client/ui/top/page.h"
+
+#include "client/analysis/callers.h"
+#include "client/ui/views/parts.h"
+#include "client/util/format.h"
+
+void page_done(Page *page)
+{
+    VECTOR_FOREACH(row, &page->rows) {
+        free(row->detail);
+        free(row->name);
+    }
+    vector_free(&page->rows);
+    free(page->event);
+    *page = (Page){};
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    const PageRow *a = left, *b = right;
+
+    return strcmp(a->name, b->name) ?: strcmp(a->detail, b->detail);
+}
+
+static int read_tally(Profile *profile, TallyKey key, PageOrder order, Page *page, Error *error)
+{
+    _cleanup_(tally_done) Tally tally = {};
+
+    int r = tally_profile(profile, key, &tally, error);
+    if (r < 0)
+        return r;
+
+    tally_sort(&tally, order == ORDER_TOTAL);
+    page->all = tally.all[0];
+    VECTOR_FOREACH(row, &tally.rows) {
+        uint32_t id = row->tid ?: row->pid;
+        char *detail =
+            must_strdup(row->function ? function_object_name(&profile->names, row->function)
+                        : id          ? format_id(id).text
+                                      : "-");
+
+        VECTOR_PUSH(&page->rows, { *row->by_event, detail, must_strdup(row->name),
+                                   .is_function = row->function });
+    }
+    if (order == ORDER_NAME)
+        VECTOR_SORT(&page->rows, compare_names);
+    return 0;
+}
+
+static void add_neighbours(const Names *names, const NeighbourList *list, const char *role,
+                           Page *page)
+{
+    VECTOR_FOREACH(neighbour, list) {
+        const ProfileFunction *function = names_function(names, neighbour->function);
+
+        VECTOR_PUSH(&page->rows, { { .total = neighbour->amount },
+                                   must_strdup(function_object_name(names, neighbour->function)),
+                                   must_strdup(function->name),
+                                   role,
+                                   function->kind != FUNCTION_PROCESS });
+    }
+}
+
+static int read_neighbours(Profile *profile, const char *function, Page *page, Error *error)
+{
+    _cleanup_(neighbours_done) Neighbours neighbours = {};
+    _cleanup_(calltree_done) CallTree tree = {};
+
+    int r = calltree_add_profile(&tree, profile, error);
+    if (r < 0)
+        return r;
+
+    neighbours_find(&tree, &profile->names, function, &neighbours);
+    page->all = tree.nodes.items->total;
+    page->focus = neighbours.amounts;
+    add_neighbours(&profile->names, &neighbours.callers, "caller", page);
+    add_neighbours(&profile->names, &neighbours.callees, "callee", page);
+    return 0;
+}
+
+int page_read(Selection *selection, TallyKey key, PageOrder order, const char *function, Page *ret,
+              Error *error)
+{
+    _cleanup_(profile_done) Profile profile = {};
+
+    *ret = (Page){};
+    profile_init(&profile, selection);
+
+    int r = function ? read_neighbours(&profile, function, ret, error)
+                     : read_tally(&profile, key, order, ret, error);
+    ret->lost = totals_lost(&profile.info.totals);
+    ret->is_in_time = profile.is_in_time;
+    ret->has_waits = profile.has_waits;
+    ret->event = must_strdup(profile.info.event);
+    return r;
+}

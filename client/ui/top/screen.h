@@ -1,0 +1,8 @@
+/* The terminal's side of `top`. */
+#pragma once
+
+#include "client/ui/top/feed.h"
+
+/* Returns when the user quits, a signal asks us to end, or after DURATION_USEC unless that is zero.
+ */
+int screen_run(Feed *feed, uint64_t interval_usec, uint64_t duration_usec, Error *error);

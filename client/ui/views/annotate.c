@@ -1,0 +1,193 @@
+/* A listing as text or JSON. Shares are of the function's total. */
+#include <inttypes.h>
+
+#include "client/analysis/listing.h"
+#include "client/ui/views/parts.h"
+#include "client/util/format.h"
+#include "common/base/text.h"
+
+/* Up to this many are shown in full. Of more, only those near a sample. */
+#define FEW_ROWS 60
+#define CONTEXT_ROWS 3
+#define RUNS_WORTH_TELLING 5
+
+static json_object *cost_to_json(const Hits *hits, Cost cost)
+{
+    json_object *json = json_new_object();
+
+    json_set_number(json, "self", amount_share(cost.self, hits->amounts.total));
+    json_set_number(json, "calls", amount_share(cost.calls, hits->amounts.total));
+    json_set_integer(json, "samples", cost.samples);
+    return json;
+}
+
+static json_object *instruction_to_json(const Names *names, const Hits *hits,
+                                        const ListedInstruction *instruction)
+{
+    json_object *json = cost_to_json(hits, instruction->cost);
+
+    json_set_integer(json, "address", instruction->address);
+    json_set_text(json, "text", instruction->text);
+    json_set_text(json, "function", names_function(names, instruction->place.function)->name);
+    if (instruction->place.file) {
+        json_set_text(json, "file", interner_text(&names->files, instruction->place.file));
+        json_set_integer(json, "line", instruction->place.line);
+    }
+    if (instruction->branch.runs > 0)
+        json_set_integer(json, "runs", instruction->branch.runs);
+    if (instruction->branch.runs > 0 && instruction->is_conditional)
+        json_set_number(json, "taken",
+                        (double)instruction->branch.taken_weight /
+                            (double)instruction->branch.weight);
+    return json;
+}
+
+static void print_as_json(const Profile *profile, const Hits *hits, const Listing *listing)
+{
+    json_object *json = heading_to_json(profile), *function = json_new_object();
+    json_object *lines = json_new_array(), *instructions = json_new_array();
+
+    VECTOR_FOREACH(line, &listing->lines) {
+        json_object *one = cost_to_json(hits, line->cost);
+
+        json_set_text(one, "file", interner_text(&profile->names.files, line->file));
+        json_set_integer(one, "line", line->line);
+        json_set_text(one, "text", line->text);
+        json_append(lines, one);
+    }
+    VECTOR_FOREACH(instruction, &listing->instructions)
+        json_append(instructions, instruction_to_json(&profile->names, hits, instruction));
+
+    json_set_function(function, &profile->names, hits->function);
+    json_set_amounts(function, profile, &hits->amounts, hits->all);
+    json_set(json, "function", function);
+    json_set(json, "lines", lines);
+    json_set(json, "instructions", instructions);
+    print_json(json);
+}
+
+static void add_cost(Table *table, const Hits *hits, Cost cost)
+{
+    const uint64_t weights[] = { cost.self, cost.calls };
+
+    ARRAY_FOREACH(weight, weights)
+        if (*weight > 0)
+            table_add_share(table, *weight, hits->amounts.total);
+        else
+            table_add(table, "%s", "");
+}
+
+static void add_gap(Table *table)
+{
+    for (size_t i = 0; i < table->columns.n; i++)
+        table_add(table, "%s", i == 2 ? "..." : "");
+}
+
+/* COSTS are STRIDE bytes apart. */
+static bool is_shown(const Options *options, const Cost *costs, size_t stride, size_t n,
+                     size_t index)
+{
+    for (size_t i = index - MIN(index, CONTEXT_ROWS); i <= index + CONTEXT_ROWS && i < n; i++)
+        if (((const Cost *)((const char *)costs + i * stride))->samples > 0)
+            return true;
+    return options->full || n <= FEW_ROWS;
+}
+
+static void print_file(const Options *options, const Profile *profile, const Hits *hits,
+                       const ListedLine *lines, size_t n)
+{
+    _cleanup_(table_done) Table table = {};
+    uint32_t last = 0;
+
+    table_add_column(&table, "Self", ALIGN_RIGHT);
+    table_add_column(&table, "Calls", ALIGN_RIGHT);
+    table_add_column(&table, "Line", ALIGN_RIGHT);
+    table_add_column(&table, interner_text(&profile->names.files, lines->file), ALIGN_LEFT);
+    for (size_t i = 0; i < n; i++) {
+        if (!is_shown(options, &lines->cost, sizeof *lines, n, i))
+            continue;
+        if (last && lines[i].line != last + 1)
+            add_gap(&table);
+        add_cost(&table, hits, lines[i].cost);
+        table_add(&table, "%u", last = lines[i].line);
+        table_add(&table, "%s", lines[i].text ?: "");
+    }
+    if (last) {
+        putchar('\n');
+        table_print(&table);
+    }
+}
+
+static void add_instruction(Table *table, const Names *names, const Hits *hits,
+                            const ListedInstruction *instruction, bool is_new_place)
+{
+    const CodePlace *place = &instruction->place;
+
+    add_cost(table, hits, instruction->cost);
+    table_add(table, "%" PRIx64, instruction->address);
+    if (hits->paths.ranges.n > 0)
+        table_add(
+            table, "%s",
+            instruction->is_conditional && instruction->branch.runs >= RUNS_WORTH_TELLING
+                ? format_share(instruction->branch.taken_weight, instruction->branch.weight).text
+                : "");
+    if (is_new_place && place->file)
+        table_add(table, "%s:%u", basename(interner_text(&names->files, place->file)), place->line);
+    else
+        table_add(table, "%s", "");
+    table_add(table, "%s", instruction->text);
+}
+
+static void print_instructions(const Options *options, const Profile *profile, const Hits *hits,
+                               const Listing *listing)
+{
+    _cleanup_(table_done) Table table = {};
+    const ListedInstruction *all = listing->instructions.items, *last = NULL;
+
+    table_add_column(&table, "Self", ALIGN_RIGHT);
+    table_add_column(&table, "Calls", ALIGN_RIGHT);
+    table_add_column(&table, "Address", ALIGN_RIGHT);
+    if (hits->paths.ranges.n > 0)
+        table_add_column(&table, "Taken", ALIGN_RIGHT);
+    table_add_column(&table, listing->lines.n > 0 ? "Line" : "", ALIGN_LEFT);
+    table_add_column(&table, "Instruction", ALIGN_LEFT);
+
+    VECTOR_FOREACH(instruction, &listing->instructions) {
+        if (!is_shown(options, &all->cost, sizeof *all, listing->instructions.n, instruction - all))
+            continue;
+        if (last && instruction != last + 1)
+            add_gap(&table);
+        add_instruction(&table, &profile->names, hits, instruction,
+                        !last || instruction != last + 1 ||
+                            last->place.line != instruction->place.line ||
+                            last->place.file != instruction->place.file);
+        last = instruction;
+    }
+    putchar('\n');
+    table_print(&table);
+}
+
+void listing_print(const Options *options, const Profile *profile, const Hits *hits,
+                   const Listing *listing)
+{
+    const ProfileFunction *function = names_function(&profile->names, hits->function);
+    _cleanup_free_ char *name = text_escape(function->name);
+    _cleanup_free_ char *path = text_escape(profile_object(profile, function->object)->path);
+
+    if (options->json) {
+        print_as_json(profile, hits, listing);
+        return;
+    }
+
+    heading_print(profile);
+    printf("%s in %s\n%.2f%% in total, %.2f%% self. The shares below are of that total.\n", name,
+           path, 100 * amount_share(hits->amounts.total.weight, hits->all),
+           100 * amount_share(hits->amounts.self.weight, hits->all));
+
+    for (size_t start = 0, end; start < listing->lines.n; start = end) {
+        end = VECTOR_UPPER_BOUND(&listing->lines, file, listing->lines.items[start].file);
+        print_file(options, profile, hits, listing->lines.items + start, end - start);
+    }
+    if (listing->instructions.n > 0)
+        print_instructions(options, profile, hits, listing);
+}

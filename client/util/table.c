@@ -1,0 +1,122 @@
+#include "client/util/table.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <unistr.h>
+#include <uniwidth.h>
+
+#include "common/base/text.h"
+
+#define GAP 2
+/* One long cell does not push the others of its column apart. */
+#define COLUMN_WIDTH_MAX 40
+#define LAST_COLUMN_WIDTH_MIN 24
+
+void table_done(Table *table)
+{
+    texts_free(&table->cells);
+    vector_free(&table->columns);
+}
+
+void table_add_column(Table *table, const char *title, Alignment alignment)
+{
+    VECTOR_PUSH(&table->columns, { alignment, title != NULL });
+    if (title)
+        table_add(table, "%s", title);
+}
+
+void table_add(Table *table, const char *format, ...)
+{
+    _cleanup_free_ char *text = NULL;
+    va_list arguments;
+
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) < 0)
+        out_of_memory();
+    va_end(arguments);
+    VECTOR_PUSH(&table->cells, text_escape(text));
+}
+
+static int width_of(const char *text)
+{
+    return u8_strwidth((const uint8_t *)text, "UTF-8");
+}
+
+/* Zero where nothing is aligned by it. */
+static int cell_width(const Table *table, size_t column, const char *text)
+{
+    bool is_open =
+        column + 1 == table->columns.n && table->columns.items[column].alignment == ALIGN_LEFT;
+
+    return is_open ? 0 : width_of(text);
+}
+
+static void print_cut(FILE *stream, const char *text, int room)
+{
+    const uint8_t *end = (const uint8_t *)text, *next;
+    ucs4_t c;
+
+    if (strlen(text) <= (size_t)room || width_of(text) <= room) {
+        fputs(text, stream);
+        return;
+    }
+    for (room -= 3; (next = u8_next(&c, end)) && (room -= uc_width(c, "UTF-8")) >= 0;)
+        end = next;
+    fprintf(stream, "%.*s...", (int)(end - (const uint8_t *)text), text);
+}
+
+static void print_row(FILE *stream, const Table *table, char *const *cells, const int *widths,
+                      int line_width)
+{
+    size_t n = table->columns.n;
+    int used = 0;
+
+    while (n > 1 && !cells[n - 1][strspn(cells[n - 1], " ")])
+        n--;
+    for (size_t i = 0; i < n; i++) {
+        int width = cell_width(table, i, cells[i]), padding = MAX(widths[i] - width, 0);
+
+        if (table->columns.items[i].alignment == ALIGN_RIGHT)
+            fprintf(stream, "%*s%s", padding, "", cells[i]);
+        else if (i + 1 < n)
+            fprintf(stream, "%s%*s", cells[i], padding, "");
+        else
+            print_cut(stream, cells[i], MAX(line_width - used, LAST_COLUMN_WIDTH_MIN));
+        if (i + 1 < n)
+            fprintf(stream, "%*s", GAP, "");
+        used += width + padding + GAP;
+    }
+}
+
+void table_write(const Table *table, FILE *stream)
+{
+    size_t n = table->columns.n;
+    _cleanup_free_ int *widths = must_calloc(n, sizeof *widths);
+    struct winsize window = {};
+
+    if (n == 0)
+        return;
+
+    bool is_fancy =
+        table->columns.items[0].has_title && ioctl(fileno(stream), TIOCGWINSZ, &window) == 0;
+    bool is_bold = is_fancy && !getenv("NO_COLOR") && !streq(getenv("TERM") ?: "dumb", "dumb");
+
+    for (size_t i = 0; i < table->cells.n; i++) {
+        int width = cell_width(table, i % n, table->cells.items[i]);
+        if (width <= COLUMN_WIDTH_MAX)
+            widths[i % n] = MAX(widths[i % n], width);
+    }
+    for (size_t i = 0; i + n <= table->cells.n; i += n) {
+        fputs(is_bold && i == 0 ? "\033[1m" : "", stream);
+        print_row(stream, table, table->cells.items + i, widths,
+                  window.ws_col && !table->is_never_cut ? window.ws_col : INT32_MAX);
+        fputs(is_bold && i == 0 ? "\033[0m\n" : "\n", stream);
+    }
+}
+
+void table_print(const Table *table)
+{
+    table_write(table, stdout);
+}

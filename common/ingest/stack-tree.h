@@ -1,0 +1,50 @@
+/* Builds the current segment, storing each symbol, frame and stack in it once. */
+#pragma once
+
+#include "common/base/intern.h"
+#include "common/recording/writer.h"
+#include "common/stream/records.h"
+#include "common/unwind/unwind.h"
+
+typedef struct NamedKernelSymbol {
+    uint32_t binary;
+    uint64_t size;
+    char *name;
+    uint32_t rank; /* as in a KernelSymbol. It is stored in place of a source file. */
+} NamedKernelSymbol;
+
+typedef struct StackTree {
+    RecordingWriter *writer;
+    uint64_t missed_binaries;
+
+    /* Private. */
+    Segment segment;
+    Map symbols, frames, nodes;
+    Interner jit_names; /* of the current segment */
+    Interner binaries;  /* numbered as their rows */
+    uint32_t jit_binary;
+    VECTOR(NamedKernelSymbol) kernel_symbols;
+} StackTree;
+
+void tree_done(StackTree *tree);
+
+void tree_define_kernel_symbol(StackTree *tree, const char *module, const char *name, uint64_t size,
+                               uint32_t rank);
+
+/* "" if it has none. */
+const char *tree_kernel_name(const StackTree *tree, KernelFrame frame);
+
+/* Each returns the frame's id. */
+uint32_t tree_user_frame(StackTree *tree, const UserFrame *frame);
+uint32_t tree_jit_frame(StackTree *tree, const char *name);
+uint32_t tree_kernel_frame(StackTree *tree, KernelFrame frame);
+
+/* Returns the node for a call from PARENT, which is 0 for the outermost frame. */
+uint32_t tree_call(StackTree *tree, uint32_t parent, uint32_t frame);
+
+/* Either may start a new segment, which ends the life of all frames and nodes. */
+void tree_add_sample(StackTree *tree, const SegmentSample *sample);
+void tree_add_trace(StackTree *tree, SegmentTrace trace, const SegmentBranch *branches);
+
+/* Hands the writer all that it does not have yet. */
+void tree_flush(StackTree *tree);

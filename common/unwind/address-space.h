@@ -1,0 +1,20 @@
+/* The executable mappings of a process. A reference is a snapshot: no later change shows in it. */
+#pragma once
+
+#include "common/unwind/mapped-file.h"
+
+typedef struct Mapping {
+    uint64_t start, end, offset;
+    MappedFile *file;
+} Mapping;
+
+/* NULL is the empty space. */
+typedef struct AddressSpace AddressSpace;
+
+AddressSpace *space_ref(AddressSpace *space);
+void space_unref(AddressSpace *space);
+
+/* Replaces whatever the range held. */
+void space_map(AddressSpace **space, const Mapping *mapping);
+
+const Mapping *space_find(const AddressSpace *space, uint64_t address);

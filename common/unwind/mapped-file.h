@@ -1,0 +1,70 @@
+/* What stands behind a mapping. One thread may create it and another load and use it; only the
+ * atomic members and those set at creation are shared. */
+#pragma once
+
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "common/elf/binary.h"
+#include "common/perf/decode.h"
+
+typedef enum FileKind {
+    FILE_ON_DISK,
+    FILE_VDSO,
+    FILE_MEMORY,
+} FileKind;
+
+typedef struct MappedFile {
+    atomic_uint references;
+    _Atomic uint64_t memory; /* held by `binary` */
+    FileKind kind;
+    char *path;
+    FileIdentity identity;
+
+    /* A file without a build-id may have been written over since it was mapped. What was read of it
+     * is known to have been there only from this time on, by the records' clock. */
+    _Atomic uint64_t valid_from_nsec;
+    struct stat status; /* from which that was judged; zeroed if the file was not */
+    struct MappedFile *predecessor;
+
+    /* The kernel identifies a mapped file by its build-id, and /proc by its inode. If this version
+     * of the file is already known in the other way, its twin may lend its binary. */
+    struct MappedFile *twin;
+
+    int fd;         /* open only until the file is loaded */
+    Binary *binary; /* NULL if it could not be read */
+    bool is_data;   /* readable, but not ELF */
+    uint32_t row;   /* in the recording, once a frame has needed it */
+} MappedFile;
+
+/* Takes over FD, which may be -1. */
+MappedFile *mapped_file_new(FileKind kind, const char *path, const FileIdentity *identity, int fd);
+MappedFile *mapped_file_ref(MappedFile *file);
+void mapped_file_unref(MappedFile *file);
+
+/* Reads the binary and closes the descriptor. Does nothing the second time. */
+void mapped_file_load(MappedFile *file);
+
+/* What a mapping of FILE held at that time: FILE, or an unreadable file of the same path, which
+ * FILE owns. FILE is loaded, or NULL. */
+MappedFile *mapped_file_at(MappedFile *file, uint64_t time_nsec);
+
+/* A file's time stamp. Those before 1970 or after 2116 are moved into that range. */
+static inline int64_t timespec_nsec(struct timespec time)
+{
+    const int64_t second = 1000000000, latest = INT64_MAX / 2 / second;
+
+    return time.tv_sec < 0 ? 0 : MIN(time.tv_sec, latest) * second + time.tv_nsec;
+}
+
+/* By the name that the kernel gives a mapping. */
+static inline bool mapping_is_of_file(const char *path)
+{
+    return path[0] == '/' && path[1] != '/' && !startswith(path, "/dev/zero") &&
+           !startswith(path, "/SYSV");
+}
+
+static inline const char *mapping_memory_name(const char *path)
+{
+    return *path == '[' ? path : "[anonymous]";
+}

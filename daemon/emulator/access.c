@@ -1,0 +1,103 @@
+#include "daemon/emulator/access.h"
+
+#include <poll.h>
+#include <pthread.h>
+
+#include "common/base/alloc.h"
+#include "common/base/io.h"
+#include "common/base/message.h"
+
+#define OPEN_FILES_MAX 64
+#define LENDER_TIMEOUT_MSEC 1000
+
+static struct {
+    pthread_mutex_t mutex;
+    int fd;
+    uint8_t request; /* its answer repeats it, so that a late one is told apart */
+} lender = { PTHREAD_MUTEX_INITIALIZER, -1, 0 };
+
+static int await_byte(int socket, uint8_t *ret, int *ret_fd)
+{
+    if (poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, LENDER_TIMEOUT_MSEC) <= 0)
+        return -ETIMEDOUT;
+    return message_receive(socket, ret, 1, ret_fd) > 0 ? 0 : -ECONNRESET;
+}
+
+/* The client says when it has read the reply: reading ahead would drop our first descriptor. */
+void access_accept_lender(int connection)
+{
+    static const char reply[] = "{\"parameters\":{}}";
+    _cleanup_close_ int fd = connection;
+    uint8_t ready;
+
+    pthread_mutex_lock(&lender.mutex);
+    if (message_send(fd, reply, sizeof reply, -1) == 0 && await_byte(fd, &ready, NULL) == 0) {
+        closep(&lender.fd);
+        lender.fd = TAKE_FD(fd);
+    }
+    pthread_mutex_unlock(&lender.mutex);
+}
+
+static int ask_lender(int path_fd)
+{
+    int r = lender.fd < 0 ? -EACCES
+                          : message_send(lender.fd, &(uint8_t){ ++lender.request }, 1, path_fd);
+
+    while (r == 0) {
+        _cleanup_close_ int fd = -1;
+        uint8_t answered;
+
+        r = await_byte(lender.fd, &answered, &fd);
+        if (r == 0 && answered == lender.request)
+            return fd < 0 ? -EACCES : TAKE_FD(fd);
+    }
+    return -EACCES;
+}
+
+/* By a thread: the first one may have exited. */
+static int borrow_memory(uint32_t pid, uint32_t tid)
+{
+    _cleanup_free_ char *path = must_asprintf("/proc/%u/task/%u/mem", pid, tid);
+
+    _cleanup_close_ int path_fd = open(path, O_PATH | O_CLOEXEC);
+    if (path_fd < 0)
+        return negative_errno();
+
+    pthread_mutex_lock(&lender.mutex);
+    int fd = ask_lender(path_fd);
+    pthread_mutex_unlock(&lender.mutex);
+    return fd;
+}
+
+void memories_done(Memories *memories)
+{
+    MAP_FOREACH(entry, &memories->by_pid)
+        close((int)entry->value);
+    map_free(&memories->by_pid);
+}
+
+ProcessMemory memories_find(const Memories *memories, uint32_t pid, uint32_t tid)
+{
+    return (ProcessMemory){ (int)map_get(&memories->by_pid, pid) ?: -1, (pid_t)tid };
+}
+
+int memories_renew(Memories *memories, uint32_t pid, uint32_t tid)
+{
+    ProcessMemory memory = memories_find(memories, pid, tid);
+    char byte;
+
+    closep(&memory.fd);
+    map_remove(&memories->by_pid, pid);
+
+    /* Nothing is mapped at address zero, so only the kind of failure tells. */
+    int r = process_memory_read(memory, 0, &byte, 1);
+    if (r != -EPERM)
+        return r == -EFAULT ? 0 : r;
+
+    if (memories->by_pid.n == OPEN_FILES_MAX)
+        memories_done(memories);
+    int fd = borrow_memory(pid, tid);
+    if (fd > 0)
+        map_put(&memories->by_pid, pid, (uint64_t)fd);
+    return MIN(fd, 0);
+}

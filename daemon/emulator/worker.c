@@ -1,0 +1,269 @@
+#include "daemon/emulator/worker.h"
+
+#include <assert.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+
+#include "common/base/clock.h"
+#include "common/base/io.h"
+#include "common/perf/ring.h"
+#include "daemon/emulator/access.h"
+#include "daemon/emulator/emulate.h"
+#include "daemon/shared/bpf-ring.h"
+#include "daemon/shared/collector-protocol.h"
+#include "daemon/shared/pace.h"
+
+/* A wake-up that preempts takes far less, and one that must wait for its turn far more. */
+#define FRESH_NSEC (150 * NSEC_PER_USEC)
+#define STALE_BRANCHES 16
+#define THREAD_STACK_BYTES (256 * KIB)
+#define IDLE_MSEC 10000
+
+typedef struct Worker {
+    TracerRing setup;
+    bool slows_down;
+    int workers_fd, ring_fd;
+    BpfRing bpf_ring; /* if it is mapped, the next four are not in use */
+    Ring ring;
+    uint64_t owed_nsec; /* of CPU time that no trace stands for yet */
+    uint64_t last_time;
+    uint32_t last_tid;
+    Memories memories;
+    Shadow shadow;
+} Worker;
+
+static _Atomic uint64_t traces_made;
+
+static uint64_t stride(const Worker *worker)
+{
+    return worker->slows_down ? pace_stride(traces_made) : 1;
+}
+
+/* A write of this size to a pipe is not mixed with another thread's. */
+static void send_trace(Trace *trace)
+{
+    static_assert(sizeof *trace <= PIPE_BUF, "a trace is one write");
+
+    trace->record.type = CLEAN_TRACE;
+    trace->record.size =
+        sizeof trace->record + trace->record.trace.n_branches * sizeof(CleanBranch);
+    if (write_all(FD_STREAM, trace, trace->record.size) < 0)
+        _exit(EXIT_SUCCESS);
+}
+
+/* Starts a new shadow with the sample's copy of the stack. Returns whether the process still
+ * has the same. */
+static bool load_stack(Worker *worker, const PerfRecord *record)
+{
+    const PerfSample *sample = &record->sample;
+    uint64_t top = emulate_stack_pointer(sample);
+    bool is_same = true;
+
+    shadow_reset(&worker->shadow, memories_find(&worker->memories, record->pid, record->tid));
+    for (size_t done = 0, n; done < sample->stack_size; done += n) {
+        uint8_t live[SHADOW_ACCESS_MAX];
+
+        n = MIN(sizeof live, sample->stack_size - done);
+        is_same &= shadow_read(&worker->shadow, top + done, live, n) == low_bits(n) &&
+                   memcmp(live, sample->stack + done, n) == 0;
+        shadow_write(&worker->shadow, top + done, sample->stack + done, n, UINT64_MAX);
+    }
+    return is_same;
+}
+
+static TraceKind prepare_memory(Worker *worker, const PerfRecord *record)
+{
+    if (!emulate_stack_pointer(&record->sample))
+        return TRACE_UNREAD;
+
+    /* After an exec, or in a new process of the same pid, the old file shows other memory. */
+    bool is_same = load_stack(worker, record);
+    if (!is_same) {
+        int r = memories_renew(&worker->memories, record->pid, record->tid);
+        if (r < 0)
+            return r == -EACCES ? TRACE_UNREAD : TRACE_LOST;
+        is_same = load_stack(worker, record);
+    }
+    return is_same && monotonic_nsec() - record->time < FRESH_NSEC ? TRACE_EMULATED : TRACE_STALE;
+}
+
+static uint64_t nsec_per_trace(const Worker *worker)
+{
+    return stride(worker) * worker->setup.layout.period;
+}
+
+/* Tasks have periods of their own. One whose period was changed still reports its first. */
+static bool trace_is_due(Worker *worker, const PerfRecord *record)
+{
+    uint64_t since = record->time - TAKE_VALUE(worker->last_time, record->time);
+    uint64_t period = record->sample.period;
+    bool is_same_task = TAKE_VALUE(worker->last_tid, record->tid) == record->tid;
+
+    worker->owed_nsec += is_same_task && since < period - period / 16 ? since : period;
+    return worker->owed_nsec >= nsec_per_trace(worker);
+}
+
+static void make_trace(Worker *worker, const PerfRecord *record, uint64_t weight)
+{
+    Trace trace = { .record = { .time = record->time, .pid = record->pid, .tid = record->tid } };
+    CleanTrace *out = &trace.record.trace;
+
+    out->kind = prepare_memory(worker, record);
+    out->weight = out->kind == TRACE_LOST ? 1 : weight;
+    if (out->kind != TRACE_LOST && out->kind != TRACE_UNREAD)
+        emulate(record, &worker->shadow,
+                out->kind == TRACE_STALE ? STALE_BRANCHES : TRACE_BRANCHES_MAX, &trace);
+    send_trace(&trace);
+}
+
+static void take_perf_record(Worker *worker, const PerfRecord *record)
+{
+    if (record->type == PERF_RECORD_LOST) {
+        Trace loss = { .record.time = record->time };
+
+        loss.record.trace.kind = TRACE_LOST;
+        loss.record.trace.weight = record->lost / stride(worker);
+        send_trace(&loss);
+    } else if (record->type == PERF_RECORD_SAMPLE && trace_is_due(worker, record)) {
+        uint64_t weight = nsec_per_trace(worker);
+
+        worker->owed_nsec -= MIN(worker->owed_nsec, weight);
+        traces_made++;
+        make_trace(worker, record, weight);
+    }
+}
+
+static void read_perf_ring(Worker *worker)
+{
+    ring_snapshot(&worker->ring);
+    for (const struct perf_event_header *raw; (raw = ring_peek(&worker->ring));
+         ring_advance(&worker->ring, raw)) {
+        PerfRecord record;
+
+        if (perf_record_decode(&worker->setup.layout, raw, raw->size, &record) == 0)
+            take_perf_record(worker, &record);
+    }
+    ring_release(&worker->ring);
+
+    /* CPU time passes no faster than real time, so samples that will be skipped need not wake us.
+     */
+    uint64_t wanted = nsec_per_trace(worker), period = worker->setup.layout.period;
+    uint64_t nsec = wanted - MIN(wanted, worker->owed_nsec + period);
+    if (nsec > period && worker->owed_nsec < period)
+        nanosleep(&(struct timespec){ (time_t)(nsec / NSEC_PER_SEC), (long)(nsec % NSEC_PER_SEC) },
+                  NULL);
+}
+
+/* The collector keeps the pace itself, and tells how many ticks each trigger stands for. */
+static void read_bpf_ring(Worker *worker)
+{
+    size_t size;
+
+    for (const void *raw; (raw = bpf_ring_peek(&worker->bpf_ring, &size));) {
+        PerfRecord record;
+
+        if (collector_decode_sample(raw, size, true, &record) >= 0) {
+            record.sample.stack_size = MIN(record.sample.stack_size, TRIGGER_STACK_BYTES);
+            make_trace(worker, &record, record.sample.period * worker->setup.layout.period);
+        }
+        bpf_ring_advance(&worker->bpf_ring);
+        bpf_ring_release(&worker->bpf_ring);
+    }
+}
+
+/* Has the next sample on the worker's CPU start a thread. OPERATION is epoll_ctl()'s. */
+static int watch_ring(Worker *worker, int operation)
+{
+    struct epoll_event watch = { .events = EPOLLIN | EPOLLONESHOT, .data.ptr = worker };
+
+    return epoll_ctl(worker->workers_fd, operation, worker->ring_fd, &watch) < 0 ? negative_errno()
+                                                                                 : 0;
+}
+
+/* Where a cpuset forbids this, traces are merely stale. */
+static void move_to_cpu(uint32_t cpu)
+{
+    size_t size = CPU_ALLOC_SIZE(cpu + 1);
+    _cleanup_free_ cpu_set_t *cpus = must_calloc(1, size);
+
+    CPU_SET_S(cpu, size, cpus);
+    sched_setaffinity(0, size, cpus);
+}
+
+static void *run(void *userdata)
+{
+    Worker *worker = userdata;
+    struct pollfd watch = { worker->ring_fd, POLLIN, 0 };
+
+    move_to_cpu(worker->setup.cpu);
+    do {
+        (worker->bpf_ring.size > 0 ? read_bpf_ring : read_perf_ring)(worker);
+
+        /* The sampler has gone. */
+        if (poll(&watch, 1, IDLE_MSEC) > 0 && !(watch.revents & POLLIN))
+            return NULL;
+    } while (watch.revents);
+
+    memories_done(&worker->memories);
+    shadow_done(&worker->shadow);
+    watch_ring(worker, EPOLL_CTL_MOD);
+    return NULL;
+}
+
+static int start_thread(void *(*function)(void *), void *userdata)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+
+    int r = -pthread_create(&thread, &attributes, function, userdata);
+    pthread_attr_destroy(&attributes);
+    return r;
+}
+
+/* A tracer that fails ends its recording as interrupted. */
+static void *dispatch(void *workers_fd)
+{
+    for (;;) {
+        struct epoll_event ready;
+
+        if (epoll_wait((int)(intptr_t)workers_fd, &ready, 1, -1) == 1 &&
+            start_thread(run, ready.data.ptr) < 0)
+            _exit(EXIT_FAILURE);
+    }
+    return NULL;
+}
+
+int workers_init(void)
+{
+    int fd = epoll_create1(EPOLL_CLOEXEC);
+
+    return fd < 0 ? negative_errno() : fd;
+}
+
+int workers_add(int workers_fd, const SamplerJob *job, const TracerRing *ring, int ring_fd)
+{
+    _cleanup_free_ Worker *worker = NEW(Worker);
+
+    *worker = (Worker){ .setup = *ring,
+                        .slows_down = job->rate_is_default,
+                        .workers_fd = workers_fd,
+                        .ring_fd = ring_fd };
+    int r = ring->bpf_bytes ? bpf_ring_map(&worker->bpf_ring, ring_fd, ring->bpf_bytes)
+                            : ring_map(&worker->ring, ring_fd, TRIGGER_RING_BYTES);
+    r = r ?: watch_ring(worker, EPOLL_CTL_ADD);
+    if (r == 0)
+        TAKE_PTR(worker);
+    return r;
+}
+
+int workers_start(int workers_fd)
+{
+    return start_thread(dispatch, (void *)(intptr_t)workers_fd);
+}

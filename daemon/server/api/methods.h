@@ -1,0 +1,35 @@
+/* The methods of io.profd.Profiler.varlink and org.varlink.service. */
+#pragma once
+
+#include "daemon/server/api/connection.h"
+
+typedef struct Method {
+    const char *name;
+    void (*handle)(Connection *connection, json_object *parameters);
+    const VarlinkParameter *parameters; /* checked before it is handled */
+    bool is_urgent;                     /* a build waits for it */
+} Method;
+
+#define PARAMETERS(...) ((const VarlinkParameter[]){ __VA_ARGS__{} })
+
+extern const Method method_start, method_stop, method_wait, method_show, method_delete,
+    method_fetch, method_lend, method_list, method_status, method_pin, method_counts, method_events;
+
+/* Whether a call of the method NAME goes ahead of others. */
+bool methods_is_urgent(const char *name);
+
+void methods_dispatch(Connection *connection);
+
+/* The one place that decides who may see a recording. On failure, the call has been answered. */
+bool find_recording(Connection *connection, json_object *parameters, RecordingInfo *ret);
+
+void fail_on_parameter(Connection *connection, const char *name);
+
+/* Ends the call with the failure of a query. */
+void fail_on_catalog(Connection *connection, int code);
+
+/* Ends the call with {"recording": INFO}. */
+void reply_with_recording(Connection *connection, const RecordingInfo *info);
+
+/* Brings a description from the catalog up to date, if its recording is running. */
+void refresh_recording(const Server *server, RecordingInfo *info);

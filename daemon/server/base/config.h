@@ -1,0 +1,48 @@
+/* profd.conf. profd.conf(5) describes each setting. */
+#pragma once
+
+#include <limits.h>
+
+#include "common/base/error.h"
+#include "daemon/server/base/peer.h"
+
+#define NO_GROUP ((gid_t)-1)
+
+/* Of a file system. */
+typedef struct Portion {
+    uint64_t bytes;
+    double share; /* if `bytes` is zero */
+} Portion;
+
+typedef struct Config {
+    gid_t admin_group, allow_group;
+    bool kernel_frames;
+    int log_level;
+    uint64_t memory_per_user;
+    double cpus_per_user;
+    uint64_t stored_per_user;
+    Portion stored_in_all;
+    uint64_t keep_for; /* in microseconds; zero is for ever */
+    uint64_t connections_per_user;
+    uint64_t running_per_user;
+    uint64_t ring_memory_per_user;
+    uint64_t drain_threads; /* zero: by the number of CPUs */
+    uint64_t recording_size;
+    uint64_t keep_free;
+    Peer service_user; /* without groups */
+
+    bool always_on;
+    char always_on_cgroup[PATH_MAX]; /* empty for the whole machine */
+    uint64_t always_on_frequency;
+    uint64_t always_on_slice; /* in microseconds */
+    uint64_t always_on_size;
+} Config;
+
+/* A file that is not REQUIRED may be absent. */
+int config_load(const char *path, bool required, Config *ret, Error *error);
+
+/* The same for the SIZE bytes of a file, which are followed by a NUL, and are overwritten. */
+int config_parse(const char *path, char *text, size_t size, Config *ret, Error *error);
+
+/* For a host with this many CPUs. */
+double config_default_cpus_per_user(long n_cpus);

@@ -1,0 +1,17 @@
+/* Asks the resolver, and goes on with the event loop until it answers. */
+#pragma once
+
+#include "daemon/server/base/resolver.h"
+
+typedef struct Server Server;
+typedef struct Lookup Lookup;
+
+/* RESULT can be any failure, a timeout too. The lookup is freed when this returns. */
+typedef void LookupDone(const LookupResult *result, void *userdata);
+
+/* DONE is always called from the loop. */
+Lookup *lookup_start(Server *server, LookupKind kind, const char *name, LookupDone *done,
+                     void *userdata);
+
+/* Frees it, so that there is no call back. Takes NULL. */
+void lookup_cancel(Lookup *lookup);

@@ -1,0 +1,35 @@
+/* The resolver is a process that looks names up for profd: users, groups and systemd's units. An
+ * NSS module may block, and may make any system call, so this happens neither in the event loop
+ * nor under profd's seccomp filter. */
+#pragma once
+
+#include "daemon/server/base/config.h"
+
+/* After this, a lookup is given up. profctl waits 20 seconds for a recording to start. */
+#define LOOKUP_SECONDS 15
+
+typedef enum LookupKind {
+    LOOKUP_SETTINGS, /* profd.conf, whose names are resolved as it is read */
+    LOOKUP_USER,
+    LOOKUP_UNIT,
+} LookupKind;
+
+/* Comes with the socket for its LookupResult. */
+typedef struct LookupRequest {
+    LookupKind kind;
+    char name[NAME_MAX + 1];
+} LookupRequest;
+
+typedef struct LookupResult {
+    int code; /* zero, or the negative errno that `error` explains; -ENOENT for an unknown name */
+    Error error;
+    union {
+        Config config;
+        uid_t uid;
+        char cgroup[PATH_MAX];
+    };
+} LookupResult;
+
+/* Forks the resolver, and returns the socket for requests. It ends when that is closed. The
+ * arguments are those for config_load(). */
+int resolver_start(const char *config_path, bool is_required);

@@ -1,0 +1,24 @@
+/* Who pays for a uid: its owner in /etc/subuid, or else itself. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "common/base/vector.h"
+#include "daemon/server/base/waiters.h"
+
+typedef struct Server Server;
+typedef struct SubuidRange SubuidRange;
+
+typedef struct SubuidTable {
+    const char *path;
+
+    /* Private. */
+    VECTOR(SubuidRange) ranges;
+    struct stat status; /* of the file when it was read */
+    Waiters waiters;    /* for any owner's name to be looked up */
+} SubuidTable;
+
+void subuids_done(SubuidTable *table);
+
+/* -EINPROGRESS: the owner's name is being looked up. Ask again when *RET_WAITERS are woken. */
+int subuids_find_account(Server *server, uid_t uid, uid_t *ret, Waiters **ret_waiters);

@@ -1,0 +1,85 @@
+/* A recording from its request until its file is closed, and the helpers that work on it.
+ *
+ * The sampler starts first, and decides whether the owner may have what they asked for. Only then
+ * does the recording get an id, a folder and a recorder. The run ends when the recorder does, or,
+ * if that one died, when another has closed the file in its place. */
+#pragma once
+
+#include "daemon/server/api/connection.h"
+#include "daemon/server/plan/request.h"
+#include "daemon/server/run/helper.h"
+
+typedef enum RunPhase {
+    RUN_STARTING,
+    RUN_RECORDING,
+    RUN_CLOSING,
+    RUN_ENDED, /* these two last only while the waiters are woken */
+    RUN_FAILED,
+} RunPhase;
+
+typedef struct Run {
+    RunPhase phase;
+    RecordingInfo info;
+    Helper *tracer; /* only for emulated branch stacks */
+    LIST_ENTRY(Run) link;
+
+    /* Woken at each change of phase, and when a snapshot is over. */
+    Waiters waiters;
+    int failure; /* of the start */
+    Error error;
+    int snapshot_fd; /* while they are woken for one: its descriptor, or an error */
+
+    CountRows counts; /* the latest reading */
+    Waiters watchers; /* woken at each one, and with NULL at the end */
+
+    Account *account;
+    int arena_fd;
+    struct {
+        uint64_t time, cpu_nsec, memory;
+        double cpus;  /* since the look before */
+        bool is_idle; /* they have not run since the look before */
+    } use;            /* by its helpers */
+
+    /* Private. */
+    Server *server;
+    uint64_t ring_bytes, sampler_ring_bytes; /* of all its rings; of the one that can be resized */
+    Job *job;
+    Helper *sampler, *recorder, *opener, *copier;
+    int cgroup_fd; /* of a system-wide scope, or -1 */
+    CountRows next_counts;
+    int stream_fd, traces_fd; /* for the recorder, until it starts */
+    struct event *deadline, *copy_deadline;
+    RecordingState final_state;
+    RecordingState state_at_limit;
+    uint64_t reported_bytes; /* by the recorder, as of its last commit */
+    bool is_attached, is_void, is_recovering, stop_is_wanted;
+} Run;
+
+#define NO_SNAPSHOT (-EAGAIN)
+
+/* Takes over what the request holds. */
+int run_start(Server *server, Request *request, Run **ret, Error *error);
+
+/* For a recording that an earlier profd left open. Takes over INFO. */
+void run_recover(Server *server, RecordingInfo *info);
+
+void run_free(Run *run);
+
+void run_stop(Run *run);
+void run_interrupt(Run *run);
+
+/* Ends it as if it had failed to start, so that nothing of it is kept. */
+void run_cancel(Run *run);
+
+/* What a running recording is charged for. */
+uint64_t run_stored_bytes(const Run *run);
+/* SETTING is the name of the limit. */
+void run_end_at_limit(Run *run, RecordingState state, const char *setting);
+void run_set_exit_status(Run *run, RecorderNotice notice);
+void run_send_symbols(Run *run);
+
+/* Charges its account for a sampler's ring that has been resized. */
+void run_set_sampler_ring(Run *run, uint64_t bytes);
+
+/* Starts a copy of the last commit, unless one is under way. */
+int run_request_snapshot(Run *run);

@@ -1,7 +1,0 @@
-/* What a running sampler asks of profd or tells it. */
-#pragma once
-
-#include "daemon/server/run.h"
-
-/* Takes one message, and returns as message_receive() does. */
-int sampler_message_receive(Run *run, int socket);
