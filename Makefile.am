@@ -371,9 +371,9 @@ client_cli_drop_in_gcc_auto_profile_LDADD = $(CLIENT_LIBS)
 client_cli_drop_in_perf_LDADD = $(CLIENT_LIBS)
 client_cli_drop_in_profile_merger_LDADD = $(CLIENT_LIBS)
 
-if TRACER
-noinst_LIBRARIES += daemon/libtracer.a
-daemon_libtracer_a_SOURCES = \
+if EMULATOR
+noinst_LIBRARIES += daemon/libemulator.a
+daemon_libemulator_a_SOURCES = \
 	daemon/emulator/access.c daemon/emulator/access.h \
 	daemon/emulator/emulate.h \
 	daemon/emulator/shadow.c daemon/emulator/shadow.h \
@@ -385,11 +385,11 @@ daemon_libtracer_a_SOURCES = \
 	daemon/emulator/x86_64/integer.c \
 	daemon/emulator/x86_64/operands.c \
 	daemon/emulator/x86_64/vector.c
-TRACER_LIBS = daemon/libtracer.a -lZydis
+EMULATOR_LIBS = daemon/libemulator.a -lZydis
 
-pkglibexec_PROGRAMS += daemon/profd-tracer
-daemon_profd_tracer_SOURCES = daemon/emulator/main.c
-daemon_profd_tracer_LDADD = $(TRACER_LIBS) $(DAEMON_LIBS) $(SANDBOX_LIBS)
+pkglibexec_PROGRAMS += daemon/profd-emulator
+daemon_profd_emulator_SOURCES = daemon/emulator/main.c
+daemon_profd_emulator_LDADD = $(EMULATOR_LIBS) $(DAEMON_LIBS) $(SANDBOX_LIBS)
 endif
 
 # profd serves its interface definitions, so they are compiled in as strings.

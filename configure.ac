@@ -41,10 +41,10 @@ AS_IF([test "x$CLANG" = x], [AC_MSG_ERROR([clang is missing, and compiles the BP
 AC_SUBST([BPF_TARGET_FLAGS],
     ["-target bpf -mcpu=v3 -DBPF_FOR_$host_cpu -idirafter /usr/include/$build_cpu-linux-gnu"])
 
-have_tracer=no
-AS_CASE([$host], [x86_64-*], [AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeOperands], [have_tracer=yes],
+have_emulator=no
+AS_CASE([$host], [x86_64-*], [AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeOperands], [have_emulator=yes],
     [AC_MSG_WARN([no emulated branch stacks: Zydis 4 is missing (Debian: libzydis-dev)])])])
-AM_CONDITIONAL([TRACER], [test $have_tracer = yes])
+AM_CONDITIONAL([EMULATOR], [test $have_emulator = yes])
 
 PKG_CHECK_MODULES([CAPSTONE], [capstone >= 4],
     [have_capstone=yes; AC_DEFINE([HAVE_CAPSTONE], [1], [annotate shows instructions])],

@@ -1,4 +1,4 @@
-TEST_LIBS = client/libclient.a $(TRACER_LIBS) $(DAEMON_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS) \
+TEST_LIBS = client/libclient.a $(EMULATOR_LIBS) $(DAEMON_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS) \
 	$(SERVER_LIBS) $(SANDBOX_LIBS) $(ZLIB_LIBS) $(DEMANGLE_LIBS) -lm
 
 # The programs above name their own libraries, so this is for the tests alone.
@@ -25,7 +25,7 @@ UNIT_TESTS = \
 	tests/unit/test-sampler \
 	tests/unit/test-times \
 	tests/unit/test-unwind
-if TRACER
+if EMULATOR
 UNIT_TESTS += tests/unit/test-emulate
 endif
 check_PROGRAMS += $(UNIT_TESTS)
@@ -69,7 +69,7 @@ if CURL
 check_PROGRAMS += tests/fuzz/fuzz-fleet
 tests_fuzz_fuzz_fleet_LDFLAGS = $(FUZZ_LINK)
 endif
-if TRACER
+if EMULATOR
 check_PROGRAMS += tests/fuzz/fuzz-emulate
 tests_fuzz_fuzz_emulate_LDFLAGS = $(FUZZ_LINK)
 endif

@@ -39,13 +39,13 @@ int compare_address_counts(const void *left, const void *right)
     return COMPARE(((const AddressCount *)left)->address, ((const AddressCount *)right)->address);
 }
 
-void counts_finish(Counts *counts, double sample_scale, double trace_scale)
+void counts_finish(Counts *counts, double sample_scale, double branch_stack_scale)
 {
     uint64_t level = 0;
 
     finish_spans(&counts->samples, sample_scale);
-    finish_spans(&counts->ranges, trace_scale);
-    finish_spans(&counts->branches, trace_scale);
+    finish_spans(&counts->ranges, branch_stack_scale);
+    finish_spans(&counts->branches, branch_stack_scale);
 
     /* Of several steps at one address, the last has the sum of them all. */
     VECTOR_FOREACH(range, &counts->ranges) {

@@ -42,7 +42,7 @@ static inline void spans_add(Spans *spans, uint64_t from, uint64_t to, uint64_t 
 }
 
 /* Multiplies the weights, and sorts. No count is then zero. */
-void counts_finish(Counts *counts, double sample_scale, double trace_scale);
+void counts_finish(Counts *counts, double sample_scale, double branch_stack_scale);
 void counts_done(Counts *counts);
 
 static inline bool counts_have_branches(const Counts *counts)

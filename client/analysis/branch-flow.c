@@ -10,7 +10,7 @@ void flow_done(Flow *flow)
     ARRAY_FOREACH(spans, flow->spans)
         spans_done(spans);
     weights_done(&flow->weights);
-    vector_free(&flow->last_trace);
+    vector_free(&flow->last_branch_stack);
 }
 
 static void add_reach(Flow *flow, uint32_t object, uint64_t hits, uint64_t nsec)
@@ -28,22 +28,24 @@ static void add_range(Flow *flow, const Profile *profile, uint32_t from, uint32_
         return;
 
     spans_add(&flow->spans[FLOW_RANGE], place_of(profile, from), place_of(profile, to), weight);
-    VECTOR_EXTEND(&flow->last_trace, object);
-    if (TAKE_VALUE(flow->last_trace.items[object - 1], flow->n_traces) != flow->n_traces)
+    VECTOR_EXTEND(&flow->last_branch_stack, object);
+    if (TAKE_VALUE(flow->last_branch_stack.items[object - 1], flow->n_branch_stacks) !=
+        flow->n_branch_stacks)
         add_reach(flow, object, 1, 0);
 }
 
 /* Emulation also knows the ranges at both ends. With them, code whose every branch depends on
  * something unknown still gets counts. */
-static void add_trace(Flow *flow, const Profile *profile, const SegmentTrace *trace)
+static void add_branch_stack(Flow *flow, const Profile *profile, const BranchStack *branch_stack)
 {
-    uint64_t weight = weights_runs(&flow->weights, profile, trace);
-    uint32_t start = trace->start;
+    uint64_t weight = weights_runs(&flow->weights, profile, branch_stack);
+    uint32_t start = branch_stack->start;
 
-    flow->n_traces++;
+    flow->n_branch_stacks++;
     if (start)
-        add_reach(flow, profile_frame_object(profile, start), 0, trace->weight);
-    for (size_t i = trace->first_branch; i < trace->first_branch + trace->n_branches; i++) {
+        add_reach(flow, profile_frame_object(profile, start), 0, branch_stack->weight);
+    for (size_t i = branch_stack->first_branch;
+         i < branch_stack->first_branch + branch_stack->n_branches; i++) {
         const SegmentBranch *branch = &profile->segment.branches.items[i];
 
         add_range(flow, profile, start, branch->from, weight);
@@ -51,12 +53,12 @@ static void add_trace(Flow *flow, const Profile *profile, const SegmentTrace *tr
                   place_of(profile, branch->to), weight);
         start = branch->to;
     }
-    if (trace->start && (start != trace->end || trace->n_branches == 0))
-        add_range(flow, profile, start, trace->end, weight);
+    if (branch_stack->start && (start != branch_stack->end || branch_stack->n_branches == 0))
+        add_range(flow, profile, start, branch_stack->end, weight);
 }
 
 void flow_add_segment(Flow *flow, const Profile *profile)
 {
-    VECTOR_FOREACH(trace, &profile->segment.traces)
-        add_trace(flow, profile, trace);
+    VECTOR_FOREACH(branch_stack, &profile->segment.branch_stacks)
+        add_branch_stack(flow, profile, branch_stack);
 }

@@ -19,12 +19,12 @@ typedef struct Flow {
     Spans spans[N_FLOW_KINDS];
 
     /* Private. */
-    TraceWeights weights;
-    uint64_t n_traces;
-    VECTOR(uint64_t) last_trace; /* by object */
+    BranchWeights weights;
+    uint64_t n_branch_stacks;
+    VECTOR(uint64_t) last_branch_stack; /* by object */
 } Flow;
 
-/* Learns how to weigh the profile's traces, and rewinds it. */
+/* Learns how to weigh the profile's branch stacks, and rewinds it. */
 void flow_begin(Flow *flow, Profile *profile);
 void flow_add_segment(Flow *flow, const Profile *profile);
 void flow_done(Flow *flow);

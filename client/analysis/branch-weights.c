@@ -11,36 +11,38 @@
 
 #define WHOLE_SHARE 1024
 
-/* Of the emulated traces, in one round. */
+/* Of the emulated branch stacks, in one round. */
 typedef struct Census {
     Counts counts;      /* by place */
     Map time, arrivals; /* by the place at which they start */
     uint64_t all_time, all_instructions;
 } Census;
 
-uint64_t weights_runs(const TraceWeights *weights, const Profile *profile,
-                      const SegmentTrace *trace)
+uint64_t weights_runs(const BranchWeights *weights, const Profile *profile,
+                      const BranchStack *branch_stack)
 {
-    if (!trace->start)
-        return trace->weight / (trace->n_branches ?: 1) ?: 1;
+    if (!branch_stack->start)
+        return branch_stack->weight / (branch_stack->n_branches ?: 1) ?: 1;
 
-    uint64_t share = map_get(&weights->share_kept, place_of(profile, trace->start)) ?: WHOLE_SHARE;
-    uint64_t cost =
-        trace->instructions + (uint64_t)INSTRUCTIONS_PER_BRANCH * (trace->n_branches + 1);
-    return trace->weight * INSTRUCTIONS_PER_BRANCH * share / (cost * WHOLE_SHARE) ?: 1;
+    uint64_t share =
+        map_get(&weights->share_kept, place_of(profile, branch_stack->start)) ?: WHOLE_SHARE;
+    uint64_t cost = branch_stack->instructions +
+                    (uint64_t)INSTRUCTIONS_PER_BRANCH * (branch_stack->n_branches + 1);
+    return branch_stack->weight * INSTRUCTIONS_PER_BRANCH * share / (cost * WHOLE_SHARE) ?: 1;
 }
 
-static void add_trace(Census *census, const Profile *profile, const SegmentTrace *trace,
-                      uint64_t runs)
+static void add_branch_stack(Census *census, const Profile *profile,
+                             const BranchStack *branch_stack, uint64_t runs)
 {
-    uint64_t start = place_of(profile, trace->start);
+    uint64_t start = place_of(profile, branch_stack->start);
 
-    map_put(&census->time, start, map_get(&census->time, start) + trace->weight ?: 1);
+    map_put(&census->time, start, map_get(&census->time, start) + branch_stack->weight ?: 1);
     map_put(&census->arrivals, start, map_get(&census->arrivals, start) + 1);
-    census->all_time += trace->weight;
-    census->all_instructions += runs * trace->instructions;
+    census->all_time += branch_stack->weight;
+    census->all_instructions += runs * branch_stack->instructions;
 
-    for (size_t i = trace->first_branch; i < trace->first_branch + trace->n_branches; i++) {
+    for (size_t i = branch_stack->first_branch;
+         i < branch_stack->first_branch + branch_stack->n_branches; i++) {
         const SegmentBranch *branch = &profile->segment.branches.items[i];
         uint64_t end = place_of(profile, branch->from);
 
@@ -50,7 +52,7 @@ static void add_trace(Census *census, const Profile *profile, const SegmentTrace
     }
 }
 
-static void find_stalls(TraceWeights *weights, const Census *census)
+static void find_stalls(BranchWeights *weights, const Census *census)
 {
     double time_per_run = (double)census->all_time / (double)(census->all_instructions ?: 1);
 
@@ -66,16 +68,17 @@ static void find_stalls(TraceWeights *weights, const Census *census)
     }
 }
 
-/* Returns whether there was any emulated trace. */
-static bool run_round(TraceWeights *weights, Profile *profile)
+/* Returns whether there was any emulated branch stack. */
+static bool run_round(BranchWeights *weights, Profile *profile)
 {
     Census census = {};
 
     while (profile_next_recording(profile))
-        while (profile->recording->info.totals.traces > 0 && profile_next_segment(profile))
-            VECTOR_FOREACH(trace, &profile->segment.traces)
-                if (trace->start)
-                    add_trace(&census, profile, trace, weights_runs(weights, profile, trace));
+        while (profile->recording->info.totals.branch_stacks > 0 && profile_next_segment(profile))
+            VECTOR_FOREACH(branch_stack, &profile->segment.branch_stacks)
+                if (branch_stack->start)
+                    add_branch_stack(&census, profile, branch_stack,
+                                     weights_runs(weights, profile, branch_stack));
     profile_rewind(profile);
 
     counts_finish(&census.counts, 1, 1);
@@ -86,14 +89,14 @@ static bool run_round(TraceWeights *weights, Profile *profile)
     return census.all_time > 0;
 }
 
-void weights_learn(TraceWeights *weights, Profile *profile)
+void weights_learn(BranchWeights *weights, Profile *profile)
 {
     for (int round = 0; round < ROUNDS; round++)
         if (!run_round(weights, profile))
             break;
 }
 
-void weights_done(TraceWeights *weights)
+void weights_done(BranchWeights *weights)
 {
     map_free(&weights->share_kept);
 }

@@ -6,7 +6,7 @@
  *
  * - The weight is divided by an estimate of the time that the path takes, from its length.
  * - That estimate misses stalls, such as for memory. They show as an instruction at which far more
- *   traces start than pass through, so those traces are discounted. */
+ *   branch stacks start than pass through, so those branch stacks are discounted. */
 #pragma once
 
 #include "client/analysis/profile.h"
@@ -35,14 +35,14 @@ static inline uint64_t place_of(const Profile *profile, uint32_t frame)
 }
 
 /* A zeroed one discounts nothing. */
-typedef struct TraceWeights {
+typedef struct BranchWeights {
     Map share_kept; /* by place */
-} TraceWeights;
+} BranchWeights;
 
 /* Reads the selection, and rewinds PROFILE. A failure stays in it. */
-void weights_learn(TraceWeights *weights, Profile *profile);
-void weights_done(TraceWeights *weights);
+void weights_learn(BranchWeights *weights, Profile *profile);
+void weights_done(BranchWeights *weights);
 
-/* TRACE is in the profile's current segment. Never zero. */
-uint64_t weights_runs(const TraceWeights *weights, const Profile *profile,
-                      const SegmentTrace *trace);
+/* BRANCH_STACK is in the profile's current segment. Never zero. */
+uint64_t weights_runs(const BranchWeights *weights, const Profile *profile,
+                      const BranchStack *branch_stack);

@@ -2,7 +2,7 @@
 
 /* By function. */
 typedef struct Edge {
-    Amount amount;
+    Cost cost;
     uint32_t depth; /* how often it is on the path being walked */
 } Edge;
 
@@ -11,25 +11,25 @@ static void pass(Edge *edge, const CallWalk *walk)
     if (walk->is_leaving)
         edge->depth--;
     else if (edge->depth++ == 0)
-        amount_add(&edge->amount, walk->tree->nodes.items[walk->id].total);
+        cost_add(&edge->cost, walk->tree->nodes.items[walk->id].total);
 }
 
-static int compare_neighbours(const void *left, const void *right)
+static int compare_edges(const void *left, const void *right)
 {
-    const Neighbour *a = left, *b = right;
+    const CallEdge *a = left, *b = right;
 
-    return COMPARE(b->amount.weight, a->amount.weight) ?: COMPARE(a->function, b->function);
+    return COMPARE(b->cost.weight, a->cost.weight) ?: COMPARE(a->function, b->function);
 }
 
-static void list_edges(const Edge *edges, size_t last, NeighbourList *list)
+static void list_edges(const Edge *edges, size_t last, CallEdges *list)
 {
     for (uint32_t function = 1; function <= last; function++)
-        if (edges[function].amount.samples > 0)
-            VECTOR_PUSH(list, { function, edges[function].amount });
-    VECTOR_SORT(list, compare_neighbours);
+        if (edges[function].cost.samples > 0)
+            VECTOR_PUSH(list, { function, edges[function].cost });
+    VECTOR_SORT(list, compare_edges);
 }
 
-void neighbours_find(const CallTree *tree, const Names *names, const char *name, Neighbours *ret)
+void callers_find(const CallTree *tree, const Names *names, const char *name, Callers *ret)
 {
     size_t last = names->functions.n;
     _cleanup_free_ bool *is_target = must_calloc(last + 1, sizeof *is_target);
@@ -37,7 +37,7 @@ void neighbours_find(const CallTree *tree, const Names *names, const char *name,
     _cleanup_free_ Edge *callees = must_calloc(last + 1, sizeof *callees);
     Edge own = {};
 
-    *ret = (Neighbours){};
+    *ret = (Callers){};
     for (uint32_t function = 1; function <= last; function++)
         is_target[function] = names_function(names, function)->kind != FUNCTION_PROCESS &&
                               names_function_is_called(names, function, name);
@@ -54,15 +54,15 @@ void neighbours_find(const CallTree *tree, const Names *names, const char *name,
         pass(&own, &walk);
         pass(&callers[caller], &walk);
         if (!walk.is_leaving)
-            amount_add(&ret->amounts.self, node->self);
+            cost_add(&ret->costs.self, node->self);
     }
-    ret->amounts.total = own.amount;
+    ret->costs.total = own.cost;
     list_edges(callers, last, &ret->callers);
     list_edges(callees, last, &ret->callees);
 }
 
-void neighbours_done(Neighbours *neighbours)
+void callers_done(Callers *calls)
 {
-    vector_free(&neighbours->callers);
-    vector_free(&neighbours->callees);
+    vector_free(&calls->callers);
+    vector_free(&calls->callees);
 }

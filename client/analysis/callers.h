@@ -3,18 +3,18 @@
 
 #include "client/analysis/calltree.h"
 
-typedef struct Neighbour {
+typedef struct CallEdge {
     uint32_t function;
-    Amount amount; /* of the stacks that have this call, each counted once */
-} Neighbour;
+    Cost cost; /* of the stacks that have this call, each counted once */
+} CallEdge;
 
-typedef VECTOR(Neighbour) NeighbourList;
+typedef VECTOR(CallEdge) CallEdges;
 
-typedef struct Neighbours {
-    Amounts amounts;
-    NeighbourList callers, callees; /* the heaviest first */
-} Neighbours;
+typedef struct Callers {
+    Costs costs;
+    CallEdges callers, callees; /* the heaviest first */
+} Callers;
 
 /* Of all functions that have exactly this name. */
-void neighbours_find(const CallTree *tree, const Names *names, const char *name, Neighbours *ret);
-void neighbours_done(Neighbours *neighbours);
+void callers_find(const CallTree *tree, const Names *names, const char *name, Callers *ret);
+void callers_done(Callers *calls);

@@ -3,16 +3,16 @@
 #include "client/analysis/grouping.h"
 
 /* Where one of a segment's nodes is in the tree. Nearly all have just one root. */
-typedef struct Graft {
+typedef struct NodeMapping {
     uint32_t root, id;
-} Graft;
+} NodeMapping;
 
-typedef struct Grafter {
+typedef struct TreeBuilder {
     CallTree *tree;
     Profile *profile;
-    Graft *grafts; /* by node */
+    NodeMapping *mappings; /* by node */
     IdVector path;
-} Grafter;
+} TreeBuilder;
 
 void calltree_done(CallTree *tree)
 {
@@ -36,84 +36,85 @@ static uint32_t extend(CallTree *tree, uint32_t parent, uint32_t function)
     return id;
 }
 
-static uint32_t extend_by_mark(Grafter *grafter, uint32_t parent, const char *name)
+static uint32_t extend_by_mark(TreeBuilder *builder, uint32_t parent, const char *name)
 {
-    return extend(grafter->tree, parent,
-                  names_made_up(&grafter->profile->names, FUNCTION_MARK, name));
+    return extend(builder->tree, parent,
+                  names_made_up(&builder->profile->names, FUNCTION_MARK, name));
 }
 
-static uint32_t extend_by_stack(Grafter *grafter, uint32_t root, uint32_t node)
+static uint32_t extend_by_stack(TreeBuilder *builder, uint32_t root, uint32_t node)
 {
-    const SegmentNode *nodes = grafter->profile->segment.nodes.items;
-    Graft *grafts = grafter->grafts;
+    const SegmentNode *nodes = builder->profile->segment.nodes.items;
+    NodeMapping *mappings = builder->mappings;
 
-    for (; node && !(grafts[node].id && grafts[node].root == root); node = nodes[node - 1].parent)
-        VECTOR_PUSH(&grafter->path, node);
+    for (; node && !(mappings[node].id && mappings[node].root == root);
+         node = nodes[node - 1].parent)
+        VECTOR_PUSH(&builder->path, node);
 
-    uint32_t id = node ? grafts[node].id : root;
-    while (grafter->path.n > 0) {
-        node = grafter->path.items[--grafter->path.n];
-        id = extend(grafter->tree, id,
-                    profile_frame_function(grafter->profile, nodes[node - 1].frame));
-        grafts[node] = (Graft){ root, id };
+    uint32_t id = node ? mappings[node].id : root;
+    while (builder->path.n > 0) {
+        node = builder->path.items[--builder->path.n];
+        id = extend(builder->tree, id,
+                    profile_frame_function(builder->profile, nodes[node - 1].frame));
+        mappings[node] = (NodeMapping){ root, id };
     }
     return id;
 }
 
-static uint32_t root_of_thread(Grafter *grafter, uint32_t thread)
+static uint32_t root_of_thread(TreeBuilder *builder, uint32_t thread)
 {
-    const RecordingReader *recording = grafter->profile->recording;
-    const char *by = grafter->profile->selection->grouping;
-    uint32_t group = by ? extend_by_mark(grafter, 0, grouping_name(by, &recording->info)) : 0;
+    const RecordingReader *recording = builder->profile->recording;
+    const char *by = builder->profile->selection->grouping;
+    uint32_t group = by ? extend_by_mark(builder, 0, grouping_name(by, &recording->info)) : 0;
 
     if (!thread)
-        return extend_by_mark(grafter, group, NAME_UNATTRIBUTED);
-    if (grafter->tree->omits_processes)
+        return extend_by_mark(builder, group, NAME_UNATTRIBUTED);
+    if (builder->tree->omits_processes)
         return group;
 
     const char *name =
         recording->processes.items[recording->threads.items[thread - 1].process - 1].name;
-    return extend(grafter->tree, group,
-                  names_made_up(&grafter->profile->names, FUNCTION_PROCESS, name));
+    return extend(builder->tree, group,
+                  names_made_up(&builder->profile->names, FUNCTION_PROCESS, name));
 }
 
-static void add_sample(Grafter *grafter, uint32_t id, const SegmentSample *sample)
+static void add_sample(TreeBuilder *builder, uint32_t id, const SegmentSample *sample)
 {
-    bool is_waiting = sample->flags & SAMPLE_WAITING;
+    bool is_waiting = sample->flags & SAMPLE_OFF_CPU;
 
     if (sample->flags & SAMPLE_TRUNCATED)
-        id = extend_by_mark(grafter, id, NAME_TRUNCATED);
+        id = extend_by_mark(builder, id, NAME_TRUNCATED);
     if (sample->stack)
-        id = extend_by_stack(grafter, id, sample->stack);
+        id = extend_by_stack(builder, id, sample->stack);
     else if (is_waiting || !id)
-        id = extend_by_mark(grafter, id, NAME_UNKNOWN);
-    if (is_waiting && grafter->tree->marks_waits)
-        id = extend_by_mark(grafter, id,
+        id = extend_by_mark(builder, id, NAME_UNKNOWN);
+    if (is_waiting && builder->tree->marks_thread_states)
+        id = extend_by_mark(builder, id,
                             sample->flags & SAMPLE_BLOCKED ? NAME_WAITING : NAME_PREEMPTED);
-    amount_add(&grafter->tree->nodes.items[id].self, amount_of(sample));
+    cost_add(&builder->tree->nodes.items[id].self, cost_of(sample));
 }
 
 static void add_recording(CallTree *tree, Profile *profile)
 {
     _cleanup_free_ uint32_t *roots = must_calloc(profile->recording->threads.n + 1, sizeof *roots);
-    Grafter grafter = { tree, .profile = profile };
+    TreeBuilder builder = { tree, .profile = profile };
 
     while (profile_next_segment(profile)) {
-        grafter.grafts = must_calloc(profile->segment.nodes.n + 1, sizeof *grafter.grafts);
+        builder.mappings = must_calloc(profile->segment.nodes.n + 1, sizeof *builder.mappings);
         VECTOR_FOREACH(sample, &profile->segment.samples) {
             if (!roots[sample->thread])
-                roots[sample->thread] = root_of_thread(&grafter, sample->thread);
-            add_sample(&grafter, roots[sample->thread], sample);
+                roots[sample->thread] = root_of_thread(&builder, sample->thread);
+            add_sample(&builder, roots[sample->thread], sample);
         }
-        free(grafter.grafts);
+        free(builder.mappings);
     }
-    vector_free(&grafter.path);
+    vector_free(&builder.path);
 }
 
 int calltree_add_profile(CallTree *tree, Profile *profile, Error *error)
 {
     VECTOR_EXTEND(&tree->nodes, 1);
-    profile->takes_waits = true;
+    profile->reads_wall_time = true;
     profile->detail = DETAIL_STACK | (tree->omits_processes ? 0 : DETAIL_PROCESS);
     while (profile_next_recording(profile))
         add_recording(tree, profile);
@@ -122,7 +123,7 @@ int calltree_add_profile(CallTree *tree, Profile *profile, Error *error)
     VECTOR_FOREACH(node, &tree->nodes)
         node->total = node->self;
     for (size_t id = tree->nodes.n - 1; id > 0; id--)
-        amount_add(&nodes[nodes[id].parent].total, nodes[id].total);
+        cost_add(&nodes[nodes[id].parent].total, nodes[id].total);
     return profile_result(profile, error);
 }
 
@@ -139,54 +140,54 @@ void calltree_replace_functions(CallTree *tree, const uint32_t *replacements)
         CallNode old = tree->nodes.items[id];
 
         new_ids[id] = extend(tree, new_ids[old.parent], replacements[old.function]);
-        amount_add(&tree->nodes.items[new_ids[id]].self, old.self);
+        cost_add(&tree->nodes.items[new_ids[id]].self, old.self);
         if (new_ids[id] != new_ids[old.parent])
-            amount_add(&tree->nodes.items[new_ids[id]].total, old.total);
+            cost_add(&tree->nodes.items[new_ids[id]].total, old.total);
     }
 }
 
 /* A stack on its way outwards. */
-typedef struct Climber {
+typedef struct StackCursor {
     uint32_t leaf, at, inverted;
-} Climber;
+} StackCursor;
 
 void calltree_invert(const CallTree *tree, uint64_t min_weight, CallTree *ret)
 {
-    _cleanup_vector_ VECTOR(Climber) climbers = {};
+    _cleanup_vector_ VECTOR(StackCursor) cursors = {};
     const CallNode *nodes = tree->nodes.items;
 
     *ret = (CallTree){};
     VECTOR_PUSH(&ret->nodes, { .total = nodes[0].total });
     for (uint32_t id = 1; id < tree->nodes.n; id++)
         if (nodes[id].self.samples > 0)
-            VECTOR_PUSH(&climbers, { id, id, 0 });
+            VECTOR_PUSH(&cursors, { id, id, 0 });
 
-    while (climbers.n > 0) {
+    while (cursors.n > 0) {
         size_t kept = 0;
 
-        VECTOR_FOREACH(climber, &climbers) {
-            climber->inverted = extend(ret, climber->inverted, nodes[climber->at].function);
-            amount_add(&ret->nodes.items[climber->inverted].total, nodes[climber->leaf].self);
-            if (climber->at == climber->leaf)
-                amount_add(&ret->nodes.items[climber->inverted].self, nodes[climber->leaf].self);
-            climber->at = nodes[climber->at].parent;
+        VECTOR_FOREACH(cursor, &cursors) {
+            cursor->inverted = extend(ret, cursor->inverted, nodes[cursor->at].function);
+            cost_add(&ret->nodes.items[cursor->inverted].total, nodes[cursor->leaf].self);
+            if (cursor->at == cursor->leaf)
+                cost_add(&ret->nodes.items[cursor->inverted].self, nodes[cursor->leaf].self);
+            cursor->at = nodes[cursor->at].parent;
         }
-        VECTOR_FOREACH(climber, &climbers)
-            if (climber->at && ret->nodes.items[climber->inverted].total.weight >= min_weight)
-                climbers.items[kept++] = *climber;
-        climbers.n = kept;
+        VECTOR_FOREACH(cursor, &cursors)
+            if (cursor->at && ret->nodes.items[cursor->inverted].total.weight >= min_weight)
+                cursors.items[kept++] = *cursor;
+        cursors.n = kept;
     }
 }
 
-typedef struct Order {
+typedef struct NodeOrder {
     const CallNode *nodes;
     int (*compare)(const CallNode *, const CallNode *, const void *);
     const void *userdata;
-} Order;
+} NodeOrder;
 
 static int compare_ids(const void *left, const void *right, void *userdata)
 {
-    const Order *order = userdata;
+    const NodeOrder *order = userdata;
 
     return order->compare(&order->nodes[*(const uint32_t *)left],
                           &order->nodes[*(const uint32_t *)right], order->userdata);
@@ -203,7 +204,7 @@ void calltree_sort(CallTree *tree, int (*compare)(const CallNode *, const CallNo
             VECTOR_PUSH(&children, id);
         if (children.n > 1)
             qsort_r(children.items, children.n, sizeof *children.items, compare_ids,
-                    &(Order){ nodes, compare, userdata });
+                    &(NodeOrder){ nodes, compare, userdata });
         while (children.n > 0) {
             uint32_t id = children.items[--children.n];
             nodes[id].next_sibling = TAKE_VALUE(node->first_child, id);

@@ -11,14 +11,14 @@
 /* Node 0 is the root, and has no function. A parent comes before its children. */
 typedef struct CallNode {
     uint32_t function, parent, first_child, next_sibling;
-    Amount self, total;
+    Cost self, total;
 } CallNode;
 
 /* Set the flags, and zero the rest. */
 typedef struct CallTree {
-    bool omits_processes; /* or else each stack starts with its process's name */
-    bool marks_waits;     /* the stack of a waiting thread ends in a mark */
-    bool folds_recursion; /* a function that calls itself has one node */
+    bool omits_processes;     /* or else each stack starts with its process's name */
+    bool marks_thread_states; /* the stack of a waiting thread ends in a mark */
+    bool folds_recursion;     /* a function that calls itself has one node */
     VECTOR(CallNode) nodes;
 
     /* Private. */

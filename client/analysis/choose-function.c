@@ -3,70 +3,71 @@
 #include "client/util/format.h"
 #include "common/base/log.h"
 
-typedef enum Fit {
-    FIT_NONE,
-    FIT_PART, /* only good for a hint */
-    FIT_PATTERN,
-    FIT_EXACT,
-} Fit;
+typedef enum MatchQuality {
+    QUALITY_NONE,
+    QUALITY_SUBSTRING, /* only good for a hint */
+    QUALITY_PATTERN,
+    QUALITY_EXACT,
+} MatchQuality;
 
-typedef struct Candidate {
+typedef struct FunctionMatch {
     uint32_t function;
-    Fit fit;
+    MatchQuality quality;
     uint64_t weight;
     const char *name;
-} Candidate;
+} FunctionMatch;
 
-static Fit fit_of(const char *pattern, const Names *names, uint32_t id)
+static MatchQuality match_quality(const char *pattern, const Names *names, uint32_t id)
 {
     const ProfileFunction *function = names_function(names, id);
 
     if (function->kind == FUNCTION_PROCESS)
-        return FIT_NONE;
+        return QUALITY_NONE;
     if (streq(pattern, function->name))
-        return FIT_EXACT;
+        return QUALITY_EXACT;
     if (names_function_matches(names, id, pattern))
-        return FIT_PATTERN;
-    return strcasestr(function->name, pattern) ? FIT_PART : FIT_NONE;
+        return QUALITY_PATTERN;
+    return strcasestr(function->name, pattern) ? QUALITY_SUBSTRING : QUALITY_NONE;
 }
 
 static int compare_candidates(const void *left, const void *right)
 {
-    const Candidate *a = left, *b = right;
+    const FunctionMatch *a = left, *b = right;
 
-    return COMPARE(b->fit, a->fit) ?: COMPARE(b->weight, a->weight) ?: strcmp(a->name, b->name);
+    return COMPARE(b->quality, a->quality) ?: COMPARE(b->weight, a->weight) ?: strcmp(a->name, b->name);
 }
 
 int choose_function(const Profile *profile, const char *pattern, const uint64_t *weights,
                     uint32_t *ret, Error *error)
 {
-    _cleanup_vector_ VECTOR(Candidate) candidates = {};
-    const Candidate *rival = NULL;
+    _cleanup_vector_ VECTOR(FunctionMatch) candidates = {};
+    const FunctionMatch *rival = NULL;
     size_t n_rivals = 0;
 
     for (uint32_t id = 1; id <= profile->names.functions.n; id++) {
         const ProfileFunction *function = names_function(&profile->names, id);
-        Fit fit = weights[id] > 0 ? fit_of(pattern, &profile->names, id) : FIT_NONE;
+        MatchQuality quality =
+            weights[id] > 0 ? match_quality(pattern, &profile->names, id) : QUALITY_NONE;
 
-        if (fit != FIT_NONE)
-            VECTOR_PUSH(&candidates, { id, fit, weights[id], function->name });
+        if (quality != QUALITY_NONE)
+            VECTOR_PUSH(&candidates, { id, quality, weights[id], function->name });
     }
     VECTOR_SORT(&candidates, compare_candidates);
 
-    const Candidate *best = candidates.items;
+    const FunctionMatch *best = candidates.items;
     if (!best)
         return error_set(error, -ENOENT, "no sample is in a function named '%s'; %s", pattern,
                          profile->shows_inlined
                              ? "'profctl report' lists those that have some"
                              : "if it was inlined, 'profctl report --inline' shows it, and a "
                                "stripped binary needs --debug-dir");
-    if (best->fit == FIT_PART)
+    if (best->quality == QUALITY_SUBSTRING)
         return error_set(error, -ENOENT,
                          "no sample is in a function named '%s'; did you mean '%s'?", pattern,
                          best->name);
 
     VECTOR_FOREACH(other, &candidates)
-        if (other->fit == FIT_PATTERN && !streq(other->name, best->name) && n_rivals++ == 0)
+        if (other->quality == QUALITY_PATTERN && !streq(other->name, best->name) && n_rivals++ == 0)
             rival = other;
     if (rival)
         log_info("'%s' also fits %zu other function%s; a whole name picks one, as in '%s'", pattern,

@@ -23,11 +23,11 @@ void comparison_done(Comparison *comparison)
     }
     vector_free(&comparison->changes);
     vector_free(&comparison->rows);
-    tally_done(&comparison->tally);
+    histogram_done(&comparison->histogram);
 }
 
 /* SEEN is what the row has by now, of all recordings. */
-static void add_run(RowSums *row, int side, Amount seen, uint64_t n_runs)
+static void add_run(RowSums *row, int side, Cost seen, uint64_t n_runs)
 {
     double weight = (double)(seen.weight - row->seen.weight);
     Sums *sums = &row->sides[side];
@@ -41,20 +41,20 @@ static void add_run(RowSums *row, int side, Amount seen, uint64_t n_runs)
 
 static int read_side(Comparison *comparison, Profile *profile, int side, Error *error)
 {
-    Tally *tally = &comparison->tally;
+    Histogram *histogram = &comparison->histogram;
 
     while (profile_next_recording(profile)) {
         uint64_t n_runs = profile->recording->n_summed ?: 1;
-        Amount all = {};
+        Cost all = {};
 
-        tally_add_recording(tally, profile);
-        VECTOR_EXTEND(&comparison->rows, tally->rows.n);
-        for (size_t i = 0; i < tally->rows.n; i++) {
-            const Amounts *amounts = tally->rows.items[i].by_event;
+        histogram_add_recording(histogram, profile);
+        VECTOR_EXTEND(&comparison->rows, histogram->rows.n);
+        for (size_t i = 0; i < histogram->rows.n; i++) {
+            const Costs *costs = histogram->rows.items[i].by_event;
 
             add_run(&comparison->rows.items[i], side,
-                    comparison->of_totals ? amounts->total : amounts->self, n_runs);
-            amount_add(&all, amounts->self);
+                    comparison->of_totals ? costs->total : costs->self, n_runs);
+            cost_add(&all, costs->self);
         }
         add_run(&comparison->all, side, all, n_runs);
     }
@@ -68,10 +68,10 @@ static int read_side(Comparison *comparison, Profile *profile, int side, Error *
     ours->title = heading_title(profile);
     ours->n_recordings = profile->n_recordings;
     ours->n_parts = profile->ids.n;
-    ours->n_sifted_out = profile->n_sifted_out;
-    ours->wait_grain = (double)ours->info.period;
+    ours->n_filtered_out = profile->n_filtered_out;
+    ours->off_cpu_period = (double)ours->info.period;
     if (ours->info.period == 0)
-        ours->wait_grain = 1e9 / (double)(ours->info.frequency ?: DEFAULT_FREQUENCY);
+        ours->off_cpu_period = 1e9 / (double)(ours->info.frequency ?: DEFAULT_FREQUENCY);
     return 0;
 }
 
@@ -82,7 +82,7 @@ static int read_sides(Comparison *comparison, Profile *profile, Selection *befor
     comparison_done(comparison);
     *comparison = (Comparison){ comparison->key, comparison->of_totals, comparison->is_normalized,
                                 .wants_means = comparison->wants_means };
-    tally_begin(profile, comparison->key, &comparison->tally);
+    histogram_begin(profile, comparison->key, &comparison->histogram);
 
     profile_switch(profile, before);
     int r = read_side(comparison, profile, SIDE_BEFORE, error);
@@ -102,7 +102,7 @@ static int check_sides(const Comparison *comparison, Error *error)
             return error_set(error, -ENODATA,
                              "there are no samples to compare in the %s selection%s",
                              side == SIDE_BEFORE ? "first" : "second",
-                             sides[side].n_sifted_out > 0 ? " that pass the filters" : "");
+                             sides[side].n_filtered_out > 0 ? " that pass the filters" : "");
 
     if (!event_lists_match(sides[SIDE_BEFORE].info.event, sides[SIDE_AFTER].info.event))
         return error_set(error, -EMEDIUMTYPE,
@@ -116,7 +116,7 @@ static int check_sides(const Comparison *comparison, Error *error)
 static double sum_squares(const Comparison *comparison, const RowSums *row, int side)
 {
     return row->sides[side].sample_squares +
-           row->sides[side].waiting * comparison->sides[side].wait_grain;
+           row->sides[side].waiting * comparison->sides[side].off_cpu_period;
 }
 
 /* How many standard deviations a normal variable exceeds with this chance. */
@@ -137,7 +137,7 @@ static Change make_change(const Comparison *comparison, const RowSums *row)
 
     for (int side = 0; side < N_SIDES; side++) {
         double sum = row->sides[side].sum, all = comparison->all.sides[side].sum;
-        double grain = comparison->sides[side].grain;
+        double sample_weight = comparison->sides[side].sample_weight;
         double scale = comparison->sides[side].scale,
                n = (double)comparison->sides[side].n_recordings;
         size_t others = comparison->sides[side].n_parts - 1;
@@ -150,9 +150,9 @@ static Change make_change(const Comparison *comparison, const RowSums *row)
         double outside = sum_squares(comparison, &comparison->all, side) - inside;
 
         change.weights[side] = scale * sum;
-        of_sampling +=
-            scale * scale *
-            (inside * (1 - share) * (1 - share) + outside * share * share + n * grain * grain);
+        of_sampling += scale * scale *
+                       (inside * (1 - share) * (1 - share) + outside * share * share +
+                        n * sample_weight * sample_weight);
         if (others > 0 && comparison->is_of_means && !comparison->is_normalized) {
             of_runs += MAX(row->sides[side].squares - sum * sum / n, 0) / (double)others / n;
             freedom += others;
@@ -176,7 +176,7 @@ static void make_changes(Comparison *comparison)
     for (int side = 0; side < N_SIDES; side++) {
         grains[side] =
             sum_squares(comparison, &comparison->all, side) / comparison->all.sides[side].sum;
-        comparison->sides[side].grain = grains[side];
+        comparison->sides[side].sample_weight = grains[side];
     }
     VECTOR_FOREACH(row, &comparison->rows)
         n_tests += row->sides[SIDE_BEFORE].sum / grains[SIDE_BEFORE] +
@@ -186,7 +186,7 @@ static void make_changes(Comparison *comparison)
     comparison->deviations = find_deviations(FALSE_ALARM_CHANCE / (double)n_tests);
     comparison->whole = make_change(comparison, &comparison->all);
     for (size_t i = 0; i < comparison->rows.n; i++) {
-        const TallyRow *row = &comparison->tally.rows.items[i];
+        const HistogramRow *row = &comparison->histogram.rows.items[i];
         Change change = make_change(comparison, &comparison->rows.items[i]);
 
         change.name = row->name;

@@ -12,7 +12,7 @@ enum {
 
 typedef struct Change {
     const char *name;
-    uint32_t function, object; /* as in a TallyRow */
+    uint32_t function, object; /* as in a HistogramRow */
     double weights[N_SIDES];
     double noise; /* a difference up to this could be chance */
 } Change;
@@ -20,11 +20,11 @@ typedef struct Change {
 typedef struct ComparedSide {
     RecordingInfo info;
     char *title;
-    uint64_t n_sifted_out;
+    uint64_t n_filtered_out;
     size_t n_recordings, n_parts; /* a fleet's part is the sum of several */
     double scale;                 /* that its weights were multiplied by */
-    double grain;                 /* what a sample typically stands for, before that */
-    double wait_grain;            /* the period at which brief waits were sampled */
+    double sample_weight;         /* what a sample typically stands for, before that */
+    double off_cpu_period;        /* the period at which brief waits were sampled */
 } ComparedSide;
 
 /* What one row has had on one side. */
@@ -34,13 +34,13 @@ typedef struct Sums {
 } Sums;
 
 typedef struct RowSums {
-    Amount seen; /* of both sides */
+    Cost seen; /* of both sides */
     Sums sides[N_SIDES];
 } RowSums;
 
 /* Set the first four members, and zero the rest. */
 typedef struct Comparison {
-    TallyKey key;
+    HistogramKey key;
     bool of_totals, is_normalized, wants_means;
 
     ComparedSide sides[N_SIDES];
@@ -50,7 +50,7 @@ typedef struct Comparison {
     VECTOR(Change) changes;
 
     /* Private. */
-    Tally tally;
+    Histogram histogram;
     RowSums all;
     VECTOR(RowSums) rows;
 } Comparison;

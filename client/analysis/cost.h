@@ -3,28 +3,28 @@
 
 #include "common/recording/segment.h"
 
-typedef struct Amount {
+typedef struct Cost {
     uint64_t samples, weight;
     uint64_t waiting; /* the part of the weight that was off the CPU */
     double squares;   /* the sum of the squares of the weights on the CPU */
-} Amount;
+} Cost;
 
-typedef struct Amounts {
-    Amount self, total; /* a sample counts once in a total, however deep the recursion */
-} Amounts;
+typedef struct Costs {
+    Cost self, total; /* a sample counts once in a total, however deep the recursion */
+} Costs;
 
-static inline Amount amount_of(const SegmentSample *sample)
+static inline Cost cost_of(const SegmentSample *sample)
 {
-    Amount amount = { .samples = sample_count(sample), .weight = sample->weight };
+    Cost cost = { .samples = sample_count(sample), .weight = sample->weight };
     double weight = (double)sample->weight;
 
-    if (sample->flags & SAMPLE_WAITING)
-        amount.waiting = sample->weight;
-    else if (amount.samples > 1)
-        amount.squares = weight * weight / (double)amount.samples;
+    if (sample->flags & SAMPLE_OFF_CPU)
+        cost.waiting = sample->weight;
+    else if (cost.samples > 1)
+        cost.squares = weight * weight / (double)cost.samples;
     else
-        amount.squares = weight * weight;
-    return amount;
+        cost.squares = weight * weight;
+    return cost;
 }
 
 static inline const char *sample_state(const SegmentSample *sample)
@@ -35,7 +35,7 @@ static inline const char *sample_state(const SegmentSample *sample)
                                               : "running";
 }
 
-static inline void amount_add(Amount *sum, Amount more)
+static inline void cost_add(Cost *sum, Cost more)
 {
     sum->samples += more.samples;
     sum->weight += more.weight;
@@ -44,7 +44,7 @@ static inline void amount_add(Amount *sum, Amount more)
 }
 
 /* From 0 to 1. */
-static inline double amount_share(uint64_t weight, Amount all)
+static inline double cost_share(uint64_t weight, Cost all)
 {
     return all.weight == 0 ? 0 : (double)weight / (double)all.weight;
 }

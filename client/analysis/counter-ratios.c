@@ -46,7 +46,7 @@ typedef struct Meaning {
     bool is_on_one_pmu;
 } Meaning;
 
-static void read_meaning(const SheetEvent *event, Meaning *meaning)
+static void read_meaning(const CounterEvent *event, Meaning *meaning)
 {
     Error ignored;
 
@@ -87,22 +87,21 @@ static bool is_partner(const Rule *rule, const Meaning *one, const Meaning *othe
     return a->exclude_user == b->exclude_user && a->exclude_kernel == b->exclude_kernel;
 }
 
-static bool share_a_group(const Sheet *sheet, size_t a, size_t b)
+static bool share_a_group(const CounterSet *set, size_t a, size_t b)
 {
-    return sheet->events.items[a].group &&
-           sheet->events.items[a].group == sheet->events.items[b].group;
+    return set->events.items[a].group && set->events.items[a].group == set->events.items[b].group;
 }
 
 /* Returns an index plus 1, or zero. The event's own group comes first, and then the nearest. */
-static size_t find_partner(const Sheet *sheet, const Meaning *meanings, size_t event)
+static size_t find_partner(const CounterSet *set, const Meaning *meanings, size_t event)
 {
     const Rule *rule = find_rule(&meanings[event]);
     size_t best = 0, best_distance = SIZE_MAX;
 
-    for (size_t i = 0; rule && i < sheet->events.n; i++) {
-        size_t distance = share_a_group(sheet, event, i) ? 0 : MAX(i, event) - MIN(i, event);
+    for (size_t i = 0; rule && i < set->events.n; i++) {
+        size_t distance = share_a_group(set, event, i) ? 0 : MAX(i, event) - MIN(i, event);
 
-        if (distance < best_distance && !sheet->events.items[i].has_problem &&
+        if (distance < best_distance && !set->events.items[i].has_problem &&
             is_partner(rule, &meanings[event], &meanings[i])) {
             best = i + 1;
             best_distance = distance;
@@ -111,11 +110,12 @@ static size_t find_partner(const Sheet *sheet, const Meaning *meanings, size_t e
     return best;
 }
 
-static Ratio divide(const Sheet *sheet, const Rule *rule, const Figure *one, const Figure *other)
+static Ratio divide(const CounterSet *set, const Rule *rule, const CounterValue *one,
+                    const CounterValue *other)
 {
-    bool is_grouped = share_a_group(sheet, one->event, other->event);
+    bool is_grouped = share_a_group(set, one->event, other->event);
 
-    if (!figure_is_counted(other) || other->value == 0)
+    if (!counter_value_is_counted(other) || other->value == 0)
         return (Ratio){};
     return (Ratio){ rule->key, rule->words, rule->factor == 0,
                     (rule->factor == 0 ? 1 : rule->factor) * (double)one->value /
@@ -123,38 +123,38 @@ static Ratio divide(const Sheet *sheet, const Rule *rule, const Figure *one, con
                     !is_grouped && (one->running < 1 || other->running < 1) };
 }
 
-static Ratio count_cpus(const Sheet *sheet, const Figure *figure, uint64_t usec)
+static Ratio count_cpus(const CounterSet *set, const CounterValue *counter, uint64_t usec)
 {
     if (usec == 0)
         return (Ratio){};
-    return (Ratio){ sheet->has_idle_time ? "cpusCounted" : "cpusUsed",
-                    sheet->has_idle_time ? "CPUs, busy or idle" : "CPUs used", false,
-                    (double)figure->value / (double)(usec * NSEC_PER_USEC), figure->running < 1 };
+    return (Ratio){ set->has_idle_time ? "cpusCounted" : "cpusUsed",
+                    set->has_idle_time ? "CPUs, busy or idle" : "CPUs used", false,
+                    (double)counter->value / (double)(usec * NSEC_PER_USEC), counter->running < 1 };
 }
 
-Ratio *ratios_make(const Sheet *sheet, uint64_t usec)
+Ratio *ratios_make(const CounterSet *set, uint64_t usec)
 {
-    _cleanup_free_ Meaning *meanings = must_calloc(sheet->events.n, sizeof *meanings);
-    _cleanup_free_ size_t *partners = must_calloc(sheet->events.n, sizeof *partners);
-    _cleanup_(map_free) Map figures = {};
-    Ratio *ratios = must_calloc(sheet->figures.n, sizeof *ratios);
+    _cleanup_free_ Meaning *meanings = must_calloc(set->events.n, sizeof *meanings);
+    _cleanup_free_ size_t *partners = must_calloc(set->events.n, sizeof *partners);
+    _cleanup_(map_free) Map counters = {};
+    Ratio *ratios = must_calloc(set->counters.n, sizeof *ratios);
 
-    for (size_t i = 0; i < sheet->events.n; i++)
-        read_meaning(&sheet->events.items[i], &meanings[i]);
-    for (size_t i = 0; i < sheet->events.n; i++)
-        partners[i] = find_partner(sheet, meanings, i);
-    VECTOR_FOREACH(figure, &sheet->figures)
-        map_put_pointer(&figures, map_key(figure->event + 1, (uint32_t)figure->cpu), figure);
+    for (size_t i = 0; i < set->events.n; i++)
+        read_meaning(&set->events.items[i], &meanings[i]);
+    for (size_t i = 0; i < set->events.n; i++)
+        partners[i] = find_partner(set, meanings, i);
+    VECTOR_FOREACH(counter, &set->counters)
+        map_put_pointer(&counters, map_key(counter->event + 1, (uint32_t)counter->cpu), counter);
 
-    for (size_t i = 0; i < sheet->figures.n; i++) {
-        const Figure *figure = &sheet->figures.items[i];
-        const Figure *other = map_get_pointer(
-            &figures, map_key((uint32_t)partners[figure->event], (uint32_t)figure->cpu));
+    for (size_t i = 0; i < set->counters.n; i++) {
+        const CounterValue *counter = &set->counters.items[i];
+        const CounterValue *other = map_get_pointer(
+            &counters, map_key((uint32_t)partners[counter->event], (uint32_t)counter->cpu));
 
-        if (figure_is_counted(figure) && sheet->events.items[figure->event].is_clock)
-            ratios[i] = count_cpus(sheet, figure, usec);
-        else if (figure_is_counted(figure) && other)
-            ratios[i] = divide(sheet, find_rule(&meanings[figure->event]), figure, other);
+        if (counter_value_is_counted(counter) && set->events.items[counter->event].is_clock)
+            ratios[i] = count_cpus(set, counter, usec);
+        else if (counter_value_is_counted(counter) && other)
+            ratios[i] = divide(set, find_rule(&meanings[counter->event]), counter, other);
     }
     return ratios;
 }

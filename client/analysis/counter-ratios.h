@@ -11,5 +11,6 @@ typedef struct Ratio {
     bool is_estimate; /* its two sides were not counted together */
 } Ratio;
 
-/* One for each of the sheet's figures, which the caller frees. USEC is the time that they cover. */
-Ratio *ratios_make(const Sheet *sheet, uint64_t usec);
+/* One for each of the counter set's figures, which the caller frees. USEC is the time that they
+ * cover. */
+Ratio *ratios_make(const CounterSet *set, uint64_t usec);

@@ -10,9 +10,9 @@ typedef enum Detail {
     DETAIL_PROCESS = 1 << 3, /* its name */
     DETAIL_ANCESTORS = 1 << 4,
     DETAIL_THREAD = 1 << 5,
-    DETAIL_ORIGIN = 1 << 6, /* user and cgroup */
-    DETAIL_MOMENT = 1 << 7, /* time, CPU and pid, which a fleet does not keep */
+    DETAIL_ORIGIN = 1 << 6,   /* user and cgroup */
+    DETAIL_INSTANCE = 1 << 7, /* time, CPU and pid, which a fleet does not keep */
 
     DETAIL_STACK = DETAIL_LEAF | DETAIL_CALLERS,
-    DETAIL_ALL = (DETAIL_MOMENT << 1) - 1,
+    DETAIL_ALL = (DETAIL_INSTANCE << 1) - 1,
 } Detail;

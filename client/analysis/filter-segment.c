@@ -1,46 +1,46 @@
-/* Takes out of a profile's current segment what its sieve does not pass. */
+/* Takes out of a profile's current segment what its filter does not pass. */
 #include "client/analysis/profile.h"
 
 #include "common/base/clock.h"
 #include "common/base/parse.h"
 
 enum {
-    VERDICT_NONE,
-    VERDICT_PASSES,
-    VERDICT_FAILS,
+    MATCH_UNKNOWN,
+    MATCH_YES,
+    MATCH_NO,
 };
 
 static bool passes_function(Profile *profile, uint32_t function)
 {
-    VECTOR_EXTEND(&profile->verdicts, function);
+    VECTOR_EXTEND(&profile->function_matches, function);
 
-    uint8_t *verdict = &profile->verdicts.items[function - 1];
-    if (*verdict == VERDICT_NONE)
-        *verdict = sieve_passes_function(&profile->selection->sieve, &profile->names, function)
-                       ? VERDICT_PASSES
-                       : VERDICT_FAILS;
-    return *verdict == VERDICT_PASSES;
+    uint8_t *match = &profile->function_matches.items[function - 1];
+    if (*match == MATCH_UNKNOWN)
+        *match = filter_passes_function(&profile->selection->filter, &profile->names, function)
+                     ? MATCH_YES
+                     : MATCH_NO;
+    return *match == MATCH_YES;
 }
 
 /* By node, from 0 for no stack. NULL if all pass. A function may be anywhere on the stack, and a
  * binary must be the one that ran. */
 static bool *pass_stacks(Profile *profile)
 {
-    const Sieve *sieve = &profile->selection->sieve;
+    const SampleFilter *filter = &profile->selection->filter;
     const Segment *segment = &profile->segment;
 
-    if (sieve->functions.n == 0 && sieve->binaries.n == 0)
+    if (filter->functions.n == 0 && filter->binaries.n == 0)
         return NULL;
 
     bool *passes = must_calloc(segment->nodes.n + 1, sizeof *passes);
     _cleanup_free_ bool *by_object = must_calloc(profile->names.objects.n + 1, sizeof *by_object);
 
     VECTOR_FOREACH(object, &profile->object_of_binary)
-        by_object[*object] = sieve_passes_object(sieve, profile_object(profile, *object));
+        by_object[*object] = filter_passes_object(filter, profile_object(profile, *object));
     for (size_t id = 1; id <= segment->nodes.n; id++) {
         const SegmentNode *node = &segment->nodes.items[id - 1];
 
-        passes[id] = sieve->functions.n == 0 || passes[node->parent] ||
+        passes[id] = filter->functions.n == 0 || passes[node->parent] ||
                      passes_function(profile, profile_frame_function(profile, node->frame));
     }
     for (size_t id = 1; id <= segment->nodes.n; id++)
@@ -58,7 +58,7 @@ static bool passes_time(Window window, SegmentSample *sample)
 {
     uint64_t start = sample->time - MIN(sample->time, sample->weight / NSEC_PER_USEC);
 
-    if (!(sample->flags & SAMPLE_WAITING) ||
+    if (!(sample->flags & SAMPLE_OFF_CPU) ||
         (is_within(window, start) && is_within(window, sample->time)))
         return is_within(window, sample->time);
 
@@ -72,15 +72,15 @@ static bool passes_time(Window window, SegmentSample *sample)
 
 static bool keeps_sample(Profile *profile, SegmentSample *sample, const bool *passes_stack)
 {
-    const Sieve *sieve = &profile->selection->sieve;
+    const SampleFilter *filter = &profile->selection->filter;
 
     if (!profile->number_of_event[sample->event] ||
-        ((sample->flags & SAMPLE_IDLE) && !sieve->keeps_idle))
+        ((sample->flags & SAMPLE_IDLE) && !filter->keeps_idle))
         return false;
     if (!profile->passes_thread[sample->thread] || (passes_stack && !passes_stack[sample->stack]) ||
-        (sieve->cpus.n > 0 && !cpu_list_has(&sieve->cpus, sample->cpu)) ||
+        (filter->cpus.n > 0 && !cpu_list_has(&filter->cpus, sample->cpu)) ||
         !passes_time(profile->window, sample)) {
-        profile->n_sifted_out += sample_count(sample);
+        profile->n_filtered_out += sample_count(sample);
         return false;
     }
     if (profile->is_in_time)
@@ -88,7 +88,7 @@ static bool keeps_sample(Profile *profile, SegmentSample *sample, const bool *pa
     return true;
 }
 
-void profile_sift_segment(Profile *profile)
+void profile_filter_segment(Profile *profile)
 {
     _cleanup_free_ bool *passes_stack = pass_stacks(profile);
     RecordingTotals *totals = &profile->info.totals;
@@ -107,15 +107,16 @@ void profile_sift_segment(Profile *profile)
         } else {
             totals->samples -= n;
             totals->truncated_stacks -= sample->flags & SAMPLE_TRUNCATED ? n : 0;
-            totals->wait_samples -= sample->flags & SAMPLE_WAITING ? n : 0;
+            totals->off_cpu_samples -= sample->flags & SAMPLE_OFF_CPU ? n : 0;
             totals->unattributed -= sample->thread == 0 ? n : 0;
         }
     }
     segment->samples.n = TAKE_VALUE(kept, 0);
 
-    VECTOR_FOREACH(trace, &segment->traces)
-        if (profile->passes_thread[trace->thread] && is_within(profile->window, trace->time))
-            segment->traces.items[kept++] = *trace;
-    totals->traces -= segment->traces.n - kept;
-    segment->traces.n = kept;
+    VECTOR_FOREACH(branch_stack, &segment->branch_stacks)
+        if (profile->passes_thread[branch_stack->thread] &&
+            is_within(profile->window, branch_stack->time))
+            segment->branch_stacks.items[kept++] = *branch_stack;
+    totals->branch_stacks -= segment->branch_stacks.n - kept;
+    segment->branch_stacks.n = kept;
 }

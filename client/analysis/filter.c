@@ -4,26 +4,26 @@
 #include "common/base/cgroup-name.h"
 #include "common/base/parse.h"
 
-void sieve_done(Sieve *sieve)
+void filter_done(SampleFilter *filter)
 {
-    free(TAKE_PTR(sieve->unit));
-    free(TAKE_PTR(sieve->cgroup));
-    vector_free(&sieve->cpus);
-    texts_free(&sieve->processes);
-    texts_free(&sieve->threads);
-    texts_free(&sieve->binaries);
-    texts_free(&sieve->functions);
+    free(TAKE_PTR(filter->unit));
+    free(TAKE_PTR(filter->cgroup));
+    vector_free(&filter->cpus);
+    texts_free(&filter->processes);
+    texts_free(&filter->threads);
+    texts_free(&filter->binaries);
+    texts_free(&filter->functions);
 }
 
-bool sieve_needs_origins(const Sieve *sieve)
+bool filter_needs_origins(const SampleFilter *filter)
 {
-    return sieve->has_uid || sieve->unit || sieve->cgroup;
+    return filter->has_uid || filter->unit || filter->cgroup;
 }
 
-bool sieve_splits_recordings(const Sieve *sieve)
+bool filter_splits_recordings(const SampleFilter *filter)
 {
-    return sieve_needs_origins(sieve) || sieve->from_usec || sieve->to_usec || sieve->cpus.n ||
-           sieve->processes.n || sieve->threads.n || sieve->binaries.n || sieve->functions.n;
+    return filter_needs_origins(filter) || filter->from_usec || filter->to_usec || filter->cpus.n ||
+           filter->processes.n || filter->threads.n || filter->binaries.n || filter->functions.n;
 }
 
 static bool has_number(const Texts *patterns)
@@ -36,15 +36,16 @@ static bool has_number(const Texts *patterns)
     return false;
 }
 
-Detail sieve_detail(const Sieve *sieve)
+Detail filter_detail(const SampleFilter *filter)
 {
-    bool has_moment = sieve->from_usec || sieve->to_usec || sieve->since_usec ||
-                      sieve->until_usec || sieve->cpus.n || has_number(&sieve->processes) ||
-                      has_number(&sieve->threads);
+    bool needs_instance = filter->from_usec || filter->to_usec || filter->since_usec ||
+                          filter->until_usec || filter->cpus.n || has_number(&filter->processes) ||
+                          has_number(&filter->threads);
 
-    return (has_moment ? DETAIL_MOMENT : 0) | (sieve_needs_origins(sieve) ? DETAIL_ORIGIN : 0) |
-           (sieve->processes.n ? DETAIL_PROCESS : 0) | (sieve->threads.n ? DETAIL_THREAD : 0) |
-           (sieve->binaries.n ? DETAIL_LEAF : 0) | (sieve->functions.n ? DETAIL_STACK : 0);
+    return (needs_instance ? DETAIL_INSTANCE : 0) |
+           (filter_needs_origins(filter) ? DETAIL_ORIGIN : 0) |
+           (filter->processes.n ? DETAIL_PROCESS : 0) | (filter->threads.n ? DETAIL_THREAD : 0) |
+           (filter->binaries.n ? DETAIL_LEAF : 0) | (filter->functions.n ? DETAIL_STACK : 0);
 }
 
 static bool passes_task(const Texts *patterns, uint32_t id, const char *name)
@@ -58,46 +59,46 @@ static bool passes_task(const Texts *patterns, uint32_t id, const char *name)
     return patterns->n == 0;
 }
 
-static bool passes_process(const Sieve *sieve, const ProcessRow *process)
+static bool passes_process(const SampleFilter *filter, const ProcessRow *process)
 {
-    return (!sieve->has_uid || (process->has_uid && process->uid == sieve->uid)) &&
-           (!sieve->unit || cgroup_name_is_in_unit(process->cgroup ?: "", sieve->unit)) &&
-           (!sieve->cgroup || cgroup_name_is_within(process->cgroup ?: "", sieve->cgroup)) &&
-           passes_task(&sieve->processes, process->pid, process->name);
+    return (!filter->has_uid || (process->has_uid && process->uid == filter->uid)) &&
+           (!filter->unit || cgroup_name_is_in_unit(process->cgroup ?: "", filter->unit)) &&
+           (!filter->cgroup || cgroup_name_is_within(process->cgroup ?: "", filter->cgroup)) &&
+           passes_task(&filter->processes, process->pid, process->name);
 }
 
-bool *sieve_pass_threads(const Sieve *sieve, const RecordingReader *recording)
+bool *filter_pass_threads(const SampleFilter *filter, const RecordingReader *recording)
 {
     bool *passes = must_calloc(recording->threads.n + 1, sizeof *passes), *next = passes;
 
-    *next++ = !sieve_needs_origins(sieve) && sieve->processes.n == 0 && sieve->threads.n == 0;
+    *next++ = !filter_needs_origins(filter) && filter->processes.n == 0 && filter->threads.n == 0;
     VECTOR_FOREACH(thread, &recording->threads)
-        *next++ = passes_process(sieve, &recording->processes.items[thread->process - 1]) &&
-                  passes_task(&sieve->threads, thread->tid, thread->name);
+        *next++ = passes_process(filter, &recording->processes.items[thread->process - 1]) &&
+                  passes_task(&filter->threads, thread->tid, thread->name);
     return passes;
 }
 
-Window sieve_window(const Sieve *sieve, const RecordingReader *recording)
+Window filter_window(const SampleFilter *filter, const RecordingReader *recording)
 {
-    uint64_t origin = recording->info.started_usec, until = sieve->until_usec ?: UINT64_MAX;
+    uint64_t origin = recording->info.started_usec, until = filter->until_usec ?: UINT64_MAX;
 
-    return (Window){ MAX(sieve->from_usec, MAX(sieve->since_usec, origin) - origin),
-                     MIN(sieve->to_usec ?: UINT64_MAX, MAX(until, origin) - origin) };
+    return (Window){ MAX(filter->from_usec, MAX(filter->since_usec, origin) - origin),
+                     MIN(filter->to_usec ?: UINT64_MAX, MAX(until, origin) - origin) };
 }
 
-bool sieve_passes_object(const Sieve *sieve, const ProfileObject *object)
+bool filter_passes_object(const SampleFilter *filter, const ProfileObject *object)
 {
-    VECTOR_FOREACH(pattern, &sieve->binaries)
+    VECTOR_FOREACH(pattern, &filter->binaries)
         if (streq(*pattern, object->identity) || pattern_matches(*pattern, object->path) ||
             pattern_matches(*pattern, basename(object->path)))
             return true;
-    return sieve->binaries.n == 0;
+    return filter->binaries.n == 0;
 }
 
-bool sieve_passes_function(const Sieve *sieve, const Names *names, uint32_t function)
+bool filter_passes_function(const SampleFilter *filter, const Names *names, uint32_t function)
 {
-    VECTOR_FOREACH(pattern, &sieve->functions)
+    VECTOR_FOREACH(pattern, &filter->functions)
         if (names_function_matches(names, function, *pattern))
             return true;
-    return sieve->functions.n == 0;
+    return filter->functions.n == 0;
 }

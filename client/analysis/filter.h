@@ -6,7 +6,7 @@
 #include "client/analysis/names.h"
 
 /* A zeroed one passes all but the idle. Of each list, one must match. */
-typedef struct Sieve {
+typedef struct SampleFilter {
     bool has_uid, keeps_idle;
     uint32_t uid;
     char *unit, *cgroup;
@@ -16,28 +16,28 @@ typedef struct Sieve {
     Texts processes, threads; /* numbers, or patterns for names */
     Texts binaries;           /* identities, or patterns for paths or file names */
     Texts functions;          /* patterns */
-} Sieve;
+} SampleFilter;
 
-void sieve_done(Sieve *sieve);
+void filter_done(SampleFilter *filter);
 
 /* Whether it asks whose a sample is. */
-bool sieve_needs_origins(const Sieve *sieve);
+bool filter_needs_origins(const SampleFilter *filter);
 
 /* Whether it asks anything that needs more than the recording's description to answer. */
-bool sieve_splits_recordings(const Sieve *sieve);
+bool filter_splits_recordings(const SampleFilter *filter);
 
 /* What it asks of a sample. A number among its patterns is a pid or a tid. */
-Detail sieve_detail(const Sieve *sieve);
+Detail filter_detail(const SampleFilter *filter);
 
 /* By thread, from 0 for the unattributed. The caller frees it. */
-bool *sieve_pass_threads(const Sieve *sieve, const RecordingReader *recording);
+bool *filter_pass_threads(const SampleFilter *filter, const RecordingReader *recording);
 
 /* The times that pass, from START up to END, in the recording's terms. */
 typedef struct Window {
     uint64_t start, end;
 } Window;
 
-Window sieve_window(const Sieve *sieve, const RecordingReader *recording);
+Window filter_window(const SampleFilter *filter, const RecordingReader *recording);
 
-bool sieve_passes_object(const Sieve *sieve, const ProfileObject *object);
-bool sieve_passes_function(const Sieve *sieve, const Names *names, uint32_t function);
+bool filter_passes_object(const SampleFilter *filter, const ProfileObject *object);
+bool filter_passes_function(const SampleFilter *filter, const Names *names, uint32_t function);

@@ -4,21 +4,21 @@
 #include "client/analysis/cost.h"
 #include "client/analysis/profile.h"
 
-typedef enum TallyKey {
-    TALLY_FUNCTION,
-    TALLY_LINE, /* or the function, where that is not known */
-    TALLY_OBJECT,
-    TALLY_PROCESS, /* all of one name; its total has their descendants too */
-    TALLY_THREAD,
-    TALLY_CPU,
-    TALLY_GROUP, /* by the selection's grouping */
-    TALLY_USER,
-    TALLY_UNIT,
-    TALLY_CGROUP,
-} TallyKey;
+typedef enum HistogramKey {
+    HISTOGRAM_FUNCTION,
+    HISTOGRAM_LINE, /* or the function, where that is not known */
+    HISTOGRAM_OBJECT,
+    HISTOGRAM_PROCESS, /* all of one name; its total has their descendants too */
+    HISTOGRAM_THREAD,
+    HISTOGRAM_CPU,
+    HISTOGRAM_GROUP, /* by the selection's grouping */
+    HISTOGRAM_USER,
+    HISTOGRAM_UNIT,
+    HISTOGRAM_CGROUP,
+} HistogramKey;
 
-typedef struct TallyRow {
-    Amounts *by_event;
+typedef struct HistogramRow {
+    Costs *by_event;
     const char *name; /* NULL for a CPU */
     uint32_t object;  /* of a function or an object; zero if it has none */
     uint32_t function, file, line;
@@ -26,14 +26,14 @@ typedef struct TallyRow {
     uint32_t pid, tid, cpu;
     bool has_uid;
     uint32_t uid;
-} TallyRow;
+} HistogramRow;
 
-/* Names stay valid as long as both the tally and its profile. */
-typedef struct Tally {
-    VECTOR(TallyRow) rows;
-    TallyKey key;
+/* Names stay valid as long as both the histogram and its profile. */
+typedef struct Histogram {
+    VECTOR(HistogramRow) rows;
+    HistogramKey key;
     size_t n_events;
-    Amount all[LIMIT_EVENTS];
+    Cost all[LIMIT_EVENTS];
 
     /* Private. */
     size_t event; /* that is being added, from 0 */
@@ -41,18 +41,18 @@ typedef struct Tally {
     Map counted; /* by row and pid, of processes that can have several rows in the file */
     Interner names;
     IdVector depths; /* by row: how often it is on the path being walked */
-} Tally;
+} Histogram;
 
 /* Reads the whole profile. The rows are in no order. */
-int tally_profile(Profile *profile, TallyKey key, Tally *ret, Error *error);
-void tally_done(Tally *tally);
+int histogram_profile(Profile *profile, HistogramKey key, Histogram *ret, Error *error);
+void histogram_done(Histogram *histogram);
 
 /* The same a recording at a time. Rows then keep their places, and `all` is not filled in. */
-void tally_begin(Profile *profile, TallyKey key, Tally *ret);
-void tally_add_recording(Tally *tally, Profile *profile);
+void histogram_begin(Profile *profile, HistogramKey key, Histogram *ret);
+void histogram_add_recording(Histogram *histogram, Profile *profile);
 
 /* The heaviest first. */
-void tally_sort(Tally *tally, bool by_total);
+void histogram_sort(Histogram *histogram, bool by_total);
 
 /* By the first event's total. */
-void tally_drop_below(Tally *tally, uint64_t weight);
+void histogram_drop_below(Histogram *histogram, uint64_t weight);

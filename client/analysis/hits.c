@@ -5,7 +5,7 @@
 #include "common/base/log.h"
 
 /* For a branch stack of the mean weight. Counts are whole numbers. */
-#define COUNT_PER_TRACE 1000
+#define COUNT_PER_BRANCH_STACK 1000
 
 void hits_done(Hits *hits)
 {
@@ -35,14 +35,14 @@ static void mention_namesake(const Names *names, uint32_t function, const uint64
 
 static int find_function(Profile *profile, const char *pattern, Hits *hits, Error *error)
 {
-    _cleanup_(tally_done) Tally tally = {};
+    _cleanup_(histogram_done) Histogram histogram = {};
 
-    tally_begin(profile, TALLY_FUNCTION, &tally);
+    histogram_begin(profile, HISTOGRAM_FUNCTION, &histogram);
     while (profile_next_recording(profile))
-        tally_add_recording(&tally, profile);
+        histogram_add_recording(&histogram, profile);
 
     _cleanup_free_ uint64_t *weights = must_calloc(profile->names.functions.n + 1, sizeof *weights);
-    VECTOR_FOREACH(row, &tally.rows)
+    VECTOR_FOREACH(row, &histogram.rows)
         weights[row->function] = row->by_event->total.weight;
 
     int r = profile_result(profile, error)
@@ -116,9 +116,9 @@ static Body body_of(const Profile *profile, uint32_t frame)
     if (id)
         return (Body){ segment->symbols.items[id - 1].start, segment->symbols.items[id - 1].size };
 
-    Module *module = names_module(&profile->names, object);
-    const Symbol *symbol = module && names_address_of(&profile->names, object, offset, &address)
-                               ? module_find_symbol(module, address)
+    DebugFiles *files = names_debug_files(&profile->names, object);
+    const Symbol *symbol = files && names_address_of(&profile->names, object, offset, &address)
+                               ? debug_files_find_symbol(files, address)
                                : NULL;
     return symbol ? (Body){ offset - (address - symbol->start), symbol->size } : (Body){};
 }
@@ -153,27 +153,28 @@ static void add_samples(Hits *hits, Profile *profile)
     VECTOR_FOREACH(sample, &segment->samples) {
         uint32_t id = innermost[sample->stack];
 
-        amount_add(&hits->all, amount_of(sample));
+        cost_add(&hits->all, cost_of(sample));
         if (!id)
             continue;
 
         Hit *hit = find_hit(hits, profile, segment->nodes.items[id - 1].frame);
         *(id == sample->stack ? &hit->self : &hit->calls) += sample->weight;
         hit->samples++;
-        amount_add(&hits->amounts.total, amount_of(sample));
-        amount_add(&hits->amounts.self, id == sample->stack ? amount_of(sample) : (Amount){});
+        cost_add(&hits->costs.total, cost_of(sample));
+        cost_add(&hits->costs.self, id == sample->stack ? cost_of(sample) : (Cost){});
     }
 }
 
 /* A branch counts only with the range that led to it, so that both ways are seen alike. */
-static void add_trace(Hits *hits, Profile *profile, const SegmentTrace *trace)
+static void add_branch_stack(Hits *hits, Profile *profile, const BranchStack *branch_stack)
 {
-    uint64_t weight = MAX(trace->weight, 1);
-    uint32_t start = trace->start;
+    uint64_t weight = MAX(branch_stack->weight, 1);
+    uint32_t start = branch_stack->start;
 
-    amount_add(&hits->traces, (Amount){ .samples = 1, .weight = weight });
-    for (uint32_t i = 0; i < trace->n_branches; i++) {
-        const SegmentBranch *branch = &profile->segment.branches.items[trace->first_branch + i];
+    cost_add(&hits->branch_stacks, (Cost){ .samples = 1, .weight = weight });
+    for (uint32_t i = 0; i < branch_stack->n_branches; i++) {
+        const SegmentBranch *branch =
+            &profile->segment.branches.items[branch_stack->first_branch + i];
 
         if (is_inside(hits, profile, start) && is_inside(hits, profile, branch->from)) {
             uint64_t from = profile_frame_offset(profile, start),
@@ -214,15 +215,16 @@ int hits_read(Profile *profile, const char *pattern, Hits *ret, Error *error)
     while (profile_next_recording(profile))
         while (profile_next_segment(profile)) {
             add_samples(ret, profile);
-            VECTOR_FOREACH(trace, &profile->segment.traces)
-                add_trace(ret, profile, trace);
+            VECTOR_FOREACH(branch_stack, &profile->segment.branch_stacks)
+                add_branch_stack(ret, profile, branch_stack);
         }
 
     VECTOR_SORT(&ret->hits, compare_hits);
     VECTOR_SORT(&ret->bodies, compare_bodies);
     counts_finish(&ret->paths, 1, 1);
     counts_finish(&ret->weighted_paths, 1,
-                  COUNT_PER_TRACE * amount_share(ret->traces.samples, ret->traces));
+                  COUNT_PER_BRANCH_STACK *
+                      cost_share(ret->branch_stacks.samples, ret->branch_stacks));
     return profile_result(profile, error);
 }
 

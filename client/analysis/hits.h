@@ -19,8 +19,8 @@ typedef struct Body {
 
 typedef struct Hits {
     uint32_t function;
-    Amount all; /* of the profile */
-    Amounts amounts;
+    Cost all; /* of the profile */
+    Costs costs;
     VECTOR(Hit) hits;      /* ascending */
     VECTOR(Body) bodies;   /* likewise */
     Counts paths;          /* from branch stacks: the ranges that ran up to a taken branch */
@@ -28,7 +28,7 @@ typedef struct Hits {
 
     /* Private. */
     Map by_offset, body_by_start;
-    Amount traces;
+    Cost branch_stacks;
 } Hits;
 
 /* Reads the profile twice. */

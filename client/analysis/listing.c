@@ -16,7 +16,7 @@ typedef struct Maker {
     const Hits *hits;
     Listing *listing;
     uint32_t object;
-    Module *module;
+    DebugFiles *files;
     Map lines; /* positions in the listing, by file and line */
 } Maker;
 
@@ -30,10 +30,10 @@ void listing_done(Listing *listing)
     vector_free(&listing->instructions);
 }
 
-static void add_cost(Cost *cost, const Hit *hit)
+static void add_cost(CodeCost *cost, const Hit *hit)
 {
-    *cost =
-        (Cost){ cost->self + hit->self, cost->calls + hit->calls, cost->samples + hit->samples };
+    *cost = (CodeCost){ cost->self + hit->self, cost->calls + hit->calls,
+                        cost->samples + hit->samples };
 }
 
 static const CodePlace *find_places(const Maker *maker, uint64_t offset, size_t *ret_n)
@@ -69,7 +69,7 @@ static char *describe_instruction(const Maker *maker, const Instruction *instruc
                                   uint64_t own_start)
 {
     const Symbol *symbol =
-        instruction->target ? module_find_symbol(maker->module, instruction->target) : NULL;
+        instruction->target ? debug_files_find_symbol(maker->files, instruction->target) : NULL;
 
     if (!symbol || symbol->start == own_start)
         return must_strdup(instruction->text);
@@ -102,13 +102,13 @@ static void add_instruction(Maker *maker, const Instruction *instruction, const 
 static const char *add_body(Maker *maker, const Body *body)
 {
     _cleanup_vector_ Instructions instructions = {};
-    const ElfFile *code = module_code(maker->module);
+    const ElfFile *code = debug_files_code(maker->files);
     const char *problem = "this profctl was built without Capstone";
     uint64_t address = 0;
     size_t size = 0;
 
     if (!code)
-        return module_was_replaced(maker->module)
+        return debug_files_was_replaced(maker->files)
                    ? "another build is at its path now; give --debug-dir with the one that ran"
                    : "the file is gone; give --debug-dir with a copy";
 
@@ -146,7 +146,7 @@ static void read_source(const Maker *maker, uint32_t file, SourceFile *ret)
     const Profile *profile = maker->profile;
     const char *name = interner_text(&profile->names.files, file);
 
-    source_file_read(maker->options, &profile->names.modules->downloader,
+    source_file_read(maker->options, &profile->names.debug_search->downloader,
                      profile_object(profile, maker->object)->identity, name, ret);
     if (!ret->path)
         log_warning("cannot read %s; give --source-map OLD=NEW or --source-dir", name);
@@ -185,11 +185,11 @@ int listing_make(const Options *options, Profile *profile, const Hits *hits, Lis
     const ProfileObject *object = profile_object(profile, function.object);
     Maker maker = {
         options, profile,         hits,
-        ret,     function.object, .module = names_module(&profile->names, function.object)
+        ret,     function.object, .files = names_debug_files(&profile->names, function.object)
     };
     const char *problem = NULL;
 
-    if (!maker.module)
+    if (!maker.files)
         return error_set(
             error, -ENODATA,
             "%s is %s, and its code is not kept; 'profctl report --callers' shows its calls",

@@ -3,21 +3,21 @@
 
 #include "client/analysis/hits.h"
 
-typedef struct Cost {
+typedef struct CodeCost {
     uint64_t self, calls, samples;
-} Cost;
+} CodeCost;
 
 /* Inlined code counts towards the line that calls it. */
 typedef struct ListedLine {
     uint32_t file, line;
-    Cost cost;
+    CodeCost cost;
     char *text; /* NULL if the file was not found */
 } ListedLine;
 
 typedef struct ListedInstruction {
     uint64_t address;
     char *text;
-    Cost cost;
+    CodeCost cost;
     CodePlace place; /* the innermost */
     bool is_conditional;
     BranchCounts branch;

@@ -70,12 +70,12 @@ void names_add_binaries(Names *names, const RecordingReader *recording, IdVector
     }
 }
 
-Module *names_module(const Names *names, uint32_t object)
+DebugFiles *names_debug_files(const Names *names, uint32_t object)
 {
     const ProfileObject *known = names_object(names, object);
 
-    return names->modules && *known->identity && !known->is_kernel
-               ? modules_get(names->modules, known->identity, known->path)
+    return names->debug_search && *known->identity && !known->is_kernel
+               ? debug_search_find(names->debug_search, known->identity, known->path)
                : NULL;
 }
 
@@ -90,8 +90,8 @@ bool names_address_of(const Names *names, uint32_t object, uint64_t offset, uint
         }
 
     /* A file that the recorder missed can have turned up since. */
-    Module *module = known->segments.n == 0 ? names_module(names, object) : NULL;
-    const ElfFile *code = module ? module_code(module) : NULL;
+    DebugFiles *files = known->segments.n == 0 ? names_debug_files(names, object) : NULL;
+    const ElfFile *code = files ? debug_files_code(files) : NULL;
     GElf_Phdr header;
 
     for (int i = 0; code && gelf_getphdr(code->elf, i, &header); i++)
@@ -183,8 +183,8 @@ static uint32_t add_function(Names *names, uint64_t scope, ProfileFunction funct
 static size_t find_source_places(const Names *names, uint32_t object, uint64_t offset,
                                  SourcePlace ret[INLINE_DEPTH_MAX])
 {
-    Module *module = names_module(names, object);
-    Scopes *scopes = module ? module_scopes(module) : NULL;
+    DebugFiles *files = names_debug_files(names, object);
+    Scopes *scopes = files ? debug_files_scopes(files) : NULL;
     uint64_t address;
 
     if (!scopes || !names_address_of(names, object, offset, &address))
@@ -301,17 +301,18 @@ static uint32_t number_inlined(Names *names, uint32_t object, const SourcePlace 
 /* Returns one with a file offset as its start, or else one with an empty name. */
 static Symbol find_missing_symbol(const Names *names, uint32_t object, uint64_t offset)
 {
-    Module *module = names_module(names, object);
+    DebugFiles *files = names_debug_files(names, object);
     Symbol symbol = { .name = "" };
     uint64_t address;
 
-    if (!module || !names_address_of(names, object, offset, &address))
+    if (!files || !names_address_of(names, object, offset, &address))
         return symbol;
 
     /* A recorder that could read the file has tried the exported ones. */
-    bool has_tried = names_object(names, object)->segments.n > 0 && !module_has_all_symbols(module);
+    bool has_tried =
+        names_object(names, object)->segments.n > 0 && !debug_files_have_all_symbols(files);
     const Symbol *found =
-        has_tried ? module_find_stub(module, address) : module_find_symbol(module, address);
+        has_tried ? debug_files_find_stub(files, address) : debug_files_find_symbol(files, address);
     if (found) {
         symbol = *found;
         symbol.start = offset - (address - found->start);

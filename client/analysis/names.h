@@ -49,7 +49,7 @@ typedef enum Merging {
 
 /* A zeroed one is ready, and uses no debug info. */
 typedef struct Names {
-    Modules *modules;
+    DebugSearch *debug_search;
     Merging merging;
     VECTOR(ProfileObject) objects;
     VECTOR(ProfileFunction) functions;
@@ -99,7 +99,7 @@ const CodePlace *names_places_at(Names *names, uint32_t object, uint64_t offset,
                                  size_t *ret_n);
 
 /* NULL for one that is not a file, or without debug info to look in. */
-Module *names_module(const Names *names, uint32_t object);
+DebugFiles *names_debug_files(const Names *names, uint32_t object);
 
 /* From a file offset to the linker's address. */
 bool names_address_of(const Names *names, uint32_t object, uint64_t offset, uint64_t *ret);

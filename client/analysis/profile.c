@@ -11,7 +11,7 @@ void profile_init(Profile *profile, Selection *selection)
 {
     *profile = (Profile){ .selection = selection,
                           .detail = DETAIL_ALL,
-                          .names.modules = selection->modules,
+                          .names.debug_search = selection->debug_search,
                           .shows_inlined = selection->shows_inlined };
 }
 
@@ -24,7 +24,7 @@ void profile_done(Profile *profile)
     interner_free(&profile->uuids);
     interner_free(&profile->events);
     free(profile->passes_thread);
-    vector_free(&profile->verdicts);
+    vector_free(&profile->function_matches);
     names_done(&profile->names);
     vector_free(&profile->object_of_binary);
     vector_free(&profile->place_of_frame);
@@ -125,7 +125,7 @@ static int number_events(Profile *profile)
 
     interner_free(&profile->events);
     memset(profile->number_of_event, 0, sizeof profile->number_of_event);
-    if (waits && profile->takes_waits &&
+    if (waits && profile->reads_wall_time &&
         (wanted ? strcasecmp(wanted, EVENT_WALL_TIME) == 0 : !profile->wants_all_events)) {
         number_as_wall_time(profile, waits);
         return 0;
@@ -150,19 +150,19 @@ static int number_events(Profile *profile)
     return 0;
 }
 
-static void prepare_sieve(Profile *profile)
+static void prepare_filter(Profile *profile)
 {
     const RecordingReader *recording = profile->recording;
-    const Sieve *sieve = &profile->selection->sieve;
+    const SampleFilter *filter = &profile->selection->filter;
     bool has_origins = recording->processes.n == 0;
 
     free(profile->passes_thread);
-    profile->passes_thread = sieve_pass_threads(sieve, recording);
-    profile->window = sieve_window(sieve, recording);
+    profile->passes_thread = filter_pass_threads(filter, recording);
+    profile->window = filter_window(filter, recording);
 
     VECTOR_FOREACH(process, &recording->processes)
         has_origins |= process->has_uid || process->cgroup || process_is_idle(process);
-    if (!has_origins && (profile->needs_origins || sieve_needs_origins(sieve)) &&
+    if (!has_origins && (profile->needs_origins || filter_needs_origins(filter)) &&
         !TAKE_VALUE(profile->has_told_of_origins, true))
         log_warning("%s%s does not say whose its samples are; only recordings of --all, --cpu, "
                     "--cgroup and --unit do",
@@ -177,8 +177,8 @@ static int add_info(Profile *profile, const RecordingInfo *info)
         profile->n_events = interner_count(&profile->events);
     } else if ((!event_lists_match(profile->info.event, info->event) ||
                 interner_count(&profile->events) != profile->n_events) &&
-               !(profile->wants_traces && profile->info.totals.traces > 0 &&
-                 info->totals.traces > 0)) {
+               !(profile->wants_branch_stacks && profile->info.totals.branch_stacks > 0 &&
+                 info->totals.branch_stacks > 0)) {
         error_format(&profile->error,
                      "it samples %s, and cannot be merged with one of %s; select them apart, or "
                      "pick with --event one that both have",
@@ -243,7 +243,7 @@ bool profile_next_recording(Profile *profile)
 
     if (profile->failure == 0 && profile->next_source == 0 && selection->fleet)
         profile->failure = fleet_fetch(selection->fleet,
-                                       profile->detail | sieve_detail(&selection->sieve) |
+                                       profile->detail | filter_detail(&selection->filter) |
                                            (profile->shows_inlined ? DETAIL_OFFSETS : 0),
                                        &profile->error);
 
@@ -255,7 +255,7 @@ bool profile_next_recording(Profile *profile)
             profile->counting = current_source(profile);
         } else if (is_new(profile, &profile->recording->info)) {
             names_add_binaries(&profile->names, profile->recording, &profile->object_of_binary);
-            prepare_sieve(profile);
+            prepare_filter(profile);
             profile->failure =
                 number_events(profile) ?: add_info(profile, &profile->recording->info);
             return profile->failure == 0;
@@ -272,8 +272,8 @@ bool profile_next_segment(Profile *profile)
         profile->failure = source_blame(current_source(profile), r, &profile->error);
     if (r > 0)
         profile_begin_frames(profile);
-    if (r > 0 && !profile->ignores_sieve)
-        profile_sift_segment(profile);
+    if (r > 0 && !profile->ignores_filter)
+        profile_filter_segment(profile);
     return r > 0;
 }
 
@@ -290,7 +290,7 @@ void profile_rewind(Profile *profile)
     profile->info = (RecordingInfo){};
     interner_free(&profile->uuids);
     profile->ids.n = profile->next_source = 0;
-    profile->n_recordings = profile->n_sifted_out = profile->kept_nsec = 0;
+    profile->n_recordings = profile->n_filtered_out = profile->kept_nsec = 0;
 }
 
 void profile_switch(Profile *profile, Selection *selection)

@@ -18,19 +18,19 @@ typedef struct Profile {
     uint64_t n_recordings; /* more than the ids, if those are of sums */
 
     Detail detail;             /* that the view uses; it starts with all */
-    bool wants_traces;         /* so recordings that have them merge, whatever their events */
+    bool wants_branch_stacks;  /* so recordings that have them merge, whatever their events */
     bool wants_all_events;     /* or else only the samples of the selection's event are read */
     bool takes_several_events; /* the selection may name several, or "all" */
-    bool ignores_sieve, needs_origins;
-    bool takes_waits;   /* with no event named, one recorded with --off-cpu reads as wall time */
-    bool shows_inlined; /* inlined calls get frames and nodes, and each frame a line */
+    bool ignores_filter, needs_origins;
+    bool reads_wall_time; /* with no event named, one recorded with --off-cpu reads as wall time */
+    bool shows_inlined;   /* inlined calls get frames and nodes, and each frame a line */
 
     Names names;
     bool is_in_time; /* the first event's weights are nanoseconds */
     bool has_waits;  /* samples of waiting threads are read */
 
     Interner events; /* the names of those that are read. A sample's event is its number here. */
-    uint64_t n_sifted_out, kept_nsec; /* the second is known only for one event, a clock */
+    uint64_t n_filtered_out, kept_nsec; /* the second is known only for one event, a clock */
 
     RecordingReader *recording;
     Segment segment;
@@ -42,7 +42,7 @@ typedef struct Profile {
     uint32_t number_of_event[LIMIT_EVENTS + 1]; /* by id in the current recording; zero if unread */
     bool *passes_thread;
     Window window;
-    Buffer verdicts; /* the sieve's on each function, once it has been asked */
+    Buffer function_matches; /* the filter's on each function, once it has been asked */
     bool has_told_of_events, has_told_of_origins;
     size_t n_events;        /* that are read of each */
     const Source *counting; /* one that was left out as it has only counts */
@@ -99,4 +99,4 @@ static inline bool profile_passes_thread(const Profile *profile, size_t thread)
 
 /* Private: for each new segment. */
 void profile_begin_frames(Profile *profile);
-void profile_sift_segment(Profile *profile);
+void profile_filter_segment(Profile *profile);

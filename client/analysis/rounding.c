@@ -17,28 +17,28 @@ static int compare_for_rounding(const void *left, const void *right)
 }
 
 /* Whether each portion's samples have the mean weight, so that there is nothing to round. */
-static bool are_all_average(const Amount *all, const Portions *portions)
+static bool are_all_average(const Cost *all, const Portions *portions)
 {
     VECTOR_FOREACH(portion, portions)
-        if ((unsigned __int128)portion->amount.weight * all->samples !=
-            (unsigned __int128)portion->amount.samples * all->weight)
+        if ((unsigned __int128)portion->cost.weight * all->samples !=
+            (unsigned __int128)portion->cost.samples * all->weight)
             return false;
     return true;
 }
 
 void rounding_apply(Rounding *rounding, Portions *portions)
 {
-    const Amount *all = &rounding->all;
+    const Cost *all = &rounding->all;
 
     if (all->weight == 0 || are_all_average(all, portions)) {
         VECTOR_FOREACH(portion, portions)
-            portion->count = portion->amount.samples;
+            portion->count = portion->cost.samples;
         return;
     }
 
     VECTOR_SORT(portions, compare_for_rounding);
     VECTOR_FOREACH(portion, portions) {
-        rounding->weight += portion->amount.weight;
+        rounding->weight += portion->cost.weight;
 
         unsigned __int128 scaled = (unsigned __int128)rounding->weight * all->samples;
         uint64_t count = (uint64_t)((scaled + all->weight / 2) / all->weight);

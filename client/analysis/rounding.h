@@ -10,7 +10,7 @@
 typedef struct Portion {
     uint32_t id;   /* the caller's; unique within one call */
     uint32_t leaf; /* any number that stands for its innermost function */
-    Amount amount;
+    Cost cost;
     uint64_t count; /* the result */
 } Portion;
 
@@ -18,7 +18,7 @@ typedef VECTOR(Portion) Portions;
 
 /* Set `all`, and zero the rest. */
 typedef struct Rounding {
-    Amount all; /* of the whole profile */
+    Cost all; /* of the whole profile */
 
     /* Private. */
     uint64_t weight, count; /* of the portions so far */

@@ -35,23 +35,23 @@ static void add_listed(const RecordingInfo *info, void *userdata)
                                        .is_listed = true,
                                        .is_spared = info->is_pinned });
 
-    uint64_t start = MAX(info->started_usec, selection->sieve.since_usec);
-    uint64_t end =
-        MIN(info->started_usec + info_length_usec(info), selection->sieve.until_usec ?: UINT64_MAX);
+    uint64_t start = MAX(info->started_usec, selection->filter.since_usec);
+    uint64_t end = MIN(info->started_usec + info_length_usec(info),
+                       selection->filter.until_usec ?: UINT64_MAX);
     selection->first_usec = MIN(selection->first_usec ?: start, start);
     selection->covered_usec += end - MIN(end, start);
 }
 
 static void warn_about_gaps(const Selection *selection)
 {
-    uint64_t start = selection->sieve.since_usec ?: selection->first_usec;
-    uint64_t end = MIN(realtime_usec(), selection->sieve.until_usec ?: UINT64_MAX);
+    uint64_t start = selection->filter.since_usec ?: selection->first_usec;
+    uint64_t end = MIN(realtime_usec(), selection->filter.until_usec ?: UINT64_MAX);
 
     if (end > start + selection->covered_usec + GAP_WORTH_TELLING_USEC)
         log_warning("the slices cover only %s of the %s since %s: profd was stopped or waiting, or "
                     "they have been removed; 'profctl list --always-on' shows them",
                     format_duration(selection->covered_usec).text,
-                    format_duration(end - start).text, format_moment(start).text);
+                    format_duration(end - start).text, format_timestamp(start).text);
 }
 
 static void add_listed_words(const Words *lists, Texts *words)
@@ -71,79 +71,79 @@ static void add_listed_words(const Words *lists, Texts *words)
 static void add_binary(Selection *selection, const char *name)
 {
     _cleanup_(elf_file_freep) ElfFile *file = elf_file_open(name);
-    Texts *patterns = &selection->sieve.binaries;
+    Texts *patterns = &selection->filter.binaries;
 
     VECTOR_PUSH(patterns, must_strdup(name));
     if (file) {
         VECTOR_PUSH(patterns, elf_file_identity(file));
         VECTOR_PUSH(patterns, realpath(name, NULL) ?: must_strdup(name));
-        VECTOR_PUSH(&selection->modules->shelf.roots, must_strdup(name));
+        VECTOR_PUSH(&selection->debug_search->index.roots, must_strdup(name));
     }
 }
 
 int selection_begin(const Options *options, Selection *ret, Error *error)
 {
-    Sieve *sieve = &ret->sieve;
+    SampleFilter *filter = &ret->filter;
 
     *ret = (Selection){ .remote = remote_make(options->socket),
                         .event = options->event
                                      ?: options->off_cpu ? EVENT_WALL_TIME
                                                          : NULL,
                         .grouping = is_grouping(options->by) ? options->by : NULL,
-                        .modules = NEW(Modules),
+                        .debug_search = NEW(DebugSearch),
                         .shows_inlined = options->inlined };
 
-    ret->modules->downloader.limit_usec = options->debuginfod_usec;
-    VECTOR_FOREACH(folder, &options->debug_folders) {
-        if (access(*folder, R_OK) < 0)
-            return error_set_errno(error, "cannot open %s: %m", *folder);
-        VECTOR_PUSH(&ret->modules->shelf.roots, must_strdup(*folder));
+    ret->debug_search->downloader.limit_usec = options->debuginfod_usec;
+    VECTOR_FOREACH(directory, &options->debug_directories) {
+        if (access(*directory, R_OK) < 0)
+            return error_set_errno(error, "cannot open %s: %m", *directory);
+        VECTOR_PUSH(&ret->debug_search->index.roots, must_strdup(*directory));
     }
 
-    sieve->from_usec = options->from_usec;
-    sieve->to_usec = options->to_usec;
+    filter->from_usec = options->from_usec;
+    filter->to_usec = options->to_usec;
     if (options->cpus)
-        parse_cpu_list(options->cpus, &sieve->cpus);
-    add_listed_words(&options->processes, &sieve->processes);
-    add_listed_words(&options->threads, &sieve->threads);
+        parse_cpu_list(options->cpus, &filter->cpus);
+    add_listed_words(&options->processes, &filter->processes);
+    add_listed_words(&options->threads, &filter->threads);
     VECTOR_FOREACH(name, &options->functions)
-        VECTOR_PUSH(&sieve->functions, must_strdup(*name));
+        VECTOR_PUSH(&filter->functions, must_strdup(*name));
     VECTOR_FOREACH(name, &options->binaries)
         add_binary(ret, *name);
     return 0;
 }
 
-static int make_sieve(const Options *options, Sieve *sieve, Error *error)
+static int make_filter(const Options *options, SampleFilter *filter, Error *error)
 {
-    json_object *filter = options->filter;
-    bool is_always_on = json_get_boolean(filter, "alwaysOn");
+    json_object *list = options->filter;
+    bool is_always_on = json_get_boolean(list, "alwaysOn");
     bool cuts_named = options->reads_samples && options->arguments.n > 0;
 
-    sieve->keeps_idle = options->idle;
-    sieve->has_uid = options->has_uid;
-    sieve->uid = (uint32_t)options->uid;
-    sieve->unit = options->unit ? unit_name_complete(options->unit) : NULL;
+    filter->keeps_idle = options->idle;
+    filter->has_uid = options->has_uid;
+    filter->uid = (uint32_t)options->uid;
+    filter->unit = options->unit ? unit_name_complete(options->unit) : NULL;
 
     /* Where --user cannot mean the recordings' owner, it means that of the samples. */
-    if (options->reads_samples && json_get(filter, "owner", json_type_int) &&
+    if (options->reads_samples && json_get(list, "owner", json_type_int) &&
         (is_always_on || options->arguments.n > 0)) {
-        sieve->has_uid = true;
-        sieve->uid = (uint32_t)json_get_integer(filter, "owner");
-        json_object_object_del(filter, "owner");
+        filter->has_uid = true;
+        filter->uid = (uint32_t)json_get_integer(list, "owner");
+        json_object_object_del(list, "owner");
     }
-    if (is_always_on && json_get(filter, "owner", json_type_int))
+    if (is_always_on && json_get(list, "owner", json_type_int))
         return error_set(error, -EINVAL, "a slice has every user's samples; leave out --user");
 
     /* Where a slice ends is of no interest to anyone. */
     if (is_always_on || cuts_named) {
-        sieve->since_usec = json_get_integer(filter, "sinceUsec");
-        sieve->until_usec = json_get_integer(filter, "untilUsec");
+        filter->since_usec = json_get_integer(list, "sinceUsec");
+        filter->until_usec = json_get_integer(list, "untilUsec");
     }
     if (cuts_named) {
-        json_object_object_del(filter, "sinceUsec");
-        json_object_object_del(filter, "untilUsec");
+        json_object_object_del(list, "sinceUsec");
+        json_object_object_del(list, "untilUsec");
     }
-    return options->cgroup ? cgroup_name_parse(options->cgroup, &sieve->cgroup, error) : 0;
+    return options->cgroup ? cgroup_name_parse(options->cgroup, &filter->cgroup, error) : 0;
 }
 
 static bool is_local_file(const Source *source)
@@ -155,10 +155,11 @@ static bool is_local_file(const Source *source)
 static int add_fleet(const Options *options, Selection *selection, Error *error)
 {
     _cleanup_(texts_free) Texts names = {}, uuids = {};
-    RosterQuery query = { options->filter, selection->sources.n > 0 ? &uuids : NULL,
-                          options->compares_runs ? ROSTER_SHUFFLED : ROSTER_BY_GROUP,
-                          selection->grouping };
-    Sieve *sieve = &selection->sieve;
+    FleetCatalogQuery query = { options->filter, selection->sources.n > 0 ? &uuids : NULL,
+                                options->compares_runs ? FLEET_CATALOG_SHUFFLED
+                                                       : FLEET_CATALOG_BY_GROUP,
+                                selection->grouping };
+    SampleFilter *filter = &selection->filter;
 
     VECTOR_FOREACH(source, &selection->sources)
         if (is_local_file(source) != is_local_file(selection->sources.items))
@@ -174,15 +175,15 @@ static int add_fleet(const Options *options, Selection *selection, Error *error)
 
     int r = fleet_open(options, &selection->fleet, error);
     for (size_t i = 0; r == 0 && i < names.n; i++)
-        r = roster_resolve(&selection->fleet->server, options->filter, names.items[i], &uuids,
-                           error);
+        r = fleet_catalog_resolve(&selection->fleet->server, options->filter, names.items[i],
+                                  &uuids, error);
     r = r ?: fleet_choose(selection->fleet, &query, error);
     if (r < 0)
         return r;
 
     /* A fleet cannot cut a slice. */
     if (!query.uuids)
-        sieve->since_usec = sieve->until_usec = 0;
+        filter->since_usec = filter->until_usec = 0;
     for (size_t i = 0; i < selection->fleet->parts.n; i++)
         VECTOR_PUSH(&selection->sources,
                     { .name = must_strdup(selection->fleet->parts.items[i].title), .part = i + 1 });
@@ -196,7 +197,7 @@ static int add_fleet(const Options *options, Selection *selection, Error *error)
 
 int selection_make(const Options *options, Selection *ret, Error *error)
 {
-    int r = selection_begin(options, ret, error) ?: make_sieve(options, &ret->sieve, error);
+    int r = selection_begin(options, ret, error) ?: make_filter(options, &ret->filter, error);
     if (r < 0)
         return r;
 
@@ -232,10 +233,10 @@ void selection_done(Selection *selection)
     VECTOR_FOREACH(source, &selection->sources)
         free(source->name);
     vector_free(&selection->sources);
-    sieve_done(&selection->sieve);
-    if (selection->modules)
-        modules_done(selection->modules);
-    free(TAKE_PTR(selection->modules));
+    filter_done(&selection->filter);
+    if (selection->debug_search)
+        debug_search_done(selection->debug_search);
+    free(TAKE_PTR(selection->debug_search));
     remote_close(&selection->remote);
     fleet_freep(&selection->fleet);
     selection->fleet = NULL;

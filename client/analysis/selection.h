@@ -27,10 +27,10 @@ typedef struct Selection {
     size_t n_deleted;     /* of those */
     const char *grouping; /* see grouping.h; NULL for none */
     const char *event;    /* NULL: each recording's first */
-    Sieve sieve;
-    Modules *modules; /* NULL: no debug info is looked for */
+    SampleFilter filter;
+    DebugSearch *debug_search; /* NULL: no debug info is looked for */
     bool shows_inlined;
-    uint64_t first_usec, covered_usec; /* of slices, within the sieve's times */
+    uint64_t first_usec, covered_usec; /* of slices, within the filter's times */
 } Selection;
 
 /* With neither names nor a filter, it is "last". -EINVAL: wrong usage. -ENOMSG: nothing

@@ -8,11 +8,11 @@
 
 /* Lulls are looked for in this many parts of the whole, unless they would be too short to hold
  * enough samples. */
-#define LULL_PARTS 200
-#define LULL_PART_USEC_MIN 20000
-#define LULL_PART_SAMPLES_MIN 8
-#define LULL_BUSY_SHARE 0.75
-#define LULLS_MAX 10
+#define IDLE_PERIOD_PARTS 200
+#define IDLE_PERIOD_PART_USEC_MIN 20000
+#define IDLE_PERIOD_PART_SAMPLES_MIN 8
+#define IDLE_PERIOD_BUSY_SHARE 0.75
+#define IDLE_PERIODS_MAX 10
 
 void timeline_done(Timeline *timeline)
 {
@@ -21,8 +21,8 @@ void timeline_done(Timeline *timeline)
         free(step->title);
     }
     vector_free(&timeline->steps);
-    vector_free(&timeline->lulls);
-    vector_free(&timeline->turns);
+    vector_free(&timeline->idle_periods);
+    vector_free(&timeline->own_intervals);
     interner_free(&timeline->names);
     map_free(&timeline->slots);
     map_free(&timeline->cpus_seen);
@@ -133,7 +133,7 @@ static void add_samples(Timeline *timeline, Profile *profile, const uint32_t *st
         uint64_t usec = sample_usec(profile, sample);
         uint64_t end = recording->info.started_usec + sample->time;
 
-        if (sample->flags & (SAMPLE_WAITING | SAMPLE_IDLE))
+        if (sample->flags & (SAMPLE_OFF_CPU | SAMPLE_IDLE))
             continue;
         if (sample->thread) {
             uint32_t step = step_of_row[recording->threads.items[sample->thread - 1].process];
@@ -151,7 +151,7 @@ static int add_recording(Timeline *timeline, Profile *profile, Error *error)
     const RecordingInfo *info = &recording->info;
     _cleanup_free_ uint32_t *step_of_row =
         must_calloc(recording->processes.n + 1, sizeof *step_of_row);
-    Window span = sieve_window(&profile->selection->sieve, recording);
+    Window span = filter_window(&profile->selection->filter, recording);
 
     int r = reader_load_arguments(recording, error);
     if (r < 0)
@@ -188,11 +188,11 @@ static void add_turn(Timeline *timeline, uint32_t id, uint64_t start, uint64_t e
     end = MIN(end, step->end);
     if (start < end && step->is_shown) {
         step->own_usec += end - start;
-        VECTOR_PUSH(&timeline->turns, { id, start, end });
+        VECTOR_PUSH(&timeline->own_intervals, { id, start, end });
     }
 }
 
-static void find_turns(Timeline *timeline)
+static void find_own_intervals(Timeline *timeline)
 {
     size_t n = timeline->steps.n, next = 0;
     _cleanup_free_ uint32_t *order = must_calloc(n + 1, sizeof *order);
@@ -238,16 +238,17 @@ static uint32_t find_typical_step(const Timeline *timeline, uint64_t start, uint
     uint64_t best_of_name = 0, best_of_step = 0;
     uint32_t best = 0;
 
-    VECTOR_FOREACH(turn, &timeline->turns) {
-        const Step *step = &timeline->steps.items[turn->step - 1];
-        uint64_t usec = overlap(start, end, turn->start, turn->end), name = (uintptr_t)step->name;
+    VECTOR_FOREACH(interval, &timeline->own_intervals) {
+        const Step *step = &timeline->steps.items[interval->step - 1];
+        uint64_t usec = overlap(start, end, interval->start, interval->end),
+                 name = (uintptr_t)step->name;
 
         /* One that only sleeps counts for little, unless nothing else goes on. */
         uint64_t busy =
             (uint64_t)((double)usec * MIN(1, (double)step->cpu_usec / (double)step->own_usec));
         if (usec > 0) {
             map_put(&by_name, name, map_get(&by_name, name) + busy + usec / 8 + 1);
-            map_put(&by_step, turn->step, map_get(&by_step, turn->step) + usec);
+            map_put(&by_step, interval->step, map_get(&by_step, interval->step) + usec);
         }
     }
     MAP_FOREACH(entry, &by_step) {
@@ -281,46 +282,49 @@ uint32_t timeline_main_step(const Timeline *timeline, uint64_t start, uint64_t e
     return find_enclosing_step(timeline, start, end, (end - start) / 10);
 }
 
-static int compare_lulls(const void *left, const void *right, void *cpus)
+static int compare_idle_periods(const void *left, const void *right, void *cpus)
 {
-    const Lull *a = left, *b = right;
+    const IdlePeriod *a = left, *b = right;
     double n = *(uint32_t *)cpus;
 
     return COMPARE((n - b->busy) * (double)(b->end - b->start),
                    (n - a->busy) * (double)(a->end - a->start));
 }
 
-static void find_lulls(Timeline *timeline, uint64_t frequency)
+static void find_idle_periods(Timeline *timeline, uint64_t frequency)
 {
-    uint64_t part = MAX(MAX(timeline->length / LULL_PARTS, LULL_PART_USEC_MIN),
-                        frequency ? LULL_PART_SAMPLES_MIN * USEC_PER_SEC / frequency : 0);
+    uint64_t part = MAX(MAX(timeline->length / IDLE_PERIOD_PARTS, IDLE_PERIOD_PART_USEC_MIN),
+                        frequency ? IDLE_PERIOD_PART_SAMPLES_MIN * USEC_PER_SEC / frequency : 0);
     size_t kept = 0;
 
     for (uint64_t start = 0, end; start < timeline->length; start = end) {
-        Lull *last = timeline->lulls.n > 0 ? &timeline->lulls.items[timeline->lulls.n - 1] : NULL;
+        IdlePeriod *last = timeline->idle_periods.n > 0
+                               ? &timeline->idle_periods.items[timeline->idle_periods.n - 1]
+                               : NULL;
 
         end = start + MIN(part, timeline->length - start);
-        if (timeline_busy(timeline, start, end) > LULL_BUSY_SHARE * timeline->cpus)
+        if (timeline_busy(timeline, start, end) > IDLE_PERIOD_BUSY_SHARE * timeline->cpus)
             continue;
 
         /* One busy moment does not end it. */
         if (last && start - last->end <= part)
             last->end = end;
         else
-            VECTOR_PUSH(&timeline->lulls, { .start = start, .end = end });
+            VECTOR_PUSH(&timeline->idle_periods, { .start = start, .end = end });
     }
 
-    VECTOR_FOREACH(lull, &timeline->lulls) {
-        lull->busy = timeline_busy(timeline, lull->start, lull->end);
-        if (lull->end - lull->start >= MIN(2 * part, timeline->length))
-            timeline->lulls.items[kept++] = *lull;
+    VECTOR_FOREACH(period, &timeline->idle_periods) {
+        period->busy = timeline_busy(timeline, period->start, period->end);
+        if (period->end - period->start >= MIN(2 * part, timeline->length))
+            timeline->idle_periods.items[kept++] = *period;
     }
     if (kept > 1)
-        qsort_r(timeline->lulls.items, kept, sizeof(Lull), compare_lulls, &timeline->cpus);
-    timeline->lulls.n = MIN(kept, LULLS_MAX);
-    VECTOR_FOREACH(lull, &timeline->lulls)
-        lull->within = find_enclosing_step(timeline, lull->start, lull->end,
-                                           (lull->end - lull->start) / 3 * 2);
+        qsort_r(timeline->idle_periods.items, kept, sizeof(IdlePeriod), compare_idle_periods,
+                &timeline->cpus);
+    timeline->idle_periods.n = MIN(kept, IDLE_PERIODS_MAX);
+    VECTOR_FOREACH(period, &timeline->idle_periods)
+        period->within = find_enclosing_step(timeline, period->start, period->end,
+                                             (period->end - period->start) / 3 * 2);
 }
 
 int timeline_read(Profile *profile, Timeline *ret, Error *error)
@@ -328,7 +332,7 @@ int timeline_read(Profile *profile, Timeline *ret, Error *error)
     int r = 0;
 
     *ret = (Timeline){ .origin_usec = UINT64_MAX, .slot_usec = FIRST_SLOT_USEC };
-    profile->takes_waits = true;
+    profile->reads_wall_time = true;
     while (r == 0 && profile_next_recording(profile))
         r = add_recording(ret, profile, error);
     r = r ?: profile_result(profile, error);
@@ -337,9 +341,9 @@ int timeline_read(Profile *profile, Timeline *ret, Error *error)
 
     ret->origin_usec = MIN(ret->origin_usec, ret->end_usec);
     ret->length = ret->end_usec - ret->origin_usec;
-    ret->offset_usec = profile->selection->sieve.from_usec;
+    ret->offset_usec = profile->selection->filter.from_usec;
     ret->cpus = (uint32_t)MAX(MAX(ret->cpus, ret->cpus_seen.n), 1);
-    ret->cpus = (uint32_t)MIN(ret->cpus, profile->selection->sieve.cpus.n ?: SIZE_MAX);
+    ret->cpus = (uint32_t)MIN(ret->cpus, profile->selection->filter.cpus.n ?: SIZE_MAX);
     while (ret->length / ret->slot_usec > SLOTS_MAX)
         widen_slots(ret);
 
@@ -347,7 +351,7 @@ int timeline_read(Profile *profile, Timeline *ret, Error *error)
         step->start -= MIN(step->start, ret->origin_usec);
         step->end -= MIN(step->end, ret->origin_usec);
     }
-    find_turns(ret);
-    find_lulls(ret, profile->info.frequency);
+    find_own_intervals(ret);
+    find_idle_periods(ret, profile->info.frequency);
     return 0;
 }

@@ -11,34 +11,34 @@ typedef struct Step {
     const char *name;
     char *command; /* as for a shell; NULL if it is not known */
     char *title;   /* short: its name, and the file that it seems to work on */
-    bool is_shown; /* it passes the sieve */
+    bool is_shown; /* it passes the filter */
     uint64_t start, end;
     uint64_t cpu_usec;
     uint64_t own_usec; /* in which it had no child to wait for */
 } Step;
 
 /* Some of that own time. */
-typedef struct Turn {
+typedef struct OwnInterval {
     uint32_t step;
     uint64_t start, end;
-} Turn;
+} OwnInterval;
 
 /* A time in which at least a quarter of the CPUs stood idle. */
-typedef struct Lull {
+typedef struct IdlePeriod {
     uint64_t start, end;
     double busy;     /* CPUs, on average */
     uint32_t within; /* the innermost step that lasts for most of it; zero if there is none */
-} Lull;
+} IdlePeriod;
 
 typedef struct Timeline {
     VECTOR(Step) steps;
-    VECTOR(Lull) lulls; /* the most wasteful first */
+    VECTOR(IdlePeriod) idle_periods; /* the most wasteful first */
     uint64_t origin_usec, length, cpu_usec;
     uint64_t offset_usec; /* of --from, to add to each time that is shown */
     uint32_t cpus;
 
     /* Private. */
-    VECTOR(Turn) turns;
+    VECTOR(OwnInterval) own_intervals;
     Interner names;
     uint64_t end_usec, slot_usec;
     Map slots; /* CPU time, by the number of the slot since 1970 */

@@ -196,15 +196,15 @@ static int take_threads(const Option *option, Options *options, const char *text
     return 0;
 }
 
-/* Only we can tell where a relative folder is. */
+/* Only we can tell where a relative directory is. */
 static int take_cgroup(const Option *option, Options *options, const char *text, Error *error)
 {
     struct statfs system;
-    _cleanup_free_ char *folder = statfs(text, &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC
-                                      ? realpath(text, NULL)
-                                      : NULL;
+    _cleanup_free_ char *directory =
+        statfs(text, &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC ? realpath(text, NULL)
+                                                                           : NULL;
 
-    return take_name(option, options, folder ?: text, error);
+    return take_name(option, options, directory ?: text, error);
 }
 
 static int take_repeats(const Option *option, Options *options, const char *text, Error *error)
@@ -267,11 +267,11 @@ static int take_duration(const Option *option, Options *options, const char *tex
     return r;
 }
 
-static int take_moment(const Option *option, Options *options, const char *text, Error *error)
+static int take_timestamp(const Option *option, Options *options, const char *text, Error *error)
 {
     uint64_t usec;
 
-    int r = parse_moment(text, realtime_usec(), &usec, error);
+    int r = parse_timestamp(text, realtime_usec(), &usec, error);
     if (r == 0)
         json_set_integer(options->filter, option->key, MAX(usec, 1));
     return r;
@@ -362,7 +362,7 @@ static const Option table[] = {
     { OPTIONS_SCOPE, 't', "tid", "LIST", "only these threads of one running process, such as 4322,4325", .take = take_threads },
     { OPTIONS_SCOPE, 'a', "all", NULL, "the whole machine; this and the next three are for administrators", .take = take_switch, .key = "all" },
     { OPTIONS_SCOPE, 'C', "cpu", "LIST", "all that runs on these CPUs, such as 0-3,8", .take = take_cpus, .key = "cpus" },
-    { OPTIONS_SCOPE, 0, "cgroup", "PATH", "a cgroup and those below it, by its folder or its name", .take = take_cgroup, .key = "cgroup" },
+    { OPTIONS_SCOPE, 0, "cgroup", "PATH", "a cgroup and those below it, by its directory or its name", .take = take_cgroup, .key = "cgroup" },
     { OPTIONS_SCOPE, 0, "unit", "NAME", "a running unit of systemd", .take = take_name, .key = "unit" },
     { OPTIONS_STAT, 'e', "event", "EVENTS", "what to count; see 'profctl events --help'", .take = take_events },
     { OPTIONS_STAT, 0, "per-cpu", NULL, "print each CPU's counts apart", .take = take_switch, .key = "perCpu" },
@@ -401,7 +401,7 @@ static const Option table[] = {
     { OPTIONS_DIFF, 'o', "output", "FILE", "write that page to FILE", TEXT(output) },
     { OPTIONS_ANNOTATE, 0, "full", NULL, "also the stretches without samples", FLAG(full) },
     { OPTIONS_ANNOTATE, 0, "source-map", "OLD=NEW", "look for sources below OLD in NEW; can be repeated", WORDS(source_maps) },
-    { OPTIONS_ANNOTATE, 0, "source-dir", "DIR", "look for sources in DIR, by the ends of their paths", WORDS(source_folders) },
+    { OPTIONS_ANNOTATE, 0, "source-dir", "DIR", "look for sources in DIR, by the ends of their paths", WORDS(source_directories) },
     { OPTIONS_TOP, 0, "interval", "TIME", "redraw this often (1s)", LENGTH(interval_usec) },
     { OPTIONS_TOP, 0, "window", "TIME", "show the samples of this much of the past (5s)", LENGTH(window_usec) },
     { OPTIONS_REPORT | OPTIONS_DIFF, 0, "sort", "COLUMN", "self or total (self)", TEXT(sort) },
@@ -430,12 +430,12 @@ static const Option table[] = {
     { OPTIONS_INPUT, 0, "cgroup", "PATH", "only the samples of this cgroup and those below it", TEXT(cgroup) },
     { OPTIONS_INPUT, 0, "idle", NULL, "also the samples of CPUs that were idle", FLAG(idle) },
     { OPTIONS_NAMES, 0, "inline", NULL, "show inlined calls as frames, where there is debug info", FLAG(inlined) },
-    { OPTIONS_NAMES, 0, "debug-dir", "DIR", "also look for binaries and debug files below DIR; can be repeated", WORDS(debug_folders) },
+    { OPTIONS_NAMES, 0, "debug-dir", "DIR", "also look for binaries and debug files below DIR; can be repeated", WORDS(debug_directories) },
     { OPTIONS_NAMES, 0, "debuginfod-timeout", "TIME", "wait this long for $DEBUGINFOD_URLS (30s, or 3s of silence)", LENGTH(debuginfod_usec) },
     { OPTIONS_FILTER, 0, "always-on", NULL, "the slices of always-on profiling; for administrators", .take = take_switch, .key = "alwaysOn" },
     { OPTIONS_FILTER, 0, "label", "NAME=VALUE", "recordings with this label; all must match", .take = take_label },
-    { OPTIONS_FILTER, 0, "since", "TIME", "recordings that ran since TIME, such as '2 hours'", .take = take_moment, .key = "sinceUsec" },
-    { OPTIONS_FILTER, 0, "until", "TIME", "recordings that started by TIME, such as '2026-12-25 14:00'", .take = take_moment, .key = "untilUsec" },
+    { OPTIONS_FILTER, 0, "since", "TIME", "recordings that ran since TIME, such as '2 hours'", .take = take_timestamp, .key = "sinceUsec" },
+    { OPTIONS_FILTER, 0, "until", "TIME", "recordings that started by TIME, such as '2026-12-25 14:00'", .take = take_timestamp, .key = "untilUsec" },
     { OPTIONS_FILTER, 0, "user", "USER", "this user's recordings; others' need an administrator", .take = take_user },
     { OPTIONS_LIST, 0, "by", "KEY", "a row for each host, or each label:NAME", TEXT(by) },
     { OPTIONS_FLEET, 0, "fleet", "URL", "read what was pushed to this ClickHouse server", TEXT(fleet) },
@@ -474,10 +474,11 @@ void options_done(Options *options)
     json_object_put(options->filter);
     json_object_put(options->base_filter);
 
-    Words *lists[] = { &options->arguments,     &options->inputs,        &options->base_arguments,
-                       &options->binaries,      &options->processes,     &options->threads,
-                       &options->functions,     &options->debug_folders, &options->source_maps,
-                       &options->source_folders };
+    Words *lists[] = { &options->arguments,      &options->inputs,
+                       &options->base_arguments, &options->binaries,
+                       &options->processes,      &options->threads,
+                       &options->functions,      &options->debug_directories,
+                       &options->source_maps,    &options->source_directories };
     ARRAY_FOREACH(list, lists)
         vector_free(*list);
 }
@@ -521,7 +522,7 @@ static int check_combination(const Options *options, Error *error)
 {
     if (json_get_integer(options->start, "frequency") && json_get_integer(options->start, "period"))
         return error_set(error, -EINVAL, "give -F or -c, not both");
-    if ((json_get_integer(options->start, "pid") && start_is_wide(options->start)) ||
+    if ((json_get_integer(options->start, "pid") && start_is_system_wide(options->start)) ||
         (json_get_text(options->start, "cgroup", NULL) &&
          json_get_text(options->start, "unit", NULL)))
         return error_set(error, -EINVAL,
@@ -605,7 +606,7 @@ void options_join_inputs(Options *options)
 
 bool options_have_scope(const Options *options)
 {
-    return start_is_wide(options->start) || json_get_integer(options->start, "pid");
+    return start_is_system_wide(options->start) || json_get_integer(options->start, "pid");
 }
 
 void options_print_help(OptionGroup groups)

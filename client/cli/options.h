@@ -60,7 +60,7 @@ typedef struct Options {
     uint64_t retries;
 
     bool inlined;
-    Words debug_folders, source_maps, source_folders;
+    Words debug_directories, source_maps, source_directories;
     uint64_t debuginfod_usec;
 
     uint64_t limit, gcc_version, repeats, uid;

@@ -81,8 +81,8 @@ static int begin(Foreground *foreground, Remote *remote, json_object *parameters
         return r;
 
     if (streq(ret->branches, "emulated"))
-        r = lend_memory(options->socket, ret->id, (pid_t)json_get_integer(parameters, "pid"),
-                        error);
+        r = memory_broker_start(options->socket, ret->id,
+                                (pid_t)json_get_integer(parameters, "pid"), error);
     if (r < 0)
         discard_recording(remote, options, ret->id);
     else if (foreground->on_start)

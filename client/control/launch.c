@@ -15,13 +15,13 @@
 #define EXIT_NOT_EXECUTABLE 126
 #define EXIT_NOT_FOUND 127
 
-/* execvp fails with EACCES for any name if one folder in PATH is closed to us. */
+/* execvp fails with EACCES for any name if one directory in PATH is closed to us. */
 static bool is_in_path(const char *name)
 {
     _cleanup_free_ char *path = must_strdup(getenv("PATH") ?: "/bin:/usr/bin");
 
-    for (char *rest = path, *folder; (folder = strsep(&rest, ":"));) {
-        _cleanup_free_ char *file = must_asprintf("%s/%s", *folder ? folder : ".", name);
+    for (char *rest = path, *directory; (directory = strsep(&rest, ":"));) {
+        _cleanup_free_ char *file = must_asprintf("%s/%s", *directory ? directory : ".", name);
         if (access(file, F_OK) == 0)
             return true;
     }

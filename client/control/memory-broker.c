@@ -16,10 +16,10 @@
 
 #define DEPTH_MAX 1024
 
-typedef struct Lender {
+typedef struct MemoryBroker {
     int socket;
     pid_t ancestor; /* of all that we open; zero if we cannot tell */
-} Lender;
+} MemoryBroker;
 
 static bool descends_from(pid_t pid, pid_t ancestor)
 {
@@ -32,8 +32,8 @@ static bool descends_from(pid_t pid, pid_t ancestor)
     return pid == ancestor;
 }
 
-/* The tracer runs the target's code, so it gets no more than it needs of our rights. */
-static int reopen(const Lender *lender, int path_fd)
+/* The emulator runs the target's code, so it gets no more than it needs of our rights. */
+static int reopen(const MemoryBroker *broker, int path_fd)
 {
     _cleanup_free_ char *link = must_asprintf("/proc/self/fd/%d", path_fd);
     char path[PATH_MAX] = "";
@@ -45,15 +45,15 @@ static int reopen(const Lender *lender, int path_fd)
         return -1;
 
     pid_t pid = (pid_t)strtol(basename(dirname(dirname(dirname(path)))), NULL, 10);
-    return !lender->ancestor || descends_from(pid, lender->ancestor)
+    return !broker->ancestor || descends_from(pid, broker->ancestor)
                ? open(link, O_RDONLY | O_CLOEXEC)
                : -1;
 }
 
 static void *serve(void *userdata)
 {
-    _cleanup_free_ Lender *lender = userdata;
-    _cleanup_close_ int socket = lender->socket;
+    _cleanup_free_ MemoryBroker *broker = userdata;
+    _cleanup_close_ int socket = broker->socket;
 
     for (int r = message_send(socket, "", 1, -1); r == 0;) {
         _cleanup_close_ int path_fd = -1, fd = -1;
@@ -62,14 +62,14 @@ static void *serve(void *userdata)
         TEMP_FAILURE_RETRY(poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, -1));
         if (message_receive(socket, &request, 1, &path_fd) <= 0)
             break;
-        fd = reopen(lender, path_fd);
+        fd = reopen(broker, path_fd);
         r = message_send(socket, &request, 1, fd);
     }
     return NULL;
 }
 
 /* Signals are the main thread's business. */
-static int start_thread(Lender *lender)
+static int start_thread(MemoryBroker *broker)
 {
     pthread_attr_t attributes;
     pthread_t thread;
@@ -80,12 +80,12 @@ static int start_thread(Lender *lender)
     pthread_attr_setsigmask_np(&attributes, &all);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 
-    int r = -pthread_create(&thread, &attributes, serve, lender);
+    int r = -pthread_create(&thread, &attributes, serve, broker);
     pthread_attr_destroy(&attributes);
     return r;
 }
 
-int lend_memory(const char *socket, uint64_t recording, pid_t pid, Error *error)
+int memory_broker_start(const char *socket, uint64_t recording, pid_t pid, Error *error)
 {
     _cleanup_(remote_close) Remote remote = remote_make(socket);
     _cleanup_free_ char *path = must_asprintf("/proc/%d/mem", pid);
@@ -105,17 +105,17 @@ int lend_memory(const char *socket, uint64_t recording, pid_t pid, Error *error)
     if (r < 0)
         return r;
 
-    /* For other users the kernel's check is enough. The tracer's pids are ours only if we can see
+    /* For other users the kernel's check is enough. The emulator's pids are ours only if we can see
      * profd's. */
     struct ucred peer = {};
     getsockopt(remote.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer });
 
-    _cleanup_free_ Lender *lender = NEW(Lender);
-    *lender = (Lender){ remote.fd, geteuid() == 0 && peer.pid > 0 ? pid : 0 };
-    r = start_thread(lender);
+    _cleanup_free_ MemoryBroker *broker = NEW(MemoryBroker);
+    *broker = (MemoryBroker){ remote.fd, geteuid() == 0 && peer.pid > 0 ? pid : 0 };
+    r = start_thread(broker);
     if (r < 0)
         return error_set(error, r, "cannot start a thread: %m");
     remote.fd = -1;
-    TAKE_PTR(lender);
+    TAKE_PTR(broker);
     return 0;
 }

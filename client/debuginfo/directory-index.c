@@ -4,24 +4,24 @@
 
 #include "client/debuginfo/elf-file.h"
 
-void shelf_done(Shelf *shelf)
+void directory_index_done(DirectoryIndex *index)
 {
-    texts_free(&shelf->roots);
-    interner_free(&shelf->keys);
-    VECTOR_FOREACH(paths, &shelf->paths)
+    texts_free(&index->roots);
+    interner_free(&index->keys);
+    VECTOR_FOREACH(paths, &index->paths)
         texts_free(paths);
-    vector_free(&shelf->paths);
+    vector_free(&index->paths);
 }
 
-static Texts *paths_of(Shelf *shelf, const char *key)
+static Texts *paths_of(DirectoryIndex *index, const char *key)
 {
-    uint32_t id = intern(&shelf->keys, 0, key);
+    uint32_t id = intern(&index->keys, 0, key);
 
-    VECTOR_EXTEND(&shelf->paths, id);
-    return &shelf->paths.items[id - 1];
+    VECTOR_EXTEND(&index->paths, id);
+    return &index->paths.items[id - 1];
 }
 
-static void add_file(Shelf *shelf, const char *path, bool was_named)
+static void add_file(DirectoryIndex *index, const char *path, bool was_named)
 {
     _cleanup_(elf_file_freep) ElfFile *file = elf_file_open(path);
 
@@ -31,34 +31,34 @@ static void add_file(Shelf *shelf, const char *path, bool was_named)
     /* To hash every object file of a build tree would take long. */
     _cleanup_free_ char *identity = file->build_id || was_named ? elf_file_identity(file) : NULL;
     if (identity) {
-        Texts *paths = paths_of(shelf, identity);
+        Texts *paths = paths_of(index, identity);
         VECTOR_PUSH(paths, must_strdup(path));
     }
     if (!file->build_id) {
-        Texts *paths = paths_of(shelf, basename(path));
+        Texts *paths = paths_of(index, basename(path));
         VECTOR_PUSH(paths, must_strdup(path));
     }
 }
 
-static void index_root(Shelf *shelf, char *root)
+static void index_root(DirectoryIndex *index, char *root)
 {
     FTS *walk =
         fts_open((char *[]){ root, NULL }, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
 
     for (const FTSENT *entry; walk && (entry = fts_read(walk));)
         if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
-            add_file(shelf, entry->fts_path, entry->fts_level == FTS_ROOTLEVEL);
+            add_file(index, entry->fts_path, entry->fts_level == FTS_ROOTLEVEL);
     if (walk)
         fts_close(walk);
 }
 
-void shelf_find(Shelf *shelf, const char *key, Texts *paths)
+void directory_index_find(DirectoryIndex *index, const char *key, Texts *paths)
 {
-    if (!TAKE_VALUE(shelf->is_indexed, true))
-        VECTOR_FOREACH(root, &shelf->roots)
-            index_root(shelf, *root);
+    if (!TAKE_VALUE(index->is_indexed, true))
+        VECTOR_FOREACH(root, &index->roots)
+            index_root(index, *root);
 
-    const Texts *found = paths_of(shelf, key);
+    const Texts *found = paths_of(index, key);
     VECTOR_FOREACH(path, found)
         VECTOR_PUSH(paths, must_strdup(*path));
 }

@@ -224,7 +224,7 @@ static const char *function_name(Scopes *scopes, Dwarf_Die *function)
     return interner_text(&scopes->texts, intern(&scopes->texts, 0, name));
 }
 
-/* Takes out "." and "name/..", so that units in different folders agree on a header. */
+/* Takes out "." and "name/..", so that units in different directories agree on a header. */
 static void simplify_path(char *path)
 {
     char *root = path + (*path == '/'), *floor = root, *out = root;
@@ -251,10 +251,10 @@ static const char *full_path(Scopes *scopes, Unit *unit, const char *name)
     uint32_t id = (uint32_t)map_get(&scopes->path_by_pointer, (uintptr_t)name);
 
     if (name && !id) {
-        const char *folder = die_text(&unit->die, DW_AT_comp_dir) ?: "";
-        bool is_whole = *name == '/' || startswith(name, folder);
+        const char *directory = die_text(&unit->die, DW_AT_comp_dir) ?: "";
+        bool is_whole = *name == '/' || startswith(name, directory);
         _cleanup_free_ char *path =
-            is_whole ? must_strdup(name) : must_asprintf("%s/%s", folder, name);
+            is_whole ? must_strdup(name) : must_asprintf("%s/%s", directory, name);
 
         simplify_path(path);
         id = intern(&scopes->texts, 0, path);

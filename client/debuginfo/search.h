@@ -9,31 +9,32 @@
 #include "client/debuginfo/scopes.h"
 #include "common/elf/symbols.h"
 
-typedef struct Module Module;
+typedef struct DebugFiles DebugFiles;
 
 /* A zeroed one is ready. */
-typedef struct Modules {
-    Shelf shelf;
+typedef struct DebugSearch {
+    DirectoryIndex index;
     Downloader downloader;
 
     /* Private. */
     Interner identities;
-    VECTOR(Module *) all;
-} Modules;
+    VECTOR(DebugFiles *) all;
+} DebugSearch;
 
-void modules_done(Modules *modules);
+void debug_search_done(DebugSearch *search);
 
 /* PATH is where it was when it ran. */
-Module *modules_get(Modules *modules, const char *identity, const char *path);
+DebugFiles *debug_search_find(DebugSearch *search, const char *identity, const char *path);
 
 /* Each gives NULL if there is none. Addresses are the linker's. */
-const ElfFile *module_code(Module *module);
-const Symbol *module_find_symbol(Module *module, uint64_t address);
-const Symbol *module_find_stub(Module *module, uint64_t address); /* only those of the PLT */
-Scopes *module_scopes(Module *module);
+const ElfFile *debug_files_code(DebugFiles *files);
+const Symbol *debug_files_find_symbol(DebugFiles *files, uint64_t address);
+const Symbol *debug_files_find_stub(DebugFiles *files,
+                                    uint64_t address); /* only those of the PLT */
+Scopes *debug_files_scopes(DebugFiles *files);
 
 /* And not only those that it exports. */
-bool module_has_all_symbols(Module *module);
+bool debug_files_have_all_symbols(DebugFiles *files);
 
 /* Whether another build is now at its path. */
-bool module_was_replaced(Module *module);
+bool debug_files_was_replaced(DebugFiles *files);

@@ -14,9 +14,9 @@ int sources_check_options(const Options *options, Error *error)
     VECTOR_FOREACH(map, &options->source_maps)
         if (!strchr(*map, '='))
             return error_set(error, -EINVAL, "--source-map: '%s' is not of the form OLD=NEW", *map);
-    VECTOR_FOREACH(folder, &options->source_folders)
-        if (access(*folder, X_OK) < 0)
-            return error_set_errno(error, "cannot open %s: %m", *folder);
+    VECTOR_FOREACH(directory, &options->source_directories)
+        if (access(*directory, X_OK) < 0)
+            return error_set_errno(error, "cannot open %s: %m", *directory);
     return 0;
 }
 
@@ -26,7 +26,7 @@ void source_file_done(SourceFile *file)
     texts_free(&file->lines);
 }
 
-/* NULL unless NAME is below the map's old folder. A relative name is below ".". */
+/* NULL unless NAME is below the map's old directory. A relative name is below ".". */
 static char *apply_map(const char *map, const char *name)
 {
     const char *new = strchr(map, '=') + 1;
@@ -90,8 +90,8 @@ void source_file_read(const Options *options, Downloader *downloader, const char
 
     /* The longest end of the path is the surest. */
     for (const char *end = name; end && *end; end = strchr(end + 1, '/'))
-        VECTOR_FOREACH(folder, &options->source_folders)
-            try_path(must_asprintf("%s/%s", *folder, end + (*end == '/')), ret);
+        VECTOR_FOREACH(directory, &options->source_directories)
+            try_path(must_asprintf("%s/%s", *directory, end + (*end == '/')), ret);
 
     try_path(must_strdup(name), ret);
     if (!ret->path) {

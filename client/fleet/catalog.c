@@ -46,7 +46,8 @@ static int sql_finish(Sql *sql, ClickHouse *server, RowReader *read, void *userd
 
     _cleanup_free_ char *text = sql->text;
     return clickhouse_run(
-        server, &(Query){ text, read, userdata, .may_take_long = sql->may_take_long }, error);
+        server, &(ClickHouseQuery){ text, read, userdata, .may_take_long = sql->may_take_long },
+        error);
 }
 
 static void add_host(Sql *sql, json_object *filter)
@@ -87,29 +88,29 @@ static void add_keys(Sql *sql, const Texts *uuids)
     fputs(uuids->n > 0 ? ")" : " AND 0", sql->stream);
 }
 
-static void add_order(Sql *sql, const RosterQuery *query)
+static void add_order(Sql *sql, const FleetCatalogQuery *query)
 {
     const char *label = query->grouping ? grouping_label(query->grouping) : NULL;
     _cleanup_free_ char *prefix = must_asprintf("%s=", label ?: "");
 
     fputs(" ORDER BY ", sql->stream);
-    if (query->order != ROSTER_BY_START && label)
+    if (query->order != FLEET_CATALOG_BY_START && label)
         sql_add_literal(sql, "arrayFirst(label -> position(label, ", prefix, ") = 1, labels), ");
-    else if (query->order != ROSTER_BY_START && query->grouping)
+    else if (query->order != FLEET_CATALOG_BY_START && query->grouping)
         fputs("host, ", sql->stream);
 
-    if (query->order != ROSTER_BY_START)
+    if (query->order != FLEET_CATALOG_BY_START)
         fputs("events, traces = 0, ", sql->stream);
     fprintf(sql->stream, "%suuid LIMIT 1 BY uuid",
-            query->order == ROSTER_SHUFFLED ? "" : "started, ");
+            query->order == FLEET_CATALOG_SHUFFLED ? "" : "started, ");
 }
 
 typedef struct Visit {
-    RosterVisitor *visit;
+    FleetCatalogVisitor *visit;
     void *userdata;
 } Visit;
 
-static void entry_done(RosterEntry *entry)
+static void entry_done(FleetCatalogEntry *entry)
 {
     info_done(&entry->info);
     texts_free(&entry->events);
@@ -118,7 +119,7 @@ static void entry_done(RosterEntry *entry)
 
 static int read_entry(Cursor *row, void *userdata)
 {
-    _cleanup_(entry_done) RosterEntry entry = { .key = cursor_u64(row) };
+    _cleanup_(entry_done) FleetCatalogEntry entry = { .key = cursor_u64(row) };
     const Visit *visit = userdata;
 
     entry.n_spans = cursor_u64(row);
@@ -136,8 +137,8 @@ static int read_entry(Cursor *row, void *userdata)
     return 0;
 }
 
-int roster_list(ClickHouse *server, const RosterQuery *query, RosterVisitor *visit, void *userdata,
-                Error *error)
+int fleet_catalog_list(ClickHouse *server, const FleetCatalogQuery *query,
+                       FleetCatalogVisitor *visit, void *userdata, Error *error)
 {
     Sql sql;
 
@@ -159,7 +160,7 @@ static int read_uuid(Cursor *row, void *found)
     return 0;
 }
 
-int roster_find(ClickHouse *server, const Texts *uuids, Interner *found, Error *error)
+int fleet_catalog_find(ClickHouse *server, const Texts *uuids, Interner *found, Error *error)
 {
     Sql sql;
 
@@ -169,8 +170,8 @@ int roster_find(ClickHouse *server, const Texts *uuids, Interner *found, Error *
     return sql_finish(&sql, server, read_uuid, found, error);
 }
 
-int roster_resolve(ClickHouse *server, json_object *filter, const char *name, Texts *uuids,
-                   Error *error)
+int fleet_catalog_resolve(ClickHouse *server, json_object *filter, const char *name, Texts *uuids,
+                          Error *error)
 {
     _cleanup_(interner_free) Interner found = {};
     bool is_last = strcasecmp(name, "last") == 0;

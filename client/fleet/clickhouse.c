@@ -62,7 +62,7 @@ void clickhouse_close(ClickHouse *server)
 }
 
 typedef struct Reply {
-    const Query *query;
+    const ClickHouseQuery *query;
     Buffer input; /* the start of a row, or of a complaint */
 } Reply;
 
@@ -163,7 +163,8 @@ int clickhouse_malformed(Error *error)
 }
 
 /* Sends REQUEST, and hands the rows of its reply to QUERY. */
-static int exchange(ClickHouse *server, const Query *query, HttpRequest *request, Error *error)
+static int exchange(ClickHouse *server, const ClickHouseQuery *query, HttpRequest *request,
+                    Error *error)
 {
     Reply reply = { .query = query };
 
@@ -193,7 +194,7 @@ static void kill_query(ClickHouse *server, const char *id)
     };
     Error error;
 
-    if (exchange(server, &(Query){ .sql = sql }, &request, &error) < 0)
+    if (exchange(server, &(ClickHouseQuery){ .sql = sql }, &request, &error) < 0)
         log_warning("cannot kill the query %s, which may still be running: %s", id, error.message);
     server->error_code = 0;
 }
@@ -232,7 +233,7 @@ static void add_copies(const Texts *texts, Texts *out)
 }
 
 /* Lists the parameters of the URL, up to a NULL. If the body is rows, SQL is one of them. */
-static void list_parameters(const ClickHouse *server, const Query *query, const char *sql,
+static void list_parameters(const ClickHouse *server, const ClickHouseQuery *query, const char *sql,
                             const char *id, Texts *out)
 {
     /* With this, an error always comes with its status, and not in the middle of the rows. */
@@ -254,7 +255,7 @@ static void list_parameters(const ClickHouse *server, const Query *query, const 
     VECTOR_PUSH(out, NULL);
 }
 
-static int run_query(ClickHouse *server, const Query *query, Error *error)
+static int run_query(ClickHouse *server, const ClickHouseQuery *query, Error *error)
 {
     const Buffer *rows = query->gzipped_rows ?: query->chosen;
     _cleanup_free_ char *sql =
@@ -291,7 +292,7 @@ static int read_settings(ClickHouse *server, Error *error)
 {
     ServerSettings *settings = &server->settings;
     _cleanup_free_ char *sql = server_settings_query();
-    const Query query = { sql, server_settings_read, .userdata = settings };
+    const ClickHouseQuery query = { sql, server_settings_read, .userdata = settings };
 
     /* Two settings spoil this query itself, which shows that the server has them. */
     int r = run_query(server, &query, error);
@@ -306,7 +307,7 @@ static int read_settings(ClickHouse *server, Error *error)
     return r == 0 && !settings->is_known ? clickhouse_malformed(error) : r;
 }
 
-int clickhouse_run(ClickHouse *server, const Query *query, Error *error)
+int clickhouse_run(ClickHouse *server, const ClickHouseQuery *query, Error *error)
 {
     int r = server->settings.is_known ? 0 : read_settings(server, error);
 

@@ -35,7 +35,7 @@ void clickhouse_close(ClickHouse *server);
  * has come. It returns -EBADMSG for a row that makes no sense. */
 typedef int RowReader(Cursor *row, void *userdata);
 
-typedef struct Query {
+typedef struct ClickHouseQuery {
     const char *sql;
     RowReader *read; /* NULL if it has no answer */
     void *userdata;
@@ -46,13 +46,13 @@ typedef struct Query {
     /* Rows that it knows as the table `chosen`. */
     const Buffer *chosen;
     const char *chosen_columns;
-} Query;
+} ClickHouseQuery;
 
 /* -EAGAIN: another try might succeed. This one may have taken effect, too, or a part of it.
  *
  * A query that we stop waiting for is killed on the server. So is one that runs when a signal
  * comes to end this process. */
-int clickhouse_run(ClickHouse *server, const Query *query, Error *error);
+int clickhouse_run(ClickHouse *server, const ClickHouseQuery *query, Error *error);
 
 /* Returns -EBADMSG. */
 int clickhouse_malformed(Error *error);

@@ -9,8 +9,8 @@
 
 #define ANCESTORS_MAX 64
 
-typedef struct Digest {
-    Outbox *outbox;
+typedef struct RowEncoder {
+    InsertBatch *batch;
     RecordingReader *recording;
     VECTOR(uint64_t) binaries; /* their keys */
     Map sent_symbols;
@@ -23,28 +23,28 @@ typedef struct Digest {
 
     Interner tasks;          /* the threads that make the same rows are one */
     IdVector twin_of_thread; /* the first of those, from 0 for the unattributed */
-} Digest;
+} RowEncoder;
 
 /* A frame of the current segment. One without a name is a symbol of its own. */
-typedef struct Spot {
+typedef struct EncodedFrame {
     uint64_t symbol;
     uint32_t offset;
-} Spot;
+} EncodedFrame;
 
-static void digest_done(Digest *digest)
+static void encoder_done(RowEncoder *encoder)
 {
-    reader_freep(&digest->recording);
-    vector_free(&digest->binaries);
-    map_free(&digest->sent_symbols);
-    interner_free(&digest->chains);
-    vector_free(&digest->chain_of_process);
-    interner_free(&digest->tasks);
-    vector_free(&digest->twin_of_thread);
+    reader_freep(&encoder->recording);
+    vector_free(&encoder->binaries);
+    map_free(&encoder->sent_symbols);
+    interner_free(&encoder->chains);
+    vector_free(&encoder->chain_of_process);
+    interner_free(&encoder->tasks);
+    vector_free(&encoder->twin_of_thread);
 }
 
-static void add_binaries(Digest *digest)
+static void add_binaries(RowEncoder *encoder)
 {
-    const RecordingReader *recording = digest->recording;
+    const RecordingReader *recording = encoder->recording;
     _cleanup_free_ Buffer *segments = must_calloc(recording->binaries.n, sizeof *segments);
 
     VECTOR_FOREACH(header, &recording->program_headers)
@@ -55,11 +55,11 @@ static void add_binaries(Digest *digest)
 
     for (size_t i = 0; i < recording->binaries.n; i++) {
         const BinaryRow *binary = &recording->binaries.items[i];
-        Buffer *row = outbox_add_row(digest->outbox, TABLE_BINARIES);
+        Buffer *row = insert_batch_add_row(encoder->batch, TABLE_BINARIES);
 
-        VECTOR_PUSH(&digest->binaries, schema_binary_key(streq(binary->kind, BINARY_KIND_KERNEL),
-                                                         binary->identity, binary->path));
-        WIRE_PUT(row, uint64_t, digest->binaries.items[i]);
+        VECTOR_PUSH(&encoder->binaries, schema_binary_key(streq(binary->kind, BINARY_KIND_KERNEL),
+                                                          binary->identity, binary->path));
+        WIRE_PUT(row, uint64_t, encoder->binaries.items[i]);
         WIRE_PUT(row, uint64_t, recording->info.started_usec + i);
         wire_put_text(row, binary->kind);
         wire_put_text(row, binary->identity);
@@ -80,9 +80,9 @@ static uint32_t extend_chain(Interner *chains, uint32_t chain, const char *name)
     return intern(chains, chain, name);
 }
 
-static uint32_t ancestors_of(const Digest *digest, const ProcessRow *process)
+static uint32_t ancestors_of(const RowEncoder *encoder, const ProcessRow *process)
 {
-    return digest->chain_of_process.items[process->parent];
+    return encoder->chain_of_process.items[process->parent];
 }
 
 static uint32_t uid_of(const ProcessRow *process)
@@ -90,34 +90,34 @@ static uint32_t uid_of(const ProcessRow *process)
     return process->has_uid ? process->uid : UID_UNKNOWN;
 }
 
-static void find_tasks(Digest *digest)
+static void find_tasks(RowEncoder *encoder)
 {
-    const RecordingReader *recording = digest->recording;
+    const RecordingReader *recording = encoder->recording;
     _cleanup_(map_free) Map first_of_task = {};
 
-    VECTOR_PUSH(&digest->chain_of_process, 0);
+    VECTOR_PUSH(&encoder->chain_of_process, 0);
     VECTOR_FOREACH(process, &recording->processes)
-        VECTOR_PUSH(&digest->chain_of_process,
-                    extend_chain(&digest->chains, ancestors_of(digest, process), process->name));
+        VECTOR_PUSH(&encoder->chain_of_process,
+                    extend_chain(&encoder->chains, ancestors_of(encoder, process), process->name));
 
-    VECTOR_PUSH(&digest->twin_of_thread, 0);
+    VECTOR_PUSH(&encoder->twin_of_thread, 0);
     VECTOR_FOREACH(thread, &recording->threads) {
         const ProcessRow *process = &recording->processes.items[thread->process - 1];
         _cleanup_free_ char *key =
             must_asprintf("%zu %zu %s%s%s", strlen(process->name), strlen(thread->name),
                           process->name, thread->name, process->cgroup ?: "");
         uint32_t task =
-            intern(&digest->tasks, map_key(ancestors_of(digest, process), uid_of(process)), key);
+            intern(&encoder->tasks, map_key(ancestors_of(encoder, process), uid_of(process)), key);
 
         if (!map_get(&first_of_task, task))
-            map_put(&first_of_task, task, digest->twin_of_thread.n);
-        VECTOR_PUSH(&digest->twin_of_thread, (uint32_t)map_get(&first_of_task, task));
+            map_put(&first_of_task, task, encoder->twin_of_thread.n);
+        VECTOR_PUSH(&encoder->twin_of_thread, (uint32_t)map_get(&first_of_task, task));
     }
 }
 
-static void put_task(const Digest *digest, uint32_t id, Buffer *row)
+static void put_task(const RowEncoder *encoder, uint32_t id, Buffer *row)
 {
-    const RecordingReader *recording = digest->recording;
+    const RecordingReader *recording = encoder->recording;
     const ThreadRow *thread = id ? &recording->threads.items[id - 1] : NULL;
     const ProcessRow *process = thread ? &recording->processes.items[thread->process - 1] : NULL;
     const char *names[ANCESTORS_MAX + 1];
@@ -125,9 +125,9 @@ static void put_task(const Digest *digest, uint32_t id, Buffer *row)
 
     if (process) {
         names[n++] = process->name;
-        for (uint32_t chain = ancestors_of(digest, process); chain;
-             chain = (uint32_t)interner_scope(&digest->chains, chain))
-            names[n++] = interner_text(&digest->chains, chain);
+        for (uint32_t chain = ancestors_of(encoder, process); chain;
+             chain = (uint32_t)interner_scope(&encoder->chains, chain))
+            names[n++] = interner_text(&encoder->chains, chain);
     }
     buffer_append_varint(row, n);
     while (n > 0)
@@ -137,45 +137,46 @@ static void put_task(const Digest *digest, uint32_t id, Buffer *row)
     wire_put_text(row, process && process->cgroup ? process->cgroup : "");
 }
 
-static void add_symbol(Digest *digest, uint64_t key, uint64_t binary, const SegmentSymbol *symbol,
-                       const char *name)
+static void add_symbol(RowEncoder *encoder, uint64_t key, uint64_t binary,
+                       const SegmentSymbol *symbol, const char *name)
 {
-    Buffer *row = outbox_add_row(digest->outbox, TABLE_SYMBOLS);
+    Buffer *row = insert_batch_add_row(encoder->batch, TABLE_SYMBOLS);
 
     buffer_append(row, (uint64_t[]){ key, binary, symbol->start, symbol->size },
                   4 * sizeof(uint64_t));
     wire_put_text(row, name);
 }
 
-static Spot add_frame(Digest *digest, const Segment *segment, const SegmentFrame *frame)
+static EncodedFrame add_frame(RowEncoder *encoder, const Segment *segment,
+                              const SegmentFrame *frame)
 {
     bool is_named = frame->symbol && frame->offset <= UINT32_MAX;
     SegmentSymbol symbol = is_named
                                ? segment->symbols.items[frame->symbol - 1]
                                : (SegmentSymbol){ .start = segment_frame_offset(segment, frame) };
-    uint64_t binary = digest->binaries.items[frame->binary - 1];
+    uint64_t binary = encoder->binaries.items[frame->binary - 1];
     const char *name = is_named ? segment_symbol_name(segment, &symbol) : "";
 
     /* The kernel's functions have no start, so only their numbers tell those of one name apart. */
     uint64_t scope = symbol.start == 0 && symbol.file
                          ? schema_symbol_key(binary, 0, segment_symbol_file(segment, &symbol))
                          : binary;
-    Spot spot = { schema_symbol_key(scope, symbol.start, name),
-                  is_named ? (uint32_t)frame->offset : 0 };
+    EncodedFrame encoded = { schema_symbol_key(scope, symbol.start, name),
+                             is_named ? (uint32_t)frame->offset : 0 };
 
-    if (!map_get(&digest->sent_symbols, spot.symbol)) {
-        add_symbol(digest, spot.symbol, binary, &symbol, name);
+    if (!map_get(&encoder->sent_symbols, encoded.symbol)) {
+        add_symbol(encoder, encoded.symbol, binary, &symbol, name);
         if (symbol.file)
-            add_symbol(digest, schema_symbol_file_key(spot.symbol), binary, &symbol,
+            add_symbol(encoder, schema_symbol_file_key(encoded.symbol), binary, &symbol,
                        segment_symbol_file(segment, &symbol));
-        map_put(&digest->sent_symbols, spot.symbol, 1);
+        map_put(&encoder->sent_symbols, encoded.symbol, 1);
     }
-    return spot;
+    return encoded;
 }
 
 /* SPOTS is by frame, and is filled in as they are needed. */
-static void add_stack(Digest *digest, const Segment *segment, Spot *spots,
-                      const SegmentSample *sample, Amount amount)
+static void add_stack(RowEncoder *encoder, const Segment *segment, EncodedFrame *frames_encoded,
+                      const SegmentSample *sample, Cost cost)
 {
     uint64_t symbols[LIMIT_FRAMES];
     uint32_t offsets[LIMIT_FRAMES];
@@ -184,20 +185,20 @@ static void add_stack(Digest *digest, const Segment *segment, Spot *spots,
     for (uint32_t id = sample->stack; id; id = segment->nodes.items[id - 1].parent) {
         uint32_t frame = segment->nodes.items[id - 1].frame;
 
-        if (!spots[frame].symbol)
-            spots[frame] = add_frame(digest, segment, &segment->frames.items[frame - 1]);
-        symbols[--first] = spots[frame].symbol;
-        offsets[first] = spots[frame].offset;
+        if (!frames_encoded[frame].symbol)
+            frames_encoded[frame] = add_frame(encoder, segment, &segment->frames.items[frame - 1]);
+        symbols[--first] = frames_encoded[frame].symbol;
+        offsets[first] = frames_encoded[frame].offset;
     }
 
-    Buffer *row = outbox_add_row(digest->outbox, TABLE_STACKS);
+    Buffer *row = insert_batch_add_row(encoder->batch, TABLE_STACKS);
     WIRE_PUT(row, uint16_t, sample->event);
     WIRE_PUT(row, uint16_t, sample->flags);
-    put_task(digest, sample->thread, row);
+    put_task(encoder, sample->thread, row);
     wire_put_array(row, symbols + first, LIMIT_FRAMES - first, sizeof *symbols);
     wire_put_array(row, offsets + first, LIMIT_FRAMES - first, sizeof *offsets);
-    WIRE_PUT(row, uint64_t, amount.samples);
-    WIRE_PUT(row, uint64_t, amount.weight);
+    WIRE_PUT(row, uint64_t, cost.samples);
+    WIRE_PUT(row, uint64_t, cost.weight);
 }
 
 /* Samples are summed only with those whose weight has as many bits. So a row still shows about how
@@ -205,7 +206,7 @@ static void add_stack(Digest *digest, const Segment *segment, Spot *spots,
  */
 static int weight_class(const SegmentSample *sample)
 {
-    if (sample->weight == 0 || (sample->flags & SAMPLE_WAITING))
+    if (sample->weight == 0 || (sample->flags & SAMPLE_OFF_CPU))
         return 0;
     return 64 - __builtin_clzll(sample->weight);
 }
@@ -217,19 +218,20 @@ static int compare_rows(const void *left, const void *right)
     return order != 0 ? order : weight_class(left) - weight_class(right);
 }
 
-static void add_segment(Digest *digest, Segment *segment)
+static void add_segment(RowEncoder *encoder, Segment *segment)
 {
-    _cleanup_free_ Spot *spots = must_calloc(segment->frames.n + 1, sizeof *spots);
-    Amount amount = {};
+    _cleanup_free_ EncodedFrame *frames_encoded =
+        must_calloc(segment->frames.n + 1, sizeof *frames_encoded);
+    Cost cost = {};
 
     VECTOR_FOREACH(sample, &segment->samples)
-        sample->thread = digest->twin_of_thread.items[sample->thread];
+        sample->thread = encoder->twin_of_thread.items[sample->thread];
     VECTOR_SORT(&segment->samples, compare_rows);
 
     VECTOR_FOREACH(sample, &segment->samples) {
-        amount_add(&amount, amount_of(sample));
+        cost_add(&cost, cost_of(sample));
         if (segment_ends_run(segment, sample) || compare_rows(sample, sample + 1) != 0)
-            add_stack(digest, segment, spots, sample, TAKE_VALUE(amount, (Amount){}));
+            add_stack(encoder, segment, frames_encoded, sample, TAKE_VALUE(cost, (Cost){}));
     }
 }
 
@@ -241,7 +243,7 @@ static void put_place(const Profile *profile, uint64_t place, Buffer *row)
     WIRE_PUT(row, uint64_t, place_offset(place));
 }
 
-static int add_spans(Selection *selection, const Source *source, Digest *digest, Error *error)
+static int add_spans(Selection *selection, const Source *source, RowEncoder *encoder, Error *error)
 {
     __typeof__(selection->sources) all = selection->sources;
     _cleanup_(profile_done) Profile profile = {};
@@ -261,9 +263,9 @@ static int add_spans(Selection *selection, const Source *source, Digest *digest,
 
     for (FlowKind kind = 0; kind < N_FLOW_KINDS; kind++)
         VECTOR_FOREACH(span, &flow.spans[kind]) {
-            Buffer *row = outbox_add_row(digest->outbox, TABLE_SPANS);
+            Buffer *row = insert_batch_add_row(encoder->batch, TABLE_SPANS);
 
-            digest->n_spans++;
+            encoder->n_spans++;
             WIRE_PUT(row, uint16_t, kind);
             put_place(&profile, span->from, row);
             put_place(&profile, span->to, row);
@@ -275,20 +277,20 @@ static int add_spans(Selection *selection, const Source *source, Digest *digest,
 
 static void put_counters(const RecordingReader *recording, Buffer *row)
 {
-    _cleanup_(sheet_done) Sheet sheet = {};
+    _cleanup_(counter_set_done) CounterSet set = {};
     Buffer columns[4] = {};
     size_t n = 0;
 
     if (recording->info.counts) {
-        sheet_from_recording(recording, &sheet);
-        sheet_make_figures(&sheet, NULL);
+        counter_set_from_recording(recording, &set);
+        counter_set_compute_values(&set, NULL);
     }
-    VECTOR_FOREACH(figure, &sheet.figures)
-        if (figure_is_counted(figure)) {
-            wire_put_text(&columns[0], sheet.events.items[figure->event].name);
-            WIRE_PUT(&columns[1], int32_t, figure->cpu);
-            WIRE_PUT(&columns[2], uint64_t, figure->value);
-            WIRE_PUT(&columns[3], double, figure->running);
+    VECTOR_FOREACH(counter, &set.counters)
+        if (counter_value_is_counted(counter)) {
+            wire_put_text(&columns[0], set.events.items[counter->event].name);
+            WIRE_PUT(&columns[1], int32_t, counter->cpu);
+            WIRE_PUT(&columns[2], uint64_t, counter->value);
+            WIRE_PUT(&columns[3], double, counter->running);
             n++;
         }
     ARRAY_FOREACH(column, columns) {
@@ -298,9 +300,9 @@ static void put_counters(const RecordingReader *recording, Buffer *row)
     }
 }
 
-static void put_description(const Digest *digest, Buffer *row)
+static void put_description(const RowEncoder *encoder, Buffer *row)
 {
-    const RecordingReader *recording = digest->recording;
+    const RecordingReader *recording = encoder->recording;
     const RecordingInfo *info = &recording->info;
     _cleanup_json_ json_object *json = info_to_json(info);
 
@@ -318,8 +320,8 @@ static void put_description(const Digest *digest, Buffer *row)
         wire_put_text(row, label);
     }
     WIRE_PUT(row, uint64_t, info->totals.samples);
-    WIRE_PUT(row, uint64_t, info->totals.traces);
-    WIRE_PUT(row, uint64_t, digest->n_spans);
+    WIRE_PUT(row, uint64_t, info->totals.branch_stacks);
+    WIRE_PUT(row, uint64_t, encoder->n_spans);
     wire_put_text(row, json_format(json));
 
     buffer_append_varint(row, recording->events.n);
@@ -331,27 +333,27 @@ static void put_description(const Digest *digest, Buffer *row)
     put_counters(recording, row);
 }
 
-int digest_recording(Selection *selection, const Source *source, Outbox *outbox, Error *error)
+int encode_recording(Selection *selection, const Source *source, InsertBatch *batch, Error *error)
 {
-    _cleanup_(digest_done) Digest digest = { .outbox = outbox };
+    _cleanup_(encoder_done) RowEncoder encoder = { .batch = batch };
     _cleanup_(segment_free) Segment segment = {};
 
-    int r = selection_open(selection, source, &digest.recording, error);
+    int r = selection_open(selection, source, &encoder.recording, error);
     if (r < 0)
         return r;
 
-    const RecordingInfo *info = &digest.recording->info;
-    outbox_begin_recording(outbox, schema_recording_key(info->uuid),
-                           schema_day(MAX(info->ended_usec, info->started_usec)));
-    add_binaries(&digest);
-    find_tasks(&digest);
-    while ((r = reader_next_segment(digest.recording, &segment, error)) > 0)
-        add_segment(&digest, &segment);
+    const RecordingInfo *info = &encoder.recording->info;
+    insert_batch_begin_recording(batch, schema_recording_key(info->uuid),
+                                 schema_day(MAX(info->ended_usec, info->started_usec)));
+    add_binaries(&encoder);
+    find_tasks(&encoder);
+    while ((r = reader_next_segment(encoder.recording, &segment, error)) > 0)
+        add_segment(&encoder, &segment);
     if (r < 0)
         return source_blame(source, r, error);
 
-    r = info->totals.traces > 0 ? add_spans(selection, source, &digest, error) : 0;
+    r = info->totals.branch_stacks > 0 ? add_spans(selection, source, &encoder, error) : 0;
     if (r == 0)
-        put_description(&digest, outbox_end_recording(outbox));
+        put_description(&encoder, insert_batch_end_recording(batch));
     return r;
 }

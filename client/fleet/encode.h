@@ -4,5 +4,5 @@
 #include "client/analysis/selection.h"
 #include "client/fleet/insert-batch.h"
 
-/* A failure is the recording's. Those of sending show in outbox_commit(). */
-int digest_recording(Selection *selection, const Source *source, Outbox *outbox, Error *error);
+/* A failure is the recording's. Those of sending show in insert_batch_commit(). */
+int encode_recording(Selection *selection, const Source *source, InsertBatch *batch, Error *error);

@@ -17,7 +17,7 @@ int fleet_open(const Options *options, Fleet **ret, Error *error)
     return r;
 }
 
-void fleet_drop_answer(Fleet *fleet)
+void fleet_drop_result(Fleet *fleet)
 {
     VECTOR_FOREACH(part, &fleet->parts) {
         VECTOR_FOREACH(segment, &part->segments)
@@ -31,12 +31,12 @@ void fleet_drop_answer(Fleet *fleet)
         vector_free(&binary->segments);
     vector_free(&fleet->binaries);
     interner_free(&fleet->texts);
-    fleet->has_answer = false;
+    fleet->has_result = false;
 }
 
 void fleet_free(Fleet *fleet)
 {
-    fleet_drop_answer(fleet);
+    fleet_drop_result(fleet);
     VECTOR_FOREACH(part, &fleet->parts) {
         free(part->info);
         free(part->title);
@@ -51,7 +51,7 @@ void fleet_free(Fleet *fleet)
 
 typedef struct Choice {
     Fleet *fleet;
-    const RosterQuery *query;
+    const FleetCatalogQuery *query;
     RecordingInfo sum; /* of the last part, while it is open */
     bool is_open;
 } Choice;
@@ -69,15 +69,16 @@ static void close_part(Choice *choice)
     info_done(&choice->sum);
 }
 
-static bool belongs(const Choice *choice, const RosterEntry *entry)
+static bool belongs(const Choice *choice, const FleetCatalogEntry *entry)
 {
     const Fleet *fleet = choice->fleet;
     const Part *part = &fleet->parts.items[fleet->parts.n - 1];
     const char *by = choice->query->grouping;
 
-    if ((choice->query->order == ROSTER_SHUFFLED && fleet->parts.n <= RECORDINGS_KEPT_APART) ||
+    if ((choice->query->order == FLEET_CATALOG_SHUFFLED &&
+         fleet->parts.n <= RECORDINGS_KEPT_APART) ||
         (by && !streq(grouping_name(by, &choice->sum), grouping_name(by, &entry->info))) ||
-        (choice->sum.totals.traces == 0) != (entry->info.totals.traces == 0) ||
+        (choice->sum.totals.branch_stacks == 0) != (entry->info.totals.branch_stacks == 0) ||
         part->events.n != entry->events.n)
         return false;
 
@@ -87,7 +88,7 @@ static bool belongs(const Choice *choice, const RosterEntry *entry)
     return true;
 }
 
-static void open_part(Choice *choice, const RosterEntry *entry)
+static void open_part(Choice *choice, const FleetCatalogEntry *entry)
 {
     Part part = { .title = must_asprintf("%" PRIu64 " of %s", entry->info.id, entry->info.host) };
 
@@ -101,7 +102,7 @@ static void open_part(Choice *choice, const RosterEntry *entry)
     choice->is_open = true;
 }
 
-static void choose(const RosterEntry *entry, void *userdata)
+static void choose(const FleetCatalogEntry *entry, void *userdata)
 {
     Choice *choice = userdata;
     Fleet *fleet = choice->fleet;
@@ -128,13 +129,13 @@ static void choose(const RosterEntry *entry, void *userdata)
     }
 }
 
-int fleet_choose(Fleet *fleet, const RosterQuery *query, Error *error)
+int fleet_choose(Fleet *fleet, const FleetCatalogQuery *query, Error *error)
 {
     Choice choice = { fleet, .query = query };
 
     fleet->first_day = UINT16_MAX;
-    fleet->is_for_diff = query->order == ROSTER_SHUFFLED;
-    int r = roster_list(&fleet->server, query, choose, &choice, error);
+    fleet->is_for_diff = query->order == FLEET_CATALOG_SHUFFLED;
+    int r = fleet_catalog_list(&fleet->server, query, choose, &choice, error);
     close_part(&choice);
     return r;
 }
@@ -153,8 +154,8 @@ int fleet_query(Fleet *fleet, const char *columns, const char *table, const char
         return 0;
     return clickhouse_run(
         &fleet->server,
-        &(Query){ sql, read, userdata, .may_take_long = true, .chosen = &fleet->chosen,
-                  .chosen_columns = "batch UInt64, recording UInt64, part UInt32" },
+        &(ClickHouseQuery){ sql, read, userdata, .may_take_long = true, .chosen = &fleet->chosen,
+                            .chosen_columns = "batch UInt64, recording UInt64, part UInt32" },
         error);
 }
 

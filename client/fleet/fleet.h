@@ -38,7 +38,7 @@ typedef struct Fleet {
     uint16_t first_day, last_day;
     uint64_t n_spans; /* rows that there should be */
     bool is_for_diff;
-    bool has_answer;
+    bool has_result;
     Detail detail;
     VECTOR(FleetBinary) binaries;
     Interner texts;
@@ -48,9 +48,9 @@ int fleet_open(const Options *options, Fleet **ret, Error *error);
 void fleet_free(Fleet *fleet);
 DEFINE_CLEANUP(Fleet *, fleet_free)
 
-/* Makes the parts. What is pushed later is not in them. With ROSTER_SHUFFLED, the first few
+/* Makes the parts. What is pushed later is not in them. With FLEET_CATALOG_SHUFFLED, the first few
  * recordings are each a part, which shows how much they vary. */
-int fleet_choose(Fleet *fleet, const RosterQuery *query, Error *error);
+int fleet_choose(Fleet *fleet, const FleetCatalogQuery *query, Error *error);
 
 /* Has the server sum them up, unless the last answer had this detail. */
 int fleet_fetch(Fleet *fleet, Detail detail, Error *error);
@@ -62,4 +62,4 @@ RecordingReader *fleet_read_part(const Fleet *fleet, size_t index);
  * REST follows a WHERE condition. */
 int fleet_query(Fleet *fleet, const char *columns, const char *table, const char *rest,
                 RowReader *read, void *userdata, Error *error);
-void fleet_drop_answer(Fleet *fleet);
+void fleet_drop_result(Fleet *fleet);

@@ -9,23 +9,23 @@
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define MEMORY_LEVEL 8
 
-static void clear_recordings(Outbox *outbox)
+static void clear_recordings(InsertBatch *batch)
 {
-    VECTOR_FOREACH(recording, &outbox->recordings) {
+    VECTOR_FOREACH(recording, &batch->recordings) {
         vector_free(&recording->row);
         vector_free(&recording->batches);
     }
-    outbox->recordings.n = 0;
+    batch->recordings.n = 0;
 }
 
-void outbox_done(Outbox *outbox)
+void insert_batch_done(InsertBatch *batch)
 {
-    clear_recordings(outbox);
-    vector_free(&outbox->recordings);
-    ARRAY_FOREACH(batch, outbox->batches) {
-        vector_free(&batch->rows);
-        vector_free(&batch->starts);
-        vector_free(&batch->owners);
+    clear_recordings(batch);
+    vector_free(&batch->recordings);
+    ARRAY_FOREACH(rows, batch->tables) {
+        vector_free(&rows->data);
+        vector_free(&rows->starts);
+        vector_free(&rows->owners);
     }
 }
 
@@ -48,103 +48,103 @@ static Buffer gzip(const Buffer *plain)
 }
 
 typedef struct Sending {
-    Outbox *outbox;
+    InsertBatch *batch;
     FleetTable table;
 } Sending;
 
 static int try_to_send(void *userdata, Error *error)
 {
     const Sending *sending = userdata;
-    Outbox *outbox = sending->outbox;
-    Batch *batch = &outbox->batches[sending->table];
+    InsertBatch *batch = sending->batch;
+    TableRows *rows = &batch->tables[sending->table];
     uint64_t id;
 
     arc4random_buf(&id, sizeof id);
-    VECTOR_FOREACH(start, &batch->starts)
-        memcpy(batch->rows.items + *start, &id, sizeof id);
+    VECTOR_FOREACH(start, &rows->starts)
+        memcpy(rows->data.items + *start, &id, sizeof id);
 
-    _cleanup_free_ char *sql = schema_insert(outbox->server->database, sending->table);
-    _cleanup_vector_ Buffer body = gzip(&batch->rows);
+    _cleanup_free_ char *sql = schema_insert(batch->server->database, sending->table);
+    _cleanup_vector_ Buffer body = gzip(&rows->data);
 
-    int r = clickhouse_run(outbox->server, &(Query){ sql, .gzipped_rows = &body }, error);
+    int r = clickhouse_run(batch->server, &(ClickHouseQuery){ sql, .gzipped_rows = &body }, error);
     if (r < 0)
         return r;
 
-    VECTOR_FOREACH(owner, &batch->owners)
-        VECTOR_PUSH(&outbox->recordings.items[*owner].batches, id);
-    outbox->bytes_sent += body.n;
-    outbox->has_sent = true;
-    outbox->on_progress(outbox->userdata);
+    VECTOR_FOREACH(owner, &rows->owners)
+        VECTOR_PUSH(&batch->recordings.items[*owner].batches, id);
+    batch->bytes_sent += body.n;
+    batch->has_sent = true;
+    batch->on_progress(batch->userdata);
     return 0;
 }
 
-static void send_batch(Outbox *outbox, FleetTable table)
+static void send_batch(InsertBatch *batch, FleetTable table)
 {
-    Batch *batch = &outbox->batches[table];
+    TableRows *rows = &batch->tables[table];
 
-    if (outbox->failure == 0 && batch->rows.n > 0)
-        outbox->failure = clickhouse_retry(outbox->retries, try_to_send,
-                                           &(Sending){ outbox, table }, &outbox->error);
-    batch->rows.n = batch->starts.n = batch->owners.n = 0;
+    if (batch->failure == 0 && rows->data.n > 0)
+        batch->failure = clickhouse_retry(batch->retries, try_to_send, &(Sending){ batch, table },
+                                          &batch->error);
+    rows->data.n = rows->starts.n = rows->owners.n = 0;
 }
 
-void outbox_begin_recording(Outbox *outbox, uint64_t key, uint16_t day)
+void insert_batch_begin_recording(InsertBatch *batch, uint64_t key, uint16_t day)
 {
-    VECTOR_PUSH(&outbox->recordings, {});
-    outbox->key = key;
-    outbox->day = day;
+    VECTOR_PUSH(&batch->recordings, {});
+    batch->key = key;
+    batch->day = day;
 }
 
-static Buffer *put_owner(const Outbox *outbox, Buffer *row)
+static Buffer *put_owner(const InsertBatch *batch, Buffer *row)
 {
-    WIRE_PUT(row, uint64_t, outbox->key);
-    WIRE_PUT(row, uint16_t, outbox->day);
+    WIRE_PUT(row, uint64_t, batch->key);
+    WIRE_PUT(row, uint16_t, batch->day);
     return row;
 }
 
-Buffer *outbox_add_row(Outbox *outbox, FleetTable table)
+Buffer *insert_batch_add_row(InsertBatch *batch, FleetTable table)
 {
-    Batch *batch = &outbox->batches[table];
-    uint32_t owner = (uint32_t)outbox->recordings.n - 1;
+    TableRows *rows = &batch->tables[table];
+    uint32_t owner = (uint32_t)batch->recordings.n - 1;
 
-    if (batch->rows.n >= BATCH_BYTES)
-        send_batch(outbox, table);
-    if (batch->owners.n == 0 || batch->owners.items[batch->owners.n - 1] != owner)
-        VECTOR_PUSH(&batch->owners, owner);
+    if (rows->data.n >= BATCH_BYTES)
+        send_batch(batch, table);
+    if (rows->owners.n == 0 || rows->owners.items[rows->owners.n - 1] != owner)
+        VECTOR_PUSH(&rows->owners, owner);
 
-    VECTOR_PUSH(&batch->starts, batch->rows.n);
-    WIRE_PUT(&batch->rows, uint64_t, 0);
-    return put_owner(outbox, &batch->rows);
+    VECTOR_PUSH(&rows->starts, rows->data.n);
+    WIRE_PUT(&rows->data, uint64_t, 0);
+    return put_owner(batch, &rows->data);
 }
 
-Buffer *outbox_end_recording(Outbox *outbox)
+Buffer *insert_batch_end_recording(InsertBatch *batch)
 {
-    return put_owner(outbox, &outbox->recordings.items[outbox->recordings.n - 1].row);
+    return put_owner(batch, &batch->recordings.items[batch->recordings.n - 1].row);
 }
 
-int outbox_commit(Outbox *outbox, bool is_due, Error *error)
+int insert_batch_commit(InsertBatch *batch, bool is_due, Error *error)
 {
-    Buffer *rows = &outbox->batches[TABLE_RECORDINGS].rows;
+    Buffer *rows = &batch->tables[TABLE_RECORDINGS].data;
     uint64_t n = 0;
 
-    if (!is_due && !outbox->has_sent && outbox->failure == 0)
+    if (!is_due && !batch->has_sent && batch->failure == 0)
         return 0;
 
     for (FleetTable table = 0; table < TABLE_RECORDINGS; table++)
-        send_batch(outbox, table);
-    VECTOR_FOREACH(recording, &outbox->recordings)
+        send_batch(batch, table);
+    VECTOR_FOREACH(recording, &batch->recordings)
         if (recording->row.n > 0) {
             buffer_append(rows, recording->row.items, recording->row.n);
             wire_put_array(rows, recording->batches.items, recording->batches.n, sizeof(uint64_t));
             n++;
         }
-    send_batch(outbox, TABLE_RECORDINGS);
-    clear_recordings(outbox);
-    outbox->has_sent = false;
+    send_batch(batch, TABLE_RECORDINGS);
+    clear_recordings(batch);
+    batch->has_sent = false;
 
-    if (outbox->failure < 0)
-        *error = outbox->error;
+    if (batch->failure < 0)
+        *error = batch->error;
     else
-        outbox->n_visible += n;
-    return outbox->failure;
+        batch->n_visible += n;
+    return batch->failure;
 }

@@ -4,19 +4,19 @@
 
 #include "client/fleet/schema.h"
 
-typedef struct Outgoing {
+typedef struct PendingRecording {
     Buffer row; /* its own, up to `batches`; empty until all its other rows have been added */
     VECTOR(uint64_t) batches;
-} Outgoing;
+} PendingRecording;
 
-typedef struct Batch {
-    Buffer rows;
+typedef struct TableRows {
+    Buffer data;
     VECTOR(size_t) starts; /* of each row */
     IdVector owners;       /* indexes of those that have rows in it */
-} Batch;
+} TableRows;
 
 /* Set the first four members, and zero the rest. */
-typedef struct Outbox {
+typedef struct InsertBatch {
     ClickHouse *server;
     uint64_t retries;
     void (*on_progress)(void *userdata);
@@ -25,26 +25,26 @@ typedef struct Outbox {
     uint64_t n_visible, bytes_sent;
 
     /* Private. */
-    Batch batches[N_FLEET_TABLES];
-    VECTOR(Outgoing) recordings;
+    TableRows tables[N_FLEET_TABLES];
+    VECTOR(PendingRecording) recordings;
     uint64_t key;
     uint16_t day;
     bool has_sent; /* since the last commit */
     int failure;
     Error error;
-} Outbox;
+} InsertBatch;
 
-void outbox_done(Outbox *outbox);
+void insert_batch_done(InsertBatch *batch);
 
 /* One that is begun and never ended stays invisible. */
-void outbox_begin_recording(Outbox *outbox, uint64_t key, uint16_t day);
+void insert_batch_begin_recording(InsertBatch *batch, uint64_t key, uint16_t day);
 
 /* Starts a row with its batch, recording and day. The caller appends the other columns. */
-Buffer *outbox_add_row(Outbox *outbox, FleetTable table);
+Buffer *insert_batch_add_row(InsertBatch *batch, FleetTable table);
 
 /* The same for the recording's own row, which has no batch, and gets its last column from us. */
-Buffer *outbox_end_recording(Outbox *outbox);
+Buffer *insert_batch_end_recording(InsertBatch *batch);
 
 /* Sends all, and so makes the ended recordings visible. Unless IS_DUE, only if a part of them has
  * gone already. Returns the first failure of any batch. */
-int outbox_commit(Outbox *outbox, bool is_due, Error *error);
+int insert_batch_commit(InsertBatch *batch, bool is_due, Error *error);

@@ -19,7 +19,7 @@ typedef struct FleetSymbol {
     uint64_t key;
 } FleetSymbol;
 
-typedef struct Answer {
+typedef struct StackQuery {
     Fleet *fleet;
     Detail detail;
     VECTOR(FleetSymbol) symbols;
@@ -34,7 +34,7 @@ typedef struct Answer {
     /* Of its last segment. */
     Map symbol_ids, frame_ids;
     IdVector path; /* the nodes of the last stack, the outermost first */
-} Answer;
+} StackQuery;
 
 typedef struct StackRow {
     uint32_t part;
@@ -47,20 +47,20 @@ typedef struct StackRow {
     uint64_t samples, weight;
 } StackRow;
 
-static void answer_done(Answer *answer)
+static void stack_query_done(StackQuery *query)
 {
-    VECTOR_FOREACH(symbol, &answer->symbols)
+    VECTOR_FOREACH(symbol, &query->symbols)
         free(symbol->name);
-    vector_free(&answer->symbols);
-    map_free(&answer->binary_by_key);
-    map_free(&answer->symbol_by_key);
-    free(answer->samples_by_part);
-    map_free(&answer->binaries);
-    interner_free(&answer->processes);
-    interner_free(&answer->threads);
-    map_free(&answer->symbol_ids);
-    map_free(&answer->frame_ids);
-    vector_free(&answer->path);
+    vector_free(&query->symbols);
+    map_free(&query->binary_by_key);
+    map_free(&query->symbol_by_key);
+    free(query->samples_by_part);
+    map_free(&query->binaries);
+    interner_free(&query->processes);
+    interner_free(&query->threads);
+    map_free(&query->symbol_ids);
+    map_free(&query->frame_ids);
+    vector_free(&query->path);
 }
 
 static void stack_row_done(StackRow *row)
@@ -77,8 +77,8 @@ static const char *keep(Fleet *fleet, const char *text)
 
 static int read_binary(Cursor *row, void *userdata)
 {
-    Answer *answer = userdata;
-    Fleet *fleet = answer->fleet;
+    StackQuery *query = userdata;
+    Fleet *fleet = query->fleet;
     uint64_t key = cursor_u64(row);
     _cleanup_free_ char *kind = wire_text(row), *identity = wire_text(row), *path = wire_text(row);
     uint32_t machine = cursor_u32(row);
@@ -99,96 +99,96 @@ static int read_binary(Cursor *row, void *userdata)
                                         .file_size = numbers[2] });
     }
     VECTOR_PUSH(&fleet->binaries, binary);
-    map_put(&answer->binary_by_key, key, fleet->binaries.n);
+    map_put(&query->binary_by_key, key, fleet->binaries.n);
     return 0;
 }
 
 static int read_symbol(Cursor *row, void *userdata)
 {
-    Answer *answer = userdata;
+    StackQuery *query = userdata;
     uint64_t numbers[4];
 
     cursor_read(row, numbers, sizeof numbers);
     _cleanup_free_ char *name = wire_text(row);
-    uint32_t binary = (uint32_t)map_get(&answer->binary_by_key, numbers[1]);
+    uint32_t binary = (uint32_t)map_get(&query->binary_by_key, numbers[1]);
 
     if (!row->failed && binary) {
-        VECTOR_PUSH(&answer->symbols,
+        VECTOR_PUSH(&query->symbols,
                     { binary, numbers[2], numbers[3], TAKE_PTR(name), numbers[0] });
-        map_put(&answer->symbol_by_key, numbers[0], answer->symbols.n);
+        map_put(&query->symbol_by_key, numbers[0], query->symbols.n);
     }
     return 0;
 }
 
-static uint32_t add_binary(Answer *answer, uint32_t number)
+static uint32_t add_binary(StackQuery *query, uint32_t number)
 {
-    if (!map_get(&answer->binaries, number)) {
-        VECTOR_PUSH(&answer->part->binaries, number);
-        map_put(&answer->binaries, number, answer->part->binaries.n);
+    if (!map_get(&query->binaries, number)) {
+        VECTOR_PUSH(&query->part->binaries, number);
+        map_put(&query->binaries, number, query->part->binaries.n);
     }
-    return (uint32_t)map_get(&answer->binaries, number);
+    return (uint32_t)map_get(&query->binaries, number);
 }
 
-static void begin_segment(Answer *answer)
+static void begin_segment(StackQuery *query)
 {
-    VECTOR_PUSH(&answer->part->segments, {});
-    map_free(&answer->symbol_ids);
-    map_free(&answer->frame_ids);
-    answer->path.n = 0;
+    VECTOR_PUSH(&query->part->segments, {});
+    map_free(&query->symbol_ids);
+    map_free(&query->frame_ids);
+    query->path.n = 0;
 }
 
-static void begin_part(Answer *answer, Part *part)
+static void begin_part(StackQuery *query, Part *part)
 {
-    answer->part = part;
-    map_free(&answer->binaries);
-    interner_free(&answer->processes);
-    interner_free(&answer->threads);
-    begin_segment(answer);
+    query->part = part;
+    map_free(&query->binaries);
+    interner_free(&query->processes);
+    interner_free(&query->threads);
+    begin_segment(query);
 }
 
 /* "" if it has none. */
-static const char *find_symbol_file(const Answer *answer, const FleetSymbol *symbol)
+static const char *find_symbol_file(const StackQuery *query, const FleetSymbol *symbol)
 {
-    uint64_t number = map_get(&answer->symbol_by_key, schema_symbol_file_key(symbol->key));
+    uint64_t number = map_get(&query->symbol_by_key, schema_symbol_file_key(symbol->key));
 
-    return number ? answer->symbols.items[number - 1].name : "";
+    return number ? query->symbols.items[number - 1].name : "";
 }
 
 /* NUMBER is a symbol's among the answer's. */
-static uint32_t add_frame(Answer *answer, Segment *segment, uint32_t number, uint32_t offset)
+static uint32_t add_frame(StackQuery *query, Segment *segment, uint32_t number, uint32_t offset)
 {
-    const FleetSymbol *symbol = &answer->symbols.items[number - 1];
-    uint64_t id = map_get(&answer->frame_ids, map_key(number, offset));
+    const FleetSymbol *symbol = &query->symbols.items[number - 1];
+    uint64_t id = map_get(&query->frame_ids, map_key(number, offset));
 
     if (id)
         return (uint32_t)id;
 
-    SegmentFrame frame = { add_binary(answer, symbol->binary),
-                           (uint32_t)map_get(&answer->symbol_ids, number),
+    SegmentFrame frame = { add_binary(query, symbol->binary),
+                           (uint32_t)map_get(&query->symbol_ids, number),
                            *symbol->name ? offset : symbol->start };
     if (*symbol->name && !frame.symbol) {
         frame.symbol =
             segment_add_symbol(segment, frame.binary, symbol->start, symbol->size, symbol->name);
-        segment_set_symbol_file(segment, frame.symbol, find_symbol_file(answer, symbol));
-        map_put(&answer->symbol_ids, number, frame.symbol);
+        segment_set_symbol_file(segment, frame.symbol, find_symbol_file(query, symbol));
+        map_put(&query->symbol_ids, number, frame.symbol);
     }
     VECTOR_PUSH(&segment->frames, frame);
-    map_put(&answer->frame_ids, map_key(number, offset), segment->frames.n);
+    map_put(&query->frame_ids, map_key(number, offset), segment->frames.n);
     return (uint32_t)segment->frames.n;
 }
 
 /* The rows are sorted, so a stack shares its nodes with the one before. */
-static int add_stack(Answer *answer, Segment *segment, StackRow *row, uint32_t *ret)
+static int add_stack(StackQuery *query, Segment *segment, StackRow *row, uint32_t *ret)
 {
-    IdVector *path = &answer->path;
+    IdVector *path = &query->path;
     uint32_t node = 0;
 
     for (size_t depth = 0; row->symbols.left > 0; depth++) {
-        uint32_t number = (uint32_t)map_get(&answer->symbol_by_key, cursor_u64(&row->symbols));
+        uint32_t number = (uint32_t)map_get(&query->symbol_by_key, cursor_u64(&row->symbols));
         if (!number)
             return -ENODATA;
 
-        uint32_t frame = add_frame(answer, segment, number, cursor_u32(&row->offsets));
+        uint32_t frame = add_frame(query, segment, number, cursor_u32(&row->offsets));
         if (depth == path->n || segment->nodes.items[path->items[depth] - 1].frame != frame) {
             VECTOR_PUSH(&segment->nodes, { node, frame });
             path->n = depth;
@@ -200,31 +200,32 @@ static int add_stack(Answer *answer, Segment *segment, StackRow *row, uint32_t *
     return 0;
 }
 
-static uint32_t add_process(Answer *answer, uint32_t parent, const char *name, const StackRow *row)
+static uint32_t add_process(StackQuery *query, uint32_t parent, const char *name,
+                            const StackRow *row)
 {
     _cleanup_free_ char *key = must_asprintf("%zu %s%s", strlen(name), name, row->cgroup ?: "");
-    uint32_t id = intern(&answer->processes, map_key(parent, row->uid), key);
+    uint32_t id = intern(&query->processes, map_key(parent, row->uid), key);
 
-    if (id > answer->part->processes.n)
+    if (id > query->part->processes.n)
         VECTOR_PUSH(
-            &answer->part->processes,
-            { parent, 0, keep(answer->fleet, name), TIME_UNKNOWN, TIME_UNKNOWN,
+            &query->part->processes,
+            { parent, 0, keep(query->fleet, name), TIME_UNKNOWN, TIME_UNKNOWN,
               row->uid != UID_UNKNOWN, row->uid,
-              .cgroup = row->cgroup && *row->cgroup ? keep(answer->fleet, row->cgroup) : NULL });
+              .cgroup = row->cgroup && *row->cgroup ? keep(query->fleet, row->cgroup) : NULL });
     return id;
 }
 
-static uint32_t add_thread(Answer *answer, const StackRow *row)
+static uint32_t add_thread(StackQuery *query, const StackRow *row)
 {
-    uint32_t process = row->lineage.n == 0 ? add_process(answer, 0, NAME_UNKNOWN, row) : 0;
+    uint32_t process = row->lineage.n == 0 ? add_process(query, 0, NAME_UNKNOWN, row) : 0;
 
     VECTOR_FOREACH(name, &row->lineage)
-        process = add_process(answer, process, *name, row);
+        process = add_process(query, process, *name, row);
 
-    uint32_t id = intern(&answer->threads, process, row->thread ?: "");
-    if (id > answer->part->threads.n)
-        VECTOR_PUSH(&answer->part->threads, { process, 0, keep(answer->fleet, row->thread ?: ""),
-                                              TIME_UNKNOWN, TIME_UNKNOWN });
+    uint32_t id = intern(&query->threads, process, row->thread ?: "");
+    if (id > query->part->threads.n)
+        VECTOR_PUSH(&query->part->threads, { process, 0, keep(query->fleet, row->thread ?: ""),
+                                             TIME_UNKNOWN, TIME_UNKNOWN });
     return id;
 }
 
@@ -280,58 +281,57 @@ static void add_samples(Segment *segment, SegmentSample sample, uint64_t n, uint
 static int read_stack(Cursor *cursor, void *userdata)
 {
     _cleanup_(stack_row_done) StackRow row = {};
-    Answer *answer = userdata;
-    Fleet *fleet = answer->fleet;
+    StackQuery *query = userdata;
+    Fleet *fleet = query->fleet;
 
-    parse_stack_row(answer->detail, cursor, &row);
+    parse_stack_row(query->detail, cursor, &row);
     if (cursor->failed || row.part >= fleet->parts.n)
         return -EBADMSG;
 
     Part *part = &fleet->parts.items[row.part];
-    if (part < answer->part || row.event == 0 || row.event > part->events.n ||
+    if (part < query->part || row.event == 0 || row.event > part->events.n ||
         row.symbols.left > LIMIT_FRAMES * sizeof(uint64_t) || row.samples >> 44)
         return -EBADMSG;
-    if (part != answer->part)
-        begin_part(answer, part);
+    if (part != query->part)
+        begin_part(query, part);
 
     Segment *segment = &part->segments.items[part->segments.n - 1];
-    SegmentSample sample = { .thread = row.has_task ? add_thread(answer, &row) : 0,
+    SegmentSample sample = { .thread = row.has_task ? add_thread(query, &row) : 0,
                              .event = row.event,
                              .flags = (row.flags & SAMPLE_STORED_FLAGS) | SAMPLE_SUM };
 
     /* A stack without its names shows as samples that are missing. */
-    if (add_stack(answer, segment, &row, &sample.stack) == 0) {
+    if (add_stack(query, segment, &row, &sample.stack) == 0) {
         add_samples(segment, sample, row.samples, row.weight);
-        answer->samples_by_part[row.part] += row.samples;
+        query->samples_by_part[row.part] += row.samples;
     }
     if (MAX(segment->nodes.n, segment->samples.n) >= SEGMENT_ITEMS)
-        begin_segment(answer);
+        begin_segment(query);
     return 0;
 }
 
 /* A binary keeps the path at which it first ran, as in a merge of files. */
-static int fetch_names(Answer *answer, Error *error)
+static int fetch_names(StackQuery *query, Error *error)
 {
-    return fleet_query(answer->fleet,
+    return fleet_query(query->fleet,
                        "binary, argMin(kind, seen), any(identity), argMin(path, seen), "
                        "max(machine), argMax(segments, length(segments))",
-                       "binaries", "GROUP BY binary ORDER BY min(seen), binary", read_binary,
-                       answer, error)
-               ?: fleet_query(answer->fleet,
-                              "symbol, any(binary), any(start), max(size), any(name)", "symbols",
-                              "GROUP BY symbol", read_symbol, answer, error);
+                       "binaries", "GROUP BY binary ORDER BY min(seen), binary", read_binary, query,
+                       error)
+               ?: fleet_query(query->fleet, "symbol, any(binary), any(start), max(size), any(name)",
+                              "symbols", "GROUP BY symbol", read_symbol, query, error);
 }
 
-static int check_totals(const Answer *answer, Error *error)
+static int check_totals(const StackQuery *query, Error *error)
 {
-    const Fleet *fleet = answer->fleet;
+    const Fleet *fleet = query->fleet;
     uint64_t found = 0, expected = 0;
     bool is_whole = true;
 
     for (size_t i = 0; i < fleet->parts.n; i++) {
-        found += answer->samples_by_part[i];
+        found += query->samples_by_part[i];
         expected += fleet->parts.items[i].n_samples;
-        is_whole &= answer->samples_by_part[i] == fleet->parts.items[i].n_samples;
+        is_whole &= query->samples_by_part[i] == fleet->parts.items[i].n_samples;
     }
     if (found > expected)
         return error_set(error, -ENODATA,
@@ -348,34 +348,34 @@ static int check_totals(const Answer *answer, Error *error)
 
 int fleet_fetch(Fleet *fleet, Detail detail, Error *error)
 {
-    _cleanup_(answer_done) Answer answer = { fleet, .detail = detail };
+    _cleanup_(stack_query_done) StackQuery query = { fleet, .detail = detail };
 
-    if (detail & DETAIL_MOMENT)
+    if (detail & DETAIL_INSTANCE)
         return error_set(error, -EINVAL,
                          "a fleet keeps sums, without the time, CPU and pid of each sample; this "
                          "needs the recordings themselves");
-    if (fleet->has_answer && !(detail & ~fleet->detail))
+    if (fleet->has_result && !(detail & ~fleet->detail))
         return 0;
 
-    fleet_drop_answer(fleet);
-    int r = detail & DETAIL_STACK ? fetch_names(&answer, error) : 0;
+    fleet_drop_result(fleet);
+    int r = detail & DETAIL_STACK ? fetch_names(&query, error) : 0;
     if (r < 0)
         return r;
 
     /* The first part has all binaries, also those that only branch stacks are in. */
-    answer.samples_by_part = must_calloc(fleet->parts.n, sizeof *answer.samples_by_part);
-    begin_part(&answer, fleet->parts.items);
+    query.samples_by_part = must_calloc(fleet->parts.n, sizeof *query.samples_by_part);
+    begin_part(&query, fleet->parts.items);
     for (uint32_t number = 1; number <= fleet->binaries.n; number++)
-        add_binary(&answer, number);
+        add_binary(&query, number);
 
     _cleanup_free_ char *keys = stack_keys(detail);
     _cleanup_free_ char *columns = must_asprintf("%s, sum(samples), sum(weight)", keys);
     _cleanup_free_ char *rest =
         must_asprintf("GROUP BY %s%s ORDER BY %s", keys, fleet->is_for_diff ? BY_WEIGHT : "", keys);
 
-    r = fleet_query(fleet, columns, "stacks", rest, read_stack, &answer, error)
-            ?: check_totals(&answer, error);
-    fleet->has_answer = r == 0;
+    r = fleet_query(fleet, columns, "stacks", rest, read_stack, &query, error)
+            ?: check_totals(&query, error);
+    fleet->has_result = r == 0;
     fleet->detail = detail;
     return r;
 }

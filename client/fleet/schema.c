@@ -99,7 +99,8 @@ int schema_check(ClickHouse *server, Error *error)
         must_asprintf("SELECT version FROM `%s`.schema_version", server->database);
     uint32_t version = 0;
 
-    int r = clickhouse_run(server, &(Query){ sql, read_version, .userdata = &version }, error);
+    int r = clickhouse_run(server, &(ClickHouseQuery){ sql, read_version, .userdata = &version },
+                           error);
     if (server->error_code == CODE_UNKNOWN_TABLE || server->error_code == CODE_UNKNOWN_DATABASE)
         return error_set(error, -ENOENT,
                          "nothing has been pushed to the database '%s' there; the URL can name "
@@ -121,7 +122,7 @@ static int create_tables(ClickHouse *server, bool syncs, Error *error)
 
     schema_list_statements(server->database, NULL, syncs, &statements);
     VECTOR_FOREACH(sql, &statements) {
-        int r = clickhouse_run(server, &(Query){ .sql = *sql }, error);
+        int r = clickhouse_run(server, &(ClickHouseQuery){ .sql = *sql }, error);
         if (r < 0)
             return error_set(error, r, "cannot create the tables: %s", error->message);
     }

@@ -1,7 +1,7 @@
 /* The fleet's tables. docs/fleet-schema.md describes each column.
  *
  * ClickHouse has no transactions. So each try of an INSERT marks its rows with a new random
- * `batch`, and a recording's own row, which goes in last, lists the batches that were acknowledged.
+ * `self`, and a recording's own row, which goes in last, lists the batches that were acknowledged.
  * Readers take one such row for each recording, and only the batches that it lists. */
 #pragma once
 

@@ -4,31 +4,31 @@
 
 #include "client/fleet/wire.h"
 
-typedef struct Target {
+typedef struct SpanReader {
     Flow *flow;
     uint64_t key;
     uint32_t object;
-} Target;
+} SpanReader;
 
-static uint64_t read_place(const Target *target, Cursor *row)
+static uint64_t read_place(const SpanReader *reader, Cursor *row)
 {
     uint64_t binary = cursor_u64(row), offset = cursor_u64(row);
 
-    return binary == target->key ? place_make(target->object, offset) : 0;
+    return binary == reader->key ? place_make(reader->object, offset) : 0;
 }
 
 static int read_span(Cursor *row, void *userdata)
 {
-    const Target *target = userdata;
+    const SpanReader *reader = userdata;
     uint16_t kind = wire_u16(row);
     Span span;
 
-    span.from = read_place(target, row);
-    span.to = read_place(target, row);
+    span.from = read_place(reader, row);
+    span.to = read_place(reader, row);
     span.count = cursor_u64(row);
     span.hits = cursor_u64(row);
     if (!row->failed && kind < N_FLOW_KINDS)
-        spans_merge(&target->flow->spans[kind], span);
+        spans_merge(&reader->flow->spans[kind], span);
     return 0;
 }
 
@@ -36,12 +36,12 @@ int fleet_add_flow(Fleet *fleet, const ProfileObject *object, uint32_t number, F
                    Error *error)
 {
 #define KEYS "kind, from_binary, from_offset, to_binary, to_offset"
-    Target target = { flow, schema_binary_key(false, object->identity, object->path), number };
+    SpanReader reader = { flow, schema_binary_key(false, object->identity, object->path), number };
     _cleanup_free_ char *rest =
         must_asprintf("AND (from_binary = %" PRIu64 " OR to_binary = %" PRIu64 ") GROUP BY " KEYS,
-                      target.key, target.key);
+                      reader.key, reader.key);
 
-    return fleet_query(fleet, KEYS ", sum(weight), sum(hits)", "spans", rest, read_span, &target,
+    return fleet_query(fleet, KEYS ", sum(weight), sum(hits)", "spans", rest, read_span, &reader,
                        error);
 }
 

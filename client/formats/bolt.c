@@ -86,6 +86,6 @@ int export_bolt(const Options *options, Selection *selection, Output *output, Er
     } else {
         print_samples(&trained->counts, table, output->stream);
     }
-    verdict_summarize(&training);
+    training_summarize(&training);
     return 0;
 }

@@ -9,10 +9,10 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 
-typedef struct Word {
+typedef struct FrameName {
     char *text;
     uint32_t function;
-} Word;
+} FrameName;
 
 static char *make_word(const Names *names, uint32_t function)
 {
@@ -26,7 +26,7 @@ static char *make_word(const Names *names, uint32_t function)
 
 static int compare_words(const void *left, const void *right)
 {
-    return strcmp(((const Word *)left)->text, ((const Word *)right)->text);
+    return strcmp(((const FrameName *)left)->text, ((const FrameName *)right)->text);
 }
 
 /* Fills DISTINCT with the words in sorted order, after an empty one for the root. Returns each
@@ -34,7 +34,7 @@ static int compare_words(const void *left, const void *right)
 static uint32_t *number_words(const Names *names, Texts *distinct)
 {
     uint32_t *numbers = must_calloc(names->functions.n + 1, sizeof *numbers);
-    _cleanup_vector_ VECTOR(Word) words = {};
+    _cleanup_vector_ VECTOR(FrameName) words = {};
 
     for (uint32_t id = 1; id <= names->functions.n; id++)
         VECTOR_PUSH(&words, { make_word(names, id), id });
@@ -77,7 +77,7 @@ static uint64_t *count_stacks(const CallTree *tree, bool in_usec)
         if (walk.is_leaving || node->self.samples == 0)
             continue;
         node_of_line[lines.n] = walk.id;
-        VECTOR_PUSH(&lines, { (uint32_t)lines.n, node->function, .amount = node->self });
+        VECTOR_PUSH(&lines, { (uint32_t)lines.n, node->function, .cost = node->self });
     }
     rounding_apply(&(Rounding){ .all = tree->nodes.items->total }, &lines);
     VECTOR_FOREACH(line, &lines)
@@ -110,7 +110,7 @@ static void print_stacks(const CallTree *tree, const Texts *words, bool in_usec,
 
 int export_folded(const Options *options, Selection *selection, Output *output, Error *error)
 {
-    _cleanup_(calltree_done) CallTree tree = { .marks_waits = true };
+    _cleanup_(calltree_done) CallTree tree = { .marks_thread_states = true };
     _cleanup_(profile_done) Profile profile = {};
     _cleanup_(texts_free) Texts words = {};
 

@@ -57,6 +57,6 @@ int export_gcc(const Options *options, Selection *selection, Output *output, Err
         adapt_to_older_gcc(&profile);
     afdo_write(&profile, gcc >= GCC_WITH_VERSION_3 ? 3 : 2, output->stream);
     log_info("the profile is for GCC %u", (unsigned)gcc);
-    verdict_summarize(&training);
+    training_summarize(&training);
     return 0;
 }

@@ -43,6 +43,6 @@ int export_llvm(const Options *options, Selection *selection, Output *output, Er
                 (*function)->total, (*function)->head);
         print_body(*function, 1, output->stream);
     }
-    verdict_summarize(&training);
+    training_summarize(&training);
     return 0;
 }

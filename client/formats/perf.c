@@ -16,7 +16,7 @@
 #include "common/perf/decode.h"
 #include "common/unwind/arch.h"
 
-#define FIELDS_OF_TRACES                                                                           \
+#define FIELDS_OF_BRANCH_STACKS                                                                    \
     (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_PERIOD | PERF_SAMPLE_BRANCH_STACK)
 #define FIELDS_OF_SAMPLES                                                                          \
     (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU |      \
@@ -34,10 +34,10 @@
 typedef struct Export {
     Profile profile;
     Layout layout;
-    TraceWeights weights;
+    BranchWeights weights;
     PerfWriter writer;
-    bool of_traces;
-    uint64_t mean_weight, owed_weight; /* of our own traces; see write_traces() */
+    bool of_branch_stacks;
+    uint64_t mean_weight, owed_weight; /* of our own branch stacks; see write_branch_stacks() */
     uint64_t n_left_out;
     uint64_t origin_usec, n_written, n_unmapped;
     Map listed; /* the objects that have their build-id in the file */
@@ -84,11 +84,11 @@ static void add_event(Export *export, const char *name)
     struct perf_event_attr attr = {
         .type = spec.type,
         .config = spec.config,
-        .sample_period = export->of_traces ? NOMINAL_PERIOD : info->frequency ?: info->period ?: 1,
-        .freq = !export->of_traces && info->frequency > 0,
-        .sample_type = export->of_traces ? FIELDS_OF_TRACES : FIELDS_OF_SAMPLES,
-        .branch_sample_type = export->of_traces ? PERF_SAMPLE_BRANCH_ANY : 0,
-        .sample_max_stack = export->of_traces ? 0 : LIMIT_FRAMES + CONTEXT_MARKERS,
+        .sample_period = export->of_branch_stacks ? NOMINAL_PERIOD : info->frequency ?: info->period ?: 1,
+        .freq = !export->of_branch_stacks && info->frequency > 0,
+        .sample_type = export->of_branch_stacks ? FIELDS_OF_BRANCH_STACKS : FIELDS_OF_SAMPLES,
+        .branch_sample_type = export->of_branch_stacks ? PERF_SAMPLE_BRANCH_ANY : 0,
+        .sample_max_stack = export->of_branch_stacks ? 0 : LIMIT_FRAMES + CONTEXT_MARKERS,
         .mmap = true,
         .mmap2 = true,
         .comm = true,
@@ -101,7 +101,7 @@ static void add_events(Export *export)
 {
     const Profile *profile = &export->profile;
 
-    if (export->of_traces)
+    if (export->of_branch_stacks)
         add_event(export, "branches");
     else if (!profile->wants_all_events)
         add_event(export, profile->info.event);
@@ -236,17 +236,18 @@ static void end_sample(Export *export)
 }
 
 /* The stack ends at the first branch without an address: a gap would make a false range. */
-static void write_trace(Export *export, const SegmentTrace *trace)
+static void write_branch_stack(Export *export, const BranchStack *branch_stack)
 {
     const SegmentBranch *branches = export->profile.segment.branches.items;
-    uint64_t task = enter_thread(export, trace->thread), n = 0;
+    uint64_t task = enter_thread(export, branch_stack->thread), n = 0;
 
-    put(export, use_frame(export, trace->end));
+    put(export, use_frame(export, branch_stack->end));
     put(export, task);
     put(export, 0);
     put(export, 0);
-    for (; n < MIN(trace->n_branches, LIMIT_BRANCHES); n++) {
-        const SegmentBranch *branch = &branches[trace->first_branch + trace->n_branches - 1 - n];
+    for (; n < MIN(branch_stack->n_branches, LIMIT_BRANCHES); n++) {
+        const SegmentBranch *branch =
+            &branches[branch_stack->first_branch + branch_stack->n_branches - 1 - n];
         uint64_t from = use_frame(export, branch->from), to = use_frame(export, branch->to);
 
         if (!from || !to)
@@ -255,28 +256,29 @@ static void write_trace(Export *export, const SegmentTrace *trace)
         put(export, to);
         put(export, 0);
     }
-    export->words.items[2] = weights_runs(&export->weights, &export->profile, trace) * (n ?: 1);
+    export->words.items[2] =
+        weights_runs(&export->weights, &export->profile, branch_stack) * (n ?: 1);
     export->words.items[3] = n;
     end_sample(export);
 }
 
-/* The converters ignore periods, and our rate falls in a long run. So traces are thinned out or
- * repeated until each has the mean weight. An import goes out as it came in. */
-static void write_traces(Export *export)
+/* The converters ignore periods, and our rate falls in a long run. So branch stacks are thinned out
+ * or repeated until each has the mean weight. An import goes out as it came in. */
+static void write_branch_stacks(Export *export)
 {
     const Profile *profile = &export->profile;
 
-    VECTOR_FOREACH(trace, &profile->segment.traces) {
-        SegmentTrace even = *trace;
+    VECTOR_FOREACH(branch_stack, &profile->segment.branch_stacks) {
+        BranchStack even = *branch_stack;
 
         if (streq(profile->recording->info.scope, "imported") || export->mean_weight == 0) {
-            write_trace(export, trace);
+            write_branch_stack(export, branch_stack);
             continue;
         }
         even.weight = export->mean_weight;
-        for (export->owed_weight += trace->weight; export->owed_weight >= even.weight;
+        for (export->owed_weight += branch_stack->weight; export->owed_weight >= even.weight;
              export->owed_weight -= even.weight)
-            write_trace(export, &even);
+            write_branch_stack(export, &even);
     }
 }
 
@@ -287,10 +289,10 @@ static uint64_t find_mean_weight(Profile *profile)
     uint64_t n = 0;
 
     while (profile_next_recording(profile))
-        while (profile->recording->info.totals.traces > 0 &&
+        while (profile->recording->info.totals.branch_stacks > 0 &&
                !streq(profile->recording->info.scope, "imported") && profile_next_segment(profile))
-            VECTOR_FOREACH(trace, &profile->segment.traces) {
-                sum += trace->weight;
+            VECTOR_FOREACH(branch_stack, &profile->segment.branch_stacks) {
+                sum += branch_stack->weight;
                 n++;
             }
     profile_rewind(profile);
@@ -331,7 +333,7 @@ static void write_recording(Export *export)
     map_clear(&export->process_by_pid);
     map_clear(&export->thread_by_tid);
     map_clear(&export->mapped);
-    if (export->of_traces && profile->recording->info.totals.traces == 0)
+    if (export->of_branch_stacks && profile->recording->info.totals.branch_stacks == 0)
         export->n_left_out += profile->recording->info.totals.samples;
     while (profile_next_segment(profile)) {
         export->addresses.n = 0;
@@ -339,8 +341,8 @@ static void write_recording(Export *export)
             VECTOR_PUSH(&export->addresses,
                         frame ? layout_address(&export->layout, profile, frame) : 0);
 
-        if (export->of_traces)
-            write_traces(export);
+        if (export->of_branch_stacks)
+            write_branch_stacks(export);
         else
             VECTOR_FOREACH(sample, &profile->segment.samples)
                 write_sample(export, sample);
@@ -365,7 +367,7 @@ static int write_kallsyms(const Export *export, const char *path, Error *error)
 static void summarize(const Export *export)
 {
     log_info("%" PRIu64 " sample%s with %s, %s of them mapped", export->n_written,
-             plural(export->n_written), export->of_traces ? "branch stacks" : "call chains",
+             plural(export->n_written), export->of_branch_stacks ? "branch stacks" : "call chains",
              format_share(export->n_written - export->n_unmapped, export->n_written).text);
     if (export->n_left_out > 0)
         log_warning("%" PRIu64
@@ -383,7 +385,7 @@ int export_perf(const Options *options, Selection *selection, Output *output, Er
         return error_set(error, -EINVAL, "a perf.data goes to a regular file; give -o FILE");
 
     profile_init(profile, selection);
-    profile->wants_traces = true;
+    profile->wants_branch_stacks = true;
     profile->wants_all_events = !selection->event;
     weights_learn(&export.weights, profile);
     export.mean_weight = find_mean_weight(profile);
@@ -392,10 +394,11 @@ int export_perf(const Options *options, Selection *selection, Output *output, Er
     int r = profile_result(profile, error);
     if (r < 0)
         return r;
-    if (profile->info.totals.samples + profile->info.totals.traces == 0 && !options->acts_as_perf)
+    if (profile->info.totals.samples + profile->info.totals.branch_stacks == 0 &&
+        !options->acts_as_perf)
         return error_set(error, -ENODATA, "there are no samples to export");
 
-    export.of_traces = profile->info.totals.traces > 0;
+    export.of_branch_stacks = profile->info.totals.branch_stacks > 0;
     export.origin_usec = profile->info.started_usec;
     profile_rewind(profile);
     while (profile_next_recording(profile)) {

@@ -16,7 +16,7 @@
 #define OFFSET_BITS 40
 #define TASK_LABELS_MAX 8
 
-typedef struct Writer {
+typedef struct PprofWriter {
     Profile profile;
     gzFile file;
     Buffer packed;
@@ -28,9 +28,9 @@ typedef struct Writer {
     VECTOR(uint64_t) weights; /* of each object's own samples */
     VECTOR(uint64_t) stack;
     uint64_t *location_of_frame;
-} Writer;
+} PprofWriter;
 
-static void writer_done(Writer *writer)
+static void writer_done(PprofWriter *writer)
 {
     if (writer->file)
         gzclose(writer->file);
@@ -45,7 +45,7 @@ static void writer_done(Writer *writer)
 }
 
 /* A failure sticks, and shows at the end. */
-static void put(Writer *writer, const Pprof__Profile *part)
+static void put(PprofWriter *writer, const Pprof__Profile *part)
 {
     VECTOR_RESERVE(&writer->packed, pprof__profile__get_packed_size(part));
     gzfwrite(writer->packed.items, 1, pprof__profile__pack(part, writer->packed.items),
@@ -58,14 +58,14 @@ static void put(Writer *writer, const Pprof__Profile *part)
     put(writer, MESSAGE(Profile, profile, .n_##field = 1,                                          \
                         .field = (Pprof__##type *[]){ MESSAGE(type, field, __VA_ARGS__) }))
 
-static void put_string(Writer *writer, const char *text)
+static void put_string(PprofWriter *writer, const char *text)
 {
     _cleanup_free_ char *valid = text_to_utf8(text);
 
     put(writer, MESSAGE(Profile, profile, .n_string_table = 1, .string_table = &valid));
 }
 
-static int64_t string(Writer *writer, const char *text)
+static int64_t string(PprofWriter *writer, const char *text)
 {
     uint32_t known = interner_count(&writer->strings),
              id = *text ? intern(&writer->strings, 0, text) : 0;
@@ -75,7 +75,7 @@ static int64_t string(Writer *writer, const char *text)
     return id;
 }
 
-static uint64_t number_function(Writer *writer, CodePlace place)
+static uint64_t number_function(PprofWriter *writer, CodePlace place)
 {
     uint64_t key = map_key(place.function, place.file);
 
@@ -87,7 +87,7 @@ static uint64_t number_function(Writer *writer, CodePlace place)
 }
 
 /* A function's name is final only when the whole profile has been read. */
-static void put_functions(Writer *writer)
+static void put_functions(PprofWriter *writer)
 {
     const Names *names = &writer->profile.names;
 
@@ -101,7 +101,7 @@ static void put_functions(Writer *writer)
 }
 
 /* OBJECT is zero for a mark. */
-static uint64_t put_location(Writer *writer, uint32_t object, uint64_t offset,
+static uint64_t put_location(PprofWriter *writer, uint32_t object, uint64_t offset,
                              const CodePlace *places, size_t n)
 {
     uint32_t known = interner_count(&writer->locations);
@@ -123,14 +123,14 @@ static uint64_t put_location(Writer *writer, uint32_t object, uint64_t offset,
     return id;
 }
 
-static void push_mark(Writer *writer, const char *name)
+static void push_mark(PprofWriter *writer, const char *name)
 {
     CodePlace place = { .function = names_made_up(&writer->profile.names, FUNCTION_MARK, name) };
 
     VECTOR_PUSH(&writer->stack, put_location(writer, 0, 0, &place, 1));
 }
 
-static void find_stack(Writer *writer, const SegmentSample *sample)
+static void find_stack(PprofWriter *writer, const SegmentSample *sample)
 {
     Profile *profile = &writer->profile;
 
@@ -158,7 +158,7 @@ typedef struct Labels {
     size_t n;
 } Labels;
 
-static void add_label(Writer *writer, Labels *labels, const char *key, const char *text,
+static void add_label(PprofWriter *writer, Labels *labels, const char *key, const char *text,
                       int64_t number)
 {
     int64_t key_index = string(writer, key), text_index = string(writer, text);
@@ -169,7 +169,7 @@ static void add_label(Writer *writer, Labels *labels, const char *key, const cha
     labels->n += text_index || number;
 }
 
-static void find_labels(Writer *writer, const SegmentSample *sample, Labels *labels)
+static void find_labels(PprofWriter *writer, const SegmentSample *sample, Labels *labels)
 {
     const RecordingReader *recording = writer->profile.recording;
 
@@ -203,23 +203,22 @@ static int compare_ids(const void *left, const void *right)
 }
 
 /* One for each run of samples that pprof cannot tell apart. Its id is the index of the last. */
-static void count_runs(Writer *writer, Portions *runs)
+static void count_runs(PprofWriter *writer, Portions *runs)
 {
     Profile *profile = &writer->profile;
     Segment *segment = &profile->segment;
-    Amount amount = {};
+    Cost cost = {};
 
     VECTOR_SORT(&segment->samples, segment_compare_samples);
     for (uint32_t i = 0; i < segment->samples.n; i++) {
         const SegmentSample *sample = &segment->samples.items[i];
         uint32_t frame = leaf_frame(segment, sample);
 
-        amount_add(&amount, amount_of(sample));
+        cost_add(&cost, cost_of(sample));
         if (!segment_ends_run(segment, sample))
             continue;
-        VECTOR_PUSH(runs,
-                    { i, frame ? profile_frame_function(profile, frame) : 0, .amount = amount });
-        amount = (Amount){};
+        VECTOR_PUSH(runs, { i, frame ? profile_frame_function(profile, frame) : 0, .cost = cost });
+        cost = (Cost){};
     }
     rounding_apply(&writer->rounding, runs);
 
@@ -227,7 +226,7 @@ static void count_runs(Writer *writer, Portions *runs)
     VECTOR_SORT(runs, compare_ids);
 }
 
-static void put_segment(Writer *writer)
+static void put_segment(PprofWriter *writer)
 {
     const Segment *segment = &writer->profile.segment;
     _cleanup_free_ uint64_t *locations = must_calloc(segment->frames.n + 1, sizeof *locations);
@@ -245,17 +244,17 @@ static void put_segment(Writer *writer)
         find_labels(writer, sample, &labels);
         PUT_ONE(writer, Sample, sample, .n_location_id = writer->stack.n,
                 .location_id = writer->stack.items, .n_value = 2,
-                .value = (int64_t[]){ (int64_t)run->count, (int64_t)run->amount.weight },
+                .value = (int64_t[]){ (int64_t)run->count, (int64_t)run->cost.weight },
                 .n_label = labels.n, .label = labels.pointers);
         if (frame)
             writer->weights.items[profile_frame_object(&writer->profile, frame)] +=
-                run->amount.weight;
+                run->cost.weight;
     }
     writer->location_of_frame = NULL;
 }
 
 /* Names are final, or pprof would replace them with what it finds at these paths. */
-static void put_mapping(Writer *writer, uint32_t id)
+static void put_mapping(PprofWriter *writer, uint32_t id)
 {
     const ProfileObject *object = profile_object(&writer->profile, id);
     int64_t path = string(writer, object->path),
@@ -268,7 +267,7 @@ static void put_mapping(Writer *writer, uint32_t id)
 }
 
 /* pprof takes the first for the program. */
-static void put_mappings(Writer *writer)
+static void put_mappings(PprofWriter *writer)
 {
     const Names *names = &writer->profile.names;
     uint32_t first = 0;
@@ -288,7 +287,7 @@ static void put_mappings(Writer *writer)
             put_mapping(writer, id);
 }
 
-static void put_description(Writer *writer)
+static void put_description(PprofWriter *writer)
 {
     const Profile *profile = &writer->profile;
     const RecordingInfo *info = &profile->info;
@@ -303,7 +302,7 @@ static void put_description(Writer *writer)
     Pprof__ValueType *weight =
         MESSAGE(ValueType, value_type, .type = type,
                 .unit = profile->is_in_time ? string(writer, "nanoseconds") : count);
-    const Amount *all = &writer->rounding.all;
+    const Cost *all = &writer->rounding.all;
     uint64_t period = all->samples > 0 ? (all->weight + all->samples / 2) / all->samples : 0;
 
     put(writer, MESSAGE(Profile, profile, .n_sample_type = 2,
@@ -315,21 +314,21 @@ static void put_description(Writer *writer)
 }
 
 /* Leaves the profile at its start. */
-static Amount sum_profile(Profile *profile)
+static Cost sum_profile(Profile *profile)
 {
-    Amount all = {};
+    Cost all = {};
 
     while (profile_next_recording(profile))
         while (profile_next_segment(profile))
             VECTOR_FOREACH(sample, &profile->segment.samples)
-                amount_add(&all, amount_of(sample));
+                cost_add(&all, cost_of(sample));
     profile_rewind(profile);
     return all;
 }
 
 int export_pprof(const Options *options, Selection *selection, Output *output, Error *error)
 {
-    _cleanup_(writer_done) Writer writer = {};
+    _cleanup_(writer_done) PprofWriter writer = {};
     Profile *profile = &writer.profile;
 
     int fd = fcntl(fileno(output->stream), F_DUPFD_CLOEXEC, 0);
@@ -341,8 +340,8 @@ int export_pprof(const Options *options, Selection *selection, Output *output, E
     /* A location has its inlined calls in any case. */
     profile_init(profile, selection);
     profile->shows_inlined = false;
-    profile->takes_waits = true;
-    profile->detail = DETAIL_ALL & ~(DETAIL_MOMENT | DETAIL_ANCESTORS);
+    profile->reads_wall_time = true;
+    profile->detail = DETAIL_ALL & ~(DETAIL_INSTANCE | DETAIL_ANCESTORS);
     writer.rounding.all = sum_profile(profile);
     while (profile_next_recording(profile))
         while (profile_next_segment(profile))

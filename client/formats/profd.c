@@ -67,9 +67,9 @@ static void copy_segment(RecordingWriter *writer, Segment *segment, const Shift 
         sample->thread += sample->thread ? shift->threads : 0;
         sample->time += shift->time;
     }
-    VECTOR_FOREACH(trace, &segment->traces) {
-        trace->thread += shift->threads;
-        trace->time += shift->time;
+    VECTOR_FOREACH(branch_stack, &segment->branch_stacks) {
+        branch_stack->thread += shift->threads;
+        branch_stack->time += shift->time;
     }
     writer_add_block(writer, segment);
     writer_end_segment(writer);
@@ -90,7 +90,7 @@ static int merge(Selection *selection, const char *path, Error *error)
         return error_set(error, r, "cannot write the merged recording: %m");
 
     profile_init(&profile, selection);
-    profile.wants_all_events = profile.ignores_sieve = true;
+    profile.wants_all_events = profile.ignores_filter = true;
     while (profile_next_recording(&profile)) {
         RecordingReader *from = profile.recording;
 

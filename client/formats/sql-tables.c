@@ -39,7 +39,7 @@ static const char schema[] =
     " JOIN stacks k ON k.id = up.node JOIN frames f ON f.id = k.frame"
     " JOIN functions n ON n.id = f.function JOIN binaries b ON b.id = n.binary;";
 
-typedef enum Statement {
+typedef enum TableStatement {
     ADD_RECORDING,
     ADD_LABEL,
     ADD_PROCESS,
@@ -50,7 +50,7 @@ typedef enum Statement {
     ADD_STACK,
     ADD_SAMPLE,
     N_STATEMENTS,
-} Statement;
+} TableStatement;
 
 static const char *const queries[N_STATEMENTS] = {
     [ADD_RECORDING] = "INSERT INTO recordings VALUES(NULL, ?, ?, ?, ?, ?, ?, ?)",
@@ -93,7 +93,7 @@ static const char *valid(Filler *filler, const char *text)
     return filler->texts.items[filler->texts.n - 1];
 }
 
-static void add(Filler *filler, Statement statement, const SqlValue *values, size_t n)
+static void add(Filler *filler, TableStatement statement, const SqlValue *values, size_t n)
 {
     filler->failure = filler->failure ?: sql_run(filler->statements[statement], values, n);
     texts_free(&filler->texts);
@@ -219,7 +219,7 @@ int tables_fill(sqlite3 *db, Profile *profile, Error *error)
     for (size_t i = 0; i < N_STATEMENTS; i++)
         filler.failure = filler.failure ?: sql_prepare(db, queries[i], &filler.statements[i]);
 
-    profile->wants_all_events = profile->takes_several_events = profile->takes_waits = true;
+    profile->wants_all_events = profile->takes_several_events = profile->reads_wall_time = true;
     while (filler.failure == 0 && profile_next_recording(profile)) {
         int r = reader_load_arguments(profile->recording, error);
         if (r < 0)

@@ -20,14 +20,14 @@ static const uint32_t cutoffs[] = {
     800000, 900000, 950000, 990000, 999000, 999900, 999990, 999999
 };
 
-typedef struct Writer {
+typedef struct AfdoWriter {
     uint32_t version;
     Interner names;
     VECTOR(uint64_t) counts;
     Buffer functions, section;
-} Writer;
+} AfdoWriter;
 
-static void writer_done(Writer *writer)
+static void writer_done(AfdoWriter *writer)
 {
     interner_free(&writer->names);
     vector_free(&writer->counts);
@@ -45,7 +45,7 @@ static void put64(Buffer *out, uint64_t value)
     buffer_append(out, &value, sizeof value);
 }
 
-static void put_instance(Writer *writer, const Instance *instance)
+static void put_instance(AfdoWriter *writer, const Instance *instance)
 {
     Buffer *out = &writer->functions;
 
@@ -74,7 +74,7 @@ static int compare_descending(const void *left, const void *right)
     return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
 }
 
-static void put_summary(Writer *writer, const SourceProfile *profile, Buffer *out)
+static void put_summary(AfdoWriter *writer, const SourceProfile *profile, Buffer *out)
 {
     uint64_t total = 0, highest_head = 0, sum = 0;
     size_t n = 0;
@@ -101,7 +101,7 @@ static void put_summary(Writer *writer, const SourceProfile *profile, Buffer *ou
     }
 }
 
-static void put_names(const Writer *writer, Buffer *out)
+static void put_names(const AfdoWriter *writer, Buffer *out)
 {
     if (writer->version >= 3)
         put32(out, 0); /* source files */
@@ -123,7 +123,7 @@ static void put_section(Buffer *out, uint32_t tag, const Buffer *body)
 
 void afdo_write(const SourceProfile *profile, uint32_t version, FILE *stream)
 {
-    _cleanup_(writer_done) Writer writer = { .version = version };
+    _cleanup_(writer_done) AfdoWriter writer = { .version = version };
     _cleanup_vector_ Buffer file = {};
 
     /* GCC takes index 0 for "no such name". */

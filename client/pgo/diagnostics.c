@@ -8,7 +8,7 @@
 #define SAMPLES_ENOUGH 1000
 #define BINARIES_LISTED 5
 
-int verdict_list_sampled(Training *training, int code, Error *error)
+int training_list_sampled(Training *training, int code, Error *error)
 {
     uint64_t *samples = training->samples_by_object.items;
     int listed = 0;
@@ -30,7 +30,7 @@ int verdict_list_sampled(Training *training, int code, Error *error)
     return error_set(error, code, "%s%s", error->message, listed ? "" : "; no binary has samples");
 }
 
-int verdict_no_samples(const Training *training, const Program *program, Error *error)
+int training_explain_no_samples(const Training *training, const Program *program, Error *error)
 {
     for (uint32_t id = 1; id <= training->samples_by_object.n; id++) {
         const ProfileObject *object = profile_object(&training->profile, id);
@@ -51,10 +51,10 @@ int verdict_no_samples(const Training *training, const Program *program, Error *
                      program->path);
 }
 
-/* The plain samples miss nothing, so they tell how much the tracer did. */
+/* The plain samples miss nothing, so they tell how much the emulator did. */
 static void judge_emulation(const TrainedProgram *trained, const RecordingTotals *totals)
 {
-    uint64_t samples = trained->samples - trained->samples_without_traces;
+    uint64_t samples = trained->samples - trained->samples_without_branch_stacks;
     uint64_t nsec = totals->sampled_nsec / (totals->samples ?: 1) * samples;
 
     if (samples >= SAMPLES_ENOUGH / 10 && trained->emulated_nsec > 0 &&
@@ -68,7 +68,7 @@ static void summarize_program(const TrainedProgram *trained, const RecordingTota
 {
     bool has_branches = counts_have_branches(&trained->counts);
     const char *path = trained->program->path;
-    uint64_t used = has_branches ? trained->traces : trained->samples;
+    uint64_t used = has_branches ? trained->branch_stacks : trained->samples;
     SymbolTable *table = trained->program->symbols;
     uint64_t hit = 0, hit_bytes = 0, bytes = 0;
     const Symbol *last = NULL;
@@ -86,7 +86,7 @@ static void summarize_program(const TrainedProgram *trained, const RecordingTota
 
     log_info("%s: %" PRIu64 " of the %" PRIu64 " %s, in %" PRIu64
              " of its %zu functions (%s of its code)",
-             path, used, has_branches ? totals->traces : totals->samples,
+             path, used, has_branches ? totals->branch_stacks : totals->samples,
              has_branches ? "samples with branch stacks" : "samples", hit, table->symbols.n,
              format_share(hit_bytes, bytes).text);
     if (used < SAMPLES_ENOUGH)
@@ -99,16 +99,17 @@ static void summarize_program(const TrainedProgram *trained, const RecordingTota
                     path);
     judge_emulation(trained, totals);
     if (!has_branches)
-        log_warning("%s has no branch stacks, so its counts are estimates from time and will gain "
-                    "little%s",
-                    path, totals->traces + totals->lost_traces > 0 ? "" : "; record with -b");
-    else if (trained->samples_without_traces > 0)
+        log_warning(
+            "%s has no branch stacks, so its counts are estimates from time and will gain "
+            "little%s",
+            path, totals->branch_stacks + totals->lost_branch_stacks > 0 ? "" : "; record with -b");
+    else if (trained->samples_without_branch_stacks > 0)
         log_warning("%" PRIu64
                     " samples of %s are in recordings without branch stacks, and were left out",
-                    trained->samples_without_traces, path);
+                    trained->samples_without_branch_stacks, path);
 }
 
-void verdict_summarize(const Training *training)
+void training_summarize(const Training *training)
 {
     VECTOR_FOREACH(trained, &training->programs)
         summarize_program(trained, &training->profile.info.totals);

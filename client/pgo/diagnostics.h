@@ -4,10 +4,10 @@
 #include "client/pgo/training.h"
 
 /* -ESTALE if another build of it ran, and otherwise -ENOMSG. */
-int verdict_no_samples(const Training *training, const Program *program, Error *error);
+int training_explain_no_samples(const Training *training, const Program *program, Error *error);
 
 /* Appends the busiest binaries to the message. Returns CODE. */
-int verdict_list_sampled(Training *training, int code, Error *error);
+int training_list_sampled(Training *training, int code, Error *error);
 
 /* On stderr, with a warning if it rests on little. */
-void verdict_summarize(const Training *training);
+void training_summarize(const Training *training);

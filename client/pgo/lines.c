@@ -17,15 +17,15 @@
 /* Which libdw's header lacks. */
 #define ATTRIBUTE_GNU_DISCRIMINATOR 0x2136
 
-typedef struct Scope {
+typedef struct InlineScope {
     Instance *instance;
     Instance *function; /* that it is inlined in, or itself */
     int declared_line;
-} Scope;
+} InlineScope;
 
 /* What is known about one of the points. */
 typedef struct Claim {
-    Scope scope;
+    InlineScope scope;
     Dwarf_Die unit;
 } Claim;
 
@@ -52,7 +52,7 @@ static uint32_t take_llvm_part(uint32_t *packed)
 }
 
 /* *RET_COPIES is how many runs of the line one run of this code stands for. */
-static Location locate(const Walk *walk, Scope scope, uint64_t line, uint32_t discriminator,
+static Location locate(const Walk *walk, InlineScope scope, uint64_t line, uint32_t discriminator,
                        uint32_t *ret_copies)
 {
     uint32_t base = walk->discriminators == DISCRIMINATORS_PLAIN ? discriminator : 0;
@@ -69,7 +69,7 @@ static Location locate(const Walk *walk, Scope scope, uint64_t line, uint32_t di
 }
 
 /* Gives SCOPE, unless that is NULL, the counts in the DIE's ranges. Returns the first, or NULL. */
-static const AddressCount *claim(Walk *walk, Dwarf_Die *die, const Scope *scope)
+static const AddressCount *claim(Walk *walk, Dwarf_Die *die, const InlineScope *scope)
 {
     const AddressCount *counts = walk->points.items, *first = NULL;
     Dwarf_Addr base, start, end;
@@ -122,10 +122,10 @@ static bool find_declared_line(Dwarf_Die *die, int *ret)
 }
 
 /* Returns a scope without an instance for a function that cannot be described. */
-static Scope enter_function(Walk *walk, Dwarf_Die *die, Scope outer, uint64_t address)
+static InlineScope enter_function(Walk *walk, Dwarf_Die *die, InlineScope outer, uint64_t address)
 {
     _cleanup_free_ char *name = name_of(walk, die, address);
-    Scope scope = { .function = outer.function };
+    InlineScope scope = { .function = outer.function };
     uint32_t copies;
 
     if (!name || !find_declared_line(die, &scope.declared_line))
@@ -142,7 +142,7 @@ static Scope enter_function(Walk *walk, Dwarf_Die *die, Scope outer, uint64_t ad
     return scope;
 }
 
-static void walk_children(Walk *walk, Dwarf_Die *parent, Scope outer, int depth)
+static void walk_children(Walk *walk, Dwarf_Die *parent, InlineScope outer, int depth)
 {
     Dwarf_Die die;
 
@@ -150,13 +150,13 @@ static void walk_children(Walk *walk, Dwarf_Die *parent, Scope outer, int depth)
         return;
     do {
         int tag = dwarf_tag(&die);
-        Scope scope = outer;
+        InlineScope scope = outer;
 
         /* Even a function without counts can hold one that has some, such as a lambda. */
         if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) {
             const AddressCount *first = claim(walk, &die, NULL);
 
-            scope = first ? enter_function(walk, &die, outer, first->address) : (Scope){};
+            scope = first ? enter_function(walk, &die, outer, first->address) : (InlineScope){};
             if (first)
                 claim(walk, &die, &scope);
         }
@@ -174,7 +174,7 @@ static void walk_units(Walk *walk)
                            &split) == 0)
         if (claim(walk, &walk->unit, NULL))
             walk_children(walk, type == DW_UT_skeleton && split.cu ? &split : &walk->unit,
-                          (Scope){}, 0);
+                          (InlineScope){}, 0);
 }
 
 static void add_point(Walk *walk, uint64_t address)
@@ -351,7 +351,7 @@ static int add_program(SourceProfile *profile, TrainedProgram *trained,
         add_calls(&walk);
 
     if (described == 0 && trained->program->dwarf &&
-        MAX(trained->traces, trained->samples) < SAMPLES_FEW)
+        MAX(trained->branch_stacks, trained->samples) < SAMPLES_FEW)
         return error_set(error, -ENODATA,
                          "the few samples of %s are all in code without debug info, such as its "
                          "start-up; train for longer",

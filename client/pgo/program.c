@@ -17,7 +17,7 @@ static int read_binary(Program *program, int fd, Error *error)
     if (r == -ENOEXEC && pread(fd, start, sizeof start, 0) > 0 && memcmp(start, "#!", 2) == 0)
         return error_set(error, r,
                          "%s is a script, not an ELF file; if libtool made it, the program is in "
-                         "the .libs folder beside it",
+                         "the .libs directory beside it",
                          program->path);
     if (r == -ENOEXEC)
         return error_set(error, r, "%s is not an ELF file", program->path);

@@ -9,11 +9,11 @@
 /* In code without symbols, a longer range is taken for nonsense. */
 #define UNNAMED_RANGE_BYTES_MAX (16 * KIB)
 
-typedef struct Spot {
+typedef struct ProgramAddress {
     TrainedProgram *trained; /* NULL: it is in none of the programs */
     uint64_t address;
     const Symbol *function;
-} Spot;
+} ProgramAddress;
 
 void training_done(Training *training)
 {
@@ -38,22 +38,22 @@ static TrainedProgram *find_program(Training *training, const char *identity)
 
 /* By the recordings' program headers, as a debug file's have lost their offsets. They have none for
  * a binary that they could not read. */
-static Spot find_spot(const Training *training, uint64_t place)
+static ProgramAddress locate(const Training *training, uint64_t place)
 {
     uint32_t id = place_object(place);
     TrainedProgram *trained = id ? training->by_object.items[id - 1] : NULL;
     uint64_t offset = place_offset(place), address = 0;
 
     if (!trained)
-        return (Spot){};
+        return (ProgramAddress){};
 
     if (profile_object(&training->profile, id)->segments.n == 0)
         binary_address_of(trained->program->binary, offset, &address);
     else
         names_address_of(&training->profile.names, id, offset, &address);
-    return address
-               ? (Spot){ trained, address, symbol_table_find(trained->program->symbols, address) }
-               : (Spot){};
+    return address ? (ProgramAddress){ trained, address,
+                                       symbol_table_find(trained->program->symbols, address) }
+                   : (ProgramAddress){};
 }
 
 /* Only the innermost frame counts. Time in a callee or the kernel says little about how often the
@@ -63,16 +63,17 @@ static void add_sample(Training *training, const SegmentSample *sample)
     const Profile *profile = &training->profile;
     uint64_t place = place_of(profile, profile->segment.nodes.items[sample->stack - 1].frame);
     uint64_t n = sample_count(sample), weight = sample->weight ?: n;
-    Spot spot = find_spot(training, place);
+    ProgramAddress location = locate(training, place);
 
     VECTOR_EXTEND(&training->samples_by_object, place_object(place));
     training->samples_by_object.items[place_object(place) - 1] += n;
-    if (!spot.trained)
+    if (!location.trained)
         return;
 
-    spans_add(&spot.trained->counts.samples, spot.address, spot.address, weight);
-    spot.trained->samples += n;
-    spot.trained->samples_without_traces += profile->recording->info.totals.traces == 0 ? n : 0;
+    spans_add(&location.trained->counts.samples, location.address, location.address, weight);
+    location.trained->samples += n;
+    location.trained->samples_without_branch_stacks +=
+        profile->recording->info.totals.branch_stacks == 0 ? n : 0;
     training->samples += n;
     training->sample_weight += weight;
 }
@@ -80,7 +81,7 @@ static void add_sample(Training *training, const SegmentSample *sample)
 /* Hardware drops and mangles entries, and an interrupt can leave a gap. */
 static void add_range(Training *training, const Span *range)
 {
-    Spot from = find_spot(training, range->from), to = find_spot(training, range->to);
+    ProgramAddress from = locate(training, range->from), to = locate(training, range->to);
     TrainedProgram *trained = from.trained;
 
     if (!trained || to.trained != trained)
@@ -99,7 +100,7 @@ static void add_range(Training *training, const Span *range)
 
 static void add_branch(const Training *training, const Span *branch)
 {
-    Spot from = find_spot(training, branch->from), to = find_spot(training, branch->to);
+    ProgramAddress from = locate(training, branch->from), to = locate(training, branch->to);
 
     if (from.trained)
         spans_add(&from.trained->counts.branches, from.address,
@@ -121,7 +122,7 @@ static void add_flow(Training *training)
         TrainedProgram *trained = id ? training->by_object.items[id - 1] : NULL;
 
         if (trained) {
-            trained->traces += reach->hits;
+            trained->branch_stacks += reach->hits;
             trained->emulated_nsec += reach->count;
         }
     }
@@ -147,9 +148,9 @@ static int add_fleet(Training *training, const Selection *selection, Error *erro
 {
     const Profile *profile = &training->profile;
 
-    if (!selection->fleet || profile->info.totals.traces == 0)
+    if (!selection->fleet || profile->info.totals.branch_stacks == 0)
         return 0;
-    if (sieve_detail(&selection->sieve))
+    if (filter_detail(&selection->filter))
         return error_set(error, -EINVAL,
                          "a fleet sums the branch stacks of whole recordings, and cannot filter "
                          "them by process, thread, user, unit or cgroup");
@@ -188,9 +189,9 @@ int training_load(Training *training, const Options *options, Selection *selecti
     int opened = open_programs(training, options, error);
 
     /* The samples of other binaries tell what else could have been meant. */
-    texts_free(&selection->sieve.binaries);
+    texts_free(&selection->filter.binaries);
     profile_init(&training->profile, selection);
-    training->profile.wants_traces = true;
+    training->profile.wants_branch_stacks = true;
     training->profile.detail = DETAIL_LEAF | DETAIL_OFFSETS;
     flow_begin(&training->flow, &training->profile);
     while (profile_next_recording(&training->profile))
@@ -198,13 +199,13 @@ int training_load(Training *training, const Options *options, Selection *selecti
 
     int r = profile_result(&training->profile, error) ?: add_fleet(training, selection, error);
     if (r < 0 || opened < 0)
-        return r ?: verdict_list_sampled(training, opened, error);
+        return r ?: training_list_sampled(training, opened, error);
 
     add_flow(training);
     VECTOR_FOREACH(trained, &training->programs) {
         if (trained->samples == 0 && trained->ranges == 0)
-            return verdict_list_sampled(
-                training, verdict_no_samples(training, trained->program, error), error);
+            return training_list_sampled(
+                training, training_explain_no_samples(training, trained->program, error), error);
         counts_finish(&trained->counts, scale(training->samples, training->sample_weight),
                       scale(training->ranges, training->range_weight));
     }

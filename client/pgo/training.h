@@ -1,5 +1,5 @@
 /* What a selection of recordings says about some programs. A program is known by its identity, so
- * it may have run under any name and from any folder. */
+ * it may have run under any name and from any directory. */
 #pragma once
 
 #include "client/analysis/branch-flow.h"
@@ -9,10 +9,10 @@
 typedef struct TrainedProgram {
     Program *program;
     Counts counts;
-    uint64_t samples, traces;        /* that reached it */
-    uint64_t samples_without_traces; /* in recordings that have none */
-    uint64_t emulated_nsec;          /* the CPU time that its emulated traces stand for */
-    uint64_t ranges, bad_ranges;     /* the bad ones run backwards or leave their function */
+    uint64_t samples, branch_stacks;        /* that reached it */
+    uint64_t samples_without_branch_stacks; /* in recordings that have none */
+    uint64_t emulated_nsec;      /* the CPU time that its emulated branch stacks stand for */
+    uint64_t ranges, bad_ranges; /* the bad ones run backwards or leave their function */
 } TrainedProgram;
 
 /* A zeroed one is empty. */

@@ -9,20 +9,20 @@
 #include "common/base/log.h"
 
 /* Readings are totals. If we miss one, the next interval is longer and nothing is lost. */
-static void print_interval(const Follower *follower, Sheet *sheet)
+static void print_interval(const Follower *follower, CounterSet *set)
 {
     uint64_t since = follower->last.elapsed_usec;
 
-    sheet_make_figures(sheet, &follower->last);
+    counter_set_compute_values(set, &follower->last);
     if (follower->prints_json) {
         _cleanup_json_ json_object *json = json_new_object();
 
         json_set_text(json, "id", format_id(follower->info.id).text);
-        json_set_number(json, "time", (double)sheet->elapsed_usec / 1e6);
-        counters_to_json(json, sheet, since, 1);
+        json_set_number(json, "time", (double)set->elapsed_usec / 1e6);
+        counters_to_json(json, set, since, 1);
         fprintf(follower->stream, "%s\n", json_format(json));
     } else {
-        counters_print_interval(follower->stream, sheet, since);
+        counters_print_interval(follower->stream, set, since);
     }
     fflush(follower->stream);
 }
@@ -43,16 +43,16 @@ static void *follow(void *userdata)
 
     do {
         _cleanup_json_ json_object *reply = NULL;
-        Sheet sheet;
+        CounterSet set;
 
         if (remote_receive(&follower->remote, &reply, &error) < 0 ||
             !json_get_integer(reply, "timeUsec") ||
-            sheet_from_reply(reply, &follower->info, &sheet, &error) < 0)
+            counter_set_from_reply(reply, &follower->info, &set, &error) < 0)
             break;
 
-        print_interval(follower, &sheet);
-        sheet_done(&follower->last);
-        follower->last = sheet;
+        print_interval(follower, &set);
+        counter_set_done(&follower->last);
+        follower->last = set;
     } while (ask(follower, &error) == 0);
     return NULL;
 }
@@ -78,7 +78,7 @@ void follower_start(Follower *follower, const char *socket, const RecordingInfo 
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-void follower_finish(Follower *follower, Sheet *whole)
+void follower_finish(Follower *follower, CounterSet *whole)
 {
     if (!follower->info.id)
         return;
@@ -98,7 +98,7 @@ void follower_finish(Follower *follower, Sheet *whole)
         whole->elapsed_usec = elapsed;
     }
     remote_close(&follower->remote);
-    sheet_done(&follower->last);
+    counter_set_done(&follower->last);
     info_done(&follower->info);
     follower->info.id = 0;
 }

@@ -14,7 +14,7 @@ typedef struct Follower {
     Remote remote;
     int socket; /* a copy that outlasts any failure of `remote` */
     RecordingInfo info;
-    Sheet last;
+    CounterSet last;
     pthread_t thread;
     bool is_running;
 } Follower;
@@ -23,4 +23,4 @@ typedef struct Follower {
 void follower_start(Follower *follower, const char *socket, const RecordingInfo *info);
 
 /* Prints what is left. WHOLE is the finished recording's, or NULL. Its figures are spoilt. */
-void follower_finish(Follower *follower, Sheet *whole);
+void follower_finish(Follower *follower, CounterSet *whole);

@@ -15,19 +15,19 @@ typedef struct Columns {
     bool has_titles, has_time, has_group, has_share, has_spread;
 } Columns;
 
-static ShortText format_count(const SheetEvent *event, const Figure *figure)
+static ShortText format_count(const CounterEvent *event, const CounterValue *counter)
 {
     ShortText text;
 
-    if (!figure_is_counted(figure)) {
+    if (!counter_value_is_counted(counter)) {
         snprintf(text.text, sizeof text.text,
                  event->is_unsupported ? "not supported" : "not counted");
     } else if (event->is_clock) {
-        uint64_t hundredths = (figure->value + 5000) / 10000;
+        uint64_t hundredths = (counter->value + 5000) / 10000;
         snprintf(text.text, sizeof text.text, "%.30s.%02" PRIu64 " ms",
                  format_number(hundredths / 100).text, hundredths % 100);
     } else {
-        text = format_number(figure->value);
+        text = format_number(counter->value);
     }
     return text;
 }
@@ -47,7 +47,7 @@ static void add_ratio(Table *table, const Ratio *ratio)
         table_add(table, "%.2f %s%s", ratio->value, ratio->words, remark);
 }
 
-static void add_columns(Table *table, const Sheet *sheet, Columns columns)
+static void add_columns(Table *table, const CounterSet *set, Columns columns)
 {
     const struct {
         bool is_shown;
@@ -55,7 +55,7 @@ static void add_columns(Table *table, const Sheet *sheet, Columns columns)
         const char *title;
     } all[] = {
         { columns.has_time, ALIGN_RIGHT, "Time" },
-        { sheet->per_cpu, ALIGN_RIGHT, "CPU" },
+        { set->per_cpu, ALIGN_RIGHT, "CPU" },
         { true, ALIGN_RIGHT, "Count" },
         { columns.has_spread, ALIGN_RIGHT, "Error" },
         { true, ALIGN_LEFT, "Event" },
@@ -69,20 +69,20 @@ static void add_columns(Table *table, const Sheet *sheet, Columns columns)
             table_add_column(table, columns.has_titles ? column->title : NULL, column->alignment);
 }
 
-static void add_row(Table *table, const Sheet *sheet, Columns columns, const Figure *figure,
-                    const Ratio *ratio)
+static void add_row(Table *table, const CounterSet *set, Columns columns,
+                    const CounterValue *counter, const Ratio *ratio)
 {
-    const SheetEvent *event = &sheet->events.items[figure->event];
-    bool is_counted = figure_is_counted(figure);
+    const CounterEvent *event = &set->events.items[counter->event];
+    bool is_counted = counter_value_is_counted(counter);
 
     if (columns.has_time)
-        table_add(table, "%9.3f", (double)sheet->elapsed_usec / 1e6);
-    if (sheet->per_cpu)
-        table_add(table, "%3s", figure->cpu == ALL_CPUS ? "-" : format_id(figure->cpu).text);
+        table_add(table, "%9.3f", (double)set->elapsed_usec / 1e6);
+    if (set->per_cpu)
+        table_add(table, "%3s", counter->cpu == ALL_CPUS ? "-" : format_id(counter->cpu).text);
     table_add(table, "%*s", columns.has_time ? INTERVAL_COUNT_WIDTH : 0,
-              format_count(event, figure).text);
+              format_count(event, counter).text);
     if (columns.has_spread)
-        table_add(table, is_counted ? "%.2f%%" : "-", 100 * figure->spread);
+        table_add(table, is_counted ? "%.2f%%" : "-", 100 * counter->spread);
     table_add(table, "%-5s", event->name);
     if (columns.has_group)
         table_add(table, "%5s", event->group ? format_id(event->group).text : "");
@@ -90,51 +90,51 @@ static void add_row(Table *table, const Sheet *sheet, Columns columns, const Fig
         table_add(table, "%6s",
                   event->is_unsupported
                       ? ""
-                      : format_share((uint64_t)(figure->running * 1e9), NSEC_PER_SEC).text);
+                      : format_share((uint64_t)(counter->running * 1e9), NSEC_PER_SEC).text);
     add_ratio(table, ratio);
 }
 
-static void print_table(FILE *stream, const Sheet *sheet, Columns columns, uint64_t since_usec)
+static void print_table(FILE *stream, const CounterSet *set, Columns columns, uint64_t since_usec)
 {
     _cleanup_free_ Ratio *ratios =
-        ratios_make(sheet, sheet->elapsed_usec - MIN(sheet->elapsed_usec, since_usec));
+        ratios_make(set, set->elapsed_usec - MIN(set->elapsed_usec, since_usec));
     _cleanup_(table_done) Table table = {};
 
-    VECTOR_FOREACH(event, &sheet->events)
+    VECTOR_FOREACH(event, &set->events)
         columns.has_group |= event->group && !event->is_unsupported;
-    add_columns(&table, sheet, columns);
-    for (size_t i = 0; i < sheet->figures.n; i++)
-        add_row(&table, sheet, columns, &sheet->figures.items[i], &ratios[i]);
+    add_columns(&table, set, columns);
+    for (size_t i = 0; i < set->counters.n; i++)
+        add_row(&table, set, columns, &set->counters.items[i], &ratios[i]);
     table_write(&table, stream);
 }
 
 /* NULL if all of the event's figures are there. */
-static const char *reason_of(const Sheet *sheet, const Figure *figure)
+static const char *reason_of(const CounterSet *set, const CounterValue *counter)
 {
-    const char *guess = sheet->is_unread
+    const char *guess = set->is_unread
                             ? "the recording is unfinished, and holds no reading"
                             : "it had no counter here in this time: other events held them all";
 
-    return figure_is_counted(figure) ? NULL : sheet->events.items[figure->event].reason ?: guess;
+    return counter_value_is_counted(counter) ? NULL : set->events.items[counter->event].reason ?: guess;
 }
 
 /* Events that share a reason share a line. */
-static void print_reasons(FILE *stream, const Sheet *sheet)
+static void print_reasons(FILE *stream, const CounterSet *set)
 {
-    _cleanup_free_ const char **reasons = must_calloc(sheet->events.n, sizeof *reasons);
+    _cleanup_free_ const char **reasons = must_calloc(set->events.n, sizeof *reasons);
 
-    VECTOR_FOREACH(figure, &sheet->figures)
-        reasons[figure->event] = reasons[figure->event] ?: reason_of(sheet, figure);
+    VECTOR_FOREACH(counter, &set->counters)
+        reasons[counter->event] = reasons[counter->event] ?: reason_of(set, counter);
 
-    for (size_t first = 0; first < sheet->events.n; first++) {
+    for (size_t first = 0; first < set->events.n; first++) {
         _cleanup_free_ char *reason = reasons[first] ? text_escape(reasons[first]) : NULL;
         const char *shared = reasons[first];
 
-        for (size_t i = first; shared && i < sheet->events.n; i++) {
+        for (size_t i = first; shared && i < set->events.n; i++) {
             if (!reasons[i] || !streq(reasons[i], shared))
                 continue;
 
-            _cleanup_free_ char *name = text_escape(sheet->events.items[i].name);
+            _cleanup_free_ char *name = text_escape(set->events.items[i].name);
             fprintf(stream, "%s%s", i == first ? "" : ", ", name);
             reasons[i] = NULL;
         }
@@ -143,41 +143,41 @@ static void print_reasons(FILE *stream, const Sheet *sheet)
     }
 }
 
-static void print_times(FILE *stream, const Sheet *sheet, size_t runs)
+static void print_times(FILE *stream, const CounterSet *set, size_t runs)
 {
-    double seconds = (double)sheet->elapsed_usec / 1e6, cpu_seconds = (double)sheet->cpu_nsec / 1e9;
+    double seconds = (double)set->elapsed_usec / 1e6, cpu_seconds = (double)set->cpu_nsec / 1e9;
 
     fprintf(stream, "%.4f s elapsed", seconds);
     if (runs > 1)
-        fprintf(stream, " (error %.2f%%)", 100 * sheet->elapsed_spread);
-    if (sheet->cpu_nsec > 0 && seconds > 0)
+        fprintf(stream, " (error %.2f%%)", 100 * set->elapsed_spread);
+    if (set->cpu_nsec > 0 && seconds > 0)
         fprintf(stream, ", %.4f s of CPU time, %.2f CPUs used\n", cpu_seconds,
                 cpu_seconds / seconds);
     else
         fputs(", in which the target did not run\n", stream);
 }
 
-void counters_print(FILE *stream, const Sheet *sheet, size_t runs)
+void counters_print(FILE *stream, const CounterSet *set, size_t runs)
 {
     Columns columns = { .has_titles = true, .has_spread = runs > 1 };
 
-    VECTOR_FOREACH(figure, &sheet->figures)
-        columns.has_share |= figure_is_counted(figure) && figure->running < 1;
-    print_table(stream, sheet, columns, 0);
+    VECTOR_FOREACH(counter, &set->counters)
+        columns.has_share |= counter_value_is_counted(counter) && counter->running < 1;
+    print_table(stream, set, columns, 0);
 
     fputc('\n', stream);
-    if (!sheet->is_unread)
-        print_times(stream, sheet, runs);
+    if (!set->is_unread)
+        print_times(stream, set, runs);
     if (columns.has_share)
         fputs("Events took turns on the counters, so those that ran under 100% of the time are "
               "scaled.\n",
               stream);
-    print_reasons(stream, sheet);
+    print_reasons(stream, set);
 }
 
-void counters_print_interval(FILE *stream, const Sheet *sheet, uint64_t since_usec)
+void counters_print_interval(FILE *stream, const CounterSet *set, uint64_t since_usec)
 {
-    print_table(stream, sheet,
+    print_table(stream, set,
                 (Columns){ .has_titles = since_usec == 0, .has_time = true, .has_share = true },
                 since_usec);
 }
@@ -194,36 +194,37 @@ static json_object *ratio_to_json(const Ratio *ratio)
     return json;
 }
 
-static json_object *figure_to_json(const Sheet *sheet, const Figure *figure, const Ratio *ratio,
-                                   size_t runs)
+static json_object *counter_to_json(const CounterSet *set, const CounterValue *counter,
+                                    const Ratio *ratio, size_t runs)
 {
-    const SheetEvent *event = &sheet->events.items[figure->event];
-    bool is_counted = figure_is_counted(figure);
+    const CounterEvent *event = &set->events.items[counter->event];
+    bool is_counted = counter_value_is_counted(counter);
     json_object *json = json_new_object();
 
     json_set_text(json, "event", event->name);
-    json_set_text(json, "status", figure->status);
-    json_set(json, "value", is_counted ? MUST(json_object_new_uint64(figure->value)) : NULL);
-    json_set_integer(json, "raw", figure->raw);
+    json_set_text(json, "status", counter->status);
+    json_set(json, "value", is_counted ? MUST(json_object_new_uint64(counter->value)) : NULL);
+    json_set_integer(json, "raw", counter->raw);
     json_set_text(json, "unit", event->is_clock ? "ns" : "events");
-    json_set_number(json, "running", figure->running);
+    json_set_number(json, "running", counter->running);
     json_set(json, "group", event->group ? MUST(json_object_new_uint64(event->group)) : NULL);
-    json_set(json, "cpu", figure->cpu != ALL_CPUS ? MUST(json_object_new_int(figure->cpu)) : NULL);
+    json_set(json, "cpu",
+             counter->cpu != ALL_CPUS ? MUST(json_object_new_int(counter->cpu)) : NULL);
     json_set(json, "ratio", ratio_to_json(ratio));
-    json_set_text(json, "reason", reason_of(sheet, figure));
+    json_set_text(json, "reason", reason_of(set, counter));
     if (runs > 1)
-        json_set_number(json, "error", figure->spread);
+        json_set_number(json, "error", counter->spread);
     return json;
 }
 
-void counters_to_json(json_object *json, const Sheet *sheet, uint64_t since_usec, size_t runs)
+void counters_to_json(json_object *json, const CounterSet *set, uint64_t since_usec, size_t runs)
 {
-    uint64_t usec = sheet->elapsed_usec - MIN(sheet->elapsed_usec, since_usec);
-    _cleanup_free_ Ratio *ratios = ratios_make(sheet, usec);
+    uint64_t usec = set->elapsed_usec - MIN(set->elapsed_usec, since_usec);
+    _cleanup_free_ Ratio *ratios = ratios_make(set, usec);
     json_object *counters = json_new_array();
 
-    for (size_t i = 0; i < sheet->figures.n; i++)
-        json_append(counters, figure_to_json(sheet, &sheet->figures.items[i], &ratios[i], runs));
+    for (size_t i = 0; i < set->counters.n; i++)
+        json_append(counters, counter_to_json(set, &set->counters.items[i], &ratios[i], runs));
     json_set(json, "counters", counters);
     json_set_number(json, "elapsedSeconds", (double)usec / 1e6);
 }

@@ -61,7 +61,7 @@ ShortText format_duration(uint64_t usec)
     return short_text("%" PRIu64 " h %" PRIu64 " min", seconds / 3600, seconds / 60 % 60);
 }
 
-ShortText format_moment(uint64_t usec)
+ShortText format_timestamp(uint64_t usec)
 {
     time_t seconds = (time_t)(usec / USEC_PER_SEC);
     struct tm parts;
@@ -159,7 +159,7 @@ char *format_totals(const RecordingInfo *info)
     const RecordingTotals *totals = &info->totals;
     uint64_t samples = totals->samples - MIN(totals->idle_samples, totals->samples);
     uint64_t stacks = samples - MIN(totals->unattributed, samples);
-    ShortText whole = {}, coverage = {}, traces = {}, idle = {}, waits = {};
+    ShortText whole = {}, coverage = {}, branch_stacks = {}, idle = {}, waits = {};
 
     if (info->counts)
         return must_asprintf("counts of %s", info->event);
@@ -167,9 +167,9 @@ char *format_totals(const RecordingInfo *info)
         idle =
             short_text("; the CPUs were %s idle",
                        format_share(totals->idle_nsec, totals->idle_nsec + totals->cpu_nsec).text);
-    if (totals->wait_nsec > 0)
+    if (totals->off_cpu_nsec > 0)
         waits = short_text("; threads waited for %s",
-                           format_duration(totals->wait_nsec / NSEC_PER_USEC).text);
+                           format_duration(totals->off_cpu_nsec / NSEC_PER_USEC).text);
     if (has_stacks(info) && stacks > 0)
         whole =
             short_text(", %s whole stacks",
@@ -179,11 +179,11 @@ char *format_totals(const RecordingInfo *info)
                               format_share(totals->sampled_nsec, totals->cpu_nsec).text,
                               format_duration(totals->cpu_nsec / NSEC_PER_USEC).text);
     if (!streq(info->branches, "none"))
-        traces = short_text("; %" PRIu64 " %s branch stack%s", totals->traces, info->branches,
-                            plural(totals->traces));
+        branch_stacks = short_text("; %" PRIu64 " %s branch stack%s", totals->branch_stacks,
+                                   info->branches, plural(totals->branch_stacks));
     return must_asprintf("%" PRIu64 " sample%s of %s%s%s, %" PRIu64 " lost%s%s%s", samples,
                          plural(samples), info->event, coverage.text, whole.text,
-                         totals_lost(totals), traces.text, idle.text, waits.text);
+                         totals_lost(totals), branch_stacks.text, idle.text, waits.text);
 }
 
 void warn_about_loss(const RecordingInfo *info)
@@ -215,17 +215,18 @@ void warn_about_loss(const RecordingInfo *info)
         log_warning("%" PRIu64 " records of fork, exec, mmap or exit were lost, so some samples "
                     "may have no names",
                     totals->lost_sideband);
-    if (totals->lost_traces > totals->traces / 20)
-        log_warning("%" PRIu64 " branch stack%s lost, %s", totals->lost_traces,
-                    totals->lost_traces == 1 ? " was" : "s were",
-                    totals->unread_traces > totals->lost_traces / 2
-                        ? "of processes that the tracer may not read (not dumpable, or orphaned "
+    if (totals->lost_branch_stacks > totals->branch_stacks / 20)
+        log_warning("%" PRIu64 " branch stack%s lost, %s", totals->lost_branch_stacks,
+                    totals->lost_branch_stacks == 1 ? " was" : "s were",
+                    totals->unread_branch_stacks > totals->lost_branch_stacks / 2
+                        ? "of processes that the emulator may not read (not dumpable, or orphaned "
                           "under Yama) or of 32-bit code"
-                        : "because the tracer fell behind, or their processes had exited");
-    if (totals->traces >= SAMPLES_WORTH_JUDGING && totals->stale_traces > totals->traces / 2)
+                        : "because the emulator fell behind, or their processes had exited");
+    if (totals->branch_stacks >= SAMPLES_WORTH_JUDGING &&
+        totals->stale_branch_stacks > totals->branch_stacks / 2)
         log_warning("%s of the branch stacks were emulated late, and are less exact; the machine "
                     "is busy, or profd may not run on the target's CPUs",
-                    format_share(totals->stale_traces, totals->traces).text);
+                    format_share(totals->stale_branch_stacks, totals->branch_stacks).text);
     if (totals->throttles > 0)
         log_warning("the kernel paused sampling %" PRIu64 " time%s; lower -F", totals->throttles,
                     plural(totals->throttles));
@@ -275,7 +276,7 @@ static void warn_about_shares(const RecordingInfo *info)
                     format_share(totals->sampled_nsec, totals->cpu_nsec).text);
 }
 
-static void warn_about_relief(const RecordingInfo *info)
+static void warn_about_backpressure(const RecordingInfo *info)
 {
     const RecordingTotals *totals = &info->totals;
 
@@ -298,7 +299,7 @@ static void warn_about_relief(const RecordingInfo *info)
 
 void warn_about_quality(const RecordingInfo *info)
 {
-    warn_about_relief(info);
+    warn_about_backpressure(info);
     warn_about_loss(info);
     warn_about_shares(info);
 }

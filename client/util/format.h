@@ -14,7 +14,7 @@ ShortText format_number(uint64_t number);
 ShortText format_size(uint64_t bytes);
 ShortText format_duration(uint64_t usec);
 /* In local time. */
-ShortText format_moment(uint64_t usec);
+ShortText format_timestamp(uint64_t usec);
 /* The name, or else the number. */
 ShortText format_user(uint64_t uid);
 /* Never rounds a part up to the whole, or down to nothing. */

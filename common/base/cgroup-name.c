@@ -20,7 +20,7 @@ static char *rebase(const char *path, const char *from, const char *to)
 }
 
 /* On a host that also has version 1, the mount is not in the usual place. */
-static char *translate(const char *path, bool to_folder)
+static char *translate(const char *path, bool to_directory)
 {
     _cleanup_free_ char *mounts = NULL;
     char *result = NULL;
@@ -30,18 +30,18 @@ static char *translate(const char *path, bool to_folder)
         _cleanup_free_ char *root = NULL, *point = NULL;
 
         if (strstr(line, " - cgroup2 ") && sscanf(line, "%*s %*s %*s %ms %ms", &root, &point) == 2)
-            result = to_folder ? rebase(path, root, point) : rebase(path, point, root);
+            result = to_directory ? rebase(path, root, point) : rebase(path, point, root);
     }
     return result;
 }
 
-int cgroup_folder_of(const char *name, char **ret)
+int cgroup_directory_of(const char *name, char **ret)
 {
-    char *folder = translate(name, true);
-    if (!folder)
+    char *directory = translate(name, true);
+    if (!directory)
         return -ENOENT;
 
-    *ret = folder;
+    *ret = directory;
     return 0;
 }
 

@@ -3,11 +3,11 @@
 
 #include "common/base/error.h"
 
-/* The folder of the cgroup NAME. -ENOENT: version 2 is not mounted, or not that part of it. */
-int cgroup_folder_of(const char *name, char **ret);
+/* The directory of the cgroup NAME. -ENOENT: version 2 is not mounted, or not that part of it. */
+int cgroup_directory_of(const char *name, char **ret);
 
-/* From a name or a folder, as people type them. It has no "..", and no slash at its end unless it
- * is "/". */
+/* From a name or a directory, as people type them. It has no "..", and no slash at its end unless
+ * it is "/". */
 int cgroup_name_parse(const char *text, char **ret, Error *error);
 
 /* Whether NAME is ANCESTOR or below it. */

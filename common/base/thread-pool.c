@@ -9,7 +9,7 @@
 #define STRIDE 8
 #define STACK_BYTES (512 * KIB)
 
-struct Crew {
+struct ThreadPool {
     unsigned n_wanted;
     VECTOR(pthread_t) threads;
     pthread_mutex_t mutex;
@@ -24,95 +24,96 @@ struct Crew {
     atomic_size_t next;
 };
 
-Crew *crew_new(unsigned n_threads)
+ThreadPool *thread_pool_new(unsigned n_threads)
 {
-    Crew *crew = NEW(Crew);
+    ThreadPool *pool = NEW(ThreadPool);
 
-    crew->n_wanted = n_threads;
-    pthread_mutex_init(&crew->mutex, NULL);
-    pthread_cond_init(&crew->has_work, NULL);
-    pthread_cond_init(&crew->has_finished, NULL);
-    return crew;
+    pool->n_wanted = n_threads;
+    pthread_mutex_init(&pool->mutex, NULL);
+    pthread_cond_init(&pool->has_work, NULL);
+    pthread_cond_init(&pool->has_finished, NULL);
+    return pool;
 }
 
-void crew_free(Crew *crew)
+void thread_pool_free(ThreadPool *pool)
 {
-    pthread_mutex_lock(&crew->mutex);
-    crew->is_ending = true;
-    pthread_mutex_unlock(&crew->mutex);
-    pthread_cond_broadcast(&crew->has_work);
+    pthread_mutex_lock(&pool->mutex);
+    pool->is_ending = true;
+    pthread_mutex_unlock(&pool->mutex);
+    pthread_cond_broadcast(&pool->has_work);
 
-    VECTOR_FOREACH(thread, &crew->threads)
+    VECTOR_FOREACH(thread, &pool->threads)
         pthread_join(*thread, NULL);
-    vector_free(&crew->threads);
-    free(crew);
+    vector_free(&pool->threads);
+    free(pool);
 }
 
-static void take_turns(Crew *crew)
+static void take_turns(ThreadPool *pool)
 {
-    for (size_t first; (first = atomic_fetch_add(&crew->next, STRIDE)) < crew->n;)
-        for (size_t i = first; i < MIN(first + STRIDE, crew->n); i++)
-            crew->work(i, crew->userdata);
+    for (size_t first; (first = atomic_fetch_add(&pool->next, STRIDE)) < pool->n;)
+        for (size_t i = first; i < MIN(first + STRIDE, pool->n); i++)
+            pool->work(i, pool->userdata);
 }
 
 static void *serve(void *userdata)
 {
-    Crew *crew = userdata;
+    ThreadPool *pool = userdata;
 
-    pthread_mutex_lock(&crew->mutex);
-    while (!crew->is_ending) {
-        if (crew->n_invited == 0) {
-            pthread_cond_wait(&crew->has_work, &crew->mutex);
+    pthread_mutex_lock(&pool->mutex);
+    while (!pool->is_ending) {
+        if (pool->n_invited == 0) {
+            pthread_cond_wait(&pool->has_work, &pool->mutex);
             continue;
         }
 
-        crew->n_invited--;
-        crew->n_working++;
-        pthread_mutex_unlock(&crew->mutex);
-        take_turns(crew);
-        pthread_mutex_lock(&crew->mutex);
-        if (--crew->n_working == 0)
-            pthread_cond_signal(&crew->has_finished);
+        pool->n_invited--;
+        pool->n_working++;
+        pthread_mutex_unlock(&pool->mutex);
+        take_turns(pool);
+        pthread_mutex_lock(&pool->mutex);
+        if (--pool->n_working == 0)
+            pthread_cond_signal(&pool->has_finished);
     }
-    pthread_mutex_unlock(&crew->mutex);
+    pthread_mutex_unlock(&pool->mutex);
     return NULL;
 }
 
 /* The owner's limit on processes may allow fewer. */
-static void hire(Crew *crew)
+static void hire(ThreadPool *pool)
 {
     pthread_attr_t attributes;
     pthread_t thread;
 
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    while (crew->threads.n < crew->n_wanted &&
-           pthread_create(&thread, &attributes, serve, crew) == 0)
-        VECTOR_PUSH(&crew->threads, thread);
-    crew->n_wanted = (unsigned)crew->threads.n;
+    while (pool->threads.n < pool->n_wanted &&
+           pthread_create(&thread, &attributes, serve, pool) == 0)
+        VECTOR_PUSH(&pool->threads, thread);
+    pool->n_wanted = (unsigned)pool->threads.n;
     pthread_attr_destroy(&attributes);
 }
 
-void crew_run(Crew *crew, size_t n, void (*work)(size_t index, void *userdata), void *userdata)
+void thread_pool_run(ThreadPool *pool, size_t n, void (*work)(size_t index, void *userdata),
+                     void *userdata)
 {
-    if (crew->threads.n < crew->n_wanted)
-        hire(crew);
+    if (pool->threads.n < pool->n_wanted)
+        hire(pool);
 
-    pthread_mutex_lock(&crew->mutex);
-    crew->work = work;
-    crew->userdata = userdata;
-    crew->n = n;
-    crew->next = 0;
-    crew->n_invited = crew->n_wanted;
-    pthread_mutex_unlock(&crew->mutex);
-    pthread_cond_broadcast(&crew->has_work);
+    pthread_mutex_lock(&pool->mutex);
+    pool->work = work;
+    pool->userdata = userdata;
+    pool->n = n;
+    pool->next = 0;
+    pool->n_invited = pool->n_wanted;
+    pthread_mutex_unlock(&pool->mutex);
+    pthread_cond_broadcast(&pool->has_work);
 
-    take_turns(crew);
+    take_turns(pool);
 
     /* One that has not had a CPU yet is not waited for. */
-    pthread_mutex_lock(&crew->mutex);
-    crew->n_invited = 0;
-    while (crew->n_working > 0)
-        pthread_cond_wait(&crew->has_finished, &crew->mutex);
-    pthread_mutex_unlock(&crew->mutex);
+    pthread_mutex_lock(&pool->mutex);
+    pool->n_invited = 0;
+    while (pool->n_working > 0)
+        pthread_cond_wait(&pool->has_finished, &pool->mutex);
+    pthread_mutex_unlock(&pool->mutex);
 }

@@ -3,11 +3,12 @@
 
 #include "common/base/macro.h"
 
-typedef struct Crew Crew;
+typedef struct ThreadPool ThreadPool;
 
 /* With this many threads beside the caller's, which may be none. */
-Crew *crew_new(unsigned n_threads);
-void crew_free(Crew *crew);
+ThreadPool *thread_pool_new(unsigned n_threads);
+void thread_pool_free(ThreadPool *pool);
 
 /* Calls WORK for each index below N, in any order, and returns when all are done. */
-void crew_run(Crew *crew, size_t n, void (*work)(size_t index, void *userdata), void *userdata);
+void thread_pool_run(ThreadPool *pool, size_t n, void (*work)(size_t index, void *userdata),
+                     void *userdata);

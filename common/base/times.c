@@ -149,9 +149,9 @@ static int resolve(const struct tm *parts, bool has_zone, time_t *ret)
         struct tm normal = *parts;
 
         normal.tm_isdst = is_summer;
-        time_t moment = has_zone ? timegm(&normal) - parts->tm_gmtoff : mktime(&normal);
-        if (same_reading(&normal, parts) && (n == 0 || moment != *ret)) {
-            *ret = moment;
+        time_t timestamp = has_zone ? timegm(&normal) - parts->tm_gmtoff : mktime(&normal);
+        if (same_reading(&normal, parts) && (n == 0 || timestamp != *ret)) {
+            *ret = timestamp;
             n++;
         }
     }
@@ -161,11 +161,11 @@ static int resolve(const struct tm *parts, bool has_zone, time_t *ret)
 static int parse_calendar(const char *text, uint64_t now, uint64_t *ret, Error *error)
 {
     const char *at = skip_spaces(text);
-    time_t moment = (time_t)(now / USEC_PER_SEC);
+    time_t timestamp = (time_t)(now / USEC_PER_SEC);
     double fraction = 0;
     struct tm parts;
 
-    localtime_r(&moment, &parts);
+    localtime_r(&timestamp, &parts);
     parts.tm_hour = parts.tm_min = parts.tm_sec = 0;
 
     int has_date = take_date(&at, &parts);
@@ -183,18 +183,18 @@ static int parse_calendar(const char *text, uint64_t now, uint64_t *ret, Error *
                          "'%s' is not a time, such as '2 hours', '14:00' or '2026-12-25 14:00'",
                          text);
 
-    int n = resolve(&parts, has_zone, &moment);
+    int n = resolve(&parts, has_zone, &timestamp);
     if (n != 1)
         return error_set(error, -EINVAL, "'%s' %s", text,
                          n == 0
                              ? "is not in the calendar"
                              : "is ambiguous, as the clocks went back; add a zone, such as +01:00");
 
-    *ret = (uint64_t)MAX(moment, 0) * USEC_PER_SEC + (uint64_t)(fraction * (double)USEC_PER_SEC);
+    *ret = (uint64_t)MAX(timestamp, 0) * USEC_PER_SEC + (uint64_t)(fraction * (double)USEC_PER_SEC);
     return 0;
 }
 
-int parse_moment(const char *text, uint64_t now, uint64_t *ret, Error *error)
+int parse_timestamp(const char *text, uint64_t now, uint64_t *ret, Error *error)
 {
     const char *start = skip_spaces(text), *at = start;
     uint64_t seconds;

@@ -8,4 +8,4 @@ int parse_duration(const char *text, uint64_t *ret, Error *error);
 
 /* A date, a time of today, or both; "yesterday"; "@SECONDS"; or a duration before NOW. Local time
  * unless it names a zone. Counts from 1970. */
-int parse_moment(const char *text, uint64_t now, uint64_t *ret, Error *error);
+int parse_timestamp(const char *text, uint64_t now, uint64_t *ret, Error *error);

@@ -3,11 +3,11 @@
 #include "common/base/clock.h"
 #include "common/base/thread-pool.h"
 
-#define PILE_SAMPLES_MAX 256
+#define BATCH_SAMPLES_MAX 256
 
 /* A sample whose task is known, and whose stack is yet to be stored. */
 typedef struct Pending {
-    CleanView view;
+    StreamView view;
     SegmentSample sample;
     Process *process;    /* NULL if it has exited */
     AddressSpace *space; /* as it was at the sample */
@@ -25,9 +25,9 @@ struct Builder {
     JitSource jit;
     VECTOR(RateRow) rates;        /* of each event, as they were asked for */
     uint32_t stride, stack_bytes; /* of the last rows of rates, if they were not those */
-    Crew *crew;
-    Pending *pile;
-    size_t n_pending, pile_size;
+    ThreadPool *pool;
+    Pending *batch;
+    size_t n_pending, batch_size;
 };
 
 Builder *builder_new(RecordingWriter *writer, RecordingInfo *info, const Architecture *architecture,
@@ -39,8 +39,8 @@ Builder *builder_new(RecordingWriter *writer, RecordingInfo *info, const Archite
     builder->info = info;
     builder->architecture = architecture;
     builder->start_nsec = start_nsec;
-    builder->pile = NEW(Pending);
-    builder->pile_size = 1;
+    builder->batch = NEW(Pending);
+    builder->batch_size = 1;
     builder->stride = 1;
     builder->stack_bytes = (uint32_t)info->stack_bytes;
     return builder;
@@ -70,16 +70,16 @@ void builder_use_threads(Builder *builder, unsigned n_threads)
 {
     if (n_threads == 0)
         return;
-    builder->crew = crew_new(n_threads);
-    free(builder->pile);
-    builder->pile = must_calloc(PILE_SAMPLES_MAX, sizeof *builder->pile);
+    builder->pool = thread_pool_new(n_threads);
+    free(builder->batch);
+    builder->batch = must_calloc(BATCH_SAMPLES_MAX, sizeof *builder->batch);
 }
 
 void builder_free(Builder *builder)
 {
-    if (builder->crew)
-        crew_free(builder->crew);
-    free(builder->pile);
+    if (builder->pool)
+        thread_pool_free(builder->pool);
+    free(builder->batch);
     vector_free(&builder->rates);
     tasks_done(&builder->tasks);
     tree_done(&builder->tree);
@@ -88,9 +88,9 @@ void builder_free(Builder *builder)
 
 static void unwind_copy(const Builder *builder, Pending *pending, bool from_cache)
 {
-    const CleanView *view = &pending->view;
+    const StreamView *view = &pending->view;
     const Architecture *architecture = builder->architecture;
-    const CleanSample *sample = &view->record.sample;
+    const StreamSample *sample = &view->record.sample;
     Registers registers = {};
 
     for (size_t i = 0; i < MIN(sample->n_registers, N_REGISTERS); i++)
@@ -105,17 +105,17 @@ static void unwind_copy(const Builder *builder, Pending *pending, bool from_cach
         unwind_stack(architecture, pending->space, &registers, &copy, &pending->stack);
 }
 
-static void unwind_in_crew(size_t index, void *userdata)
+static void unwind_in_pool(size_t index, void *userdata)
 {
     const Builder *builder = userdata;
-    Pending *pending = &builder->pile[index];
+    Pending *pending = &builder->batch[index];
 
     if (pending->process && pending->view.record.sample.n_registers > 0)
         unwind_copy(builder, pending, true);
 }
 
 /* A thread that has yet to leave the kernel has no callers, and clone's CFI does not say so. */
-static bool is_newborn_thread(const Builder *builder, const CleanView *view)
+static bool is_newborn_thread(const Builder *builder, const StreamView *view)
 {
     uint32_t n = view->record.sample.n_kernel_frames;
 
@@ -125,7 +125,7 @@ static bool is_newborn_thread(const Builder *builder, const CleanView *view)
 }
 
 /* The callers that were found through another version's CFI are not the real ones. */
-static void replace_overwritten_files(const CleanRecord *record, UserStack *stack)
+static void replace_overwritten_files(const StreamRecord *record, UserStack *stack)
 {
     for (size_t i = 0; i < stack->n; i++) {
         MappedFile *file = mapped_file_at(stack->frames[i].file, record->time);
@@ -140,8 +140,8 @@ static void replace_overwritten_files(const CleanRecord *record, UserStack *stac
 
 static void find_user_stack(Builder *builder, Pending *pending)
 {
-    const CleanView *view = &pending->view;
-    const CleanSample *sample = &view->record.sample;
+    const StreamView *view = &pending->view;
+    const StreamSample *sample = &view->record.sample;
     Process *process = pending->process;
     UserStack *stack = &pending->stack;
 
@@ -180,7 +180,7 @@ static bool may_be_compiled_at_run_time(const UserFrame *frame)
 /* NULL unless the stack has a use for it. */
 static const JitMap *read_perf_map(Builder *builder, const Pending *pending)
 {
-    const CleanRecord *record = &pending->view.record;
+    const StreamRecord *record = &pending->view.record;
     Process *process = pending->process;
     size_t i = 0;
 
@@ -209,14 +209,14 @@ static uint32_t store_user_frame(StackTree *tree, const JitMap *jit, const UserF
 static size_t count_scheduler_frames(const Builder *builder, const Pending *pending,
                                      size_t n_kernel)
 {
-    const CleanView *view = &pending->view;
+    const StreamView *view = &pending->view;
     uint32_t flags = view->record.sample.flags;
     size_t n = 0;
 
-    if ((flags & CLEAN_SAMPLE_PREEMPTED) && pending->stack.n > 0)
+    if ((flags & STREAM_SAMPLE_PREEMPTED) && pending->stack.n > 0)
         return n_kernel;
 
-    for (; (flags & CLEAN_SAMPLE_BLOCKED) && n + 1 < n_kernel; n++) {
+    for (; (flags & STREAM_SAMPLE_BLOCKED) && n + 1 < n_kernel; n++) {
         KernelFrame frame = view->kernel_frames[n];
         const char *name = tree_kernel_name(&builder->tree, frame);
 
@@ -230,8 +230,8 @@ static size_t count_scheduler_frames(const Builder *builder, const Pending *pend
 
 static void add_stack(Builder *builder, Pending *pending)
 {
-    const CleanView *view = &pending->view;
-    const CleanSample *sample = &view->record.sample;
+    const StreamView *view = &pending->view;
+    const StreamSample *sample = &view->record.sample;
     const UserStack *stack = &pending->stack;
     const JitMap *jit = read_perf_map(builder, pending);
     SegmentSample *out = &pending->sample;
@@ -244,8 +244,8 @@ static void add_stack(Builder *builder, Pending *pending)
     for (size_t i = n_kernel, skipped = count_scheduler_frames(builder, pending, i); i-- > skipped;)
         out->stack = tree_call(tree, out->stack, tree_kernel_frame(tree, view->kernel_frames[i]));
 
-    if (!(sample->flags & CLEAN_SAMPLE_LEAF_ONLY) &&
-        (!stack->complete || n_user < stack->n || (sample->flags & CLEAN_SAMPLE_CUT))) {
+    if (!(sample->flags & STREAM_SAMPLE_LEAF_ONLY) &&
+        (!stack->complete || n_user < stack->n || (sample->flags & STREAM_SAMPLE_CUT))) {
         out->flags |= SAMPLE_TRUNCATED;
         builder->info->totals.truncated_stacks++;
     }
@@ -257,20 +257,20 @@ static void store_sample(Builder *builder, Pending *pending)
     uint32_t flags = pending->view.record.sample.flags;
     SegmentSample *sample = &pending->sample;
 
-    if (flags & CLEAN_SAMPLE_UNATTRIBUTED) {
+    if (flags & STREAM_SAMPLE_UNATTRIBUTED) {
         totals->unattributed++;
     } else {
         find_user_stack(builder, pending);
         add_stack(builder, pending);
     }
-    if (flags & CLEAN_SAMPLE_IDLE) {
+    if (flags & STREAM_SAMPLE_IDLE) {
         sample->flags |= SAMPLE_IDLE;
         totals->idle_samples++;
     }
-    if (flags & (CLEAN_SAMPLE_BLOCKED | CLEAN_SAMPLE_PREEMPTED)) {
-        sample->flags |= flags & CLEAN_SAMPLE_BLOCKED ? SAMPLE_BLOCKED : SAMPLE_PREEMPTED;
-        totals->wait_samples++;
-        totals->wait_nsec += sample->weight;
+    if (flags & (STREAM_SAMPLE_BLOCKED | STREAM_SAMPLE_PREEMPTED)) {
+        sample->flags |= flags & STREAM_SAMPLE_BLOCKED ? SAMPLE_BLOCKED : SAMPLE_PREEMPTED;
+        totals->off_cpu_samples++;
+        totals->off_cpu_nsec += sample->weight;
     }
     totals->samples++;
     tree_add_sample(&builder->tree, sample);
@@ -280,32 +280,33 @@ static void store_sample(Builder *builder, Pending *pending)
         process_unref(pending->process);
 }
 
-/* The crew unwinds what it can from the rules that are known, and leaves the rest to this thread.
+/* The thread pool unwinds what it can from the rules that are known, and leaves the rest to this
+ * thread.
  */
-static void store_pile(Builder *builder)
+static void store_batch(Builder *builder)
 {
     if (builder->n_pending > 1)
-        crew_run(builder->crew, builder->n_pending, unwind_in_crew, builder);
+        thread_pool_run(builder->pool, builder->n_pending, unwind_in_pool, builder);
     for (size_t i = 0; i < builder->n_pending; i++)
-        store_sample(builder, &builder->pile[i]);
+        store_sample(builder, &builder->batch[i]);
     builder->n_pending = 0;
 }
 
-void builder_begin_pile(Builder *builder)
+void builder_begin_batch(Builder *builder)
 {
-    builder->pile_size = builder->crew ? PILE_SAMPLES_MAX : 1;
+    builder->batch_size = builder->pool ? BATCH_SAMPLES_MAX : 1;
 }
 
-void builder_end_pile(Builder *builder)
+void builder_end_batch(Builder *builder)
 {
-    store_pile(builder);
-    builder->pile_size = 1;
+    store_batch(builder);
+    builder->batch_size = 1;
 }
 
-static void add_sample(Builder *builder, const CleanView *view, int64_t time)
+static void add_sample(Builder *builder, const StreamView *view, int64_t time)
 {
-    const CleanSample *sample = &view->record.sample;
-    Pending *pending = &builder->pile[builder->n_pending++];
+    const StreamSample *sample = &view->record.sample;
+    Pending *pending = &builder->batch[builder->n_pending++];
     Process *process = NULL;
 
     pending->view = *view;
@@ -314,13 +315,13 @@ static void add_sample(Builder *builder, const CleanView *view, int64_t time)
                                        .weight = sample->weight,
                                        .cpu = sample->cpu,
                                        .event = (uint16_t)(sample->event + 1) };
-    if (!(sample->flags & CLEAN_SAMPLE_UNATTRIBUTED))
+    if (!(sample->flags & STREAM_SAMPLE_UNATTRIBUTED))
         pending->sample.thread = tasks_find(&builder->tasks, &view->record, time, &process);
     pending->process = process ? process_ref(process) : NULL;
     pending->space = process ? space_ref(process->space) : NULL;
 
-    if (builder->n_pending == builder->pile_size)
-        store_pile(builder);
+    if (builder->n_pending == builder->batch_size)
+        store_batch(builder);
 }
 
 static uint32_t frame_at(Builder *builder, const Process *process, uint64_t time_nsec, Place place)
@@ -338,46 +339,47 @@ static uint32_t frame_at(Builder *builder, const Process *process, uint64_t time
     return tree_user_frame(&builder->tree, &frame);
 }
 
-static void add_trace(Builder *builder, const CleanView *view, int64_t time)
+static void add_branch_stack(Builder *builder, const StreamView *view, int64_t time)
 {
-    const CleanTrace *from = &view->record.trace;
+    const StreamBranchStack *from = &view->record.branch_stack;
     RecordingTotals *totals = &builder->info->totals;
     SegmentBranch branches[LIMIT_BRANCHES];
     uint64_t nsec = view->record.time;
     Process *process;
 
-    if (from->kind == TRACE_UNREAD || from->kind == TRACE_LOST) {
-        totals->lost_traces += from->kind == TRACE_LOST ? from->weight : 1;
-        totals->unread_traces += from->kind == TRACE_UNREAD;
+    if (from->kind == BRANCH_STACK_UNREAD || from->kind == BRANCH_STACK_LOST) {
+        totals->lost_branch_stacks += from->kind == BRANCH_STACK_LOST ? from->weight : 1;
+        totals->unread_branch_stacks += from->kind == BRANCH_STACK_UNREAD;
         return;
     }
 
-    SegmentTrace trace = { .time = time,
-                           .weight = from->weight,
-                           .instructions = from->instructions,
-                           .n_branches = from->n_branches };
-    trace.thread = tasks_find(&builder->tasks, &view->record, time, &process);
+    BranchStack branch_stack = { .time = time,
+                                 .weight = from->weight,
+                                 .instructions = from->instructions,
+                                 .n_branches = from->n_branches };
+    branch_stack.thread = tasks_find(&builder->tasks, &view->record, time, &process);
 
-    /* A tracer can be so late that the process has exited, or runs another program. */
-    if (from->kind != TRACE_HARDWARE && (!process || time < process->started)) {
-        totals->lost_traces++;
+    /* An emulator can be so late that the process has exited, or runs another program. */
+    if (from->kind != BRANCH_STACK_HARDWARE && (!process || time < process->started)) {
+        totals->lost_branch_stacks++;
         return;
     }
 
-    trace.start = from->kind == TRACE_HARDWARE ? 0 : frame_at(builder, process, nsec, from->start);
+    branch_stack.start =
+        from->kind == BRANCH_STACK_HARDWARE ? 0 : frame_at(builder, process, nsec, from->start);
     for (uint32_t i = 0; i < from->n_branches; i++) {
         branches[i].from = frame_at(builder, process, nsec, view->branches[i].from);
         branches[i].to = frame_at(builder, process, nsec, view->branches[i].to);
     }
-    trace.end = frame_at(builder, process, nsec, from->end);
+    branch_stack.end = frame_at(builder, process, nsec, from->end);
 
-    totals->traces++;
+    totals->branch_stacks++;
     totals->branch_entries += from->n_branches;
-    totals->stale_traces += from->kind == TRACE_STALE;
-    tree_add_trace(&builder->tree, trace, branches);
+    totals->stale_branch_stacks += from->kind == BRANCH_STACK_STALE;
+    tree_add_branch_stack(&builder->tree, branch_stack, branches);
 }
 
-static void take_progress(RecordingTotals *totals, const CleanProgress *progress)
+static void take_progress(RecordingTotals *totals, const StreamProgress *progress)
 {
     totals->lost_ring_full = progress->lost_ring_full;
     totals->lost_rate_limit = progress->lost_rate_limit;
@@ -391,7 +393,7 @@ static void take_progress(RecordingTotals *totals, const CleanProgress *progress
     totals->starved_events = progress->starved_events;
 }
 
-static void add_rates(Builder *builder, const CleanProgress *progress, int64_t time)
+static void add_rates(Builder *builder, const StreamProgress *progress, int64_t time)
 {
     uint32_t stack_bytes = (uint32_t)MIN(progress->stack_bytes, builder->info->stack_bytes);
 
@@ -408,13 +410,13 @@ static void add_rates(Builder *builder, const CleanProgress *progress, int64_t t
                                     rate->period * builder->stride, stack_bytes });
 }
 
-static void add_count(Builder *builder, CleanCount count, int64_t time)
+static void add_count(Builder *builder, StreamCount count, int64_t time)
 {
     count.row.time = time;
     writer_add_count(builder->writer, &count.row, count.slot);
 }
 
-static void add_problem(Builder *builder, const CleanView *view)
+static void add_problem(Builder *builder, const StreamView *view)
 {
     const char *status =
         view->record.problem.is_unsupported ? COUNT_NOT_SUPPORTED : COUNT_NOT_COUNTED;
@@ -423,29 +425,29 @@ static void add_problem(Builder *builder, const CleanView *view)
                        &(ProblemRow){ view->record.problem.event, status, view->name });
 }
 
-void builder_add(Builder *builder, const CleanView *view, MappedFile *file)
+void builder_add(Builder *builder, const StreamView *view, MappedFile *file)
 {
-    const CleanRecord *record = &view->record;
+    const StreamRecord *record = &view->record;
     int64_t time =
         (int64_t)((MAX(record->time, builder->start_nsec) - builder->start_nsec) / NSEC_PER_USEC);
 
-    if (record->type == CLEAN_SAMPLE) {
+    if (record->type == STREAM_SAMPLE) {
         add_sample(builder, view, time);
-    } else if (record->type == CLEAN_TRACE) {
-        add_trace(builder, view, time);
-    } else if (record->type == CLEAN_KERNEL_SYMBOL) {
+    } else if (record->type == STREAM_BRANCH_STACK) {
+        add_branch_stack(builder, view, time);
+    } else if (record->type == STREAM_KERNEL_SYMBOL) {
         tree_define_kernel_symbol(&builder->tree, view->module, view->name, record->symbol_size,
                                   record->symbol_rank);
-    } else if (record->type == CLEAN_PROGRESS) {
+    } else if (record->type == STREAM_PROGRESS) {
         take_progress(&builder->info->totals, &record->progress);
         add_rates(builder, &record->progress, time);
-    } else if (record->type == CLEAN_COUNT) {
+    } else if (record->type == STREAM_COUNT) {
         add_count(builder, record->count, time);
-    } else if (record->type == CLEAN_PROBLEM) {
+    } else if (record->type == STREAM_PROBLEM) {
         add_problem(builder, view);
-    } else if (record->type == CLEAN_ARGUMENTS) {
+    } else if (record->type == STREAM_ARGUMENTS) {
         tasks_set_arguments(&builder->tasks, view);
-    } else if (record->type == CLEAN_CGROUP) {
+    } else if (record->type == STREAM_CGROUP) {
         tasks_define_cgroup(&builder->tasks, view->name);
     } else {
         if (file)

@@ -22,15 +22,15 @@ void builder_use_origins(Builder *builder);
 /* Names code that is in no file. OPEN is as in a JitSource. */
 void builder_use_perf_maps(Builder *builder, int (*open)(uint32_t pid, uint32_t uid));
 
-/* Lets a pile be unwound by this many more threads. */
+/* Lets a batch be unwound by this many more threads. */
 void builder_use_threads(Builder *builder, unsigned n_threads);
 
 /* The records that are added between these two must stay where they are until the second, which
  * can also be called by itself. */
-void builder_begin_pile(Builder *builder);
-void builder_end_pile(Builder *builder);
+void builder_begin_batch(Builder *builder);
+void builder_end_batch(Builder *builder);
 
-/* FILE is what a CLEAN_MMAP record maps. */
-void builder_add(Builder *builder, const CleanView *view, MappedFile *file);
+/* FILE is what a STREAM_MMAP record maps. */
+void builder_add(Builder *builder, const StreamView *view, MappedFile *file);
 
 int builder_commit(Builder *builder);

@@ -200,7 +200,7 @@ static void end_full_segment(StackTree *tree)
 {
     const Segment *segment = &tree->segment;
 
-    if (MAX(segment->samples.n, segment->traces.n) >= SEGMENT_ITEMS ||
+    if (MAX(segment->samples.n, segment->branch_stacks.n) >= SEGMENT_ITEMS ||
         MAX(segment->nodes.n, segment->frames.n) >= SEGMENT_ITEMS ||
         segment->branches.n >= SEGMENT_BRANCHES_MAX / 2 ||
         MAX(segment->names.n, segment->files.n) >= SEGMENT_NAME_BYTES) {
@@ -216,11 +216,11 @@ void tree_add_sample(StackTree *tree, const SegmentSample *sample)
     end_full_segment(tree);
 }
 
-void tree_add_trace(StackTree *tree, SegmentTrace trace, const SegmentBranch *branches)
+void tree_add_branch_stack(StackTree *tree, BranchStack branch_stack, const SegmentBranch *branches)
 {
-    trace.first_branch = (uint32_t)tree->segment.branches.n;
-    VECTOR_PUSH(&tree->segment.traces, trace);
-    for (uint32_t i = 0; i < trace.n_branches; i++)
+    branch_stack.first_branch = (uint32_t)tree->segment.branches.n;
+    VECTOR_PUSH(&tree->segment.branch_stacks, branch_stack);
+    for (uint32_t i = 0; i < branch_stack.n_branches; i++)
         VECTOR_PUSH(&tree->segment.branches, branches[i]);
     end_full_segment(tree);
 }

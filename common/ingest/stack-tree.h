@@ -44,7 +44,8 @@ uint32_t tree_call(StackTree *tree, uint32_t parent, uint32_t frame);
 
 /* Either may start a new segment, which ends the life of all frames and nodes. */
 void tree_add_sample(StackTree *tree, const SegmentSample *sample);
-void tree_add_trace(StackTree *tree, SegmentTrace trace, const SegmentBranch *branches);
+void tree_add_branch_stack(StackTree *tree, BranchStack branch_stack,
+                           const SegmentBranch *branches);
 
 /* Hands the writer all that it does not have yet. */
 void tree_flush(StackTree *tree);

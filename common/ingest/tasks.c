@@ -134,11 +134,11 @@ static uint32_t add_process_row(Tasks *tasks, Process *process, uint32_t parent,
 }
 
 /* Replaces any process of the same pid. PARENT may be that one, or NULL. */
-static Process *start_process(Tasks *tasks, const CleanRecord *record, const Process *parent,
+static Process *start_process(Tasks *tasks, const StreamRecord *record, const Process *parent,
                               const char *name, int64_t time)
 {
     Process *process = NEW(Process), *old = map_get_pointer(&tasks->processes, record->pid);
-    bool is_new = record->type == CLEAN_FORK || record->type == CLEAN_EXEC;
+    bool is_new = record->type == STREAM_FORK || record->type == STREAM_EXEC;
 
     *process = (Process){ .pid = record->pid,
                           .parent_pid = !parent         ? 0
@@ -186,7 +186,7 @@ static Thread *start_thread(Tasks *tasks, Process *process, uint32_t tid, const 
 static Process *get_process(Tasks *tasks, uint32_t pid, int64_t time)
 {
     return map_get_pointer(&tasks->processes, pid)
-               ?: start_process(tasks, &(CleanRecord){ .pid = pid, .origin.uid = UID_UNKNOWN },
+               ?: start_process(tasks, &(StreamRecord){ .pid = pid, .origin.uid = UID_UNKNOWN },
                                 NULL, UNKNOWN_NAME, time);
 }
 
@@ -209,7 +209,7 @@ static Thread *get_thread(Tasks *tasks, uint32_t pid, uint32_t tid, int64_t time
     return thread;
 }
 
-static void apply_fork(Tasks *tasks, const CleanRecord *record, int64_t time)
+static void apply_fork(Tasks *tasks, const StreamRecord *record, int64_t time)
 {
     const Thread *parent = get_thread(tasks, record->parent.pid, record->parent.tid, time);
     Process *process = parent->process;
@@ -224,7 +224,7 @@ static void apply_fork(Tasks *tasks, const CleanRecord *record, int64_t time)
     start_thread(tasks, process, record->tid, name, time);
 }
 
-static void apply_exec(Tasks *tasks, const CleanRecord *record, int64_t time)
+static void apply_exec(Tasks *tasks, const StreamRecord *record, int64_t time)
 {
     const Process *old = map_get_pointer(&tasks->processes, record->pid);
     Process *process = start_process(tasks, record, old, record->name, time);
@@ -248,10 +248,10 @@ static void set_thread_name(Tasks *tasks, Thread *thread, const char *name)
         rename_process(tasks, thread->process, name);
 }
 
-static void apply_rename(Tasks *tasks, const CleanRecord *record, int64_t time)
+static void apply_rename(Tasks *tasks, const StreamRecord *record, int64_t time)
 {
     Thread *thread = get_thread(tasks, record->pid, record->tid, time);
-    bool was_found = record->type == CLEAN_FOUND_THREAD;
+    bool was_found = record->type == STREAM_FOUND_THREAD;
 
     /* The thread was gone when the sampler looked for it in /proc. */
     if (was_found && streq(record->name, UNKNOWN_NAME))
@@ -267,7 +267,7 @@ static void apply_rename(Tasks *tasks, const CleanRecord *record, int64_t time)
     set_thread_name(tasks, thread, record->name);
 }
 
-static void apply_mmap(Tasks *tasks, const CleanRecord *record, int64_t time, MappedFile *file)
+static void apply_mmap(Tasks *tasks, const StreamRecord *record, int64_t time, MappedFile *file)
 {
     Process *process = get_process(tasks, record->pid, time);
     const char *slash = strrchr(file->path, '/');
@@ -282,7 +282,7 @@ static void apply_mmap(Tasks *tasks, const CleanRecord *record, int64_t time, Ma
                           record->mmap.offset, file });
 }
 
-static void apply_found_process(Tasks *tasks, const CleanRecord *record, int64_t time)
+static void apply_found_process(Tasks *tasks, const StreamRecord *record, int64_t time)
 {
     Process *process = map_get_pointer(&tasks->processes, record->pid);
 
@@ -344,7 +344,7 @@ static uint32_t need_thread_row(Tasks *tasks, Thread *thread)
     return thread->row;
 }
 
-static void apply_exit(Tasks *tasks, const CleanRecord *record, int64_t time)
+static void apply_exit(Tasks *tasks, const StreamRecord *record, int64_t time)
 {
     Thread *thread = find_thread(tasks, record->pid, record->tid);
     if (!thread)
@@ -367,7 +367,7 @@ static void apply_exit(Tasks *tasks, const CleanRecord *record, int64_t time)
     }
 }
 
-static void apply_forget(Tasks *tasks, const CleanRecord *record)
+static void apply_forget(Tasks *tasks, const StreamRecord *record)
 {
     Process *process = map_get_pointer(&tasks->processes, record->pid);
 
@@ -380,7 +380,7 @@ void tasks_define_cgroup(Tasks *tasks, const char *name)
     VECTOR_PUSH(&tasks->cgroups, must_strdup(name));
 }
 
-void tasks_set_arguments(Tasks *tasks, const CleanView *view)
+void tasks_set_arguments(Tasks *tasks, const StreamView *view)
 {
     Process *process = map_get_pointer(&tasks->processes, view->record.pid);
 
@@ -395,29 +395,29 @@ void tasks_set_arguments(Tasks *tasks, const CleanView *view)
     }
 }
 
-void tasks_apply(Tasks *tasks, const CleanRecord *record, int64_t time, MappedFile *file)
+void tasks_apply(Tasks *tasks, const StreamRecord *record, int64_t time, MappedFile *file)
 {
     switch (record->type) {
-    case CLEAN_FORK:
+    case STREAM_FORK:
         apply_fork(tasks, record, time);
         break;
-    case CLEAN_EXEC:
+    case STREAM_EXEC:
         apply_exec(tasks, record, time);
         break;
-    case CLEAN_RENAME:
-    case CLEAN_FOUND_THREAD:
+    case STREAM_RENAME:
+    case STREAM_FOUND_THREAD:
         apply_rename(tasks, record, time);
         break;
-    case CLEAN_FOUND_PROCESS:
+    case STREAM_FOUND_PROCESS:
         apply_found_process(tasks, record, time);
         break;
-    case CLEAN_EXIT:
+    case STREAM_EXIT:
         apply_exit(tasks, record, time);
         break;
-    case CLEAN_FORGET:
+    case STREAM_FORGET:
         apply_forget(tasks, record);
         break;
-    case CLEAN_MMAP:
+    case STREAM_MMAP:
         apply_mmap(tasks, record, time, file);
         break;
     default:
@@ -425,7 +425,7 @@ void tasks_apply(Tasks *tasks, const CleanRecord *record, int64_t time, MappedFi
     }
 }
 
-uint32_t tasks_find(Tasks *tasks, const CleanRecord *record, int64_t time, Process **ret_process)
+uint32_t tasks_find(Tasks *tasks, const StreamRecord *record, int64_t time, Process **ret_process)
 {
     uint32_t pid = record->pid, tid = record->tid;
     uint64_t key = map_key(pid, tid);

@@ -54,7 +54,7 @@ struct Thread {
 typedef struct Tasks {
     RecordingWriter *writer;
     /* A whole machine starts far more processes than it samples. So with origins, a task gets its
-     * rows at its first sample, and a process is kept until CLEAN_FORGET. */
+     * rows at its first sample, and a process is kept until STREAM_FORGET. */
     bool uses_origins;
 
     /* Private. */
@@ -72,12 +72,12 @@ void tasks_done(Tasks *tasks);
 
 void tasks_define_cgroup(Tasks *tasks, const char *name);
 
-/* TIME is the record's, in the recording's terms. FILE is for CLEAN_MMAP. */
-void tasks_apply(Tasks *tasks, const CleanRecord *record, int64_t time, MappedFile *file);
+/* TIME is the record's, in the recording's terms. FILE is for STREAM_MMAP. */
+void tasks_apply(Tasks *tasks, const StreamRecord *record, int64_t time, MappedFile *file);
 
-/* Takes a CLEAN_ARGUMENTS. */
-void tasks_set_arguments(Tasks *tasks, const CleanView *view);
+/* Takes a STREAM_ARGUMENTS. */
+void tasks_set_arguments(Tasks *tasks, const StreamView *view);
 
 /* The row of the thread that a sample belongs to. *RET_PROCESS is NULL if the thread has exited:
  * the kernel is still tearing it down. */
-uint32_t tasks_find(Tasks *tasks, const CleanRecord *record, int64_t time, Process **ret_process);
+uint32_t tasks_find(Tasks *tasks, const StreamRecord *record, int64_t time, Process **ret_process);

@@ -26,13 +26,13 @@ typedef enum Column {
     COLUMN_SAMPLE_CPU = 13,
     COLUMN_SAMPLE_EVENT = 14,
     COLUMN_SAMPLE_FLAGS = 15,
-    COLUMN_TRACE_TIME = 16,
-    COLUMN_TRACE_WEIGHT = 17,
-    COLUMN_TRACE_THREAD = 18,
-    COLUMN_TRACE_START = 19,
-    COLUMN_TRACE_END = 20,
-    COLUMN_TRACE_INSTRUCTIONS = 21,
-    COLUMN_TRACE_LENGTH = 22,
+    COLUMN_BRANCH_STACK_TIME = 16,
+    COLUMN_BRANCH_STACK_WEIGHT = 17,
+    COLUMN_BRANCH_STACK_THREAD = 18,
+    COLUMN_BRANCH_STACK_START = 19,
+    COLUMN_BRANCH_STACK_END = 20,
+    COLUMN_BRANCH_STACK_INSTRUCTIONS = 21,
+    COLUMN_BRANCH_STACK_LENGTH = 22,
     COLUMN_BRANCH_ENDS = 23,
     COLUMN_SYMBOL_FILE = 24, /* optional */
     N_COLUMNS,
@@ -114,25 +114,29 @@ static void encode_samples(const Segment *segment, SegmentMark from, Buffer *col
     }
 }
 
-static void encode_traces(const Segment *segment, SegmentMark from, Buffer *columns)
+static void encode_branch_stacks(const Segment *segment, SegmentMark from, Buffer *columns)
 {
-    SegmentTrace last = {};
+    BranchStack last = {};
 
-    for (size_t i = from.traces; i < segment->traces.n; i++) {
-        const SegmentTrace *trace = &segment->traces.items[i];
-        buffer_append_varint(&columns[COLUMN_TRACE_TIME], zigzag(trace->time - last.time));
-        buffer_append_varint(&columns[COLUMN_TRACE_WEIGHT], zigzag(trace->weight - last.weight));
-        buffer_append_varint(&columns[COLUMN_TRACE_THREAD],
-                             zigzag((uint64_t)trace->thread - last.thread));
-        buffer_append_varint(&columns[COLUMN_TRACE_START], trace->start);
-        buffer_append_varint(&columns[COLUMN_TRACE_END], trace->end);
-        buffer_append_varint(&columns[COLUMN_TRACE_INSTRUCTIONS], trace->instructions);
-        buffer_append_varint(&columns[COLUMN_TRACE_LENGTH], trace->n_branches);
-        for (size_t k = trace->first_branch; k < trace->first_branch + trace->n_branches; k++) {
+    for (size_t i = from.branch_stacks; i < segment->branch_stacks.n; i++) {
+        const BranchStack *branch_stack = &segment->branch_stacks.items[i];
+        buffer_append_varint(&columns[COLUMN_BRANCH_STACK_TIME],
+                             zigzag(branch_stack->time - last.time));
+        buffer_append_varint(&columns[COLUMN_BRANCH_STACK_WEIGHT],
+                             zigzag(branch_stack->weight - last.weight));
+        buffer_append_varint(&columns[COLUMN_BRANCH_STACK_THREAD],
+                             zigzag((uint64_t)branch_stack->thread - last.thread));
+        buffer_append_varint(&columns[COLUMN_BRANCH_STACK_START], branch_stack->start);
+        buffer_append_varint(&columns[COLUMN_BRANCH_STACK_END], branch_stack->end);
+        buffer_append_varint(&columns[COLUMN_BRANCH_STACK_INSTRUCTIONS],
+                             branch_stack->instructions);
+        buffer_append_varint(&columns[COLUMN_BRANCH_STACK_LENGTH], branch_stack->n_branches);
+        for (size_t k = branch_stack->first_branch;
+             k < branch_stack->first_branch + branch_stack->n_branches; k++) {
             buffer_append_varint(&columns[COLUMN_BRANCH_ENDS], segment->branches.items[k].from);
             buffer_append_varint(&columns[COLUMN_BRANCH_ENDS], segment->branches.items[k].to);
         }
-        last = *trace;
+        last = *branch_stack;
     }
 }
 
@@ -142,7 +146,7 @@ void block_encode(const Segment *segment, SegmentMark from, Buffer *out)
 
     encode_tree(segment, from, columns);
     encode_samples(segment, from, columns);
-    encode_traces(segment, from, columns);
+    encode_branch_stacks(segment, from, columns);
 
     out->n = 0;
     buffer_append_varint(out, segment->symbols.n - from.symbols);
@@ -254,24 +258,26 @@ static uint32_t read_frame(const Segment *segment, Cursor *column)
     return bounded(column, cursor_varint(column), 1, segment->frames.n);
 }
 
-static void decode_traces(Segment *segment, Cursor *columns)
+static void decode_branch_stacks(Segment *segment, Cursor *columns)
 {
-    Cursor *lengths = &columns[COLUMN_TRACE_LENGTH], *ends = &columns[COLUMN_BRANCH_ENDS];
-    SegmentTrace trace = {};
+    Cursor *lengths = &columns[COLUMN_BRANCH_STACK_LENGTH], *ends = &columns[COLUMN_BRANCH_ENDS];
+    BranchStack branch_stack = {};
 
-    while (lengths->left > 0 && segment->traces.n < SEGMENT_ITEMS_MAX) {
-        trace.time += unzigzag(cursor_varint(&columns[COLUMN_TRACE_TIME]));
-        trace.weight += unzigzag(cursor_varint(&columns[COLUMN_TRACE_WEIGHT]));
-        trace.thread = read_difference(&columns[COLUMN_TRACE_THREAD], trace.thread, UINT32_MAX);
-        trace.start = read_bounded(&columns[COLUMN_TRACE_START], segment->frames.n);
-        trace.end = read_frame(segment, &columns[COLUMN_TRACE_END]);
-        trace.instructions = read_bounded(&columns[COLUMN_TRACE_INSTRUCTIONS], UINT32_MAX);
-        trace.first_branch = (uint32_t)segment->branches.n;
-        trace.n_branches =
+    while (lengths->left > 0 && segment->branch_stacks.n < SEGMENT_ITEMS_MAX) {
+        branch_stack.time += unzigzag(cursor_varint(&columns[COLUMN_BRANCH_STACK_TIME]));
+        branch_stack.weight += unzigzag(cursor_varint(&columns[COLUMN_BRANCH_STACK_WEIGHT]));
+        branch_stack.thread =
+            read_difference(&columns[COLUMN_BRANCH_STACK_THREAD], branch_stack.thread, UINT32_MAX);
+        branch_stack.start = read_bounded(&columns[COLUMN_BRANCH_STACK_START], segment->frames.n);
+        branch_stack.end = read_frame(segment, &columns[COLUMN_BRANCH_STACK_END]);
+        branch_stack.instructions =
+            read_bounded(&columns[COLUMN_BRANCH_STACK_INSTRUCTIONS], UINT32_MAX);
+        branch_stack.first_branch = (uint32_t)segment->branches.n;
+        branch_stack.n_branches =
             read_bounded(lengths, MIN(LIMIT_BRANCHES, SEGMENT_BRANCHES_MAX - segment->branches.n));
-        VECTOR_PUSH(&segment->traces, trace);
+        VECTOR_PUSH(&segment->branch_stacks, branch_stack);
 
-        for (uint32_t i = 0; i < trace.n_branches && !lengths->failed; i++) {
+        for (uint32_t i = 0; i < branch_stack.n_branches && !lengths->failed; i++) {
             uint32_t from = read_frame(segment, ends);
             VECTOR_PUSH(&segment->branches, { from, read_frame(segment, ends) });
         }
@@ -302,7 +308,7 @@ int block_decode(Segment *segment, const void *data, size_t size)
 
     decode_tree(segment, added, columns);
     decode_samples(segment, added.samples, columns);
-    decode_traces(segment, columns);
+    decode_branch_stacks(segment, columns);
 
     ARRAY_FOREACH(column, columns)
         if (column->failed || column->left > 0)

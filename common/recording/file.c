@@ -7,7 +7,7 @@
 #define VFS_NAME "relative"
 #define BUSY_TIMEOUT_MSEC 20000
 
-/* The default walks up from the current folder, which a recorder may not do. */
+/* The default walks up from the current directory, which a recorder may not do. */
 static int keep_pathname(sqlite3_vfs *vfs, const char *name, int size, char *out)
 {
     return snprintf(out, size, "%s", name) < size ? SQLITE_OK : SQLITE_CANTOPEN;

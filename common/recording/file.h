@@ -4,7 +4,7 @@
 #include "common/base/sql.h"
 #include "common/recording/info.h"
 
-/* A relative PATH works even where the folders above the current one are closed to us. */
+/* A relative PATH works even where the directories above the current one are closed to us. */
 int recording_file_open(const char *path, bool create, sqlite3 **ret);
 
 int recording_file_get_info(sqlite3 *db, RecordingInfo *ret);

@@ -81,17 +81,17 @@ static const Field fields[] = {
     FIELD("thinnedSamples", FIELD_INTEGER, totals.thinned_samples),
     FIELD("throttles", FIELD_INTEGER, totals.throttles),
     FIELD("missedBinaries", FIELD_INTEGER, totals.missed_binaries),
-    FIELD("traces", FIELD_INTEGER, totals.traces),
+    FIELD("traces", FIELD_INTEGER, totals.branch_stacks),
     FIELD("branchEntries", FIELD_INTEGER, totals.branch_entries),
-    FIELD("staleTraces", FIELD_INTEGER, totals.stale_traces),
-    FIELD("lostTraces", FIELD_INTEGER, totals.lost_traces),
-    FIELD("unreadTraces", FIELD_INTEGER, totals.unread_traces),
+    FIELD("staleTraces", FIELD_INTEGER, totals.stale_branch_stacks),
+    FIELD("lostTraces", FIELD_INTEGER, totals.lost_branch_stacks),
+    FIELD("unreadTraces", FIELD_INTEGER, totals.unread_branch_stacks),
     FIELD("cpuSeconds", FIELD_SECONDS, totals.cpu_nsec),
     FIELD("sampledSeconds", FIELD_SECONDS, totals.sampled_nsec),
     FIELD("idleSamples", FIELD_INTEGER, totals.idle_samples),
     FIELD("idleSeconds", FIELD_SECONDS, totals.idle_nsec),
-    FIELD("offCpuSamples", FIELD_INTEGER, totals.wait_samples),
-    FIELD("offCpuSeconds", FIELD_SECONDS, totals.wait_nsec),
+    FIELD("offCpuSamples", FIELD_INTEGER, totals.off_cpu_samples),
+    FIELD("offCpuSeconds", FIELD_SECONDS, totals.off_cpu_nsec),
     FIELD("starvedEvents", FIELD_INTEGER, totals.starved_events),
 };
 
@@ -112,17 +112,17 @@ void totals_add(RecordingTotals *sum, const RecordingTotals *more)
     sum->thinned_samples += more->thinned_samples;
     sum->throttles += more->throttles;
     sum->missed_binaries += more->missed_binaries;
-    sum->traces += more->traces;
+    sum->branch_stacks += more->branch_stacks;
     sum->branch_entries += more->branch_entries;
-    sum->stale_traces += more->stale_traces;
-    sum->lost_traces += more->lost_traces;
-    sum->unread_traces += more->unread_traces;
+    sum->stale_branch_stacks += more->stale_branch_stacks;
+    sum->lost_branch_stacks += more->lost_branch_stacks;
+    sum->unread_branch_stacks += more->unread_branch_stacks;
     sum->cpu_nsec += more->cpu_nsec;
     sum->sampled_nsec += more->sampled_nsec;
     sum->idle_samples += more->idle_samples;
     sum->idle_nsec += more->idle_nsec;
-    sum->wait_samples += more->wait_samples;
-    sum->wait_nsec += more->wait_nsec;
+    sum->off_cpu_samples += more->off_cpu_samples;
+    sum->off_cpu_nsec += more->off_cpu_nsec;
     sum->starved_events = MAX(sum->starved_events, more->starved_events);
 }
 

@@ -28,15 +28,15 @@ typedef struct RecordingTotals {
     uint64_t shortened_stacks, thinned_samples; /* given up so as to keep up */
     uint64_t throttles;
     uint64_t missed_binaries;
-    uint64_t traces, branch_entries; /* branch stacks, and the branches in them */
-    uint64_t stale_traces;           /* emulated after the thread had run on */
-    uint64_t lost_traces;
-    uint64_t unread_traces;           /* of those lost: the tracer could not read the process */
+    uint64_t branch_stacks, branch_entries; /* branch stacks, and the branches in them */
+    uint64_t stale_branch_stacks;           /* emulated after the thread had run on */
+    uint64_t lost_branch_stacks;
+    uint64_t unread_branch_stacks;    /* of those lost: the emulator could not read the process */
     uint64_t cpu_nsec;                /* used by the target */
     uint64_t sampled_nsec;            /* what the samples stand for */
     uint64_t idle_samples, idle_nsec; /* of CPUs without a task */
-    uint64_t wait_samples, wait_nsec; /* of threads off the CPU */
-    uint64_t starved_events;          /* that never got a hardware counter */
+    uint64_t off_cpu_samples, off_cpu_nsec; /* of threads off the CPU */
+    uint64_t starved_events;                /* that never got a hardware counter */
 } RecordingTotals;
 
 void totals_add(RecordingTotals *sum, const RecordingTotals *more);

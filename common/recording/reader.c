@@ -337,8 +337,8 @@ static bool references_are_valid(const RecordingReader *reader, const Segment *s
     VECTOR_FOREACH(sample, &segment->samples)
         if (sample->thread > reader->threads.n || !is_id(sample->event, reader->events.n))
             return false;
-    VECTOR_FOREACH(trace, &segment->traces)
-        if (!is_id(trace->thread, reader->threads.n))
+    VECTOR_FOREACH(branch_stack, &segment->branch_stacks)
+        if (!is_id(branch_stack->thread, reader->threads.n))
             return false;
     return true;
 }
@@ -367,7 +367,7 @@ int reader_next_segment(RecordingReader *reader, Segment *segment, Error *error)
     }
     if (!reader->has_block)
         return reader->samples_read == reader->info.totals.samples &&
-                       reader->traces_read == reader->info.totals.traces
+                       reader->branch_stacks_read == reader->info.totals.branch_stacks
                    ? 0
                    : damaged(error, "samples are missing");
 
@@ -387,7 +387,7 @@ int reader_next_segment(RecordingReader *reader, Segment *segment, Error *error)
         return damaged(error, "a stack is malformed");
 
     reader->samples_read += segment->samples.n;
-    reader->traces_read += segment->traces.n;
+    reader->branch_stacks_read += segment->branch_stacks.n;
     return 1;
 }
 

@@ -34,7 +34,7 @@ typedef struct RecordingReader {
     sqlite3 *db;
     sqlite3_stmt *blocks;
     bool has_block;
-    uint64_t samples_read, traces_read;
+    uint64_t samples_read, branch_stacks_read;
     Interner strings;
     Buffer plain;
     Texts arguments;

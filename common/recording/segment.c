@@ -3,7 +3,7 @@
 void segment_clear(Segment *segment)
 {
     segment->symbols.n = segment->frames.n = segment->nodes.n = segment->samples.n = 0;
-    segment->traces.n = segment->branches.n = segment->names.n = segment->files.n = 0;
+    segment->branch_stacks.n = segment->branches.n = segment->names.n = segment->files.n = 0;
 }
 
 void segment_free(Segment *segment)
@@ -12,7 +12,7 @@ void segment_free(Segment *segment)
     vector_free(&segment->frames);
     vector_free(&segment->nodes);
     vector_free(&segment->samples);
-    vector_free(&segment->traces);
+    vector_free(&segment->branch_stacks);
     vector_free(&segment->branches);
     vector_free(&segment->names);
     vector_free(&segment->files);
@@ -25,7 +25,7 @@ void segment_copy(Segment *copy, const Segment *segment)
     VECTOR_APPEND(&copy->frames, &segment->frames);
     VECTOR_APPEND(&copy->nodes, &segment->nodes);
     VECTOR_APPEND(&copy->samples, &segment->samples);
-    VECTOR_APPEND(&copy->traces, &segment->traces);
+    VECTOR_APPEND(&copy->branch_stacks, &segment->branch_stacks);
     VECTOR_APPEND(&copy->branches, &segment->branches);
     VECTOR_APPEND(&copy->names, &segment->names);
     VECTOR_APPEND(&copy->files, &segment->files);
@@ -47,7 +47,7 @@ bool segment_ends_run(const Segment *segment, const SegmentSample *sample)
 SegmentMark segment_mark(const Segment *segment)
 {
     return (SegmentMark){ segment->symbols.n, segment->frames.n, segment->nodes.n,
-                          segment->samples.n, segment->traces.n };
+                          segment->samples.n, segment->branch_stacks.n };
 }
 
 uint32_t segment_add_symbol(Segment *segment, uint32_t binary, uint64_t start, uint64_t size,

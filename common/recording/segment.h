@@ -30,8 +30,8 @@ enum {
     /* With either of these, the thread was off the CPU for the sample's weight, up to its time. */
     SAMPLE_BLOCKED = 1 << 2,
     SAMPLE_PREEMPTED = 1 << 3, /* it could have run */
-    SAMPLE_WAITING = SAMPLE_BLOCKED | SAMPLE_PREEMPTED,
-    SAMPLE_STORED_FLAGS = SAMPLE_TRUNCATED | SAMPLE_IDLE | SAMPLE_WAITING,
+    SAMPLE_OFF_CPU = SAMPLE_BLOCKED | SAMPLE_PREEMPTED,
+    SAMPLE_STORED_FLAGS = SAMPLE_TRUNCATED | SAMPLE_IDLE | SAMPLE_OFF_CPU,
     SAMPLE_SUM = 1 << 15, /* it stands for `count` samples, and has neither a time nor a CPU */
 };
 
@@ -54,7 +54,7 @@ typedef struct SegmentBranch {
 
 /* A branch stack: the path that a thread took for a moment. Between two branches the code ran
  * straight through. */
-typedef struct SegmentTrace {
+typedef struct BranchStack {
     uint64_t time;
     uint64_t weight; /* hardware: in events. Emulated: in nanoseconds. */
     uint32_t thread;
@@ -62,21 +62,21 @@ typedef struct SegmentTrace {
     uint32_t end;                      /* the frame at which it stopped, or else the sampled one */
     uint32_t instructions;             /* that were emulated */
     uint32_t first_branch, n_branches; /* in `branches`, the oldest first */
-} SegmentTrace;
+} BranchStack;
 
 typedef struct Segment {
     VECTOR(SegmentSymbol) symbols;
     VECTOR(SegmentFrame) frames;
     VECTOR(SegmentNode) nodes;
     VECTOR(SegmentSample) samples;
-    VECTOR(SegmentTrace) traces;
+    VECTOR(BranchStack) branch_stacks;
     VECTOR(SegmentBranch) branches;
     Buffer names, files;
 } Segment;
 
 /* A segment's lengths at some moment. */
 typedef struct SegmentMark {
-    size_t symbols, frames, nodes, samples, traces;
+    size_t symbols, frames, nodes, samples, branch_stacks;
 } SegmentMark;
 
 /* Readers refuse a segment beyond these. */

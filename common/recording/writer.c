@@ -196,7 +196,7 @@ void writer_update_thread(RecordingWriter *writer, uint32_t id, const char *name
 void writer_add_block(RecordingWriter *writer, const Segment *segment)
 {
     size_t n = segment->samples.n - writer->written.samples;
-    if (n == 0 && segment->traces.n == writer->written.traces)
+    if (n == 0 && segment->branch_stacks.n == writer->written.branch_stacks)
         return;
 
     uint64_t first = UINT64_MAX, last = 0;
@@ -204,9 +204,9 @@ void writer_add_block(RecordingWriter *writer, const Segment *segment)
         first = MIN(first, segment->samples.items[i].time);
         last = MAX(last, segment->samples.items[i].time);
     }
-    for (size_t i = writer->written.traces; i < segment->traces.n; i++) {
-        first = MIN(first, segment->traces.items[i].time);
-        last = MAX(last, segment->traces.items[i].time);
+    for (size_t i = writer->written.branch_stacks; i < segment->branch_stacks.n; i++) {
+        first = MIN(first, segment->branch_stacks.items[i].time);
+        last = MAX(last, segment->branch_stacks.items[i].time);
     }
 
     block_encode(segment, writer->written, &writer->plain);

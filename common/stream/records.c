@@ -5,10 +5,10 @@
 #include "common/base/bounds.h"
 #include "common/base/cursor.h"
 
-static_assert(sizeof(CleanRecord) == offsetof(CleanRecord, progress) + sizeof(CleanProgress),
+static_assert(sizeof(StreamRecord) == offsetof(StreamRecord, progress) + sizeof(StreamProgress),
               "uninitialized bytes must not leave the sampler");
 
-size_t clean_record_begin(Buffer *out, const CleanRecord *record)
+size_t stream_record_begin(Buffer *out, const StreamRecord *record)
 {
     size_t position = out->n;
 
@@ -16,37 +16,37 @@ size_t clean_record_begin(Buffer *out, const CleanRecord *record)
     return position;
 }
 
-void clean_record_end(Buffer *out, size_t position)
+void stream_record_end(Buffer *out, size_t position)
 {
     size_t end = (out->n + 7) & ~(size_t)7;
     uint32_t size = (uint32_t)(end - position);
 
     VECTOR_EXTEND(out, end);
-    memcpy(out->items + position + offsetof(CleanRecord, size), &size, sizeof size);
+    memcpy(out->items + position + offsetof(StreamRecord, size), &size, sizeof size);
 }
 
-void clean_record_append(Buffer *out, const CleanRecord *record)
+void stream_record_append(Buffer *out, const StreamRecord *record)
 {
-    clean_record_end(out, clean_record_begin(out, record));
+    stream_record_end(out, stream_record_begin(out, record));
 }
 
-void clean_record_append_text(Buffer *out, const CleanRecord *record, const char *text)
+void stream_record_append_text(Buffer *out, const StreamRecord *record, const char *text)
 {
-    size_t position = clean_record_begin(out, record);
+    size_t position = stream_record_begin(out, record);
 
     buffer_append_string(out, text);
-    clean_record_end(out, position);
+    stream_record_end(out, position);
 }
 
-int clean_record_parse(const void *data, size_t size, CleanView *ret)
+int stream_record_parse(const void *data, size_t size, StreamView *ret)
 {
-    CleanView view = {};
-    const CleanSample *sample = &view.record.sample;
+    StreamView view = {};
+    const StreamSample *sample = &view.record.sample;
 
     if (size < sizeof view.record)
         return 0;
     memcpy(&view.record, data, sizeof view.record);
-    if (view.record.size % 8 != 0 || view.record.size > CLEAN_RECORD_SIZE_MAX)
+    if (view.record.size % 8 != 0 || view.record.size > STREAM_RECORD_SIZE_MAX)
         return -EBADMSG;
     if (size < view.record.size)
         return 0;
@@ -55,38 +55,38 @@ int clean_record_parse(const void *data, size_t size, CleanView *ret)
     cursor_take(&payload, sizeof view.record);
 
     switch (view.record.type) {
-    case CLEAN_SAMPLE:
+    case STREAM_SAMPLE:
         view.kernel_frames = cursor_take_array(&payload, sample->n_kernel_frames, 8);
         view.user_chain = cursor_take_array(&payload, sample->n_user_chain, 8);
         view.registers = cursor_take_array(&payload, sample->n_registers, 8);
         view.stack = sample->stack_position ? NULL : cursor_take(&payload, sample->stack_size);
         break;
-    case CLEAN_TRACE:
+    case STREAM_BRANCH_STACK:
         view.branches =
-            cursor_take_array(&payload, view.record.trace.n_branches, sizeof(CleanBranch));
-        if (view.record.trace.n_branches > LIMIT_BRANCHES)
+            cursor_take_array(&payload, view.record.branch_stack.n_branches, sizeof(StreamBranch));
+        if (view.record.branch_stack.n_branches > LIMIT_BRANCHES)
             return -EBADMSG;
         break;
-    case CLEAN_MMAP:
+    case STREAM_MMAP:
         view.path = cursor_string(&payload);
         if (view.record.mmap.identity.build_id_size > sizeof view.record.mmap.identity.build_id)
             return -EBADMSG;
         break;
-    case CLEAN_KERNEL_SYMBOL:
+    case STREAM_KERNEL_SYMBOL:
         view.module = cursor_string(&payload);
         view.name = cursor_string(&payload);
         break;
-    case CLEAN_CGROUP:
-    case CLEAN_PROBLEM:
+    case STREAM_CGROUP:
+    case STREAM_PROBLEM:
         view.name = cursor_string(&payload);
         break;
-    case CLEAN_ARGUMENTS:
+    case STREAM_ARGUMENTS:
         view.arguments = cursor_take(&payload, view.record.arguments_size);
         break;
-    case CLEAN_EXEC:
-    case CLEAN_RENAME:
-    case CLEAN_FOUND_PROCESS:
-    case CLEAN_FOUND_THREAD:
+    case STREAM_EXEC:
+    case STREAM_RENAME:
+    case STREAM_FOUND_PROCESS:
+    case STREAM_FOUND_THREAD:
         view.record.name[TASK_NAME_SIZE - 1] = '\0';
         break;
     default:

@@ -15,7 +15,7 @@ typedef enum Visibility {
     VISIBLE_ALL,
 } Visibility;
 
-typedef struct Cleaner {
+typedef struct Sanitizer {
     const Architecture *architecture;
     uint32_t event;          /* of the samples that follow */
     Origin origin;           /* of the records that follow */
@@ -33,17 +33,17 @@ typedef struct Cleaner {
     uint32_t n_symbols_sent;
     VECTOR(KernelFrame) kernel_frames;
     VECTOR(uint64_t) user_chain;
-} Cleaner;
+} Sanitizer;
 
-void cleaner_done(Cleaner *cleaner);
-void cleaner_set_symbols(Cleaner *cleaner, const KernelSymbols *symbols);
+void sanitizer_done(Sanitizer *sanitizer);
+void sanitizer_set_symbols(Sanitizer *sanitizer, const KernelSymbols *symbols);
 
 /* Returns its position in `out`. Definitions that it needs come ahead of it. */
-size_t cleaner_add_sample(Cleaner *cleaner, const PerfRecord *record, Visibility visibility);
+size_t sanitizer_add_sample(Sanitizer *sanitizer, const PerfRecord *record, Visibility visibility);
 /* The branch stack of a sample that is VISIBLE_ALL. */
-void cleaner_add_trace(Cleaner *cleaner, const PerfRecord *record, uint64_t weight);
+void sanitizer_add_branch_stack(Sanitizer *sanitizer, const PerfRecord *record, uint64_t weight);
 /* FORK, EXIT, COMM, MMAP and MMAP2. Other types are dropped. */
-void cleaner_add_sideband(Cleaner *cleaner, const PerfRecord *record);
-void cleaner_add_found_process(Cleaner *cleaner, const PerfRecord *record);
+void sanitizer_add_sideband(Sanitizer *sanitizer, const PerfRecord *record);
+void sanitizer_add_found_process(Sanitizer *sanitizer, const PerfRecord *record);
 /* TYPE is one of those that carry a name. */
-void cleaner_add_name(Cleaner *cleaner, CleanType type, const PerfRecord *record);
+void sanitizer_add_name(Sanitizer *sanitizer, StreamType type, const PerfRecord *record);

@@ -53,7 +53,8 @@ typedef struct Architecture {
     /* sample_regs_user, and the DWARF number of each register in the order that they arrive. */
     uint64_t perf_mask;
     uint8_t from_perf[N_REGISTERS];
-    uint64_t perf_flags; /* the condition flags, if perf_mask lacks them and a tracer needs them */
+    uint64_t
+        perf_flags; /* the condition flags, if perf_mask lacks them and an emulator needs them */
 
     uint8_t pc, sp, fp;
     uint8_t link; /* NO_REGISTER where a call pushes its return address */

@@ -15,7 +15,7 @@
 typedef VECTOR(uint64_t) CgroupIds;
 
 /* Returns -ESTALE if the cgroup has been removed. */
-static int open_cgroup(const Collector *collector, uint64_t id)
+static int open_cgroup(const CollectorState *collector, uint64_t id)
 {
     union {
         struct file_handle handle;
@@ -48,7 +48,7 @@ static int list_ancestors(int cgroup_fd, CgroupIds *ids)
 }
 
 /* Lists the cgroups that contain this one, from itself outwards, and then the machine. */
-static int list_containers(const Collector *collector, uint64_t id, CgroupIds *ids)
+static int list_containers(const CollectorState *collector, uint64_t id, CgroupIds *ids)
 {
     _cleanup_close_ int fd = id == MACHINE ? -1 : open_cgroup(collector, id);
 
@@ -71,14 +71,15 @@ static bool has_id(const CgroupIds *ids, uint64_t wanted)
 }
 
 /* A cgroup that has been removed counts as inside of any. */
-static bool is_inside(const Collector *collector, uint64_t id, uint64_t outer)
+static bool is_inside(const CollectorState *collector, uint64_t id, uint64_t outer)
 {
     _cleanup_vector_ CgroupIds containers = {};
 
     return list_containers(collector, id, &containers) < 0 || has_id(&containers, outer);
 }
 
-static size_t count_outside(const Collector *collector, const Recording *recording, uint64_t outer)
+static size_t count_outside(const CollectorState *collector, const Recording *recording,
+                            uint64_t outer)
 {
     size_t n = 0;
 
@@ -89,7 +90,7 @@ static size_t count_outside(const Collector *collector, const Recording *recordi
 
 /* A task must be under only one of a recording's timer sets, so the new set replaces those on
  * cgroups below it. Those go first, or they would count against the account's limits. */
-static int add_timers(Collector *collector, Recording *recording, uint64_t id, int fd)
+static int add_timers(CollectorState *collector, Recording *recording, uint64_t id, int fd)
 {
     WatchedCgroup added = { .id = id };
     size_t kept = 0;
@@ -109,7 +110,7 @@ static int add_timers(Collector *collector, Recording *recording, uint64_t id, i
     return 0;
 }
 
-static void replace_sideband(Collector *collector, Recording *recording, EventSet *set)
+static void replace_sideband(CollectorState *collector, Recording *recording, EventSet *set)
 {
     if (recording->old_sideband_events) {
         event_set_release(collector, recording->old_sideband_events, recording);
@@ -121,7 +122,7 @@ static void replace_sideband(Collector *collector, Recording *recording, EventSe
 
 /* Moves every recording of processes to a new sideband set on this cgroup. RECORDING has a member
  * that the old set did not cover, so it has missed records. */
-static int widen_sideband(Collector *collector, Recording *recording, uint64_t id, int fd)
+static int widen_sideband(CollectorState *collector, Recording *recording, uint64_t id, int fd)
 {
     EventSet *set;
 
@@ -144,10 +145,11 @@ static int widen_sideband(Collector *collector, Recording *recording, uint64_t i
     return 0;
 }
 
-typedef int EventOpener(Collector *collector, Recording *recording, uint64_t id, int fd);
+typedef int EventOpener(CollectorState *collector, Recording *recording, uint64_t id, int fd);
 
 /* Opens events on the cgroup, or on the machine if the kernel cannot do that. */
-static int open_on(Collector *collector, Recording *recording, uint64_t id, EventOpener *opener)
+static int open_on(CollectorState *collector, Recording *recording, uint64_t id,
+                   EventOpener *opener)
 {
     if (id == MACHINE)
         return opener(collector, recording, MACHINE, -1);
@@ -162,7 +164,7 @@ static int open_on(Collector *collector, Recording *recording, uint64_t id, Even
     return again == -ESTALE ? 0 : opener(collector, recording, MACHINE, -1);
 }
 
-static int cover_with_sideband(Collector *collector, Recording *recording,
+static int cover_with_sideband(CollectorState *collector, Recording *recording,
                                const CgroupIds *containers)
 {
     EventSet *set = collector->member_sideband;
@@ -189,7 +191,7 @@ static bool has_timers_on(const Recording *recording, uint64_t id)
     return false;
 }
 
-static int cover_with_timers(Collector *collector, Recording *recording,
+static int cover_with_timers(CollectorState *collector, Recording *recording,
                              const CgroupIds *containers)
 {
     const uint64_t *id = containers->items;
@@ -203,7 +205,7 @@ static int cover_with_timers(Collector *collector, Recording *recording,
     return open_on(collector, recording, *id, add_timers);
 }
 
-int cgroups_follow(Collector *collector, Recording *recording, uint64_t cgroup_id)
+int cgroups_follow(CollectorState *collector, Recording *recording, uint64_t cgroup_id)
 {
     _cleanup_vector_ CgroupIds containers = {};
 
@@ -230,7 +232,7 @@ int cgroup_identify(int fd, uint64_t *ret_id, uint32_t *ret_level)
     return 0;
 }
 
-int cgroups_watch(Collector *collector, Recording *recording, int cgroup_fd)
+int cgroups_watch(CollectorState *collector, Recording *recording, int cgroup_fd)
 {
     uint64_t id = MACHINE;
     uint32_t level;
@@ -244,7 +246,7 @@ int cgroups_watch(Collector *collector, Recording *recording, int cgroup_fd)
     return add_timers(collector, recording, id, cgroup_fd);
 }
 
-void cgroups_release_old_sideband(Collector *collector)
+void cgroups_release_old_sideband(CollectorState *collector)
 {
     MAP_FOREACH(entry, &collector->recordings) {
         Recording *recording = map_pointer(entry->value);
@@ -253,7 +255,7 @@ void cgroups_release_old_sideband(Collector *collector)
     }
 }
 
-void cgroups_release(Collector *collector, Recording *recording)
+void cgroups_release(CollectorState *collector, Recording *recording)
 {
     VECTOR_FOREACH(watched, &recording->cgroups)
         event_set_release(collector, watched->timers, recording);

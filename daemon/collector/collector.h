@@ -24,7 +24,7 @@ typedef struct Recording {
     CollectorClient client;
     int socket;
     int wake_fd; /* tells its sampler to ask for sideband */
-    bool is_system_wide, is_started, awaits_exec, records_waits;
+    bool is_system_wide, is_started, awaits_exec, records_off_cpu;
     uint32_t threads[LIMIT_THREADS];
     Plan *timer_plan;
 
@@ -34,8 +34,8 @@ typedef struct Recording {
     EventSet *sideband_events;
     EventSet *old_sideband_events; /* replaced, but with records left to read */
 
-    uint64_t ring_bytes, tracer_ring_bytes;
-    VECTOR(int) tracer_rings; /* by CPU; each is closed once the sampler has it */
+    uint64_t ring_bytes, emulator_ring_bytes;
+    VECTOR(int) emulator_rings; /* by CPU; each is closed once the sampler has it */
 
     Buffer sideband;
     Map seen_files;
@@ -49,16 +49,16 @@ typedef struct CpuRings {
     Ring sideband, doorbell; /* mapped once an event needs them */
 } CpuRings;
 
-typedef struct Collector {
+typedef struct CollectorState {
     pthread_mutex_t mutex;
-    Program program;
+    BpfProgram program;
     int epoll_fd;
     int cgroup_root_fd; /* negative without a hierarchy of version 2 */
     IdVector present_cpus;
 
     Map recordings; /* by id */
     uint32_t last_recording_id;
-    unsigned n_recording_waits;
+    unsigned n_off_cpu_recordings;
     uint64_t waits_reported_at;
 
     LIST_HEAD(, EventSet) event_sets;
@@ -76,4 +76,4 @@ typedef struct Collector {
     VECTOR(CpuRings) cpus; /* by number */
     uint64_t last_mapping_time;
     bool is_muted;
-} Collector;
+} CollectorState;

@@ -9,7 +9,7 @@
 #include "daemon/collector/sideband.h"
 
 /* Makes the program skip the ticks that a clock with the plan's detuning has in surplus. */
-static int publish_detuning(const Collector *collector, const EventSet *set, uint32_t cpu)
+static int publish_detuning(const CollectorState *collector, const EventSet *set, uint32_t cpu)
 {
     BpfTimer timer = { .skip = plan_surplus_threshold(set->plan) };
 
@@ -17,7 +17,7 @@ static int publish_detuning(const Collector *collector, const EventSet *set, uin
                                &timer, BPF_ANY);
 }
 
-static int attach_program(const Collector *collector, const EventSet *set, SharedEvent *shared)
+static int attach_program(const CollectorState *collector, const EventSet *set, SharedEvent *shared)
 {
     uint32_t index = shared->event.index;
     uint32_t flags = set->plan->events[index].is_clock ? COOKIE_IS_CLOCK : 0;
@@ -30,7 +30,7 @@ static int attach_program(const Collector *collector, const EventSet *set, Share
 }
 
 /* Timers are connected to the sideband ring too, where the kernel reports their throttling. */
-static int connect_event(Collector *collector, EventSet *set, SharedEvent *shared)
+static int connect_event(CollectorState *collector, EventSet *set, SharedEvent *shared)
 {
     if (ioctl(shared->event.fd, PERF_EVENT_IOC_ID, &shared->id) < 0)
         return negative_errno();
@@ -40,7 +40,8 @@ static int connect_event(Collector *collector, EventSet *set, SharedEvent *share
     return r ?: sideband_connect(collector, &shared->event);
 }
 
-static int open_events(const Collector *collector, EventSet *set, uint32_t cpu, OpenEvents *out)
+static int open_events(const CollectorState *collector, EventSet *set, uint32_t cpu,
+                       OpenEvents *out)
 {
     Site site = { set->cgroup_fd < 0 ? SITE_CPU : SITE_CGROUP, set->cgroup_fd, .cpu = (int)cpu };
 
@@ -60,7 +61,7 @@ static int open_events(const Collector *collector, EventSet *set, uint32_t cpu, 
     return publish_detuning(collector, set, cpu);
 }
 
-static void close_cpu(Collector *collector, EventSet *set, uint32_t cpu)
+static void close_cpu(CollectorState *collector, EventSet *set, uint32_t cpu)
 {
     size_t kept = 0;
 
@@ -79,7 +80,7 @@ static void close_cpu(Collector *collector, EventSet *set, uint32_t cpu)
 }
 
 /* A CPU that is offline gets no events, which is no failure. */
-static int open_cpu(Collector *collector, EventSet *set, uint32_t cpu)
+static int open_cpu(CollectorState *collector, EventSet *set, uint32_t cpu)
 {
     _cleanup_vector_ OpenEvents opened = {};
     size_t first = set->events.n;
@@ -98,7 +99,7 @@ static int open_cpu(Collector *collector, EventSet *set, uint32_t cpu)
     return r == -ENODEV ? 0 : r;
 }
 
-static void event_set_free(Collector *collector, EventSet *set)
+static void event_set_free(CollectorState *collector, EventSet *set)
 {
     while (set->events.n > 0)
         close_cpu(collector, set, (uint32_t)set->events.items[0].event.cpu);
@@ -114,7 +115,7 @@ static void event_set_free(Collector *collector, EventSet *set)
 }
 
 /* Takes over the plan and the key of MODEL. */
-static int event_set_open(Collector *collector, const EventSet *model, int cgroup_fd,
+static int event_set_open(CollectorState *collector, const EventSet *model, int cgroup_fd,
                           EventSet **ret)
 {
     EventSet *set = NEW(EventSet);
@@ -137,7 +138,7 @@ static int event_set_open(Collector *collector, const EventSet *model, int cgrou
 }
 
 /* Tells the program which system-wide recordings take every sample of a timer set. */
-static int publish_scopes(const Collector *collector, const EventSet *set)
+static int publish_scopes(const CollectorState *collector, const EventSet *set)
 {
     BpfScopes scopes = {};
     size_t n = 0;
@@ -152,7 +153,7 @@ static int publish_scopes(const Collector *collector, const EventSet *set)
     return 0;
 }
 
-void event_set_release(Collector *collector, EventSet *set, const Recording *recording)
+void event_set_release(CollectorState *collector, EventSet *set, const Recording *recording)
 {
     if (!set)
         return;
@@ -193,7 +194,7 @@ static bool has_room_for(const EventSet *set, const Recording *recording)
     return !recording->is_system_wide || n_system_wide < SCOPES_MAX;
 }
 
-static EventSet *find_timers(const Collector *collector, const Recording *recording,
+static EventSet *find_timers(const CollectorState *collector, const Recording *recording,
                              uint64_t cgroup_id, const Buffer *key)
 {
     EventSet *set;
@@ -214,7 +215,7 @@ static bool is_used_by_account(const EventSet *set, uid_t account)
 }
 
 /* A timer interrupts every task in its cgroup, so each account has a limit there. */
-static bool exceeds_shared_rate(const Collector *collector, const Recording *recording,
+static bool exceeds_shared_rate(const CollectorState *collector, const Recording *recording,
                                 uint64_t cgroup_id)
 {
     uint64_t rate = plan_interrupt_rate(recording->timer_plan);
@@ -228,7 +229,7 @@ static bool exceeds_shared_rate(const Collector *collector, const Recording *rec
 }
 
 /* A timer takes two descriptors on each CPU. A quarter of the limit is left for other uses. */
-void timers_init(Collector *collector)
+void timers_init(CollectorState *collector)
 {
     struct rlimit files = {};
 
@@ -238,7 +239,7 @@ void timers_init(Collector *collector)
 }
 
 /* An account may hold only so many timers that as many again are left for other accounts. */
-static bool exceeds_share_of_events(const Collector *collector, const Recording *recording)
+static bool exceeds_share_of_events(const CollectorState *collector, const Recording *recording)
 {
     uint64_t own = recording->timer_plan->n_events, of_others = 0;
     const EventSet *set;
@@ -254,7 +255,8 @@ static bool exceeds_share_of_events(const Collector *collector, const Recording 
     return !recording->is_system_wide && 2 * own + of_others > collector->timer_capacity;
 }
 
-static int subscribe(const Collector *collector, const EventSet *set, const Recording *recording)
+static int subscribe(const CollectorState *collector, const EventSet *set,
+                     const Recording *recording)
 {
     if (recording->is_system_wide)
         return publish_scopes(collector, set);
@@ -263,8 +265,8 @@ static int subscribe(const Collector *collector, const EventSet *set, const Reco
                                BPF_ANY);
 }
 
-int timers_acquire(Collector *collector, Recording *recording, uint64_t cgroup_id, int cgroup_fd,
-                   EventSet **ret)
+int timers_acquire(CollectorState *collector, Recording *recording, uint64_t cgroup_id,
+                   int cgroup_fd, EventSet **ret)
 {
     _cleanup_vector_ Buffer key = {};
 
@@ -295,8 +297,8 @@ int timers_acquire(Collector *collector, Recording *recording, uint64_t cgroup_i
     return 0;
 }
 
-int sideband_acquire(Collector *collector, Recording *recording, uint64_t cgroup_id, int cgroup_fd,
-                     EventSet **ret)
+int sideband_acquire(CollectorState *collector, Recording *recording, uint64_t cgroup_id,
+                     int cgroup_fd, EventSet **ret)
 {
     bool wants_doorbell = !recording->timer_plan->is_background;
     EventSet *set;
@@ -321,7 +323,7 @@ int sideband_acquire(Collector *collector, Recording *recording, uint64_t cgroup
     return 0;
 }
 
-void event_sets_reopen_cpu(Collector *collector, uint32_t cpu)
+void event_sets_reopen_cpu(CollectorState *collector, uint32_t cpu)
 {
     EventSet *set;
 
@@ -336,7 +338,7 @@ void event_sets_reopen_cpu(Collector *collector, uint32_t cpu)
     }
 }
 
-void timers_vary(Collector *collector, uint32_t id, uint32_t cpu)
+void timers_vary(CollectorState *collector, uint32_t id, uint32_t cpu)
 {
     EventSet *set;
 

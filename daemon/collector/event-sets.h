@@ -30,25 +30,25 @@ struct EventSet {
  *
  * Returns -E2BIG if the account's timers on this cgroup would exceed LIMIT_SHARED_RATE, and -EDQUOT
  * if the account would hold over half of the events that other accounts have left. */
-int timers_acquire(Collector *collector, Recording *recording, uint64_t cgroup_id, int cgroup_fd,
-                   EventSet **ret);
+int timers_acquire(CollectorState *collector, Recording *recording, uint64_t cgroup_id,
+                   int cgroup_fd, EventSet **ret);
 
 /* Adds RECORDING to a sideband set on the cgroup. A system-wide recording shares one that exists.
  * Any other recording gets a new one; cgroups.c decides who shares that. */
-int sideband_acquire(Collector *collector, Recording *recording, uint64_t cgroup_id, int cgroup_fd,
-                     EventSet **ret);
+int sideband_acquire(CollectorState *collector, Recording *recording, uint64_t cgroup_id,
+                     int cgroup_fd, EventSet **ret);
 
 /* Sets the collector's `timer_capacity` from its limit on descriptors. */
-void timers_init(Collector *collector);
+void timers_init(CollectorState *collector);
 
 /* Removes RECORDING from SET, which may be NULL. A set is closed when its last user leaves. */
-void event_set_release(Collector *collector, EventSet *set, const Recording *recording);
+void event_set_release(CollectorState *collector, EventSet *set, const Recording *recording);
 
 /* Opens every set's events again on a CPU that has gone offline or come online. */
-void event_sets_reopen_cpu(Collector *collector, uint32_t cpu);
+void event_sets_reopen_cpu(CollectorState *collector, uint32_t cpu);
 
 /* Gives the clocks of a timer set another period on this CPU. */
-void timers_vary(Collector *collector, uint32_t id, uint32_t cpu);
+void timers_vary(CollectorState *collector, uint32_t id, uint32_t cpu);
 
 /* Adds each CPU's reading of the event at INDEX in the plan to SUM. */
 void timers_read(const EventSet *set, uint32_t index, Reading *sum);

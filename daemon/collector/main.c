@@ -23,7 +23,7 @@
 #define RESTART_MSEC 1000
 #define EVENTS_AT_ONCE 64
 
-static int watch(const Collector *collector, int fd)
+static int watch(const CollectorState *collector, int fd)
 {
     struct epoll_event event = { .events = EPOLLIN, .data.fd = fd };
 
@@ -34,10 +34,10 @@ static int open_cgroup_root(void)
 {
     _cleanup_free_ char *path = NULL;
 
-    return cgroup_folder_of("/", &path) ?: open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return cgroup_directory_of("/", &path) ?: open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-static int open_inputs(Collector *collector)
+static int open_inputs(CollectorState *collector)
 {
     collector->cgroup_root_fd = open_cgroup_root();
     collector->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -57,7 +57,7 @@ static int open_inputs(Collector *collector)
     return sideband_init(collector);
 }
 
-static int start(Collector *collector, Error *error)
+static int start(CollectorState *collector, Error *error)
 {
     /* Best effort: on a busy machine, this is what lets a recorder open a binary in time. */
     setpriority(PRIO_PROCESS, 0, -10);
@@ -80,7 +80,7 @@ static int start(Collector *collector, Error *error)
 }
 
 /* Returns false once profd has gone. */
-static bool accept_clients(Collector *collector)
+static bool accept_clients(CollectorState *collector)
 {
     for (;;) {
         CollectorClient client;
@@ -96,7 +96,7 @@ static bool accept_clients(Collector *collector)
     }
 }
 
-static bool step(Collector *collector)
+static bool step(CollectorState *collector)
 {
     struct epoll_event events[EVENTS_AT_ONCE];
 
@@ -113,7 +113,7 @@ static bool step(Collector *collector)
 }
 
 /* Once profd has gone, its samplers still read what is left of their recordings. */
-static _Noreturn void await_samplers(Collector *collector)
+static _Noreturn void await_samplers(CollectorState *collector)
 {
     for (;;) {
         pthread_mutex_lock(&collector->mutex);
@@ -126,7 +126,7 @@ static _Noreturn void await_samplers(Collector *collector)
 
 static _Noreturn void collect(void)
 {
-    static Collector collector = { .mutex = PTHREAD_MUTEX_INITIALIZER };
+    static CollectorState collector = { .mutex = PTHREAD_MUTEX_INITIALIZER };
     static CollectorStatus status;
 
     status.code = start(&collector, &status.error);

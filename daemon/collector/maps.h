@@ -5,7 +5,8 @@
 #include "daemon/shared/collector-records.h"
 
 #define RECORDINGS_MAX 8192
-/* The most timer sets, and the most recordings with a tracer. Each has a map entry for each CPU. */
+/* The most timer sets, and the most recordings with an emulator. Each has a map entry for each CPU.
+ */
 #define PER_CPU_ENTRIES 2048
 #define NOTICE_RING_BYTES (256UL * 1024)
 
@@ -48,8 +49,8 @@ typedef struct BpfRecording {
     __u32 ptrace_namespace; /* a user namespace where the owner has CAP_SYS_PTRACE, or zero */
     __u32 stack_bytes;
     __u32 n_events;       /* a timer of a higher index only triggers */
-    __u32 trigger_index;  /* of the timer whose ticks trigger the tracer */
-    __u32 trigger_stride; /* one tick in this many is a trigger; zero without a tracer */
+    __u32 trigger_index;  /* of the timer whose ticks trigger the emulator */
+    __u32 trigger_stride; /* one tick in this many is a trigger; zero without an emulator */
     __u32 scope_level;    /* the depth of a system-wide recording's cgroup */
     __u64 scope_id;       /* the id of that cgroup, or zero for the machine */
     __u64 wait_period;    /* zero unless it records time off the CPU */

@@ -18,7 +18,7 @@ typedef struct Route {
     bool has_exited;
 } Route;
 
-static void remove_route(Collector *collector, uint32_t pid)
+static void remove_route(CollectorState *collector, uint32_t pid)
 {
     _cleanup_free_ Route *route = map_get_pointer(&collector->routes, pid);
 
@@ -27,8 +27,8 @@ static void remove_route(Collector *collector, uint32_t pid)
     map_remove(&collector->routes, pid);
 }
 
-static void take_process(Collector *collector, const Notice *notice, const uint32_t *memberships,
-                         size_t n)
+static void take_process(CollectorState *collector, const Notice *notice,
+                         const uint32_t *memberships, size_t n)
 {
     Route *route = NEW(Route);
 
@@ -56,7 +56,7 @@ static void take_process(Collector *collector, const Notice *notice, const uint3
         free(route);
 }
 
-static void take_exit(Collector *collector, uint32_t pid)
+static void take_exit(CollectorState *collector, uint32_t pid)
 {
     Route *route = map_get_pointer(&collector->routes, pid);
 
@@ -67,7 +67,7 @@ static void take_exit(Collector *collector, uint32_t pid)
 }
 
 /* Samplers have each process join again when they find a gap, which restores its route. */
-static void notice_loss(Collector *collector)
+static void notice_loss(CollectorState *collector)
 {
     uint64_t lost = __atomic_load_n(&collector->program.globals->lost_notices, __ATOMIC_RELAXED);
 
@@ -93,7 +93,7 @@ static const Notice *next_notice(BpfRing *ring, size_t *ret_size)
     return NULL;
 }
 
-void notices_take(Collector *collector)
+void notices_take(CollectorState *collector)
 {
     _cleanup_(map_free) Map changed_cpus = {};
     size_t size;
@@ -121,14 +121,14 @@ void notices_take(Collector *collector)
         event_sets_reopen_cpu(collector, (uint32_t)entry->key);
 }
 
-const IdVector *notices_route_of(const Collector *collector, uint32_t pid)
+const IdVector *notices_route_of(const CollectorState *collector, uint32_t pid)
 {
     const Route *route = map_get_pointer(&collector->routes, pid);
 
     return route ? &route->recordings : NULL;
 }
 
-void notices_expire_routes(Collector *collector)
+void notices_expire_routes(CollectorState *collector)
 {
     VECTOR_FOREACH(pid, &collector->exited[1]) {
         const Route *route = map_get_pointer(&collector->routes, *pid);

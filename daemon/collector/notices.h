@@ -5,10 +5,10 @@
 
 #include "daemon/collector/collector.h"
 
-void notices_take(Collector *collector);
+void notices_take(CollectorState *collector);
 
 /* The ids of the process's recordings, some of which may have ended. NULL if it has none. */
-const IdVector *notices_route_of(const Collector *collector, uint32_t pid);
+const IdVector *notices_route_of(const CollectorState *collector, uint32_t pid);
 
 /* To be called after each round of sideband. A process's route outlasts it by one round. */
-void notices_expire_routes(Collector *collector);
+void notices_expire_routes(CollectorState *collector);

@@ -78,7 +78,7 @@ static int attach_hooks(const BpfObject *object)
     return 0;
 }
 
-static int map_globals(const BpfObject *object, Program *program)
+static int map_globals(const BpfObject *object, BpfProgram *program)
 {
     void *mapping = mmap(NULL, sizeof *program->globals, PROT_READ | PROT_WRITE, MAP_SHARED,
                          bpf_object__find_map_fd_by_name(object, ".bss"), 0);
@@ -90,7 +90,7 @@ static int map_globals(const BpfObject *object, Program *program)
 }
 
 /* This also shows whether the kernel can iterate over a single process. */
-static int find_pid_namespace(const Program *program)
+static int find_pid_namespace(const BpfProgram *program)
 {
     _cleanup_close_ int pidfd = (int)syscall(SYS_pidfd_open, getpid(), 0);
     TaskRequest request = { .operation = TASKS_FIND_NAMESPACE };
@@ -109,7 +109,7 @@ static int enlarge_for_cpus(BpfObject *object, const char *name)
     return bpf_map__set_max_entries(map, bpf_map__max_entries(map) + PER_CPU_ENTRIES * n_cpus);
 }
 
-int program_load(Program *ret, Error *error)
+int program_load(BpfProgram *ret, Error *error)
 {
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "profd");
 
@@ -127,7 +127,7 @@ int program_load(Program *ret, Error *error)
     if (r < 0)
         return explain_failed_load(r, error);
 
-    Program program = {
+    BpfProgram program = {
         .recordings = keep_map(object, "recordings"),
         .timers = keep_map(object, "timers"),
         .scopes = keep_map(object, "scopes"),
@@ -151,7 +151,7 @@ int program_load(Program *ret, Error *error)
     return 0;
 }
 
-int program_follow_switches(Program *program, bool is_wanted)
+int program_follow_switches(BpfProgram *program, bool is_wanted)
 {
     if (!is_wanted) {
         closep(&program->switch_link);
@@ -177,7 +177,7 @@ static int run_iterator(int fd, Buffer *out)
     }
 }
 
-int program_visit_tasks(const Program *program, int pidfd, TaskRequest *request, Buffer *out)
+int program_visit_tasks(const BpfProgram *program, int pidfd, TaskRequest *request, Buffer *out)
 {
     union bpf_iter_link_info process = { .task.pid_fd = (uint32_t)MAX(pidfd, 0) };
     LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &process,

@@ -5,21 +5,21 @@
 #include "common/base/vector.h"
 #include "daemon/collector/maps.h"
 
-typedef struct Program {
+typedef struct BpfProgram {
     int recordings, timers, scopes, subscriptions, notices, rings; /* the maps */
     int on_tick;
     BpfGlobals *globals;
 
     /* Private. */
     int on_task, on_switch, switch_link;
-} Program;
+} BpfProgram;
 
 /* Also attaches the hooks that follow members. They stay until the process ends. */
-int program_load(Program *program, Error *error);
+int program_load(BpfProgram *program, Error *error);
 
 /* Attaches or detaches the hook on context switches. */
-int program_follow_switches(Program *program, bool is_wanted);
+int program_follow_switches(BpfProgram *program, bool is_wanted);
 
 /* Runs REQUEST over the threads of a process, or over all tasks if PIDFD is -1, and fills in its
  * results. What the iterator writes is appended to OUT, which may be NULL. */
-int program_visit_tasks(const Program *program, int pidfd, TaskRequest *request, Buffer *out);
+int program_visit_tasks(const BpfProgram *program, int pidfd, TaskRequest *request, Buffer *out);

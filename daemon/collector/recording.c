@@ -19,7 +19,7 @@ static Plan *make_timer_plan(const Plan *from)
 {
     Plan *plan = plan_copy(from);
 
-    plan->n_events -= plan_records_waits(plan);
+    plan->n_events -= plan_records_off_cpu(plan);
     plan->has_cgroup_ids = false;
     plan->call_graph = CALL_GRAPH_NONE;
 
@@ -30,7 +30,7 @@ static Plan *make_timer_plan(const Plan *from)
     return plan;
 }
 
-/* The first event's ticks trigger the tracer if that is a clock. Otherwise it gets its own. */
+/* The first event's ticks trigger the emulator if that is a clock. Otherwise it gets its own. */
 static int plan_triggers(Plan *plan, BpfRecording *settings)
 {
     uint64_t period = plan_trigger_period(plan), tick = plan_period_nsec(plan);
@@ -74,7 +74,7 @@ static uint32_t choose_flags(const CollectorSpec *spec)
     return flags;
 }
 
-static int publish_settings(const Collector *collector, Recording *recording,
+static int publish_settings(const CollectorState *collector, Recording *recording,
                             const CollectorSpec *spec, int cgroup_fd)
 {
     BpfRecording settings = { .flags = choose_flags(spec),
@@ -84,7 +84,7 @@ static int publish_settings(const Collector *collector, Recording *recording,
                               .n_events = recording->timer_plan->n_events };
     uint64_t scope_id = 0;
 
-    if (recording->records_waits)
+    if (recording->records_off_cpu)
         settings.wait_period = MIN(plan_period_nsec(&spec->plan), NSEC_PER_SEC);
 
     int r = cgroup_fd < 0 ? 0 : cgroup_identify(cgroup_fd, &scope_id, &settings.scope_level);
@@ -100,7 +100,7 @@ static int publish_settings(const Collector *collector, Recording *recording,
 
 /* Making a ring can take milliseconds on a busy machine. Every sampler's round needs the mutex, so
  * it is released meanwhile. Only the recording's own thread closes the recording. */
-static int install_ring(Collector *collector, const Recording *recording, uint32_t cpu,
+static int install_ring(CollectorState *collector, const Recording *recording, uint32_t cpu,
                         uint64_t bytes)
 {
     pthread_mutex_unlock(&collector->mutex);
@@ -109,7 +109,7 @@ static int install_ring(Collector *collector, const Recording *recording, uint32
     return fd;
 }
 
-static int install_tracer_rings(Collector *collector, Recording *recording)
+static int install_emulator_rings(CollectorState *collector, Recording *recording)
 {
     _cleanup_vector_ IdVector cpus = {};
 
@@ -117,15 +117,15 @@ static int install_tracer_rings(Collector *collector, Recording *recording)
     VECTOR_FOREACH(cpu, &collector->present_cpus)
         VECTOR_PUSH(&cpus, *cpu);
 
-    recording->tracer_ring_bytes = collector_tracer_ring_bytes(cpus.n);
+    recording->emulator_ring_bytes = collector_emulator_ring_bytes(cpus.n);
     VECTOR_FOREACH(cpu, &cpus) {
-        int fd = install_ring(collector, recording, *cpu, recording->tracer_ring_bytes);
+        int fd = install_ring(collector, recording, *cpu, recording->emulator_ring_bytes);
         if (fd < 0)
             return fd;
 
-        while (recording->tracer_rings.n < *cpu)
-            VECTOR_PUSH(&recording->tracer_rings, -1);
-        VECTOR_PUSH(&recording->tracer_rings, fd);
+        while (recording->emulator_rings.n < *cpu)
+            VECTOR_PUSH(&recording->emulator_rings, -1);
+        VECTOR_PUSH(&recording->emulator_rings, fd);
     }
     return 0;
 }
@@ -147,7 +147,7 @@ static int replace_waiting_scope(BpfGlobals *globals, uint32_t from, uint32_t to
     return 0;
 }
 
-static int start_waits(Collector *collector, const Recording *recording)
+static int start_waits(CollectorState *collector, const Recording *recording)
 {
     int r = program_follow_switches(&collector->program, true);
     if (r < 0 || !recording->is_system_wide)
@@ -155,7 +155,7 @@ static int start_waits(Collector *collector, const Recording *recording)
     return replace_waiting_scope(collector->program.globals, 0, recording->id);
 }
 
-int recording_open(Collector *collector, Recording *recording, const CollectorSpec *spec,
+int recording_open(CollectorState *collector, Recording *recording, const CollectorSpec *spec,
                    int cgroup_fd)
 {
     const Plan *plan = &spec->plan;
@@ -171,26 +171,26 @@ int recording_open(Collector *collector, Recording *recording, const CollectorSp
     recording->id = ++collector->last_recording_id;
     recording->is_system_wide = plan->is_system_wide;
     recording->awaits_exec = spec->awaits_exec;
-    recording->records_waits = plan_records_waits(plan);
+    recording->records_off_cpu = plan_records_off_cpu(plan);
     recording->timer_plan = make_timer_plan(plan);
     recording->ring_bytes = SAMPLER_RING_BYTES;
     memcpy(recording->threads, spec->threads, sizeof recording->threads);
     map_put_pointer(&collector->recordings, recording->id, recording);
-    collector->n_recording_waits += recording->records_waits;
+    collector->n_off_cpu_recordings += recording->records_off_cpu;
 
     _cleanup_close_ int ring =
         install_ring(collector, recording, SAMPLER_RING, recording->ring_bytes);
     int r = ring < 0 ? ring : publish_settings(collector, recording, spec, cgroup_fd);
     if (r == 0 && plan->branches == BRANCHES_EMULATED)
-        r = install_tracer_rings(collector, recording);
+        r = install_emulator_rings(collector, recording);
     if (r == 0 && recording->is_system_wide)
         r = cgroups_watch(collector, recording, cgroup_fd);
-    if (r == 0 && recording->records_waits)
+    if (r == 0 && recording->records_off_cpu)
         r = start_waits(collector, recording);
     return r ?: TAKE_FD(ring);
 }
 
-void recording_close(Collector *collector, Recording *recording)
+void recording_close(CollectorState *collector, Recording *recording)
 {
     if (!recording->id)
         return;
@@ -198,19 +198,19 @@ void recording_close(Collector *collector, Recording *recording)
     bpf_map_delete_elem(collector->program.recordings, &recording->id);
     map_remove(&collector->recordings, recording->id);
     cgroups_release(collector, recording);
-    if (recording->records_waits) {
+    if (recording->records_off_cpu) {
         replace_waiting_scope(collector->program.globals, recording->id, 0);
-        program_follow_switches(&collector->program, --collector->n_recording_waits > 0);
+        program_follow_switches(&collector->program, --collector->n_off_cpu_recordings > 0);
     }
 
-    VECTOR_FOREACH(fd, &recording->tracer_rings)
+    VECTOR_FOREACH(fd, &recording->emulator_rings)
         closep(fd);
     vector_free(&recording->sideband);
     map_free(&recording->seen_files);
     free(TAKE_PTR(recording->timer_plan));
 }
 
-int recording_join(Collector *collector, Recording *recording, int pidfd)
+int recording_join(CollectorState *collector, Recording *recording, int pidfd)
 {
     int n_threads = 0;
 
@@ -238,7 +238,7 @@ int recording_join(Collector *collector, Recording *recording, int pidfd)
     return n_threads;
 }
 
-int recording_admit(const Collector *collector, const Recording *recording, int pidfd)
+int recording_admit(const CollectorState *collector, const Recording *recording, int pidfd)
 {
     TaskRequest request = { TASKS_ADMIT, recording->id,
                             .awaits_exec = recording->awaits_exec && !recording->is_started };
@@ -251,7 +251,8 @@ int recording_admit(const Collector *collector, const Recording *recording, int 
     return r < 0 ? r : (int)request.n_changed;
 }
 
-int recording_sweep(const Collector *collector, const Recording *recording, uint64_t shortest_wait)
+int recording_sweep(const CollectorState *collector, const Recording *recording,
+                    uint64_t shortest_wait)
 {
     TaskRequest request = { TASKS_SWEEP, recording->id, .shortest_wait = shortest_wait };
 
@@ -259,7 +260,7 @@ int recording_sweep(const Collector *collector, const Recording *recording, uint
     return r < 0 ? r : (int)request.n_changed;
 }
 
-int recordings_report_waits(Collector *collector)
+int recordings_report_waits(CollectorState *collector)
 {
     TaskRequest request = { TASKS_SWEEP, .shortest_wait = LONG_WAIT_NSEC };
     uint64_t now = monotonic_nsec();
@@ -276,7 +277,7 @@ void recording_wake(Recording *recording)
         eventfd_write(recording->wake_fd, 1);
 }
 
-int recording_snapshot(const Collector *collector, const Recording *recording, int pidfd,
+int recording_snapshot(const CollectorState *collector, const Recording *recording, int pidfd,
                        Buffer *out)
 {
     TaskRequest request = { TASKS_SNAPSHOT, .recording = recording->id };
@@ -292,7 +293,7 @@ int recording_snapshot(const Collector *collector, const Recording *recording, i
 
 /* Rings grow only within half of the account's budget, which leaves room for new recordings. Each
  * recording gets at most an equal share of that half. */
-static uint64_t largest_allowed_ring(const Collector *collector, const Recording *recording)
+static uint64_t largest_allowed_ring(const CollectorState *collector, const Recording *recording)
 {
     uint64_t half = recording->client.ring_budget / 2, of_others = 0, n = 0;
 
@@ -307,7 +308,7 @@ static uint64_t largest_allowed_ring(const Collector *collector, const Recording
     return MIN(MIN(half / MAX(n, 1), half - MIN(half, of_others)), SAMPLER_RING_BYTES_MAX);
 }
 
-int recording_resize_ring(Collector *collector, Recording *recording, uint64_t wanted)
+int recording_resize_ring(CollectorState *collector, Recording *recording, uint64_t wanted)
 {
     uint64_t limit = MAX(largest_allowed_ring(collector, recording), SAMPLER_RING_BYTES);
     uint64_t bytes = SAMPLER_RING_BYTES_MIN;
@@ -325,7 +326,7 @@ int recording_resize_ring(Collector *collector, Recording *recording, uint64_t w
     return fd;
 }
 
-void recording_read_counters(const Collector *collector, const Recording *recording,
+void recording_read_counters(const CollectorState *collector, const Recording *recording,
                              CollectorReply *reply)
 {
     BpfRecording state = {};

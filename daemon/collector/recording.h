@@ -6,31 +6,32 @@
 
 /* CGROUP_FD is that of a system-wide scope, or -1. Returns the descriptor of the sampler's ring.
  * The recording needs recording_close() even after a failure. */
-int recording_open(Collector *collector, Recording *recording, const CollectorSpec *spec,
+int recording_open(CollectorState *collector, Recording *recording, const CollectorSpec *spec,
                    int cgroup_fd);
 
 /* Frees all but the rings. rings_remove() does that, and is too slow to hold the mutex for. */
-void recording_close(Collector *collector, Recording *recording);
+void recording_close(CollectorState *collector, Recording *recording);
 
 /* Each of these serves the request of its name in collector-protocol.h, and returns the number of
  * threads that it applied to. */
-int recording_join(Collector *collector, Recording *recording, int pidfd);
-int recording_admit(const Collector *collector, const Recording *recording, int pidfd);
-int recording_sweep(const Collector *collector, const Recording *recording, uint64_t shortest_wait);
+int recording_join(CollectorState *collector, Recording *recording, int pidfd);
+int recording_admit(const CollectorState *collector, const Recording *recording, int pidfd);
+int recording_sweep(const CollectorState *collector, const Recording *recording,
+                    uint64_t shortest_wait);
 
 /* Has every member's long wait reported so far, unless that was done a moment ago. */
-int recordings_report_waits(Collector *collector);
+int recordings_report_waits(CollectorState *collector);
 
 /* Wakes the recording's sampler, which then asks for its sideband. */
 void recording_wake(Recording *recording);
 
 /* Appends a RECORD_WAIT_STACK to OUT for each thread of the process that is off its CPU. */
-int recording_snapshot(const Collector *collector, const Recording *recording, int pidfd,
+int recording_snapshot(const CollectorState *collector, const Recording *recording, int pidfd,
                        Buffer *out);
 
 /* Returns the descriptor of the new ring, or -ENOSPC if the account may have no other size. */
-int recording_resize_ring(Collector *collector, Recording *recording, uint64_t wanted);
+int recording_resize_ring(CollectorState *collector, Recording *recording, uint64_t wanted);
 
-void recording_read_counters(const Collector *collector, const Recording *recording,
+void recording_read_counters(const CollectorState *collector, const Recording *recording,
                              CollectorReply *reply);
 void recording_measure(const Recording *recording, uint32_t gauge, CollectorReply *reply);

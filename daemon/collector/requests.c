@@ -10,10 +10,10 @@
 
 #define THREAD_STACK_BYTES (256 * KIB)
 
-typedef struct Connection {
-    Collector *collector;
+typedef struct SamplerConnection {
+    CollectorState *collector;
     Recording recording;
-} Connection;
+} SamplerConnection;
 
 /* A request with all that came with it, and its reply with all that goes with that. */
 typedef struct Call {
@@ -51,7 +51,7 @@ static int reply_with_threads(Call *call, int n)
     return MIN(n, 0);
 }
 
-static int open_recording(Collector *collector, Recording *recording, Call *call)
+static int open_recording(CollectorState *collector, Recording *recording, Call *call)
 {
     closep(&recording->wake_fd);
     recording->wake_fd = TAKE_FD(call->fd);
@@ -59,17 +59,17 @@ static int open_recording(Collector *collector, Recording *recording, Call *call
                            SAMPLER_RING_BYTES);
 }
 
-static int give_tracer_ring(Recording *recording, Call *call)
+static int give_emulator_ring(Recording *recording, Call *call)
 {
     uint64_t cpu = call->request.value;
 
-    if (cpu >= recording->tracer_rings.n || recording->tracer_rings.items[cpu] < 0)
+    if (cpu >= recording->emulator_rings.n || recording->emulator_rings.items[cpu] < 0)
         return -ENODEV;
-    return reply_with_ring(call, TAKE_FD(recording->tracer_rings.items[cpu]),
-                           recording->tracer_ring_bytes);
+    return reply_with_ring(call, TAKE_FD(recording->emulator_rings.items[cpu]),
+                           recording->emulator_ring_bytes);
 }
 
-static int give_sideband(Collector *collector, Recording *recording, Call *call)
+static int give_sideband(CollectorState *collector, Recording *recording, Call *call)
 {
     /* The sampler is awake, and about to get whatever this read finds. */
     recording->is_woken = true;
@@ -80,14 +80,14 @@ static int give_sideband(Collector *collector, Recording *recording, Call *call)
     return 0;
 }
 
-static int resize_ring(Collector *collector, Recording *recording, Call *call)
+static int resize_ring(CollectorState *collector, Recording *recording, Call *call)
 {
     int fd = recording_resize_ring(collector, recording, call->request.value);
 
     return reply_with_ring(call, fd, recording->ring_bytes);
 }
 
-static int dispatch(Collector *collector, Recording *recording, Call *call)
+static int dispatch(CollectorState *collector, Recording *recording, Call *call)
 {
     if (!recording->id && call->request.type != COLLECT_OPEN)
         return -EPROTO;
@@ -95,8 +95,8 @@ static int dispatch(Collector *collector, Recording *recording, Call *call)
     switch (call->request.type) {
     case COLLECT_OPEN:
         return open_recording(collector, recording, call);
-    case COLLECT_TRACER_RING:
-        return give_tracer_ring(recording, call);
+    case COLLECT_EMULATOR_RING:
+        return give_emulator_ring(recording, call);
     case COLLECT_SNAPSHOT:
         return recording_snapshot(collector, recording, call->fd, &call->payload);
     case COLLECT_START:
@@ -146,7 +146,7 @@ static int send_reply(int socket, Call *call)
 }
 
 /* No sampler can hold up another, since the socket is used only without the mutex. */
-static bool serve_call(Collector *collector, Recording *recording)
+static bool serve_call(CollectorState *collector, Recording *recording)
 {
     _cleanup_(call_done) Call call = { .fd = -1, .cgroup_fd = -1, .ring_fd = -1 };
 
@@ -162,8 +162,8 @@ static bool serve_call(Collector *collector, Recording *recording)
 
 static void *serve(void *userdata)
 {
-    _cleanup_free_ Connection *connection = userdata;
-    Collector *collector = connection->collector;
+    _cleanup_free_ SamplerConnection *connection = userdata;
+    CollectorState *collector = connection->collector;
     Recording *recording = &connection->recording;
 
     while (serve_call(collector, recording))
@@ -176,18 +176,19 @@ static void *serve(void *userdata)
     closep(&recording->socket);
     closep(&recording->wake_fd);
     if (recording->id)
-        rings_remove(&collector->program, recording->id, (uint32_t)recording->tracer_rings.n);
-    vector_free(&recording->tracer_rings);
+        rings_remove(&collector->program, recording->id, (uint32_t)recording->emulator_rings.n);
+    vector_free(&recording->emulator_rings);
     return NULL;
 }
 
-int requests_serve(Collector *collector, const CollectorClient *client, int socket)
+int requests_serve(CollectorState *collector, const CollectorClient *client, int socket)
 {
-    Connection *connection = NEW(Connection);
+    SamplerConnection *connection = NEW(SamplerConnection);
     pthread_attr_t attributes;
     pthread_t thread;
 
-    *connection = (Connection){ collector, { .client = *client, .socket = socket, .wake_fd = -1 } };
+    *connection =
+        (SamplerConnection){ collector, { .client = *client, .socket = socket, .wake_fd = -1 } };
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);

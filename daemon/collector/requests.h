@@ -4,4 +4,4 @@
 #include "daemon/collector/collector.h"
 
 /* Starts a thread that takes over SOCKET. */
-int requests_serve(Collector *collector, const CollectorClient *client, int socket);
+int requests_serve(CollectorState *collector, const CollectorClient *client, int socket);

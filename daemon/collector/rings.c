@@ -53,7 +53,7 @@ static int await_installation(pthread_t thread, int map_fd, uint64_t key, uint32
     }
 }
 
-int ring_install(const Program *program, uint32_t recording, uint32_t cpu, uint64_t bytes)
+int ring_install(const BpfProgram *program, uint32_t recording, uint32_t cpu, uint64_t bytes)
 {
     uint64_t key = PAIR_KEY(recording, cpu);
     struct bpf_map_info info = {};
@@ -73,7 +73,7 @@ int ring_install(const Program *program, uint32_t recording, uint32_t cpu, uint6
     return await_installation(thread, program->rings, key, info.id) ?: TAKE_FD(fd);
 }
 
-void rings_remove(const Program *program, uint32_t recording, uint32_t n_cpus)
+void rings_remove(const BpfProgram *program, uint32_t recording, uint32_t n_cpus)
 {
     bpf_map_delete_elem(program->rings, &(uint64_t){ PAIR_KEY(recording, SAMPLER_RING) });
     for (uint32_t cpu = 0; cpu < n_cpus; cpu++)

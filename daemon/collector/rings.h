@@ -6,9 +6,9 @@
 
 #include "daemon/collector/program.h"
 
-/* CPU is that of a tracer's ring, or SAMPLER_RING. Replaces any ring that is there, and returns the
- * new one's descriptor. */
-int ring_install(const Program *program, uint32_t recording, uint32_t cpu, uint64_t bytes);
+/* CPU is that of an emulator's ring, or SAMPLER_RING. Replaces any ring that is there, and returns
+ * the new one's descriptor. */
+int ring_install(const BpfProgram *program, uint32_t recording, uint32_t cpu, uint64_t bytes);
 
 /* Removes the sampler's ring and those of the first N_CPUS. It waits for the grace periods. */
-void rings_remove(const Program *program, uint32_t recording, uint32_t n_cpus);
+void rings_remove(const BpfProgram *program, uint32_t recording, uint32_t n_cpus);

@@ -35,7 +35,7 @@ static int open_holder(uint32_t cpu, uint32_t wake_bytes)
     return perf_open(&attr, 0, (int)cpu, -1, 0);
 }
 
-int sideband_init(Collector *collector)
+int sideband_init(CollectorState *collector)
 {
     _cleanup_vector_ IdVector possible = {};
 
@@ -55,7 +55,7 @@ int sideband_init(Collector *collector)
     return 0;
 }
 
-static int map_ring(const Collector *collector, Ring *ring, int fd, uint64_t bytes)
+static int map_ring(const CollectorState *collector, Ring *ring, int fd, uint64_t bytes)
 {
     int r = ring_map(ring, fd, MAX(bytes, (uint64_t)getpagesize()));
     if (r < 0)
@@ -65,7 +65,7 @@ static int map_ring(const Collector *collector, Ring *ring, int fd, uint64_t byt
     return epoll_ctl(collector->epoll_fd, EPOLL_CTL_ADD, fd, &watch) < 0 ? negative_errno() : 0;
 }
 
-int sideband_connect(Collector *collector, const OpenEvent *event)
+int sideband_connect(CollectorState *collector, const OpenEvent *event)
 {
     CpuRings *rings = &collector->cpus.items[event->cpu];
     bool is_doorbell = event->role == ROLE_DOORBELL;
@@ -124,7 +124,7 @@ static void enqueue(Recording *recording, const struct perf_event_header *raw,
 }
 
 /* The BPF program reports the forks and exits of members itself. */
-static void route_to_members(Collector *collector, const EventSet *set,
+static void route_to_members(CollectorState *collector, const EventSet *set,
                              const struct perf_event_header *raw, const PerfRecord *record)
 {
     const IdVector *route = notices_route_of(collector, record->pid);
@@ -141,7 +141,7 @@ static void route_to_members(Collector *collector, const EventSet *set,
     }
 }
 
-static void take_record(Collector *collector, const PerfLayout *layout,
+static void take_record(CollectorState *collector, const PerfLayout *layout,
                         const struct perf_event_header *raw)
 {
     PerfRecord record;
@@ -169,7 +169,7 @@ static void take_record(Collector *collector, const PerfLayout *layout,
 }
 
 /* The ring's own LOST records come late, and do not tell whose the records were. */
-static void count_losses(Collector *collector, uint32_t cpu)
+static void count_losses(CollectorState *collector, uint32_t cpu)
 {
     EventSet *set;
 
@@ -185,7 +185,7 @@ static void count_losses(Collector *collector, uint32_t cpu)
 
 /* A child's records can be routed only after the notice of its fork, which was written before them.
  * So the rings' ends are noted first, then the notices are taken, and then the rings are read. */
-void sideband_read(Collector *collector)
+void sideband_read(CollectorState *collector)
 {
     struct perf_event_attr attr = plan_role_attr(&no_events, ROLE_SIDEBAND);
     PerfLayout layout = perf_layout_of(&attr);
@@ -212,7 +212,7 @@ void sideband_read(Collector *collector)
         cgroups_release_old_sideband(collector);
 }
 
-static bool has_doorbell_rung(Collector *collector)
+static bool has_doorbell_rung(CollectorState *collector)
 {
     VECTOR_FOREACH(rings, &collector->cpus) {
         if (!rings->doorbell.page)
@@ -224,7 +224,7 @@ static bool has_doorbell_rung(Collector *collector)
     return false;
 }
 
-bool sideband_set_doorbells(Collector *collector)
+bool sideband_set_doorbells(CollectorState *collector)
 {
     /* A doorbell can ring just before the sideband has the record. */
     bool is_busy = monotonic_nsec() < collector->last_mapping_time + BUSY_NSEC ||

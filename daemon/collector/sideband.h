@@ -10,13 +10,13 @@
 #include "daemon/collector/collector.h"
 
 /* The main thread must call this, as the rings end with the thread that opens them. */
-int sideband_init(Collector *collector);
+int sideband_init(CollectorState *collector);
 
 /* Sends the event's records to its CPU's ring. */
-int sideband_connect(Collector *collector, const OpenEvent *event);
+int sideband_connect(CollectorState *collector, const OpenEvent *event);
 
 /* Queues all that has been written so far, and takes the notices. */
-void sideband_read(Collector *collector);
+void sideband_read(CollectorState *collector);
 
 /* Mutes or unmutes the doorbells. Returns whether the rings must be read again soon. */
-bool sideband_set_doorbells(Collector *collector);
+bool sideband_set_doorbells(CollectorState *collector);

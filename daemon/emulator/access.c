@@ -8,47 +8,47 @@
 #include "common/base/message.h"
 
 #define OPEN_FILES_MAX 64
-#define LENDER_TIMEOUT_MSEC 1000
+#define BROKER_TIMEOUT_MSEC 1000
 
 static struct {
     pthread_mutex_t mutex;
     int fd;
     uint8_t request; /* its answer repeats it, so that a late one is told apart */
-} lender = { PTHREAD_MUTEX_INITIALIZER, -1, 0 };
+} broker = { PTHREAD_MUTEX_INITIALIZER, -1, 0 };
 
 static int await_byte(int socket, uint8_t *ret, int *ret_fd)
 {
-    if (poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, LENDER_TIMEOUT_MSEC) <= 0)
+    if (poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, BROKER_TIMEOUT_MSEC) <= 0)
         return -ETIMEDOUT;
     return message_receive(socket, ret, 1, ret_fd) > 0 ? 0 : -ECONNRESET;
 }
 
 /* The client says when it has read the reply: reading ahead would drop our first descriptor. */
-void access_accept_lender(int connection)
+void access_accept_broker(int connection)
 {
     static const char reply[] = "{\"parameters\":{}}";
     _cleanup_close_ int fd = connection;
     uint8_t ready;
 
-    pthread_mutex_lock(&lender.mutex);
+    pthread_mutex_lock(&broker.mutex);
     if (message_send(fd, reply, sizeof reply, -1) == 0 && await_byte(fd, &ready, NULL) == 0) {
-        closep(&lender.fd);
-        lender.fd = TAKE_FD(fd);
+        closep(&broker.fd);
+        broker.fd = TAKE_FD(fd);
     }
-    pthread_mutex_unlock(&lender.mutex);
+    pthread_mutex_unlock(&broker.mutex);
 }
 
-static int ask_lender(int path_fd)
+static int ask_broker(int path_fd)
 {
-    int r = lender.fd < 0 ? -EACCES
-                          : message_send(lender.fd, &(uint8_t){ ++lender.request }, 1, path_fd);
+    int r = broker.fd < 0 ? -EACCES
+                          : message_send(broker.fd, &(uint8_t){ ++broker.request }, 1, path_fd);
 
     while (r == 0) {
         _cleanup_close_ int fd = -1;
         uint8_t answered;
 
-        r = await_byte(lender.fd, &answered, &fd);
-        if (r == 0 && answered == lender.request)
+        r = await_byte(broker.fd, &answered, &fd);
+        if (r == 0 && answered == broker.request)
             return fd < 0 ? -EACCES : TAKE_FD(fd);
     }
     return -EACCES;
@@ -63,9 +63,9 @@ static int borrow_memory(uint32_t pid, uint32_t tid)
     if (path_fd < 0)
         return negative_errno();
 
-    pthread_mutex_lock(&lender.mutex);
-    int fd = ask_lender(path_fd);
-    pthread_mutex_unlock(&lender.mutex);
+    pthread_mutex_lock(&broker.mutex);
+    int fd = ask_broker(path_fd);
+    pthread_mutex_unlock(&broker.mutex);
     return fd;
 }
 

@@ -23,4 +23,4 @@ ProcessMemory memories_find(const Memories *memories, uint32_t pid, uint32_t tid
 int memories_renew(Memories *memories, uint32_t pid, uint32_t tid);
 
 /* Takes over the connection of a Lend call, and answers it. */
-void access_accept_lender(int connection);
+void access_accept_broker(int connection);

@@ -1,4 +1,4 @@
-/* profd-tracer: makes branch stacks where the hardware cannot, by emulating ahead of each sample.
+/* profd-emulator: makes branch stacks where the hardware cannot, by emulating ahead of each sample.
  * It has its owner's rights alone, and sees only their own threads in user mode. */
 #include <sched.h>
 #include <sys/syscall.h>
@@ -28,10 +28,10 @@ static void become_urgent(void)
 static int add_workers(int workers_fd, const SamplerJob *job)
 {
     for (;;) {
-        TracerRing ring;
+        EmulatorRing ring;
         int fd;
 
-        int r = message_await(FD_TRACER, &ring, sizeof ring, &fd);
+        int r = message_await(FD_EMULATOR, &ring, sizeof ring, &fd);
         if (r <= 0)
             return r;
 
@@ -42,12 +42,12 @@ static int add_workers(int workers_fd, const SamplerJob *job)
 }
 
 /* Until profd hangs up. */
-static void accept_lenders(void)
+static void accept_brokers(void)
 {
     uint8_t byte;
 
     for (int fd; message_await(FD_CONTROL, &byte, 1, &fd) > 0;)
-        access_accept_lender(fd);
+        access_accept_broker(fd);
 }
 
 static int start(const Job *job)
@@ -56,7 +56,7 @@ static int start(const Job *job)
     if (workers_fd < 0)
         return workers_fd;
 
-    int r = sandbox_enter_tracer(job);
+    int r = sandbox_enter_emulator(job);
     if (r < 0)
         return r;
     r = add_workers(workers_fd, &job->sampler);
@@ -67,14 +67,14 @@ static int start(const Job *job)
 
 int main(void)
 {
-    const Job *job = helper_begin("profd-tracer");
+    const Job *job = helper_begin("profd-emulator");
 
     become_urgent();
     int r = start(job);
     if (r < 0)
         log_error("cannot trace for uid %u: %s", job->uid, strerror(-r));
     else
-        accept_lenders();
+        accept_brokers();
 
     /* Exit handlers may need more than the sandbox allows. */
     _exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);

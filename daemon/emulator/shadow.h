@@ -1,5 +1,5 @@
-/* A process's memory as one trace sees it: read on first use, and written only here. Each byte is
- * known or not. One that cannot be read is unknown. */
+/* A process's memory as one branch stack sees it: read on first use, and written only here. Each
+ * byte is known or not. One that cannot be read is unknown. */
 #pragma once
 
 #include <sys/types.h>
@@ -21,7 +21,7 @@ int process_memory_read(ProcessMemory memory, uint64_t address, void *out, size_
 
 /* A zeroed one is ready for shadow_reset(). */
 typedef struct Shadow {
-    bool is_full; /* the trace has touched too much, and a write may have been dropped */
+    bool is_full; /* the branch stack has touched too much, and a write may have been dropped */
 
     /* Private. */
     ProcessMemory memory;

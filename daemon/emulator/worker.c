@@ -23,34 +23,34 @@
 #define IDLE_MSEC 10000
 
 typedef struct Worker {
-    TracerRing setup;
+    EmulatorRing setup;
     bool slows_down;
     int workers_fd, ring_fd;
     BpfRing bpf_ring; /* if it is mapped, the next four are not in use */
     Ring ring;
-    uint64_t owed_nsec; /* of CPU time that no trace stands for yet */
+    uint64_t owed_nsec; /* of CPU time that no branch stack stands for yet */
     uint64_t last_time;
     uint32_t last_tid;
     Memories memories;
     Shadow shadow;
 } Worker;
 
-static _Atomic uint64_t traces_made;
+static _Atomic uint64_t branch_stacks_made;
 
 static uint64_t stride(const Worker *worker)
 {
-    return worker->slows_down ? pace_stride(traces_made) : 1;
+    return worker->slows_down ? pace_stride(branch_stacks_made) : 1;
 }
 
 /* A write of this size to a pipe is not mixed with another thread's. */
-static void send_trace(Trace *trace)
+static void send_branch_stack(EmulatedStack *branch_stack)
 {
-    static_assert(sizeof *trace <= PIPE_BUF, "a trace is one write");
+    static_assert(sizeof *branch_stack <= PIPE_BUF, "a trace is one write");
 
-    trace->record.type = CLEAN_TRACE;
-    trace->record.size =
-        sizeof trace->record + trace->record.trace.n_branches * sizeof(CleanBranch);
-    if (write_all(FD_STREAM, trace, trace->record.size) < 0)
+    branch_stack->record.type = STREAM_BRANCH_STACK;
+    branch_stack->record.size = sizeof branch_stack->record +
+                                branch_stack->record.branch_stack.n_branches * sizeof(StreamBranch);
+    if (write_all(FD_STREAM, branch_stack, branch_stack->record.size) < 0)
         _exit(EXIT_SUCCESS);
 }
 
@@ -74,65 +74,69 @@ static bool load_stack(Worker *worker, const PerfRecord *record)
     return is_same;
 }
 
-static TraceKind prepare_memory(Worker *worker, const PerfRecord *record)
+static BranchStackKind prepare_memory(Worker *worker, const PerfRecord *record)
 {
     if (!emulate_stack_pointer(&record->sample))
-        return TRACE_UNREAD;
+        return BRANCH_STACK_UNREAD;
 
     /* After an exec, or in a new process of the same pid, the old file shows other memory. */
     bool is_same = load_stack(worker, record);
     if (!is_same) {
         int r = memories_renew(&worker->memories, record->pid, record->tid);
         if (r < 0)
-            return r == -EACCES ? TRACE_UNREAD : TRACE_LOST;
+            return r == -EACCES ? BRANCH_STACK_UNREAD : BRANCH_STACK_LOST;
         is_same = load_stack(worker, record);
     }
-    return is_same && monotonic_nsec() - record->time < FRESH_NSEC ? TRACE_EMULATED : TRACE_STALE;
+    return is_same && monotonic_nsec() - record->time < FRESH_NSEC ? BRANCH_STACK_EMULATED
+                                                                   : BRANCH_STACK_STALE;
 }
 
-static uint64_t nsec_per_trace(const Worker *worker)
+static uint64_t nsec_per_branch_stack(const Worker *worker)
 {
     return stride(worker) * worker->setup.layout.period;
 }
 
 /* Tasks have periods of their own. One whose period was changed still reports its first. */
-static bool trace_is_due(Worker *worker, const PerfRecord *record)
+static bool branch_stack_is_due(Worker *worker, const PerfRecord *record)
 {
     uint64_t since = record->time - TAKE_VALUE(worker->last_time, record->time);
     uint64_t period = record->sample.period;
     bool is_same_task = TAKE_VALUE(worker->last_tid, record->tid) == record->tid;
 
     worker->owed_nsec += is_same_task && since < period - period / 16 ? since : period;
-    return worker->owed_nsec >= nsec_per_trace(worker);
+    return worker->owed_nsec >= nsec_per_branch_stack(worker);
 }
 
-static void make_trace(Worker *worker, const PerfRecord *record, uint64_t weight)
+static void make_branch_stack(Worker *worker, const PerfRecord *record, uint64_t weight)
 {
-    Trace trace = { .record = { .time = record->time, .pid = record->pid, .tid = record->tid } };
-    CleanTrace *out = &trace.record.trace;
+    EmulatedStack branch_stack = {
+        .record = { .time = record->time, .pid = record->pid, .tid = record->tid }
+    };
+    StreamBranchStack *out = &branch_stack.record.branch_stack;
 
     out->kind = prepare_memory(worker, record);
-    out->weight = out->kind == TRACE_LOST ? 1 : weight;
-    if (out->kind != TRACE_LOST && out->kind != TRACE_UNREAD)
+    out->weight = out->kind == BRANCH_STACK_LOST ? 1 : weight;
+    if (out->kind != BRANCH_STACK_LOST && out->kind != BRANCH_STACK_UNREAD)
         emulate(record, &worker->shadow,
-                out->kind == TRACE_STALE ? STALE_BRANCHES : TRACE_BRANCHES_MAX, &trace);
-    send_trace(&trace);
+                out->kind == BRANCH_STACK_STALE ? STALE_BRANCHES : EMULATED_BRANCHES_MAX,
+                &branch_stack);
+    send_branch_stack(&branch_stack);
 }
 
 static void take_perf_record(Worker *worker, const PerfRecord *record)
 {
     if (record->type == PERF_RECORD_LOST) {
-        Trace loss = { .record.time = record->time };
+        EmulatedStack loss = { .record.time = record->time };
 
-        loss.record.trace.kind = TRACE_LOST;
-        loss.record.trace.weight = record->lost / stride(worker);
-        send_trace(&loss);
-    } else if (record->type == PERF_RECORD_SAMPLE && trace_is_due(worker, record)) {
-        uint64_t weight = nsec_per_trace(worker);
+        loss.record.branch_stack.kind = BRANCH_STACK_LOST;
+        loss.record.branch_stack.weight = record->lost / stride(worker);
+        send_branch_stack(&loss);
+    } else if (record->type == PERF_RECORD_SAMPLE && branch_stack_is_due(worker, record)) {
+        uint64_t weight = nsec_per_branch_stack(worker);
 
         worker->owed_nsec -= MIN(worker->owed_nsec, weight);
-        traces_made++;
-        make_trace(worker, record, weight);
+        branch_stacks_made++;
+        make_branch_stack(worker, record, weight);
     }
 }
 
@@ -150,7 +154,7 @@ static void read_perf_ring(Worker *worker)
 
     /* CPU time passes no faster than real time, so samples that will be skipped need not wake us.
      */
-    uint64_t wanted = nsec_per_trace(worker), period = worker->setup.layout.period;
+    uint64_t wanted = nsec_per_branch_stack(worker), period = worker->setup.layout.period;
     uint64_t nsec = wanted - MIN(wanted, worker->owed_nsec + period);
     if (nsec > period && worker->owed_nsec < period)
         nanosleep(&(struct timespec){ (time_t)(nsec / NSEC_PER_SEC), (long)(nsec % NSEC_PER_SEC) },
@@ -167,7 +171,7 @@ static void read_bpf_ring(Worker *worker)
 
         if (collector_decode_sample(raw, size, true, &record) >= 0) {
             record.sample.stack_size = MIN(record.sample.stack_size, TRIGGER_STACK_BYTES);
-            make_trace(worker, &record, record.sample.period * worker->setup.layout.period);
+            make_branch_stack(worker, &record, record.sample.period * worker->setup.layout.period);
         }
         bpf_ring_advance(&worker->bpf_ring);
         bpf_ring_release(&worker->bpf_ring);
@@ -183,7 +187,7 @@ static int watch_ring(Worker *worker, int operation)
                                                                                  : 0;
 }
 
-/* Where a cpuset forbids this, traces are merely stale. */
+/* Where a cpuset forbids this, branch stacks are merely stale. */
 static void move_to_cpu(uint32_t cpu)
 {
     size_t size = CPU_ALLOC_SIZE(cpu + 1);
@@ -227,7 +231,7 @@ static int start_thread(void *(*function)(void *), void *userdata)
     return r;
 }
 
-/* A tracer that fails ends its recording as interrupted. */
+/* An emulator that fails ends its recording as interrupted. */
 static void *dispatch(void *workers_fd)
 {
     for (;;) {
@@ -247,7 +251,7 @@ int workers_init(void)
     return fd < 0 ? negative_errno() : fd;
 }
 
-int workers_add(int workers_fd, const SamplerJob *job, const TracerRing *ring, int ring_fd)
+int workers_add(int workers_fd, const SamplerJob *job, const EmulatorRing *ring, int ring_fd)
 {
     _cleanup_free_ Worker *worker = NEW(Worker);
 

@@ -1,5 +1,6 @@
-/* A thread on each CPU that makes the traces of samples there. It starts at the first one, and ends
- * when none has come for a while, so a recording has threads only where its target runs. */
+/* A thread on each CPU that makes the branch stacks of samples there. It starts at the first one,
+ * and ends when none has come for a while, so a recording has threads only where its target runs.
+ */
 #pragma once
 
 #include "daemon/shared/control.h"
@@ -8,7 +9,7 @@
 int workers_init(void);
 
 /* Takes over RING_FD. */
-int workers_add(int workers_fd, const SamplerJob *job, const TracerRing *ring, int ring_fd);
+int workers_add(int workers_fd, const SamplerJob *job, const EmulatorRing *ring, int ring_fd);
 
 /* Starts the thread that starts the others. */
 int workers_start(int workers_fd);

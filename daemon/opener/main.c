@@ -1,4 +1,4 @@
-/* profd-opener: opens binaries for the recorder of an administrator's scope, which may read none by
+/* profd-opener: opens binaries for the recorder of a system-wide scope, which may read none by
  * itself. Each is opened with the ids of the process that mapped it.
  *
  * That recorder parses everyone's binaries, so we distrust it. Whatever it asks for, it gets only
@@ -88,9 +88,9 @@ static int find_executable(const OpenerRequest *request)
 
 static int find_deleted(const OpenerRequest *request)
 {
-    _cleanup_free_ char *folder = must_asprintf("/proc/%u/fd", request->task);
+    _cleanup_free_ char *directory = must_asprintf("/proc/%u/fd", request->task);
     _cleanup_free_ char *wanted = must_asprintf("%s (deleted)", request->path);
-    _cleanup_(closedirp) DIR *descriptors = open_directory_at(AT_FDCWD, folder);
+    _cleanup_(closedirp) DIR *descriptors = open_directory_at(AT_FDCWD, directory);
     const char *name;
 
     for (int i = 0; descriptors && i < DESCRIPTORS_MAX && (name = directory_next(descriptors));

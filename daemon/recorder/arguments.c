@@ -40,9 +40,9 @@ static void append_shortened(Buffer *out, const char *text, size_t size)
 static char text[READ_BYTES_MAX];
 
 /* Appends the record of a command line, of which `text` holds SIZE bytes. */
-static void add_arguments(size_t size, const CleanRecord *after, Buffer *out)
+static void add_arguments(size_t size, const StreamRecord *after, Buffer *out)
 {
-    CleanRecord record = { .type = CLEAN_ARGUMENTS, .time = after->time, .pid = after->pid };
+    StreamRecord record = { .type = STREAM_ARGUMENTS, .time = after->time, .pid = after->pid };
 
     /* A word that is cut short may no longer look like the credential that it is. */
     if (size == sizeof text - 1)
@@ -59,13 +59,13 @@ static void add_arguments(size_t size, const CleanRecord *after, Buffer *out)
     append_shortened(&kept, (const char *)masked.items, masked.n);
     record.arguments_size = (uint32_t)kept.n;
 
-    size_t position = clean_record_begin(out, &record);
+    size_t position = stream_record_begin(out, &record);
     buffer_append(out, kept.items, kept.n);
-    clean_record_end(out, position);
+    stream_record_end(out, position);
 }
 
 /* Returns whether a later try could do better. */
-static bool try_reading(uint64_t name_hash, const CleanRecord *after, Buffer *out)
+static bool try_reading(uint64_t name_hash, const StreamRecord *after, Buffer *out)
 {
     char name[TASK_NAME_SIZE];
 
@@ -83,23 +83,23 @@ static bool try_reading(uint64_t name_hash, const CleanRecord *after, Buffer *ou
     return false;
 }
 
-void arguments_take(ArgumentReader *reader, const CleanView *view, Buffer *out)
+void arguments_take(ArgumentReader *reader, const StreamView *view, Buffer *out)
 {
-    const CleanRecord *record = &view->record;
+    const StreamRecord *record = &view->record;
 
-    if (record->type == CLEAN_ARGUMENTS) {
+    if (record->type == STREAM_ARGUMENTS) {
         size_t size = MIN(record->arguments_size, sizeof text - 1);
 
         memcpy(text, view->arguments, size);
         add_arguments(size, record, out);
         map_remove(&reader->wanted, record->pid);
-    } else if (record->type == CLEAN_EXEC || record->type == CLEAN_FOUND_PROCESS) {
+    } else if (record->type == STREAM_EXEC || record->type == STREAM_FOUND_PROCESS) {
         if (reader->wanted.n == WANTED_MAX)
             map_clear(&reader->wanted);
         map_put(&reader->wanted, record->pid, hash_name(record->name, strlen(record->name)));
-    } else if (record->type == CLEAN_EXIT && record->pid == record->tid) {
+    } else if (record->type == STREAM_EXIT && record->pid == record->tid) {
         map_remove(&reader->wanted, record->pid);
-    } else if (record->type == CLEAN_MMAP || record->type == CLEAN_SAMPLE) {
+    } else if (record->type == STREAM_MMAP || record->type == STREAM_SAMPLE) {
         uint64_t name_hash = map_get(&reader->wanted, record->pid);
 
         if (name_hash && !try_reading(name_hash, record, out))

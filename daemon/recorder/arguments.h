@@ -10,6 +10,6 @@ typedef struct ArgumentReader {
     Map wanted; /* by pid: a hash of the name that it should have */
 } ArgumentReader;
 
-/* Takes each record in turn, and may append a CLEAN_ARGUMENTS to OUT, to follow it. That
- * replaces the sampler's own CLEAN_ARGUMENTS. */
-void arguments_take(ArgumentReader *reader, const CleanView *view, Buffer *out);
+/* Takes each record in turn, and may append a STREAM_ARGUMENTS to OUT, to follow it. That
+ * replaces the sampler's own STREAM_ARGUMENTS. */
+void arguments_take(ArgumentReader *reader, const StreamView *view, Buffer *out);

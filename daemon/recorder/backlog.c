@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-/* Past this we stop reading. The tracer's rings then fill, and it counts what they drop. */
+/* Past this we stop reading. The emulator's rings then fill, and it counts what they drop. */
 #define BYTES_MAX (64 * MIB)
 #define READ_BYTES MIB
 
-void backlog_done(TraceBacklog *backlog)
+void backlog_done(BranchStackBacklog *backlog)
 {
     vector_free(&backlog->bytes);
     vector_free(&backlog->waiting);
@@ -14,29 +14,30 @@ void backlog_done(TraceBacklog *backlog)
 
 static int compare_newest_first(const void *left, const void *right)
 {
-    return COMPARE(((const WaitingTrace *)right)->time, ((const WaitingTrace *)left)->time);
+    return COMPARE(((const QueuedBranchStack *)right)->time,
+                   ((const QueuedBranchStack *)left)->time);
 }
 
-static void drop_released(TraceBacklog *backlog)
+static void drop_released(BranchStackBacklog *backlog)
 {
     size_t first = backlog->parsed;
 
-    VECTOR_FOREACH(trace, &backlog->waiting)
-        first = MIN(first, trace->position);
+    VECTOR_FOREACH(branch_stack, &backlog->waiting)
+        first = MIN(first, branch_stack->position);
     if (first == 0)
         return;
 
-    VECTOR_FOREACH(trace, &backlog->waiting)
-        trace->position -= first;
+    VECTOR_FOREACH(branch_stack, &backlog->waiting)
+        branch_stack->position -= first;
     backlog->parsed -= first;
     backlog->bytes.n -= first;
     memmove(backlog->bytes.items, backlog->bytes.items + first, backlog->bytes.n);
 }
 
-void backlog_read(TraceBacklog *backlog, int fd)
+void backlog_read(BranchStackBacklog *backlog, int fd)
 {
     Buffer *bytes = &backlog->bytes;
-    CleanView view;
+    StreamView view;
 
     drop_released(backlog);
     VECTOR_RESERVE(bytes, READ_BYTES);
@@ -45,19 +46,19 @@ void backlog_read(TraceBacklog *backlog, int fd)
         return;
 
     bytes->n += n;
-    for (int size; (size = clean_record_parse(bytes->items + backlog->parsed,
-                                              bytes->n - backlog->parsed, &view)) > 0;
+    for (int size; (size = stream_record_parse(bytes->items + backlog->parsed,
+                                               bytes->n - backlog->parsed, &view)) > 0;
          backlog->parsed += size)
-        if (view.record.type == CLEAN_TRACE)
+        if (view.record.type == STREAM_BRANCH_STACK)
             VECTOR_PUSH(&backlog->waiting, { view.record.time, backlog->parsed, size });
     VECTOR_SORT(&backlog->waiting, compare_newest_first);
 }
 
-void backlog_release(TraceBacklog *backlog, uint64_t time, Buffer *out)
+void backlog_release(BranchStackBacklog *backlog, uint64_t time, Buffer *out)
 {
     while (backlog->waiting.n > 0 && backlog->waiting.items[backlog->waiting.n - 1].time <= time) {
-        const WaitingTrace *trace = &backlog->waiting.items[--backlog->waiting.n];
+        const QueuedBranchStack *branch_stack = &backlog->waiting.items[--backlog->waiting.n];
 
-        buffer_append(out, backlog->bytes.items + trace->position, trace->size);
+        buffer_append(out, backlog->bytes.items + branch_stack->position, branch_stack->size);
     }
 }

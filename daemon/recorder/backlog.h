@@ -1,25 +1,25 @@
-/* A tracer's records come ahead of the sampler's, which say what was mapped at the time. They wait
- * here until the sampler's stream has caught up with them. */
+/* An emulator's records come ahead of the sampler's, which say what was mapped at the time. They
+ * wait here until the sampler's stream has caught up with them. */
 #pragma once
 
 #include "common/stream/records.h"
 
-typedef struct WaitingTrace {
+typedef struct QueuedBranchStack {
     uint64_t time;
     size_t position, size; /* in `bytes` */
-} WaitingTrace;
+} QueuedBranchStack;
 
 /* A zeroed one is empty. */
-typedef struct TraceBacklog {
+typedef struct BranchStackBacklog {
     Buffer bytes;
     size_t parsed;
-    VECTOR(WaitingTrace) waiting; /* the newest first */
-} TraceBacklog;
+    VECTOR(QueuedBranchStack) waiting; /* the newest first */
+} BranchStackBacklog;
 
-void backlog_done(TraceBacklog *backlog);
+void backlog_done(BranchStackBacklog *backlog);
 
 /* Takes what FD has, without blocking. */
-void backlog_read(TraceBacklog *backlog, int fd);
+void backlog_read(BranchStackBacklog *backlog, int fd);
 
 /* Appends those up to TIME to OUT, in order. */
-void backlog_release(TraceBacklog *backlog, uint64_t time, Buffer *out);
+void backlog_release(BranchStackBacklog *backlog, uint64_t time, Buffer *out);

@@ -42,7 +42,7 @@ typedef struct CachedFile {
     uint64_t checked_nsec; /* the time of the last mapping for which it was looked up */
 } CachedFile;
 
-typedef struct Search {
+typedef struct FileSearch {
     Finder *finder;
     const char *path;
     const FileIdentity *identity;
@@ -52,7 +52,7 @@ typedef struct Search {
     int64_t time;        /* ...at this time */
     uint32_t program_of; /* the pid that has just executed the file, or zero */
     bool is_deleted, is_data;
-} Search;
+} FileSearch;
 
 static bool has_generation(int fd, const FileIdentity *identity)
 {
@@ -130,7 +130,7 @@ static MappedFile *add_cached(Finder *finder, uint64_t key, MappedFile *file)
     return file;
 }
 
-static MappedFile *find_memory(Finder *finder, const CleanRecord *record, const char *path)
+static MappedFile *find_memory(Finder *finder, const StreamRecord *record, const char *path)
 {
     /* A 32-bit process has another vDSO than ours. */
     bool is_vdso = streq(path, "[vdso]") && record->mmap.start > UINT32_MAX;
@@ -182,7 +182,7 @@ typedef struct LastChange {
     bool is_modified; /* so are its contents */
 } LastChange;
 
-static LastChange find_last_change(const Search *search, const struct stat *status)
+static LastChange find_last_change(const FileSearch *search, const struct stat *status)
 {
     Finder *finder = search->finder;
     ClockReading now = follow_clocks(finder, search->time);
@@ -200,7 +200,7 @@ static LastChange find_last_change(const Search *search, const struct stat *stat
                          .is_modified = modified - finder->lowest_offset > search->time };
 }
 
-static int open_executable(const Search *search)
+static int open_executable(const FileSearch *search)
 {
     _cleanup_free_ char *link = must_asprintf("/proc/%u/exe", search->tid);
 
@@ -211,7 +211,7 @@ static int open_executable(const Search *search)
 }
 
 /* The kernel lets nobody write to a program while it runs. */
-static bool is_still_running(const Search *search, const struct stat *status)
+static bool is_still_running(const FileSearch *search, const struct stat *status)
 {
     _cleanup_close_ int fd = open_executable(search);
     struct stat running;
@@ -221,7 +221,7 @@ static bool is_still_running(const Search *search, const struct stat *status)
 }
 
 /* The opener's descriptors are readable already, and we could not open them again. */
-static int open_for_reading(const Search *search, int handle)
+static int open_for_reading(const FileSearch *search, int handle)
 {
     _cleanup_free_ char *link = must_asprintf("/proc/self/fd/%d", handle);
 
@@ -231,7 +231,7 @@ static int open_for_reading(const Search *search, int handle)
 
 /* Stands for a path and the version of the file there: an inode can be written over, and a build-id
  * does not cover the symbol table. */
-static uint64_t hash_version(const Search *search, const struct stat *status, bool by_build_id)
+static uint64_t hash_version(const FileSearch *search, const struct stat *status, bool by_build_id)
 {
     uint64_t version[] = { status->st_dev,         status->st_ino,          status->st_size,
                            status->st_ctim.tv_sec, status->st_ctim.tv_nsec, by_build_id };
@@ -242,7 +242,7 @@ static uint64_t hash_version(const Search *search, const struct stat *status, bo
 }
 
 /* Returns a readable descriptor, or -1 unless the file has the identity that is wanted. */
-static int open_matching(const Search *search, int handle)
+static int open_matching(const FileSearch *search, int handle)
 {
     const FileIdentity *identity = search->identity;
     _cleanup_close_ int fd = open_for_reading(search, handle);
@@ -256,7 +256,7 @@ static int open_matching(const Search *search, int handle)
     return matches ? TAKE_FD(fd) : -1;
 }
 
-static MappedFile *new_file(const Search *search, int fd, const struct stat *status,
+static MappedFile *new_file(const FileSearch *search, int fd, const struct stat *status,
                             int64_t valid_from)
 {
     MappedFile *file = mapped_file_new(FILE_ON_DISK, search->path, search->identity, fd);
@@ -268,7 +268,7 @@ static MappedFile *new_file(const Search *search, int fd, const struct stat *sta
     return file;
 }
 
-static MappedFile *open_cached(const Search *search, int handle, const struct stat *status,
+static MappedFile *open_cached(const FileSearch *search, int handle, const struct stat *status,
                                int64_t valid_from)
 {
     Finder *finder = search->finder;
@@ -295,7 +295,7 @@ static MappedFile *open_cached(const Search *search, int handle, const struct st
 
 /* For a file that was changed about when it was mapped, such as a program fresh from the linker.
  * Its time stamps may not show a further change, so it is read at once, for this mapping alone. */
-static MappedFile *read_uncached(const Search *search, int handle, const struct stat *status,
+static MappedFile *read_uncached(const FileSearch *search, int handle, const struct stat *status,
                                  const LastChange *change)
 {
     int fd = open_matching(search, handle);
@@ -318,7 +318,7 @@ static MappedFile *read_uncached(const Search *search, int handle, const struct 
 }
 
 /* Takes over PATH_FD, which may be an error. Opening a device or FIFO for real could block. */
-static MappedFile *try_file(const Search *search, int path_fd)
+static MappedFile *try_file(const FileSearch *search, int path_fd)
 {
     _cleanup_close_ int handle = path_fd;
     struct stat status;
@@ -338,7 +338,7 @@ static MappedFile *try_file(const Search *search, int path_fd)
     return open_cached(search, handle, &status, change.latest);
 }
 
-static MappedFile *try_opener(Search *search, int type, uint32_t task)
+static MappedFile *try_opener(FileSearch *search, int type, uint32_t task)
 {
     OpenerRequest request = { .type = type, .task = task, .uid = search->uid };
 
@@ -351,7 +351,7 @@ static MappedFile *try_opener(Search *search, int type, uint32_t task)
 }
 
 /* Task zero stands for our own root. */
-static MappedFile *try_root(Search *search, uint32_t task)
+static MappedFile *try_root(FileSearch *search, uint32_t task)
 {
     if (search->finder->has_opener)
         return try_opener(search, OPEN_IN_ROOT, task);
@@ -365,7 +365,7 @@ static MappedFile *try_root(Search *search, uint32_t task)
 }
 
 /* A deleted file or a memfd can still be reached as the executable, or through a descriptor. */
-static MappedFile *try_process(Search *search)
+static MappedFile *try_process(FileSearch *search)
 {
     MappedFile *file = try_file(search, open_executable(search));
 
@@ -374,8 +374,8 @@ static MappedFile *try_process(Search *search)
     if (search->finder->has_opener)
         return try_opener(search, OPEN_DELETED, search->tid);
 
-    _cleanup_free_ char *folder = must_asprintf("/proc/%u/fd", search->tid);
-    _cleanup_(closedirp) DIR *descriptors = open_directory_at(AT_FDCWD, folder);
+    _cleanup_free_ char *directory = must_asprintf("/proc/%u/fd", search->tid);
+    _cleanup_(closedirp) DIR *descriptors = open_directory_at(AT_FDCWD, directory);
     const char *name;
 
     for (int i = 0;
@@ -385,14 +385,14 @@ static MappedFile *try_process(Search *search)
 }
 
 /* The last file that this user mapped by this path and build-id. */
-static MappedFile *try_latest(const Search *search)
+static MappedFile *try_latest(const FileSearch *search)
 {
     return search->identity->build_id_size > 0
                ? find_cached(search->finder, map_get(&search->finder->latest, search->key))
                : NULL;
 }
 
-static bool was_just_checked(const Search *search, uint64_t time)
+static bool was_just_checked(const FileSearch *search, uint64_t time)
 {
     CachedFile *cached =
         map_get_pointer(&search->finder->files, map_get(&search->finder->latest, search->key));
@@ -404,7 +404,7 @@ static bool was_just_checked(const Search *search, uint64_t time)
     return false;
 }
 
-static MappedFile *try_everywhere(Search *search, const CleanRecord *record)
+static MappedFile *try_everywhere(FileSearch *search, const StreamRecord *record)
 {
     uint32_t task = record->tid;
 
@@ -422,18 +422,18 @@ static MappedFile *try_everywhere(Search *search, const CleanRecord *record)
     return file ?: try_root(search, 0) ?: try_latest(search);
 }
 
-static MappedFile *find_file(Finder *finder, const CleanRecord *record, const char *shown_path)
+static MappedFile *find_file(Finder *finder, const StreamRecord *record, const char *shown_path)
 {
     const FileIdentity *identity = &record->mmap.identity;
     _cleanup_free_ char *path = must_strdup(shown_path);
     size_t stem = strlen(path) - MIN(strlen(path), strlen(DELETED_SUFFIX));
-    Search search = { finder,
-                      path,
-                      identity,
-                      record->origin.uid,
-                      .tid = record->tid,
-                      .time = (int64_t)record->time,
-                      .is_deleted = streq(path + stem, DELETED_SUFFIX) };
+    FileSearch search = { finder,
+                          path,
+                          identity,
+                          record->origin.uid,
+                          .tid = record->tid,
+                          .time = (int64_t)record->time,
+                          .is_deleted = streq(path + stem, DELETED_SUFFIX) };
 
     /* An exec maps the program first. */
     if (map_get(&finder->starting, record->pid))
@@ -454,13 +454,13 @@ static MappedFile *find_file(Finder *finder, const CleanRecord *record, const ch
 }
 
 /* A program that was still running when its file was known to be valid has been so all along. */
-static void follow_program(Finder *finder, const CleanRecord *record)
+static void follow_program(Finder *finder, const StreamRecord *record)
 {
     MappedFile *file = map_get_pointer(&finder->doubted, record->pid);
-    bool is_from_kernel = record->type == CLEAN_SAMPLE || record->type == CLEAN_MMAP ||
-                          record->type == CLEAN_EXIT || record->type == CLEAN_EXEC;
-    bool has_ended = record->type == CLEAN_EXEC || record->type == CLEAN_FORGET ||
-                     (record->type == CLEAN_EXIT && record->pid == record->tid);
+    bool is_from_kernel = record->type == STREAM_SAMPLE || record->type == STREAM_MMAP ||
+                          record->type == STREAM_EXIT || record->type == STREAM_EXEC;
+    bool has_ended = record->type == STREAM_EXEC || record->type == STREAM_FORGET ||
+                     (record->type == STREAM_EXIT && record->pid == record->tid);
 
     if (file && is_from_kernel && record->time >= file->valid_from_nsec)
         file->valid_from_nsec = 0;
@@ -469,7 +469,7 @@ static void follow_program(Finder *finder, const CleanRecord *record)
         mapped_file_unref(file);
     }
 
-    if (record->type == CLEAN_EXEC)
+    if (record->type == STREAM_EXEC)
         remember(&finder->starting, record->pid, true);
     else if (has_ended)
         map_remove(&finder->starting, record->pid);
@@ -499,21 +499,21 @@ void finder_done(Finder *finder)
     map_free(&finder->parents);
 }
 
-MappedFile *finder_take(Finder *finder, const CleanView *view)
+MappedFile *finder_take(Finder *finder, const StreamView *view)
 {
-    const CleanRecord *record = &view->record;
+    const StreamRecord *record = &view->record;
 
     follow_program(finder, record);
-    if (record->type == CLEAN_FORK && record->pid != record->parent.pid && record->parent.pid) {
+    if (record->type == STREAM_FORK && record->pid != record->parent.pid && record->parent.pid) {
         remember(&finder->parents, record->pid, record->parent.pid);
-    } else if (record->type == CLEAN_FOUND_PROCESS && record->parent_pid) {
+    } else if (record->type == STREAM_FOUND_PROCESS && record->parent_pid) {
         remember(&finder->parents, record->pid, record->parent_pid);
-    } else if (record->type == CLEAN_FORGET ||
-               (record->type == CLEAN_EXIT && record->pid == record->tid)) {
+    } else if (record->type == STREAM_FORGET ||
+               (record->type == STREAM_EXIT && record->pid == record->tid)) {
         map_remove(&finder->parents, record->pid);
-    } else if (record->type == CLEAN_PROGRESS) {
+    } else if (record->type == STREAM_PROGRESS) {
         follow_clocks(finder, (int64_t)record->time);
-    } else if (record->type == CLEAN_MMAP) {
+    } else if (record->type == STREAM_MMAP) {
         return (mapping_is_of_file(view->path) ? find_file : find_memory)(finder, record,
                                                                           view->path);
     }

@@ -1,5 +1,5 @@
 /* Finds the file behind each mapping, in the mapping process's root: with the owner's rights, or
- * for a wide scope through the opener. */
+ * for a system-wide scope through the opener. */
 #pragma once
 
 #include "common/base/map.h"
@@ -33,5 +33,5 @@ typedef struct Finder {
 void finder_start(Finder *finder);
 void finder_done(Finder *finder);
 
-/* Takes each record in turn. For a CLEAN_MMAP, returns a reference to its file. */
-MappedFile *finder_take(Finder *finder, const CleanView *view);
+/* Takes each record in turn. For a STREAM_MMAP, returns a reference to its file. */
+MappedFile *finder_take(Finder *finder, const StreamView *view);

@@ -1,5 +1,5 @@
 /* profd-recorder: does whatever needs the inside of a recording, with the rights of its owner or
- * of the service account alone. It starts in the recording's folder, which it could not reach by
+ * of the service account alone. It starts in the recording's directory, which it could not reach by
  * its path. */
 #include <inttypes.h>
 #include <sys/file.h>
@@ -25,7 +25,7 @@
 #define SIZE_HEADROOM (32 * MIB)
 
 /* Of records: several hundred samples. */
-#define CREW_BYTES_MIN (128 * KIB)
+#define POOL_BYTES_MIN (128 * KIB)
 
 #define MEMORY_MAX (4 * GIB)
 
@@ -44,38 +44,38 @@ static void report(const RecordingInfo *info)
     message_send(FD_CONTROL, &message, sizeof message, -1);
 }
 
-static bool find_stack(const Arena *arena, CleanView *view)
+static bool find_stack(const Arena *arena, StreamView *view)
 {
-    const CleanSample *sample = &view->record.sample;
+    const StreamSample *sample = &view->record.sample;
 
-    if (view->record.type != CLEAN_SAMPLE || !sample->stack_position)
+    if (view->record.type != STREAM_SAMPLE || !sample->stack_position)
         return true;
     view->stack = (const uint8_t *)arena + MIN(sample->stack_position, sizeof *arena);
     return (uint64_t)sample->stack_position + sample->stack_size <= sizeof *arena;
 }
 
 /* Returns the time at which the recording ended if the sampler said that this is all, or zero. */
-static uint64_t add_batch(Builder *builder, Arena *arena, const Batch *batch)
+static uint64_t add_batch(Builder *builder, Arena *arena, const RecordBatch *batch)
 {
     _cleanup_vector_ IdVector chunks = {};
     MappedFile **files = batch->files.items;
     uint64_t end = 0;
-    CleanView view;
+    StreamView view;
 
-    if (batch->records.n >= CREW_BYTES_MIN)
-        builder_begin_pile(builder);
+    if (batch->records.n >= POOL_BYTES_MIN)
+        builder_begin_batch(builder);
     for (size_t used = 0; used < batch->records.n; used += view.record.size) {
-        if (clean_record_parse(batch->records.items + used, batch->records.n - used, &view) <= 0 ||
+        if (stream_record_parse(batch->records.items + used, batch->records.n - used, &view) <= 0 ||
             !find_stack(arena, &view))
             break;
-        if (view.record.type == CLEAN_RELEASE)
+        if (view.record.type == STREAM_RELEASE)
             VECTOR_PUSH(&chunks, view.record.chunk % ARENA_CHUNKS);
         else
-            builder_add(builder, &view, view.record.type == CLEAN_MMAP ? *files++ : NULL);
-        if (view.record.type == CLEAN_PROGRESS && view.record.progress.is_final)
+            builder_add(builder, &view, view.record.type == STREAM_MMAP ? *files++ : NULL);
+        if (view.record.type == STREAM_PROGRESS && view.record.progress.is_final)
             end = view.record.time;
     }
-    builder_end_pile(builder);
+    builder_end_batch(builder);
 
     VECTOR_FOREACH(chunk, &chunks)
         arena->is_in_use[*chunk] = false;
@@ -112,20 +112,20 @@ static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *wr
 {
     LastCommit last = {};
     uint64_t end = 0;
-    Intake *intake = NULL;
+    StreamReader *reader = NULL;
     Arena *arena = NULL;
 
     int r = arena_map(FD_ARENA, &arena);
     if (r == 0)
-        r = intake_start(job, arena, &intake);
+        r = stream_reader_start(job, arena, &reader);
     if (r < 0)
         return r;
 
-    /* Only the intake thread is urgent. */
+    /* Only the stream reader thread is urgent. */
     setpriority(PRIO_PROCESS, 0, 0);
 
     do {
-        _cleanup_(batch_freep) Batch *batch = NULL;
+        _cleanup_(batch_freep) RecordBatch *batch = NULL;
 
         if (!last.time || monotonic_nsec() >= commit_deadline(info, &last)) {
             r = commit(job, builder, writer, info, &last);
@@ -133,13 +133,13 @@ static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *wr
                 return r;
         }
 
-        r = intake_next(intake, commit_deadline(info, &last), &batch);
+        r = stream_reader_next(reader, commit_deadline(info, &last), &batch);
         if (r > 0) {
             end = add_batch(builder, arena, batch) ?: end;
             last.has_changes = true;
         }
     } while (r != 0);
-    intake_free(intake);
+    stream_reader_free(reader);
 
     info->state = end ? RECORDING_DONE : RECORDING_INTERRUPTED;
     end = MAX(end ?: monotonic_nsec(), job->start_nsec);
@@ -271,7 +271,7 @@ static int limit_memory(void)
 
 /* The recorder of a profd that was killed closes its file by itself. If the next profd's tried at
  * the same time, each would wait for the other. The lock lasts as long as this process. */
-static int lock_folder(void)
+static int lock_directory(void)
 {
     int fd = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -287,7 +287,7 @@ static int confine(const Job *job)
         if (setrlimit(RLIMIT_FSIZE, &(struct rlimit){ size, size }) < 0)
             return negative_errno();
     }
-    return (job->recorder.task == RECORDER_SNAPSHOT ? 0 : lock_folder()) ?: limit_memory() ?: sandbox_enter_recorder(job);
+    return (job->recorder.task == RECORDER_SNAPSHOT ? 0 : lock_directory()) ?: limit_memory() ?: sandbox_enter_recorder(job);
 }
 
 int main(void)

@@ -8,22 +8,22 @@
 #include "daemon/shared/arena.h"
 #include "daemon/shared/control.h"
 
-typedef struct Batch {
+typedef struct RecordBatch {
     Buffer records;             /* whole ones */
-    VECTOR(MappedFile *) files; /* one for each CLEAN_MMAP, in order */
-    STAILQ_ENTRY(Batch) link;
-} Batch;
+    VECTOR(MappedFile *) files; /* one for each STREAM_MMAP, in order */
+    STAILQ_ENTRY(RecordBatch) link;
+} RecordBatch;
 
-void batch_free(Batch *batch);
-DEFINE_CLEANUP(Batch *, batch_free)
+void batch_free(RecordBatch *batch);
+DEFINE_CLEANUP(RecordBatch *, batch_free)
 
-typedef struct Intake Intake;
+typedef struct StreamReader StreamReader;
 
 /* The thread runs until the stream or the process ends. */
-int intake_start(const RecorderJob *job, Arena *arena, Intake **ret);
+int stream_reader_start(const RecorderJob *job, Arena *arena, StreamReader **ret);
 
-/* Only after intake_next() has returned 0. */
-void intake_free(Intake *intake);
+/* Only after stream_reader_next() has returned 0. */
+void stream_reader_free(StreamReader *reader);
 
 /* Returns 1 with a batch, 0 at the end of the stream, or -ETIMEDOUT at DEADLINE_NSEC. */
-int intake_next(Intake *intake, uint64_t deadline_nsec, Batch **ret);
+int stream_reader_next(StreamReader *reader, uint64_t deadline_nsec, RecordBatch **ret);

@@ -30,10 +30,10 @@
 #define REPORT_WAITS_NSEC (250 * NSEC_PER_MSEC)
 #define WAITS_FOR_WRITER 1000
 
-typedef struct TracerRingFile {
+typedef struct EmulatorRingFile {
     int fd;
     uint64_t bytes;
-} TracerRingFile;
+} EmulatorRingFile;
 
 typedef struct BpfCollector {
     Collector base;
@@ -46,7 +46,7 @@ typedef struct BpfCollector {
     RingSizer sizer;
     uint64_t resized_at, next_resize;
 
-    VECTOR(TracerRingFile) tracer_rings;
+    VECTOR(EmulatorRingFile) emulator_rings;
     SidebandQueue sideband;
     CollectorReply state;    /* as of the last round */
     CollectorCounters first; /* as of the beginning */
@@ -98,23 +98,23 @@ static int open_recording(BpfCollector *self)
     return collector_call_open(&call, spec, self->base.target->cgroup_fd) ?: use_ring(self, &call);
 }
 
-static int hand_over_tracer_rings(BpfCollector *self)
+static int hand_over_emulator_rings(BpfCollector *self)
 {
     const Plan *plan = &self->base.job->plan;
-    _cleanup_close_ int socket = FD_TRACER;
+    _cleanup_close_ int socket = FD_EMULATOR;
     _cleanup_vector_ IdVector present = {};
-    TracerRing ring = { .layout.period = plan_first_event_can_trigger(plan)
-                                             ? plan_period_nsec(plan)
-                                             : plan_trigger_period(plan) };
+    EmulatorRing ring = { .layout.period = plan_first_event_can_trigger(plan)
+                                               ? plan_period_nsec(plan)
+                                               : plan_trigger_period(plan) };
 
     if (plan->branches == BRANCHES_EMULATED)
         machine_cpus("present", &present);
     VECTOR_FOREACH(cpu, &present) {
-        CollectorCall call = { .type = COLLECT_TRACER_RING, .value = *cpu };
+        CollectorCall call = { .type = COLLECT_EMULATOR_RING, .value = *cpu };
         if (collector_call(&call) < 0)
             continue;
 
-        VECTOR_PUSH(&self->tracer_rings, { call.ring_fd, call.reply.ring_bytes });
+        VECTOR_PUSH(&self->emulator_rings, { call.ring_fd, call.reply.ring_bytes });
         ring.cpu = *cpu;
         ring.bpf_bytes = call.reply.ring_bytes;
         int r = message_send_patiently(socket, &ring, sizeof ring, call.ring_fd);
@@ -132,16 +132,16 @@ static int open_collector(Collector *base, Error *error)
     int r = open_recording(self);
     if (r < 0)
         return target_explain(job, r, error);
-    if (hand_over_tracer_rings(self) < 0)
-        return error_set(error, -EIO, TRACER_HAS_ENDED);
+    if (hand_over_emulator_rings(self) < 0)
+        return error_set(error, -EIO, EMULATOR_HAS_ENDED);
 
     r = membership_attach(job, base->target, &self->members);
     return r < 0 ? target_explain(job, r, error) : 0;
 }
 
-static bool records_waits(const BpfCollector *self)
+static bool records_off_cpu(const BpfCollector *self)
 {
-    return plan_records_waits(&self->base.job->plan);
+    return plan_records_off_cpu(&self->base.job->plan);
 }
 
 /* Reading a timer interrupts its CPU, so that is done only if something depends on it. */
@@ -212,7 +212,7 @@ static uint64_t prepare_sleep(Collector *base, PollFds *watches, uint64_t now)
         return now + BUSY_TICK_NSEC;
     if (plan->is_background)
         return now + BACKGROUND_TICK_NSEC;
-    if (plan->is_system_wide || records_waits(self) || now < self->last_record_time + IDLE_NSEC ||
+    if (plan->is_system_wide || records_off_cpu(self) || now < self->last_record_time + IDLE_NSEC ||
         self->reported_at < self->last_record_time)
         return now + TICK_NSEC;
     if (self->ring.size > SAMPLER_RING_BYTES_MIN || self->old_ring.size > 0)
@@ -359,7 +359,7 @@ static int sweep_at_the_end(BpfCollector *self)
 
     bool has_members =
         self->base.job->plan.is_system_wide
-            ? records_waits(self)
+            ? records_off_cpu(self)
             : self->has_missed_events || task_access_has_live_process(&self->base.pipeline->access);
 
     return has_members ? collector_call(&(CollectorCall){ .type = COLLECT_SWEEP }) : 0;
@@ -367,7 +367,7 @@ static int sweep_at_the_end(BpfCollector *self)
 
 static int ask_for_long_waits(BpfCollector *self, uint64_t now)
 {
-    if (!records_waits(self) || now < self->next_sweep)
+    if (!records_off_cpu(self) || now < self->next_sweep)
         return 0;
 
     self->next_sweep = now + REPORT_WAITS_NSEC;
@@ -411,7 +411,7 @@ static int read_round(Collector *base, bool is_last)
 }
 
 /* A counter that is shared counts other tasks too, so only its share of the time can be used. */
-static uint64_t time_sampled(const Pipeline *pipeline, const CleanProgress *progress,
+static uint64_t time_sampled(const Pipeline *pipeline, const StreamProgress *progress,
                              const Reading *gauge)
 {
     const PlannedEvent *event = &pipeline->job->plan.events[pipeline->gauge];
@@ -427,13 +427,13 @@ static uint64_t time_sampled(const Pipeline *pipeline, const CleanProgress *prog
     return lost == 0 ? counted : share_of(counted, kept, kept + lost);
 }
 
-/* Counts the triggers that a stuck tracer has left in its rings. The tracer writes each ring's read
- * position, so that is not trusted. */
+/* Counts the triggers that a stuck emulator has left in its rings. The emulator writes each ring's
+ * read position, so that is not trusted. */
 static uint64_t count_abandoned_triggers(const BpfCollector *self, uint64_t now)
 {
     uint64_t n = 0;
 
-    VECTOR_FOREACH(file, &self->tracer_rings) {
+    VECTOR_FOREACH(file, &self->emulator_rings) {
         _cleanup_(bpf_ring_unmap) BpfRing ring = {};
         size_t size;
 
@@ -451,7 +451,7 @@ static int report(Collector *base, Ending ending)
     BpfCollector *self = (BpfCollector *)base;
     Pipeline *pipeline = base->pipeline;
     const CollectorCounters *counters = &self->state.counters;
-    CleanProgress progress = pipeline->progress;
+    StreamProgress progress = pipeline->progress;
     CollectorReply measured;
 
     int r = measure(self, pipeline->gauge, &measured);

@@ -48,7 +48,7 @@ void sideband_queue_sort(SidebandQueue *queue)
 
 static void observe_waits(Pipeline *pipeline, const PerfRecord *record)
 {
-    if (pipeline->off_cpu.cleaner)
+    if (pipeline->off_cpu.sanitizer)
         off_cpu_observe(&pipeline->off_cpu, record);
 }
 
@@ -97,7 +97,7 @@ static void take_sample(const CollectorSample *head, const PerfRecord *record, P
             pipeline_add_sample(pipeline, &sample);
         return;
     }
-    if (!pipeline->off_cpu.cleaner)
+    if (!pipeline->off_cpu.sanitizer)
         return;
 
     Visibility visibility = pipeline_judge(pipeline, &sample);
@@ -130,7 +130,7 @@ static void take_event(const CollectorEvent *event, size_t size, Pipeline *pipel
     switch (from->type) {
     case RECORD_WAIT:
         record.misc = from->flags & RECORD_PREEMPTED ? PERF_RECORD_MISC_SWITCH_OUT_PREEMPT : 0;
-        if (pipeline->off_cpu.cleaner &&
+        if (pipeline->off_cpu.sanitizer &&
             !pipeline->job->plan.skips_cpu[MIN(from->cpu, CPU_NUMBER_MAX)])
             off_cpu_add_wait(&pipeline->off_cpu, &record, event->wait.slot, event->wait.nsec,
                              pipeline->begin, pipeline->end);

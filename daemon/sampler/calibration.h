@@ -1,8 +1,8 @@
-/* Corrects the sampling rate of a target that a tracer preempts.
+/* Corrects the sampling rate of a target that an emulator preempts.
  *
- * The tracer runs just after each tick. If it is under the same timer as its target, as it is when
- * that is in the root cgroup, the next tick finds the target after less than a period of its own
- * CPU time. So ticks are dropped at random, in the share by which they exceed that CPU time. */
+ * The emulator runs just after each tick. If it is under the same timer as its target, as it is
+ * when that is in the root cgroup, the next tick finds the target after less than a period of its
+ * own CPU time. So ticks are dropped at random, in the share by which they exceed that CPU time. */
 #pragma once
 
 #include "common/base/macro.h"

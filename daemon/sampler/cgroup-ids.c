@@ -16,28 +16,28 @@ void cgroup_ids_learn(CgroupIds *ids, uint64_t id, const char *name, Buffer *out
     if (map_get(&ids->numbers, id) > 1)
         return;
 
-    clean_record_append_text(out, &(CleanRecord){ .type = CLEAN_CGROUP }, name);
+    stream_record_append_text(out, &(StreamRecord){ .type = STREAM_CGROUP }, name);
     map_put(&ids->numbers, id, ++ids->n_announced + 1);
 }
 
 static void search(CgroupIds *ids, int parent_fd, const char *entry, const char *name, int depth,
                    Buffer *out)
 {
-    _cleanup_(closedirp) DIR *folder = open_directory_at(parent_fd, entry);
+    _cleanup_(closedirp) DIR *directory = open_directory_at(parent_fd, entry);
     struct stat status;
 
-    if (!folder || fstat(dirfd(folder), &status) < 0)
+    if (!directory || fstat(dirfd(directory), &status) < 0)
         return;
 
     cgroup_ids_learn(ids, status.st_ino, name, out);
-    for (const struct dirent *child; depth < DEPTH_MAX && (child = readdir(folder));) {
+    for (const struct dirent *child; depth < DEPTH_MAX && (child = readdir(directory));) {
         if (child->d_type != DT_DIR || streq(child->d_name, ".") || streq(child->d_name, ".."))
             continue;
 
         _cleanup_free_ char *child_name =
             must_asprintf("%s/%s", streq(name, "/") ? "" : name, child->d_name);
         if (strlen(child_name) < PATH_MAX)
-            search(ids, dirfd(folder), child->d_name, child_name, depth + 1, out);
+            search(ids, dirfd(directory), child->d_name, child_name, depth + 1, out);
     }
 }
 

@@ -1,11 +1,12 @@
-/* Turns the cgroup ids in samples into names. An id is the inode number of the cgroup's folder. */
+/* Turns the cgroup ids in samples into names. An id is the inode number of the cgroup's directory.
+ */
 #pragma once
 
 #include "common/base/map.h"
 #include "common/base/vector.h"
 
 typedef struct CgroupIds {
-    int scope_fd; /* the folder that holds all that we can meet, or -1 */
+    int scope_fd; /* the directory that holds all that we can meet, or -1 */
     const char *scope_name;
 
     /* Private. */
@@ -16,5 +17,5 @@ typedef struct CgroupIds {
 
 /* Both may append to OUT, a clean stream. */
 void cgroup_ids_learn(CgroupIds *ids, uint64_t id, const char *name, Buffer *out);
-/* Returns the number of its CLEAN_CGROUP, or zero. TIME is the sample's. */
+/* Returns the number of its STREAM_CGROUP, or zero. TIME is the sample's. */
 uint32_t cgroup_ids_number(CgroupIds *ids, uint64_t id, uint64_t time, Buffer *out);

@@ -5,7 +5,7 @@
  * wakes us at any mmap (and, unavoidably, fork or exit). Each such wake-up costs the target an
  * interrupt, so while mappings keep coming we mute the doorbell and poll.
  *
- * For emulated branch stacks there is a fourth ring, which the tracer reads; see triggers.h. */
+ * For emulated branch stacks there is a fourth ring, which the emulator reads; see triggers.h. */
 #pragma once
 
 #include "common/base/map.h"

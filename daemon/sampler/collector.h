@@ -16,7 +16,7 @@
 /* An event that has had no turn at a hardware counter for this long counts as starved. */
 #define STARVED_NSEC (300 * NSEC_PER_MSEC)
 
-#define TRACER_HAS_ENDED "the tracer ended before the recording began; profd's log says why"
+#define EMULATOR_HAS_ENDED "the emulator ended before the recording began; profd's log says why"
 
 typedef enum Ending {
     ENDING_NOT_YET,

@@ -61,14 +61,14 @@ static void add_problem(const Plan *plan, size_t index, const char *reason, Read
                         Buffer *out)
 {
     const PlannedEvent *event = &plan->events[index];
-    CleanRecord record = { .type = CLEAN_PROBLEM };
+    StreamRecord record = { .type = STREAM_PROBLEM };
 
     if (event->status == EVENT_USABLE && (total.running > 0 || total.enabled == 0))
         return;
 
     record.problem.event = (uint32_t)index + 1;
     record.problem.is_unsupported = event->status == EVENT_UNSUPPORTED;
-    clean_record_append_text(
+    stream_record_append_text(
         out, &record,
         reason
             ?: event->leader
@@ -104,12 +104,12 @@ static void publish(const Events *events, const CountsByCpu *table, uint64_t now
 
         add_cpu(events, table->items[slot], (int)slot - 1, &message);
         for (CountRow *row = message.counts; row < message.counts + message.n_counts; row++) {
-            CleanRecord record = { .type = CLEAN_COUNT, .time = now };
+            StreamRecord record = { .type = STREAM_COUNT, .time = now };
 
             row->time = (int64_t)((now - start_nsec) / NSEC_PER_USEC);
             record.count.row = *row;
             record.count.slot = has_interval ? 0 : (uint32_t)slot * LIMIT_EVENTS + row->event;
-            clean_record_append(out, &record);
+            stream_record_append(out, &record);
             totals[row->event - 1].enabled += row->enabled;
             totals[row->event - 1].running += row->running;
         }
@@ -122,7 +122,7 @@ int counting_report(Events *events, Usage *usage, uint64_t start_nsec,
 {
     _cleanup_(counts_by_cpu_done) CountsByCpu table = {};
     _cleanup_vector_ Buffer out = {};
-    CleanRecord record = { .type = CLEAN_PROGRESS, .time = monotonic_nsec() };
+    StreamRecord record = { .type = STREAM_PROGRESS, .time = monotonic_nsec() };
     Reading totals[LIMIT_EVENTS] = {};
 
     events_read(events);
@@ -136,6 +136,6 @@ int counting_report(Events *events, Usage *usage, uint64_t start_nsec,
     record.progress.cpu_nsec = record.progress.sampled_nsec = usage->total.busy_nsec;
     record.progress.idle_nsec = usage->total.idle_nsec;
     record.progress.is_final = is_whole;
-    clean_record_append(&out, &record);
+    stream_record_append(&out, &record);
     return write_all(FD_STREAM, out.items, out.n);
 }

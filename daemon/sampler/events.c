@@ -20,7 +20,7 @@ int events_init(Events *events, const Job *job, Error *error)
                 ?: machine_cpus("present", &events->present)
                 ?: machine_cpus("possible", &events->possible);
     if (r < 0)
-        return error_set(error, r, "cannot list the CPUs in " CPU_FOLDER ": %m");
+        return error_set(error, r, "cannot list the CPUs in " CPU_DIRECTORY ": %m");
 
     r = channels_init(&events->channels, job, &events->possible, &events->online);
     return r < 0 ? error_set(error, -EIO, "cannot prepare the rings: %s", strerror(-r)) : 0;

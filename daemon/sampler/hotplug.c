@@ -23,7 +23,7 @@ static uint64_t hash_online_cpus(const Hotplug *hotplug)
 /* Once it has been read, a file in sysfs polls as ready only when it is removed. */
 static void take_token(Hotplug *hotplug, uint32_t cpu)
 {
-    _cleanup_free_ char *path = must_asprintf(CPU_FOLDER "/cpu%u/topology/core_id", cpu);
+    _cleanup_free_ char *path = must_asprintf(CPU_DIRECTORY "/cpu%u/topology/core_id", cpu);
     struct pollfd *token = &hotplug->tokens.items[cpu];
     char text[16];
 
@@ -36,7 +36,7 @@ static void take_token(Hotplug *hotplug, uint32_t cpu)
 void hotplug_init(Hotplug *hotplug, Events *events)
 {
     *hotplug = (Hotplug){ .events = events,
-                          .online_fd = open(CPU_FOLDER "/online", O_RDONLY | O_CLOEXEC),
+                          .online_fd = open(CPU_DIRECTORY "/online", O_RDONLY | O_CLOEXEC),
                           .next_repair = NEVER };
     hotplug->online_hash = hash_online_cpus(hotplug);
 

@@ -144,7 +144,7 @@ static void replace_symbols(Sampler *sampler, int fd)
             kallsyms_view(mapping, status.st_size, &symbols);
         }
     }
-    cleaner_set_symbols(&sampler->pipeline.cleaner, &symbols);
+    sanitizer_set_symbols(&sampler->pipeline.sanitizer, &symbols);
 }
 
 static Ending take_commands(Sampler *sampler)

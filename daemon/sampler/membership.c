@@ -151,7 +151,7 @@ static int attach_process(const Job *job, uint32_t pid, int pidfd, Members *memb
         return r;
 
     VECTOR_PUSH(&members->pids, pid);
-    r = plan_records_waits(&job->plan) ? find_sleepers(job, pid, pidfd, members) : 0;
+    r = plan_records_off_cpu(&job->plan) ? find_sleepers(job, pid, pidfd, members) : 0;
     return r < 0 ? r : 1;
 }
 
@@ -204,7 +204,7 @@ int membership_attach(const Job *job, const Target *target, Members *ret)
     _cleanup_(map_free) Map seen = {};
     int r = 0;
 
-    if (job->plan.is_system_wide && target->cgroup_fd >= 0 && plan_records_waits(&job->plan))
+    if (job->plan.is_system_wide && target->cgroup_fd >= 0 && plan_records_off_cpu(&job->plan))
         return find_sleepers_below(job, target->cgroup_fd, ".", 0, ret);
     if (job->plan.is_system_wide)
         return 0;

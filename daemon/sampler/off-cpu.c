@@ -66,16 +66,17 @@ void off_cpu_set_stack(OffCpu *off_cpu, const PerfRecord *record, Visibility vis
                        uint32_t slot)
 {
     Waiter *waiter = get_waiter(off_cpu, record);
-    Cleaner *cleaner = off_cpu->cleaner;
+    Sanitizer *sanitizer = off_cpu->sanitizer;
 
     if (waiter->state == THREAD_EXITED || slot >= COLLECTOR_WAIT_SLOTS)
         return;
 
-    cleaner->event = off_cpu->event;
-    size_t position = cleaner_add_sample(cleaner, record, visibility);
+    sanitizer->event = off_cpu->event;
+    size_t position = sanitizer_add_sample(sanitizer, record, visibility);
     waiter->stacks[slot].n = 0;
-    buffer_append(&waiter->stacks[slot], cleaner->out.items + position, cleaner->out.n - position);
-    cleaner->out.n = position;
+    buffer_append(&waiter->stacks[slot], sanitizer->out.items + position,
+                  sanitizer->out.n - position);
+    sanitizer->out.n = position;
 }
 
 void off_cpu_hold(OffCpu *off_cpu, const PerfRecord *record, Visibility visibility)
@@ -90,14 +91,15 @@ void off_cpu_hold(OffCpu *off_cpu, const PerfRecord *record, Visibility visibili
 /* For a wait whose stack is not known. Its time still counts. */
 static void make_bare_sample(const OffCpu *off_cpu, const PerfRecord *record, Buffer *out)
 {
-    CleanRecord bare = { .type = CLEAN_SAMPLE, .pid = record->pid, .tid = record->tid };
+    StreamRecord bare = { .type = STREAM_SAMPLE, .pid = record->pid, .tid = record->tid };
 
-    bare.origin = off_cpu->cleaner->origin;
+    bare.origin = off_cpu->sanitizer->origin;
     bare.sample.cpu = record->cpu;
     bare.sample.event = off_cpu->event;
-    bare.sample.flags = off_cpu->cleaner->wants_stacks ? CLEAN_SAMPLE_CUT : CLEAN_SAMPLE_LEAF_ONLY;
+    bare.sample.flags =
+        off_cpu->sanitizer->wants_stacks ? STREAM_SAMPLE_CUT : STREAM_SAMPLE_LEAF_ONLY;
     out->n = 0;
-    clean_record_append(out, &bare);
+    stream_record_append(out, &bare);
 }
 
 void off_cpu_leave(OffCpu *off_cpu, const PerfRecord *record)
@@ -135,7 +137,7 @@ static void pass_on(OffCpu *off_cpu, Waiter *waiter, Buffer *sample, uint64_t be
 {
     uint64_t since = MAX(waiter->since, begin);
     uint64_t weight = now > since ? weigh(off_cpu, now - since, now) : 0;
-    CleanRecord *record = (CleanRecord *)sample->items;
+    StreamRecord *record = (StreamRecord *)sample->items;
 
     waiter->since = now;
     if (weight == 0)
@@ -143,9 +145,9 @@ static void pass_on(OffCpu *off_cpu, Waiter *waiter, Buffer *sample, uint64_t be
 
     record->time = now;
     record->sample.weight = weight;
-    record->sample.flags &= ~(CLEAN_SAMPLE_PREEMPTED | CLEAN_SAMPLE_BLOCKED);
-    record->sample.flags |= waiter->is_preempted ? CLEAN_SAMPLE_PREEMPTED : CLEAN_SAMPLE_BLOCKED;
-    buffer_append(&off_cpu->cleaner->out, sample->items, sample->n);
+    record->sample.flags &= ~(STREAM_SAMPLE_PREEMPTED | STREAM_SAMPLE_BLOCKED);
+    record->sample.flags |= waiter->is_preempted ? STREAM_SAMPLE_PREEMPTED : STREAM_SAMPLE_BLOCKED;
+    buffer_append(&off_cpu->sanitizer->out, sample->items, sample->n);
     off_cpu->n_in_second++;
 }
 
@@ -161,7 +163,7 @@ void off_cpu_add_wait(OffCpu *off_cpu, const PerfRecord *record, uint32_t slot, 
     if (sample->n == 0)
         make_bare_sample(off_cpu, record, sample);
 
-    ((CleanRecord *)sample->items)->sample.cpu = record->cpu;
+    ((StreamRecord *)sample->items)->sample.cpu = record->cpu;
     waiter->is_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
     waiter->since = record->time - MIN(record->time, nsec);
     pass_on(off_cpu, waiter, sample, begin, MIN(record->time, end));

@@ -12,7 +12,7 @@
 
 /* Set the first three members, and zero the rest. */
 typedef struct OffCpu {
-    Cleaner *cleaner;
+    Sanitizer *sanitizer;
     uint32_t event;
     uint64_t period_nsec;
 

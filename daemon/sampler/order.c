@@ -8,7 +8,7 @@ static bool is_ours(const Channel *channel)
 }
 
 /* Decodes the source's next record. Returns whether it belongs to this round. */
-static bool load(const Order *order, Source *source)
+static bool load(const RecordMerger *order, RingSource *source)
 {
     Channel *channel = source->channel;
     const Events *events = order->events;
@@ -29,9 +29,9 @@ static bool load(const Order *order, Source *source)
     return false;
 }
 
-static void sift_down(Order *order, size_t i)
+static void sift_down(RecordMerger *order, size_t i)
 {
-    Source *heap = order->heap.items;
+    RingSource *heap = order->heap.items;
 
     for (size_t child; (child = 2 * i + 1) < order->heap.n; i = child) {
         if (child + 1 < order->heap.n && heap[child + 1].record.time < heap[child].record.time)
@@ -39,19 +39,19 @@ static void sift_down(Order *order, size_t i)
         if (heap[i].record.time <= heap[child].record.time)
             break;
 
-        Source later = heap[i];
+        RingSource later = heap[i];
         heap[i] = heap[child];
         heap[child] = later;
     }
 }
 
-void order_begin_round(Order *order)
+void order_begin_round(RecordMerger *order)
 {
     order->limit = monotonic_nsec();
     order->yielded = false;
 
     CHANNELS_FOREACH(channel, &order->events->channels) {
-        Source source = { .channel = channel };
+        RingSource source = { .channel = channel };
 
         if (!is_ours(channel))
             continue;
@@ -63,9 +63,9 @@ void order_begin_round(Order *order)
         sift_down(order, i);
 }
 
-const Source *order_next(Order *order)
+const RingSource *order_next(RecordMerger *order)
 {
-    Source *first = order->heap.items;
+    RingSource *first = order->heap.items;
 
     if (order->yielded) {
         ring_advance(&first->channel->ring, first->raw);
@@ -78,7 +78,7 @@ const Source *order_next(Order *order)
     return order->yielded ? first : NULL;
 }
 
-void order_end_round(Order *order)
+void order_end_round(RecordMerger *order)
 {
     CHANNELS_FOREACH(channel, &order->events->channels) {
         if (is_ours(channel))

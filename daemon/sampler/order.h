@@ -8,27 +8,27 @@
 
 #include "daemon/sampler/events.h"
 
-typedef struct Source {
+typedef struct RingSource {
     Channel *channel;
     const struct perf_event_header *raw;
     PerfRecord record;
     EventRole role; /* of the event that wrote it */
     uint32_t index;
-} Source;
+} RingSource;
 
-typedef struct Order {
+typedef struct RecordMerger {
     Events *events;
     uint64_t limit; /* the time up to which the last round went */
 
     /* Private. */
-    VECTOR(Source) heap;
+    VECTOR(RingSource) heap;
     bool yielded;
-} Order;
+} RecordMerger;
 
-void order_begin_round(Order *order);
+void order_begin_round(RecordMerger *order);
 
 /* Valid until the next call. NULL at the end of the round. */
-const Source *order_next(Order *order);
+const RingSource *order_next(RecordMerger *order);
 
 /* Until this, the records stay where they are, but for one that had to be unwrapped. */
-void order_end_round(Order *order);
+void order_end_round(RecordMerger *order);

@@ -22,7 +22,7 @@ typedef struct PerfCollector {
     Attachment attachment;
     Hotplug hotplug;
     Usage usage;
-    Order order;
+    RecordMerger order;
 
     uint64_t hotplug_changes;
     uint64_t last_mapping_time, next_end_check;
@@ -48,8 +48,8 @@ static int open_events(Collector *base, Error *error)
         return target_explain(job, r, error);
     hotplug_begin(&self->hotplug);
 
-    if (triggers_hand_over(&self->events, FD_TRACER) < 0)
-        return error_set(error, -EIO, TRACER_HAS_ENDED);
+    if (triggers_hand_over(&self->events, FD_EMULATOR) < 0)
+        return error_set(error, -EIO, EMULATOR_HAS_ENDED);
     return 0;
 }
 
@@ -74,7 +74,7 @@ static void start(Collector *base)
         if (!map_get(&admitted, task->pid))
             task_access_admit(&pipeline->access, task->pid, monotonic_nsec());
         map_put(&admitted, task->pid, true);
-        if (pipeline->off_cpu.cleaner && target_has_thread(base->target, task->tid))
+        if (pipeline->off_cpu.sanitizer && target_has_thread(base->target, task->tid))
             off_cpu_assume(&pipeline->off_cpu, *task, monotonic_nsec());
     }
 }
@@ -113,7 +113,7 @@ static uint64_t prepare_sleep(Collector *base, PollFds *watches, uint64_t now)
 }
 
 /* A thread that starts while we attach can get two events on a CPU. The first one heard wins. */
-static bool is_duplicate(PerfCollector *self, const Source *source)
+static bool is_duplicate(PerfCollector *self, const RingSource *source)
 {
     const Channels *channels = &self->events.channels;
     const PerfRecord *record = &source->record;
@@ -136,13 +136,13 @@ static bool is_duplicate(PerfCollector *self, const Source *source)
     return first && first != record->id;
 }
 
-static Sample sample_of(const Source *source)
+static Sample sample_of(const RingSource *source)
 {
     return (Sample){ &source->record, source->index, VISIBLE_ALL, UID_UNKNOWN,
                      .is_fleeting = source->raw == source->channel->ring.unwrapped };
 }
 
-static void take_sample(PerfCollector *self, const Source *source)
+static void take_sample(PerfCollector *self, const RingSource *source)
 {
     const Plan *plan = self->events.plan;
     Pipeline *pipeline = self->base.pipeline;
@@ -156,7 +156,7 @@ static void take_sample(PerfCollector *self, const Source *source)
         pipeline_add_sample(pipeline, &sample);
 }
 
-static void take_switch(PerfCollector *self, const Source *source)
+static void take_switch(PerfCollector *self, const RingSource *source)
 {
     const PerfRecord *record = &source->record;
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
@@ -179,7 +179,7 @@ static void take_switch(PerfCollector *self, const Source *source)
         off_cpu_leave(&pipeline->off_cpu, record);
 }
 
-static void take_sideband(PerfCollector *self, const Source *source)
+static void take_sideband(PerfCollector *self, const RingSource *source)
 {
     const PerfRecord *record = &source->record;
 
@@ -191,9 +191,9 @@ static void take_sideband(PerfCollector *self, const Source *source)
         pipeline_add_sideband(self->base.pipeline, record);
 }
 
-static void take(PerfCollector *self, const Source *source)
+static void take(PerfCollector *self, const RingSource *source)
 {
-    CleanProgress *progress = &self->base.pipeline->progress;
+    StreamProgress *progress = &self->base.pipeline->progress;
     const PerfRecord *record = &source->record;
     bool is_sideband = source->channel->role == ROLE_SIDEBAND;
     bool is_sample = record->type == PERF_RECORD_SAMPLE;
@@ -261,7 +261,7 @@ static int read_round(Collector *base, bool is_last)
     if (any_ring_was_full(&self->events, ROLE_SIDEBAND) || has_cpu_gap)
         pipeline_note_gap(pipeline, false);
 
-    for (const Source *source; (source = order_next(&self->order));)
+    for (const RingSource *source; (source = order_next(&self->order));)
         take(self, source);
     pipeline_end_round(pipeline, self->order.limit);
     order_end_round(&self->order);
@@ -272,7 +272,7 @@ static int read_round(Collector *base, bool is_last)
     return pipeline_send(pipeline, has_new_mappings && !base->job->plan.is_background);
 }
 
-static void account_for_time(const PerfCollector *self, CleanProgress *progress)
+static void account_for_time(const PerfCollector *self, StreamProgress *progress)
 {
     const Pipeline *pipeline = self->base.pipeline;
     const Plan *plan = self->events.plan;
@@ -304,7 +304,7 @@ static uint32_t count_starved_events(const Events *events, const Usage *usage)
     return n;
 }
 
-static void account_for_loss(PerfCollector *self, CleanProgress *progress)
+static void account_for_loss(PerfCollector *self, StreamProgress *progress)
 {
     Events *events = &self->events;
     uint64_t lost = events_sum(events, ROLE_PLANNED, UINT64_MAX).lost;
@@ -324,7 +324,7 @@ static int report(Collector *base, Ending ending)
 {
     PerfCollector *self = (PerfCollector *)base;
     Pipeline *pipeline = base->pipeline;
-    CleanProgress progress = pipeline->progress;
+    StreamProgress progress = pipeline->progress;
 
     if (base->job->plan.counts)
         return counting_report(&self->events, &self->usage, pipeline->begin,

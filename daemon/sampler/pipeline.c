@@ -18,17 +18,17 @@ int pipeline_init(Pipeline *pipeline, const Job *job)
 {
     const Plan *plan = &job->plan;
     long max_stack = machine_sysctl("kernel/perf_event_max_stack");
-    Cleaner *cleaner = &pipeline->cleaner;
+    Sanitizer *sanitizer = &pipeline->sanitizer;
 
     *pipeline = (Pipeline){
         .job = job,
         .end = UINT64_MAX,
-        .cleaner.architecture = ARCHITECTURE_NATIVE,
-        .cleaner.wants_stacks = plan->call_graph != CALL_GRAPH_NONE,
-        .cleaner.chain_limit = max_stack > 0 ? (size_t)max_stack : PERF_MAX_STACK_DEPTH,
-        .cleaner.names_kernel_branches = job->sampler.names_kernel_branches,
-        .access = { .cleaner = cleaner, .synthesize = synthesize_readable_process },
-        .tracker.cleaner = cleaner,
+        .sanitizer.architecture = ARCHITECTURE_NATIVE,
+        .sanitizer.wants_stacks = plan->call_graph != CALL_GRAPH_NONE,
+        .sanitizer.chain_limit = max_stack > 0 ? (size_t)max_stack : PERF_MAX_STACK_DEPTH,
+        .sanitizer.names_kernel_branches = job->sampler.names_kernel_branches,
+        .access = { .sanitizer = sanitizer, .synthesize = synthesize_readable_process },
+        .tracker.sanitizer = sanitizer,
         .tracker.cgroups = { .scope_fd = FD_CGROUP, .scope_name = job->sampler.cgroup },
         .tracker.sees_all_pids = proc_has_first_pid_namespace(),
     };
@@ -39,9 +39,9 @@ int pipeline_init(Pipeline *pipeline, const Job *job)
     PLAN_FOREACH(event, plan)
         if (event->is_off_cpu)
             pipeline->off_cpu =
-                (OffCpu){ cleaner, (uint32_t)(event - plan->events),
+                (OffCpu){ sanitizer, (uint32_t)(event - plan->events),
                           .period_nsec = MIN(plan_period_nsec(plan), NSEC_PER_SEC) };
-    return stream_writer_init(&pipeline->writer, &cleaner->out, job->n_threads);
+    return stream_writer_init(&pipeline->writer, &sanitizer->out, job->n_threads);
 }
 
 static int flush(Pipeline *pipeline)
@@ -53,7 +53,7 @@ static int flush(Pipeline *pipeline)
 
 static uint64_t batch_bytes(const Pipeline *pipeline)
 {
-    return pipeline->cleaner.out.n + pipeline->writer.stack_bytes;
+    return pipeline->sanitizer.out.n + pipeline->writer.stack_bytes;
 }
 
 void pipeline_begin_round(Pipeline *pipeline, bool is_behind)
@@ -82,14 +82,16 @@ static bool is_over_rate(RateWindow *window, uint64_t time)
 
 static void add_branches(Pipeline *pipeline, const PerfRecord *record)
 {
-    uint64_t stride = pipeline->job->sampler.rate_is_default ? pace_stride(pipeline->traces) : 1;
+    uint64_t stride =
+        pipeline->job->sampler.rate_is_default ? pace_stride(pipeline->branch_stacks) : 1;
 
-    if (++pipeline->skipped_traces < stride)
+    if (++pipeline->skipped_branch_stacks < stride)
         return;
 
-    cleaner_add_trace(&pipeline->cleaner, record, pipeline->skipped_traces * record->sample.period);
-    pipeline->skipped_traces = 0;
-    pipeline->traces++;
+    sanitizer_add_branch_stack(&pipeline->sanitizer, record,
+                               pipeline->skipped_branch_stacks * record->sample.period);
+    pipeline->skipped_branch_stacks = 0;
+    pipeline->branch_stacks++;
 }
 
 Visibility pipeline_judge(Pipeline *pipeline, const Sample *sample)
@@ -103,7 +105,7 @@ Visibility pipeline_judge(Pipeline *pipeline, const Sample *sample)
 static bool apply_backpressure(Pipeline *pipeline, RateWindow *window, PerfSample *sample)
 {
     Backpressure limit = backpressure_choose(pipeline->writer.fullness, pipeline->full_rounds);
-    CleanProgress *progress = &pipeline->progress;
+    StreamProgress *progress = &pipeline->progress;
 
     progress->stride = MAX(progress->stride, limit.stride);
     progress->stack_bytes = MIN(progress->stack_bytes ?: UINT32_MAX, limit.stack_bytes);
@@ -133,7 +135,7 @@ void pipeline_add_sample(Pipeline *pipeline, const Sample *sample)
 
     if (is_too_early(pipeline, &record))
         return;
-    if (pipeline->off_cpu.cleaner)
+    if (pipeline->off_cpu.sanitizer)
         off_cpu_observe(&pipeline->off_cpu, &record);
     if (is_over_rate(window, record.time)) {
         pipeline->progress.lost_rate_limit++;
@@ -158,10 +160,10 @@ void pipeline_add_sample(Pipeline *pipeline, const Sample *sample)
     if (sample->event == pipeline->gauge)
         *(visibility == VISIBLE_IDLE ? &pipeline->idle_weight : &pipeline->weight) += kept->period;
     if (visibility == VISIBLE_ALL && kept->stack_size > 0)
-        pipeline->cleaner.stack_position = stream_writer_put_stack(
+        pipeline->sanitizer.stack_position = stream_writer_put_stack(
             &pipeline->writer, kept->stack, kept->stack_size, sample->is_fleeting);
-    pipeline->cleaner.event = sample->event;
-    cleaner_add_sample(&pipeline->cleaner, &record, visibility);
+    pipeline->sanitizer.event = sample->event;
+    sanitizer_add_sample(&pipeline->sanitizer, &record, visibility);
     if (visibility == VISIBLE_ALL && plan->branches == BRANCHES_HARDWARE && sample->event == 0)
         add_branches(pipeline, &record);
 
@@ -173,7 +175,7 @@ void pipeline_add_sideband(Pipeline *pipeline, const PerfRecord *record)
 {
     if (is_too_early(pipeline, record))
         return;
-    if (pipeline->off_cpu.cleaner)
+    if (pipeline->off_cpu.sanitizer)
         off_cpu_observe(&pipeline->off_cpu, record);
     if (pipeline->job->plan.is_system_wide)
         process_tracker_observe(&pipeline->tracker, record);
@@ -202,7 +204,7 @@ static bool is_waiting(const Pipeline *pipeline)
 
 int pipeline_send(Pipeline *pipeline, bool is_urgent)
 {
-    if (pipeline->failure < 0 || pipeline->cleaner.out.n == 0 || is_waiting(pipeline))
+    if (pipeline->failure < 0 || pipeline->sanitizer.out.n == 0 || is_waiting(pipeline))
         return pipeline->failure;
     if (is_urgent || batch_bytes(pipeline) >= FLUSH_BYTES ||
         pipeline->time >= pipeline->last_flush + FLUSH_NSEC)
@@ -210,11 +212,11 @@ int pipeline_send(Pipeline *pipeline, bool is_urgent)
     return 0;
 }
 
-int pipeline_report(Pipeline *pipeline, const CleanProgress *progress, uint64_t lost_traces)
+int pipeline_report(Pipeline *pipeline, const StreamProgress *progress, uint64_t lost_branch_stacks)
 {
-    CleanRecord record = { .type = CLEAN_PROGRESS, .time = MIN(pipeline->time, pipeline->end) };
-    CleanRecord loss = { .type = CLEAN_TRACE, .time = record.time };
-    Buffer *out = &pipeline->cleaner.out;
+    StreamRecord record = { .type = STREAM_PROGRESS, .time = MIN(pipeline->time, pipeline->end) };
+    StreamRecord loss = { .type = STREAM_BRANCH_STACK, .time = record.time };
+    Buffer *out = &pipeline->sanitizer.out;
 
     if (is_waiting(pipeline) && !progress->is_final)
         return pipeline->failure;
@@ -223,13 +225,13 @@ int pipeline_report(Pipeline *pipeline, const CleanProgress *progress, uint64_t 
     pipeline->progress.stride = pipeline->progress.stack_bytes = 0;
     stream_writer_trim(&pipeline->writer);
 
-    loss.trace.kind = TRACE_LOST;
-    loss.trace.weight = lost_traces;
-    if (lost_traces > 0)
-        clean_record_append(out, &loss);
+    loss.branch_stack.kind = BRANCH_STACK_LOST;
+    loss.branch_stack.weight = lost_branch_stacks;
+    if (lost_branch_stacks > 0)
+        stream_record_append(out, &loss);
 
     off_cpu_flush(&pipeline->off_cpu, pipeline->begin, record.time, progress->is_final);
     process_tracker_sweep(&pipeline->tracker, record.time);
-    clean_record_append(out, &record);
+    stream_record_append(out, &record);
     return flush(pipeline);
 }

@@ -26,12 +26,12 @@ typedef struct Pipeline {
     const Job *job;
     uint64_t begin, end; /* samples count from the one time up to the other */
     uint64_t time;       /* up to which records have come */
-    Cleaner cleaner;
+    Sanitizer sanitizer;
     TaskAccess access;       /* for a process */
     ProcessTracker tracker;  /* for a system-wide scope */
-    OffCpu off_cpu;          /* unused while it has no cleaner */
+    OffCpu off_cpu;          /* unused while it has no sanitizer */
     Calibration calibration; /* of the gauge; unused unless the collector updates it */
-    CleanProgress progress;
+    StreamProgress progress;
 
     uint32_t gauge; /* the event that coverage goes by: the first clock, or else the first */
     uint64_t weight, idle_weight; /* of the gauge's samples */
@@ -40,7 +40,7 @@ typedef struct Pipeline {
     /* Private. */
     StreamWriter writer;
     VECTOR(RateWindow) windows; /* by CPU and event */
-    uint64_t traces, skipped_traces;
+    uint64_t branch_stacks, skipped_branch_stacks;
     uint64_t last_flush;
     unsigned full_rounds;
     int failure;
@@ -71,4 +71,5 @@ void pipeline_end_round(Pipeline *pipeline, uint64_t time);
 int pipeline_send(Pipeline *pipeline, bool is_urgent);
 
 /* Sends all records in the same way, and then the totals in PROGRESS. */
-int pipeline_report(Pipeline *pipeline, const CleanProgress *progress, uint64_t lost_traces);
+int pipeline_report(Pipeline *pipeline, const StreamProgress *progress,
+                    uint64_t lost_branch_stacks);

@@ -88,8 +88,8 @@ static int probe_group(Plan *plan, uint64_t members, EventProblems *problems, Er
 {
     _cleanup_free_ char *reason = NULL;
 
-    Fit fit = probe_group_fit(plan, members, &reason);
-    if (fit == FIT_RUNS)
+    GroupSchedule schedule = probe_group_schedule(plan, members, &reason);
+    if (schedule == GROUP_RUNS)
         return 0;
     if (!plan->counts)
         return error_set(error, -EOPNOTSUPP, "cannot sample the group of %s: %s",
@@ -97,7 +97,7 @@ static int probe_group(Plan *plan, uint64_t members, EventProblems *problems, Er
 
     for (size_t i = 0; i < plan->n_events; i++)
         if (members & EVENT_BIT(i)) {
-            plan->events[i].status = fit == FIT_TOO_LARGE ? EVENT_CROWDED_OUT : EVENT_USABLE;
+            plan->events[i].status = schedule == GROUP_TOO_LARGE ? EVENT_CROWDED_OUT : EVENT_USABLE;
             problems->reasons[i] = must_strdup(reason);
         }
     return 0;

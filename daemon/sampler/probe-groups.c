@@ -50,16 +50,16 @@ static bool runs(const Trial *trial, uint64_t members)
     return has_run(&open.items[leader]);
 }
 
-static Fit try_group(const Trial *trial, uint64_t members)
+static GroupSchedule try_group(const Trial *trial, uint64_t members)
 {
     VECTOR_FOREACH(cpu, &trial->cpus) {
         _cleanup_(open_events_done) OpenEvents open = {};
 
         if (site_open_group(trial->plan, &(Site){ SITE_TASK, 0, .cpu = (int)*cpu }, members,
                             &open) < 0)
-            return FIT_TOO_LARGE;
+            return GROUP_TOO_LARGE;
     }
-    return trial->our_cpu < 0 || runs(trial, members) ? FIT_RUNS : FIT_STARVES;
+    return trial->our_cpu < 0 || runs(trial, members) ? GROUP_RUNS : GROUP_STARVES;
 }
 
 static void print_part(FILE *out, const Plan *plan, uint64_t members, bool is_first)
@@ -83,14 +83,14 @@ static void print_grouping(FILE *out, const Trial *trial)
     for (size_t i = 0; i < trial->plan->n_events; i++) {
         if (!(trial->group & EVENT_BIT(i)))
             continue;
-        if (part && try_group(trial, part | EVENT_BIT(i)) != FIT_RUNS)
+        if (part && try_group(trial, part | EVENT_BIT(i)) != GROUP_RUNS)
             print_part(out, trial->plan, TAKE_VALUE(part, 0), TAKE_VALUE(is_first, false));
         part |= EVENT_BIT(i);
     }
     print_part(out, trial->plan, part, is_first);
 }
 
-static char *explain(const Trial *trial, Fit fit)
+static char *explain(const Trial *trial, GroupSchedule schedule)
 {
     char *text = NULL;
     size_t size;
@@ -99,7 +99,7 @@ static char *explain(const Trial *trial, Fit fit)
     fprintf(out,
             "a group runs whole or not at all, and this one of %d events needs more counters than ",
             __builtin_popcountll(trial->group));
-    if (fit == FIT_TOO_LARGE)
+    if (schedule == GROUP_TOO_LARGE)
         fputs("the processor has for them", out);
     else
         fprintf(out, "are free: %spinned events or other profilers hold the rest",
@@ -123,13 +123,13 @@ static void choose_cpus(Trial *trial)
             VECTOR_PUSH(&trial->cpus, *cpu);
 }
 
-Fit probe_group_fit(const Plan *plan, uint64_t members, char **ret_reason)
+GroupSchedule probe_group_schedule(const Plan *plan, uint64_t members, char **ret_reason)
 {
     Trial trial = { .plan = plan, .group = members, .our_cpu = sched_getcpu() };
     cpu_set_t before, here = {};
 
     if (!plan_needs_counters(plan, members))
-        return FIT_RUNS;
+        return GROUP_RUNS;
 
     CPU_SET(trial.our_cpu, &here);
     if (sched_getaffinity(0, sizeof before, &before) < 0 ||
@@ -137,12 +137,12 @@ Fit probe_group_fit(const Plan *plan, uint64_t members, char **ret_reason)
         trial.our_cpu = -1;
     choose_cpus(&trial);
 
-    Fit fit = try_group(&trial, members);
-    if (fit != FIT_RUNS)
-        *ret_reason = explain(&trial, fit);
+    GroupSchedule schedule = try_group(&trial, members);
+    if (schedule != GROUP_RUNS)
+        *ret_reason = explain(&trial, schedule);
 
     if (trial.our_cpu >= 0)
         sched_setaffinity(0, sizeof before, &before);
     vector_free(&trial.cpus);
-    return fit;
+    return schedule;
 }

@@ -6,11 +6,11 @@
 
 #include "daemon/shared/plan.h"
 
-typedef enum Fit {
-    FIT_RUNS,
-    FIT_STARVES, /* for now */
-    FIT_TOO_LARGE,
-} Fit;
+typedef enum GroupSchedule {
+    GROUP_RUNS,
+    GROUP_STARVES, /* for now */
+    GROUP_TOO_LARGE,
+} GroupSchedule;
 
 /* Unless it runs, *RET_REASON says why not and has a grouping that does. */
-Fit probe_group_fit(const Plan *plan, uint64_t members, char **ret_reason);
+GroupSchedule probe_group_schedule(const Plan *plan, uint64_t members, char **ret_reason);

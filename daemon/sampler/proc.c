@@ -173,7 +173,7 @@ bool proc_has_first_cgroup_namespace(void)
     return has_namespace("/proc/self/ns/cgroup", FIRST_CGROUP_NAMESPACE);
 }
 
-/* Unlike the files in it, the folder is the user's even if the process is not dumpable. */
+/* Unlike the files in it, the directory is the user's even if the process is not dumpable. */
 void proc_read_uid(uint32_t pid, uint32_t *uid)
 {
     _cleanup_free_ char *path = must_asprintf("/proc/%u", pid);

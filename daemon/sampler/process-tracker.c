@@ -58,9 +58,9 @@ static TrackedProcess *track(ProcessTracker *tracker, TaskId task, uint64_t time
     if (task.pid && (is_sampled || may_change_user(process)) &&
         time > process->uid_time + UID_TRUSTED_NSEC)
         read_uid(tracker, process, task.pid);
-    tracker->cleaner->origin = (Origin){ .uid = process->uid };
+    tracker->sanitizer->origin = (Origin){ .uid = process->uid };
     if (!TAKE_VALUE(process->is_described, true))
-        process->has_mappings = synthesize_process(tracker->cleaner, task, time);
+        process->has_mappings = synthesize_process(tracker->sanitizer, task, time);
     return process;
 }
 
@@ -100,7 +100,7 @@ void process_tracker_observe(ProcessTracker *tracker, const PerfRecord *record)
 {
     if (record->type == PERF_RECORD_CGROUP) {
         cgroup_ids_learn(&tracker->cgroups, record->cgroup_id, record->text,
-                         &tracker->cleaner->out);
+                         &tracker->sanitizer->out);
         return;
     }
     if (record->pid == 0 || record->pid == NO_PID)
@@ -126,14 +126,14 @@ void process_tracker_observe(ProcessTracker *tracker, const PerfRecord *record)
         process->expiry = record->time + KEEP_EXITED_NSEC;
     }
 
-    tracker->cleaner->origin = (Origin){ .uid = process->uid };
+    tracker->sanitizer->origin = (Origin){ .uid = process->uid };
     if (process->is_described || (record->type == PERF_RECORD_FORK && record->parent.pid))
-        cleaner_add_sideband(tracker->cleaner, record);
+        sanitizer_add_sideband(tracker->sanitizer, record);
 }
 
 Visibility process_tracker_judge(ProcessTracker *tracker, const PerfRecord *record, uint32_t uid)
 {
-    Cleaner *cleaner = tracker->cleaner;
+    Sanitizer *sanitizer = tracker->sanitizer;
 
     if (record->pid == NO_PID || (record->pid == 0 && !tracker->sees_all_pids))
         return VISIBLE_NOTHING;
@@ -148,10 +148,10 @@ Visibility process_tracker_judge(ProcessTracker *tracker, const PerfRecord *reco
     if (record->pid == 0)
         return VISIBLE_IDLE;
 
-    if (cleaner->origin.uid == UID_UNKNOWN)
+    if (sanitizer->origin.uid == UID_UNKNOWN)
         tracker->last_miss = record->time;
-    cleaner->origin.cgroup =
-        cgroup_ids_number(&tracker->cgroups, record->sample.cgroup_id, record->time, &cleaner->out);
+    sanitizer->origin.cgroup = cgroup_ids_number(&tracker->cgroups, record->sample.cgroup_id,
+                                                 record->time, &sanitizer->out);
     return VISIBLE_ALL;
 }
 
@@ -174,7 +174,7 @@ void process_tracker_sweep(ProcessTracker *tracker, uint64_t now)
     VECTOR_FOREACH(pid, &expired) {
         free(map_get_pointer(&tracker->processes, *pid));
         map_remove(&tracker->processes, *pid);
-        clean_record_append(&tracker->cleaner->out,
-                            &(CleanRecord){ .type = CLEAN_FORGET, .time = now, .pid = *pid });
+        stream_record_append(&tracker->sanitizer->out,
+                             &(StreamRecord){ .type = STREAM_FORGET, .time = now, .pid = *pid });
     }
 }

@@ -12,7 +12,7 @@
 #include "daemon/sampler/cgroup-ids.h"
 
 typedef struct ProcessTracker {
-    Cleaner *cleaner;
+    Sanitizer *sanitizer;
     CgroupIds cgroups;
     bool sees_all_pids; /* or else pid 0 is also any task outside of our namespace */
 
@@ -29,7 +29,7 @@ typedef struct ProcessTracker {
 /* Passes on what the recorder needs of a sideband record. */
 void process_tracker_observe(ProcessTracker *tracker, const PerfRecord *record);
 
-/* Reads the sample's process from /proc if need be, and sets the cleaner's origin. UID may be
+/* Reads the sample's process from /proc if need be, and sets the sanitizer's origin. UID may be
  * UID_UNKNOWN. */
 Visibility process_tracker_judge(ProcessTracker *tracker, const PerfRecord *record, uint32_t uid);
 

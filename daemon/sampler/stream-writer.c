@@ -9,13 +9,13 @@
 #include "daemon/shared/control.h"
 
 /* One thread copies this in less time than it takes to wake others. */
-#define CREW_BYTES_MIN (2 * MIB)
+#define POOL_BYTES_MIN (2 * MIB)
 #define CHUNKS_KEPT 24
 #define ALIGNMENT 64
 
 int stream_writer_init(StreamWriter *writer, Buffer *out, unsigned n_threads)
 {
-    *writer = (StreamWriter){ .out = out, .crew = crew_new(n_threads), .chunks_touched = 1 };
+    *writer = (StreamWriter){ .out = out, .pool = thread_pool_new(n_threads), .chunks_touched = 1 };
 
     int r = arena_map(FD_ARENA, &writer->arena);
     if (r == 0)
@@ -34,8 +34,8 @@ void stream_writer_copy_stacks(StreamWriter *writer)
 {
     size_t n = TAKE_VALUE(writer->moves.n, 0);
 
-    if (TAKE_VALUE(writer->bytes_to_move, 0) >= CREW_BYTES_MIN)
-        crew_run(writer->crew, n, move_stack, writer->moves.items);
+    if (TAKE_VALUE(writer->bytes_to_move, 0) >= POOL_BYTES_MIN)
+        thread_pool_run(writer->pool, n, move_stack, writer->moves.items);
     else
         for (size_t i = 0; i < n; i++)
             move_stack(i, writer->moves.items);
@@ -78,11 +78,11 @@ int stream_writer_flush(StreamWriter *writer)
 
 static void take_next_chunk(StreamWriter *writer)
 {
-    CleanRecord release = { .type = CLEAN_RELEASE };
+    StreamRecord release = { .type = STREAM_RELEASE };
     uint32_t next = 0;
 
     release.chunk = writer->chunk;
-    clean_record_append(writer->out, &release);
+    stream_record_append(writer->out, &release);
     while ((next = survey(writer)) == ARENA_CHUNKS && stream_writer_flush(writer) == 0)
         if (poll(&(struct pollfd){ .fd = FD_STREAM }, 1, 1) > 0)
             writer->failure = -EPIPE;

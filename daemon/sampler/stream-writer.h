@@ -20,7 +20,7 @@ typedef struct StreamWriter {
 
     /* Private. */
     Arena *arena;
-    Crew *crew;
+    ThreadPool *pool;
     VECTOR(StackMove) moves;
     uint64_t bytes_to_move;
     uint32_t chunk, used;

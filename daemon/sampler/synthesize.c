@@ -29,7 +29,7 @@ bool synthesize_parse_mapping(char *line, PerfRecord *record)
     return true;
 }
 
-static void add_name(Cleaner *cleaner, CleanType type, TaskId task, uint64_t time)
+static void add_name(Sanitizer *sanitizer, StreamType type, TaskId task, uint64_t time)
 {
     _cleanup_free_ char *path = must_asprintf("/proc/%u/task/%u/comm", task.pid, task.tid);
     _cleanup_free_ char *name = NULL;
@@ -41,20 +41,20 @@ static void add_name(Cleaner *cleaner, CleanType type, TaskId task, uint64_t tim
         name[strlen(name) - 1] = '\0';
         record.text = name;
     }
-    if (type == CLEAN_FOUND_PROCESS) {
+    if (type == STREAM_FOUND_PROCESS) {
         record.parent.pid = proc_parent_of(task.pid);
-        cleaner_add_found_process(cleaner, &record);
+        sanitizer_add_found_process(sanitizer, &record);
     } else {
-        cleaner_add_name(cleaner, type, &record);
+        sanitizer_add_name(sanitizer, type, &record);
     }
 }
 
-static void add_process(Cleaner *cleaner, TaskId task, int maps_fd, uint64_t time)
+static void add_process(Sanitizer *sanitizer, TaskId task, int maps_fd, uint64_t time)
 {
     PerfRecord record = { .pid = task.pid, .tid = task.tid, .time = time };
     _cleanup_free_ char *maps = NULL;
 
-    add_name(cleaner, CLEAN_FOUND_PROCESS, (TaskId){ task.pid, task.pid }, time);
+    add_name(sanitizer, STREAM_FOUND_PROCESS, (TaskId){ task.pid, task.pid }, time);
     if (read_all(maps_fd, &maps, NULL) < 0)
         return;
 
@@ -70,11 +70,11 @@ static void add_process(Cleaner *cleaner, TaskId task, int maps_fd, uint64_t tim
 
         const char *inside = startswith(record.text, root);
         record.text = inside && *inside == '/' && root[1] ? inside : record.text;
-        cleaner_add_sideband(cleaner, &record);
+        sanitizer_add_sideband(sanitizer, &record);
     }
 }
 
-static bool synthesize(Cleaner *cleaner, TaskId task, uint64_t time, bool needs_mappings)
+static bool synthesize(Sanitizer *sanitizer, TaskId task, uint64_t time, bool needs_mappings)
 {
     _cleanup_close_ int fd = proc_open_maps(task);
     _cleanup_vector_ TaskVector threads = {};
@@ -89,18 +89,18 @@ static bool synthesize(Cleaner *cleaner, TaskId task, uint64_t time, bool needs_
     if (fd < 0 && needs_mappings)
         return false;
 
-    add_process(cleaner, task, fd, time);
+    add_process(sanitizer, task, fd, time);
     VECTOR_FOREACH(thread, &threads)
-        add_name(cleaner, CLEAN_FOUND_THREAD, *thread, time);
+        add_name(sanitizer, STREAM_FOUND_THREAD, *thread, time);
     return fd >= 0;
 }
 
-bool synthesize_process(Cleaner *cleaner, TaskId task, uint64_t time)
+bool synthesize_process(Sanitizer *sanitizer, TaskId task, uint64_t time)
 {
-    return synthesize(cleaner, task, time, false);
+    return synthesize(sanitizer, task, time, false);
 }
 
-bool synthesize_readable_process(Cleaner *cleaner, TaskId task, uint64_t time)
+bool synthesize_readable_process(Sanitizer *sanitizer, TaskId task, uint64_t time)
 {
-    return synthesize(cleaner, task, time, true);
+    return synthesize(sanitizer, task, time, true);
 }

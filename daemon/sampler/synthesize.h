@@ -8,8 +8,8 @@
  * read. A kernel thread has none, nor has a process that is gone. The first then still passes on
  * its names, and takes pid 0 for the idle task. The second passes on nothing: for a sampler that
  * acts as the owner, that is the access check. */
-bool synthesize_process(Cleaner *cleaner, TaskId task, uint64_t time);
-bool synthesize_readable_process(Cleaner *cleaner, TaskId task, uint64_t time);
+bool synthesize_process(Sanitizer *sanitizer, TaskId task, uint64_t time);
+bool synthesize_readable_process(Sanitizer *sanitizer, TaskId task, uint64_t time);
 
 /* Reads a line of /proc/PID/maps as an MMAP2 record, whose path points into LINE. Returns false
  * for a line that is malformed or not executable. */

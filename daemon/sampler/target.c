@@ -24,7 +24,7 @@ bool target_has_thread(const Target *target, uint32_t tid)
     return !target->threads[0];
 }
 
-static int explain_wide(const Job *job, int code, Error *error)
+static int explain_system_wide(const Job *job, int code, Error *error)
 {
     if (job->sampler.has_cgroup && (code == -ENOENT || code == -EBADF || code == -EINVAL))
         return error_set(
@@ -48,7 +48,7 @@ int target_explain(const Job *job, int code, Error *error)
     if (code == -EPIPE)
         return error_set(error, -EIO, "the collector has ended; profd's log says why");
     if (job->plan.is_system_wide)
-        return explain_wide(job, code, error);
+        return explain_system_wide(job, code, error);
 
     switch (code) {
     case -ESRCH:
@@ -106,14 +106,14 @@ static int check_process(const Job *job, pid_t pid)
 
 static int check_memory(const Job *job, pid_t pid, Error *error)
 {
-    if (job->plan.branches != BRANCHES_EMULATED || job->sampler.is_lent_memory ||
-        sandbox_tracer_may_read(job, pid))
+    if (job->plan.branches != BRANCHES_EMULATED || job->sampler.has_memory_broker ||
+        sandbox_emulator_may_read(job, pid))
         return 0;
 
     return error_set(error, -EACCES,
                      "emulated branch stacks need to read the memory of process %d, and %s",
                      job->sampler.pid,
-                     job->uid == 0 ? "the tracer has none of root's capabilities; use 'profctl "
+                     job->uid == 0 ? "the emulator has none of root's capabilities; use 'profctl "
                                      "record -b --pid', which lends it yours"
                                    : "kernel.yama.ptrace_scope lets only its ancestors; run the "
                                      "program under 'profctl record -b'");

@@ -58,7 +58,7 @@ void task_access_done(TaskAccess *access)
 static void synthesize(TaskAccess *access, MemberProcess *process, TaskId task, uint64_t now)
 {
     process->is_synthesized = true;
-    if (access->synthesize(access->cleaner, task, now)) {
+    if (access->synthesize(access->sanitizer, task, now)) {
         process->visible_from = now;
         access->has_new_mappings = true;
     }
@@ -101,7 +101,7 @@ void task_access_fork(TaskAccess *access, const PerfRecord *record, bool is_hidd
 
     show(access, find_or_add(access, record->parent.pid),
          (TaskId){ record->parent.pid, record->parent.tid }, now);
-    cleaner_add_sideband(access->cleaner, record);
+    sanitizer_add_sideband(access->sanitizer, record);
 }
 
 void task_access_begin_exec(TaskAccess *access, const PerfRecord *record)
@@ -116,21 +116,22 @@ void task_access_begin_exec(TaskAccess *access, const PerfRecord *record)
     }
 }
 
-static void add_arguments(Cleaner *cleaner, const PerfRecord *exec, const char *text, size_t size)
+static void add_arguments(Sanitizer *sanitizer, const PerfRecord *exec, const char *text,
+                          size_t size)
 {
-    CleanRecord record = { .type = CLEAN_ARGUMENTS, .time = exec->time, .pid = exec->pid };
+    StreamRecord record = { .type = STREAM_ARGUMENTS, .time = exec->time, .pid = exec->pid };
 
     record.arguments_size = (uint32_t)size;
-    size_t position = clean_record_begin(&cleaner->out, &record);
-    buffer_append(&cleaner->out, text, size);
-    clean_record_end(&cleaner->out, position);
+    size_t position = stream_record_begin(&sanitizer->out, &record);
+    buffer_append(&sanitizer->out, text, size);
+    stream_record_end(&sanitizer->out, position);
 }
 
 void task_access_end_exec(TaskAccess *access, const PerfRecord *record, bool is_hidden,
                           const char *arguments, size_t arguments_size)
 {
     MemberProcess *process = find_or_add(access, record->pid);
-    Cleaner *cleaner = access->cleaner;
+    Sanitizer *sanitizer = access->sanitizer;
     PerfRecord exec = *record;
 
     if (process->is_executing)
@@ -138,17 +139,18 @@ void task_access_end_exec(TaskAccess *access, const PerfRecord *record, bool is_
 
     /* For the owner, a hidden program ends as it begins. */
     if (!is_hidden || process->is_visible)
-        cleaner_add_name(cleaner, CLEAN_EXEC, &exec);
+        sanitizer_add_name(sanitizer, STREAM_EXEC, &exec);
     if (is_hidden && process->is_visible)
-        cleaner_add_sideband(cleaner, &(PerfRecord){ PERF_RECORD_EXIT, .pid = record->pid,
-                                                     .tid = record->tid, .time = record->time });
+        sanitizer_add_sideband(sanitizer,
+                               &(PerfRecord){ PERF_RECORD_EXIT, .pid = record->pid,
+                                              .tid = record->tid, .time = record->time });
 
     if (is_hidden) {
         VECTOR_PUSH(&access->to_check, record->pid);
     } else {
         if (arguments_size > 0)
-            add_arguments(cleaner, &exec, arguments, arguments_size);
-        buffer_append(&cleaner->out, process->held.items, process->held.n);
+            add_arguments(sanitizer, &exec, arguments, arguments_size);
+        buffer_append(&sanitizer->out, process->held.items, process->held.n);
         access->has_new_mappings = true;
     }
     process->is_visible = !is_hidden;
@@ -159,17 +161,17 @@ void task_access_end_exec(TaskAccess *access, const PerfRecord *record, bool is_
 
 void task_access_exit(TaskAccess *access, const PerfRecord *record, bool is_last_thread)
 {
-    cleaner_add_sideband(access->cleaner, record);
+    sanitizer_add_sideband(access->sanitizer, record);
     if (is_last_thread)
         forget(access, record->pid);
 }
 
 static void hold(TaskAccess *access, MemberProcess *process, const PerfRecord *record)
 {
-    Buffer *out = &access->cleaner->out;
+    Buffer *out = &access->sanitizer->out;
     size_t position = out->n;
 
-    cleaner_add_sideband(access->cleaner, record);
+    sanitizer_add_sideband(access->sanitizer, record);
     if (out->n > position && process->held.n < HELD_BYTES_MAX)
         buffer_append(&process->held, out->items + position, out->n - position);
     out->n = position;
@@ -189,7 +191,7 @@ void task_access_filter(TaskAccess *access, const PerfRecord *record)
     } else if (process->is_executing) {
         hold(access, process, record);
     } else if (process->is_visible && record->time >= process->visible_from) {
-        cleaner_add_sideband(access->cleaner, record);
+        sanitizer_add_sideband(access->sanitizer, record);
         access->has_new_mappings |= record->type == PERF_RECORD_MMAP2;
     }
 }
@@ -212,7 +214,7 @@ void task_access_observe(TaskAccess *access, const PerfRecord *record)
     } else if (record->type == PERF_RECORD_EXIT && record->pid == record->tid) {
         forget(access, record->pid);
     }
-    cleaner_add_sideband(access->cleaner, record);
+    sanitizer_add_sideband(access->sanitizer, record);
 }
 
 Visibility task_access_judge(TaskAccess *access, const PerfRecord *record, Visibility allowed,

@@ -10,11 +10,11 @@
 #include "daemon/sampler/proc.h"
 
 /* Reads a process from /proc as its owner, and passes it on. Returns whether that was possible. */
-typedef bool ProcessSynthesizer(Cleaner *cleaner, TaskId task, uint64_t time);
+typedef bool ProcessSynthesizer(Sanitizer *sanitizer, TaskId task, uint64_t time);
 
 /* Set the first two members, and zero the rest. */
 typedef struct TaskAccess {
-    Cleaner *cleaner;
+    Sanitizer *sanitizer;
     ProcessSynthesizer *synthesize;
 
     IdVector to_check;     /* processes whose access the collector should check again */

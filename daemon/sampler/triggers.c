@@ -22,7 +22,7 @@ int triggers_hand_over(const Events *events, int socket)
     _cleanup_close_ int fd = socket;
 
     CHANNELS_FOREACH(channel, &events->channels) {
-        TracerRing ring = { channel->cpu, .layout = perf_layout_of(&attr) };
+        EmulatorRing ring = { channel->cpu, .layout = perf_layout_of(&attr) };
 
         int r = channel->role == ROLE_TRIGGER
                     ? message_send_patiently(fd, &ring, sizeof ring, channel->fd)

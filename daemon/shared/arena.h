@@ -1,7 +1,7 @@
 /* Memory that a sampler and its recorder share, for the copies of stacks. They are nearly all of
  * the stream, and the pipe would copy each of them three more times.
  *
- * The sampler fills one chunk after another, and ends each with a CLEAN_RELEASE in the stream. The
+ * The sampler fills one chunk after another, and ends each with a STREAM_RELEASE in the stream. The
  * recorder frees the chunk when it comes to that. The lowest free chunk is always the next, so the
  * arena takes only as much memory as the recorder is behind.
  *

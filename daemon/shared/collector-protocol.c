@@ -5,15 +5,15 @@
 #include "common/base/cursor.h"
 #include "common/unwind/arch.h"
 
-#define TRACER_RINGS_BYTES (2 * MIB)
-#define TRACER_RING_BYTES_MIN (16 * KIB)
-#define TRACER_RING_BYTES_MAX (256 * KIB)
+#define EMULATOR_RINGS_BYTES (2 * MIB)
+#define EMULATOR_RING_BYTES_MIN (16 * KIB)
+#define EMULATOR_RING_BYTES_MAX (256 * KIB)
 
-uint64_t collector_tracer_ring_bytes(size_t n_cpus)
+uint64_t collector_emulator_ring_bytes(size_t n_cpus)
 {
-    uint64_t bytes = TRACER_RING_BYTES_MAX;
+    uint64_t bytes = EMULATOR_RING_BYTES_MAX;
 
-    while (bytes * n_cpus > TRACER_RINGS_BYTES && bytes > TRACER_RING_BYTES_MIN)
+    while (bytes * n_cpus > EMULATOR_RINGS_BYTES && bytes > EMULATOR_RING_BYTES_MIN)
         bytes /= 2;
     return MAX(bytes, (uint64_t)getpagesize());
 }

@@ -26,8 +26,8 @@ typedef enum CollectorRequestType {
 
     /* Comes with an eventfd, and a CollectorSpec follows. The reply has the sampler's ring. */
     COLLECT_OPEN,
-    /* The reply has the tracer's ring for the CPU in `value`. */
-    COLLECT_TRACER_RING,
+    /* The reply has the emulator's ring for the CPU in `value`. */
+    COLLECT_EMULATOR_RING,
     /* Comes with a pidfd. The payload has a RECORD_WAIT_STACK for each thread that is waiting. */
     COLLECT_SNAPSHOT,
     /* Ends the setup. From here on, COLLECT_JOIN applies only to processes that are members. */
@@ -93,8 +93,8 @@ static inline bool collector_error_is_limit(int error)
 #define SAMPLER_RING_BYTES_MIN (512 * KIB)
 #define SAMPLER_RING_BYTES_MAX (64 * MIB)
 
-/* The size of each CPU's ring for the tracer. */
-uint64_t collector_tracer_ring_bytes(size_t n_cpus);
+/* The size of each CPU's ring for the emulator. */
+uint64_t collector_emulator_ring_bytes(size_t n_cpus);
 
 /* Reads a CollectorSample as a perf sample, whose pointers lead into DATA. Returns the number of
  * bytes that it takes up to its stack, which is left out unless HAS_STACK. */

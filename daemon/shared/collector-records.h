@@ -12,7 +12,7 @@
 
 typedef enum CollectorRecordType {
     RECORD_SAMPLE,     /* a CollectorSample */
-    RECORD_TRIGGER,    /* a CollectorSample for the tracer, in the ring of its CPU */
+    RECORD_TRIGGER,    /* a CollectorSample for the emulator, in the ring of its CPU */
     RECORD_WAIT_STACK, /* a CollectorSample of a thread that leaves its CPU */
     RECORD_WAIT,       /* this and the following are CollectorEvents */
     RECORD_FORK,

@@ -14,10 +14,10 @@
 enum {
     FD_CONTROL = 3,
     FD_JOB,
-    FD_INFO,   /* the recorder's: a RecordingInfo as JSON */
-    FD_STREAM, /* the pipe from a sampler or a tracer to the recorder */
-    FD_TRACER, /* a socket from sampler to tracer; in the recorder, the tracer's pipe */
-    FD_OPENER, /* a socket between recorder and opener */
+    FD_INFO,     /* the recorder's: a RecordingInfo as JSON */
+    FD_STREAM,   /* the pipe from a sampler or an emulator to the recorder */
+    FD_EMULATOR, /* a socket from sampler to emulator; in the recorder, the emulator's pipe */
+    FD_OPENER,   /* a socket between recorder and opener */
     FD_CGROUP,
     FD_ARENA,     /* of sampler and recorder */
     FD_COLLECTOR, /* the sampler's socket to it */
@@ -34,7 +34,7 @@ typedef struct SamplerJob {
     bool ends_with_caller; /* for a scope that may never end by itself */
     bool has_fallback;     /* the second event stands in if the first cannot be sampled */
     bool rate_is_default;
-    bool is_lent_memory; /* the caller will open the target's memory for the tracer */
+    bool has_memory_broker; /* the caller will open the target's memory for the emulator */
     bool hides_kernel, names_kernel_branches;
     bool counts_each_cpu;
     uint64_t ring_bytes,
@@ -53,7 +53,7 @@ typedef enum RecorderTask {
 typedef struct RecorderJob {
     RecorderTask task;
     uint64_t start_nsec;
-    bool has_tracer, has_opener, reads_arguments;
+    bool has_emulator, has_opener, reads_arguments;
     uint64_t size_limit;
     char snapshot_name[48];
 } RecorderJob;
@@ -63,8 +63,8 @@ typedef struct Job {
     SamplerJob sampler;
     RecorderJob recorder;
     int log_level;
-    unsigned n_threads; /* that each of the two may add when work piles up */
-    /* Whom the helpers work as: the owner, or for a wide scope the service account. */
+    unsigned n_threads; /* that each of the two may add when work batches up */
+    /* Whom the helpers work as: the owner, or for a system-wide scope the service account. */
     uid_t uid;
     gid_t gid;
     size_t n_groups;
@@ -143,12 +143,12 @@ typedef struct OpenerAnswer {
     int64_t result;
 } OpenerAnswer;
 
-/* From sampler to tracer, with the descriptor of one CPU's ring. */
-typedef struct TracerRing {
+/* From sampler to emulator, with the descriptor of one CPU's ring. */
+typedef struct EmulatorRing {
     uint32_t cpu;
     uint64_t bpf_bytes; /* of the collector's ring; zero for a perf ring, which has the layout */
     PerfLayout layout;  /* its period is also that of the collector's ticks */
-} TracerRing;
+} EmulatorRing;
 
 typedef struct RecorderNotice {
     int exit_status;

@@ -8,7 +8,7 @@
 
 int machine_cpus(const char *which, IdVector *ret)
 {
-    _cleanup_free_ char *path = must_asprintf(CPU_FOLDER "/%s", which), *text = NULL;
+    _cleanup_free_ char *path = must_asprintf(CPU_DIRECTORY "/%s", which), *text = NULL;
 
     int r = read_file_at(AT_FDCWD, path, &text);
     return r < 0 ? r : parse_cpu_list(text, ret);

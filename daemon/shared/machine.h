@@ -3,7 +3,7 @@
 
 #include "daemon/shared/plan.h"
 
-#define CPU_FOLDER "/sys/devices/system/cpu"
+#define CPU_DIRECTORY "/sys/devices/system/cpu"
 
 /* WHICH is "online", "present" or "possible". */
 int machine_cpus(const char *which, IdVector *ret);

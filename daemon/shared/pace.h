@@ -6,16 +6,16 @@
 
 #include <linux/types.h>
 
-#define PACE_TRACES_PER_STEP 10000
+#define PACE_BRANCH_STACKS_PER_STEP 10000
 #define PACE_STEPS 4
 
-/* Of a sample that wakes the tracer: enough to tell whether its thread has run on since, and for a
- * few returns if it has. */
+/* Of a sample that wakes the emulator: enough to tell whether its thread has run on since, and for
+ * a few returns if it has. */
 #define TRIGGER_STACK_BYTES 1024
 
-static inline __u64 pace_stride(__u64 traces_so_far)
+static inline __u64 pace_stride(__u64 branch_stacks_so_far)
 {
-    __u64 steps = traces_so_far / PACE_TRACES_PER_STEP;
+    __u64 steps = branch_stacks_so_far / PACE_BRANCH_STACKS_PER_STEP;
 
     return 1ULL << (steps < PACE_STEPS ? steps : PACE_STEPS);
 }

@@ -66,7 +66,7 @@ uint64_t plan_interrupt_rate(const Plan *plan)
     return rate;
 }
 
-bool plan_records_waits(const Plan *plan)
+bool plan_records_off_cpu(const Plan *plan)
 {
     return plan->events[plan->n_events - 1].is_off_cpu;
 }

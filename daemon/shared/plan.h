@@ -49,7 +49,7 @@ typedef struct Plan {
     PlannedEvent events[LIMIT_EVENTS];
     uint32_t n_events;
     bool counts;         /* and takes no samples */
-    bool is_system_wide; /* one of the administrators' scopes */
+    bool is_system_wide; /* a system-wide scope */
     bool is_background;  /* wakes up seldom, and so may miss a file that is soon deleted */
     CallGraph call_graph;
     uint32_t stack_bytes;
@@ -107,7 +107,7 @@ uint64_t plan_sample_weight(const PlannedEvent *event, uint64_t period);
 uint64_t plan_interrupt_rate(const Plan *plan);
 
 /* Whether its last event is time off the CPU. */
-bool plan_records_waits(const Plan *plan);
+bool plan_records_off_cpu(const Plan *plan);
 
 /* Whether the first event is a clock that ticks in user mode. */
 bool plan_first_event_can_trigger(const Plan *plan);

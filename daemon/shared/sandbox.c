@@ -138,7 +138,7 @@ static const Allowance opener[] = {
     ALLOW_IF(openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY),
 };
 
-static const Allowance tracer[] = {
+static const Allowance emulator[] = {
     ALLOW(epoll_ctl),
     ALLOW(epoll_pwait),
     ALLOW(epoll_wait),
@@ -423,9 +423,9 @@ int sandbox_enter_recorder(const Job *job)
     return become_owner(job, false) ?: confine_helper(NULL, recorder, ELEMENTSOF(recorder));
 }
 
-int sandbox_enter_tracer(const Job *job)
+int sandbox_enter_emulator(const Job *job)
 {
-    return become_owner(job, false) ?: confine_helper(NULL, tracer, ELEMENTSOF(tracer));
+    return become_owner(job, false) ?: confine_helper(NULL, emulator, ELEMENTSOF(emulator));
 }
 
 /* Nothing is mapped at address zero, so only the kind of failure tells. */
@@ -438,7 +438,7 @@ static int try_reading_memory(const void *pid)
     return negative_errno();
 }
 
-bool sandbox_tracer_may_read(const Job *job, pid_t pid)
+bool sandbox_emulator_may_read(const Job *job, pid_t pid)
 {
     return open_in_child(job, try_reading_memory, &pid) != -EPERM;
 }

@@ -14,11 +14,11 @@ int sandbox_open_as_owner(const Job *job, Opener *open, const void *argument);
 int sandbox_enter_daemon(const char *capabilities);
 
 /* For good, with no capability; see user-namespace.h for an owner who is in a namespace. A sampler
- * of root's or of a wide scope keeps the one it needs to read /proc. A sampler's real and saved uid
- * stay root's, which keeps the owner from signalling it. */
+ * of root's or of a system-wide scope keeps the one it needs to read /proc. A sampler's real and
+ * saved uid stay root's, which keeps the owner from signalling it. */
 int sandbox_enter_sampler(const Job *job);
 int sandbox_enter_recorder(const Job *job);
-int sandbox_enter_tracer(const Job *job);
+int sandbox_enter_emulator(const Job *job);
 
 /* Keeps what it needs to read files as any user. */
 int sandbox_enter_opener(void);
@@ -26,8 +26,8 @@ int sandbox_enter_opener(void);
 /* Keeps what it needs to open events, make rings and find cgroups. */
 int sandbox_enter_collector(void);
 
-/* Whether a tracer of this job could read the process's memory by itself. */
-bool sandbox_tracer_may_read(const Job *job, pid_t pid);
+/* Whether an emulator of this job could read the process's memory by itself. */
+bool sandbox_emulator_may_read(const Job *job, pid_t pid);
 
 /* Stays root, and keeps only the capability to read files. It has no filter, since an NSS module
  * may make any call. */

@@ -3,7 +3,7 @@
 #include "daemon/sampler/bpf-records.h"
 #include "tests/fuzz/fuzz.h"
 
-static bool synthesize_nothing(Cleaner *cleaner, TaskId task, uint64_t time)
+static bool synthesize_nothing(Sanitizer *sanitizer, TaskId task, uint64_t time)
 {
     return false;
 }
@@ -35,21 +35,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static Job job = { .plan = { .n_events = 1, .events = { { .period = 1 } } } };
     Pipeline pipeline = { .job = &job, .end = UINT64_MAX };
-    Cleaner *cleaner = &pipeline.cleaner;
-    CleanView view;
+    Sanitizer *sanitizer = &pipeline.sanitizer;
+    StreamView view;
 
-    cleaner->architecture = ARCHITECTURE_NATIVE;
-    pipeline.access = (TaskAccess){ .cleaner = cleaner, .synthesize = synthesize_nothing };
-    pipeline.off_cpu = (OffCpu){ cleaner, .period_nsec = 1000 };
+    sanitizer->architecture = ARCHITECTURE_NATIVE;
+    pipeline.access = (TaskAccess){ .sanitizer = sanitizer, .synthesize = synthesize_nothing };
+    pipeline.off_cpu = (OffCpu){ sanitizer, .period_nsec = 1000 };
     feed(cursor_make(data, size), &pipeline);
 
-    for (size_t used = 0; used < cleaner->out.n; used += view.record.size)
-        if (clean_record_parse(cleaner->out.items + used, cleaner->out.n - used, &view) <= 0)
+    for (size_t used = 0; used < sanitizer->out.n; used += view.record.size)
+        if (stream_record_parse(sanitizer->out.items + used, sanitizer->out.n - used, &view) <= 0)
             abort();
 
     task_access_done(&pipeline.access);
     off_cpu_done(&pipeline.off_cpu);
     vector_free(&pipeline.windows);
-    cleaner_done(cleaner);
+    sanitizer_done(sanitizer);
     return 0;
 }

@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     uint64_t registers[18];
     _cleanup_(shadow_done) Shadow shadow = {};
-    Trace trace = {};
+    EmulatedStack branch_stack = {};
 
     if (size < sizeof registers)
         return 0;
@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         sealed_file_create("memory", data + sizeof registers, size - sizeof registers);
     shadow_reset(&shadow, (ProcessMemory){ .fd = fd });
     emulate(&(PerfRecord){ .sample = { .registers = registers, .registers_mask = 0xff03ff } },
-            &shadow, TRACE_BRANCHES_MAX, &trace);
-    assert(trace.record.trace.n_branches <= TRACE_BRANCHES_MAX);
+            &shadow, EMULATED_BRANCHES_MAX, &branch_stack);
+    assert(branch_stack.record.branch_stack.n_branches <= EMULATED_BRANCHES_MAX);
     return 0;
 }

@@ -11,8 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     _cleanup_free_ char *text = fuzz_text(data, size);
     Error error;
 
-    if (!pmus.folder)
-        pmus_read(getenv("PROFD_FUZZ_PMUS") ?: PMU_FOLDER, &pmus);
+    if (!pmus.directory)
+        pmus_read(getenv("PROFD_FUZZ_PMUS") ?: PMU_DIRECTORY, &pmus);
     if (resolve_events(&pmus, text, &plan, &error) < 0)
         return 0;
 

@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     _cleanup_(selection_done) Selection selection = SELECTION_EMPTY;
     _cleanup_(profile_done) Profile profile = {};
     _cleanup_(calltree_done) CallTree tree = {};
-    _cleanup_(tally_done) Tally tally = {};
+    _cleanup_(histogram_done) Histogram histogram = {};
     _cleanup_(flow_done) Flow flow = {};
     Error error;
 
@@ -50,12 +50,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     profile_init(&profile, &selection);
-    profile.names.modules = NULL;
+    profile.names.debug_search = NULL;
     profile.shows_inlined = view & 0x100;
-    if ((view & 0xff) > TALLY_CGROUP || (view & 0xff) == TALLY_GROUP)
+    if ((view & 0xff) > HISTOGRAM_CGROUP || (view & 0xff) == HISTOGRAM_GROUP)
         calltree_add_profile(&tree, &profile, &error);
     else
-        tally_profile(&profile, view & 0xff, &tally, &error);
+        histogram_profile(&profile, view & 0xff, &histogram, &error);
     if (profile.names.objects.n > 0)
         fleet_add_flow(selection.fleet, profile_object(&profile, 1), 1, &flow, &error);
     return 0;

@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     _cleanup_(options_done) Options options = {};
     _cleanup_(info_done) RecordingInfo info = {};
     _cleanup_(profile_done) Profile profile = {};
-    _cleanup_(tally_done) Tally tally = {};
+    _cleanup_(histogram_done) Histogram histogram = {};
     _cleanup_(output_close) Output output = {};
     Selection selection = { .sources = { &(Source){ .name = path, .is_file = true }, 1, 1 } };
     Error error;
@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     profile_init(&profile, &selection);
-    int r = tally_profile(&profile, TALLY_FUNCTION, &tally, &error)
+    int r = histogram_profile(&profile, HISTOGRAM_FUNCTION, &histogram, &error)
                 ?: output_open(&output, "fuzz-perf-data.out", &error);
     assert(r == 0);
     export_perf(&options, &selection, &output, &error);

@@ -10,8 +10,8 @@
 
 static void analyze(Profile *profile)
 {
-    _cleanup_(calltree_done) CallTree tree = { .marks_waits = true }, inverted = {};
-    _cleanup_(neighbours_done) Neighbours neighbours = {};
+    _cleanup_(calltree_done) CallTree tree = { .marks_thread_states = true }, inverted = {};
+    _cleanup_(callers_done) Callers calls = {};
     _cleanup_(timeline_done) Timeline timeline = {};
     Error error;
 
@@ -19,7 +19,7 @@ static void analyze(Profile *profile)
     calltree_add_profile(&tree, profile, &error);
     calltree_invert(&tree, 0, &inverted);
     calltree_sort_by_total(&inverted, &profile->names);
-    neighbours_find(&tree, &profile->names, "main", &neighbours);
+    callers_find(&tree, &profile->names, "main", &calls);
     VECTOR_FOREACH(function, &profile->names.functions)
         pattern_matches_function("main", function->name);
 
@@ -34,21 +34,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     _cleanup_free_ char *path = must_asprintf("/proc/self/fd/%d", fd);
     _cleanup_(segment_free) Segment segment = {};
     _cleanup_(profile_done) Profile profile = {};
-    _cleanup_(tally_done) Tally tally = {};
+    _cleanup_(histogram_done) Histogram histogram = {};
     Selection selection = { .grouping = "host",
                             .sources = { &(Source){ .name = path, .is_file = true }, 1, 1 } };
     Error error;
 
     block_decode(&segment, data, size);
     profile_init(&profile, &selection);
-    tally_profile(&profile, size > 0 ? data[size - 1] % (TALLY_CGROUP + 1) : 0, &tally, &error);
+    histogram_profile(&profile, size > 0 ? data[size - 1] % (HISTOGRAM_CGROUP + 1) : 0, &histogram,
+                      &error);
 
     if (profile.recording && profile.recording->info.counts) {
-        _cleanup_(sheet_done) Sheet sheet = {};
+        _cleanup_(counter_set_done) CounterSet set = {};
 
-        sheet_from_recording(profile.recording, &sheet);
-        sheet_make_figures(&sheet, NULL);
-        free(ratios_make(&sheet, sheet.elapsed_usec));
+        counter_set_from_recording(profile.recording, &set);
+        counter_set_compute_values(&set, NULL);
+        free(ratios_make(&set, set.elapsed_usec));
     }
     if (profile.ids.n > 0)
         analyze(&profile);

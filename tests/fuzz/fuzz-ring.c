@@ -7,14 +7,14 @@
 #include "daemon/sampler/task-access.h"
 #include "tests/fuzz/fuzz.h"
 
-static void clean(Cursor input, Cleaner *cleaner)
+static void clean(Cursor input, Sanitizer *sanitizer)
 {
-    _cleanup_(task_access_done) TaskAccess access = { .cleaner = cleaner };
-    _cleanup_(off_cpu_done) OffCpu off_cpu = { .cleaner = cleaner, .period_nsec = 1000 };
+    _cleanup_(task_access_done) TaskAccess access = { .sanitizer = sanitizer };
+    _cleanup_(off_cpu_done) OffCpu off_cpu = { .sanitizer = sanitizer, .period_nsec = 1000 };
     const PerfLayout layout = { .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_IP |
                                                PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_BRANCH_STACK |
                                                PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
-                                .sample_regs_user = cleaner->architecture->perf_mask };
+                                .sample_regs_user = sanitizer->architecture->perf_mask };
 
     while (input.left >= sizeof(struct perf_event_header)) {
         size_t size = 8 * (1 + (size_t)input.at[6]);
@@ -32,8 +32,8 @@ static void clean(Cursor input, Cleaner *cleaner)
             off_cpu_return(&off_cpu, &record, 0, UINT64_MAX);
         } else if (record.type == PERF_RECORD_SAMPLE) {
             off_cpu_hold(&off_cpu, &record, VISIBLE_ALL);
-            cleaner_add_sample(cleaner, &record, VISIBLE_ALL);
-            cleaner_add_trace(cleaner, &record, 1);
+            sanitizer_add_sample(sanitizer, &record, VISIBLE_ALL);
+            sanitizer_add_branch_stack(sanitizer, &record, 1);
         } else {
             task_access_observe(&access, &record);
         }
@@ -42,14 +42,14 @@ static void clean(Cursor input, Cleaner *cleaner)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    _cleanup_(cleaner_done) Cleaner cleaner = { .architecture = ARCHITECTURE_NATIVE };
+    _cleanup_(sanitizer_done) Sanitizer sanitizer = { .architecture = ARCHITECTURE_NATIVE };
     _cleanup_(writer_freep) RecordingWriter *writer = NULL;
     _cleanup_(info_done) RecordingInfo info = {};
-    CleanView view;
+    StreamView view;
 
-    clean_record_parse(data, size, &view);
-    clean(cursor_make(data, size), &cleaner);
-    if (cleaner.out.n == 0)
+    stream_record_parse(data, size, &view);
+    clean(cursor_make(data, size), &sanitizer);
+    if (sanitizer.out.n == 0)
         return 0;
 
     unlink("fuzz-ring.db");
@@ -62,8 +62,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                       (RateRow){ .period = 1 });
 
     MappedFile *file = mapped_file_new(FILE_VDSO, "[vdso]", &(FileIdentity){}, -1);
-    for (size_t used = 0; used < cleaner.out.n; used += view.record.size) {
-        if (clean_record_parse(cleaner.out.items + used, cleaner.out.n - used, &view) <= 0)
+    for (size_t used = 0; used < sanitizer.out.n; used += view.record.size) {
+        if (stream_record_parse(sanitizer.out.items + used, sanitizer.out.n - used, &view) <= 0)
             abort();
         builder_add(builder, &view, file);
     }

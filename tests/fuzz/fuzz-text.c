@@ -49,7 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     parse_size(text, &number);
     parse_cpu_list(text, &cpus);
     parse_duration(text, &number, &error);
-    parse_moment(text, UINT64_C(1800000000000000), &number, &error);
+    parse_timestamp(text, UINT64_C(1800000000000000), &number, &error);
     if (cgroup_name_parse(text, &cgroup, &error) == 0)
         assert(*cgroup == '/' && !strstr(cgroup, "/../"));
     free(cgroup_name_unit(text));

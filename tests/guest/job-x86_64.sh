@@ -61,7 +61,7 @@ echo 1 > /sys/devices/system/cpu/cpu1/online
 echo > loaded
 wait $!
 
-# At Yama's level 1 the tracer reads memory only through `record`, which is an ancestor.
+# At Yama's level 1 the emulator reads memory only through `record`, which is an ancestor.
 for level in 1 2; do
     sysctl -q kernel.yama.ptrace_scope=$level
     user profctl record -b -F 99 -o /tmp/yama-$level.profd -- sh -c 'spin 1; spin 1' \

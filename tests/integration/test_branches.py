@@ -19,7 +19,7 @@ SLOW_HZ = 99
 
 
 def assert_traced(user, seconds, hz=bounds.DEFAULT_HZ):
-    """Of so much time in user mode. What the tracer was too late for, it must count as lost."""
+    """Of so much time in user mode. What the emulator was too late for, it must count as lost."""
     info = user.json("show")
     assert info["traces"] > info["lostTraces"]
     assert info["traces"] + info["lostTraces"] >= bounds.fewest_samples(seconds, hz)
@@ -67,7 +67,7 @@ def test_recorded_traces_equal_single_steps(user, flags, command, threads):
     traces = [trace for trace in stored.traces(user.home / "out") if trace.start in steps.places]
     fresh = [trace for trace in traces if len(trace.branches) > STALE_BRANCHES]
     assert len(fresh) > 30 and len(traces) > 0.7 * user.json("show")["samples"]
-    # A trace can be wrong if its thread ran on before the tracer read its memory.
+    # A trace can be wrong if its thread ran on before the emulator read its memory.
     assert sum(map(steps.hold, fresh)) >= bounds.binomial_range(len(fresh), 0.99)[0]
     assert len({trace.thread for trace in fresh if len(trace.branches) == 64}) >= threads
     assert flags == "-static" or any("libc" in trace.end[0] for trace in fresh)
@@ -107,19 +107,19 @@ def test_a_running_process_is_traced(user):
     assert_traced(user, 2, SLOW_HZ)
 
 
-def test_the_tracer_has_only_its_owners_rights(user):
+def test_the_emulator_has_only_its_owners_rights(user):
     process = user.spawn("profctl", "record", EMULATED, "sh", "-c", "echo ready; read x",
                          ready=True)
-    status = process_status(user.daemon.helper("tracer", user))
+    status = process_status(user.daemon.helper("emulator", user))
     assert status["Uid"] == [str(user.uid)] * 4
     assert int(status["CapPrm"][0], 16) == 0 and status["Seccomp"] == ["2"]
     process.communicate("\n")
 
 
-def test_a_stuck_tracer_loses_nothing_silently(user, tools):
+def test_a_stuck_emulator_loses_nothing_silently(user, tools):
     process = user.spawn("profctl", "record", EMULATED, "sh", "-c",
                          "spin; echo ready; read x; spin 1", ready=True)
-    freeze(user.daemon.helper("tracer", user))
+    freeze(user.daemon.helper("emulator", user))
     assert "branch stacks were lost" in process.communicate("\n")[1]
     assert user.json("show")["lostTraces"] >= bounds.fewest_samples(1)
     result = user.ctl("export", "--format=bolt", "--binary", tools / "spin")
@@ -156,7 +156,7 @@ def test_a_long_run_is_traced_more_slowly_and_weighs_the_same(user):
     weights = [trace.weight for trace in stored.traces(user.home / "out")]
     assert 10000 < len(weights) < 0.95 * user.json("show")["samples"]
     assert max(weights) >= 2 * min(weights)
-    # The triggers miss the time in the kernel, which the tracer's own wake-ups add to.
+    # The triggers miss the time in the kernel, which the emulator's own wake-ups add to.
     slack = bounds.stolen_seconds() + 2 * user.json("show")["lostTraces"] / 999
     assert sum(weights) / 1e9 == pytest.approx(14, abs=0.15 * 14 + slack)
 

@@ -347,7 +347,7 @@ def test_what_cannot_be_imported_is_named(profctl, tmp_path, content, cause):
 
 def test_a_perf_data_is_not_mistaken_for_something_else(profctl):
     take_in(profctl, one_sample())
-    assert "folder" in profctl.error("import", ".", "-o", "other")
+    assert "directory" in profctl.error("import", ".", "-o", "other")
     assert "replace" in profctl.error("import", "-o", "perf.data", status=2)
     assert "profctl import" in profctl.error("report", "perf.data")
 

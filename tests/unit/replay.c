@@ -20,7 +20,7 @@ const char *path_of(const Replay *replay, const char *name)
 {
     static char path[2 * PATH_MAX];
 
-    snprintf(path, sizeof path, "%s/%s", replay->folder, name);
+    snprintf(path, sizeof path, "%s/%s", replay->directory, name);
     return path;
 }
 
@@ -60,7 +60,7 @@ int set_up(void **state)
     Replay *replay = *state = NEW(Replay);
     _cleanup_free_ char *pattern = must_asprintf("%s/profd-XXXXXX", getenv("TMPDIR") ?: "/tmp");
 
-    if (!mkdtemp(pattern) || !realpath(pattern, replay->folder))
+    if (!mkdtemp(pattern) || !realpath(pattern, replay->directory))
         return -1;
     write_program(replay, "one", first_names);
     write_program(replay, "two", later_names);
@@ -94,66 +94,66 @@ int tear_down(void **state)
     unlink(path_of(replay, "one"));
     unlink(path_of(replay, "two"));
 
-    int r = rmdir(replay->folder);
+    int r = rmdir(replay->directory);
     free(replay);
     return r;
 }
 
-CleanRecord next_record(Replay *replay, CleanType type, uint32_t pid, uint32_t tid)
+StreamRecord next_record(Replay *replay, StreamType type, uint32_t pid, uint32_t tid)
 {
     replay->time += NSEC_PER_MSEC;
-    return (CleanRecord){
+    return (StreamRecord){
         .type = type, .time = replay->time, .pid = pid, .tid = tid, .origin = replay->origin
     };
 }
 
-void add_name(Replay *replay, CleanType type, uint32_t pid, uint32_t tid, const char *name)
+void add_name(Replay *replay, StreamType type, uint32_t pid, uint32_t tid, const char *name)
 {
-    CleanRecord record = next_record(replay, type, pid, tid);
+    StreamRecord record = next_record(replay, type, pid, tid);
 
     snprintf(record.name, sizeof record.name, "%s", name);
-    clean_record_append(&replay->stream, &record);
+    stream_record_append(&replay->stream, &record);
 }
 
 void add_fork(Replay *replay, uint32_t parent, uint32_t pid, uint32_t tid)
 {
-    CleanRecord record = next_record(replay, CLEAN_FORK, pid, tid);
+    StreamRecord record = next_record(replay, STREAM_FORK, pid, tid);
 
     record.parent.pid = record.parent.tid = parent;
-    clean_record_append(&replay->stream, &record);
+    stream_record_append(&replay->stream, &record);
 }
 
 void add_exit(Replay *replay, uint32_t pid, uint32_t tid)
 {
-    CleanRecord record = next_record(replay, CLEAN_EXIT, pid, tid);
+    StreamRecord record = next_record(replay, STREAM_EXIT, pid, tid);
 
-    clean_record_append(&replay->stream, &record);
+    stream_record_append(&replay->stream, &record);
 }
 
 void add_mmap_of_part(Replay *replay, uint32_t pid, const char *name, size_t first, size_t end)
 {
-    CleanRecord record = next_record(replay, CLEAN_MMAP, pid, pid);
+    StreamRecord record = next_record(replay, STREAM_MMAP, pid, pid);
 
     record.mmap =
         (PerfMmap){ CODE + function_offset(first), (end - first) * FUNCTION_BYTES,
                     function_offset(first), .identity.inode = status_of(replay, name).st_ino };
-    clean_record_append_text(&replay->stream, &record, path_of(replay, name));
+    stream_record_append_text(&replay->stream, &record, path_of(replay, name));
 }
 
 void add_exec(Replay *replay, uint32_t pid, const char *name)
 {
-    add_name(replay, CLEAN_EXEC, pid, pid, name);
+    add_name(replay, STREAM_EXEC, pid, pid, name);
     add_mmap_of_part(replay, pid, name, 0, N_FUNCTIONS);
 }
 
 void add_kernel_symbol(Replay *replay, const char *module, const char *name)
 {
-    CleanRecord record = { .type = CLEAN_KERNEL_SYMBOL, .symbol_size = 100 };
-    size_t position = clean_record_begin(&replay->stream, &record);
+    StreamRecord record = { .type = STREAM_KERNEL_SYMBOL, .symbol_size = 100 };
+    size_t position = stream_record_begin(&replay->stream, &record);
 
     buffer_append_string(&replay->stream, module);
     buffer_append_string(&replay->stream, name);
-    clean_record_end(&replay->stream, position);
+    stream_record_end(&replay->stream, position);
 }
 
 static uint64_t in(size_t function)
@@ -164,25 +164,25 @@ static uint64_t in(size_t function)
 void add_stack(Replay *replay, uint32_t pid, uint32_t tid, const char *user, const char *kernel,
                uint32_t flags)
 {
-    CleanRecord record = next_record(replay, CLEAN_SAMPLE, pid, tid);
+    StreamRecord record = next_record(replay, STREAM_SAMPLE, pid, tid);
     uint64_t registers[17] = { [7] = STACK, [8] = in(*user - '0') }; /* in perf's order */
 
     record.sample =
-        (CleanSample){ .weight = 1000,
-                       .cpu = tid % 4,
-                       .flags = flags,
-                       .event = flags & (CLEAN_SAMPLE_BLOCKED | CLEAN_SAMPLE_PREEMPTED) ? 1 : 0,
-                       .n_kernel_frames = (uint32_t)strlen(kernel),
-                       .n_registers = ELEMENTSOF(registers),
-                       .stack_size = 8 * (uint32_t)(strlen(user) - 1) };
+        (StreamSample){ .weight = 1000,
+                        .cpu = tid % 4,
+                        .flags = flags,
+                        .event = flags & (STREAM_SAMPLE_BLOCKED | STREAM_SAMPLE_PREEMPTED) ? 1 : 0,
+                        .n_kernel_frames = (uint32_t)strlen(kernel),
+                        .n_registers = ELEMENTSOF(registers),
+                        .stack_size = 8 * (uint32_t)(strlen(user) - 1) };
 
-    size_t position = clean_record_begin(&replay->stream, &record);
+    size_t position = stream_record_begin(&replay->stream, &record);
     for (; *kernel; kernel++)
         buffer_append(&replay->stream, &(KernelFrame){ *kernel - '0', 4 }, sizeof(KernelFrame));
     buffer_append(&replay->stream, registers, sizeof registers);
     while (*++user)
         buffer_append(&replay->stream, &(uint64_t){ in(*user - '0') }, sizeof(uint64_t));
-    clean_record_end(&replay->stream, position);
+    stream_record_end(&replay->stream, position);
 }
 
 void add_sample(Replay *replay, uint32_t pid, uint32_t tid)
@@ -193,10 +193,10 @@ void add_sample(Replay *replay, uint32_t pid, uint32_t tid)
 void find_files(Replay *replay)
 {
     Buffer *stream = &replay->stream;
-    CleanView view;
+    StreamView view;
 
     for (size_t *used = &replay->found_bytes; *used < stream->n; *used += view.record.size) {
-        assert_true(clean_record_parse(stream->items + *used, stream->n - *used, &view) > 0);
+        assert_true(stream_record_parse(stream->items + *used, stream->n - *used, &view) > 0);
 
         MappedFile *file = finder_take(&replay->finder, &view);
         if (file)
@@ -221,16 +221,16 @@ void begin_recording(Replay *replay)
 
 void build(Replay *replay, const Buffer *records, MappedFile **files)
 {
-    CleanView view;
+    StreamView view;
 
-    builder_begin_pile(replay->builder);
+    builder_begin_batch(replay->builder);
     for (size_t used = 0, n = 1; used < records->n; used += view.record.size, n++) {
-        assert_true(clean_record_parse(records->items + used, records->n - used, &view) > 0);
-        builder_add(replay->builder, &view, view.record.type == CLEAN_MMAP ? *files++ : NULL);
+        assert_true(stream_record_parse(records->items + used, records->n - used, &view) > 0);
+        builder_add(replay->builder, &view, view.record.type == STREAM_MMAP ? *files++ : NULL);
         if (n % 1000 == 0)
             assert_int_equal(builder_commit(replay->builder), 0);
     }
-    builder_end_pile(replay->builder);
+    builder_end_batch(replay->builder);
 }
 
 void append_text(Buffer *out, const char *text)

@@ -1,5 +1,5 @@
 /* Runs the recorder on a stream that a test writes: through the finder and the builder, into a
- * file, which is then read back. Each test gets a folder with the programs "one" and "two". */
+ * file, which is then read back. Each test gets a directory with the programs "one" and "two". */
 #pragma once
 
 #include "common/base/clock.h"
@@ -31,9 +31,9 @@ enum {
 extern const char *const first_names[N_FUNCTIONS], *const later_names[N_FUNCTIONS];
 
 typedef struct Replay {
-    char folder[PATH_MAX];
+    char directory[PATH_MAX];
     Buffer stream;
-    int pipe_fd;   /* to which a test of the intake sends that */
+    int pipe_fd;   /* to which a test of the stream reader sends that */
     uint64_t time; /* of the last record */
     Origin origin; /* of the records that follow */
 
@@ -61,8 +61,8 @@ void set_clocks(const Replay *replay, const char *name, int64_t changed, int64_t
 int set_up(void **state);
 int tear_down(void **state);
 /* Each record is a millisecond after the last. */
-CleanRecord next_record(Replay *replay, CleanType type, uint32_t pid, uint32_t tid);
-void add_name(Replay *replay, CleanType type, uint32_t pid, uint32_t tid, const char *name);
+StreamRecord next_record(Replay *replay, StreamType type, uint32_t pid, uint32_t tid);
+void add_name(Replay *replay, StreamType type, uint32_t pid, uint32_t tid, const char *name);
 void add_fork(Replay *replay, uint32_t parent, uint32_t pid, uint32_t tid);
 void add_exit(Replay *replay, uint32_t pid, uint32_t tid);
 /* Maps the functions from FIRST up to END at their usual addresses. */
@@ -75,7 +75,7 @@ void add_kernel_symbol(Replay *replay, const char *module, const char *name);
 void add_stack(Replay *replay, uint32_t pid, uint32_t tid, const char *user, const char *kernel,
                uint32_t flags);
 void add_sample(Replay *replay, uint32_t pid, uint32_t tid);
-/* As the intake does when it comes to the records that are new. */
+/* As the stream reader does when it comes to the records that are new. */
 void find_files(Replay *replay);
 void begin_recording(Replay *replay);
 void build(Replay *replay, const Buffer *records, MappedFile **files);

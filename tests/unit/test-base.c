@@ -95,17 +95,17 @@ static void a_crew_visits_each_index_once(void **state)
     uint64_t seed = 1;
 
     for (unsigned n_threads = 0; n_threads < 5; n_threads++) {
-        Crew *crew = crew_new(n_threads);
+        ThreadPool *pool = thread_pool_new(n_threads);
 
         for (int round = 0; round < 200; round++) {
             unsigned visits[3000] = {};
             size_t n = random_below(&seed, ELEMENTSOF(visits));
 
-            crew_run(crew, n, count_visit, visits);
+            thread_pool_run(pool, n, count_visit, visits);
             for (size_t i = 0; i < ELEMENTSOF(visits); i++)
                 assert_int_equal(visits[i], i < n);
         }
-        crew_free(crew);
+        thread_pool_free(pool);
     }
 }
 

@@ -201,21 +201,22 @@ static void use_the_library(void)
         regfree(&pattern);
 }
 
-static void traces_equal_single_steps(void **state)
+static void branch_stacks_equal_single_steps(void **state)
 {
     size_t whole = 0, n = 150;
 
     start_child(use_the_library);
     for (size_t i = 0; i < n; i++) {
         PerfRecord record = sample_child();
-        Trace trace;
+        EmulatedStack branch_stack;
 
-        emulate(&record, &child.shadow, TRACE_BRANCHES_MAX, &trace);
-        whole += trace.record.trace.n_branches == TRACE_BRANCHES_MAX;
+        emulate(&record, &child.shadow, EMULATED_BRANCHES_MAX, &branch_stack);
+        whole += branch_stack.record.branch_stack.n_branches == EMULATED_BRANCHES_MAX;
 
         /* Whatever is no branch leads to the next instruction, at most 15 bytes on. */
-        for (const CleanBranch *branch = trace.branches;
-             branch < trace.branches + trace.record.trace.n_branches; branch++) {
+        for (const StreamBranch *branch = branch_stack.branches;
+             branch < branch_stack.branches + branch_stack.record.branch_stack.n_branches;
+             branch++) {
             for (uint64_t ip; (ip = child.registers.rip) != branch->from;) {
                 assert_true(step_whole());
                 assert_in_range(child.registers.rip, ip + 1, MIN(ip + 15, branch->from));
@@ -224,7 +225,8 @@ static void traces_equal_single_steps(void **state)
             assert_int_equal(child.registers.rip, branch->to);
         }
 
-        /* Samples are apart, or one stretch that needs vector registers would end many traces. */
+        /* Samples are apart, or one stretch that needs vector registers would end many branch
+         * stacks. */
         for (int j = 0; j < 50; j++)
             assert_true(step_whole());
     }
@@ -375,7 +377,7 @@ static void random_instructions_agree(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_teardown(traces_equal_single_steps, end_child),
+        cmocka_unit_test_teardown(branch_stacks_equal_single_steps, end_child),
         cmocka_unit_test_teardown(all_that_is_known_is_right_at_each_step, end_child),
         cmocka_unit_test_teardown(random_instructions_agree, end_child),
     };

@@ -14,7 +14,7 @@
 #define BIG_TYPE 4
 #define LITTLE_TYPE 10
 
-static char folder[] = "/tmp/profd-pmus-XXXXXX";
+static char directory[] = "/tmp/profd-pmus-XXXXXX";
 static CorePmus pmus;
 static Plan plan;
 static Error error;
@@ -39,28 +39,28 @@ static const char *const files[][2] = {
 
 static int make_machine(void **state)
 {
-    assert_non_null(mkdtemp(folder));
+    assert_non_null(mkdtemp(directory));
     ARRAY_FOREACH(file, files) {
-        _cleanup_free_ char *path = must_asprintf("%s/%s", folder, (*file)[0]);
+        _cleanup_free_ char *path = must_asprintf("%s/%s", directory, (*file)[0]);
         _cleanup_free_ char *parent = MUST(strndup(path, strrchr(path, '/') - path));
 
         assert_int_equal(make_directories(parent, 0700), 0);
         _cleanup_(fclosep) FILE *out = fopen(path, "w");
         fprintf(MUST(out), "%s\n", (*file)[1]);
     }
-    pmus_read(folder, &pmus);
+    pmus_read(directory, &pmus);
     return setenv("LIBPFM_FORCE_PMU", "skl", true);
 }
 
 static int remove_machine(void **state)
 {
     ARRAY_FOREACH(file, files) {
-        _cleanup_free_ char *path = must_asprintf("%s/%s", folder, (*file)[0]);
+        _cleanup_free_ char *path = must_asprintf("%s/%s", directory, (*file)[0]);
 
-        while (remove(path) == 0 && !streq(path, folder))
+        while (remove(path) == 0 && !streq(path, directory))
             *strrchr(path, '/') = '\0';
     }
-    return access(folder, F_OK) == 0;
+    return access(directory, F_OK) == 0;
 }
 
 static const EventCode *codes_of(const char *text)
@@ -152,28 +152,28 @@ static void spaces_case_and_group_letters_change_nothing(void **state)
     }
 }
 
-static void add_counter(Sheet *sheet, const char *name, uint32_t group, uint64_t value,
+static void add_counter(CounterSet *set, const char *name, uint32_t group, uint64_t value,
                         uint64_t running)
 {
-    VECTOR_PUSH(&sheet->events, { .name = must_strdup(name), .group = group });
-    VECTOR_PUSH(&sheet->rows, { (uint32_t)sheet->events.n, ALL_CPUS, 0, value, 100, running });
+    VECTOR_PUSH(&set->events, { .name = must_strdup(name), .group = group });
+    VECTOR_PUSH(&set->rows, { (uint32_t)set->events.n, ALL_CPUS, 0, value, 100, running });
 }
 
 static void a_ratio_pairs_like_with_like(void **state)
 {
-    _cleanup_(sheet_done) Sheet sheet = {};
+    _cleanup_(counter_set_done) CounterSet set = {};
 
-    add_counter(&sheet, "branches:k", 0, 7, 100);
-    add_counter(&sheet, "branch-misses:u", 0, 10, 50);
-    add_counter(&sheet, "branches:u", 0, 100, 25);
-    add_counter(&sheet, "L1-dcache-load-misses", 1, 30, 10);
-    add_counter(&sheet, "L1-dcache-loads", 0, 1, 100);
-    add_counter(&sheet, "L1-dcache-stores", 1, 7, 10);
-    add_counter(&sheet, "L1-dcache-loads", 1, 120, 10);
-    add_counter(&sheet, "cache-misses", 0, 5, 100);
-    sheet_make_figures(&sheet, NULL);
+    add_counter(&set, "branches:k", 0, 7, 100);
+    add_counter(&set, "branch-misses:u", 0, 10, 50);
+    add_counter(&set, "branches:u", 0, 100, 25);
+    add_counter(&set, "L1-dcache-load-misses", 1, 30, 10);
+    add_counter(&set, "L1-dcache-loads", 0, 1, 100);
+    add_counter(&set, "L1-dcache-stores", 1, 7, 10);
+    add_counter(&set, "L1-dcache-loads", 1, 120, 10);
+    add_counter(&set, "cache-misses", 0, 5, 100);
+    counter_set_compute_values(&set, NULL);
 
-    _cleanup_free_ Ratio *ratios = ratios_make(&sheet, 1);
+    _cleanup_free_ Ratio *ratios = ratios_make(&set, 1);
     assert_float_equal(ratios[1].value, 0.05, 1e-6);
     assert_float_equal(ratios[3].value, 0.25, 1e-6);
     assert_true(ratios[1].is_estimate && !ratios[3].is_estimate && !ratios[7].key);
@@ -181,15 +181,15 @@ static void a_ratio_pairs_like_with_like(void **state)
 
 static void each_cpu_is_scaled_by_itself(void **state)
 {
-    _cleanup_(sheet_done) Sheet sheet = {};
+    _cleanup_(counter_set_done) CounterSet set = {};
 
-    VECTOR_PUSH(&sheet.events, { .name = must_strdup("cycles") });
-    VECTOR_PUSH(&sheet.rows, { 1, 0, 0, 1000, 100, 100 });
-    VECTOR_PUSH(&sheet.rows, { 1, 5, 0, 10, 100, 10 });
-    VECTOR_PUSH(&sheet.rows, { 1, 7, 0, 0, 200, 0 });
-    sheet_make_figures(&sheet, NULL);
-    assert_int_equal(sheet.figures.items->value, (1000 + 100) * 2);
-    assert_float_equal(sheet.figures.items->running, 110.0 / 400, 1e-6);
+    VECTOR_PUSH(&set.events, { .name = must_strdup("cycles") });
+    VECTOR_PUSH(&set.rows, { 1, 0, 0, 1000, 100, 100 });
+    VECTOR_PUSH(&set.rows, { 1, 5, 0, 10, 100, 10 });
+    VECTOR_PUSH(&set.rows, { 1, 7, 0, 0, 200, 0 });
+    counter_set_compute_values(&set, NULL);
+    assert_int_equal(set.counters.items->value, (1000 + 100) * 2);
+    assert_float_equal(set.counters.items->running, 110.0 / 400, 1e-6);
 }
 
 static void a_cgroup_belongs_to_its_outermost_unit(void **state)
@@ -216,7 +216,7 @@ static void without_bpf_one_user_fits_18_recordings_on_256_cpus(void **state)
         job->plan.events[0].frequency = DEFAULT_FREQUENCY;
         job->plan.stack_bytes = DEFAULT_PERF_STACK_BYTES;
 
-        uint64_t bytes = rings_fit(job, 256, left);
+        uint64_t bytes = rings_choose_sizes(job, 256, left);
         assert_in_range(bytes, 256 * job->sampler.ring_bytes, left);
         assert_in_range(job->plan.stack_bytes, 24 * KIB, last_stack_bytes);
         assert_in_range(job->sampler.wake_bytes, 1, job->sampler.ring_bytes / 2);

@@ -154,7 +154,7 @@ static void after_a_step_of_the_clock_back_a_file_names_what_follows_its_look_up
 static void a_program_that_still_runs_is_right_however_new_it_is(void **state)
 {
     Replay *replay = *state;
-    CleanView view = { next_record(replay, CLEAN_MMAP, getpid(), getpid()), .path = "/gone" };
+    StreamView view = { next_record(replay, STREAM_MMAP, getpid(), getpid()), .path = "/gone" };
     struct stat status;
 
     assert_int_equal(stat("/proc/self/exe", &status), 0);
@@ -169,7 +169,7 @@ static void a_program_that_still_runs_is_right_however_new_it_is(void **state)
 
 static MappedFile *load_own_program(Replay *replay, const FileIdentity *identity)
 {
-    CleanView view = { next_record(replay, CLEAN_MMAP, getpid(), getpid()), .path = "/gone" };
+    StreamView view = { next_record(replay, STREAM_MMAP, getpid(), getpid()), .path = "/gone" };
 
     view.record.mmap.identity = *identity;
     MappedFile *file = finder_take(&replay->finder, &view);

@@ -76,19 +76,19 @@ static void kernel_functions_of_one_name_are_ranked_within_their_module(void **s
     assert_int_equal(kallsyms_find(&symbols, MODULE)->rank, 0);
 }
 
-static void no_kernel_address_passes_the_cleaner(void **state)
+static void no_kernel_address_passes_the_sanitizer(void **state)
 {
     const uint64_t pool[] = {
         KERNEL + 8, KERNEL + 0x108,      MODULE + 4,        MODULE - 64,
         0x401000,   PERF_CONTEXT_KERNEL, PERF_CONTEXT_USER, PERF_CONTEXT_GUEST
     };
-    _cleanup_(cleaner_done) Cleaner cleaner = { .architecture = &architecture_x86_64 };
+    _cleanup_(sanitizer_done) Sanitizer sanitizer = { .architecture = &architecture_x86_64 };
     _cleanup_vector_ Buffer packed = {};
     uint64_t seed = 4, values[17];
     KernelSymbols symbols = {};
 
     pack_symbols(&packed, &symbols);
-    cleaner_set_symbols(&cleaner, &symbols);
+    sanitizer_set_symbols(&sanitizer, &symbols);
     for (int step = 0; step < 20000; step++) {
         ARRAY_FOREACH(value, values)
             *value = pool[random_below(&seed, ELEMENTSOF(pool))];
@@ -101,11 +101,11 @@ static void no_kernel_address_passes_the_cleaner(void **state)
                                       .registers = values,
                                       .registers_mask = architecture_x86_64.perf_mask,
                                       .n_registers = step % 2 ? 17 : 0 };
-        cleaner_add_sample(&cleaner, &record, random_below(&seed, 3));
+        sanitizer_add_sample(&sanitizer, &record, random_below(&seed, 3));
     }
 
-    assert_non_null(memmem(cleaner.out.items, cleaner.out.n, "in_module", 9));
-    assert_null(memmem(cleaner.out.items, cleaner.out.n, "\xff\xff\xff\xff", 4));
+    assert_non_null(memmem(sanitizer.out.items, sanitizer.out.n, "in_module", 9));
+    assert_null(memmem(sanitizer.out.items, sanitizer.out.n, "\xff\xff\xff\xff", 4));
 }
 
 static void a_ring_returns_records_whole_across_its_end(void **state)
@@ -141,7 +141,7 @@ int main(void)
         cmocka_unit_test(an_address_space_agrees_with_a_page_table),
         cmocka_unit_test(kernel_symbols_end_where_their_module_does),
         cmocka_unit_test(kernel_functions_of_one_name_are_ranked_within_their_module),
-        cmocka_unit_test(no_kernel_address_passes_the_cleaner),
+        cmocka_unit_test(no_kernel_address_passes_the_sanitizer),
         cmocka_unit_test(a_ring_returns_records_whole_across_its_end),
     };
 

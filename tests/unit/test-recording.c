@@ -24,7 +24,7 @@ static void grow_randomly(Segment *segment, uint64_t *seed)
                                          (uint16_t)wide,
                                          n % 2 });
 
-        VECTOR_PUSH(&segment->traces,
+        VECTOR_PUSH(&segment->branch_stacks,
                     { wide, random_next(seed), n, random_below(seed, segment->frames.n + 1),
                       segment->frames.n, (uint32_t)wide, segment->branches.n, n % 4 });
         for (uint32_t i = 0; i < n % 4; i++)
@@ -69,7 +69,7 @@ static void blocks_come_back_as_they_were(void **state)
     ASSERT_SAME(written.frames, read.frames);
     ASSERT_SAME(written.nodes, read.nodes);
     ASSERT_SAME(written.samples, read.samples);
-    ASSERT_SAME(written.traces, read.traces);
+    ASSERT_SAME(written.branch_stacks, read.branch_stacks);
     ASSERT_SAME(written.branches, read.branches);
 }
 
@@ -111,7 +111,7 @@ static void a_report_over_many_segments_agrees_with_plain_counting(void **state)
     char path[] = "/tmp/profd-test-XXXXXX";
     _cleanup_close_ int fd = mkstemp(path);
     _cleanup_(profile_done) Profile profile = {};
-    _cleanup_(tally_done) Tally tally = {};
+    _cleanup_(histogram_done) Histogram histogram = {};
     uint64_t self[N_FUNCTIONS] = {}, total[N_FUNCTIONS] = {};
     Selection selection = { .sources = { &(Source){ .name = path, .is_file = true }, 1, 1 } };
     int64_t segments = 0;
@@ -120,14 +120,14 @@ static void a_report_over_many_segments_agrees_with_plain_counting(void **state)
     assert_true(fd >= 0);
     write_stacks(path, self, total);
     profile_init(&profile, &selection);
-    int r = tally_profile(&profile, TALLY_FUNCTION, &tally, &error);
+    int r = histogram_profile(&profile, HISTOGRAM_FUNCTION, &histogram, &error);
     unlink(path);
 
     assert_int_equal(r, 0);
     sql_integer(profile.recording->db, "SELECT max(segment) FROM blocks", &segments);
     assert_true(segments > 2);
-    assert_int_equal(tally.rows.n, N_FUNCTIONS);
-    VECTOR_FOREACH(row, &tally.rows) {
+    assert_int_equal(histogram.rows.n, N_FUNCTIONS);
+    VECTOR_FOREACH(row, &histogram.rows) {
         assert_int_equal(row->by_event->self.weight, self[row->name[0] - 'a']);
         assert_int_equal(row->by_event->total.weight, total[row->name[0] - 'a']);
     }
@@ -145,7 +145,7 @@ static void an_info_reads_the_same_after_it_was_stored(void **state)
         info.totals = (RecordingTotals){ .cpu_nsec = random_next(&seed) % longest,
                                          .sampled_nsec = random_next(&seed) % longest,
                                          .idle_nsec = random_next(&seed) % longest,
-                                         .wait_nsec = random_next(&seed) % longest };
+                                         .off_cpu_nsec = random_next(&seed) % longest };
 
         _cleanup_json_ json_object *before = info_to_json(&info);
         assert_int_equal(info_parse(json_object_to_json_string(before), &stored), 0);

@@ -62,7 +62,7 @@ static void a_sample_keeps_its_time_weight_cpu_and_event(void **state)
 
     add_exec(replay, SHELL, "one");
     add_sample(replay, SHELL, SHELL);
-    add_stack(replay, SHELL, WORKER, "10", "", CLEAN_SAMPLE_BLOCKED);
+    add_stack(replay, SHELL, WORKER, "10", "", STREAM_SAMPLE_BLOCKED);
     recorded(replay);
 
     open_recording(replay);
@@ -87,7 +87,7 @@ static void a_new_mapping_replaces_only_its_range_and_only_in_its_process(void *
     add_stack(replay, CHILD, CHILD, "3210", "", 0);
     add_stack(replay, SHELL, SHELL, "3210", "", 0);
 
-    replay->n_threads = 1; /* the samples then wait in a pile, past the new mapping */
+    replay->n_threads = 1; /* the samples then wait in a batch, past the new mapping */
     assert_string_equal(recorded(replay), "one/one: start main parse lex\n"
                                           "one/one: start MAIN PARSE lex\n"
                                           "one/one: start main parse lex\n");
@@ -99,17 +99,17 @@ static void a_sample_has_the_name_that_its_thread_had_then(void **state)
 
     add_exec(replay, SHELL, "one");
     add_fork(replay, SHELL, SHELL, WORKER); /* at 3 ms */
-    add_name(replay, CLEAN_RENAME, SHELL, WORKER, "starting");
-    add_name(replay, CLEAN_RENAME, SHELL, WORKER, "job-1");
+    add_name(replay, STREAM_RENAME, SHELL, WORKER, "starting");
+    add_name(replay, STREAM_RENAME, SHELL, WORKER, "job-1");
     add_sample(replay, SHELL, WORKER);
-    add_name(replay, CLEAN_RENAME, SHELL, WORKER, "unsampled");
-    add_name(replay, CLEAN_RENAME, SHELL, WORKER, "job-2");
+    add_name(replay, STREAM_RENAME, SHELL, WORKER, "unsampled");
+    add_name(replay, STREAM_RENAME, SHELL, WORKER, "job-2");
     add_sample(replay, SHELL, WORKER);
-    add_name(replay, CLEAN_RENAME, SHELL, WORKER, "idle");
+    add_name(replay, STREAM_RENAME, SHELL, WORKER, "idle");
     add_exit(replay, SHELL, WORKER); /* 11 */
     add_sample(replay, SHELL, WORKER);
     add_sample(replay, SHELL, SHELL);
-    add_name(replay, CLEAN_RENAME, SHELL, SHELL, "loop");
+    add_name(replay, STREAM_RENAME, SHELL, SHELL, "loop");
     add_sample(replay, SHELL, SHELL);
 
     assert_string_equal(recorded(replay),
@@ -133,7 +133,7 @@ static size_t rename_in_turn(Replay *replay, unsigned n_names, unsigned n_sample
         _cleanup_free_ char *name = must_asprintf("job-%u", i % n_names);
         _cleanup_free_ char *line = must_asprintf("one/%s: start main\n", name);
 
-        add_name(replay, CLEAN_RENAME, SHELL, WORKER, name);
+        add_name(replay, STREAM_RENAME, SHELL, WORKER, name);
         add_sample(replay, SHELL, WORKER);
         append_text(&expected, line);
     }
@@ -162,10 +162,10 @@ static void a_name_from_proc_corrects_a_guess_and_never_a_known_name(void **stat
 
     add_exec(replay, SHELL, "one");
     add_sample(replay, SHELL, WORKER); /* its fork was lost */
-    add_name(replay, CLEAN_FOUND_THREAD, SHELL, WORKER, "found");
-    add_name(replay, CLEAN_FOUND_THREAD, SHELL, WORKER, "[unknown]");
+    add_name(replay, STREAM_FOUND_THREAD, SHELL, WORKER, "found");
+    add_name(replay, STREAM_FOUND_THREAD, SHELL, WORKER, "[unknown]");
     add_sample(replay, SHELL, WORKER);
-    add_name(replay, CLEAN_FOUND_THREAD, SHELL, WORKER, "later");
+    add_name(replay, STREAM_FOUND_THREAD, SHELL, WORKER, "later");
     add_sample(replay, SHELL, WORKER);
     assert_string_equal(recorded(replay),
                         "one/found: start main\none/found: start main\none/later: start main\n");
@@ -175,13 +175,13 @@ static void a_thread_has_a_row_for_each_name_and_origin(void **state)
 {
     Replay *replay = *state;
 
-    clean_record_append_text(&replay->stream, &(CleanRecord){ .type = CLEAN_CGROUP }, "/build");
+    stream_record_append_text(&replay->stream, &(StreamRecord){ .type = STREAM_CGROUP }, "/build");
     replay->origin = (Origin){ 1000, 1 };
     add_exec(replay, SHELL, "one");
     add_fork(replay, SHELL, OTHER, OTHER); /* never sampled */
     for (uint32_t i = 0; i < 12; i++) {
         replay->origin.uid = 1000 + i % 2;
-        add_name(replay, CLEAN_RENAME, SHELL, SHELL, i % 4 < 2 ? "a" : "b");
+        add_name(replay, STREAM_RENAME, SHELL, SHELL, i % 4 < 2 ? "a" : "b");
         add_sample(replay, SHELL, SHELL);
     }
     recorded(replay);
@@ -207,14 +207,14 @@ static void kernel_frames_go_on_top_and_waits_leave_out_the_scheduler(void **sta
     add_kernel_symbol(replay, "", "do_syscall");
     add_exec(replay, SHELL, "one");
     add_stack(replay, SHELL, SHELL, "10", "1203", 0);
-    add_stack(replay, SHELL, SHELL, "10", "123", CLEAN_SAMPLE_BLOCKED);
-    add_stack(replay, SHELL, SHELL, "10", "123", CLEAN_SAMPLE_PREEMPTED);
+    add_stack(replay, SHELL, SHELL, "10", "123", STREAM_SAMPLE_BLOCKED);
+    add_stack(replay, SHELL, SHELL, "10", "123", STREAM_SAMPLE_PREEMPTED);
 
     assert_string_equal(recorded(replay), "one/one: start main do_syscall ? ext4_read __schedule\n"
                                           "one/one: start main do_syscall ext4_read (blocked)\n"
                                           "one/one: start main (preempted)\n");
-    assert_int_equal(replay->reader->info.totals.wait_samples, 2);
-    assert_int_equal(replay->reader->info.totals.wait_nsec, 2000);
+    assert_int_equal(replay->reader->info.totals.off_cpu_samples, 2);
+    assert_int_equal(replay->reader->info.totals.off_cpu_nsec, 2000);
     assert_string_equal(replay->reader->binaries.items[1].path, "[ext4]");
 }
 
@@ -224,17 +224,17 @@ static void what_was_lost_or_cut_is_counted(void **state)
 
     add_exec(replay, SHELL, "one");
     add_stack(replay, SHELL, SHELL, "32", "", 0);
-    add_stack(replay, SHELL, SHELL, "10", "", CLEAN_SAMPLE_UNATTRIBUTED);
+    add_stack(replay, SHELL, SHELL, "10", "", STREAM_SAMPLE_UNATTRIBUTED);
     add_sample(replay, OTHER, OTHER); /* all of its sideband was lost */
     for (uint64_t i = 1; i <= 2; i++) {
-        CleanRecord record = next_record(replay, CLEAN_PROGRESS, 0, 0);
+        StreamRecord record = next_record(replay, STREAM_PROGRESS, 0, 0);
 
-        record.progress = (CleanProgress){ .lost_ring_full = 10 * i,
-                                           .lost_rate_limit = 3 * i,
-                                           .lost_sideband = i,
-                                           .stack_bytes = 4096,
-                                           .stride = 4 };
-        clean_record_append(&replay->stream, &record);
+        record.progress = (StreamProgress){ .lost_ring_full = 10 * i,
+                                            .lost_rate_limit = 3 * i,
+                                            .lost_sideband = i,
+                                            .stack_bytes = 4096,
+                                            .stride = 4 };
+        stream_record_append(&replay->stream, &record);
     }
     assert_string_equal(recorded(replay),
                         "one/one: cut parse lex\n:\n[unknown]/[unknown]: cut ?\n");
@@ -307,7 +307,7 @@ static void unwinding_threads_change_nothing(void **state)
     _cleanup_vector_ Buffer expected = {};
     Replay *replay = *state;
 
-    /* Deep stacks keep each pile going for long enough that the other threads get a share. */
+    /* Deep stacks keep each batch going for long enough that the other threads get a share. */
     add_workload(replay, 2000, 100, &expected);
     find_files(replay);
     for (size_t i = 0; i < 2; i++) {
@@ -337,17 +337,17 @@ static void *write_stream(void *userdata)
     return NULL;
 }
 
-static void the_intake_passes_on_a_stream_that_comes_in_pieces(void **state)
+static void the_stream_reader_passes_on_a_stream_that_comes_in_pieces(void **state)
 {
     _cleanup_vector_ Buffer expected = {};
     Replay *replay = *state;
     Arena *arena =
         mmap(NULL, sizeof *arena, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    Intake *intake = NULL;
+    StreamReader *reader = NULL;
     pthread_t writer;
     int ends[2];
 
-    /* The intake reads the system's clocks, so these records are far in the future. */
+    /* The stream reader reads the system's clocks, so these records are far in the future. */
     replay->time = (uint64_t)(100 * YEAR);
     add_workload(replay, 1000, 20, &expected);
     add_sample(replay, SHELL, SHELL);
@@ -358,14 +358,14 @@ static void the_intake_passes_on_a_stream_that_comes_in_pieces(void **state)
     close(ends[0]);
     replay->pipe_fd = ends[1];
     assert_int_equal(pthread_create(&writer, NULL, write_stream, replay), 0);
-    assert_int_equal(intake_start(&(RecorderJob){}, arena, &intake), 0);
+    assert_int_equal(stream_reader_start(&(RecorderJob){}, arena, &reader), 0);
 
     replay->n_threads = 2;
     begin_recording(replay);
-    for (Batch *batch; intake_next(intake, INT64_MAX, &batch) > 0; batch_free(batch))
+    for (RecordBatch *batch; stream_reader_next(reader, INT64_MAX, &batch) > 0; batch_free(batch))
         build(replay, &batch->records, batch->files.items);
     pthread_join(writer, NULL);
-    intake_free(intake);
+    stream_reader_free(reader);
     munmap(arena, sizeof *arena);
     assert_true(streq(end_recording(replay), (const char *)expected.items));
 }
@@ -385,10 +385,11 @@ int main(void)
         TEST(what_was_lost_or_cut_is_counted),
         TEST(stacks_stay_right_across_segments),
         TEST(unwinding_threads_change_nothing),
-        TEST(the_intake_passes_on_a_stream_that_comes_in_pieces),
+        TEST(the_stream_reader_passes_on_a_stream_that_comes_in_pieces),
     };
 
-    /* The intake reads its stream from a fixed descriptor, so nothing else may get that one. */
+    /* The stream reader reads its stream from a fixed descriptor, so nothing else may get that one.
+     */
     for (int fd = 0; fd >= 0 && fd < FD_STREAM;)
         fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
     return cmocka_run_group_tests(tests, NULL, NULL);

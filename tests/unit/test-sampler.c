@@ -21,22 +21,22 @@ enum {
     STRANGER
 };
 
-static Cleaner cleaner;
+static Sanitizer sanitizer;
 static TaskAccess access_state;
 static uint64_t now;
 static bool is_readable;
 
-static bool synthesize(Cleaner *out, TaskId task, uint64_t time)
+static bool synthesize(Sanitizer *out, TaskId task, uint64_t time)
 {
     if (is_readable)
-        cleaner_add_found_process(out, &(PerfRecord){ .pid = task.pid, .text = "found" });
+        sanitizer_add_found_process(out, &(PerfRecord){ .pid = task.pid, .text = "found" });
     return is_readable;
 }
 
 static int set_up(void **state)
 {
-    cleaner = (Cleaner){ .architecture = ARCHITECTURE_NATIVE, .wants_stacks = true };
-    access_state = (TaskAccess){ .cleaner = &cleaner, .synthesize = synthesize };
+    sanitizer = (Sanitizer){ .architecture = ARCHITECTURE_NATIVE, .wants_stacks = true };
+    access_state = (TaskAccess){ .sanitizer = &sanitizer, .synthesize = synthesize };
     is_readable = true;
     return 0;
 }
@@ -44,7 +44,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     task_access_done(&access_state);
-    cleaner_done(&cleaner);
+    sanitizer_done(&sanitizer);
     return 0;
 }
 
@@ -104,27 +104,27 @@ static Visibility sample(uint32_t pid, Visibility allowed)
     return task_access_judge(&access_state, &record, allowed, now);
 }
 
-/* Empties the cleaner. Returns a word for each record that it held. */
+/* Empties the sanitizer. Returns a word for each record that it held. */
 static const char *output(void)
 {
     static char text[4096];
     size_t used = 0;
-    CleanView view;
+    StreamView view;
 
     *text = '\0';
-    for (size_t at = 0; at < cleaner.out.n; at += view.record.size) {
-        assert_true(clean_record_parse(cleaner.out.items + at, cleaner.out.n - at, &view) > 0);
+    for (size_t at = 0; at < sanitizer.out.n; at += view.record.size) {
+        assert_true(stream_record_parse(sanitizer.out.items + at, sanitizer.out.n - at, &view) > 0);
 
-        const char *words[] = { [CLEAN_FORK] = "fork",
-                                [CLEAN_EXEC] = view.record.name,
-                                [CLEAN_EXIT] = "exit",
-                                [CLEAN_MMAP] = view.path,
-                                [CLEAN_FOUND_PROCESS] = view.record.name,
-                                [CLEAN_ARGUMENTS] = view.arguments };
+        const char *words[] = { [STREAM_FORK] = "fork",
+                                [STREAM_EXEC] = view.record.name,
+                                [STREAM_EXIT] = "exit",
+                                [STREAM_MMAP] = view.path,
+                                [STREAM_FOUND_PROCESS] = view.record.name,
+                                [STREAM_ARGUMENTS] = view.arguments };
         used += (size_t)snprintf(text + used, sizeof text - used, "%s%s", used ? " " : "",
                                  words[view.record.type]);
     }
-    cleaner.out.n = 0;
+    sanitizer.out.n = 0;
     return text;
 }
 
@@ -228,32 +228,32 @@ static void no_mapping_of_a_hidden_program_passes_whatever_is_lost(void **state)
     assert_in_range(n_shown, 6000, 11000);
 }
 
-static const CleanSample *only_sample(void)
+static const StreamSample *only_sample(void)
 {
-    assert_int_equal(cleaner.out.n, ((const CleanRecord *)cleaner.out.items)->size);
-    cleaner.out.n = 0;
-    return &((const CleanRecord *)cleaner.out.items)->sample;
+    assert_int_equal(sanitizer.out.n, ((const StreamRecord *)sanitizer.out.items)->size);
+    sanitizer.out.n = 0;
+    return &((const StreamRecord *)sanitizer.out.items)->sample;
 }
 
 static void a_wait_gets_the_stack_of_its_slot_or_counts_as_cut(void **state)
 {
-    _cleanup_(off_cpu_done) OffCpu off_cpu = { &cleaner, .period_nsec = MSEC };
+    _cleanup_(off_cpu_done) OffCpu off_cpu = { &sanitizer, .period_nsec = MSEC };
     PerfRecord record = { PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, SHELL, SHELL, .cpu = 1 };
 
     off_cpu_set_stack(&off_cpu, &record, VISIBLE_KERNEL, 2);
-    assert_int_equal(cleaner.out.n, 0);
+    assert_int_equal(sanitizer.out.n, 0);
 
     record.time = 100 * MSEC;
     record.misc = 0;
     off_cpu_add_wait(&off_cpu, &record, 2, 30 * MSEC, 80 * MSEC, UINT64_MAX);
-    const CleanSample *known = only_sample();
+    const StreamSample *known = only_sample();
     assert_int_equal(known->weight, 20 * MSEC);
-    assert_int_equal(known->flags, CLEAN_SAMPLE_BLOCKED);
+    assert_int_equal(known->flags, STREAM_SAMPLE_BLOCKED);
     assert_int_equal(known->n_kernel_frames, 1);
 
     record.time = 200 * MSEC;
     off_cpu_add_wait(&off_cpu, &record, 1, 30 * MSEC, 0, UINT64_MAX);
-    assert_int_equal(only_sample()->flags, CLEAN_SAMPLE_BLOCKED | CLEAN_SAMPLE_CUT);
+    assert_int_equal(only_sample()->flags, STREAM_SAMPLE_BLOCKED | STREAM_SAMPLE_CUT);
 }
 
 static void a_detuned_clock_keeps_its_rate_and_weight(void **state)
@@ -315,10 +315,10 @@ static void a_ring_follows_its_traffic(void **state)
     assert_int_equal(size_after(&sizer, MIB, 9 * GIB, 1), SAMPLER_RING_BYTES_MAX);
 }
 
-static void the_tracers_rings_fit_on_any_host(void **state)
+static void the_emulators_rings_fit_on_any_host(void **state)
 {
     for (size_t cpus = 1; cpus <= 256; cpus++)
-        assert_in_range(cpus * collector_tracer_ring_bytes(cpus), 256 * KIB,
+        assert_in_range(cpus * collector_emulator_ring_bytes(cpus), 256 * KIB,
                         MAX(4 * MIB, cpus * (uint64_t)getpagesize()));
 }
 
@@ -380,7 +380,7 @@ int main(void)
         cmocka_unit_test(ticks_in_excess_of_the_cpu_time_are_dropped),
         cmocka_unit_test(a_ring_follows_its_traffic),
         cmocka_unit_test(a_recorder_is_stuck_only_once_it_has_had_time_to_read),
-        cmocka_unit_test(the_tracers_rings_fit_on_any_host),
+        cmocka_unit_test(the_emulators_rings_fit_on_any_host),
         cmocka_unit_test(a_bpf_ring_stops_at_an_unfinished_record_and_skips_discarded_ones),
     };
 

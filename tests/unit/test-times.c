@@ -9,12 +9,12 @@
 #define HOUR (3600 * USEC_PER_SEC)
 #define NOW (AFTERNOON + 2 * HOUR)
 
-static uint64_t moment(const char *text)
+static uint64_t timestamp(const char *text)
 {
     uint64_t usec = 0;
     Error error;
 
-    if (parse_moment(text, NOW, &usec, &error) < 0)
+    if (parse_timestamp(text, NOW, &usec, &error) < 0)
         fail_msg("%s", error.message);
     return usec;
 }
@@ -60,10 +60,10 @@ static void one_moment_has_many_spellings(void **state)
     };
 
     ARRAY_FOREACH(text, same)
-        assert_int_equal(moment(*text), AFTERNOON);
-    assert_int_equal(moment("2026-12-25"), AFTERNOON - 14 * HOUR);
-    assert_int_equal(moment("yesterday"), AFTERNOON - 38 * HOUR);
-    assert_int_equal(moment("now"), NOW);
+        assert_int_equal(timestamp(*text), AFTERNOON);
+    assert_int_equal(timestamp("2026-12-25"), AFTERNOON - 14 * HOUR);
+    assert_int_equal(timestamp("yesterday"), AFTERNOON - 38 * HOUR);
+    assert_int_equal(timestamp("now"), NOW);
 }
 
 static void a_doubtful_moment_is_refused_with_its_cause(void **state)
@@ -82,7 +82,7 @@ static void a_doubtful_moment_is_refused_with_its_cause(void **state)
     Error error;
 
     ARRAY_FOREACH(one, cases) {
-        assert_int_equal(parse_moment((*one)[0], NOW, &usec, &error), -EINVAL);
+        assert_int_equal(parse_timestamp((*one)[0], NOW, &usec, &error), -EINVAL);
         assert_non_null(strstr(error.message, (*one)[1]));
     }
 }

@@ -459,15 +459,15 @@ static void the_cache_answers_only_with_the_stack_that_the_tables_give(void **st
                                                      : word_address(random_below(&seed, 24)));
 
         StackCopy copy = copy_of(thread);
-        bool has_answer = unwind_stack_from_cache(thread->architecture, thread->space,
+        bool has_result = unwind_stack_from_cache(thread->architecture, thread->space,
                                                   &thread->registers, &copy, cached);
         _cleanup_free_ char *answer = must_strdup(describe(cached));
         const char *expected = unwound(thread);
 
-        assert_false(step == 0 && has_answer);
-        if (has_answer)
+        assert_false(step == 0 && has_result);
+        if (has_result)
             assert_string_equal(answer, expected);
-        n_answers += has_answer;
+        n_answers += has_result;
     }
     assert_in_range(n_answers, 500, 2999);
 }

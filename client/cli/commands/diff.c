@@ -22,15 +22,15 @@ static int read_options(const Options *options, Comparison *comparison, Error *e
 {
     const char *by = options->by ?: "function", *sort = options->sort ?: "self";
 
-    comparison->key = strcasecmp(by, "object") == 0    ? TALLY_OBJECT
-                      : strcasecmp(by, "process") == 0 ? TALLY_PROCESS
-                      : is_grouping(by)                ? TALLY_GROUP
-                                                       : TALLY_FUNCTION;
+    comparison->key = strcasecmp(by, "object") == 0    ? HISTOGRAM_OBJECT
+                      : strcasecmp(by, "process") == 0 ? HISTOGRAM_PROCESS
+                      : is_grouping(by)                ? HISTOGRAM_GROUP
+                                                       : HISTOGRAM_FUNCTION;
     comparison->of_totals = strcasecmp(sort, "total") == 0;
     comparison->is_normalized = options->normalize;
     comparison->wants_means = options->mean;
 
-    if (comparison->key == TALLY_FUNCTION && strcasecmp(by, "function") != 0)
+    if (comparison->key == HISTOGRAM_FUNCTION && strcasecmp(by, "function") != 0)
         return error_set(error, -EINVAL,
                          "--by: '%s' is not one of function, object, process, host and label:NAME",
                          by);
@@ -41,7 +41,7 @@ static int read_options(const Options *options, Comparison *comparison, Error *e
                          options->format);
     if (!wants_page(options) && options->output)
         return error_set(error, -EINVAL, "-o is for --format html; text goes to standard output");
-    if (wants_page(options) && (options->json || comparison->key != TALLY_FUNCTION))
+    if (wants_page(options) && (options->json || comparison->key != HISTOGRAM_FUNCTION))
         return error_set(error, -EINVAL, "a page compares functions, and is no JSON");
     return 0;
 }

@@ -65,8 +65,9 @@ static int export_as(const Format *format, const Options *options, Error *error)
     if (r < 0)
         return r;
     if (format->kind == OUTPUT_RECORDING &&
-        (sieve_splits_recordings(&selection.sieve) ||
-         (options->arguments.n > 0 && (selection.sieve.since_usec || selection.sieve.until_usec))))
+        (filter_splits_recordings(&selection.filter) ||
+         (options->arguments.n > 0 &&
+          (selection.filter.since_usec || selection.filter.until_usec))))
         return error_set(
             error, -EINVAL,
             "the %s format holds whole recordings, with everyone's samples of all times",

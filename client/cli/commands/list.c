@@ -28,7 +28,7 @@ static void add_row(const RecordingInfo *info, void *userdata)
     table_add(table, "%" PRIu64, info->id);
     table_add(table, "%s", format_user(info->owner).text);
     table_add(table, "%s%s", recording_state_name(info->state), info->is_pinned ? ",pinned" : "");
-    table_add(table, "%s", format_moment(info->started_usec).text);
+    table_add(table, "%s", format_timestamp(info->started_usec).text);
     table_add(table, "%s", format_duration(info_length_usec(info)).text);
     table_add(table, "%s", info->counts ? "counts" : format_id(info->totals.samples).text);
     table_add(table, "%s", format_size(info->bytes).text);
@@ -42,14 +42,14 @@ static void add_row_with_host(const RecordingInfo *info, void *table)
     add_row(info, table);
 }
 
-typedef struct Relay {
+typedef struct Forwarder {
     RecordingVisitor *visit;
     void *userdata;
-} Relay;
+} Forwarder;
 
-static void relay(const RosterEntry *entry, void *userdata)
+static void forward(const FleetCatalogEntry *entry, void *userdata)
 {
-    const Relay *to = userdata;
+    const Forwarder *to = userdata;
 
     to->visit(&entry->info, to->userdata);
 }
@@ -62,8 +62,9 @@ static int visit_all(const Options *options, RecordingVisitor *visit, void *user
     if (!options->fleet)
         return remote_list(&remote, options->filter, visit, userdata, error);
     return fleet_open(options, &fleet, error)
-               ?: roster_list(&fleet->server, &(RosterQuery){ .filter = options->filter }, relay,
-                              &(Relay){ visit, userdata }, error);
+               ?: fleet_catalog_list(&fleet->server,
+                                     &(FleetCatalogQuery){ .filter = options->filter }, forward,
+                                     &(Forwarder){ visit, userdata }, error);
 }
 
 static int print_table(const Options *options, Error *error)

@@ -13,7 +13,7 @@ typedef struct Push {
     const Options *options;
     Selection selection;
     ClickHouse server;
-    Outbox outbox;
+    InsertBatch batch;
     Interner known; /* the uuids that are there, or on their way */
     Texts uuids;    /* of the current candidates */
     VECTOR(Source *) candidates;
@@ -24,7 +24,7 @@ typedef struct Push {
 static void push_done(Push *push)
 {
     selection_done(&push->selection);
-    outbox_done(&push->outbox);
+    insert_batch_done(&push->batch);
     clickhouse_close(&push->server);
     interner_free(&push->known);
     texts_free(&push->uuids);
@@ -38,7 +38,7 @@ static void show_progress(void *userdata)
 
     if (push->shows_progress)
         fprintf(stderr, "\033[KPushing %zu of %zu, %s sent\r", MAX(push->n_seen, 1),
-                push->selection.sources.n, format_size(push->outbox.bytes_sent).text);
+                push->selection.sources.n, format_size(push->batch.bytes_sent).text);
 }
 
 static void clear_progress(const Push *push)
@@ -95,7 +95,7 @@ static int prepare(void *userdata, Error *error)
     Push *push = userdata;
 
     return schema_ensure(&push->server, error)
-               ?: roster_find(&push->server, &push->uuids, &push->known, error);
+               ?: fleet_catalog_find(&push->server, &push->uuids, &push->known, error);
 }
 
 static int push_candidates(Push *push, Error *error)
@@ -113,19 +113,19 @@ static int push_candidates(Push *push, Error *error)
         }
 
         show_progress(push);
-        r = digest_recording(&push->selection, push->candidates.items[i], &push->outbox, error);
+        r = encode_recording(&push->selection, push->candidates.items[i], &push->batch, error);
         if (r < 0)
             leave_out(push, push->candidates.items[i], r, error);
-        r = outbox_commit(&push->outbox, false, error);
+        r = insert_batch_commit(&push->batch, false, error);
     }
     texts_free(&push->uuids);
     push->candidates.n = 0;
-    return r ?: outbox_commit(&push->outbox, true, error);
+    return r ?: insert_batch_commit(&push->batch, true, error);
 }
 
 static void summarize(const Push *push)
 {
-    uint64_t n = push->outbox.n_visible;
+    uint64_t n = push->batch.n_visible;
 
     if (push->options->json) {
         json_object *json = json_new_object();
@@ -134,7 +134,7 @@ static void summarize(const Push *push)
         json_set_integer(json, "present", push->n_present);
         json_set_integer(json, "running", push->n_running);
         json_set_integer(json, "failed", push->n_failed);
-        json_set_integer(json, "bytes", push->outbox.bytes_sent);
+        json_set_integer(json, "bytes", push->batch.bytes_sent);
         print_json(json);
         return;
     }
@@ -143,7 +143,7 @@ static void summarize(const Push *push)
                                                  push->n_present == 1 ? "was" : "were");
     _cleanup_free_ char *running = must_asprintf("; %zu still running", push->n_running);
     log_info("pushed %" PRIu64 " recording%s in %s%s%s", n, plural(n),
-             format_size(push->outbox.bytes_sent).text, push->n_present ? present : "",
+             format_size(push->batch.bytes_sent).text, push->n_present ? present : "",
              push->n_running ? running : "");
 }
 
@@ -157,7 +157,7 @@ static int run(const Options *options, Error *error)
         return error_set(error, -EINVAL, "give --fleet, with the URL of a ClickHouse server");
 
     local.fleet = NULL;
-    push.outbox = (Outbox){ &push.server, options->retries, show_progress, .userdata = &push };
+    push.batch = (InsertBatch){ &push.server, options->retries, show_progress, .userdata = &push };
     int r = clickhouse_open(options, &push.server, error)
                 ?: selection_make(&local, &push.selection, error);
     if (r < 0 && r != -ENOMSG)

@@ -27,7 +27,7 @@ static void add_origin(Table *table, const RecordingInfo *info)
         TABLE_ADD_PAIR(table, "Exit status", "%d", info->exit_status);
     if (*labels)
         TABLE_ADD_PAIR(table, "Labels", "%s", labels);
-    TABLE_ADD_PAIR(table, "Started", "%s", format_moment(info->started_usec).text);
+    TABLE_ADD_PAIR(table, "Started", "%s", format_timestamp(info->started_usec).text);
     TABLE_ADD_PAIR(table, "Length", "%s", format_duration(info_length_usec(info)).text);
     if (*info->host)
         TABLE_ADD_PAIR(table, "Host", "%s, Linux %s, %s", info->host, info->kernel,
@@ -72,24 +72,25 @@ static void add_totals(Table *table, const RecordingInfo *info)
         TABLE_ADD_PAIR(table, "Branch stacks",
                        "%" PRIu64 ", %s, with %" PRIu64 " branches; %" PRIu64 " stale, %" PRIu64
                        " lost",
-                       totals->traces, info->branches, totals->branch_entries, totals->stale_traces,
-                       totals->lost_traces);
+                       totals->branch_stacks, info->branches, totals->branch_entries,
+                       totals->stale_branch_stacks, totals->lost_branch_stacks);
     if (!knows_cpu_time(info))
         return;
     TABLE_ADD_PAIR(table, "CPU time", "%s", format_duration(totals->cpu_nsec / NSEC_PER_USEC).text);
     TABLE_ADD_PAIR(table, "Coverage", "%s",
                    format_share(totals->sampled_nsec, totals->cpu_nsec).text);
-    if (totals->wait_samples > 0)
+    if (totals->off_cpu_samples > 0)
         TABLE_ADD_PAIR(table, "Off the CPU", "%s, with %" PRIu64 " of the samples",
-                       format_duration(totals->wait_nsec / NSEC_PER_USEC).text,
-                       totals->wait_samples);
+                       format_duration(totals->off_cpu_nsec / NSEC_PER_USEC).text,
+                       totals->off_cpu_samples);
     if (totals->idle_nsec > 0 || totals->idle_samples > 0)
         TABLE_ADD_PAIR(table, "Idle time", "%s, with %" PRIu64 " of the samples",
                        format_duration(totals->idle_nsec / NSEC_PER_USEC).text,
                        totals->idle_samples);
 }
 
-static int read_counts(Selection *selection, const RecordingInfo *info, Sheet *ret, Error *error)
+static int read_counts(Selection *selection, const RecordingInfo *info, CounterSet *ret,
+                       Error *error)
 {
     _cleanup_(reader_freep) RecordingReader *recording = NULL;
     const Source *source = selection->sources.items;
@@ -101,8 +102,8 @@ static int read_counts(Selection *selection, const RecordingInfo *info, Sheet *r
     if (r < 0)
         return r;
 
-    sheet_from_recording(recording, ret);
-    sheet_make_figures(ret, NULL);
+    counter_set_from_recording(recording, ret);
+    counter_set_compute_values(ret, NULL);
     return 0;
 }
 
@@ -111,19 +112,19 @@ static int run(const Options *options, Error *error)
     _cleanup_(selection_done) Selection selection = SELECTION_EMPTY;
     _cleanup_(info_done) RecordingInfo info = {};
     _cleanup_(table_done) Table table = {};
-    _cleanup_(sheet_done) Sheet sheet = {};
+    _cleanup_(counter_set_done) CounterSet set = {};
 
     int r = selection_make(options, &selection, error)
                 ?: selection_describe(&selection, selection.sources.items, &info, error);
     if (r == 0 && info.counts)
-        r = read_counts(&selection, &info, &sheet, error);
+        r = read_counts(&selection, &info, &set, error);
     if (r < 0)
         return r;
 
     if (options->json) {
         json_object *json = info_to_json(&info);
         if (info.counts)
-            counters_to_json(json, &sheet, 0, 1);
+            counters_to_json(json, &set, 0, 1);
         print_json(json);
         return 0;
     }
@@ -139,7 +140,7 @@ static int run(const Options *options, Error *error)
     table_print(&table);
     if (info.counts) {
         putchar('\n');
-        counters_print(stdout, &sheet, 1);
+        counters_print(stdout, &set, 1);
     }
     warn_about_quality(&info);
     return 0;

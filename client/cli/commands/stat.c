@@ -16,7 +16,7 @@ typedef struct Stat {
     Output output;
     FILE *stream;
     Follower follower;
-    VECTOR(Sheet) runs;
+    VECTOR(CounterSet) runs;
     json_object *ids;
     RecordingInfo info; /* of the last run */
 } Stat;
@@ -24,8 +24,8 @@ typedef struct Stat {
 static void stat_done(Stat *stat)
 {
     follower_finish(&stat->follower, NULL);
-    VECTOR_FOREACH(sheet, &stat->runs)
-        sheet_done(sheet);
+    VECTOR_FOREACH(set, &stat->runs)
+        counter_set_done(set);
     vector_free(&stat->runs);
     json_object_put(stat->ids);
     info_done(&stat->info);
@@ -72,7 +72,7 @@ static int take_run(Foreground *foreground, const RecordingInfo *info, Error *er
         Selection selection = { .remote = remote_make(foreground->options->socket) };
     _cleanup_(reader_freep) RecordingReader *recording = NULL;
     ShortText id = format_id(info->id);
-    Sheet sheet;
+    CounterSet set;
 
     if (foreground->options->repeats > 1 && info->state != RECORDING_DONE) {
         log_warning("recording %s lacks the end of its run, so the means leave it out", id.text);
@@ -83,28 +83,28 @@ static int take_run(Foreground *foreground, const RecordingInfo *info, Error *er
     if (r < 0)
         return r;
 
-    sheet_from_recording(recording, &sheet);
-    follower_finish(&stat->follower, &sheet);
-    sheet_make_figures(&sheet, NULL);
-    VECTOR_PUSH(&stat->runs, sheet);
+    counter_set_from_recording(recording, &set);
+    follower_finish(&stat->follower, &set);
+    counter_set_compute_values(&set, NULL);
+    VECTOR_PUSH(&stat->runs, set);
     json_append(stat->ids, json_new_text(id.text));
     info_done(&stat->info);
     info_copy(&stat->info, info);
     return 0;
 }
 
-static void print_as_json(const Stat *stat, const Sheet *sheet)
+static void print_as_json(const Stat *stat, const CounterSet *set)
 {
     _cleanup_json_ json_object *json = info_to_json(&stat->info);
 
     json_set(json, "recordings", json_object_get(stat->ids));
     if (stat->runs.n > 1)
-        json_set_number(json, "cpuSeconds", (double)sheet->cpu_nsec / 1e9);
-    counters_to_json(json, sheet, 0, stat->runs.n);
+        json_set_number(json, "cpuSeconds", (double)set->cpu_nsec / 1e9);
+    counters_to_json(json, set, 0, stat->runs.n);
     fprintf(stat->stream, "%s\n", json_format(json));
 }
 
-static void print_as_text(const Stat *stat, const Sheet *sheet)
+static void print_as_text(const Stat *stat, const CounterSet *set)
 {
     _cleanup_free_ char *target = format_target(&stat->info), *safe = text_escape(target);
 
@@ -112,23 +112,23 @@ static void print_as_text(const Stat *stat, const Sheet *sheet)
         fprintf(stat->stream, "\nMeans of %zu runs: %s\n\n", stat->runs.n, safe);
     else
         fprintf(stat->stream, "\nRecording %" PRIu64 ": %s\n\n", stat->info.id, safe);
-    counters_print(stat->stream, sheet, stat->runs.n);
+    counters_print(stat->stream, set, stat->runs.n);
 }
 
 static int print_result(Stat *stat, Error *error)
 {
     const Options *options = stat->foreground.options;
-    const Sheet *sheet = &stat->runs.items[stat->runs.n - 1];
+    const CounterSet *set = &stat->runs.items[stat->runs.n - 1];
 
     int r = open_output(stat, error);
     if (r < 0)
         return r;
 
-    sheet_average(stat->runs.items, stat->runs.n);
+    counter_set_average(stat->runs.items, stat->runs.n);
     if (!options->json)
-        print_as_text(stat, sheet);
+        print_as_text(stat, set);
     else if (!stat->foreground.on_start)
-        print_as_json(stat, sheet);
+        print_as_json(stat, set);
     fflush(stat->stream);
     warn_about_loss(&stat->info);
     return stat->output.stream ? output_commit(&stat->output, error) : 0;

@@ -38,17 +38,17 @@ static void add_quota(Table *table, json_object *status)
 {
     uint64_t account = json_get_integer(status, "account"),
              age = json_get_integer(status, "keepForUsec");
-    json_object *figures = json_get(status, "daemon", json_type_object);
+    json_object *statistics = json_get(status, "daemon", json_type_object);
     bool is_own = account == json_get_integer(status, "uid");
 
     TABLE_ADD_PAIR(table, "Quota", "%s of %s%s%s",
                    format_size(json_get_integer(status, "quotaUsed")).text,
                    format_size(json_get_integer(status, "quota")).text,
                    is_own ? "" : ", shared with ", is_own ? "" : format_user(account).text);
-    if (figures)
+    if (statistics)
         TABLE_ADD_PAIR(table, "All users", "%s of %s",
-                       format_size(json_get_integer(figures, "storedBytes")).text,
-                       format_size(json_get_integer(figures, "storedLimit")).text);
+                       format_size(json_get_integer(statistics, "storedBytes")).text,
+                       format_size(json_get_integer(statistics, "storedLimit")).text);
     TABLE_ADD_PAIR(table, "Kept for", "%s", age ? format_duration(age).text : "ever");
 }
 

@@ -10,10 +10,10 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 
-typedef struct Request {
+typedef struct Conversion {
     const char *binary, *profile, *output;
     uint64_t version; /* zero: whichever the binary's compiler reads */
-} Request;
+} Conversion;
 
 /* clang-format off */
 static const struct option names[] = {
@@ -29,27 +29,27 @@ static const struct option names[] = {
 /* clang-format on */
 
 /* The profile itself says whether it has branch stacks, and who wrote it. */
-static int parse(int argc, char **argv, Request *request, Error *error)
+static int parse(int argc, char **argv, Conversion *conversion, Error *error)
 {
     int r = 0;
 
     for (int code; r == 0 && (code = getopt_long_only(argc, argv, ":", names, NULL)) >= 0;)
         if (code == 'b')
-            request->binary = optarg;
+            conversion->binary = optarg;
         else if (code == 'o')
-            request->output = optarg;
+            conversion->output = optarg;
         else if (code == 'i')
-            request->profile = optarg;
+            conversion->profile = optarg;
         else if (code == 'v')
-            r = parse_gcov_version(optarg, &request->version, error);
+            r = parse_gcov_version(optarg, &conversion->version, error);
         else if (code != 'l' && code != 'p')
             r = refuse_option(code, argv, error);
 
     if (r == 0 && optind < argc)
         return error_set(error, -EINVAL, "unexpected argument '%s'", argv[optind]);
-    if (r == 0 && is_same_file(request->output, request->profile))
-        return error_set(error, -EINVAL, "the output would replace %s", request->profile);
-    return r ?: output_check(request->output, OUTPUT_OTHER, error);
+    if (r == 0 && is_same_file(conversion->output, conversion->profile))
+        return error_set(error, -EINVAL, "the output would replace %s", conversion->profile);
+    return r ?: output_check(conversion->output, OUTPUT_OTHER, error);
 }
 
 /* The newest that built a part of it: "GNU C17 12.2.0 -O2". Zero if none did. */
@@ -72,32 +72,33 @@ static uint64_t find_gcc(Dwarf *dwarf)
 }
 
 /* Version 2 does not tell whether its reader wants discriminators. The binary's compiler does. */
-static int choose_reader(const Request *request, uint64_t *ret, Error *error)
+static int choose_reader(const Conversion *conversion, uint64_t *ret, Error *error)
 {
     _cleanup_(program_freep) Program *program = NULL;
 
-    int r = program_open(request->binary, &program, error);
+    int r = program_open(conversion->binary, &program, error);
     if (r < 0)
         return r;
 
     uint64_t gcc = MAX(find_gcc(program->dwarf), GCC_OLDEST);
-    *ret = request->version == 1   ? GCC_OLDEST
-           : request->version == 2 ? MIN(gcc, GCC_WITH_VERSION_3 - 1)
-           : request->version == 3 ? GCC_WITH_VERSION_3
-                                   : gcc;
+    *ret = conversion->version == 1   ? GCC_OLDEST
+           : conversion->version == 2 ? MIN(gcc, GCC_WITH_VERSION_3 - 1)
+           : conversion->version == 3 ? GCC_WITH_VERSION_3
+                                      : gcc;
     return 0;
 }
 
 /* GCC 15 converts the run of each component to COMPILER_COMPONENT.fda, whether that used the
  * compiler or not, and merges the files that then exist. */
-static bool is_one_of_several(const Request *request)
+static bool is_one_of_several(const Conversion *conversion)
 {
-    const char *rest = startswith(basename(request->output), basename(request->binary));
+    const char *rest = startswith(basename(conversion->output), basename(conversion->binary));
 
     return rest && *rest == '_' && streq(strrchr(rest, '.') ?: "", ".fda");
 }
 
-static int convert(const Request *request, Options *options, const char *recording, Error *error)
+static int convert(const Conversion *conversion, Options *options, const char *recording,
+                   Error *error)
 {
     _cleanup_(selection_done) Selection selection = SELECTION_EMPTY;
     _cleanup_(output_close) Output output = {};
@@ -105,21 +106,21 @@ static int convert(const Request *request, Options *options, const char *recordi
 
     info_init(&info);
     VECTOR_PUSH(&options->arguments, recording);
-    return perf_import_file(request->profile, options, recording, &info, error)
+    return perf_import_file(conversion->profile, options, recording, &info, error)
                ?: selection_make(options, &selection, error)
-               ?: output_open(&output, request->output, error)
+               ?: output_open(&output, conversion->output, error)
                ?: export_gcc(options, &selection, &output, error) ?: output_commit(&output, error);
 }
 
 static int run(int argc, char **argv, Error *error)
 {
-    Request request = { "a.out", "perf.data", "fbdata.afdo", 0 };
+    Conversion conversion = { "a.out", "perf.data", "fbdata.afdo", 0 };
     _cleanup_(options_done) Options options = {};
 
     options_init(&options);
     options.acts_as_perf = true;
-    int r =
-        parse(argc, argv, &request, error) ?: choose_reader(&request, &options.gcc_version, error);
+    int r = parse(argc, argv, &conversion, error)
+                ?: choose_reader(&conversion, &options.gcc_version, error);
     if (r < 0)
         return r;
 
@@ -129,14 +130,14 @@ static int run(int argc, char **argv, Error *error)
     if (fd < 0)
         return error_set_errno(error, "cannot create %s: %m", recording);
 
-    VECTOR_PUSH(&options.binaries, request.binary);
-    r = convert(&request, &options, recording, error);
+    VECTOR_PUSH(&options.binaries, conversion.binary);
+    r = convert(&conversion, &options, recording, error);
     unlink(recording);
-    if (r != -ENOMSG || !is_one_of_several(&request))
+    if (r != -ENOMSG || !is_one_of_several(&conversion))
         return r;
 
-    log_warning("%s is not written: %s", request.output, error->message);
-    output_remove(request.output, OUTPUT_OTHER);
+    log_warning("%s is not written: %s", conversion.output, error->message);
+    output_remove(conversion.output, OUTPUT_OTHER);
     return 0;
 }
 

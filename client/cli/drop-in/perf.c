@@ -32,10 +32,10 @@ static bool is_stand_in(const char *path)
 
 static int run_real_perf(char **argv, Error *error)
 {
-    _cleanup_free_ char *folders = must_strdup(getenv("PATH") ?: "");
+    _cleanup_free_ char *directories = must_strdup(getenv("PATH") ?: "");
 
-    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
-        _cleanup_free_ char *path = must_asprintf("%s/perf", *folder ? folder : ".");
+    for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));) {
+        _cleanup_free_ char *path = must_asprintf("%s/perf", *directory ? directory : ".");
 
         if (!is_stand_in(path))
             execv(path, argv);

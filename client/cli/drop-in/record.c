@@ -11,11 +11,11 @@
 #define IGNORED 1
 #define CALL_GRAPH 2
 
-typedef struct Request {
+typedef struct Translation {
     VECTOR(const char *) words;
     const char *event;
     bool wants_branches;
-} Request;
+} Translation;
 
 /* clang-format off */
 static const struct option names[] = {
@@ -35,11 +35,11 @@ static const struct option names[] = {
 };
 /* clang-format on */
 
-static void add(Request *request, const char *option, const char *value)
+static void add(Translation *translation, const char *option, const char *value)
 {
-    VECTOR_PUSH(&request->words, option);
+    VECTOR_PUSH(&translation->words, option);
     if (value)
-        VECTOR_PUSH(&request->words, value);
+        VECTOR_PUSH(&translation->words, value);
 }
 
 static bool takes_any_branch(const char *filters)
@@ -49,7 +49,7 @@ static bool takes_any_branch(const char *filters)
     return strstr(list, ",any,");
 }
 
-static int translate(Request *request, int code, char **argv, Error *error)
+static int translate(Translation *translation, int code, char **argv, Error *error)
 {
     switch (code) {
     case 'j':
@@ -58,23 +58,28 @@ static int translate(Request *request, int code, char **argv, Error *error)
                              optarg);
         /* fall through */
     case 'b':
-        request->wants_branches = true;
+        translation->wants_branches = true;
         return 0;
     case 'e':
-        request->event = optarg;
+        translation->event = optarg;
         return 0;
     case 'c':
     case 'F':
     case 'o':
     case 'p':
-        add(request, code == 'c' ? "-c" : code == 'F' ? "-F" : code == 'o' ? "-o" : "-p", optarg);
+        add(translation,
+            code == 'c'   ? "-c"
+            : code == 'F' ? "-F"
+            : code == 'o' ? "-o"
+                          : "-p",
+            optarg);
         return 0;
     case 'g':
     case CALL_GRAPH:
-        add(request, "--call-graph", code == 'g' ? "dwarf" : optarg);
+        add(translation, "--call-graph", code == 'g' ? "dwarf" : optarg);
         return 0;
     case 'q':
-        add(request, "-q", NULL);
+        add(translation, "-q", NULL);
         return 0;
     case 'm':
     case 'N':
@@ -110,33 +115,33 @@ static void ask_for_branches(Options *options)
 int drop_in_record(int argc, char **argv, bool wants_branches, Error *error)
 {
     _cleanup_(options_done) Options options = {};
-    Request request = { .wants_branches = wants_branches };
+    Translation translation = { .wants_branches = wants_branches };
     int r = 0;
 
-    add(&request, "record", "--call-graph=none");
-    add(&request, "-o", "perf.data");
+    add(&translation, "record", "--call-graph=none");
+    add(&translation, "-o", "perf.data");
     for (int code;
          r == 0 && (code = getopt_long(argc, argv, "+:bc:e:F:gj:m:No:p:q", names, NULL)) >= 0;)
-        r = translate(&request, code, argv, error);
+        r = translate(&translation, code, argv, error);
 
     /* With branch stacks the event is some processor's name for a taken branch. profd knows ours.
      */
-    if (request.event && !request.wants_branches)
-        add(&request, "-e", request.event);
-    add(&request, "--", NULL);
+    if (translation.event && !translation.wants_branches)
+        add(&translation, "-e", translation.event);
+    add(&translation, "--", NULL);
     while (optind < argc)
-        add(&request, argv[optind++], NULL);
+        add(&translation, argv[optind++], NULL);
 
     options_init(&options);
     options.acts_as_perf = true;
     r = r
-            ?: options_parse(&options, command_record.groups, true, (int)request.words.n,
-                             (char **)request.words.items, error);
-    vector_free(&request.words);
+            ?: options_parse(&options, command_record.groups, true, (int)translation.words.n,
+                             (char **)translation.words.items, error);
+    vector_free(&translation.words);
     if (r < 0)
         return r;
 
-    if (request.wants_branches)
+    if (translation.wants_branches)
         ask_for_branches(&options);
     return command_record.run(&options, error);
 }

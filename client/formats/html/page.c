@@ -162,7 +162,7 @@ static int read_timeline_and_tree(Profile *profile, Timeline *timeline, CallTree
 
 int page_write(Profile *profile, FILE *stream, Error *error)
 {
-    _cleanup_(calltree_done) CallTree tree = { .marks_waits = true };
+    _cleanup_(calltree_done) CallTree tree = { .marks_thread_states = true };
     _cleanup_(timeline_done) Timeline timeline = {};
     bool has_timeline = !profile->selection->fleet;
 
@@ -195,7 +195,7 @@ static json_object *describe_comparison(const Comparison *comparison, const Prof
         json_object *one = json_new_object();
 
         json_set(one, "scale", MUST(json_object_new_double(side->scale)));
-        json_set_integer(one, "grain", shorten(profile, (uint64_t)side->grain));
+        json_set_integer(one, "grain", shorten(profile, (uint64_t)side->sample_weight));
         json_append(sides, one);
     }
     json_set(json, "sides", sides);
@@ -207,7 +207,8 @@ int page_write_comparison(const Comparison *comparison, Profile *profile, Select
                           Selection *after, FILE *stream, Error *error)
 {
     /* Two builds of a program may have different names. */
-    _cleanup_(calltree_done) CallTree tree = { .omits_processes = true, .marks_waits = true };
+    _cleanup_(calltree_done)
+        CallTree tree = { .omits_processes = true, .marks_thread_states = true };
     _cleanup_vector_ Weights weights = {};
     size_t n_deleted = before->n_deleted + after->n_deleted;
 

@@ -168,9 +168,9 @@ static int take_feature(PerfFacts *facts, uint64_t feature, Cursor cursor, Error
         facts->reference_realtime = cursor_u64(&cursor);
         facts->reference_time = cursor_u64(&cursor);
         break;
-    case FEATURE_FOLDER:
+    case FEATURE_DIRECTORY:
         return error_set(error, -EOPNOTSUPP,
-                         "it is part of a folder from 'perf record --threads'; make one file of "
+                         "it is part of a directory from 'perf record --threads'; make one file of "
                          "that with 'perf inject -i FOLDER -o FILE'");
     default:
         break;

@@ -31,7 +31,7 @@ typedef struct Import {
     ChainJoiner joiner;
     PerfKernel kernel;
     Locator locator;
-    Cleaner cleaner;
+    Sanitizer sanitizer;
     RecordingWriter *writer;
     Builder *builder;
     JoinedEvents events;
@@ -46,7 +46,7 @@ static void import_done(Import *import)
 {
     builder_freep(&import->builder);
     writer_freep(&import->writer);
-    cleaner_done(&import->cleaner);
+    sanitizer_done(&import->sanitizer);
     locator_done(&import->locator);
     perf_kernel_done(&import->kernel);
     perf_records_done(&import->records);
@@ -68,8 +68,8 @@ static int begin(Import *import, Error *error)
     if (!architecture)
         return error_set(error, -EOPNOTSUPP, "it is of %s, and not of x86_64 or aarch64", name);
 
-    import->cleaner.architecture = architecture;
-    import->cleaner.names_kernel_branches = true;
+    import->sanitizer.architecture = architecture;
+    import->sanitizer.names_kernel_branches = true;
     import->builder = builder_new(import->writer, import->info, architecture, 0);
     return 0;
 }
@@ -147,7 +147,7 @@ static int name_kernel(Import *import, Error *error)
                                    import->locator.input->written.tv_sec);
 
     KernelSymbols symbols = perf_kernel_symbols(&import->kernel);
-    cleaner_set_symbols(&import->cleaner, &symbols);
+    sanitizer_set_symbols(&import->sanitizer, &symbols);
     import->info->kernel_symbols = import->kernel.has_names;
     return r;
 }
@@ -158,8 +158,8 @@ static void add_sample(Import *import, const PerfRecord *record, size_t part)
     const JoinedEvent *event = joined_event_of(&import->events, part);
 
     if (event) {
-        import->cleaner.event = event->number - 1;
-        cleaner_add_sample(&import->cleaner, record, VISIBLE_ALL);
+        import->sanitizer.event = event->number - 1;
+        sanitizer_add_sample(&import->sanitizer, record, VISIBLE_ALL);
     }
 }
 
@@ -182,7 +182,7 @@ static void add_group_samples(Import *import, PerfRecord record, bool is_per_thr
     }
 }
 
-/* The cleaner marks a chain as cut if it is longer than this. */
+/* The sanitizer marks a chain as cut if it is longer than this. */
 static size_t chain_limit_of(const PerfEvent *event, ChainState state)
 {
     if (state == CHAIN_AS_SAMPLED)
@@ -190,20 +190,20 @@ static size_t chain_limit_of(const PerfEvent *event, ChainState state)
     return state == CHAIN_JOINED ? SIZE_MAX : 0;
 }
 
-static void clean_sample(Import *import, PerfRecord *record, size_t part, ChainState state)
+static void sanitize_sample(Import *import, PerfRecord *record, size_t part, ChainState state)
 {
     const PerfEvent *event = &import->facts.events.items[part];
     const struct perf_event_attr *attr = &event->attr;
-    Cleaner *cleaner = &import->cleaner;
+    Sanitizer *sanitizer = &import->sanitizer;
 
     if (record->pid == 0 && !TAKE_VALUE(import->has_named_idle, true))
-        cleaner_add_name(cleaner, CLEAN_RENAME, &(PerfRecord){ .text = "swapper" });
+        sanitizer_add_name(sanitizer, STREAM_RENAME, &(PerfRecord){ .text = "swapper" });
     if (!(attr->sample_type & PERF_SAMPLE_STACK_USER))
         record->sample.n_registers = 0;
 
     import->has_kernel_samples |= is_kernel_address(record->sample.ip);
-    cleaner->wants_stacks = !streq(call_graph_of(event), "none");
-    cleaner->chain_limit = chain_limit_of(event, state);
+    sanitizer->wants_stacks = !streq(call_graph_of(event), "none");
+    sanitizer->chain_limit = chain_limit_of(event, state);
     if (record->sample.n_readings > 0)
         add_group_samples(import, *record, attr->inherit);
     else
@@ -211,7 +211,7 @@ static void clean_sample(Import *import, PerfRecord *record, size_t part, ChainS
 
     /* Between some kinds of branches alone, code did not run straight through. */
     if (record->sample.has_branches && attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY)
-        cleaner_add_trace(cleaner, record, record->sample.period);
+        sanitizer_add_branch_stack(sanitizer, record, record->sample.period);
     else if (record->sample.has_branches && !perf_event_has_call_stacks(event))
         import->has_filtered_branches = true;
 }
@@ -226,7 +226,7 @@ static int take_sample(Import *import, PerfRecord *record, size_t part, ChainSta
     if (import->events.ids.n < import->facts.events.n)
         describe_new_events(import);
     if (record->sample.n_readings > 0 || joined_event_of(&import->events, part))
-        clean_sample(import, record, part, state);
+        sanitize_sample(import, record, part, state);
     return 0;
 }
 
@@ -274,16 +274,16 @@ static void take_sideband(Import *import, const PerfRecord *record)
     else if (is_mmap && mode == PERF_RECORD_MISC_KERNEL && import->events.ids.n == 0)
         perf_kernel_add_mmap(&import->kernel, record);
     else if (is_mmap ? !(record->misc & PERF_RECORD_MISC_MMAP_DATA) : !is_made_up_fork)
-        cleaner_add_sideband(&import->cleaner, record);
+        sanitizer_add_sideband(&import->sanitizer, record);
 }
 
 static int build(Import *import, Error *error)
 {
-    Buffer *clean = &import->cleaner.out;
-    CleanView view;
+    Buffer *clean = &import->sanitizer.out;
+    StreamView view;
 
     for (size_t used = 0; used < clean->n; used += view.record.size) {
-        if (clean_record_parse(clean->items + used, clean->n - used, &view) <= 0)
+        if (stream_record_parse(clean->items + used, clean->n - used, &view) <= 0)
             return error_set(error, -E2BIG, "the name of a kernel function is too long");
         builder_add(import->builder, &view,
                     view.path ? locator_find(&import->locator, view.path, &view.record.mmap)
@@ -336,7 +336,8 @@ static int finish(Import *import, Error *error)
     info->ended_usec = (uint64_t)import->locator.input->written.tv_sec * USEC_PER_SEC;
     info->started_usec = info->ended_usec - MIN(info->ended_usec, length_usec);
     snprintf(info->scope, sizeof info->scope, "imported");
-    snprintf(info->branches, sizeof info->branches, info->totals.traces ? "hardware" : "none");
+    snprintf(info->branches, sizeof info->branches,
+             info->totals.branch_stacks ? "hardware" : "none");
 
     int r = builder_commit(import->builder);
     return r < 0 ? error_set(error, r, "cannot write the recording: %m") : 0;

@@ -1,4 +1,4 @@
-/* Makes a recording of a perf.data, through the cleaner and builder that live records pass. */
+/* Makes a recording of a perf.data, through the sanitizer and builder that live records pass. */
 #pragma once
 
 #include "client/cli/options.h"

@@ -38,9 +38,10 @@ int perf_input_open(PerfInput *ret, const char *path, Error *error)
     if (!input || fstat(fileno(input), &status) < 0)
         return error_set_errno(error, "%m");
     if (S_ISDIR(status.st_mode))
-        return error_set(error, -EISDIR,
-                         "it is a folder; if 'perf record --threads' or '--kcore' wrote it, make "
-                         "one file of it with 'perf inject -i FOLDER -o FILE'");
+        return error_set(
+            error, -EISDIR,
+            "it is a directory; if 'perf record --threads' or '--kcore' wrote it, make "
+            "one file of it with 'perf inject -i FOLDER -o FILE'");
     if (S_ISCHR(status.st_mode))
         return error_set(error, -EMEDIUMTYPE, "it is a terminal or another device");
 

@@ -116,8 +116,8 @@ static int select_window(Feed *feed, Error *error)
 
     uint64_t end =
         newest->info.started_usec + MAX(reader_last_time(newest), info_length_usec(&newest->info));
-    selection->sieve.since_usec = MAX(end - MIN(end, feed->window_usec), feed->first_usec);
-    feed->covered_usec = end - MIN(end, selection->sieve.since_usec);
+    selection->filter.since_usec = MAX(end - MIN(end, feed->window_usec), feed->first_usec);
+    feed->covered_usec = end - MIN(end, selection->filter.since_usec);
     return 0;
 }
 

@@ -22,17 +22,18 @@ static int compare_names(const void *left, const void *right)
     return strcmp(a->name, b->name) ?: strcmp(a->detail, b->detail);
 }
 
-static int read_tally(Profile *profile, TallyKey key, PageOrder order, Page *page, Error *error)
+static int read_histogram(Profile *profile, HistogramKey key, PageOrder order, Page *page,
+                          Error *error)
 {
-    _cleanup_(tally_done) Tally tally = {};
+    _cleanup_(histogram_done) Histogram histogram = {};
 
-    int r = tally_profile(profile, key, &tally, error);
+    int r = histogram_profile(profile, key, &histogram, error);
     if (r < 0)
         return r;
 
-    tally_sort(&tally, order == ORDER_TOTAL);
-    page->all = tally.all[0];
-    VECTOR_FOREACH(row, &tally.rows) {
+    histogram_sort(&histogram, order == ORDER_TOTAL);
+    page->all = histogram.all[0];
+    VECTOR_FOREACH(row, &histogram.rows) {
         uint32_t id = row->tid ?: row->pid;
         char *detail =
             must_strdup(row->function ? function_object_name(&profile->names, row->function)
@@ -47,47 +48,46 @@ static int read_tally(Profile *profile, TallyKey key, PageOrder order, Page *pag
     return 0;
 }
 
-static void add_neighbours(const Names *names, const NeighbourList *list, const char *role,
-                           Page *page)
+static void add_edges(const Names *names, const CallEdges *list, const char *role, Page *page)
 {
-    VECTOR_FOREACH(neighbour, list) {
-        const ProfileFunction *function = names_function(names, neighbour->function);
+    VECTOR_FOREACH(edge, list) {
+        const ProfileFunction *function = names_function(names, edge->function);
 
-        VECTOR_PUSH(&page->rows, { { .total = neighbour->amount },
-                                   must_strdup(function_object_name(names, neighbour->function)),
+        VECTOR_PUSH(&page->rows, { { .total = edge->cost },
+                                   must_strdup(function_object_name(names, edge->function)),
                                    must_strdup(function->name),
                                    role,
                                    function->kind != FUNCTION_PROCESS });
     }
 }
 
-static int read_neighbours(Profile *profile, const char *function, Page *page, Error *error)
+static int read_callers(Profile *profile, const char *function, Page *page, Error *error)
 {
-    _cleanup_(neighbours_done) Neighbours neighbours = {};
+    _cleanup_(callers_done) Callers calls = {};
     _cleanup_(calltree_done) CallTree tree = {};
 
     int r = calltree_add_profile(&tree, profile, error);
     if (r < 0)
         return r;
 
-    neighbours_find(&tree, &profile->names, function, &neighbours);
+    callers_find(&tree, &profile->names, function, &calls);
     page->all = tree.nodes.items->total;
-    page->focus = neighbours.amounts;
-    add_neighbours(&profile->names, &neighbours.callers, "caller", page);
-    add_neighbours(&profile->names, &neighbours.callees, "callee", page);
+    page->focus = calls.costs;
+    add_edges(&profile->names, &calls.callers, "caller", page);
+    add_edges(&profile->names, &calls.callees, "callee", page);
     return 0;
 }
 
-int page_read(Selection *selection, TallyKey key, PageOrder order, const char *function, Page *ret,
-              Error *error)
+int page_read(Selection *selection, HistogramKey key, PageOrder order, const char *function,
+              Page *ret, Error *error)
 {
     _cleanup_(profile_done) Profile profile = {};
 
     *ret = (Page){};
     profile_init(&profile, selection);
 
-    int r = function ? read_neighbours(&profile, function, ret, error)
-                     : read_tally(&profile, key, order, ret, error);
+    int r = function ? read_callers(&profile, function, ret, error)
+                     : read_histogram(&profile, key, order, ret, error);
     ret->lost = totals_lost(&profile.info.totals);
     ret->is_in_time = profile.is_in_time;
     ret->has_waits = profile.has_waits;

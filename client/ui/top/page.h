@@ -4,7 +4,7 @@
 #include "client/analysis/histogram.h"
 
 typedef struct PageRow {
-    Amounts amounts;
+    Costs costs;
     char *detail; /* its object, or its id */
     char *name;
     const char *role; /* under a function: "caller" or "callee" */
@@ -12,8 +12,8 @@ typedef struct PageRow {
 } PageRow;
 
 typedef struct Page {
-    Amount all;
-    Amounts focus;
+    Cost all;
+    Costs focus;
     uint64_t lost;
     bool is_in_time, has_waits;
     char *event;
@@ -28,6 +28,6 @@ typedef enum PageOrder {
 } PageOrder;
 
 /* With a FUNCTION, the rows are its callers and callees. *RET needs page_done() in any case. */
-int page_read(Selection *selection, TallyKey key, PageOrder order, const char *function, Page *ret,
-              Error *error);
+int page_read(Selection *selection, HistogramKey key, PageOrder order, const char *function,
+              Page *ret, Error *error);
 void page_done(Page *page);

@@ -23,13 +23,13 @@
 #define ESCAPE_DELAY_MSEC 50
 
 static const struct {
-    TallyKey key;
+    HistogramKey key;
     const char *detail, *name;
 } groupings[] = {
-    { TALLY_FUNCTION, "Object", "Function" },
-    { TALLY_PROCESS, "PID", "Process" },
-    { TALLY_THREAD, "TID", "Thread" },
-    { TALLY_OBJECT, "", "Object" },
+    { HISTOGRAM_FUNCTION, "Object", "Function" },
+    { HISTOGRAM_PROCESS, "PID", "Process" },
+    { HISTOGRAM_THREAD, "TID", "Thread" },
+    { HISTOGRAM_OBJECT, "", "Object" },
 };
 
 static const char *const order_names[N_ORDERS] = { "self", "total", "name" };
@@ -79,7 +79,7 @@ static const char *entered_function(const Screen *screen)
 
 static double percent(const Screen *screen, uint64_t weight)
 {
-    return 100 * amount_share(weight, screen->page.all);
+    return 100 * cost_share(weight, screen->page.all);
 }
 
 static void draw_header(const Screen *screen)
@@ -118,12 +118,12 @@ static void draw_row(const Screen *screen, int y, size_t index)
     const PageRow *row = &screen->page.rows.items[index];
     char self[16], waiting[16] = "";
 
-    snprintf(self, sizeof self, "%.2f%%", percent(screen, row->amounts.self.weight));
+    snprintf(self, sizeof self, "%.2f%%", percent(screen, row->costs.self.weight));
     if (screen->page.has_waits)
-        snprintf(waiting, sizeof waiting, "%7.2f%% ", percent(screen, row->amounts.total.waiting));
+        snprintf(waiting, sizeof waiting, "%7.2f%% ", percent(screen, row->costs.total.waiting));
     draw_line(y, index == screen->cursor ? A_REVERSE | A_BOLD : A_NORMAL,
               "%7s %7.2f%% %s %-*.*s %s", row->role ?: self,
-              percent(screen, row->amounts.total.weight), waiting, DETAIL_WIDTH, DETAIL_WIDTH,
+              percent(screen, row->costs.total.weight), waiting, DETAIL_WIDTH, DETAIL_WIDTH,
               row->detail, row->name);
 }
 

@@ -11,12 +11,12 @@
 #define CONTEXT_ROWS 3
 #define RUNS_WORTH_TELLING 5
 
-static json_object *cost_to_json(const Hits *hits, Cost cost)
+static json_object *cost_to_json(const Hits *hits, CodeCost cost)
 {
     json_object *json = json_new_object();
 
-    json_set_number(json, "self", amount_share(cost.self, hits->amounts.total));
-    json_set_number(json, "calls", amount_share(cost.calls, hits->amounts.total));
+    json_set_number(json, "self", cost_share(cost.self, hits->costs.total));
+    json_set_number(json, "calls", cost_share(cost.calls, hits->costs.total));
     json_set_integer(json, "samples", cost.samples);
     return json;
 }
@@ -59,20 +59,20 @@ static void print_as_json(const Profile *profile, const Hits *hits, const Listin
         json_append(instructions, instruction_to_json(&profile->names, hits, instruction));
 
     json_set_function(function, &profile->names, hits->function);
-    json_set_amounts(function, profile, &hits->amounts, hits->all);
+    json_set_costs(function, profile, &hits->costs, hits->all);
     json_set(json, "function", function);
     json_set(json, "lines", lines);
     json_set(json, "instructions", instructions);
     print_json(json);
 }
 
-static void add_cost(Table *table, const Hits *hits, Cost cost)
+static void add_cost(Table *table, const Hits *hits, CodeCost cost)
 {
     const uint64_t weights[] = { cost.self, cost.calls };
 
     ARRAY_FOREACH(weight, weights)
         if (*weight > 0)
-            table_add_share(table, *weight, hits->amounts.total);
+            table_add_share(table, *weight, hits->costs.total);
         else
             table_add(table, "%s", "");
 }
@@ -84,11 +84,11 @@ static void add_gap(Table *table)
 }
 
 /* COSTS are STRIDE bytes apart. */
-static bool is_shown(const Options *options, const Cost *costs, size_t stride, size_t n,
+static bool is_shown(const Options *options, const CodeCost *costs, size_t stride, size_t n,
                      size_t index)
 {
     for (size_t i = index - MIN(index, CONTEXT_ROWS); i <= index + CONTEXT_ROWS && i < n; i++)
-        if (((const Cost *)((const char *)costs + i * stride))->samples > 0)
+        if (((const CodeCost *)((const char *)costs + i * stride))->samples > 0)
             return true;
     return options->full || n <= FEW_ROWS;
 }
@@ -181,8 +181,8 @@ void listing_print(const Options *options, const Profile *profile, const Hits *h
 
     heading_print(profile);
     printf("%s in %s\n%.2f%% in total, %.2f%% self. The shares below are of that total.\n", name,
-           path, 100 * amount_share(hits->amounts.total.weight, hits->all),
-           100 * amount_share(hits->amounts.self.weight, hits->all));
+           path, 100 * cost_share(hits->costs.total.weight, hits->all),
+           100 * cost_share(hits->costs.self.weight, hits->all));
 
     for (size_t start = 0, end; start < listing->lines.n; start = end) {
         end = VECTOR_UPPER_BOUND(&listing->lines, file, listing->lines.items[start].file);

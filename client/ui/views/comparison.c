@@ -7,9 +7,9 @@
 #include "client/util/format.h"
 #include "common/base/text.h"
 
-static const char *const key_names[] = {
-    [TALLY_FUNCTION] = "Function", [TALLY_OBJECT] = "Object", [TALLY_PROCESS] = "Process"
-};
+static const char *const key_names[] = { [HISTOGRAM_FUNCTION] = "Function",
+                                         [HISTOGRAM_OBJECT] = "Object",
+                                         [HISTOGRAM_PROCESS] = "Process" };
 
 /* Infinite for a row that one side lacks. */
 static double size_of_ratio(const Change *change)

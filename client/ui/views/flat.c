@@ -12,11 +12,11 @@
 
 typedef struct Grouping {
     const char *name;
-    TallyKey key;
+    HistogramKey key;
     bool has_total;
     const char *numbers[3]; /* titles of the columns that follow the amounts */
     const char *texts[4];
-    void (*add_cells)(Table *table, const Profile *profile, const TallyRow *row);
+    void (*add_cells)(Table *table, const Profile *profile, const HistogramRow *row);
 } Grouping;
 
 static void add_number(Table *table, uint32_t number)
@@ -24,7 +24,7 @@ static void add_number(Table *table, uint32_t number)
     table_add(table, "%s", number ? format_id(number).text : "-");
 }
 
-static void add_function(Table *table, const Profile *profile, const TallyRow *row)
+static void add_function(Table *table, const Profile *profile, const HistogramRow *row)
 {
     _cleanup_free_ char *title =
         row->function ? function_title(&profile->names, row->function) : NULL;
@@ -34,71 +34,73 @@ static void add_function(Table *table, const Profile *profile, const TallyRow *r
     table_add(table, "%s", title ?: row->name);
 }
 
-static void add_line(Table *table, const Profile *profile, const TallyRow *row)
+static void add_line(Table *table, const Profile *profile, const HistogramRow *row)
 {
     table_add(table, "%s", row->file ? basename(row->name) : "-");
     add_function(table, profile, row);
 }
 
-static void add_name(Table *table, const Profile *profile, const TallyRow *row)
+static void add_name(Table *table, const Profile *profile, const HistogramRow *row)
 {
     table_add(table, "%s", row->name);
 }
 
-static void add_process(Table *table, const Profile *profile, const TallyRow *row)
+static void add_process(Table *table, const Profile *profile, const HistogramRow *row)
 {
     add_number(table, row->processes);
     add_number(table, row->pid);
     table_add(table, "%s", row->name);
 }
 
-static void add_thread(Table *table, const Profile *profile, const TallyRow *row)
+static void add_thread(Table *table, const Profile *profile, const HistogramRow *row)
 {
     add_number(table, row->pid);
     add_number(table, row->tid);
     table_add(table, "%s", row->name);
 }
 
-static void add_cpu(Table *table, const Profile *profile, const TallyRow *row)
+static void add_cpu(Table *table, const Profile *profile, const HistogramRow *row)
 {
     table_add(table, "%u", row->cpu);
 }
 
 static const Grouping groupings[] = {
-    { "function", TALLY_FUNCTION, true, {}, { "Object", "Function" }, add_function },
-    { "line", TALLY_LINE, true, {}, { "Line", "Object", "Function" }, add_line },
-    { "object", TALLY_OBJECT, true, {}, { "Object" }, add_name },
-    { "process", TALLY_PROCESS, true, { "Count", "PID" }, { "Process" }, add_process },
-    { "thread", TALLY_THREAD, false, { "PID", "TID" }, { "Thread" }, add_thread },
-    { "cpu", TALLY_CPU, false, { "CPU" }, {}, add_cpu },
-    { "user", TALLY_USER, false, {}, { "User" }, add_name },
-    { "unit", TALLY_UNIT, false, {}, { "Unit" }, add_name },
-    { "cgroup", TALLY_CGROUP, false, {}, { "Cgroup" }, add_name },
-    { "host", TALLY_GROUP, false, {}, { "Host" }, add_name },
+    { "function", HISTOGRAM_FUNCTION, true, {}, { "Object", "Function" }, add_function },
+    { "line", HISTOGRAM_LINE, true, {}, { "Line", "Object", "Function" }, add_line },
+    { "object", HISTOGRAM_OBJECT, true, {}, { "Object" }, add_name },
+    { "process", HISTOGRAM_PROCESS, true, { "Count", "PID" }, { "Process" }, add_process },
+    { "thread", HISTOGRAM_THREAD, false, { "PID", "TID" }, { "Thread" }, add_thread },
+    { "cpu", HISTOGRAM_CPU, false, { "CPU" }, {}, add_cpu },
+    { "user", HISTOGRAM_USER, false, {}, { "User" }, add_name },
+    { "unit", HISTOGRAM_UNIT, false, {}, { "Unit" }, add_name },
+    { "cgroup", HISTOGRAM_CGROUP, false, {}, { "Cgroup" }, add_name },
+    { "host", HISTOGRAM_GROUP, false, {}, { "Host" }, add_name },
 };
 
-static json_object *events_to_json(const Profile *profile, const Tally *tally, const TallyRow *row)
+static json_object *events_to_json(const Profile *profile, const Histogram *histogram,
+                                   const HistogramRow *row)
 {
     json_object *events = json_new_array();
 
-    for (uint32_t i = 0; i < tally->n_events; i++) {
+    for (uint32_t i = 0; i < histogram->n_events; i++) {
         json_object *json = json_new_object();
 
         json_set_text(json, "event", interner_text(&profile->events, i + 1));
-        json_set_amounts(json, profile, &row->by_event[i], tally->all[i]);
+        json_set_costs(json, profile, &row->by_event[i], histogram->all[i]);
         json_append(events, json);
     }
     return events;
 }
 
-static json_object *row_to_json(const Profile *profile, const Tally *tally, const TallyRow *row)
+static json_object *row_to_json(const Profile *profile, const Histogram *histogram,
+                                const HistogramRow *row)
 {
     json_object *json = json_new_object();
 
     json_set_text(json, "name", row->name ?: format_id(row->cpu).text);
-    json_set_amounts(json, profile, row->by_event, tally->all[0]);
-    if (tally->n_events > 1)
-        json_set(json, "events", events_to_json(profile, tally, row));
+    json_set_costs(json, profile, row->by_event, histogram->all[0]);
+    if (histogram->n_events > 1)
+        json_set(json, "events", events_to_json(profile, histogram, row));
 
     if (row->has_uid)
         json_set_integer(json, "uid", row->uid);
@@ -106,7 +108,7 @@ static json_object *row_to_json(const Profile *profile, const Tally *tally, cons
         json_set_object(json, profile_object(profile, row->object));
     if (row->function && names_function(&profile->names, row->function)->kind == FUNCTION_INLINED)
         json_set_boolean(json, "inlined", true);
-    if (row->function && tally->key == TALLY_LINE)
+    if (row->function && histogram->key == HISTOGRAM_LINE)
         json_set_text(json, "function", names_function(&profile->names, row->function)->name);
     if (row->file) {
         json_set_text(json, "file", interner_text(&profile->names.files, row->file));
@@ -123,25 +125,25 @@ static json_object *row_to_json(const Profile *profile, const Tally *tally, cons
     return json;
 }
 
-static void print_as_json(const Profile *profile, const Tally *tally, const Grouping *grouping,
-                          size_t n)
+static void print_as_json(const Profile *profile, const Histogram *histogram,
+                          const Grouping *grouping, size_t n)
 {
     json_object *json = heading_to_json(profile), *rows = json_new_array();
 
     for (size_t i = 0; i < n; i++)
-        json_append(rows, row_to_json(profile, tally, &tally->rows.items[i]));
+        json_append(rows, row_to_json(profile, histogram, &histogram->rows.items[i]));
 
     json_set_text(json, "by", grouping->name);
     json_set(json, "rows", rows);
     print_json(json);
 }
 
-static void add_amount_columns(Table *table, const Profile *profile, const Tally *tally,
-                               const Grouping *grouping)
+static void add_cost_columns(Table *table, const Profile *profile, const Histogram *histogram,
+                             const Grouping *grouping)
 {
-    for (uint32_t i = 0; tally->n_events > 1 && i < tally->n_events; i++)
+    for (uint32_t i = 0; histogram->n_events > 1 && i < histogram->n_events; i++)
         table_add_column(table, interner_text(&profile->events, i + 1), ALIGN_RIGHT);
-    if (tally->n_events > 1)
+    if (histogram->n_events > 1)
         return;
 
     table_add_column(table, "Self", ALIGN_RIGHT);
@@ -155,36 +157,36 @@ static void add_amount_columns(Table *table, const Profile *profile, const Tally
 }
 
 /* Side by side, each event shows the share that the rows are sorted by. */
-static void add_amounts(Table *table, const Profile *profile, const Tally *tally,
-                        const Grouping *grouping, const TallyRow *row, bool by_total)
+static void add_costs(Table *table, const Profile *profile, const Histogram *histogram,
+                      const Grouping *grouping, const HistogramRow *row, bool by_total)
 {
-    const Amounts *amounts = row->by_event;
+    const Costs *costs = row->by_event;
 
-    for (size_t i = 0; tally->n_events > 1 && i < tally->n_events; i++)
-        table_add_share(table, (by_total ? amounts[i].total : amounts[i].self).weight,
-                        tally->all[i]);
-    if (tally->n_events > 1)
+    for (size_t i = 0; histogram->n_events > 1 && i < histogram->n_events; i++)
+        table_add_share(table, (by_total ? costs[i].total : costs[i].self).weight,
+                        histogram->all[i]);
+    if (histogram->n_events > 1)
         return;
 
-    table_add_share(table, amounts->self.weight, tally->all[0]);
+    table_add_share(table, costs->self.weight, histogram->all[0]);
     if (grouping->has_total)
-        table_add_share(table, amounts->total.weight, tally->all[0]);
+        table_add_share(table, costs->total.weight, histogram->all[0]);
     if (!profile->has_waits) {
-        table_add(table, "%" PRIu64, amounts->self.samples);
+        table_add(table, "%" PRIu64, costs->self.samples);
         return;
     }
-    table_add_share(table, amounts->total.weight - amounts->total.waiting, tally->all[0]);
-    table_add_share(table, amounts->total.waiting, tally->all[0]);
-    table_add(table, "%s", format_duration(amounts->total.weight / NSEC_PER_USEC).text);
+    table_add_share(table, costs->total.weight - costs->total.waiting, histogram->all[0]);
+    table_add_share(table, costs->total.waiting, histogram->all[0]);
+    table_add(table, "%s", format_duration(costs->total.weight / NSEC_PER_USEC).text);
 }
 
-static void explain_unnamed_code(const Profile *profile, const Tally *tally)
+static void explain_unnamed_code(const Profile *profile, const Histogram *histogram)
 {
-    const TallyRow *row = tally->rows.items;
-    const char *path =
-        row->function && *row->name == '[' && row->by_event->self.weight > tally->all[0].weight / 2
-            ? profile_object(profile, row->object)->path
-            : "";
+    const HistogramRow *row = histogram->rows.items;
+    const char *path = row->function && *row->name == '[' &&
+                               row->by_event->self.weight > histogram->all[0].weight / 2
+                           ? profile_object(profile, row->object)->path
+                           : "";
 
     fflush(stdout);
     if (*path == '/')
@@ -196,8 +198,8 @@ static void explain_unnamed_code(const Profile *profile, const Tally *tally)
                  "with node --perf-basic-prof");
 }
 
-static void print_as_text(const Profile *profile, const Tally *tally, const Grouping *grouping,
-                          size_t n, bool by_total)
+static void print_as_text(const Profile *profile, const Histogram *histogram,
+                          const Grouping *grouping, size_t n, bool by_total)
 {
     _cleanup_(table_done) Table table = {};
 
@@ -205,25 +207,25 @@ static void print_as_text(const Profile *profile, const Tally *tally, const Grou
     if (explain_no_samples(profile))
         return;
 
-    add_amount_columns(&table, profile, tally, grouping);
+    add_cost_columns(&table, profile, histogram, grouping);
     for (const char *const *title = grouping->numbers; *title; title++)
         table_add_column(&table, *title, ALIGN_RIGHT);
     for (const char *const *title = grouping->texts; *title; title++)
         table_add_column(&table, *title, ALIGN_LEFT);
 
-    for (const TallyRow *row = tally->rows.items; row < tally->rows.items + n; row++) {
-        add_amounts(&table, profile, tally, grouping, row, by_total);
+    for (const HistogramRow *row = histogram->rows.items; row < histogram->rows.items + n; row++) {
+        add_costs(&table, profile, histogram, grouping, row, by_total);
         grouping->add_cells(&table, profile, row);
     }
     table_print(&table);
-    print_rows_left_out(tally->rows.n - n);
-    if (tally->key == TALLY_FUNCTION && tally->rows.n > 0)
-        explain_unnamed_code(profile, tally);
+    print_rows_left_out(histogram->rows.n - n);
+    if (histogram->key == HISTOGRAM_FUNCTION && histogram->rows.n > 0)
+        explain_unnamed_code(profile, histogram);
 }
 
 static const Grouping *find_grouping(const char *name)
 {
-    static const Grouping by_label = { "label", TALLY_GROUP, false, {}, { "Label" }, add_name };
+    static const Grouping by_label = { "label", HISTOGRAM_GROUP, false, {}, { "Label" }, add_name };
 
     if (grouping_label(name))
         return &by_label;
@@ -235,22 +237,22 @@ static const Grouping *find_grouping(const char *name)
 
 int view_flat(const Options *options, Profile *profile, Error *error)
 {
-    _cleanup_(tally_done) Tally tally = {};
+    _cleanup_(histogram_done) Histogram histogram = {};
     const Grouping *grouping = find_grouping(options->by ?: "function");
     bool by_total = strcasecmp(options->sort ?: "", "total") == 0;
 
-    int r = tally_profile(profile, grouping->key, &tally, error);
+    int r = histogram_profile(profile, grouping->key, &histogram, error);
     if (r < 0)
         return r;
 
-    tally_sort(&tally, by_total);
-    tally_drop_below(&tally, min_weight(options, 0, tally.all[0]));
+    histogram_sort(&histogram, by_total);
+    histogram_drop_below(&histogram, min_weight(options, 0, histogram.all[0]));
 
-    size_t n = MIN(count_rows_wanted(options), tally.rows.n);
+    size_t n = MIN(count_rows_wanted(options), histogram.rows.n);
     if (options->json)
-        print_as_json(profile, &tally, grouping, n);
+        print_as_json(profile, &histogram, grouping, n);
     else
-        print_as_text(profile, &tally, grouping, n, by_total);
+        print_as_text(profile, &histogram, grouping, n, by_total);
     return 0;
 }
 

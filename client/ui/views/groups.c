@@ -66,7 +66,7 @@ static void print_as_text(const Groups *groups)
         table_add(&table, "%" PRIu64, group->recordings);
         table_add(&table, "%" PRIu64, group->samples);
         table_add(&table, "%s", format_duration(group->cpu_nsec / NSEC_PER_USEC).text);
-        table_add(&table, "%s", format_moment(group->last_usec).text);
+        table_add(&table, "%s", format_timestamp(group->last_usec).text);
         table_add(&table, "%s", group->name);
     }
     table_print(&table);

@@ -23,7 +23,7 @@ char *heading_title(const Profile *profile)
                                                                 : "Merged recording");
 
     return must_asprintf("%s%s%s%s%s%s", what, info->is_always_on ? " since " : "",
-                         info->is_always_on ? format_moment(info->started_usec).text : "",
+                         info->is_always_on ? format_timestamp(info->started_usec).text : "",
                          info->state == RECORDING_RUNNING ? " (running)" : "", *target ? ": " : "",
                          target);
 }
@@ -33,8 +33,8 @@ char *heading_totals(const Profile *profile)
     RecordingInfo info = profile->info;
 
     /* These figures are of the whole recordings. */
-    info.totals.samples += profile->n_sifted_out;
-    if (profile->n_sifted_out > 0)
+    info.totals.samples += profile->n_filtered_out;
+    if (profile->n_filtered_out > 0)
         snprintf(info.call_graph, sizeof info.call_graph, "none");
     return format_totals(&info);
 }
@@ -49,10 +49,10 @@ char *heading_selected(const Profile *profile)
                             profile->has_waits ? "wall" : "CPU")
             : NULL;
 
-    if (profile->n_sifted_out == 0)
+    if (profile->n_filtered_out == 0)
         return NULL;
     return must_asprintf("Selected: %" PRIu64 " sample%s (%s)%s", shown, plural(shown),
-                         format_share(shown, shown + profile->n_sifted_out).text, time ?: "");
+                         format_share(shown, shown + profile->n_filtered_out).text, time ?: "");
 }
 
 void heading_print(const Profile *profile)
@@ -76,24 +76,24 @@ json_object *heading_to_json(const Profile *profile)
         json_set(json, "parts", NULL);
     json_set(json, "recordings", ids);
     json_set_integer(json, "recordingCount", profile->n_recordings);
-    json_set_integer(json, "notSelected", profile->n_sifted_out);
+    json_set_integer(json, "notSelected", profile->n_filtered_out);
     return json;
 }
 
 bool explain_no_samples(const Profile *profile)
 {
-    const Sieve *sieve = &profile->selection->sieve;
+    const SampleFilter *filter = &profile->selection->filter;
 
     if (profile->info.totals.samples > 0)
         return false;
 
-    if (profile->n_sifted_out == 0)
+    if (profile->n_filtered_out == 0)
         puts(profile->info.state == RECORDING_RUNNING
                  ? "No samples yet. They are stored every second."
                  : "No samples. The target was idle or too brief, or the event did not occur.");
-    else if (sieve_needs_origins(sieve))
+    else if (filter_needs_origins(filter))
         puts("No sample matches. --by user, unit or cgroup shows whose there are.");
-    else if (sieve->functions.n > 0 && !profile->shows_inlined)
+    else if (filter->functions.n > 0 && !profile->shows_inlined)
         puts("No sample passes every filter. A function that was inlined needs --inline, and one "
              "of a stripped binary --debug-dir.");
     else
@@ -108,10 +108,10 @@ void warn_about_missing_lines(const Profile *profile)
 
     for (uint32_t id = 1; id <= names->objects.n; id++) {
         const ProfileObject *object = names_object(names, id);
-        Module *module =
-            object->n_places > 0 && *object->path == '/' ? names_module(names, id) : NULL;
+        DebugFiles *files =
+            object->n_places > 0 && *object->path == '/' ? names_debug_files(names, id) : NULL;
 
-        if (module && !module_scopes(module) &&
+        if (files && !debug_files_scopes(files) &&
             (n++ == 0 || object->n_places > names_object(names, worst)->n_places))
             worst = id;
     }
@@ -122,7 +122,9 @@ void warn_about_missing_lines(const Profile *profile)
     log_info("no debug info was found for %s%s%s; build with -g, or give --debug-dir or "
              "$DEBUGINFOD_URLS",
              names_object(names, worst)->path,
-             module_was_replaced(names_module(names, worst)) ? " (another build is there now)" : "",
+             debug_files_was_replaced(names_debug_files(names, worst))
+                 ? " (another build is there now)"
+                 : "",
              n > 1 ? others : "");
 }
 
@@ -139,16 +141,16 @@ void print_rows_left_out(size_t n)
         printf("\n%zu more; --limit 0 prints all.\n", n);
 }
 
-uint64_t min_weight(const Options *options, double default_percent, Amount all)
+uint64_t min_weight(const Options *options, double default_percent, Cost all)
 {
     double percent = options->min_percent >= 0 ? options->min_percent : default_percent;
 
     return (uint64_t)MIN(ceil((double)all.weight * percent / 100), 0x1p63);
 }
 
-void table_add_share(Table *table, uint64_t weight, Amount all)
+void table_add_share(Table *table, uint64_t weight, Cost all)
 {
-    table_add(table, "%.2f%%", 100 * amount_share(weight, all));
+    table_add(table, "%.2f%%", 100 * cost_share(weight, all));
 }
 
 const char *function_object_name(const Names *names, uint32_t function)
@@ -165,18 +167,18 @@ char *function_title(const Names *names, uint32_t function)
     return must_asprintf("%s%s", known->name, known->kind == FUNCTION_INLINED ? " (inlined)" : "");
 }
 
-void json_set_amounts(json_object *json, const Profile *profile, const Amounts *amounts, Amount all)
+void json_set_costs(json_object *json, const Profile *profile, const Costs *costs, Cost all)
 {
-    json_set_number(json, "self", amount_share(amounts->self.weight, all));
-    json_set_number(json, "total", amount_share(amounts->total.weight, all));
-    json_set_integer(json, "selfSamples", amounts->self.samples);
-    json_set_integer(json, "totalSamples", amounts->total.samples);
-    json_set_integer(json, "selfWeight", amounts->self.weight);
-    json_set_integer(json, "totalWeight", amounts->total.weight);
+    json_set_number(json, "self", cost_share(costs->self.weight, all));
+    json_set_number(json, "total", cost_share(costs->total.weight, all));
+    json_set_integer(json, "selfSamples", costs->self.samples);
+    json_set_integer(json, "totalSamples", costs->total.samples);
+    json_set_integer(json, "selfWeight", costs->self.weight);
+    json_set_integer(json, "totalWeight", costs->total.weight);
     if (profile->has_waits) {
         json_set_number(json, "running",
-                        amount_share(amounts->total.weight - amounts->total.waiting, all));
-        json_set_number(json, "waiting", amount_share(amounts->total.waiting, all));
+                        cost_share(costs->total.weight - costs->total.waiting, all));
+        json_set_number(json, "waiting", cost_share(costs->total.waiting, all));
     }
 }
 

@@ -9,7 +9,7 @@
 char *heading_title(const Profile *profile);
 char *heading_totals(const Profile *profile);
 
-/* NULL if the sieve has passed all. */
+/* NULL if the filter has passed all. */
 char *heading_selected(const Profile *profile);
 
 /* Those three, and an empty line. */
@@ -29,16 +29,15 @@ size_t count_rows_wanted(const Options *options);
 void print_rows_left_out(size_t n);
 
 /* The weight that --min-percent stands for. */
-uint64_t min_weight(const Options *options, double default_percent, Amount all);
+uint64_t min_weight(const Options *options, double default_percent, Cost all);
 
-void table_add_share(Table *table, uint64_t weight, Amount all);
+void table_add_share(Table *table, uint64_t weight, Cost all);
 
 /* "-" for a process or a mark. */
 const char *function_object_name(const Names *names, uint32_t function);
 /* With "(inlined)" if it is. */
 char *function_title(const Names *names, uint32_t function);
 
-void json_set_amounts(json_object *json, const Profile *profile, const Amounts *amounts,
-                      Amount all);
+void json_set_costs(json_object *json, const Profile *profile, const Costs *costs, Cost all);
 void json_set_object(json_object *json, const ProfileObject *object);
 void json_set_function(json_object *json, const Names *names, uint32_t function);

@@ -22,7 +22,7 @@ static double seconds(uint64_t usec)
     return (double)usec / 1e6;
 }
 
-static double moment(const Timeline *timeline, uint64_t usec)
+static double timestamp(const Timeline *timeline, uint64_t usec)
 {
     return seconds(timeline->offset_usec + usec);
 }
@@ -72,8 +72,8 @@ static json_object *span_to_json(const Timeline *timeline, uint64_t start, uint6
 {
     json_object *json = json_new_object();
 
-    json_set_number(json, "start", moment(timeline, start));
-    json_set_number(json, "end", moment(timeline, end));
+    json_set_number(json, "start", timestamp(timeline, start));
+    json_set_number(json, "end", timestamp(timeline, end));
     return json;
 }
 
@@ -107,7 +107,7 @@ static json_object *steps_to_json(const Timeline *timeline,
 
 void timeline_to_json(const Timeline *timeline, size_t n_parts, json_object *json)
 {
-    json_object *parts = json_new_array(), *lulls = json_new_array();
+    json_object *parts = json_new_array(), *idle_periods = json_new_array();
 
     for (size_t i = 0, n = count_parts(timeline, n_parts); i < n; i++) {
         uint64_t start = part_start(timeline, i, n), end = part_start(timeline, i + 1, n);
@@ -116,22 +116,22 @@ void timeline_to_json(const Timeline *timeline, size_t n_parts, json_object *jso
         json_set_number(part, "busy", timeline_busy(timeline, start, end));
         json_append(parts, part);
     }
-    VECTOR_FOREACH(lull, &timeline->lulls) {
-        json_object *one = span_to_json(timeline, lull->start, lull->end);
+    VECTOR_FOREACH(period, &timeline->idle_periods) {
+        json_object *one = span_to_json(timeline, period->start, period->end);
 
-        json_set_number(one, "busy", lull->busy);
+        json_set_number(one, "busy", period->busy);
         json_set(one, "within",
-                 lull->within
-                     ? timeline_step_to_json(timeline, &timeline->steps.items[lull->within - 1])
+                 period->within
+                     ? timeline_step_to_json(timeline, &timeline->steps.items[period->within - 1])
                      : NULL);
-        json_append(lulls, one);
+        json_append(idle_periods, one);
     }
 
     json_set_number(json, "wallSeconds", seconds(timeline->length));
     json_set_integer(json, "cpuCount", timeline->cpus);
     json_set_number(json, "busy", timeline_busy(timeline, 0, timeline->length));
     json_set(json, "parallelism", parts);
-    json_set(json, "idle", lulls);
+    json_set(json, "idle", idle_periods);
     json_set(json, "longest", steps_to_json(timeline, compare_lengths, LONGEST_STEPS));
 }
 
@@ -172,21 +172,21 @@ static void print_parallelism(const Timeline *timeline)
     table_print(&table);
 }
 
-static void print_lulls(const Timeline *timeline)
+static void print_idle_periods(const Timeline *timeline)
 {
     _cleanup_(table_done) Table table = {};
 
     add_columns(&table, (const char *[]){ "Start", "End", "Busy", "Wasted", "Within", NULL });
-    VECTOR_FOREACH(lull, &timeline->lulls) {
-        add_seconds(&table, timeline->offset_usec + lull->start);
-        add_seconds(&table, timeline->offset_usec + lull->end);
-        table_add(&table, "%.1f", lull->busy);
+    VECTOR_FOREACH(period, &timeline->idle_periods) {
+        add_seconds(&table, timeline->offset_usec + period->start);
+        add_seconds(&table, timeline->offset_usec + period->end);
+        table_add(&table, "%.1f", period->busy);
         table_add(&table, "%.2f s",
-                  seconds(lull->end - lull->start) * (1 - lull->busy / timeline->cpus));
-        table_add(&table, "%s", title_of(timeline, lull->within));
+                  seconds(period->end - period->start) * (1 - period->busy / timeline->cpus));
+        table_add(&table, "%s", title_of(timeline, period->within));
     }
     puts("\nIdle stretches");
-    if (timeline->lulls.n == 0)
+    if (timeline->idle_periods.n == 0)
         puts("None: three quarters of the CPUs were busy throughout.");
     else
         table_print(&table);
@@ -221,8 +221,8 @@ static void print_processes(const Timeline *timeline, const Steps *steps, size_t
     for (size_t i = 0; i < MIN(wanted, steps->n); i++) {
         const Step *step = steps->items[i];
 
-        table_add(&table, "%.3f s", moment(timeline, step->start));
-        table_add(&table, "%.3f s", moment(timeline, step->end));
+        table_add(&table, "%.3f s", timestamp(timeline, step->start));
+        table_add(&table, "%.3f s", timestamp(timeline, step->end));
         table_add(&table, "%.3f s", seconds(step->cpu_usec));
         table_add(&table, "%u", step->pid);
         table_add(&table, step->command ? "%*s%s" : "%*s[%s]", (int)MIN(step->depth, INDENT_MAX),
@@ -274,7 +274,7 @@ int view_timeline(const Options *options, Profile *profile, Error *error)
            steps.n == 1 ? "" : "es", format_duration(timeline.length).text, busy, timeline.cpus,
            plural(timeline.cpus), 100 * busy / timeline.cpus);
     print_parallelism(&timeline);
-    print_lulls(&timeline);
+    print_idle_periods(&timeline);
     print_longest(&timeline);
     print_processes(&timeline, &steps, count_rows_wanted(options));
     return 0;

@@ -92,7 +92,7 @@ static void add_json(Printer *printer, const CallWalk *walk)
 
     json_set_function(json, &printer->profile->names, node->function);
     json_set_integer(json, "depth", walk->depth - 1);
-    json_set_amounts(json, printer->profile, &(Amounts){ node->self, node->total }, nodes->total);
+    json_set_costs(json, printer->profile, &(Costs){ node->self, node->total }, nodes->total);
     json_append(printer->rows, json);
 }
 

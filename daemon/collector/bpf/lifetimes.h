@@ -77,7 +77,7 @@ int on_fork(__u64 *arguments)
     /* If the parent's last exec was not judged, neither is what the child runs. */
     if (!runs_known_program(parent, fork.member))
         fork.child->exec_id = -1;
-    fork.child->records_waits = fork.member->records_waits;
+    fork.child->records_off_cpu = fork.member->records_off_cpu;
 
     __u64 cgroup_id = cgroup_id_of(task);
     bool has_moved = cgroup_id != cgroup_id_of(parent);

@@ -113,7 +113,7 @@ static __always_inline void leave_cpu(void *context, Member *member, bool is_pre
         return;
 
     bpf_loop(member->n_memberships, send_wait_stack, &departure, 0);
-    member->records_waits = departure.is_wanted;
+    member->records_off_cpu = departure.is_wanted;
     *slot = (WaitSlot){ departure.was_lost ? 0 : signature, now };
 
     /* A sampler may hold another stack in that slot. */
@@ -173,7 +173,7 @@ static __noinline void set_scope_membership(Member *member, __u32 index, __u32 w
 
     *membership = word;
     __builtin_memset(member->wait_slots, 0, sizeof member->wait_slots);
-    member->records_waits = true;
+    member->records_off_cpu = true;
     if (member->n_memberships <= place)
         member->n_memberships = place + 1;
 }
@@ -213,7 +213,7 @@ int on_switch(__u64 *arguments)
     }
 
     member = find_member(previous);
-    if (member && member->records_waits && !member->has_exited)
+    if (member && member->records_off_cpu && !member->has_exited)
         leave_cpu(arguments, member, is_preempted, now ?: bpf_ktime_get_ns());
     return 0;
 }

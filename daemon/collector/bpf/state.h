@@ -21,7 +21,7 @@ typedef struct Member {
     __u32 pid, tid;    /* kept here, as an exiting task loses its numbers */
     __u32 has_exited;
 
-    __u32 records_waits;
+    __u32 records_off_cpu;
     __u64 left_cpu_at; /* zero while it runs */
     __u64 waited;      /* in all, from a random start */
     __u32 wait_slot, wait_flags, wait_cpu;

@@ -113,7 +113,7 @@ static __noinline void admit(struct task_struct *task, Member *member, __u32 *me
 
     if (recording->wait_period) {
         __builtin_memset(member->wait_slots, 0, sizeof member->wait_slots);
-        member->records_waits = true;
+        member->records_off_cpu = true;
     }
 }
 

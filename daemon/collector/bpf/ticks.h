@@ -50,9 +50,9 @@ static __noinline void take_sample(Tick *tick, __u32 id, BpfRecording *recording
     tick->was_taken = true;
 }
 
-/* Wakes the tracer's thread for this CPU, which then preempts the task. The record's period is the
- * number of ticks that it stands for. */
-static __noinline void trigger_tracer(Tick *tick, __u32 id, BpfRecording *recording)
+/* Wakes the emulator's thread for this CPU, which then preempts the task. The record's period is
+ * the number of ticks that it stands for. */
+static __noinline void trigger_emulator(Tick *tick, __u32 id, BpfRecording *recording)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     Scratch *scratch = tick->scratch;
@@ -95,7 +95,7 @@ static long sample_member(__u32 index, Tick *tick)
         take_sample(tick, id, recording, restriction);
     if (recording->trigger_stride > 0 && tick->index == recording->trigger_index && !restriction &&
         !tick->is_in_kernel)
-        trigger_tracer(tick, id, recording);
+        trigger_emulator(tick, id, recording);
     return 0;
 }
 

@@ -1,8 +1,8 @@
 /* An x86-64 processor that knows what it does not know.
  *
  * A sample has no vector registers, and some instructions have no model here. So every byte and
- * flag is known or not, and Zydis says what an instruction without a model makes unknown. A trace
- * ends where a branch, or the address of a write, is unknown. It never guesses. */
+ * flag is known or not, and Zydis says what an instruction without a model makes unknown. A branch
+ * stack ends where a branch, or the address of a write, is unknown. It never guesses. */
 #pragma once
 
 #include <Zydis/Zydis.h>

@@ -140,9 +140,10 @@ uint64_t emulate_stack_pointer(const PerfSample *sample)
                : 0;
 }
 
-void emulate(const PerfRecord *record, Shadow *memory, uint32_t max_branches, Trace *trace)
+void emulate(const PerfRecord *record, Shadow *memory, uint32_t max_branches,
+             EmulatedStack *branch_stack)
 {
-    CleanTrace *out = &trace->record.trace;
+    StreamBranchStack *out = &branch_stack->record.branch_stack;
     Cpu cpu;
 
     cpu_init(&cpu, record, memory);
@@ -152,7 +153,7 @@ void emulate(const PerfRecord *record, Shadow *memory, uint32_t max_branches, Tr
     while (out->n_branches < max_branches && out->instructions++ < INSTRUCTIONS_MAX &&
            cpu_step(&cpu) && !is_kernel_address(cpu.ip)) {
         if (cpu.has_jumped)
-            trace->branches[out->n_branches++] = (CleanBranch){ out->end, cpu.ip };
+            branch_stack->branches[out->n_branches++] = (StreamBranch){ out->end, cpu.ip };
         out->end = cpu.ip;
     }
 }

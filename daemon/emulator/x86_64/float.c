@@ -5,7 +5,7 @@
 
 #define DEFAULT_X87_CONTROL 0x37f
 
-typedef enum Operation {
+typedef enum FloatOperation {
     NO_MODEL,
     ADD,
     SUBTRACT,
@@ -19,19 +19,19 @@ typedef enum Operation {
     TO_INTEGER,
     COMPARE_TO_MASK,
     COMPARE_TO_FLAGS,
-} Operation;
+} FloatOperation;
 
-typedef struct Model {
+typedef struct FloatModel {
     uint8_t operation;
     uint8_t size; /* of the floating-point input, or else the output */
-} Model;
+} FloatModel;
 
 #define MODEL(name, operation, size)                                                               \
     [ZYDIS_MNEMONIC_##name] = { operation, size }, [ZYDIS_MNEMONIC_V##name] = { operation, size }
 #define MODELS(stem, operation) MODEL(stem##SS, operation, 4), MODEL(stem##SD, operation, 8)
 
 /* clang-format off */
-static const Model models[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
+static const FloatModel models[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     MODELS(ADD, ADD), MODELS(SUB, SUBTRACT), MODELS(MUL, MULTIPLY), MODELS(DIV, DIVIDE),
     MODELS(MIN, MINIMUM), MODELS(MAX, MAXIMUM), MODELS(SQRT, ROOT), MODELS(CMP, COMPARE_TO_MASK),
     MODELS(COMI, COMPARE_TO_FLAGS), MODELS(UCOMI, COMPARE_TO_FLAGS), MODELS(CVTSI2, FROM_INTEGER),
@@ -78,7 +78,7 @@ static void write_number(Cpu *cpu, const Operand *first, Number number, size_t s
                 number.is_known && !__builtin_isnan(number.value));
 }
 
-static double calculate(Operation operation, double a, double b)
+static double calculate(FloatOperation operation, double a, double b)
 {
     switch (operation) {
     case ADD:
@@ -142,8 +142,8 @@ static void to_integer(Cpu *cpu, Number number)
 bool execute_float(Cpu *cpu)
 {
     const ZydisDecodedInstruction *instruction = &cpu->instruction;
-    Model model = models[instruction->mnemonic];
-    Operation operation = model.operation;
+    FloatModel model = models[instruction->mnemonic];
+    FloatOperation operation = model.operation;
 
     /* The C library asks for it whenever it prints or reads a number. */
     if (instruction->mnemonic == ZYDIS_MNEMONIC_FNSTCW) {

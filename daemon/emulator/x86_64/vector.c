@@ -2,7 +2,7 @@
  * SSE, AVX and AVX-512. */
 #include "daemon/emulator/x86_64/cpu.h"
 
-typedef enum Operation {
+typedef enum VectorOperation {
     NO_MODEL,
     MOVE,
     MOVE_SCALAR, /* the rest of a register is cleared, or kept */
@@ -32,12 +32,12 @@ typedef enum Operation {
     COMPARE_UNSIGNED,
     ANY_COMMON,
     NO_COMMON,
-} Operation;
+} VectorOperation;
 
-typedef struct Model {
+typedef struct VectorModel {
     uint8_t operation;
     uint8_t lane; /* in bytes */
-} Model;
+} VectorModel;
 
 #define ONE(name, operation, lane) [ZYDIS_MNEMONIC_##name] = { operation, lane }
 #define BOTH(name, operation, lane) ONE(name, operation, lane), ONE(V##name, operation, lane)
@@ -49,7 +49,7 @@ typedef struct Model {
         ONE(VP##name##D, operation, 4), ONE(VP##name##Q, operation, 8), MASKS(K##name, operation)
 
 /* clang-format off */
-static const Model models[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
+static const VectorModel models[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     BOTH(MOVDQA, MOVE, 1), BOTH(MOVDQU, MOVE, 1), BOTH(MOVNTDQ, MOVE, 4),
     BOTH(MOVAPS, MOVE, 4), BOTH(MOVUPS, MOVE, 4), BOTH(MOVAPD, MOVE, 8), BOTH(MOVUPD, MOVE, 8),
     ONE(VMOVDQU8, MOVE, 1), ONE(VMOVDQU32, MOVE, 4), ONE(VMOVDQU64, MOVE, 8),
@@ -75,7 +75,7 @@ static const Model models[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
 
 /* The current instruction, whatever its encoding. With one source, that is `b`. */
 typedef struct Work {
-    Operation operation;
+    VectorOperation operation;
     size_t lane, n_lanes;
     const Operand *first, *second;
     Wide old, a, b;
@@ -153,7 +153,7 @@ static uint64_t combine(const Work *work, uint64_t old, uint64_t a, uint64_t b)
 
 static Value combine_lane(const Work *work, size_t i)
 {
-    Operation operation = work->operation;
+    VectorOperation operation = work->operation;
     Value old = get_lane(&work->old, work->lane, i);
     Value a = get_lane(&work->a, work->lane, i), b = get_lane(&work->b, work->lane, i);
 
@@ -251,7 +251,7 @@ static void clear_upper(Cpu *cpu)
     }
 }
 
-static void prepare(Cpu *cpu, Model model, Work *work)
+static void prepare(Cpu *cpu, VectorModel model, Work *work)
 {
     const ZydisDecodedInstruction *instruction = &cpu->instruction;
     const Operand *last = cpu->operands + instruction->operand_count_visible - 1;
@@ -273,7 +273,7 @@ static void prepare(Cpu *cpu, Model model, Work *work)
 bool execute_vector(Cpu *cpu)
 {
     const ZydisDecodedInstruction *instruction = &cpu->instruction;
-    Model model = models[instruction->mnemonic];
+    VectorModel model = models[instruction->mnemonic];
     ZydisRegister mask_name = instruction->avx.mask.reg;
     Value mask = known(UINT64_MAX);
     Work work;

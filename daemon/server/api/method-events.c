@@ -9,19 +9,19 @@
 #include "daemon/server/plan/resolve.h"
 #include "daemon/shared/machine.h"
 
-typedef struct Listing {
+typedef struct EventListing {
     CorePmus pmus;
     const char *match;
     json_object *events;
-} Listing;
+} EventListing;
 
-static bool matches(const Listing *listing, const char *name, const char *kind)
+static bool matches(const EventListing *listing, const char *name, const char *kind)
 {
     return !listing->match || strcasestr(name, listing->match) ||
            strcasecmp(kind, listing->match) == 0;
 }
 
-static json_object *add(Listing *listing, const char *name, const char *kind,
+static json_object *add(EventListing *listing, const char *name, const char *kind,
                         const char *description, bool is_supported)
 {
     json_object *json = json_new_object();
@@ -34,7 +34,7 @@ static json_object *add(Listing *listing, const char *name, const char *kind,
     return json;
 }
 
-static void add_generic(Listing *listing)
+static void add_generic(EventListing *listing)
 {
     _cleanup_free_ Plan *plan = NEW(Plan);
     GenericEvent event;
@@ -56,12 +56,12 @@ static void add_generic(Listing *listing)
     }
 }
 
-static void add_own_events(Listing *listing, uint32_t kind)
+static void add_own_events(EventListing *listing, uint32_t kind)
 {
-    _cleanup_free_ char *folder = pmu_path(&listing->pmus, kind, "events");
+    _cleanup_free_ char *directory = pmu_path(&listing->pmus, kind, "events");
     _cleanup_free_ struct dirent **entries = NULL;
 
-    for (int i = 0, n = scandir(folder, &entries, NULL, alphasort); i < n; i++) {
+    for (int i = 0, n = scandir(directory, &entries, NULL, alphasort); i < n; i++) {
         _cleanup_free_ struct dirent *entry = entries[i];
         _cleanup_free_ char *name =
             must_asprintf("%s/%s/", listing->pmus.kinds[kind].name, entry->d_name);
@@ -74,7 +74,7 @@ static void add_own_events(Listing *listing, uint32_t kind)
 
 static void add_model_event(const char *name, const char *description, void *userdata)
 {
-    Listing *listing = userdata;
+    EventListing *listing = userdata;
 
     if (matches(listing, name, "model"))
         add(listing, name, "model", description, listing->pmus.n > 0);
@@ -82,11 +82,11 @@ static void add_model_event(const char *name, const char *description, void *use
 
 static void events(Connection *connection, json_object *parameters)
 {
-    Listing listing = { .match = json_get_text(parameters, "match", NULL),
-                        .events = json_new_array() };
+    EventListing listing = { .match = json_get_text(parameters, "match", NULL),
+                             .events = json_new_array() };
     json_object *reply = json_new_object();
 
-    pmus_read(PMU_FOLDER, &listing.pmus);
+    pmus_read(PMU_DIRECTORY, &listing.pmus);
     add_generic(&listing);
     for (uint32_t kind = 0; kind < listing.pmus.n; kind++)
         add_own_events(&listing, kind);

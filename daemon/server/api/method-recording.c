@@ -119,11 +119,11 @@ static void stop(Connection *connection, json_object *parameters)
 
     Run *run = run_of(connection, &info);
     int status = (int)json_get_integer(parameters, "exitStatus");
-    bool is_news = json_get(parameters, "exitStatus", json_type_int) &&
-                   (run ? &run->info : &info)->exit_status == EXIT_STATUS_UNKNOWN;
+    bool is_new_status = json_get(parameters, "exitStatus", json_type_int) &&
+                         (run ? &run->info : &info)->exit_status == EXIT_STATUS_UNKNOWN;
 
     if (run) {
-        if (is_news)
+        if (is_new_status)
             run_set_exit_status(
                 run, (RecorderNotice){ status, json_get_integer(parameters, "commandUsec"),
                                        json_get_integer(parameters, "commandCpuUsec") });
@@ -133,7 +133,7 @@ static void stop(Connection *connection, json_object *parameters)
     }
 
     /* A command can outlast its recording's duration. */
-    if (is_news) {
+    if (is_new_status) {
         info.exit_status = status;
         store_save(&connection->server->store, &info);
     }
@@ -247,16 +247,16 @@ static void lend(Connection *connection, json_object *parameters)
     if (!find_recording(connection, parameters, &info))
         return;
 
-    /* An administrator's rights must not reach a user's tracer. */
+    /* An administrator's rights must not reach a user's emulator. */
     const Run *run = run_of(connection, &info);
     if (info.owner != connection->peer.uid)
         connection_fail(connection, -EACCES, "only its owner can lend to recording %" PRIu64,
                         info.id);
-    else if (!run || !run->tracer)
-        connection_fail(connection, -EINVAL, "recording %" PRIu64 " has no running tracer",
+    else if (!run || !run->emulator)
+        connection_fail(connection, -EINVAL, "recording %" PRIu64 " has no running emulator",
                         info.id);
     else
-        helper_send(run->tracer, "", 1, connection_give_up(connection));
+        helper_send(run->emulator, "", 1, connection_give_up(connection));
 }
 
 const Method method_lend = { PROFD_INTERFACE ".Lend", lend, .is_urgent = true,

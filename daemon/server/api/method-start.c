@@ -13,7 +13,7 @@ static void refuse(Connection *connection, int code, const char *message)
     info.owner = connection->peer.uid;
     info.account = connection->account->uid;
     if (code == -EACCES || code == -E2BIG) {
-        connection->server->figures.refused++;
+        connection->server->statistics.refused++;
         audit(AUDIT_REFUSED, &info, "uid %u was refused: %s", connection->peer.uid, message);
     }
     connection_fail(connection, code, "%s", message);
@@ -82,11 +82,11 @@ static void start(Connection *connection, json_object *parameters)
     _cleanup_free_ char *unit = NULL;
     Error error;
 
-    if (!start_is_wide(parameters) && !json_get_integer(parameters, "pid")) {
+    if (!start_is_system_wide(parameters) && !json_get_integer(parameters, "pid")) {
         fail_on_parameter(connection, "pid");
         return;
     }
-    if (start_is_wide(parameters) && !connection->is_administrator) {
+    if (start_is_system_wide(parameters) && !connection->is_administrator) {
         refuse(connection, -EACCES,
                "permission denied: the machine, CPUs, cgroups and units show other "
                "users' work, so only administrators (root and admin_group in profd.conf) "

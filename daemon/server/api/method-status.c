@@ -58,7 +58,7 @@ static void describe_branches(const Server *server, const CorePmus *pmus, Job *j
         add_note(status, scope == 1
                              ? "kernel.yama.ptrace_scope is 1, so -b works for a command that "
                                "'record' runs, and not with --pid."
-                             : "kernel.yama.ptrace_scope is above 1, so the tracer cannot read "
+                             : "kernel.yama.ptrace_scope is above 1, so the emulator cannot read "
                                "your programs for -b. An administrator can set it to 1.");
     json_set_text(status, "branches", branches_name(job->plan.branches));
 }
@@ -89,7 +89,7 @@ static void describe_collector(Server *server, json_object *status)
 {
     _cleanup_free_ char *root = NULL;
     bool has_bpf = collector_is_available(&server->collector);
-    bool has_cgroups = cgroup_folder_of("/", &root) == 0;
+    bool has_cgroups = cgroup_directory_of("/", &root) == 0;
 
     json_set_boolean(status, "bpf", has_bpf);
     json_set_boolean(status, "cgroups", has_cgroups);
@@ -156,7 +156,7 @@ static void describe_store(const Connection *connection, json_object *status)
 
 static void describe_daemon(const Server *server, json_object *status)
 {
-    const Figures *figures = &server->figures;
+    const Statistics *statistics = &server->statistics;
     json_object *json = json_new_object();
     Account all = {};
 
@@ -174,11 +174,11 @@ static void describe_daemon(const Server *server, json_object *status)
     json_set_integer(json, "storedLimit", retention_limit_in_all(server));
     json_set_integer(json, "freeBytes", store_free_bytes(&server->store));
     for (RecordingState state = RECORDING_DONE; state <= RECORDING_TRUNCATED; state++)
-        json_set_integer(json, recording_state_name(state), figures->ended[state]);
-    json_set_integer(json, "refused", figures->refused);
-    json_set_integer(json, "removed", figures->removed);
-    json_set_integer(json, "samples", figures->samples);
-    json_set_integer(json, "lost", figures->lost);
+        json_set_integer(json, recording_state_name(state), statistics->ended[state]);
+    json_set_integer(json, "refused", statistics->refused);
+    json_set_integer(json, "removed", statistics->removed);
+    json_set_integer(json, "samples", statistics->samples);
+    json_set_integer(json, "lost", statistics->lost);
     json_set(status, "daemon", json);
 
     json_set_boolean(status, "keepsSysAdmin", server->keeps_sys_admin);
@@ -216,7 +216,7 @@ static void status(Connection *connection, json_object *parameters)
     json_set_integer(reply, "bytes", bytes);
     json_set(reply, "notes", json_new_array());
 
-    pmus_read(PMU_FOLDER, &pmus);
+    pmus_read(PMU_DIRECTORY, &pmus);
     describe_events(&pmus, job, reply);
     describe_branches(server, &pmus, job, reply);
     describe_always_on(server, connection->is_administrator, reply);

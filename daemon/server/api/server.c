@@ -6,9 +6,9 @@
 #include "daemon/server/policy/helper-limits.h"
 #include "daemon/server/run/run.h"
 
-#define CHORE_SECONDS 1
+#define HOUSEKEEPING_SECONDS 1
 /* While only always-on profiling runs. */
-#define BACKGROUND_CHORE_SECONDS 5
+#define BACKGROUND_HOUSEKEEPING_SECONDS 5
 #define STOP_SECONDS 10
 
 void server_refresh_symbols(Server *server)
@@ -20,34 +20,34 @@ void server_refresh_symbols(Server *server)
             run_send_symbols(run);
 }
 
-static void schedule_chores(Server *server)
+static void schedule_housekeeping(Server *server)
 {
-    time_t seconds = BACKGROUND_CHORE_SECONDS;
+    time_t seconds = BACKGROUND_HOUSEKEEPING_SECONDS;
     const Run *run;
 
     LIST_FOREACH(run, &server->runs, link)
         if (!run->info.is_always_on)
-            seconds = CHORE_SECONDS;
-    if (TAKE_VALUE(server->chore_seconds, seconds) != seconds ||
-        !evtimer_pending(server->chores, NULL))
-        evtimer_add(server->chores, &(struct timeval){ .tv_sec = seconds });
+            seconds = HOUSEKEEPING_SECONDS;
+    if (TAKE_VALUE(server->housekeeping_seconds, seconds) != seconds ||
+        !evtimer_pending(server->housekeeping, NULL))
+        evtimer_add(server->housekeeping, &(struct timeval){ .tv_sec = seconds });
 }
 
 /* An idle daemon does not wake up. */
-static void do_chores(int fd, short what, void *userdata)
+static void do_housekeeping(int fd, short what, void *userdata)
 {
     Server *server = userdata;
     Run *run;
 
     server_refresh_symbols(server);
-    appetite_check(server);
+    helper_limits_check(server);
     LIST_FOREACH(run, &server->runs, link)
         if (run->info.id && !run->info.is_always_on && !run->use.is_idle) {
             run->info.bytes = run_stored_bytes(run);
             retention_wake(server);
         }
     if (LIST_EMPTY(&server->runs))
-        event_del(server->chores);
+        event_del(server->housekeeping);
 }
 
 void server_runs_changed(Server *server)
@@ -56,7 +56,7 @@ void server_runs_changed(Server *server)
     if (server->is_stopping && LIST_EMPTY(&server->runs))
         event_base_loopexit(server->base, &(struct timeval){ .tv_usec = 10000 });
     else
-        schedule_chores(server);
+        schedule_housekeeping(server);
 }
 
 static int recover_recordings(Server *server)
@@ -87,10 +87,10 @@ int server_init(Server *server, const Config *config, const char *state_path, in
         .symbols.fd = -1,
         .recorder_program = -1,
         .opener_program = -1,
-        .tracer_program = -1,
+        .emulator_program = -1,
         .base = MUST(event_base_new()),
     };
-    server->chores = MUST(event_new(server->base, -1, EV_PERSIST, do_chores, server));
+    server->housekeeping = MUST(event_new(server->base, -1, EV_PERSIST, do_housekeeping, server));
     scheduler_init(&server->scheduler, server->base);
     log_set_level(config->log_level);
 
@@ -103,7 +103,7 @@ int server_init(Server *server, const Config *config, const char *state_path, in
     server->opener_program = helper_open_program("profd-opener", error);
     if (server->opener_program < 0)
         return server->opener_program;
-    server->tracer_program = helper_open_program("profd-tracer", error);
+    server->emulator_program = helper_open_program("profd-emulator", error);
 
     int r = store_open(state_path, &server->store, error);
     if (r < 0)
@@ -157,7 +157,7 @@ void server_done(Server *server)
     subuids_done(&server->subuids);
     scheduler_done(&server->scheduler);
     helpers_done();
-    event_free(server->chores);
+    event_free(server->housekeeping);
     event_base_free(server->base);
 
     store_close(&server->store);
@@ -170,5 +170,5 @@ void server_done(Server *server)
     closep(&server->sampler_program);
     closep(&server->recorder_program);
     closep(&server->opener_program);
-    closep(&server->tracer_program);
+    closep(&server->emulator_program);
 }

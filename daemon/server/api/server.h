@@ -17,10 +17,10 @@
 #include "daemon/server/store/store.h"
 
 /* Since profd started. */
-typedef struct Figures {
+typedef struct Statistics {
     uint64_t ended[RECORDING_TRUNCATED + 1]; /* recordings, by state */
     uint64_t refused, removed, samples, lost;
-} Figures;
+} Statistics;
 
 typedef struct Server {
     Config config;
@@ -32,14 +32,14 @@ typedef struct Server {
     SymbolCache symbols;
     AlwaysOn always_on;
     int sampler_program, recorder_program, opener_program;
-    int tracer_program; /* negative if there is none */
+    int emulator_program; /* negative if there is none */
 
     struct event_base *base;
-    struct event *chores, *retention;
-    time_t chore_seconds;
+    struct event *housekeeping, *retention;
+    time_t housekeeping_seconds;
     Map held_by_client; /* pid to the id of its last recording */
     Map cpu_used_until; /* account to the time up to which it has used its cpus_per_user */
-    Figures figures;
+    Statistics statistics;
     LIST_HEAD(, Connection) connections;
     LIST_HEAD(, Run) runs;
     Map runs_by_id;

@@ -79,9 +79,9 @@ static int parse_quota(const char *text, void *out)
 
 static int parse_portion(const char *text, void *out)
 {
-    Portion *portion = out;
+    DiskLimit *portion = out;
 
-    *portion = (Portion){};
+    *portion = (DiskLimit){};
     if (!strchr(text, '%'))
         return parse_quota(text, &portion->bytes);
     if (parse_decimal_prefix(&text, &portion->share) < 0 || !streq(text, "%") ||
@@ -194,7 +194,7 @@ static const Setting settings[] = {
     SETTING(service_user, parse_service_user, "a known user or a uid, and not root"),
     SETTING(log_level, parse_level, "error, warning, info or debug"),
     SETTING(always_on, parse_switch, "yes or no"),
-    SETTING(always_on_cgroup, parse_cgroup, "a cgroup's name or folder"),
+    SETTING(always_on_cgroup, parse_cgroup, "a cgroup's name or directory"),
     SETTING(always_on_frequency, parse_frequency, "from 1 to 20000 samples a second"),
     SETTING(always_on_slice, parse_time, "a time of at least a second, such as 5min"),
     SETTING(always_on_size, parse_budget, "a size of at least 1M"),

@@ -9,10 +9,10 @@
 #define NO_GROUP ((gid_t)-1)
 
 /* Of a file system. */
-typedef struct Portion {
+typedef struct DiskLimit {
     uint64_t bytes;
     double share; /* if `bytes` is zero */
-} Portion;
+} DiskLimit;
 
 typedef struct Config {
     gid_t admin_group, allow_group;
@@ -21,7 +21,7 @@ typedef struct Config {
     uint64_t memory_per_user;
     double cpus_per_user;
     uint64_t stored_per_user;
-    Portion stored_in_all;
+    DiskLimit stored_in_all;
     uint64_t keep_for; /* in microseconds; zero is for ever */
     uint64_t connections_per_user;
     uint64_t running_per_user;

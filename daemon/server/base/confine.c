@@ -3,7 +3,7 @@
 #include "daemon/shared/machine.h"
 #include "daemon/shared/sandbox.h"
 
-/* To reach into recordings' folders, end helpers, read kallsyms, open events
+/* To reach into recordings' directories, end helpers, read kallsyms, open events
  * and have large pipes. */
 #define OWN "cap_chown,cap_dac_override,cap_kill,cap_syslog,cap_perfmon,cap_sys_resource=ep"
 /* Only for helpers, which get them back at exec. */

@@ -138,7 +138,7 @@ int branches_choose(const Server *server, const CorePmus *pmus, const char *want
         return error_set(
             error, -EOPNOTSUPP, "%sbranch stacks are emulated only for a command or a process",
             takes_hardware ? "this machine has no hardware that records branches, and " : "");
-    if (takes_emulation && server->tracer_program >= 0) {
+    if (takes_emulation && server->emulator_program >= 0) {
         job->plan.branches = BRANCHES_EMULATED;
         return 0;
     }
@@ -149,7 +149,7 @@ int branches_choose(const Server *server, const CorePmus *pmus, const char *want
                          "often hide it)%s",
                          job->sampler.has_fallback ? "" : " with ",
                          job->sampler.has_fallback ? "" : job->plan.events->name,
-                         server->tracer_program >= 0 && !job->plan.is_system_wide
+                         server->emulator_program >= 0 && !job->plan.is_system_wide
                              ? "; use --branches=emulated"
                              : "");
     return error_set(error, -EOPNOTSUPP,

@@ -13,15 +13,15 @@ static int compare_types(const void *left, const void *right)
 }
 
 /* Other PMUs have a "cpumask" instead. */
-void pmus_read(const char *folder, CorePmus *ret)
+void pmus_read(const char *directory, CorePmus *ret)
 {
-    _cleanup_(closedirp) DIR *directory = open_directory_at(AT_FDCWD, folder);
+    _cleanup_(closedirp) DIR *listing = open_directory_at(AT_FDCWD, directory);
 
-    *ret = (CorePmus){ .folder = folder };
+    *ret = (CorePmus){ .directory = directory };
     for (const char *name;
-         directory && ret->n < CORE_KINDS_MAX && (name = directory_next(directory));) {
-        _cleanup_free_ char *cpus = must_asprintf("%s/%s/cpus", folder, name);
-        _cleanup_free_ char *type = must_asprintf("%s/%s/type", folder, name);
+         listing && ret->n < CORE_KINDS_MAX && (name = directory_next(listing));) {
+        _cleanup_free_ char *cpus = must_asprintf("%s/%s/cpus", directory, name);
+        _cleanup_free_ char *type = must_asprintf("%s/%s/type", directory, name);
         CorePmu *pmu = &ret->kinds[ret->n];
 
         if ((!streq(name, "cpu") && access(cpus, F_OK) < 0) || strlen(name) >= sizeof pmu->name)
@@ -35,7 +35,7 @@ void pmus_read(const char *folder, CorePmus *ret)
 
 char *pmu_path(const CorePmus *pmus, uint32_t kind, const char *name)
 {
-    return must_asprintf("%s/%s/%s", pmus->folder, pmus->kinds[kind].name, name);
+    return must_asprintf("%s/%s/%s", pmus->directory, pmus->kinds[kind].name, name);
 }
 
 void pmus_place_cpus(const CorePmus *pmus, Plan *plan)
@@ -51,27 +51,28 @@ void pmus_place_cpus(const CorePmus *pmus, Plan *plan)
     }
 }
 
-/* NAME is a client's. It is compared with the folder's entries, and never part of a path. */
-static char *find_entry(const char *folder, const char *name)
+/* NAME is a client's. It is compared with the directory's entries, and never part of a path. */
+static char *find_entry(const char *directory, const char *name)
 {
-    _cleanup_(closedirp) DIR *directory = open_directory_at(AT_FDCWD, folder);
+    _cleanup_(closedirp) DIR *listing = open_directory_at(AT_FDCWD, directory);
 
-    for (const char *entry; directory && (entry = directory_next(directory));)
+    for (const char *entry; listing && (entry = directory_next(listing));)
         if (strcasecmp(entry, name) == 0)
-            return must_asprintf("%s/%s", folder, entry);
+            return must_asprintf("%s/%s", directory, entry);
     return NULL;
 }
 
 bool pmus_have(const CorePmus *pmus, const char *name)
 {
-    _cleanup_free_ char *path = find_entry(pmus->folder, name);
+    _cleanup_free_ char *path = find_entry(pmus->directory, name);
 
     return path;
 }
 
 static char *read_entry(const CorePmus *pmus, uint32_t kind, const char *part, const char *name)
 {
-    _cleanup_free_ char *folder = pmu_path(pmus, kind, part), *path = find_entry(folder, name);
+    _cleanup_free_ char *directory = pmu_path(pmus, kind, part),
+                        *path = find_entry(directory, name);
     char *text = NULL;
 
     if (path && read_file_at(AT_FDCWD, path, &text) == 0)
@@ -131,7 +132,7 @@ static int apply_field(const CorePmus *pmus, uint32_t kind, char *term, EventCod
     _cleanup_free_ char *format = read_entry(pmus, kind, "format", name);
     if (!format)
         return error_set(error, -ENOENT, "the PMU %s has no term or event '%s'; see %s/%s",
-                         pmus->kinds[kind].name, name, pmus->folder, pmus->kinds[kind].name);
+                         pmus->kinds[kind].name, name, pmus->directory, pmus->kinds[kind].name);
     return place_bits(format, name, value, code, error);
 }
 

@@ -3,7 +3,7 @@
 
 #include "daemon/shared/plan.h"
 
-#define PMU_FOLDER "/sys/bus/event_source/devices"
+#define PMU_DIRECTORY "/sys/bus/event_source/devices"
 
 typedef struct CorePmu {
     char name[64];
@@ -12,12 +12,12 @@ typedef struct CorePmu {
 
 /* One for each kind of core, in order of type. There are none in many virtual machines. */
 typedef struct CorePmus {
-    const char *folder;
+    const char *directory;
     CorePmu kinds[CORE_KINDS_MAX];
     uint32_t n;
 } CorePmus;
 
-void pmus_read(const char *folder, CorePmus *ret);
+void pmus_read(const char *directory, CorePmus *ret);
 
 /* Tells the plan which CPU is of which kind. A CPU that is offline may be of the first. */
 void pmus_place_cpus(const CorePmus *pmus, Plan *plan);
@@ -25,7 +25,7 @@ void pmus_place_cpus(const CorePmus *pmus, Plan *plan);
 /* Whether there is a PMU of this name, of a core or not. */
 bool pmus_have(const CorePmus *pmus, const char *name);
 
-/* Of a PMU's file or folder. The caller frees it. */
+/* Of a PMU's file or directory. The caller frees it. */
 char *pmu_path(const CorePmus *pmus, uint32_t kind, const char *name);
 
 bool pmu_has_event(const CorePmus *pmus, uint32_t kind, const char *name);

@@ -182,14 +182,14 @@ static int check_room(const Server *server, const Account *account, Error *error
 static void choose_collector(Server *server, json_object *parameters, Job *job)
 {
     Plan *plan = &job->plan;
-    bool needs_timer_for_tracer =
+    bool needs_timer_for_emulator =
         plan->branches == BRANCHES_EMULATED && !plan_first_event_can_trigger(plan);
 
     job->sampler.uses_collector =
         !plan->counts && collector_is_available(&server->collector) &&
         (plan->is_system_wide ||
          plan_interrupt_rate(plan) <= LIMIT_SHARED_RATE - LIMIT_EMULATED_FREQUENCY) &&
-        plan->n_events + needs_timer_for_tracer <= LIMIT_EVENTS;
+        plan->n_events + needs_timer_for_emulator <= LIMIT_EVENTS;
     if (job->sampler.uses_collector)
         return;
 
@@ -205,7 +205,7 @@ static int size_rings(const Server *server, const Account *account, Request *req
     uint64_t left = budget - MIN(budget, account->ring_bytes);
     uint64_t stack_bytes = plan->stack_bytes, frequency = plan->events->frequency;
 
-    request->ring_bytes = rings_fit(request->job, count_cpus(), left);
+    request->ring_bytes = rings_choose_sizes(request->job, count_cpus(), left);
     request->info.asked_stack_bytes = plan->stack_bytes < stack_bytes ? stack_bytes : 0;
     request->info.asked_frequency = plan->events->frequency < frequency ? frequency : 0;
     if (request->ring_bytes > left)
@@ -218,7 +218,7 @@ static int size_rings(const Server *server, const Account *account, Request *req
 
 static Job *job_new(const Server *server, const Peer *peer, json_object *parameters)
 {
-    bool is_system_wide = !peer || start_is_wide(parameters);
+    bool is_system_wide = !peer || start_is_system_wide(parameters);
     const Peer *worker = is_system_wide ? &server->config.service_user : peer;
     Job *job = must_calloc(1, sizeof *job + worker->n_groups * sizeof(gid_t));
 
@@ -238,7 +238,7 @@ static Job *job_new(const Server *server, const Peer *peer, json_object *paramet
     job->sampler.pid = (pid_t)json_get_integer(parameters, "pid");
     job->sampler.launch = json_get_boolean(parameters, "launch");
     job->sampler.ends_with_caller = json_get_boolean(parameters, "endsWithCaller");
-    job->sampler.is_lent_memory = json_get_boolean(parameters, "willLend");
+    job->sampler.has_memory_broker = json_get_boolean(parameters, "willLend");
     job->sampler.duration_usec = json_get_integer(parameters, "durationUsec");
     job->recorder.reads_arguments = peer && !json_get_boolean(parameters, "noCommandLines");
     job->recorder.size_limit = server->config.recording_size;
@@ -310,7 +310,7 @@ int request_read(Server *server, const Connection *client, json_object *paramete
     ret->info.account = client ? client->account->uid : 0;
     job->sampler.hides_kernel =
         client && !client->is_administrator && !server->config.kernel_frames;
-    pmus_read(PMU_FOLDER, &pmus);
+    pmus_read(PMU_DIRECTORY, &pmus);
 
     const Account *account = client ? client->account : &(Account){};
     int r = read_description(parameters, &ret->info, error)

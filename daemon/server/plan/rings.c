@@ -47,7 +47,7 @@ static void ask_for_less(Job *job, uint64_t ring_bytes)
             event->frequency = MAX(event->frequency * ring_bytes / needed, 1);
 }
 
-uint64_t rings_fit(Job *job, uint64_t cpus, uint64_t left)
+uint64_t rings_choose_sizes(Job *job, uint64_t cpus, uint64_t left)
 {
     const Plan *plan = &job->plan;
     uint64_t wanted =
@@ -57,8 +57,9 @@ uint64_t rings_fit(Job *job, uint64_t cpus, uint64_t left)
     if (plan->counts)
         return 0;
     if (job->sampler.uses_collector)
-        return SAMPLER_RING_BYTES +
-               (plan->branches == BRANCHES_EMULATED ? cpus * collector_tracer_ring_bytes(cpus) : 0);
+        return SAMPLER_RING_BYTES + (plan->branches == BRANCHES_EMULATED
+                                         ? cpus * collector_emulator_ring_bytes(cpus)
+                                         : 0);
 
     while (bytes < MIN(wanted, RING_BYTES_MAX) && 2 * bytes * cpus <= left / BUDGET_SHARE)
         bytes *= 2;

@@ -6,4 +6,4 @@
 
 /* If the rings must be small, it shortens the plan's stack copy, and then lowers its rates. Returns
  * the bytes to lock, which can be more than LEFT. */
-uint64_t rings_fit(Job *job, uint64_t cpus, uint64_t left);
+uint64_t rings_choose_sizes(Job *job, uint64_t cpus, uint64_t left);

@@ -19,7 +19,8 @@ static int read_cpus(const char *text, Request *request, Error *error)
 
     int r = machine_cpus("present", &present) ?: machine_cpus("online", &online);
     if (r < 0)
-        return error_set(error, -EIO, "cannot list the CPUs in " CPU_FOLDER ": %s", strerror(-r));
+        return error_set(error, -EIO, "cannot list the CPUs in " CPU_DIRECTORY ": %s",
+                         strerror(-r));
 
     memset(plan->skips_cpu, true, sizeof plan->skips_cpu);
     VECTOR_FOREACH(cpu, &chosen) {
@@ -43,16 +44,17 @@ static int open_cgroup(const char *name, Error *error)
                             .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV };
     _cleanup_free_ char *root = NULL;
 
-    _cleanup_close_ int root_fd = cgroup_folder_of("/", &root) ?: open(root, O_PATH | O_CLOEXEC);
+    _cleanup_close_ int root_fd = cgroup_directory_of("/", &root) ?: open(root, O_PATH | O_CLOEXEC);
     if (root_fd < 0)
         return error_set(error, -EOPNOTSUPP, "profd sees no cgroup v2 hierarchy");
 
     int fd = (int)syscall(SYS_openat2, root_fd, name[1] ? name + 1 : ".", &how, sizeof how);
     if (fd < 0)
-        return error_set(error, -ENOENT,
-                         "no cgroup %.500s in %s (%s); give its folder, or the name after 0:: in "
-                         "/proc/PID/cgroup",
-                         name, root, strerror(errno));
+        return error_set(
+            error, -ENOENT,
+            "no cgroup %.500s in %s (%s); give its directory, or the name after 0:: in "
+            "/proc/PID/cgroup",
+            name, root, strerror(errno));
     return fd;
 }
 
@@ -62,7 +64,7 @@ int scope_check(json_object *parameters, char **ret_unit, Error *error)
     bool has_process =
         json_get_integer(parameters, "pid") || json_get_boolean(parameters, "launch");
 
-    if ((has_process && start_is_wide(parameters)) ||
+    if ((has_process && start_is_system_wide(parameters)) ||
         (text && json_get_text(parameters, "cgroup", NULL)))
         return error_set(error, -EINVAL, "give only one of a process, a cgroup and a unit");
 

@@ -1,4 +1,4 @@
-/* The administrators' scopes: the machine, some CPUs, a cgroup or a unit. */
+/* The system-wide scopes: the machine, some CPUs, a cgroup or a unit. */
 #pragma once
 
 #include "daemon/server/plan/request.h"

@@ -8,18 +8,18 @@
  * read a large binary at the same moment. */
 #define ADVANCE_NSEC (60.0 * NSEC_PER_SEC)
 
-typedef struct Appetite {
+typedef struct HelperUsage {
     uint64_t memory;
     uint64_t cpu_nsec; /* since the last check */
     double cpus;
     Run *largest, *busiest;
-} Appetite;
+} HelperUsage;
 
 /* Returns the CPU time that its helpers have used since the last call. */
 static uint64_t measure(Run *run, uint64_t now)
 {
     /* The copier is left out, since reading a recording must not end it. */
-    const Helper *helpers[] = { run->sampler, run->recorder, run->tracer, run->opener };
+    const Helper *helpers[] = { run->sampler, run->recorder, run->emulator, run->opener };
     uint64_t nsec = 0;
 
     ARRAY_FOREACH(helper, helpers)
@@ -39,7 +39,7 @@ static uint64_t measure(Run *run, uint64_t now)
     return spent;
 }
 
-static void add(Appetite *sum, Run *run, uint64_t cpu_nsec)
+static void add(HelperUsage *sum, Run *run, uint64_t cpu_nsec)
 {
     sum->memory += run->use.memory;
     if (!sum->largest || run->use.memory > sum->largest->use.memory)
@@ -65,7 +65,7 @@ static void forget_past_cpu_use(Server *server, uint64_t now)
 
 /* Charges the account in a leaky bucket, which outlives its recordings. Returns whether it has used
  * up its advance and is still past its limit. */
-static bool charge_cpu_use(Server *server, uint64_t account, const Appetite *sum, uint64_t now)
+static bool charge_cpu_use(Server *server, uint64_t account, const HelperUsage *sum, uint64_t now)
 {
     double limit = server->config.cpus_per_user;
     uint64_t until = MAX(map_get(&server->cpu_used_until, account), now);
@@ -75,7 +75,7 @@ static bool charge_cpu_use(Server *server, uint64_t account, const Appetite *sum
     return advance > ADVANCE_NSEC && sum->cpus > limit;
 }
 
-void appetite_check(Server *server)
+void helper_limits_check(Server *server)
 {
     _cleanup_(map_free) Map by_account = {};
     uint64_t now = monotonic_nsec();
@@ -85,13 +85,13 @@ void appetite_check(Server *server)
         if (run->info.is_always_on || run->phase == RUN_STARTING || run->is_recovering)
             continue;
         if (!map_get(&by_account, run->account->uid))
-            map_put_pointer(&by_account, run->account->uid, NEW(Appetite));
+            map_put_pointer(&by_account, run->account->uid, NEW(HelperUsage));
         add(map_get_pointer(&by_account, run->account->uid), run, measure(run, now));
     }
 
     forget_past_cpu_use(server, now);
     MAP_FOREACH(entry, &by_account) {
-        _cleanup_free_ Appetite *sum = map_pointer(entry->value);
+        _cleanup_free_ HelperUsage *sum = map_pointer(entry->value);
         bool is_too_busy = charge_cpu_use(server, entry->key, sum, now);
 
         if (sum->memory > server->config.memory_per_user) {

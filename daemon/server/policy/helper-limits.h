@@ -5,4 +5,4 @@
 #include "daemon/server/api/server.h"
 
 /* To be called about once a second. Ends the heaviest recording of each account that is over. */
-void appetite_check(Server *server);
+void helper_limits_check(Server *server);

@@ -64,7 +64,7 @@ uint64_t retention_stored(const Server *server, uint64_t account)
 
 uint64_t retention_limit_in_all(const Server *server)
 {
-    const Portion *limit = &server->config.stored_in_all;
+    const DiskLimit *limit = &server->config.stored_in_all;
 
     return limit->bytes ?: (uint64_t)(limit->share * (double)store_capacity_bytes(&server->store));
 }
@@ -103,7 +103,7 @@ static int64_t remove_one(Pass *pass, uint64_t id, const char *why)
 
     audit(AUDIT_REMOVED, &info, "recording %" PRIu64 " of uid %" PRIu64 " removed for %s", id,
           info.owner, why);
-    pass->server->figures.removed++;
+    pass->server->statistics.removed++;
     pass->removals++;
     return (int64_t)info.bytes;
 }

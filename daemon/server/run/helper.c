@@ -49,7 +49,7 @@ static _Noreturn void become_helper(const HelperSpec *spec, int socket, int job_
         [FD_JOB] = job_fd,
         [FD_INFO] = spec->info_fd,
         [FD_STREAM] = spec->stream_fd,
-        [FD_TRACER] = spec->tracer_fd,
+        [FD_EMULATOR] = spec->emulator_fd,
         [FD_OPENER] = spec->opener_fd,
         [FD_CGROUP] = spec->cgroup_fd,
         [FD_ARENA] = spec->arena_fd,
@@ -58,7 +58,8 @@ static _Noreturn void become_helper(const HelperSpec *spec, int socket, int job_
     };
 
     /* Its own session, so that a Ctrl-C meant for profd does not reach it. */
-    bool ok = setsid() >= 0 && (spec->folder_fd > 0 ? fchdir(spec->folder_fd) : chdir("/")) == 0;
+    bool ok =
+        setsid() >= 0 && (spec->directory_fd > 0 ? fchdir(spec->directory_fd) : chdir("/")) == 0;
 
     ARRAY_FOREACH(source, sources)
         *source = fcntl(*source > 0 ? *source : null, F_DUPFD_CLOEXEC, FD_FIRST_FREE);

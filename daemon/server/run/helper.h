@@ -15,8 +15,8 @@ typedef struct HelperSpec {
     const char *name;
     int program_fd;
     const Job *job;
-    int info_fd, stream_fd, tracer_fd, opener_fd, cgroup_fd, arena_fd, collector_fd,
-        folder_fd; /* zero or less for none */
+    int info_fd, stream_fd, emulator_fd, opener_fd, cgroup_fd, arena_fd, collector_fd,
+        directory_fd; /* zero or less for none */
 
     /* Receives one message, and returns as message_receive() does. It must not drop the helper. */
     int (*on_message)(int socket, void *userdata);

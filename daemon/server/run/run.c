@@ -53,7 +53,7 @@ static Run *run_new(Server *server, Request *request)
         .cgroup_fd = TAKE_FD(request->cgroup_fd),
         .arena_fd = -1,
         .stream_fd = -1,
-        .traces_fd = -1,
+        .emulated_fd = -1,
         .deadline = MUST(evtimer_new(server->base, miss_deadline, run)),
         .copy_deadline = MUST(evtimer_new(server->base, miss_copy_deadline, run)),
     };
@@ -73,7 +73,7 @@ void run_free(Run *run)
 
     helper_drop(run->sampler);
     helper_drop(run->recorder);
-    helper_drop(run->tracer);
+    helper_drop(run->emulator);
     helper_drop(run->opener);
     helper_drop(run->copier);
     waiters_wake(&run->watchers, NULL);
@@ -88,7 +88,7 @@ void run_free(Run *run)
     event_free(run->copy_deadline);
     closep(&run->arena_fd);
     closep(&run->stream_fd);
-    closep(&run->traces_fd);
+    closep(&run->emulated_fd);
     closep(&run->cgroup_fd);
     vector_free(&run->counts);
     vector_free(&run->next_counts);
@@ -160,24 +160,24 @@ static void finish(Run *run)
     if (!info->is_always_on || info->state != RECORDING_DONE)
         audit(AUDIT_ENDED, info, "recording %" PRIu64 " is %s; samples: %" PRIu64, info->id,
               recording_state_name(info->state), info->totals.samples);
-    run->server->figures.ended[info->state]++;
-    run->server->figures.samples += info->totals.samples;
-    run->server->figures.lost += totals_lost(&info->totals);
+    run->server->statistics.ended[info->state]++;
+    run->server->statistics.samples += info->totals.samples;
+    run->server->statistics.lost += totals_lost(&info->totals);
     end(run, RUN_ENDED);
 }
 
 /* Fills in the rest of SPEC. */
 static int start_recorder(Run *run, RecorderTask task, HelperSpec spec, Helper **ret)
 {
-    _cleanup_close_ int folder = store_open_folder(&run->server->store, run->info.id);
-    if (folder < 0)
-        return folder;
+    _cleanup_close_ int directory = store_open_directory(&run->server->store, run->info.id);
+    if (directory < 0)
+        return directory;
 
     run->job->recorder.task = task;
     spec.name = "profd-recorder";
     spec.program_fd = run->server->recorder_program;
     spec.job = run->job;
-    spec.folder_fd = folder;
+    spec.directory_fd = directory;
     spec.userdata = run;
     return helper_start(run->server->base, &spec, ret);
 }
@@ -332,7 +332,8 @@ static int begin_recording(Run *run)
 {
     Server *server = run->server;
     RecorderJob *job = &run->job->recorder;
-    _cleanup_close_ int stream_fd = TAKE_FD(run->stream_fd), traces_fd = TAKE_FD(run->traces_fd);
+    _cleanup_close_ int stream_fd = TAKE_FD(run->stream_fd),
+                        emulated_fd = TAKE_FD(run->emulated_fd);
 
     int r = store_create(&server->store, &run->info, run->job->uid);
     if (r < 0)
@@ -340,7 +341,7 @@ static int begin_recording(Run *run)
     map_put_pointer(&server->runs_by_id, run->info.id, run);
     retention_hold(server, run->job->sampler.caller, run->info.id);
 
-    job->has_tracer = traces_fd >= 0;
+    job->has_emulator = emulated_fd >= 0;
     job->has_opener = run->job->plan.is_system_wide && !run->job->plan.counts;
     snprintf(job->snapshot_name, sizeof job->snapshot_name, SNAPSHOT_NAME);
 
@@ -353,7 +354,7 @@ static int begin_recording(Run *run)
 
     HelperSpec spec = { .info_fd = info_fd,
                         .stream_fd = stream_fd,
-                        .tracer_fd = traces_fd,
+                        .emulator_fd = emulated_fd,
                         .opener_fd = opener_fd,
                         .arena_fd = run->arena_fd,
                         .on_message = on_recorder_message,
@@ -420,11 +421,11 @@ static void on_sampler_exit(bool succeeded, void *userdata)
 }
 
 /* It exits by itself, and successfully, only when the recorder has. */
-static void on_tracer_exit(bool succeeded, void *userdata)
+static void on_emulator_exit(bool succeeded, void *userdata)
 {
     Run *run = userdata;
 
-    run->tracer = NULL;
+    run->emulator = NULL;
     if (!succeeded && run->phase != RUN_CLOSING)
         run_interrupt(run);
 }
@@ -456,7 +457,7 @@ static int connect_to_collector(const Run *run)
 
 static int start_sources(Run *run)
 {
-    bool has_tracer = run->job->plan.branches == BRANCHES_EMULATED;
+    bool has_emulator = run->job->plan.branches == BRANCHES_EMULATED;
     int pair[2] = { -1, -1 };
 
     run->arena_fd = arena_create();
@@ -467,22 +468,22 @@ static int start_sources(Run *run)
         run->job->sampler.uses_collector ? connect_to_collector(run) : -1;
     if (run->job->sampler.uses_collector && collector_fd < 0)
         return collector_fd;
-    if (has_tracer && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+    if (has_emulator && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return negative_errno();
 
-    _cleanup_close_ int samplers_end = pair[0], tracers_end = pair[1];
+    _cleanup_close_ int samplers_end = pair[0], emulators_end = pair[1];
     HelperSpec sampler = { "profd-sampler",
                            run->server->sampler_program,
-                           .tracer_fd = samplers_end,
+                           .emulator_fd = samplers_end,
                            .cgroup_fd = run->cgroup_fd,
                            .collector_fd = collector_fd,
                            .arena_fd = run->arena_fd,
                            .on_message = on_sampler_message,
                            .on_exit = on_sampler_exit };
-    HelperSpec tracer = { "profd-tracer", run->server->tracer_program, .tracer_fd = tracers_end,
-                          .on_exit = on_tracer_exit };
+    HelperSpec emulator = { "profd-emulator", run->server->emulator_program,
+                            .emulator_fd = emulators_end, .on_exit = on_emulator_exit };
 
-    return (has_tracer ? start_source(run, tracer, &run->tracer, &run->traces_fd) : 0)
+    return (has_emulator ? start_source(run, emulator, &run->emulator, &run->emulated_fd) : 0)
                ?: start_source(run, sampler, &run->sampler, &run->stream_fd);
 }
 

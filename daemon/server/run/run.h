@@ -1,8 +1,8 @@
 /* A recording from its request until its file is closed, and the helpers that work on it.
  *
  * The sampler starts first, and decides whether the owner may have what they asked for. Only then
- * does the recording get an id, a folder and a recorder. The run ends when the recorder does, or,
- * if that one died, when another has closed the file in its place. */
+ * does the recording get an id, a directory and a recorder. The run ends when the recorder does,
+ * or, if that one died, when another has closed the file in its place. */
 #pragma once
 
 #include "daemon/server/api/connection.h"
@@ -20,7 +20,7 @@ typedef enum RunPhase {
 typedef struct Run {
     RunPhase phase;
     RecordingInfo info;
-    Helper *tracer; /* only for emulated branch stacks */
+    Helper *emulator; /* only for emulated branch stacks */
     LIST_ENTRY(Run) link;
 
     /* Woken at each change of phase, and when a snapshot is over. */
@@ -47,7 +47,7 @@ typedef struct Run {
     Helper *sampler, *recorder, *opener, *copier;
     int cgroup_fd; /* of a system-wide scope, or -1 */
     CountRows next_counts;
-    int stream_fd, traces_fd; /* for the recorder, until it starts */
+    int stream_fd, emulated_fd; /* for the recorder, until it starts */
     struct event *deadline, *copy_deadline;
     RecordingState final_state;
     RecordingState state_at_limit;

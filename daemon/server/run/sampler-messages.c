@@ -13,7 +13,7 @@ static void open_cpu(Run *run, uint32_t cpu)
     if (!plan->is_system_wide || run->job->sampler.uses_collector)
         return;
 
-    pmus_read(PMU_FOLDER, &pmus);
+    pmus_read(PMU_DIRECTORY, &pmus);
     if (pmus.n == plan->n_kinds)
         pmus_place_cpus(&pmus, plan);
 

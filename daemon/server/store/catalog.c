@@ -236,7 +236,7 @@ int catalog_narrow(sqlite3 *catalog, CatalogFilter *filter, uint64_t n)
     return r == -ENOENT ? 0 : r;
 }
 
-int catalog_read_clock(sqlite3 *catalog, ClockReading *ret)
+int catalog_read_clock(sqlite3 *catalog, StoreClock *ret)
 {
     _cleanup_statement_ sqlite3_stmt *row = NULL;
 
@@ -244,13 +244,13 @@ int catalog_read_clock(sqlite3 *catalog, ClockReading *ret)
     if (r <= 0)
         return r ?: -ENOENT;
 
-    *ret = (ClockReading){ (uint64_t)sqlite3_column_int64(row, 0),
-                           (uint64_t)sqlite3_column_int64(row, 1),
-                           (uint64_t)sqlite3_column_int64(row, 2) };
+    *ret = (StoreClock){ (uint64_t)sqlite3_column_int64(row, 0),
+                         (uint64_t)sqlite3_column_int64(row, 1),
+                         (uint64_t)sqlite3_column_int64(row, 2) };
     return 0;
 }
 
-int catalog_save_clock(sqlite3 *catalog, ClockReading reading)
+int catalog_save_clock(sqlite3 *catalog, StoreClock reading)
 {
     return sql_run_once(
         catalog, "REPLACE INTO clock VALUES(1, ?, ?, ?)",

@@ -74,13 +74,13 @@ int catalog_holdings(sqlite3 *catalog, Holdings *holdings);
 int catalog_usage(sqlite3 *catalog, uid_t owner, uint64_t *ret_count, uint64_t *ret_bytes);
 
 /* store_time(), the time since boot and the wall clock, at one instant, in microseconds. */
-typedef struct ClockReading {
+typedef struct StoreClock {
     uint64_t time, since_boot, wall;
-} ClockReading;
+} StoreClock;
 
 /* -ENOENT: none has been saved. */
-int catalog_read_clock(sqlite3 *catalog, ClockReading *ret);
-int catalog_save_clock(sqlite3 *catalog, ClockReading reading);
+int catalog_read_clock(sqlite3 *catalog, StoreClock *ret);
+int catalog_save_clock(sqlite3 *catalog, StoreClock reading);
 
 /* The store_time() at which the last recording ended, or zero. */
 int catalog_latest_time(sqlite3 *catalog, uint64_t *ret);

@@ -11,7 +11,7 @@
 #include "common/base/map.h"
 #include "daemon/shared/control.h"
 
-#define NOTE_SUFFIX ".json"
+#define METADATA_SUFFIX ".json"
 #define LAST_ID_NAME "last-id"
 #define RESERVE_NAME "reserve"
 #define RESERVE_BYTES (4 * MIB)
@@ -31,7 +31,7 @@ static Name name_of(uint64_t id, const char *suffix)
     return name;
 }
 
-static int read_note(const Store *store, const char *name, RecordingInfo *ret)
+static int read_metadata(const Store *store, const char *name, RecordingInfo *ret)
 {
     _cleanup_free_ char *text = NULL;
 
@@ -55,11 +55,11 @@ static int replace_file(const Store *store, const char *name, const char *text)
     return 0;
 }
 
-static int write_note(const Store *store, const RecordingInfo *info)
+static int write_metadata(const Store *store, const RecordingInfo *info)
 {
     _cleanup_json_ json_object *json = info_to_json(info);
 
-    return replace_file(store, name_of(info->id, NOTE_SUFFIX).text, json_format(json));
+    return replace_file(store, name_of(info->id, METADATA_SUFFIX).text, json_format(json));
 }
 
 static int next_id(const Store *store, uint64_t *ret)
@@ -72,27 +72,27 @@ static int next_id(const Store *store, uint64_t *ret)
     return r;
 }
 
-/* A recorder cannot make folders: its sandbox lacks the call. */
-static int remove_folder(const Store *store, const char *name)
+/* A recorder cannot make directories: its sandbox lacks the call. */
+static int remove_directory(const Store *store, const char *name)
 {
-    _cleanup_(closedirp) DIR *folder = open_directory_at(store->recordings_fd, name);
+    _cleanup_(closedirp) DIR *directory = open_directory_at(store->recordings_fd, name);
 
-    for (const char *entry; folder && (entry = directory_next(folder));)
-        unlinkat(dirfd(folder), entry, 0);
+    for (const char *entry; directory && (entry = directory_next(directory));)
+        unlinkat(dirfd(directory), entry, 0);
     return unlinkat(store->recordings_fd, name, AT_REMOVEDIR) < 0 && errno != ENOENT
                ? negative_errno()
                : 0;
 }
 
-/* Sets each id that has a note. Removes the empty folders that have none. */
-static int list_notes(const Store *store, Map *ids)
+/* Sets each id that has a note. Removes the empty directories that have none. */
+static int list_metadata(const Store *store, Map *ids)
 {
     _cleanup_(closedirp) DIR *directory = open_directory_at(store->recordings_fd, ".");
 
     if (!directory)
         return negative_errno();
     for (const char *name; (name = directory_next(directory));)
-        if (streq(strchrnul(name, '.'), NOTE_SUFFIX))
+        if (streq(strchrnul(name, '.'), METADATA_SUFFIX))
             map_put(ids, strtoull(name, NULL, 10), 1);
 
     rewinddir(directory);
@@ -108,7 +108,7 @@ static int mend(Store *store, uint64_t id)
     if (faccessat(store->recordings_fd, name_of(id, "").text, F_OK, 0) == 0) {
         _cleanup_(info_done) RecordingInfo info = {};
 
-        return catalog_get(store->catalog, id, &info) ?: write_note(store, &info);
+        return catalog_get(store->catalog, id, &info) ?: write_metadata(store, &info);
     }
     return catalog_remove(store->catalog, id);
 }
@@ -119,7 +119,7 @@ static int reconcile(Store *store)
     _cleanup_(map_free) Map noted = {};
     _cleanup_vector_ RecordingIds listed = {};
 
-    int r = list_notes(store, &noted) ?: catalog_all_ids(store->catalog, &listed);
+    int r = list_metadata(store, &noted) ?: catalog_all_ids(store->catalog, &listed);
     VECTOR_FOREACH(id, &listed) {
         if (!map_get(&noted, *id))
             r = r ?: mend(store, *id);
@@ -128,9 +128,9 @@ static int reconcile(Store *store)
 
     MAP_FOREACH(entry, &noted) {
         _cleanup_(info_done) RecordingInfo info = {};
-        Name name = name_of(entry->key, NOTE_SUFFIX);
+        Name name = name_of(entry->key, METADATA_SUFFIX);
 
-        if (read_note(store, name.text, &info) < 0)
+        if (read_metadata(store, name.text, &info) < 0)
             log_warning("recordings/%s is damaged, so its recording is not listed; profctl can "
                         "read the file in recordings/%" PRIu64 "; then remove both",
                         name.text, entry->key);
@@ -155,7 +155,7 @@ static int save_clock(Store *store)
     uint64_t now = boot_usec();
 
     store->clock =
-        (ClockReading){ store->clock.time + (now - store->clock.since_boot), now, realtime_usec() };
+        (StoreClock){ store->clock.time + (now - store->clock.since_boot), now, realtime_usec() };
     return catalog_save_clock(store->catalog, store->clock);
 }
 
@@ -167,7 +167,7 @@ void store_checkpoint_time(Store *store)
 
 /* The wall clock may have been set, and the store moved to a machine that has been up for longer.
  * So only as much time counts as both clocks vouch for. */
-static uint64_t time_passed_since(const ClockReading *saved, const ClockReading *now)
+static uint64_t time_passed_since(const StoreClock *saved, const StoreClock *now)
 {
     bool has_rebooted = now->since_boot < saved->since_boot;
     uint64_t up = now->since_boot - (has_rebooted ? 0 : saved->since_boot);
@@ -178,7 +178,7 @@ static uint64_t time_passed_since(const ClockReading *saved, const ClockReading 
 /* Sets the store's time going, and reconciles the catalog with the notes. */
 static int restore(Store *store)
 {
-    ClockReading now = { .since_boot = boot_usec(), .wall = realtime_usec() }, saved;
+    StoreClock now = { .since_boot = boot_usec(), .wall = realtime_usec() }, saved;
     uint64_t newest = 0;
 
     int r = catalog_read_clock(store->catalog, &saved);
@@ -200,7 +200,7 @@ static int restore(Store *store)
 }
 
 /* Whoever else could write there could make us follow a link, or serve their file as another's. */
-static int open_private_folder(int dir_fd, const char *path, mode_t forbidden)
+static int open_private_directory(int dir_fd, const char *path, mode_t forbidden)
 {
     _cleanup_close_ int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct stat status;
@@ -210,20 +210,21 @@ static int open_private_folder(int dir_fd, const char *path, mode_t forbidden)
     return status.st_uid != geteuid() || (status.st_mode & forbidden) ? -EPERM : TAKE_FD(fd);
 }
 
-static int open_folders(Store *store, const char *path, Error *error)
+static int open_directories(Store *store, const char *path, Error *error)
 {
-    store->root_fd = make_directories(path, 0700) ?: open_private_folder(AT_FDCWD, path, 0022);
+    store->root_fd = make_directories(path, 0700) ?: open_private_directory(AT_FDCWD, path, 0022);
     if (store->root_fd == -EPERM)
         return error_set(error, -EPERM,
-                         "the state folder %s must be root's, and writable by nobody else", path);
+                         "the state directory %s must be root's, and writable by nobody else",
+                         path);
     if (store->root_fd < 0)
-        return error_set(error, store->root_fd, "cannot create the state folder %s: %m", path);
+        return error_set(error, store->root_fd, "cannot create the state directory %s: %m", path);
     if (flock(store->root_fd, LOCK_EX | LOCK_NB) < 0)
-        return error_set(error, -EBUSY, "another profd is using the state folder %s", path);
+        return error_set(error, -EBUSY, "another profd is using the state directory %s", path);
 
     store->recordings_fd = mkdirat(store->root_fd, "recordings", 0700) < 0 && errno != EEXIST
                                ? negative_errno()
-                               : open_private_folder(store->root_fd, "recordings", 0077);
+                               : open_private_directory(store->root_fd, "recordings", 0077);
     if (store->recordings_fd < 0)
         return error_set(error, store->recordings_fd,
                          "cannot use %s/recordings, which must be root's with mode 0700: %m", path);
@@ -235,7 +236,7 @@ int store_open(const char *path, Store *ret, Error *error)
     _cleanup_(store_close) Store store = { .root_fd = -1, .recordings_fd = -1 };
     _cleanup_free_ char *catalog = must_asprintf("%s%s/catalog.db", *path == '/' ? "" : "./", path);
 
-    int r = open_folders(&store, path, error);
+    int r = open_directories(&store, path, error);
     if (r < 0)
         return r;
 
@@ -291,7 +292,7 @@ int store_create(Store *store, RecordingInfo *info, uid_t writer)
     if (r < 0)
         return r;
 
-    /* A crash can leave a folder that the catalog never heard of. */
+    /* A crash can leave a directory that the catalog never heard of. */
     for (; mkdirat(store->recordings_fd, name_of(id, "").text, 0700) < 0; id++)
         if (errno != EEXIST)
             return negative_errno();
@@ -309,7 +310,7 @@ int store_save(Store *store, const RecordingInfo *info)
 {
     store_release_reserve(store);
 
-    int noted = write_note(store, info);
+    int noted = write_metadata(store, info);
 
     return catalog_put(store->catalog, info, store_time(store)) ?: noted;
 }
@@ -320,12 +321,12 @@ int store_delete(Store *store, uint64_t id)
 
     store_release_reserve(store);
 
-    int r = remove_folder(store, name_of(id, "").text);
+    int r = remove_directory(store, name_of(id, "").text);
     if (r < 0)
         return r;
     if (next_id(store, &next) == 0 && next <= id + 1)
         replace_file(store, LAST_ID_NAME, name_of(id, "").text);
-    if (unlinkat(store->recordings_fd, name_of(id, NOTE_SUFFIX).text, 0) < 0 && errno != ENOENT)
+    if (unlinkat(store->recordings_fd, name_of(id, METADATA_SUFFIX).text, 0) < 0 && errno != ENOENT)
         return negative_errno();
     return catalog_remove(store->catalog, id);
 }
@@ -334,7 +335,7 @@ int store_delete_unless_pinned(Store *store, uint64_t id)
 {
     _cleanup_(info_done) RecordingInfo info = {};
 
-    if (read_note(store, name_of(id, NOTE_SUFFIX).text, &info) == 0 && info.id == id &&
+    if (read_metadata(store, name_of(id, METADATA_SUFFIX).text, &info) == 0 && info.id == id &&
         info.is_pinned)
         return catalog_put(store->catalog, &info, store_time(store)) ?: 1;
     return store_delete(store, id);
@@ -350,7 +351,7 @@ int store_find_writer(const Store *store, uint64_t id, uid_t *ret)
     return 0;
 }
 
-int store_open_folder(const Store *store, uint64_t id)
+int store_open_directory(const Store *store, uint64_t id)
 {
     int fd = openat(store->recordings_fd, name_of(id, "").text,
                     O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -360,11 +361,12 @@ int store_open_folder(const Store *store, uint64_t id)
 
 int store_open_file(const Store *store, uint64_t id, const char *name)
 {
-    _cleanup_close_ int folder = store_open_folder(store, id);
-    if (folder < 0)
-        return folder;
+    _cleanup_close_ int directory = store_open_directory(store, id);
+    if (directory < 0)
+        return directory;
 
-    _cleanup_close_ int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    _cleanup_close_ int fd =
+        openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return negative_errno();
@@ -373,21 +375,21 @@ int store_open_file(const Store *store, uint64_t id, const char *name)
 
 void store_remove_file(const Store *store, uint64_t id, const char *name)
 {
-    _cleanup_close_ int folder = store_open_folder(store, id);
+    _cleanup_close_ int directory = store_open_directory(store, id);
 
-    if (folder >= 0)
-        unlinkat(folder, name, 0);
+    if (directory >= 0)
+        unlinkat(directory, name, 0);
 }
 
 uint64_t store_recording_bytes(const Store *store, uint64_t id)
 {
-    _cleanup_(closedirp) DIR *folder =
+    _cleanup_(closedirp) DIR *directory =
         open_directory_at(store->recordings_fd, name_of(id, "").text);
     uint64_t bytes = 0;
     struct stat status;
 
-    for (const char *name; folder && (name = directory_next(folder));) {
-        if (fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+    for (const char *name; directory && (name = directory_next(directory));) {
+        if (fstatat(dirfd(directory), name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
             streq(name, SNAPSHOT_NAME) || streq(name, SNAPSHOT_NAME "-journal"))
             continue;
 

@@ -1,4 +1,4 @@
-/* The state folder:
+/* The state directory:
  *
  *     catalog.db
  *     reserve              room for closing files in good order when the disk is full
@@ -15,10 +15,10 @@
 typedef struct Store {
     int root_fd, recordings_fd;
     sqlite3 *catalog;
-    ClockReading clock;
+    StoreClock clock;
 } Store;
 
-/* In a recording's folder: a copy for a client that reads it while it runs. */
+/* In a recording's directory: a copy for a client that reads it while it runs. */
 #define SNAPSHOT_NAME "snapshot.db"
 
 /* Creates and locks it. */
@@ -33,22 +33,22 @@ uint64_t store_time(const Store *store);
 /* Saves that time for the next start, unless that was done minutes ago. */
 void store_checkpoint_time(Store *store);
 
-/* Gives INFO an id and a folder that WRITER owns, and saves it. */
+/* Gives INFO an id and a directory that WRITER owns, and saves it. */
 int store_create(Store *store, RecordingInfo *info, uid_t writer);
 int store_save(Store *store, const RecordingInfo *info);
 int store_delete(Store *store, uint64_t id);
 /* An old catalog may lack a pin that the note has. Then this mends the catalog, and returns 1. */
 int store_delete_unless_pinned(Store *store, uint64_t id);
 
-/* Whose the folder is. */
+/* Whose the directory is. */
 int store_find_writer(const Store *store, uint64_t id, uid_t *ret);
 
 /* Both return a descriptor. The file is regular and has no other name. */
-int store_open_folder(const Store *store, uint64_t id);
+int store_open_directory(const Store *store, uint64_t id);
 int store_open_file(const Store *store, uint64_t id, const char *name);
 void store_remove_file(const Store *store, uint64_t id, const char *name);
 
-/* Of what is in the folder, apart from the room that is taken only because a client reads. */
+/* Of what is in the directory, apart from the room that is taken only because a client reads. */
 uint64_t store_recording_bytes(const Store *store, uint64_t id);
 uint64_t store_free_bytes(const Store *store);
 uint64_t store_capacity_bytes(const Store *store);
