@@ -35,15 +35,19 @@ common_libcommon_a_SOURCES = \
 	common/base/map.c common/base/map.h \
 	common/base/message.c common/base/message.h \
 	common/base/parse.c common/base/parse.h \
+	common/base/process.c common/base/process.h \
 	common/base/sql.c common/base/sql.h \
 	common/base/text.c common/base/text.h \
+	common/base/thread.c common/base/thread.h \
 	common/base/thread-pool.c common/base/thread-pool.h \
 	common/base/times.c common/base/times.h \
 	common/base/vector.c common/base/vector.h \
 	common/elf/binary.c common/elf/binary.h \
 	common/elf/cfi.c common/elf/cfi.h \
+	common/elf/file-identity.h \
 	common/elf/stubs.c common/elf/stubs.h \
 	common/elf/symbols.c common/elf/symbols.h \
+	common/events/count.h \
 	common/events/generic.c common/events/generic.h \
 	common/events/syntax.c common/events/syntax.h \
 	common/ingest/builder.c common/ingest/builder.h \
@@ -156,6 +160,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/shared/collector-records.h \
 	daemon/shared/control.c daemon/shared/control.h \
 	daemon/shared/machine.c daemon/shared/machine.h \
+	daemon/shared/mapped-path.c daemon/shared/mapped-path.h \
 	daemon/shared/pace.h \
 	daemon/shared/perf-map.c daemon/shared/perf-map.h \
 	daemon/shared/plan.c daemon/shared/plan.h \
@@ -337,7 +342,8 @@ daemon_profd_collector_SOURCES = \
 	daemon/collector/recording.c daemon/collector/recording.h \
 	daemon/collector/requests.c daemon/collector/requests.h \
 	daemon/collector/rings.c daemon/collector/rings.h \
-	daemon/collector/sideband.c daemon/collector/sideband.h
+	daemon/collector/sideband.c daemon/collector/sideband.h \
+	daemon/collector/sideband-rings.c daemon/collector/sideband-rings.h
 daemon_profd_collector_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS) $(BPF_LIBS)
 
 # The collector's BPF program is compiled into it.

@@ -13,6 +13,7 @@
 #include "client/util/format.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
+#include "common/base/process.h"
 
 #define DEPTH_MAX 1024
 
@@ -24,10 +25,9 @@ typedef struct MemoryBroker {
 static bool descends_from(pid_t pid, pid_t ancestor)
 {
     for (int depth = 0; pid > 1 && pid != ancestor && depth < DEPTH_MAX; depth++) {
-        _cleanup_free_ char *path = must_asprintf("/proc/%d/status", pid), *text = NULL;
-        const char *line = read_file_at(AT_FDCWD, path, &text) < 0 ? NULL : strstr(text, "\nPPid:");
+        _cleanup_(task_status_done) TaskStatus status = {};
 
-        pid = line ? (pid_t)strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
+        pid = task_status_read((uint32_t)pid, &status) < 0 ? 0 : (pid_t)status.parent;
     }
     return pid == ancestor;
 }

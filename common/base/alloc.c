@@ -1,13 +1,13 @@
 #include "common/base/alloc.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "common/base/log.h"
-
 void out_of_memory(void)
 {
-    log_error("out of memory");
+    /* Logging allocates, so this does not go through it. */
+    fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
     _Exit(EXIT_FAILURE);
 }
 

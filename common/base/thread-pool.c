@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "common/base/thread.h"
 #include "common/base/vector.h"
 
 /* Indexes are taken this many at a time. */
@@ -79,25 +80,21 @@ static void *serve(void *userdata)
 }
 
 /* The owner's limit on processes may allow fewer. */
-static void hire(ThreadPool *pool)
+static void start_threads(ThreadPool *pool)
 {
-    pthread_attr_t attributes;
+
     pthread_t thread;
 
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    while (pool->threads.n < pool->n_wanted &&
-           pthread_create(&thread, &attributes, serve, pool) == 0)
+    while (pool->threads.n < pool->n_wanted && thread_start(STACK_BYTES, serve, pool, &thread) == 0)
         VECTOR_PUSH(&pool->threads, thread);
     pool->n_wanted = (unsigned)pool->threads.n;
-    pthread_attr_destroy(&attributes);
 }
 
 void thread_pool_run(ThreadPool *pool, size_t n, void (*work)(size_t index, void *userdata),
                      void *userdata)
 {
     if (pool->threads.n < pool->n_wanted)
-        hire(pool);
+        start_threads(pool);
 
     pthread_mutex_lock(&pool->mutex);
     pool->work = work;

@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "common/base/macro.h"
+#include "common/elf/file-identity.h"
 
 #define TASK_NAME_SIZE 16
 
@@ -42,13 +43,6 @@ typedef struct PerfSample {
     uint64_t stack_size; /* what the kernel could copy */
     uint64_t cgroup_id;
 } PerfSample;
-
-/* How the kernel identifies a mapped file: by build-id when it can, else by inode. */
-typedef struct FileIdentity {
-    uint64_t inode, generation;
-    uint32_t build_id_size;
-    uint8_t build_id[20];
-} FileIdentity;
 
 typedef struct PerfMmap {
     uint64_t start, length, offset;

@@ -2,14 +2,14 @@
  * the recording started. docs/file-format.md describes each column. */
 #pragma once
 
+#include "common/base/process.h"
 #include "common/base/vector.h"
+#include "common/events/count.h"
 
 #define RECORDING_APPLICATION_ID 0x50524644 /* "PRFD" */
 #define RECORDING_FORMAT_VERSION 1
 
 #define TIME_UNKNOWN (-1)
-#define UID_UNKNOWN UINT32_MAX
-#define ALL_CPUS (-1)
 
 /* Its samples are of threads that wait. The recording's first event is then a clock. */
 #define EVENT_OFF_CPU "off-cpu"
@@ -19,17 +19,6 @@ typedef struct EventRow {
     const char *unit; /* of a sample's weight: "ns" or "events" */
     uint32_t leader;  /* the first event of its group; zero if it is in none */
 } EventRow;
-
-/* What a counter has counted since the recording started. */
-typedef struct CountRow {
-    uint32_t event;
-    int32_t cpu; /* or ALL_CPUS */
-    int64_t time;
-    uint64_t value;
-    uint64_t enabled, running; /* nanoseconds for which it was wanted, and for which it counted */
-} CountRow;
-
-typedef VECTOR(CountRow) CountRows;
 
 #define COUNT_COUNTED "counted"
 #define COUNT_NOT_COUNTED "not-counted"

@@ -5,9 +5,10 @@
 #pragma once
 
 #include "common/base/bounds.h"
+#include "common/base/process.h"
 #include "common/base/vector.h"
+#include "common/events/count.h"
 #include "common/perf/decode.h"
-#include "common/recording/rows.h"
 
 #define STREAM_RECORD_SIZE_MAX (LIMIT_STACK_BYTES + 64 * KIB)
 

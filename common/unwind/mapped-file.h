@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/elf/binary.h"
-#include "common/perf/decode.h"
+#include "common/elf/file-identity.h"
 
 typedef enum FileKind {
     FILE_ON_DISK,

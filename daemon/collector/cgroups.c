@@ -4,7 +4,6 @@
 
 #include "common/base/io.h"
 #include "daemon/collector/event-sets.h"
-#include "daemon/collector/recording.h"
 
 /* If a recording's members are in more cgroups than this, its timers go on a common ancestor. */
 #define CGROUPS_MAX 8

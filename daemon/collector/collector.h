@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/eventfd.h>
 #include <sys/queue.h>
 
 #include "common/base/map.h"
@@ -43,7 +44,7 @@ typedef struct Recording {
     uint64_t gaps, lost_sideband, throttles;
 } Recording;
 
-/* Each CPU has one ring for all sideband, and a doorbell; see sideband.h. */
+/* Each CPU has one ring for all sideband, and a doorbell; see sideband-rings.h. */
 typedef struct CpuRings {
     int sideband_fd, doorbell_fd;
     Ring sideband, doorbell; /* mapped once an event needs them */
@@ -77,3 +78,10 @@ typedef struct CollectorState {
     uint64_t last_mapping_time;
     bool is_muted;
 } CollectorState;
+
+/* Wakes the recording's sampler, which then asks for its sideband. */
+static inline void recording_wake(Recording *recording)
+{
+    if (!TAKE_VALUE(recording->is_woken, true))
+        eventfd_write(recording->wake_fd, 1);
+}

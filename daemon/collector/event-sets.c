@@ -6,7 +6,7 @@
 
 #include "common/base/io.h"
 #include "common/base/log.h"
-#include "daemon/collector/sideband.h"
+#include "daemon/collector/sideband-rings.h"
 
 /* Makes the program skip the ticks that a clock with the plan's detuning has in surplus. */
 static int publish_detuning(const CollectorState *collector, const EventSet *set, uint32_t cpu)

@@ -14,6 +14,7 @@
 #include "common/base/log.h"
 #include "daemon/collector/event-sets.h"
 #include "daemon/collector/requests.h"
+#include "daemon/collector/sideband-rings.h"
 #include "daemon/collector/sideband.h"
 #include "daemon/shared/control.h"
 #include "daemon/shared/machine.h"

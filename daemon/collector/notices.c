@@ -7,7 +7,6 @@
 #include "common/base/log.h"
 #include "daemon/collector/cgroups.h"
 #include "daemon/collector/event-sets.h"
-#include "daemon/collector/recording.h"
 #include "daemon/shared/machine.h"
 
 /* A notice is written within a microsecond, unless its CPU is taken away meanwhile. */

@@ -3,11 +3,11 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
+#include "common/base/process.h"
 
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 #define READ_BYTES (32 * KIB)
@@ -92,7 +92,7 @@ static int map_globals(const BpfObject *object, BpfProgram *program)
 /* This also shows whether the kernel can iterate over a single process. */
 static int find_pid_namespace(const BpfProgram *program)
 {
-    _cleanup_close_ int pidfd = (int)syscall(SYS_pidfd_open, getpid(), 0);
+    _cleanup_close_ int pidfd = open_pidfd(getpid());
     TaskRequest request = { .operation = TASKS_FIND_NAMESPACE };
 
     int r = pidfd < 0 ? negative_errno() : program_visit_tasks(program, pidfd, &request, NULL);

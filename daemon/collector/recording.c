@@ -271,12 +271,6 @@ int recordings_report_waits(CollectorState *collector)
     return program_visit_tasks(&collector->program, -1, &request, NULL);
 }
 
-void recording_wake(Recording *recording)
-{
-    if (!TAKE_VALUE(recording->is_woken, true))
-        eventfd_write(recording->wake_fd, 1);
-}
-
 int recording_snapshot(const CollectorState *collector, const Recording *recording, int pidfd,
                        Buffer *out)
 {

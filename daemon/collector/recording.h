@@ -22,9 +22,6 @@ int recording_sweep(const CollectorState *collector, const Recording *recording,
 /* Has every member's long wait reported so far, unless that was done a moment ago. */
 int recordings_report_waits(CollectorState *collector);
 
-/* Wakes the recording's sampler, which then asks for its sideband. */
-void recording_wake(Recording *recording);
-
 /* Appends a RECORD_WAIT_STACK to OUT for each thread of the process that is off its CPU. */
 int recording_snapshot(const CollectorState *collector, const Recording *recording, int pidfd,
                        Buffer *out);

@@ -4,6 +4,7 @@
 
 #include "common/base/io.h"
 #include "common/base/message.h"
+#include "common/base/thread.h"
 #include "daemon/collector/recording.h"
 #include "daemon/collector/rings.h"
 #include "daemon/collector/sideband.h"
@@ -184,17 +185,11 @@ static void *serve(void *userdata)
 int requests_serve(CollectorState *collector, const CollectorClient *client, int socket)
 {
     SamplerConnection *connection = NEW(SamplerConnection);
-    pthread_attr_t attributes;
-    pthread_t thread;
 
     *connection =
         (SamplerConnection){ collector, { .client = *client, .socket = socket, .wake_fd = -1 } };
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 
-    int r = -pthread_create(&thread, &attributes, serve, connection);
-    pthread_attr_destroy(&attributes);
+    int r = thread_start(THREAD_STACK_BYTES, serve, connection, NULL);
     if (r < 0) {
         close(socket);
         free(connection);

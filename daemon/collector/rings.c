@@ -5,6 +5,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/base/thread.h"
 
 #define THREAD_STACK_BYTES (256 * KIB)
 #define PAUSE_NSEC (20 * NSEC_PER_USEC)
@@ -26,13 +27,9 @@ static void *install(void *userdata)
 static int start_installation(Installation installation, pthread_t *ret)
 {
     Installation *copy = NEW(Installation);
-    pthread_attr_t attributes;
 
     *copy = installation;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-    int r = -pthread_create(ret, &attributes, install, copy);
-    pthread_attr_destroy(&attributes);
+    int r = thread_start(THREAD_STACK_BYTES, install, copy, ret);
     if (r < 0)
         free(copy);
     return r;

@@ -9,6 +9,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/base/thread.h"
 #include "common/perf/ring.h"
 #include "daemon/emulator/access.h"
 #include "daemon/emulator/emulate.h"
@@ -217,20 +218,6 @@ static void *run(void *userdata)
     return NULL;
 }
 
-static int start_thread(void *(*function)(void *), void *userdata)
-{
-    pthread_attr_t attributes;
-    pthread_t thread;
-
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-
-    int r = -pthread_create(&thread, &attributes, function, userdata);
-    pthread_attr_destroy(&attributes);
-    return r;
-}
-
 /* An emulator that fails ends its recording as interrupted. */
 static void *dispatch(void *workers_fd)
 {
@@ -238,7 +225,7 @@ static void *dispatch(void *workers_fd)
         struct epoll_event ready;
 
         if (epoll_wait((int)(intptr_t)workers_fd, &ready, 1, -1) == 1 &&
-            start_thread(run, ready.data.ptr) < 0)
+            thread_start(THREAD_STACK_BYTES, run, ready.data.ptr, NULL) < 0)
             _exit(EXIT_FAILURE);
     }
     return NULL;
@@ -269,5 +256,5 @@ int workers_add(int workers_fd, const SamplerJob *job, const EmulatorRing *ring,
 
 int workers_start(int workers_fd)
 {
-    return start_thread(dispatch, (void *)(intptr_t)workers_fd);
+    return thread_start(THREAD_STACK_BYTES, dispatch, (void *)(intptr_t)workers_fd, NULL);
 }

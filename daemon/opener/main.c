@@ -5,7 +5,6 @@
  * programs, libraries and perf maps. */
 #include <elf.h>
 #include <grp.h>
-#include <linux/openat2.h>
 #include <pthread.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
@@ -13,11 +12,12 @@
 
 #include "common/base/io.h"
 #include "common/base/log.h"
+#include "common/base/process.h"
 #include "daemon/shared/perf-map.h"
 #include "daemon/shared/sandbox.h"
 
 #define ID_NOBODY 65534
-#define DESCRIPTORS_MAX 1024
+
 /* A file system that hangs holds up one of these for each user who maps files from it. */
 #define THREADS 8
 
@@ -31,30 +31,18 @@ static void ids_done(Ids *ids)
     vector_free(&ids->groups);
 }
 
-/* Of the line "KEY\tREAL\tEFFECTIVE...". The kernel escapes the task's name, so none is forged. */
-static uint32_t effective_id(const char *status, const char *key)
-{
-    const char *line = strstr(status, key);
-    const char *tab = line ? strchr(line + strlen(key), '\t') : NULL;
-
-    return tab ? (uint32_t)strtoul(tab, NULL, 10) : ID_NOBODY;
-}
-
 /* If the process is gone, TASK is an ancestor. Its groups count only if its user is the same. */
 static void read_ids(const OpenerRequest *request, Ids *ids)
 {
-    _cleanup_free_ char *path = must_asprintf("/proc/%u/status", request->task), *status = NULL;
+    _cleanup_(task_status_done) TaskStatus status = {};
 
     ids->uid = request->uid == UID_UNKNOWN ? ID_NOBODY : request->uid;
     ids->gid = ID_NOBODY;
-    if (read_file_at(AT_FDCWD, path, &status) < 0 || effective_id(status, "\nUid:\t") != ids->uid)
+    if (task_status_read(request->where.task, &status) < 0 || status.uids[ID_EFFECTIVE] != ids->uid)
         return;
 
-    ids->gid = effective_id(status, "\nGid:\t");
-    char *at = strstr(status, "\nGroups:\t");
-    for (at = at ? at + strlen("\nGroups:\t") : NULL; at && *at >= '0' && *at <= '9';
-         at += *at == ' ')
-        VECTOR_PUSH(&ids->groups, (uint32_t)strtoul(at, &at, 10));
+    ids->gid = status.gids[ID_EFFECTIVE];
+    ids->groups = TAKE_VALUE(status.groups, (IdVector){});
 }
 
 /* Changes the ids of this thread alone, which the C library's setgroups() would not. Neither of the
@@ -66,42 +54,6 @@ static int act_as(const Ids *ids)
     setfsgid(ids->gid);
     setfsuid(ids->uid);
     return (uint32_t)setfsgid(-1) == ids->gid && (uint32_t)setfsuid(-1) == ids->uid ? 0 : -EPERM;
-}
-
-/* Each of these three returns an O_PATH descriptor, or -1. */
-
-static int find_in_root(const OpenerRequest *request)
-{
-    struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-    _cleanup_free_ char *root = must_asprintf("/proc/%u/root", request->task);
-    _cleanup_close_ int root_fd = open(request->task ? root : "/", O_PATH | O_CLOEXEC);
-
-    return root_fd < 0 ? -1 : (int)syscall(SYS_openat2, root_fd, request->path, &how, sizeof how);
-}
-
-static int find_executable(const OpenerRequest *request)
-{
-    _cleanup_free_ char *path = must_asprintf("/proc/%u/exe", request->task);
-
-    return open(path, O_PATH | O_CLOEXEC);
-}
-
-static int find_deleted(const OpenerRequest *request)
-{
-    _cleanup_free_ char *directory = must_asprintf("/proc/%u/fd", request->task);
-    _cleanup_free_ char *wanted = must_asprintf("%s (deleted)", request->path);
-    _cleanup_(closedirp) DIR *descriptors = open_directory_at(AT_FDCWD, directory);
-    const char *name;
-
-    for (int i = 0; descriptors && i < DESCRIPTORS_MAX && (name = directory_next(descriptors));
-         i++) {
-        char target[PATH_MAX] = "";
-
-        if (readlinkat(dirfd(descriptors), name, target, sizeof target - 1) > 0 &&
-            streq(target, wanted))
-            return openat(dirfd(descriptors), name, O_PATH | O_CLOEXEC);
-    }
-    return -1;
 }
 
 /* A core dump is ELF too. */
@@ -134,7 +86,7 @@ static int open_program(int own_descriptors, int handle)
     return is_program(fd) ? TAKE_FD(fd) : -ENOEXEC;
 }
 
-static int serve(int own_descriptors, const OpenerRequest *request)
+static int serve(int own_descriptors, OpenerRequest *request)
 {
     _cleanup_(ids_done) Ids ids = {};
 
@@ -142,12 +94,10 @@ static int serve(int own_descriptors, const OpenerRequest *request)
     int r = act_as(&ids);
     if (r < 0)
         return r;
-    if (request->type == OPEN_PERF_MAP)
-        return perf_map_open(request->task, ids.uid);
+    if (request->wants_perf_map)
+        return perf_map_open(request->where.task, ids.uid);
 
-    _cleanup_close_ int handle = request->type == OPEN_EXECUTABLE ? find_executable(request)
-                                 : request->type == OPEN_DELETED  ? find_deleted(request)
-                                                                  : find_in_root(request);
+    _cleanup_close_ int handle = mapped_path_open(&request->where);
     return open_program(own_descriptors, handle);
 }
 
@@ -164,9 +114,9 @@ static void *answer_requests(void *userdata)
             _exit(EXIT_SUCCESS);
         pthread_mutex_unlock(&receiving);
 
-        request.path[sizeof request.path - 1] = '\0';
+        request.where.path[sizeof request.where.path - 1] = '\0';
         _cleanup_close_ int fd = serve(*own_descriptors, &request);
-        OpenerAnswer answer = { request.serial, MIN(fd, 0) };
+        OpenerAnswer answer = { request.serial, MIN(fd, 0), request.where.next_descriptor };
         message_send(FD_OPENER, &answer, sizeof answer, fd);
     }
 }

@@ -7,10 +7,8 @@
 #include "daemon/recorder/finder.h"
 
 #include <linux/fs.h>
-#include <linux/openat2.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <xxhash.h>
 
 #include "common/base/clock.h"
@@ -19,7 +17,7 @@
 
 #define DELETED_SUFFIX " (deleted)"
 #define ANCESTORS_MAX 8
-#define DESCRIPTORS_MAX 1024
+
 #define DOUBTED_MAX 256
 #define HINTS_MAX (1U << 20)
 
@@ -200,14 +198,21 @@ static LastChange find_last_change(const FileSearch *search, const struct stat *
                          .is_modified = modified - finder->lowest_offset > search->time };
 }
 
+/* Returns a descriptor, or a negative errno. Advances WHERE as mapped_path_open() does. */
+static int open_place(const FileSearch *search, MappedPath *where)
+{
+    if (!search->finder->has_opener)
+        return mapped_path_open(where);
+
+    OpenerRequest request = { .uid = search->uid, .where = *where };
+    int fd = opener_ask(&request);
+    where->next_descriptor = request.where.next_descriptor;
+    return fd;
+}
+
 static int open_executable(const FileSearch *search)
 {
-    _cleanup_free_ char *link = must_asprintf("/proc/%u/exe", search->tid);
-
-    if (!search->finder->has_opener)
-        return open(link, O_PATH | O_CLOEXEC);
-    return opener_ask(
-        &(OpenerRequest){ .type = OPEN_EXECUTABLE, .task = search->tid, .uid = search->uid });
+    return open_place(search, &(MappedPath){ PLACE_EXECUTABLE, .task = search->tid });
 }
 
 /* The kernel lets nobody write to a program while it runs. */
@@ -338,30 +343,23 @@ static MappedFile *try_file(const FileSearch *search, int path_fd)
     return open_cached(search, handle, &status, change.latest);
 }
 
-static MappedFile *try_opener(FileSearch *search, int type, uint32_t task)
+/* Tries each file that the place has under the mapping's path. */
+static MappedFile *try_place(FileSearch *search, FilePlace place, uint32_t task)
 {
-    OpenerRequest request = { .type = type, .task = task, .uid = search->uid };
+    MappedPath where = { place, .task = task };
 
-    if (snprintf(request.path, sizeof request.path, "%s", search->path) >= PATH_MAX)
+    if (snprintf(where.path, sizeof where.path, "%s", search->path) >= PATH_MAX)
         return NULL;
 
-    int fd = opener_ask(&request);
-    search->is_data |= fd == -ENOEXEC;
-    return try_file(search, fd);
-}
+    for (;;) {
+        uint32_t first_descriptor = where.next_descriptor;
+        int fd = open_place(search, &where);
 
-/* Task zero stands for our own root. */
-static MappedFile *try_root(FileSearch *search, uint32_t task)
-{
-    if (search->finder->has_opener)
-        return try_opener(search, OPEN_IN_ROOT, task);
-
-    struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-    _cleanup_free_ char *root = must_asprintf("/proc/%u/root", task);
-    _cleanup_close_ int root_fd = open(task ? root : "/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (root_fd < 0)
-        return NULL;
-    return try_file(search, (int)syscall(SYS_openat2, root_fd, search->path, &how, sizeof how));
+        search->is_data |= fd == -ENOEXEC;
+        MappedFile *file = try_file(search, fd);
+        if (file || where.next_descriptor <= first_descriptor)
+            return file;
+    }
 }
 
 /* A deleted file or a memfd can still be reached as the executable, or through a descriptor. */
@@ -371,17 +369,7 @@ static MappedFile *try_process(FileSearch *search)
 
     if (file || !search->is_deleted)
         return file;
-    if (search->finder->has_opener)
-        return try_opener(search, OPEN_DELETED, search->tid);
-
-    _cleanup_free_ char *directory = must_asprintf("/proc/%u/fd", search->tid);
-    _cleanup_(closedirp) DIR *descriptors = open_directory_at(AT_FDCWD, directory);
-    const char *name;
-
-    for (int i = 0;
-         !file && descriptors && i < DESCRIPTORS_MAX && (name = directory_next(descriptors)); i++)
-        file = try_file(search, openat(dirfd(descriptors), name, O_PATH | O_CLOEXEC));
-    return file;
+    return try_place(search, PLACE_DESCRIPTORS, search->tid);
 }
 
 /* The last file that this user mapped by this path and build-id. */
@@ -416,10 +404,10 @@ static MappedFile *try_everywhere(FileSearch *search, const StreamRecord *record
 
     /* A process that is gone most likely had its parent's root. */
     for (int i = 0; !file && task && i < ANCESTORS_MAX; i++) {
-        file = try_root(search, task) ?: i == 0 ? try_process(search) : NULL;
+        file = try_place(search, PLACE_ROOT, task) ?: i == 0 ? try_process(search) : NULL;
         task = (uint32_t)map_get(&search->finder->parents, i == 0 ? record->pid : task);
     }
-    return file ?: try_root(search, 0) ?: try_latest(search);
+    return file ?: try_place(search, PLACE_ROOT, 0) ?: try_latest(search);
 }
 
 static MappedFile *find_file(Finder *finder, const StreamRecord *record, const char *shown_path)

@@ -8,6 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
+#include "common/base/process.h"
 #include "common/ingest/builder.h"
 #include "common/recording/file.h"
 #include "daemon/recorder/opener-client.h"
@@ -193,7 +194,7 @@ static int open_perf_map(uint32_t pid, uint32_t uid)
 
 static int ask_for_perf_map(uint32_t pid, uint32_t uid)
 {
-    return opener_ask(&(OpenerRequest){ .type = OPEN_PERF_MAP, .task = pid, .uid = uid });
+    return opener_ask(&(OpenerRequest){ .uid = uid, .wants_perf_map = true, .where.task = pid });
 }
 
 static int write_file(const Job *job, RecordingInfo *info)
@@ -253,19 +254,19 @@ static int snapshot(const RecorderJob *job, bool keeps_length)
 static int limit_memory(void)
 {
     _cleanup_close_ int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    _cleanup_free_ char *status = NULL;
+    _cleanup_(task_status_done) TaskStatus status = {};
     struct rlimit limit;
 
     write_all(fd, "1000", strlen("1000"));
 
     /* On top of what is mapped already, which under a sanitizer is terabytes. */
-    const char *line =
-        read_file_at(AT_FDCWD, "/proc/self/status", &status) < 0 ? NULL : strstr(status, "VmData:");
-    if (!line || getrlimit(RLIMIT_DATA, &limit) < 0)
+    int r = task_status_read_at(AT_FDCWD, "/proc/self/status", &status);
+    if (r < 0)
+        return r;
+    if (getrlimit(RLIMIT_DATA, &limit) < 0)
         return negative_errno();
 
-    uint64_t mapped = strtoull(line + strlen("VmData:"), NULL, 10) * KIB;
-    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, mapped + MEMORY_MAX);
+    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, status.data_bytes + MEMORY_MAX);
     return setrlimit(RLIMIT_DATA, &limit) < 0 ? negative_errno() : 0;
 }
 

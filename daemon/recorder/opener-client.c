@@ -25,15 +25,17 @@ static void forget_overdue(uint64_t serial)
 }
 
 /* Takes answers until that to SERIAL comes, and returns it, or else -ETIMEDOUT at the DEADLINE. */
-static int await_answer(uint64_t serial, uint64_t deadline)
+static int await_answer(uint64_t serial, uint64_t deadline, uint32_t *ret_next_descriptor)
 {
     for (;;) {
         _cleanup_close_ int fd = -1;
         OpenerAnswer answer;
 
         int r = message_receive(FD_OPENER, &answer, sizeof answer, &fd);
-        if (r > 0 && answer.serial == serial)
-            return fd >= 0 ? TAKE_FD(fd) : (int)MIN(answer.result, -1);
+        if (r > 0 && answer.serial == serial) {
+            *ret_next_descriptor = answer.next_descriptor;
+            return fd >= 0 ? TAKE_FD(fd) : MIN(answer.result, -1);
+        }
         if (r > 0) {
             forget_overdue(answer.serial);
             continue;
@@ -54,7 +56,7 @@ static int ask(OpenerRequest *request)
     static uint64_t last_serial;
 
     if (map_get(&overdue, request->uid))
-        await_answer(0, 0);
+        await_answer(0, 0, &(uint32_t){ 0 });
     if (map_get(&overdue, request->uid))
         return -ETIMEDOUT;
 
@@ -63,22 +65,21 @@ static int ask(OpenerRequest *request)
         return -EIO;
 
     uint64_t deadline = monotonic_nsec() + TIMEOUT_NSEC;
-    int fd = await_answer(request->serial, deadline);
+    int fd = await_answer(request->serial, deadline, &request->where.next_descriptor);
     if (fd == -ETIMEDOUT && monotonic_nsec() >= deadline) {
         log_warning(
             "a file of process %u does not open, so those of uid %u go unread until it does",
-            request->task, request->uid);
+            request->where.task, request->uid);
         map_put(&overdue, request->uid, request->serial);
     }
     return fd;
 }
 
-int opener_ask(const OpenerRequest *request)
+int opener_ask(OpenerRequest *request)
 {
-    OpenerRequest numbered = *request;
 
     pthread_mutex_lock(&mutex);
-    int fd = ask(&numbered);
+    int fd = ask(request);
     pthread_mutex_unlock(&mutex);
     return fd;
 }

@@ -5,4 +5,4 @@
 
 /* Returns a descriptor, or a negative errno. -ETIMEDOUT: a file system hangs, on this request or on
  * an earlier one for the same user. */
-int opener_ask(const OpenerRequest *request);
+int opener_ask(OpenerRequest *request);

@@ -1,9 +1,8 @@
 #include "daemon/sampler/membership.h"
 
-#include <sys/syscall.h>
-
 #include "common/base/io.h"
 #include "common/base/map.h"
+#include "common/base/process.h"
 #include "daemon/sampler/collector-client.h"
 
 /* A process that starts during a pass joins by itself, unless its parent had not joined yet. */
@@ -76,16 +75,16 @@ static int admit(const Job *job, uint32_t pid, int pidfd)
     return proc_has_exited(pidfd) ? -ESRCH : change_membership(COLLECT_ADMIT, pidfd);
 }
 
-static int open_pidfd(uint32_t pid)
+static int open_process(uint32_t pid)
 {
-    int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    int fd = open_pidfd((pid_t)pid);
 
     return fd < 0 ? negative_errno() : fd;
 }
 
 bool membership_recheck(uint32_t pid)
 {
-    _cleanup_close_ int pidfd = open_pidfd(pid);
+    _cleanup_close_ int pidfd = open_process(pid);
 
     return pidfd >= 0 && admit(NULL, pid, pidfd) > 0;
 }
@@ -167,7 +166,7 @@ static int attach_descendants(const Job *job, const Target *target, Map *seen, M
             continue;
         map_put(seen, *pid, true);
 
-        _cleanup_close_ int pidfd = open_pidfd(*pid);
+        _cleanup_close_ int pidfd = open_process(*pid);
         int r = pidfd < 0 ? 0 : attach_process(job, *pid, pidfd, members);
         if (r < 0 && r != -ESRCH && r != -EACCES)
             return r;
@@ -189,7 +188,7 @@ static int find_sleepers_below(const Job *job, int parent_fd, const char *name, 
     read_file_at(dirfd(cgroup), "cgroup.procs", &pids);
     for (char *rest = pids, *line; r == 0 && (line = strsep(&rest, "\n")) && *line;) {
         uint32_t pid = (uint32_t)strtoul(line, NULL, 10);
-        _cleanup_close_ int pidfd = open_pidfd(pid);
+        _cleanup_close_ int pidfd = open_process(pid);
 
         r = pidfd < 0 ? 0 : find_sleepers(job, pid, pidfd, members);
     }

@@ -4,20 +4,15 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "common/base/io.h"
 #include "common/base/map.h"
 #include "common/base/parse.h"
+#include "common/base/process.h"
 
 /* Inode numbers that the kernel keeps fixed. */
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 #define FIRST_CGROUP_NAMESPACE 0xEFFFFFFBU
-
-typedef struct Status {
-    pid_t tgid;
-    IdVector pids; /* in each namespace, from ours inwards */
-} Status;
 
 int proc_open_maps(TaskId task)
 {
@@ -36,31 +31,6 @@ bool proc_maps_are_current(int fd)
     char byte;
 
     return pread(fd, &byte, 1, 0) == 1;
-}
-
-static void status_done(Status *status)
-{
-    vector_free(&status->pids);
-}
-
-static int read_status(pid_t pid, Status *ret)
-{
-    _cleanup_free_ char *path = must_asprintf("/proc/%d/status", pid), *text = NULL;
-
-    if (read_file_at(AT_FDCWD, path, &text) < 0)
-        return -ESRCH;
-
-    /* The kernel escapes newlines in the task's name, so it cannot forge a line. */
-    const char *tgid = strstr(text, "\nTgid:");
-    char *pids = strstr(text, "\nNSpid:");
-    if (!tgid)
-        return -ESRCH;
-
-    ret->tgid = (pid_t)strtol(tgid + strlen("\nTgid:"), NULL, 10);
-    if (pids)
-        for (pids += strlen("\nNSpid:"); *pids == '\t';)
-            VECTOR_PUSH(&ret->pids, (uint32_t)strtoul(pids, &pids, 10));
-    return 0;
 }
 
 /* Identifies the PID namespace that lies LEVELS above the process's own. Zero on failure. */
@@ -100,14 +70,14 @@ static int find_thread(uint32_t pid, ino_t namespace, size_t level, pid_t tid, b
         proc_list_threads(pid, &threads);
 
     VECTOR_FOREACH(thread, &threads) {
-        _cleanup_(status_done) Status status = {};
+        _cleanup_(task_status_done) TaskStatus status = {};
 
-        if (read_status((pid_t)thread->tid, &status) < 0)
+        if (task_status_read(thread->tid, &status) < 0)
             continue;
-        if (status.pids.n <= level)
+        if (status.namespace_pids.n <= level)
             break;
-        if (status.pids.items[level] == (uint32_t)tid &&
-            namespace_above((pid_t)thread->tid, status.pids.n - 1 - level) == namespace) {
+        if (status.namespace_pids.items[level] == (uint32_t)tid &&
+            namespace_above((pid_t)thread->tid, status.namespace_pids.n - 1 - level) == namespace) {
             *ret = *thread;
             return 0;
         }
@@ -131,17 +101,18 @@ static int find_in_namespace(pid_t caller, size_t level, pid_t tid, TaskId *ret)
 
 int proc_resolve_task(pid_t caller, pid_t tid, TaskId *ret)
 {
-    _cleanup_(status_done) Status of_caller = {}, of_target = {};
+    _cleanup_(task_status_done) TaskStatus of_caller = {}, of_target = {};
 
-    if (read_status(caller, &of_caller) < 0)
+    if (task_status_read((uint32_t)caller, &of_caller) < 0)
         return -EREMOTE;
-    if (of_caller.pids.n > 1)
-        return find_in_namespace(caller, of_caller.pids.n - 1, tid, ret);
+    if (of_caller.namespace_pids.n > 1)
+        return find_in_namespace(caller, of_caller.namespace_pids.n - 1, tid, ret);
 
-    int r = read_status(tid, &of_target);
-    if (r == 0)
-        *ret = (TaskId){ (uint32_t)of_target.tgid, (uint32_t)tid };
-    return r;
+    if (task_status_read((uint32_t)tid, &of_target) < 0)
+        return -ESRCH;
+
+    *ret = (TaskId){ of_target.tgid, (uint32_t)tid };
+    return 0;
 }
 
 bool proc_has_exited(int pidfd)
@@ -151,7 +122,7 @@ bool proc_has_exited(int pidfd)
 
 bool proc_is_alive(uint32_t pid)
 {
-    _cleanup_close_ int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    _cleanup_close_ int pidfd = open_pidfd(pid);
 
     return pidfd >= 0 && !proc_has_exited(pidfd);
 }

@@ -1,8 +1,7 @@
 #include "daemon/sampler/target.h"
 
-#include <sys/syscall.h>
-
 #include "common/base/io.h"
+#include "common/base/process.h"
 #include "daemon/shared/machine.h"
 #include "daemon/shared/sandbox.h"
 
@@ -146,7 +145,7 @@ static int open_process(const Job *job, Target *target, Error *error)
     int r = proc_resolve_task(job->sampler.caller, job->sampler.pid, &task);
     if (r == 0) {
         target->pid = (pid_t)task.pid;
-        target->pidfd = (int)syscall(SYS_pidfd_open, target->pid, 0);
+        target->pidfd = open_pidfd(target->pid);
         r = target->pidfd < 0 ? negative_errno() : check_process(job, target->pid);
     }
     if (r < 0)
@@ -171,7 +170,7 @@ int target_open(const Job *job, Target *ret, Error *error)
 
     /* A caller outside of our PID namespace has no pid, and cannot be watched. */
     if (job->sampler.ends_with_caller && job->sampler.caller > 0) {
-        ret->caller_fd = (int)syscall(SYS_pidfd_open, job->sampler.caller, 0);
+        ret->caller_fd = open_pidfd(job->sampler.caller);
         if (ret->caller_fd < 0)
             return error_set_errno(error, "cannot watch for the end of the caller: %m");
     }

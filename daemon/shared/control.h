@@ -8,6 +8,7 @@
 #include "common/base/message.h"
 #include "common/perf/decode.h"
 #include "common/recording/info.h"
+#include "daemon/shared/mapped-path.h"
 #include "daemon/shared/site.h"
 
 /* A helper's descriptors. */
@@ -123,16 +124,10 @@ typedef struct SamplerMessage {
 
 /* From a recorder to its opener, which sends an OpenerAnswer. */
 typedef struct OpenerRequest {
-    enum {
-        OPEN_IN_ROOT,    /* `path`, in the task's root; in ours if the task is zero */
-        OPEN_EXECUTABLE, /* the task's */
-        OPEN_DELETED,    /* `path`, through one of the task's descriptors */
-        OPEN_PERF_MAP,   /* the task's */
-    } type;
     uint64_t serial;
-    uint32_t task;
-    uint32_t uid; /* of the process that mapped the file, or UID_UNKNOWN */
-    char path[PATH_MAX];
+    uint32_t uid;            /* of the process that mapped the file, or UID_UNKNOWN */
+    uint32_t wants_perf_map; /* that of `where.task`, in place of a mapped file */
+    MappedPath where;
 } OpenerRequest;
 
 /* Answers can overtake each other, since a file system can hang. */
@@ -140,7 +135,8 @@ typedef struct OpenerAnswer {
     uint64_t serial; /* of the request */
     /* Zero with a descriptor, -ENOEXEC for a file that is no program or library, or another error.
      */
-    int64_t result;
+    int32_t result;
+    uint32_t next_descriptor; /* as in a MappedPath */
 } OpenerAnswer;
 
 /* From sampler to emulator, with the descriptor of one CPU's ring. */

@@ -6,15 +6,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/io.h"
-
-/* The last number on a line of /proc/PID/status. */
-static uint32_t last_number(const char *status, const char *key, uint32_t fallback)
-{
-    const char *line = status ? strstr(status, key) : NULL;
-    const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
-
-    return tab ? (uint32_t)strtoul(tab, NULL, 10) : fallback;
-}
+#include "common/base/process.h"
 
 static int open_in_root(const char *root, uint32_t pid, int flags)
 {
@@ -46,12 +38,15 @@ static int open_checked(const char *root, uint32_t pid, uint32_t uid)
 
 int perf_map_open(uint32_t pid, uint32_t uid)
 {
-    _cleanup_free_ char *path = must_asprintf("/proc/%u/status", pid), *status = NULL;
     _cleanup_free_ char *root = must_asprintf("/proc/%u/root", pid);
+    _cleanup_(task_status_done) TaskStatus status = {};
+    uint32_t own_pid = pid;
 
-    read_file_at(AT_FDCWD, path, &status);
-    uid = last_number(status, "\nUid:\t", uid);
+    if (task_status_read(pid, &status) == 0)
+        uid = status.uids[ID_FILE_SYSTEM];
+    if (status.namespace_pids.n > 0)
+        own_pid = status.namespace_pids.items[status.namespace_pids.n - 1];
 
-    int fd = open_checked(root, last_number(status, "\nNSpid:\t", pid), uid);
+    int fd = open_checked(root, own_pid, uid);
     return fd >= 0 ? fd : open_checked("/", pid, uid);
 }

@@ -112,6 +112,7 @@ static const Allowance recorder[] = {
     ALLOW(openat),
     ALLOW(openat2),
     ALLOW(pwrite64),
+    ALLOW(readlinkat),
     ALLOW(rseq),
     ALLOW(sched_getaffinity),
     ALLOW(sched_yield),

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "common/base/io.h"
+#include "common/base/process.h"
 #include "daemon/shared/machine.h"
 
 static bool is_our_namespace(int fd)
@@ -37,18 +38,17 @@ static int find_outermost_owner(int namespace_fd, uid_t *ret)
  * What is read here counts only if all of that process's uids are the client's. */
 static int read_capabilities(int process_fd, uid_t uid, uint64_t *ret)
 {
-    _cleanup_free_ char *status = NULL,
-                        *uids = must_asprintf("\nUid:\t%u\t%u\t%u\t%u\n", uid, uid, uid, uid);
+    _cleanup_(task_status_done) TaskStatus status = {};
 
-    int r = read_file_at(process_fd, "status", &status);
+    int r = task_status_read_at(process_fd, "status", &status);
     if (r < 0)
         return r;
 
-    const char *line = strstr(status, "\nCapEff:");
-    if (!line || !strstr(status, uids))
-        return -EPERM;
+    ARRAY_FOREACH(id, status.uids)
+        if (*id != uid)
+            return -EPERM;
 
-    *ret = strtoull(line + strlen("\nCapEff:"), NULL, 16);
+    *ret = status.effective_capabilities;
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include "common/base/cgroup-name.h"
 #include "common/base/credentials.h"
 #include "common/base/parse.h"
+#include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
 #include "daemon/sampler/synthesize.h"
@@ -40,6 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     _cleanup_free_ char *escaped = text_escape(text), *cgroup = NULL;
     _cleanup_vector_ IdVector cpus = {};
     _cleanup_vector_ Buffer packed = {};
+    _cleanup_(task_status_done) TaskStatus status = {};
     KernelSymbols symbols;
     PerfRecord record;
     uint64_t number;
@@ -54,6 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(*cgroup == '/' && !strstr(cgroup, "/../"));
     free(cgroup_name_unit(text));
     synthesize_parse_mapping(line, &record);
+    task_status_parse(text, &status);
     if (kallsyms_pack(text, &packed) == 0 && kallsyms_view(packed.items, packed.n, &symbols) == 0)
         kallsyms_find(&symbols, UINT64_C(0xffffffff81000010));
 

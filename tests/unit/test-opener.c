@@ -26,7 +26,8 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *ret)
 static void answer(uint64_t serial, int result)
 {
     assert_int_equal(
-        message_send(opener, &(OpenerAnswer){ serial, result }, sizeof(OpenerAnswer), -1), 0);
+        message_send(opener, &(OpenerAnswer){ serial, .result = result }, sizeof(OpenerAnswer), -1),
+        0);
 }
 
 /* Plays the opener while the recorder waits. The first request for STUCK_UID gets no answer. */

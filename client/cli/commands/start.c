@@ -7,6 +7,7 @@
 #include "client/util/output.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
+#include "common/base/process.h"
 
 OutputKind output_kind(const Options *options)
 {
@@ -69,20 +70,16 @@ static int write_id_file(const char *path, uint64_t id, Error *error)
 
 static void warn_if_pid_is_a_thread(json_object *parameters)
 {
-    uint64_t pid = json_get_integer(parameters, "pid");
-    _cleanup_free_ char *path = must_asprintf("/proc/%" PRIu64 "/status", pid), *status = NULL;
+    uint32_t pid = (uint32_t)json_get_integer(parameters, "pid");
+    _cleanup_(task_status_done) TaskStatus status = {};
 
     if (!pid || json_get_boolean(parameters, "launch") ||
-        json_get(parameters, "threads", json_type_array) ||
-        read_file_at(AT_FDCWD, path, &status) < 0)
+        json_get(parameters, "threads", json_type_array))
         return;
-
-    const char *line = strstr(status, "\nTgid:");
-    uint64_t process = line ? strtoull(line + strlen("\nTgid:"), NULL, 10) : pid;
-    if (process != pid)
-        log_warning("%" PRIu64 " is a thread, so all of its process %" PRIu64
-                    " is profiled; for that thread alone, use -t %" PRIu64,
-                    pid, process, pid);
+    if (task_status_read(pid, &status) == 0 && status.tgid != pid)
+        log_warning("%u is a thread, so all of its process %u is profiled; for that thread alone, "
+                    "use -t %u",
+                    pid, status.tgid, pid);
 }
 
 int start_recording(Remote *remote, const Options *options, json_object *parameters,

@@ -4,12 +4,12 @@
 #include <signal.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
+#include "common/base/process.h"
 
 /* A helper that floods its socket must not hold up the loop. */
 #define MESSAGES_AT_ONCE 512
@@ -148,7 +148,7 @@ int helper_start(struct event_base *base, const HelperSpec *spec, Helper **ret)
     if (ours < 0)
         return ours;
 
-    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    int pidfd = open_pidfd(pid);
     if (pidfd < 0) {
         int r = negative_errno();
         kill(pid, SIGKILL);

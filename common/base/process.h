@@ -1,0 +1,38 @@
+/* Facts about a running process or thread. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/vector.h"
+
+#define UID_UNKNOWN UINT32_MAX
+
+/* The order of the ids on the Uid and Gid lines. */
+enum {
+    ID_REAL,
+    ID_EFFECTIVE,
+    ID_SAVED,
+    ID_FILE_SYSTEM,
+    N_IDS,
+};
+
+/* The lines of /proc/PID/status that profd uses. */
+typedef struct TaskStatus {
+    uint32_t tgid, parent;
+    uint32_t uids[N_IDS], gids[N_IDS];
+    IdVector groups;
+    IdVector namespace_pids; /* from the reader's namespace inwards; empty without PID namespaces */
+    uint64_t effective_capabilities;
+    uint64_t data_bytes; /* VmData; zero for a task without memory */
+} TaskStatus;
+
+/* Returns -EBADMSG unless TEXT has the task's ids and capabilities. */
+int task_status_parse(const char *text, TaskStatus *ret);
+
+/* PATH names a status file, relative to DIRECTORY_FD. */
+int task_status_read_at(int directory_fd, const char *path, TaskStatus *ret);
+int task_status_read(uint32_t tid, TaskStatus *ret);
+void task_status_done(TaskStatus *status);
+
+/* Returns a pidfd, or -1 with errno set. glibc has no wrapper before 2.36. */
+int open_pidfd(pid_t pid);

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <pthread.h>
+
+/* Starts a thread with a stack of this size. It is detached if RET is NULL. */
+int thread_start(size_t stack_bytes, void *(*function)(void *), void *userdata, pthread_t *ret);
