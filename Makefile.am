@@ -76,7 +76,7 @@ common_libcommon_a_SOURCES = \
 	common/unwind/x86_64.c \
 	common/varlink/address.h \
 	common/varlink/message.c common/varlink/message.h \
-	common/varlink/protocol.h
+	common/varlink/protocol.c common/varlink/protocol.h
 
 daemon_libdaemon_a_SOURCES = \
 	daemon/recorder/arguments.c daemon/recorder/arguments.h \
@@ -113,6 +113,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/sampler/triggers.c daemon/sampler/triggers.h \
 	daemon/sampler/usage.c daemon/sampler/usage.h \
 	daemon/server/api/connection.c daemon/server/api/connection.h \
+	daemon/server/api/dispatch.c daemon/server/api/dispatch.h \
 	daemon/server/api/listener.c daemon/server/api/listener.h \
 	daemon/server/api/method-counts.c \
 	daemon/server/api/method-events.c \
@@ -130,27 +131,34 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/server/base/confine.c daemon/server/base/confine.h \
 	daemon/server/base/lookup.c daemon/server/base/lookup.h \
 	daemon/server/base/peer.c daemon/server/base/peer.h \
+	daemon/server/base/refusal.c daemon/server/base/refusal.h \
 	daemon/server/base/resolver.c daemon/server/base/resolver.h \
 	daemon/server/base/scheduler.c daemon/server/base/scheduler.h \
 	daemon/server/base/subuid.c daemon/server/base/subuid.h \
 	daemon/server/base/timer.h \
 	daemon/server/base/unit.c daemon/server/base/unit.h \
-	daemon/server/base/waiters.h \
+	daemon/server/base/waiters.c daemon/server/base/waiters.h \
 	daemon/server/plan/branches.c daemon/server/plan/branches.h \
 	daemon/server/plan/model-events.c daemon/server/plan/model-events.h \
+	daemon/server/plan/planner.c daemon/server/plan/planner.h \
 	daemon/server/plan/pmu.c daemon/server/plan/pmu.h \
 	daemon/server/plan/request.c daemon/server/plan/request.h \
 	daemon/server/plan/resolve.c daemon/server/plan/resolve.h \
 	daemon/server/plan/rings.c daemon/server/plan/rings.h \
 	daemon/server/plan/scope.c daemon/server/plan/scope.h \
+	daemon/server/plan/start-spec.c daemon/server/plan/start-spec.h \
+	daemon/server/policy/admission.c daemon/server/policy/admission.h \
 	daemon/server/policy/always-on.c daemon/server/policy/always-on.h \
 	daemon/server/policy/helper-limits.c daemon/server/policy/helper-limits.h \
+	daemon/server/policy/housekeeping.c daemon/server/policy/housekeeping.h \
 	daemon/server/policy/retention.c daemon/server/policy/retention.h \
 	daemon/server/run/collector-link.c daemon/server/run/collector-link.h \
 	daemon/server/run/helper.c daemon/server/run/helper.h \
 	daemon/server/run/kernel-symbols.c daemon/server/run/kernel-symbols.h \
 	daemon/server/run/run.c daemon/server/run/run.h \
 	daemon/server/run/sampler-messages.c daemon/server/run/sampler-messages.h \
+	daemon/server/run/start.c daemon/server/run/start.h \
+	daemon/server/run/supervisor.c daemon/server/run/supervisor.h \
 	daemon/server/store/catalog.c daemon/server/store/catalog.h \
 	daemon/server/store/store.c daemon/server/store/store.h \
 	daemon/shared/arena.c daemon/shared/arena.h \

@@ -8,6 +8,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/varlink/protocol.h"
+#include "daemon/server/api/connection.h"
 #include "daemon/server/api/listener.h"
 #include "daemon/server/base/audit.h"
 #include "daemon/server/base/confine.h"
@@ -121,7 +122,7 @@ static void terminate(int number, short what, void *userdata)
 {
     Daemon *daemon = userdata;
 
-    if (!daemon->server.is_stopping) {
+    if (!daemon->server.supervisor.is_stopping) {
         sd_notify(false, "STOPPING=1");
         listener_close(&daemon->listener);
         server_stop(&daemon->server);
@@ -147,7 +148,8 @@ static void reload(int number, short what, void *userdata)
     Daemon *daemon = userdata;
 
     lookup_cancel(daemon->reload);
-    daemon->reload = lookup_start(&daemon->server, LOOKUP_SETTINGS, "", apply_settings, daemon);
+    daemon->reload =
+        lookup_start(&daemon->server.resolver, LOOKUP_SETTINGS, "", apply_settings, daemon);
 }
 
 static void feed_watchdog(int fd, short what, void *userdata)
@@ -236,6 +238,7 @@ static int run(const Arguments *arguments, Error *error)
                     error);
     daemon.server.keeps_sys_admin = keeps_sys_admin;
     r = r ?: serve(&daemon, passed_fd, error);
+    connections_close_all(&daemon.server);
     server_done(&daemon.server);
     return r;
 }

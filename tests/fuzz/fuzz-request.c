@@ -2,35 +2,33 @@
 #include <assert.h>
 
 #include "daemon/server/api/methods.h"
-#include "daemon/server/plan/request.h"
-#include "daemon/server/plan/scope.h"
+#include "daemon/server/plan/planner.h"
 #include "tests/fuzz/fuzz.h"
 
-/* Its store is in the working directory. */
-static Server *get_server(void)
+static const Config *get_config(void)
 {
-    static Server server = { .symbols.fd = -1 };
-    char settings[] = "keep_free = 0";
+    static Config config;
+    char settings[] = "";
     Error error;
 
-    if (!server.store.catalog) {
-        int r = config_parse("settings", settings, strlen(settings), &server.config, &error)
-                    ?: store_open("fuzz-store", &server.store, &error);
+    if (!config.ring_memory_per_user) {
+        int r = config_parse("settings", settings, 0, &config, &error);
         assert(r == 0);
     }
-    return &server;
+    return &config;
 }
 
 static void read_start(json_object *parameters)
 {
-    Connection client = { .peer.uid = 1000, .account = &(Account){ .uid = 1000 } };
+    PlanContext context = { get_config(), &(Peer){ .uid = 1000 }, .has_emulator = true,
+                            .ring_bytes_left = GIB, .unit_cgroup = "/" };
     _cleanup_(request_done) Request request = REQUEST_EMPTY;
     _cleanup_(info_done) RecordingInfo stored = {};
-    _cleanup_free_ char *unit = NULL;
+    StartSpec spec;
     Error error;
 
-    if (scope_check(parameters, &unit, &error) < 0 ||
-        request_read(get_server(), &client, parameters, "/", &request, &error) < 0)
+    if (start_spec_parse(parameters, &spec, &error) < 0 ||
+        plan_request(&spec, &context, &request, &error) < 0)
         return;
 
     const Plan *plan = &request.job->plan;

@@ -169,8 +169,10 @@ void start_server(const char *settings)
 
 void stop_server(void)
 {
-    if (TAKE_VALUE(is_running, false))
+    if (TAKE_VALUE(is_running, false)) {
+        connections_close_all(&server);
         server_done(&server);
+    }
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
@@ -219,7 +221,7 @@ int connect_as(uid_t uid)
 
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), 0);
     next_peer = uid;
-    connection_accept(&server, pair[0]);
+    connection_accept(&server, &method_dispatcher, pair[0]);
     return pair[1];
 }
 
@@ -279,12 +281,13 @@ void exit_helper(Helper *helper, bool succeeded)
 
 Run *request_run(uid_t uid, int *ret_client)
 {
-    const Run *before = LIST_FIRST(&server.runs);
+    const Run *before = LIST_FIRST(&server.supervisor.runs);
 
     *ret_client = connect_as(uid);
     send_call(*ret_client, "Start", "\"pid\": 1234, \"events\": \"cpu-clock\"");
     run_loop();
-    return LIST_FIRST(&server.runs) == before ? NULL : LIST_FIRST(&server.runs);
+    return LIST_FIRST(&server.supervisor.runs) == before ? NULL
+                                                         : LIST_FIRST(&server.supervisor.runs);
 }
 
 void attach_sampler(Run *run)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common/base/clock.h"
+#include "daemon/server/api/dispatch.h"
 #include "daemon/server/run/run.h"
 
 #define MINUTES (60 * USEC_PER_SEC)

@@ -6,7 +6,7 @@
 
 static Run *newest_run(void)
 {
-    return LIST_FIRST(&server.runs);
+    return LIST_FIRST(&server.supervisor.runs);
 }
 
 static Run *begin_slice(uint64_t bytes)

@@ -106,7 +106,7 @@ static int start_with_subuids(const char *text)
     server.subuids.path = path;
 
     assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair), 0);
-    server.resolver_fd = pair[0];
+    server.resolver.socket = pair[0];
     return pair[1];
 }
 

@@ -207,7 +207,7 @@ static void no_pattern_of_pins_changes_what_another_user_keeps(void **state)
         if (*pin(uid, id))
             call_as(uid, "Delete", "\"id\": \"%" PRIu64 "\"", id);
         pass_time(random_below(&seed, 2 * MINUTES));
-        assert_int_equal(retention_stored(&server, ALICE), 150 * KIB);
+        assert_int_equal(retention_stored(&server.retention, ALICE), 150 * KIB);
     }
 }
 

@@ -51,7 +51,7 @@ static void start_is_answered_at_the_first_commit_and_stop_when_the_file_is_clos
     close_file(run, RECORDING_DONE);
     assert_string_equal(replied_state(client), "done");
     assert_int_equal(json_get_integer(replied_recording(), "exitStatus"), 3);
-    assert_true(LIST_EMPTY(&server.runs));
+    assert_true(LIST_EMPTY(&server.supervisor.runs));
 }
 
 static void a_helper_that_dies_during_the_start_leaves_nothing(void **state)
@@ -69,7 +69,7 @@ static void a_helper_that_dies_during_the_start_leaves_nothing(void **state)
 
         assert_string_equal(replied_state(client), "an error");
         assert_string_equal(stored_ids(), "");
-        assert_true(LIST_EMPTY(&server.runs));
+        assert_true(LIST_EMPTY(&server.supervisor.runs));
     }
 }
 
@@ -95,7 +95,7 @@ static void the_next_start_closes_what_a_crash_left_open(void **state)
     stop_server();
     start_server("");
 
-    Run *run = LIST_FIRST(&server.runs);
+    Run *run = LIST_FIRST(&server.supervisor.runs);
     assert_int_equal(run->job->recorder.task, RECORDER_RECOVER);
     close_file(run, RECORDING_INTERRUPTED);
     assert_string_equal(stored_state(1), "interrupted");
@@ -125,7 +125,7 @@ static void a_start_whose_caller_has_already_gone_starts_nothing(void **state)
     send_call(client, "Start", "\"pid\": 1234");
     close(client);
     run_loop();
-    assert_true(LIST_EMPTY(&server.runs));
+    assert_true(LIST_EMPTY(&server.supervisor.runs));
 }
 
 static void a_start_is_cancelled_at_whichever_step_its_caller_goes(void **state)
@@ -148,7 +148,7 @@ static void a_start_is_cancelled_at_whichever_step_its_caller_goes(void **state)
             commit_file(run, KIB);
 
         exit_helper(run->recorder ?: run->sampler, false);
-        assert_true(LIST_EMPTY(&server.runs));
+        assert_true(LIST_EMPTY(&server.supervisor.runs));
         assert_string_equal(stored_ids(), "");
     }
 }
@@ -184,7 +184,7 @@ static void a_start_that_wants_no_reply_needs_no_caller(void **state)
     write_all(client, call, sizeof call);
     close(client);
     run_loop();
-    assert_false(LIST_FIRST(&server.runs)->sampler->was_killed);
+    assert_false(LIST_FIRST(&server.supervisor.runs)->sampler->was_killed);
 }
 
 static void a_sampler_without_privileges_cannot_change_the_plan(void **state)
@@ -261,12 +261,12 @@ static int keep_busy(const Run *only, double cpus, int seconds)
     Run *run;
 
     for (int second = 0; second < seconds; second++) {
-        LIST_FOREACH(run, &server.runs, link)
+        LIST_FOREACH(run, &server.supervisor.runs, link)
             if (!only || run == only)
                 run->recorder->cpu_nsec += (uint64_t)(cpus * NSEC_PER_SEC);
         pass_time(USEC_PER_SEC);
     }
-    LIST_FOREACH(run, &server.runs, link)
+    LIST_FOREACH(run, &server.supervisor.runs, link)
         n_running += run->phase == RUN_RECORDING;
     return n_running;
 }

@@ -9,28 +9,12 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/varlink/protocol.h"
-#include "daemon/server/api/methods.h"
-
-static const struct {
-    int code;
-    const char *name;
-} errors[] = {
-    { -EBADMSG, PROFD_INTERFACE ".BadRequest" },
-    { -EINVAL, PROFD_INTERFACE ".InvalidArgument" },
-    { -ENOENT, PROFD_INTERFACE ".NotFound" },
-    { -ENOTUNIQ, PROFD_INTERFACE ".Ambiguous" },
-    { -ESRCH, PROFD_INTERFACE ".NoSuchProcess" },
-    { -EACCES, PROFD_INTERFACE ".PermissionDenied" },
-    { -E2BIG, PROFD_INTERFACE ".LimitExceeded" },
-    { -EBUSY, PROFD_INTERFACE ".StillRunning" },
-    { -EOPNOTSUPP, PROFD_INTERFACE ".Unsupported" },
-};
 
 /* The next step comes from the loop, so no method sees its connection freed under it. Reading a
  * call is urgent, as it may be one that a build waits for. */
 static void schedule(Connection *connection)
 {
-    bool has_work_left = connection->resume && !connection->is_waiting;
+    bool has_work_left = connection->resume && !connection->waiter.is_waiting;
 
     scheduler_add(&connection->server->scheduler, &connection->turn, connection->account->turns,
                   has_work_left ? PRIORITY_NORMAL : PRIORITY_URGENT);
@@ -104,28 +88,22 @@ int connection_give_up(Connection *connection)
 
 void connection_fail(Connection *connection, int code, const char *format, ...)
 {
-    const char *name = PROFD_INTERFACE ".Failed";
     json_object *parameters = json_new_object();
     va_list arguments;
     Error error;
 
     va_start(arguments, format);
-    errno = -code;
     vsnprintf(error.message, sizeof error.message, format, arguments);
     va_end(arguments);
 
-    ARRAY_FOREACH(known, errors)
-        if (known->code == code)
-            name = known->name;
     json_set_text(parameters, "message", error.message);
-    connection_reply_error(connection, name, parameters);
+    connection_reply_error(connection, protocol_error_name(code), parameters);
 }
 
 void connection_wait(Connection *connection, Waiters *waiters, Resume *resume)
 {
     connection->resume = resume;
-    connection->is_waiting = true;
-    LIST_INSERT_HEAD(waiters, connection, waiting);
+    waiters_add(waiters, &connection->waiter);
 }
 
 void connection_on_abandon(Connection *connection, Resume *abandon, void *subject)
@@ -134,30 +112,18 @@ void connection_on_abandon(Connection *connection, Resume *abandon, void *subjec
     connection->awaited = subject;
 }
 
-static void stop_waiting(Connection *connection)
+static void wake(void *userdata, void *subject)
 {
+    Connection *connection = userdata;
+    Resume *resume = TAKE_PTR(connection->resume);
+
     connection->abandon = NULL;
-    if (TAKE_VALUE(connection->is_waiting, false))
-        LIST_REMOVE(connection, waiting);
-}
-
-void waiters_wake(Waiters *waiters, void *subject)
-{
-    _cleanup_vector_ VECTOR(Connection *) woken = {};
-
-    while (!LIST_EMPTY(waiters)) {
-        VECTOR_PUSH(&woken, LIST_FIRST(waiters));
-        stop_waiting(LIST_FIRST(waiters));
-    }
-    VECTOR_FOREACH(connection, &woken) {
-        Resume *resume = TAKE_PTR((*connection)->resume);
-        resume(*connection, subject);
-    }
+    resume(connection, subject);
 }
 
 static void dispatch(Connection *connection, void *subject)
 {
-    methods_dispatch(connection);
+    connection->dispatcher->dispatch(connection);
 }
 
 /* Handles the next call if all of it is there. */
@@ -177,10 +143,11 @@ static void take_call(Connection *connection)
     evtimer_del(connection->timeout);
     if (length < 0) {
         if (available > LIMIT_REQUEST_BYTES)
-            connection_fail(connection, -E2BIG, "the request is larger than %d KiB",
-                            LIMIT_REQUEST_BYTES / 1024);
+            connection_fail(connection, PROTOCOL_LIMIT_EXCEEDED,
+                            "the request is larger than %d KiB", LIMIT_REQUEST_BYTES / 1024);
         else if (available > 0)
-            connection_fail(connection, -EBADMSG, "the request does not end with a NUL byte");
+            connection_fail(connection, PROTOCOL_BAD_REQUEST,
+                            "the request does not end with a NUL byte");
         connection->is_closing = true;
         schedule(connection);
         return;
@@ -193,9 +160,9 @@ static void take_call(Connection *connection)
         bufferevent_enable(connection->io, EV_READ);
     connection->cursor = 0;
     if (r < 0)
-        connection_fail(connection, r, "%s", error.message);
-    else if (methods_is_urgent(connection->call.method))
-        methods_dispatch(connection);
+        connection_fail(connection, PROTOCOL_BAD_REQUEST, "%s", error.message);
+    else if (connection->dispatcher->is_urgent(connection->call.method))
+        connection->dispatcher->dispatch(connection);
     else
         connection_yield(connection, dispatch);
 }
@@ -212,12 +179,38 @@ bool connection_is_abandoned(const Connection *connection)
     return !connection->call.oneway && peer_is_gone(connection);
 }
 
+static void leave_account(Connection *connection)
+{
+    Account *account = TAKE_PTR(connection->account);
+
+    scheduler_remove(&connection->server->scheduler, &connection->turn);
+    account->connections--;
+    account->sending_bytes -= connection->sending_bytes;
+    account_release(&connection->server->supervisor.accounts, account);
+}
+
+static void connection_free(Connection *connection)
+{
+    if (connection->abandon)
+        connection->abandon(connection, connection->awaited);
+    waiter_cancel(&connection->waiter);
+    lookup_cancel(connection->lookup);
+    LIST_REMOVE(connection, link);
+    leave_account(connection);
+
+    varlink_call_done(&connection->call);
+    peer_done(&connection->peer);
+    bufferevent_free(connection->io);
+    event_free(connection->timeout);
+    free(connection);
+}
+
 static void work(void *userdata)
 {
     Connection *connection = userdata;
 
     /* A client may close its sending half and still wait for its replies. */
-    if (connection->is_waiting || connection->lookup) {
+    if (connection->waiter.is_waiting || connection->lookup) {
         if (connection->input_ended && !(connection->lookup && connection->call.oneway) &&
             peer_is_gone(connection))
             connection_free(connection);
@@ -262,24 +255,14 @@ static void on_timeout(int fd, short what, void *userdata)
     Connection *connection = userdata;
 
     connection->is_closing = true;
-    connection_fail(connection, -EBADMSG, "the request was not finished within %d seconds",
-                    LIMIT_REQUEST_SECONDS);
+    connection_fail(connection, PROTOCOL_BAD_REQUEST,
+                    "the request was not finished within %d seconds", LIMIT_REQUEST_SECONDS);
 }
 
 static void join_account(Connection *connection, uid_t uid)
 {
-    connection->account = account_get(&connection->server->accounts, uid);
+    connection->account = account_get(&connection->server->supervisor.accounts, uid);
     connection->account->connections++;
-}
-
-static void leave_account(Connection *connection)
-{
-    Account *account = TAKE_PTR(connection->account);
-
-    scheduler_remove(&connection->server->scheduler, &connection->turn);
-    account->connections--;
-    account->sending_bytes -= connection->sending_bytes;
-    account_release(&connection->server->accounts, account);
 }
 
 /* Until the owner of a sub-uid is known, its connections wait, and count as its own. */
@@ -289,7 +272,8 @@ static void admit(Connection *connection, void *subject)
     Waiters *waiters;
     uid_t account;
 
-    int r = subuids_find_account(connection->server, connection->peer.uid, &account, &waiters);
+    int r = subuids_find_account(&connection->server->subuids, connection->peer.uid, &account,
+                                 &waiters);
     if (r == 0) {
         leave_account(connection);
         join_account(connection, account);
@@ -297,7 +281,7 @@ static void admit(Connection *connection, void *subject)
 
     if (connection->account->connections > limit) {
         connection->is_closing = true;
-        connection_fail(connection, -E2BIG,
+        connection_fail(connection, PROTOCOL_LIMIT_EXCEEDED,
                         "you have too many connections to profd: connections_per_user is %" PRIu64,
                         limit);
     } else if (r < 0) {
@@ -307,7 +291,7 @@ static void admit(Connection *connection, void *subject)
     }
 }
 
-void connection_accept(Server *server, int fd)
+void connection_accept(Server *server, const Dispatcher *dispatcher, int fd)
 {
     Peer peer;
 
@@ -322,6 +306,8 @@ void connection_accept(Server *server, int fd)
     *connection = (Connection){
         .server = server,
         .peer = peer,
+        .dispatcher = dispatcher,
+        .waiter = { .wake = wake, .userdata = connection },
         .io = MUST(bufferevent_socket_new(server->base, fd, BEV_OPT_CLOSE_ON_FREE)),
         .turn = { .take = work, .userdata = connection },
         .timeout = MUST(evtimer_new(server->base, on_timeout, connection)),
@@ -335,18 +321,8 @@ void connection_accept(Server *server, int fd)
     admit(connection, NULL);
 }
 
-void connection_free(Connection *connection)
+void connections_close_all(Server *server)
 {
-    if (connection->abandon)
-        connection->abandon(connection, connection->awaited);
-    stop_waiting(connection);
-    lookup_cancel(connection->lookup);
-    LIST_REMOVE(connection, link);
-    leave_account(connection);
-
-    varlink_call_done(&connection->call);
-    peer_done(&connection->peer);
-    bufferevent_free(connection->io);
-    event_free(connection->timeout);
-    free(connection);
+    while (!LIST_EMPTY(&server->connections))
+        connection_free(LIST_FIRST(&server->connections));
 }

@@ -5,11 +5,21 @@
 #include <event2/bufferevent.h>
 
 #include "common/varlink/message.h"
+#include "common/varlink/protocol.h"
 #include "daemon/server/api/server.h"
 #include "daemon/server/base/account.h"
 #include "daemon/server/base/lookup.h"
 #include "daemon/server/base/peer.h"
 #include "daemon/server/base/waiters.h"
+
+typedef struct Connection Connection;
+
+/* What handles a connection's calls. */
+typedef struct Dispatcher {
+    /* Whether a call of this method goes ahead of others. */
+    bool (*is_urgent)(const char *method);
+    void (*dispatch)(Connection *connection);
+} Dispatcher;
 
 /* SUBJECT is what the connection waited for. */
 typedef void Resume(Connection *connection, void *subject);
@@ -25,19 +35,20 @@ struct Connection {
     LIST_ENTRY(Connection) link;
 
     /* Private. */
+    const Dispatcher *dispatcher;
     struct bufferevent *io;
     struct event *timeout;
     Turn turn;
     Resume *resume, *abandon;
     void *awaited; /* the subject for `abandon` */
     uint64_t sending_bytes;
-    bool is_waiting, input_ended, is_closing;
-    LIST_ENTRY(Connection) waiting;
+    Waiter waiter;
+    bool input_ended, is_closing;
 };
 
 /* Takes over FD. */
-void connection_accept(Server *server, int fd);
-void connection_free(Connection *connection);
+void connection_accept(Server *server, const Dispatcher *dispatcher, int fd);
+void connections_close_all(Server *server);
 
 /* These take over PARAMETERS. */
 void connection_reply(Connection *connection, json_object *parameters);
@@ -52,7 +63,7 @@ void connection_reply_file(Connection *connection, json_object *parameters, int 
  * which stays open until the caller's handler returns. */
 int connection_give_up(Connection *connection);
 
-/* Replies with the interface's error for CODE, a negative errno, which %m describes. */
+/* Replies with an error. CODE is a ProtocolError; any other failure is sent as "Failed". */
 void connection_fail(Connection *connection, int code, const char *format, ...) _printf_(3, 4);
 
 void connection_wait(Connection *connection, Waiters *waiters, Resume *resume);

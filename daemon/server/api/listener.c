@@ -6,7 +6,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/varlink/address.h"
-#include "daemon/server/api/connection.h"
+#include "daemon/server/api/dispatch.h"
 
 /* A client that connects without pause must not hold up the loop. */
 #define ACCEPTS_AT_ONCE 128
@@ -65,7 +65,7 @@ static void accept_clients(int socket, short what, void *userdata)
     for (int i = 0; i < ACCEPTS_AT_ONCE; i++) {
         int fd = accept4(socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
-            connection_accept(listener->server, fd);
+            connection_accept(listener->server, &method_dispatcher, fd);
             continue;
         }
 

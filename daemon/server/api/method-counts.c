@@ -69,10 +69,10 @@ static void counts(Connection *connection, json_object *parameters)
     if (!find_recording(connection, parameters, &info))
         return;
     if (info.counts)
-        await_reading(connection, map_get_pointer(&connection->server->runs_by_id, info.id));
+        await_reading(connection, supervisor_find_run(&connection->server->supervisor, info.id));
     else
-        connection_fail(connection, -EINVAL, "recording %" PRIu64 " has samples, not counts",
-                        info.id);
+        connection_fail(connection, PROTOCOL_INVALID_ARGUMENT,
+                        "recording %" PRIu64 " has samples, not counts", info.id);
 }
 
 const Method method_counts = {

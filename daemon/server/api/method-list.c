@@ -4,6 +4,7 @@
 #include "common/base/parse.h"
 #include "common/varlink/protocol.h"
 #include "daemon/server/api/methods.h"
+#include "daemon/server/base/refusal.h"
 
 #define PAGE_BYTES (128 * KIB)
 /* One turn looks at no more recordings than this, however few of them pass the filter. */
@@ -87,17 +88,18 @@ static void list(Connection *connection, json_object *parameters)
 
     int r = labels ? labels_check(labels, &error) : 0;
     if (r < 0)
-        connection_fail(connection, r, "%s", error.message);
+        connection_fail(connection, refusal_from_errno(r), "%s", error.message);
     else if (json_get(parameters, "owner", json_type_int) && !connection->is_administrator &&
              json_get_integer(parameters, "owner") != connection->peer.uid)
-        connection_fail(connection, -EACCES,
+        connection_fail(connection, PROTOCOL_PERMISSION_DENIED,
                         "permission denied: only administrators see other users' recordings");
     else if (json_get_boolean(parameters, "alwaysOn") && !connection->is_administrator)
-        connection_fail(connection, -EACCES,
+        connection_fail(connection, PROTOCOL_PERMISSION_DENIED,
                         "permission denied: only administrators see always-on profiles");
     else if (parse_unsigned(json_get_text(parameters, "after", "0"), INT64_MAX,
                             &connection->cursor) < 0)
-        connection_fail(connection, -EINVAL, "\"after\" must be the \"next\" of an earlier reply");
+        connection_fail(connection, PROTOCOL_INVALID_ARGUMENT,
+                        "\"after\" must be the \"next\" of an earlier reply");
     else
         send_page(connection, NULL);
 }

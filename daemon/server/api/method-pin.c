@@ -13,13 +13,14 @@ static void pin(Connection *connection, json_object *parameters)
     if (!find_recording(connection, parameters, &stored))
         return;
 
-    Run *run = map_get_pointer(&server->runs_by_id, stored.id);
+    Run *run = supervisor_find_run(&server->supervisor, stored.id);
     RecordingInfo *info = run ? &run->info : &stored;
     bool is_wanted = !json_get(parameters, "pinned", json_type_boolean) ||
                      json_get_boolean(parameters, "pinned");
     Error error;
 
-    int r = is_wanted && !info->is_pinned ? retention_admit_pin(server, info, &error) : 0;
+    int r =
+        is_wanted && !info->is_pinned ? retention_admit_pin(&server->retention, info, &error) : 0;
     if (r < 0) {
         connection_fail(connection, r, "%s", error.message);
         return;
@@ -28,12 +29,13 @@ static void pin(Connection *connection, json_object *parameters)
     info->is_pinned = is_wanted;
     r = store_save(&server->store, info);
     if (r < 0) {
-        connection_fail(connection, -EIO, "profd cannot note that for recording %" PRIu64 ": %s",
-                        info->id, strerror(-r));
+        connection_fail(connection, PROTOCOL_FAILED,
+                        "profd cannot note that for recording %" PRIu64 ": %s", info->id,
+                        strerror(-r));
         return;
     }
 
-    retention_wake(server);
+    retention_wake(&server->retention);
     reply_with_recording(connection, info);
 }
 

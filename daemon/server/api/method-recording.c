@@ -9,67 +9,14 @@
 #include "daemon/server/base/audit.h"
 #include "daemon/server/run/run.h"
 
-#define OVERLAPS_LISTED 8
-
 #define ID_PARAMETER                                                                               \
     {                                                                                              \
         .name = "id", .type = json_type_string, .required = true                                   \
     }
 
-static int resolve_last(const Connection *connection, uint64_t *ret, Error *error)
-{
-    _cleanup_vector_ RecordingIds ids = {};
-
-    int r = catalog_newest(connection->server->store.catalog, connection->peer.uid, OVERLAPS_LISTED,
-                           &ids);
-    if (r < 0)
-        return error_set(error, -EIO, "profd cannot read its catalog: %s", strerror(-r));
-    if (ids.n == 0)
-        return error_set(error, -ENOENT,
-                         "you have no recordings; make one with 'profctl record -- COMMAND'");
-    if (ids.n == 1) {
-        *ret = ids.items[0];
-        return 0;
-    }
-
-    error_format(error, "'last' is ambiguous, because these recordings overlapped:");
-    for (size_t i = 0; i < MIN(ids.n, OVERLAPS_LISTED); i++)
-        error_format(error, "%s%s %" PRIu64, error->message, i > 0 ? "," : "", ids.items[i]);
-    return error_set(error, -ENOTUNIQ, "%s%s; name one by its id", error->message,
-                     ids.n > OVERLAPS_LISTED ? " and more" : "");
-}
-
-bool find_recording(Connection *connection, json_object *parameters, RecordingInfo *ret)
-{
-    const char *name = json_get_text(parameters, "id", "");
-    uint64_t id = 0;
-    Error error;
-
-    int r = streq(name, "last") ? resolve_last(connection, &id, &error) : 0;
-    if (r < 0) {
-        connection_fail(connection, r, "%s", error.message);
-        return false;
-    }
-
-    r = id || parse_unsigned(name, INT64_MAX, &id) == 0
-            ? catalog_get(connection->server->store.catalog, id, ret)
-            : -ENOENT;
-    if (r == 0 && ret->owner != connection->peer.uid && !connection->is_administrator)
-        r = -ENOENT;
-
-    if (r == -ENOENT)
-        connection_fail(connection, r, "recording %.40s not found; 'profctl list' shows yours",
-                        name);
-    else if (r < 0)
-        fail_on_catalog(connection, r);
-    else
-        refresh_recording(connection->server, ret);
-    return r == 0;
-}
-
 static Run *run_of(const Connection *connection, const RecordingInfo *info)
 {
-    return map_get_pointer(&connection->server->runs_by_id, info->id);
+    return supervisor_find_run(&connection->server->supervisor, info->id);
 }
 
 /* Returns whether the call has been answered. */
@@ -147,7 +94,7 @@ static void delete_recording(Connection *connection, json_object *parameters)
     if (!find_recording(connection, parameters, &info))
         return;
     if (run_of(connection, &info)) {
-        connection_fail(connection, -EBUSY,
+        connection_fail(connection, PROTOCOL_STILL_RUNNING,
                         "recording %" PRIu64 " is still running; stop it first with "
                         "'profctl stop %" PRIu64 "'",
                         info.id, info.id);
@@ -156,8 +103,8 @@ static void delete_recording(Connection *connection, json_object *parameters)
 
     int r = store_delete(&connection->server->store, info.id);
     if (r < 0) {
-        connection_fail(connection, -EIO, "profd cannot delete recording %" PRIu64 ": %s", info.id,
-                        strerror(-r));
+        connection_fail(connection, PROTOCOL_FAILED,
+                        "profd cannot delete recording %" PRIu64 ": %s", info.id, strerror(-r));
         return;
     }
     audit(AUDIT_DELETED, &info, "recording %" PRIu64 " deleted by uid %u", info.id,
@@ -171,8 +118,8 @@ static void send_file(Connection *connection, const RecordingInfo *info, int fd)
     struct stat status;
 
     if (fd < 0 || fstat(fd, &status) < 0) {
-        connection_fail(connection, -EIO, "profd cannot read recording %" PRIu64 ": %s", info->id,
-                        strerror(fd < 0 ? -fd : errno));
+        connection_fail(connection, PROTOCOL_FAILED, "profd cannot read recording %" PRIu64 ": %s",
+                        info->id, strerror(fd < 0 ? -fd : errno));
         closep(&fd);
         return;
     }
@@ -180,7 +127,7 @@ static void send_file(Connection *connection, const RecordingInfo *info, int fd)
     /* Until it has been read, a file takes its room even if it is a copy or has been deleted. */
     uint64_t sending = connection->account->sending_bytes;
     if (sending > 0 && sending + status.st_size > 2 * connection->server->config.stored_per_user) {
-        connection_fail(connection, -E2BIG,
+        connection_fail(connection, PROTOCOL_LIMIT_EXCEEDED,
                         "your other clients have yet to read more than stored_per_user allows; let "
                         "them finish, or end them");
         closep(&fd);
@@ -227,7 +174,8 @@ static void fetch(Connection *connection, json_object *parameters)
     _cleanup_(info_done) RecordingInfo info = {};
 
     if (!connection->call.upgrade)
-        connection_fail(connection, -EBADMSG, "Fetch must be called with \"upgrade\": true");
+        connection_fail(connection, PROTOCOL_BAD_REQUEST,
+                        "Fetch must be called with \"upgrade\": true");
     else if (!find_recording(connection, parameters, &info))
         return;
     else if (run_of(connection, &info))
@@ -241,7 +189,8 @@ static void lend(Connection *connection, json_object *parameters)
     _cleanup_(info_done) RecordingInfo info = {};
 
     if (!connection->call.upgrade) {
-        connection_fail(connection, -EBADMSG, "Lend must be called with \"upgrade\": true");
+        connection_fail(connection, PROTOCOL_BAD_REQUEST,
+                        "Lend must be called with \"upgrade\": true");
         return;
     }
     if (!find_recording(connection, parameters, &info))
@@ -250,11 +199,11 @@ static void lend(Connection *connection, json_object *parameters)
     /* An administrator's rights must not reach a user's emulator. */
     const Run *run = run_of(connection, &info);
     if (info.owner != connection->peer.uid)
-        connection_fail(connection, -EACCES, "only its owner can lend to recording %" PRIu64,
-                        info.id);
+        connection_fail(connection, PROTOCOL_PERMISSION_DENIED,
+                        "only its owner can lend to recording %" PRIu64, info.id);
     else if (!run || !run->emulator)
-        connection_fail(connection, -EINVAL, "recording %" PRIu64 " has no running emulator",
-                        info.id);
+        connection_fail(connection, PROTOCOL_INVALID_ARGUMENT,
+                        "recording %" PRIu64 " has no running emulator", info.id);
     else
         helper_send(run->emulator, "", 1, connection_give_up(connection));
 }

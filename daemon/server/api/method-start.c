@@ -2,8 +2,9 @@
 #include "common/varlink/protocol.h"
 #include "daemon/server/api/methods.h"
 #include "daemon/server/base/audit.h"
-#include "daemon/server/plan/scope.h"
-#include "daemon/server/run/run.h"
+#include "daemon/server/base/refusal.h"
+#include "daemon/server/policy/admission.h"
+#include "daemon/server/run/start.h"
 
 static void refuse(Connection *connection, int code, const char *message)
 {
@@ -12,8 +13,8 @@ static void refuse(Connection *connection, int code, const char *message)
     info_init(&info);
     info.owner = connection->peer.uid;
     info.account = connection->account->uid;
-    if (code == -EACCES || code == -E2BIG) {
-        connection->server->statistics.refused++;
+    if (code == PROTOCOL_PERMISSION_DENIED || code == PROTOCOL_LIMIT_EXCEEDED) {
+        connection->server->supervisor.statistics.refused++;
         audit(AUDIT_REFUSED, &info, "uid %u was refused: %s", connection->peer.uid, message);
     }
     connection_fail(connection, code, "%s", message);
@@ -43,23 +44,29 @@ static void await_start(Connection *connection, void *subject)
     }
 }
 
-/* UNIT_CGROUP is that of the call's unit, if it names one. */
-static void start_run(Connection *connection, const char *unit_cgroup)
+static Caller caller_of(const Connection *connection)
+{
+    return (Caller){ &connection->peer, connection->account, connection->is_administrator };
+}
+
+/* UNIT_CGROUP is that of the spec's unit, if it names one. */
+static void start_run(Connection *connection, const StartSpec *spec, const char *unit_cgroup)
 {
     _cleanup_(request_done) Request request = REQUEST_EMPTY;
+    Caller caller = caller_of(connection);
     Server *server = connection->server;
     Error error;
     Run *run;
 
     if (connection_is_abandoned(connection)) {
-        connection_fail(connection, -ECANCELED, "the caller has gone");
+        connection_fail(connection, PROTOCOL_FAILED, "the caller has gone");
         return;
     }
 
-    int r = request_read(server, connection, connection->call.parameters, unit_cgroup, &request,
-                         &error);
+    int r = admit_recording(&server->supervisor, &server->retention, &caller, spec, unit_cgroup,
+                            &request, &error);
     if (r >= 0)
-        r = run_start(server, &request, &run, &error);
+        r = run_start(&server->supervisor, &request, &run, &error);
     if (r < 0)
         refuse(connection, r, error.message);
     else
@@ -69,39 +76,40 @@ static void start_run(Connection *connection, const char *unit_cgroup)
 static void start_on_unit(const LookupResult *result, void *userdata)
 {
     Connection *connection = userdata;
+    StartSpec spec;
+    Error error;
 
     connection->lookup = NULL;
-    if (result->code < 0)
-        refuse(connection, result->code, result->error.message);
+    int r = start_spec_parse(connection->call.parameters, &spec, &error);
+    if (r < 0)
+        refuse(connection, r, error.message);
+    else if (result->code < 0)
+        refuse(connection, refusal_from_errno(result->code), result->error.message);
     else
-        start_run(connection, result->cgroup);
+        start_run(connection, &spec, result->cgroup);
 }
 
 static void start(Connection *connection, json_object *parameters)
 {
-    _cleanup_free_ char *unit = NULL;
+    Caller caller = caller_of(connection);
+    StartSpec spec;
     Error error;
 
     if (!start_is_system_wide(parameters) && !json_get_integer(parameters, "pid")) {
         fail_on_parameter(connection, "pid");
         return;
     }
-    if (start_is_system_wide(parameters) && !connection->is_administrator) {
-        refuse(connection, -EACCES,
-               "permission denied: the machine, CPUs, cgroups and units show other "
-               "users' work, so only administrators (root and admin_group in profd.conf) "
-               "may profile them; name a command or a process of your own");
-        return;
-    }
 
-    int r = scope_check(parameters, &unit, &error);
+    int r = start_spec_parse(parameters, &spec, &error);
+    if (r == 0)
+        r = admit_scope(&caller, &spec, &error);
     if (r < 0)
         refuse(connection, r, error.message);
-    else if (unit)
-        connection->lookup =
-            lookup_start(connection->server, LOOKUP_UNIT, unit, start_on_unit, connection);
+    else if (*spec.unit)
+        connection->lookup = lookup_start(&connection->server->resolver, LOOKUP_UNIT, spec.unit,
+                                          start_on_unit, connection);
     else
-        start_run(connection, NULL);
+        start_run(connection, &spec, NULL);
 }
 
 const Method method_start = {

@@ -51,7 +51,8 @@ static void describe_branches(const Server *server, const CorePmus *pmus, Job *j
     long scope = machine_sysctl("kernel/yama/ptrace_scope");
     Error error;
 
-    if (branches_choose(server, pmus, "auto", job, &error) < 0)
+    if (branches_choose(pmus, WANTS_ANY_BRANCHES, server->supervisor.emulator_program >= 0, job,
+                        &error) < 0)
         add_note(status, "There are no branch stacks: the hardware records none, and emulating "
                          "them takes x86-64 and a build with Zydis.");
     else if (job->plan.branches == BRANCHES_EMULATED && scope > 0)
@@ -68,13 +69,13 @@ static void describe_symbols(Server *server, bool is_administrator, json_object 
     long restriction = machine_sysctl("kernel/kptr_restrict");
     bool is_allowed = is_administrator || server->config.kernel_frames;
 
-    server_refresh_symbols(server);
+    runs_refresh_symbols(&server->supervisor);
     json_set(status, "kptrRestrict", MUST(json_object_new_int64(restriction)));
-    json_set_boolean(status, "kernelSymbols", server->symbols.fd >= 0 && is_allowed);
+    json_set_boolean(status, "kernelSymbols", server->supervisor.symbols.fd >= 0 && is_allowed);
     if (!is_allowed)
         add_note(status,
                  "kernel_frames is off in profd.conf, so kernel time shows as one [kernel] frame.");
-    if (server->symbols.fd >= 0 || !is_allowed)
+    if (server->supervisor.symbols.fd >= 0 || !is_allowed)
         return;
 
     add_note(status, restriction >= 2
@@ -124,7 +125,7 @@ static void describe_always_on(const Server *server, bool is_administrator, json
         return;
 
     catalog_usage(server->store.catalog, ALWAYS_ON_UID, &slices, &bytes);
-    LIST_FOREACH(run, &server->runs, link)
+    LIST_FOREACH(run, &server->supervisor.runs, link)
         bytes += run->info.is_always_on ? store_recording_bytes(&server->store, run->info.id) : 0;
     json_set_integer(json, "slices", slices);
     json_set_integer(json, "bytes", bytes);
@@ -136,14 +137,14 @@ static void describe_store(const Connection *connection, json_object *status)
 {
     const Server *server = connection->server;
     const Config *config = &server->config;
-    uint64_t stored = retention_stored(server, connection->account->uid);
+    uint64_t stored = retention_stored(&server->retention, connection->account->uid);
     Error refusal;
 
     json_set_integer(status, "account", connection->account->uid);
     json_set_integer(status, "quotaUsed", stored);
     json_set_integer(status, "quota", config->stored_per_user);
     json_set_integer(status, "keepForUsec", config->keep_for);
-    if (retention_admit(connection->server, connection->account->uid, &refusal) < 0)
+    if (retention_admit(&connection->server->retention, connection->account->uid, &refusal) < 0)
         add_note(status, "Your quota is taken by recordings that are pinned or in use, so nothing "
                          "new starts. Unpin, stop or delete some.");
     else if (stored > config->stored_per_user / 10 * 9)
@@ -156,11 +157,11 @@ static void describe_store(const Connection *connection, json_object *status)
 
 static void describe_daemon(const Server *server, json_object *status)
 {
-    const Statistics *statistics = &server->statistics;
+    const Statistics *statistics = &server->supervisor.statistics;
     json_object *json = json_new_object();
     Account all = {};
 
-    MAP_FOREACH(entry, &server->accounts) {
+    MAP_FOREACH(entry, &server->supervisor.accounts) {
         const Account *account = map_pointer(entry->value);
 
         all.connections += account->connections;
@@ -170,8 +171,8 @@ static void describe_daemon(const Server *server, json_object *status)
     json_set_integer(json, "connections", all.connections);
     json_set_integer(json, "running", all.running);
     json_set_integer(json, "ringBytes", all.ring_bytes);
-    json_set_integer(json, "storedBytes", retention_stored(server, ANY_OWNER));
-    json_set_integer(json, "storedLimit", retention_limit_in_all(server));
+    json_set_integer(json, "storedBytes", retention_stored(&server->retention, ANY_OWNER));
+    json_set_integer(json, "storedLimit", retention_limit_in_all(&server->retention));
     json_set_integer(json, "freeBytes", store_free_bytes(&server->store));
     for (RecordingState state = RECORDING_DONE; state <= RECORDING_TRUNCATED; state++)
         json_set_integer(json, recording_state_name(state), statistics->ended[state]);

@@ -1,143 +1,18 @@
 #include "daemon/server/api/methods.h"
 
-#include "common/base/clock.h"
-#include "common/base/log.h"
-#include "common/varlink/protocol.h"
+#include <inttypes.h>
+
+#include "common/base/parse.h"
 #include "daemon/server/run/run.h"
 
-static const struct {
-    const char *name, *description;
-} interfaces[] = {
-    {
-        PROFD_INTERFACE,
-#include "daemon/server/api/io.profd.Profiler.inc"
-    },
-    {
-        VARLINK_INTERFACE,
-#include "daemon/server/api/org.varlink.service.inc"
-    },
-};
+#define OVERLAPS_LISTED 8
 
-static void fail_with(Connection *connection, const char *error, const char *key, const char *value)
+void fail_with(Connection *connection, const char *error, const char *key, const char *value)
 {
     json_object *parameters = json_new_object();
 
     json_set_text(parameters, key, value);
     connection_reply_error(connection, error, parameters);
-}
-
-static const char *find_description(const char *interface)
-{
-    ARRAY_FOREACH(known, interfaces)
-        if (streq(known->name, interface))
-            return known->description;
-    return NULL;
-}
-
-static void get_info(Connection *connection, json_object *parameters)
-{
-    json_object *reply = json_new_object(), *names = json_new_array();
-
-    ARRAY_FOREACH(interface, interfaces)
-        json_append(names, json_new_text(interface->name));
-    json_set_text(reply, "vendor", PACKAGE_NAME);
-    json_set_text(reply, "product", PACKAGE_NAME);
-    json_set_text(reply, "version", PACKAGE_VERSION);
-    json_set_text(reply, "url", "man:profd(8)");
-    json_set(reply, "interfaces", names);
-    connection_reply(connection, reply);
-}
-
-static void get_description(Connection *connection, json_object *parameters)
-{
-    const char *interface = json_get_text(parameters, "interface", "");
-    const char *description = find_description(interface);
-
-    if (!description) {
-        fail_with(connection, VARLINK_INTERFACE ".InterfaceNotFound", "interface", interface);
-        return;
-    }
-
-    json_object *reply = json_new_object();
-    json_set_text(reply, "description", description);
-    connection_reply(connection, reply);
-}
-
-static const Method *const methods[] = {
-    &method_start,
-    &method_stop,
-    &method_wait,
-    &method_show,
-    &method_delete,
-    &method_fetch,
-    &method_lend,
-    &method_list,
-    &method_status,
-    &method_pin,
-    &method_counts,
-    &method_events,
-    &(const Method){ VARLINK_INTERFACE ".GetInfo", get_info, .parameters = PARAMETERS() },
-    &(const Method){ VARLINK_INTERFACE ".GetInterfaceDescription", get_description,
-                     .parameters = PARAMETERS(
-                         { .name = "interface", .type = json_type_string, .required = true }, ) },
-};
-
-/* Whoever is shut out by a reload can still finish what they began. */
-static bool is_served(const Connection *connection)
-{
-    gid_t group = connection->server->config.allow_group;
-
-    return group == NO_GROUP || connection->is_administrator ||
-           peer_in_group(&connection->peer, group) ||
-           streq(connection->call.method, method_stop.name) ||
-           streq(connection->call.method, method_fetch.name);
-}
-
-bool methods_is_urgent(const char *name)
-{
-    ARRAY_FOREACH(method, methods)
-        if (streq((*method)->name, name))
-            return (*method)->is_urgent;
-    return false;
-}
-
-void methods_dispatch(Connection *connection)
-{
-    const VarlinkCall *call = &connection->call;
-    const Config *config = &connection->server->config;
-    const Peer *peer = &connection->peer;
-
-    connection->is_administrator = peer->uid == 0 || peer_in_group(peer, config->admin_group);
-    if (!is_served(connection)) {
-        connection_fail(connection, -EACCES,
-                        "permission denied: this profd serves only the members of allow_group (gid "
-                        "%u); ask an administrator to add you",
-                        config->allow_group);
-        return;
-    }
-
-    ARRAY_FOREACH(method, methods) {
-        if (!streq((*method)->name, call->method))
-            continue;
-
-        log_debug("uid %u, process %d, calls %s", peer->uid, peer->pid, call->method);
-
-        /* The call may end, and let go of them, before its handler returns. */
-        _cleanup_json_ json_object *parameters = json_object_get(call->parameters);
-        const char *bad = varlink_check_parameters(parameters, (*method)->parameters);
-        if (bad)
-            fail_on_parameter(connection, bad);
-        else
-            (*method)->handle(connection, parameters);
-        return;
-    }
-
-    const char *dot = strrchr(call->method, '.');
-    _cleanup_free_ char *interface = MUST(strndup(call->method, dot ? dot - call->method : 0));
-    if (dot && !find_description(interface))
-        fail_with(connection, VARLINK_INTERFACE ".InterfaceNotFound", "interface", interface);
-    else
-        fail_with(connection, VARLINK_INTERFACE ".MethodNotFound", "method", call->method);
 }
 
 void fail_on_parameter(Connection *connection, const char *name)
@@ -147,7 +22,8 @@ void fail_on_parameter(Connection *connection, const char *name)
 
 void fail_on_catalog(Connection *connection, int code)
 {
-    connection_fail(connection, -EIO, "profd cannot read its catalog: %s", strerror(-code));
+    connection_fail(connection, PROTOCOL_FAILED, "profd cannot read its catalog: %s",
+                    strerror(-code));
 }
 
 void reply_with_recording(Connection *connection, const RecordingInfo *info)
@@ -160,7 +36,7 @@ void reply_with_recording(Connection *connection, const RecordingInfo *info)
 
 void refresh_recording(const Server *server, RecordingInfo *info)
 {
-    const Run *run = map_get_pointer(&server->runs_by_id, info->id);
+    const Run *run = supervisor_find_run(&server->supervisor, info->id);
 
     if (run) {
         uint64_t start = run->job->recorder.start_nsec;
@@ -170,4 +46,55 @@ void refresh_recording(const Server *server, RecordingInfo *info)
         memcpy(info->limit, run->info.limit, sizeof info->limit);
         info->bytes = run_stored_bytes(run);
     }
+}
+
+static int resolve_last(const Connection *connection, uint64_t *ret, Error *error)
+{
+    _cleanup_vector_ RecordingIds ids = {};
+
+    int r = catalog_newest(connection->server->store.catalog, connection->peer.uid, OVERLAPS_LISTED,
+                           &ids);
+    if (r < 0)
+        return error_set(error, PROTOCOL_FAILED, "profd cannot read its catalog: %s", strerror(-r));
+    if (ids.n == 0)
+        return error_set(error, PROTOCOL_NOT_FOUND,
+                         "you have no recordings; make one with 'profctl record -- COMMAND'");
+    if (ids.n == 1) {
+        *ret = ids.items[0];
+        return 0;
+    }
+
+    error_format(error, "'last' is ambiguous, because these recordings overlapped:");
+    for (size_t i = 0; i < MIN(ids.n, OVERLAPS_LISTED); i++)
+        error_format(error, "%s%s %" PRIu64, error->message, i > 0 ? "," : "", ids.items[i]);
+    return error_set(error, PROTOCOL_AMBIGUOUS, "%s%s; name one by its id", error->message,
+                     ids.n > OVERLAPS_LISTED ? " and more" : "");
+}
+
+bool find_recording(Connection *connection, json_object *parameters, RecordingInfo *ret)
+{
+    const char *name = json_get_text(parameters, "id", "");
+    uint64_t id = 0;
+    Error error;
+
+    int r = streq(name, "last") ? resolve_last(connection, &id, &error) : 0;
+    if (r < 0) {
+        connection_fail(connection, r, "%s", error.message);
+        return false;
+    }
+
+    r = id || parse_unsigned(name, INT64_MAX, &id) == 0
+            ? catalog_get(connection->server->store.catalog, id, ret)
+            : -ENOENT;
+    if (r == 0 && ret->owner != connection->peer.uid && !connection->is_administrator)
+        r = -ENOENT;
+
+    if (r == -ENOENT)
+        connection_fail(connection, PROTOCOL_NOT_FOUND,
+                        "recording %.40s not found; 'profctl list' shows yours", name);
+    else if (r < 0)
+        fail_on_catalog(connection, r);
+    else
+        refresh_recording(connection->server, ret);
+    return r == 0;
 }

@@ -15,14 +15,13 @@ typedef struct Method {
 extern const Method method_start, method_stop, method_wait, method_show, method_delete,
     method_fetch, method_lend, method_list, method_status, method_pin, method_counts, method_events;
 
-/* Whether a call of the method NAME goes ahead of others. */
-bool methods_is_urgent(const char *name);
-
-void methods_dispatch(Connection *connection);
-
 /* The one place that decides who may see a recording. On failure, the call has been answered. */
 bool find_recording(Connection *connection, json_object *parameters, RecordingInfo *ret);
 
+/* Ends the call with the Varlink error ERROR, which has one parameter. */
+void fail_with(Connection *connection, const char *error, const char *key, const char *value);
+
+/* Ends the call with InvalidParameter. */
 void fail_on_parameter(Connection *connection, const char *name);
 
 /* Ends the call with the failure of a query. */

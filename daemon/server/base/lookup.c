@@ -5,7 +5,6 @@
 #include "common/base/alloc.h"
 #include "common/base/io.h"
 #include "common/base/message.h"
-#include "daemon/server/api/server.h"
 
 struct Lookup {
     int socket; /* or the failure to send the request */
@@ -63,18 +62,18 @@ static int send_request(int resolver_fd, const LookupRequest *request)
     return message_send(resolver_fd, request, sizeof *request, theirs) ?: TAKE_FD(ours);
 }
 
-Lookup *lookup_start(Server *server, LookupKind kind, const char *name, LookupDone *done,
+Lookup *lookup_start(const Resolver *resolver, LookupKind kind, const char *name, LookupDone *done,
                      void *userdata)
 {
     LookupRequest request = { .kind = kind };
     Lookup *lookup = NEW(Lookup);
 
     snprintf(request.name, sizeof request.name, "%s", name);
-    int socket = send_request(server->resolver_fd, &request);
+    int socket = send_request(resolver->socket, &request);
 
     *lookup = (Lookup){ .socket = socket, .done = done, .userdata = userdata };
     lookup->event =
-        MUST(event_new(server->base, MAX(socket, -1), socket < 0 ? 0 : EV_READ, finish, lookup));
+        MUST(event_new(resolver->base, MAX(socket, -1), socket < 0 ? 0 : EV_READ, finish, lookup));
     event_add(lookup->event, &(struct timeval){ .tv_sec = socket < 0 ? 0 : LOOKUP_SECONDS });
     return lookup;
 }

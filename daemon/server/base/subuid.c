@@ -6,7 +6,6 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/parse.h"
-#include "daemon/server/api/server.h"
 
 #define NO_OWNER ((uid_t)-1)
 /* After this, an owner's name is looked up again. The old answer serves meanwhile. */
@@ -92,17 +91,16 @@ static void take_owner(const LookupResult *result, void *userdata)
     waiters_wake(&range->table->waiters, NULL);
 }
 
-int subuids_find_account(Server *server, uid_t uid, uid_t *ret, Waiters **ret_waiters)
+int subuids_find_account(SubuidTable *table, uid_t uid, uid_t *ret, Waiters **ret_waiters)
 {
-    SubuidTable *table = &server->subuids;
-
     refresh(table);
     VECTOR_FOREACH(range, &table->ranges) {
         if (uid == 0 || uid - range->first >= range->count)
             continue;
 
         if (monotonic_nsec() >= range->expiry && !range->lookup)
-            range->lookup = lookup_start(server, LOOKUP_USER, range->name, take_owner, range);
+            range->lookup =
+                lookup_start(table->resolver, LOOKUP_USER, range->name, take_owner, range);
         if (range->expiry == 0) {
             *ret_waiters = &table->waiters;
             return -EINPROGRESS;

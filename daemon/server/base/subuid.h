@@ -4,13 +4,14 @@
 #include <sys/stat.h>
 
 #include "common/base/vector.h"
+#include "daemon/server/base/lookup.h"
 #include "daemon/server/base/waiters.h"
 
-typedef struct Server Server;
 typedef struct SubuidRange SubuidRange;
 
 typedef struct SubuidTable {
     const char *path;
+    const Resolver *resolver;
 
     /* Private. */
     VECTOR(SubuidRange) ranges;
@@ -21,4 +22,4 @@ typedef struct SubuidTable {
 void subuids_done(SubuidTable *table);
 
 /* -EINPROGRESS: the owner's name is being looked up. Ask again when *RET_WAITERS are woken. */
-int subuids_find_account(Server *server, uid_t uid, uid_t *ret, Waiters **ret_waiters);
+int subuids_find_account(SubuidTable *table, uid_t uid, uid_t *ret, Waiters **ret_waiters);

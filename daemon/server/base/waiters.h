@@ -1,10 +1,25 @@
-/* The connections that wait for something to happen. connection.c implements it. */
+/* A list of parties that wait for something to happen, such as connections for the end of a run. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/queue.h>
 
-typedef struct Connection Connection;
-typedef LIST_HEAD(, Connection) Waiters;
+typedef struct Waiter {
+    /* SUBJECT is the argument of waiters_wake(). */
+    void (*wake)(void *userdata, void *subject);
+    void *userdata;
+    bool is_waiting;
 
-/* Empties the list and resumes each. They may wait again. */
+    /* Private. */
+    LIST_ENTRY(Waiter) link;
+} Waiter;
+
+typedef LIST_HEAD(, Waiter) Waiters;
+
+void waiters_add(Waiters *waiters, Waiter *waiter);
+
+/* Takes the waiter off its list, if it is on one. */
+void waiter_cancel(Waiter *waiter);
+
+/* Empties the list, and then wakes each waiter, which may add itself again. */
 void waiters_wake(Waiters *waiters, void *subject);

@@ -1,6 +1,10 @@
+#include <stdio.h>
+
 #include "daemon/server/plan/branches.h"
 
+#include "common/base/alloc.h"
 #include "common/base/io.h"
+#include "common/varlink/protocol.h"
 #include "daemon/server/plan/model-events.h"
 #include "daemon/server/plan/resolve.h"
 #include "daemon/shared/machine.h"
@@ -118,41 +122,35 @@ static bool choose_hardware(const CorePmus *pmus, Job *job)
     return false;
 }
 
-int branches_choose(const Server *server, const CorePmus *pmus, const char *wanted, Job *job,
+int branches_choose(const CorePmus *pmus, BranchChoice wanted, bool has_emulator, Job *job,
                     Error *error)
 {
-    if (!wanted)
+    bool takes_hardware = wanted != WANTS_EMULATED_BRANCHES;
+    bool takes_emulation = wanted != WANTS_HARDWARE_BRANCHES;
+
+    if (wanted == WANTS_NO_BRANCHES)
         return 0;
-
-    bool takes_either = streq(wanted, "auto");
-    bool takes_hardware = takes_either || streq(wanted, "hardware");
-    bool takes_emulation = takes_either || streq(wanted, "emulated");
-
-    if (!takes_hardware && !takes_emulation)
-        return error_set(error, -EINVAL,
-                         "unknown kind of branch stacks '%.40s'; use auto, hardware or emulated",
-                         wanted);
     if (takes_hardware && choose_hardware(pmus, job))
         return 0;
     if (takes_emulation && job->plan.is_system_wide)
-        return error_set(
-            error, -EOPNOTSUPP, "%sbranch stacks are emulated only for a command or a process",
-            takes_hardware ? "this machine has no hardware that records branches, and " : "");
-    if (takes_emulation && server->emulator_program >= 0) {
+        return error_set(error, PROTOCOL_UNSUPPORTED,
+                         "%sbranch stacks are emulated only for a command or a process",
+                         takes_hardware ? "this machine has no hardware that records branches, and "
+                                        : "");
+    if (takes_emulation && has_emulator) {
         job->plan.branches = BRANCHES_EMULATED;
         return 0;
     }
 
     if (!takes_emulation)
-        return error_set(error, -EOPNOTSUPP,
+        return error_set(error, PROTOCOL_UNSUPPORTED,
                          "this machine has no hardware that records branches%s%s (virtual machines "
                          "often hide it)%s",
                          job->sampler.has_fallback ? "" : " with ",
                          job->sampler.has_fallback ? "" : job->plan.events->name,
-                         server->emulator_program >= 0 && !job->plan.is_system_wide
-                             ? "; use --branches=emulated"
-                             : "");
-    return error_set(error, -EOPNOTSUPP,
+                         has_emulator && !job->plan.is_system_wide ? "; use --branches=emulated"
+                                                                   : "");
+    return error_set(error, PROTOCOL_UNSUPPORTED,
                      "%sthis profd cannot emulate branch stacks: that takes x86-64, and a build "
                      "with Zydis; record without -b",
                      takes_hardware ? "this machine has no hardware that records branches, and "

@@ -1,13 +1,13 @@
 /* Decides where a recording's branch stacks come from. */
 #pragma once
 
-#include "daemon/server/api/server.h"
 #include "daemon/server/plan/pmu.h"
+#include "daemon/server/plan/start-spec.h"
 #include "daemon/shared/control.h"
 
-/* WANTED is "auto", "hardware", "emulated" or NULL for none. Sets the job's `branches`. For
- * hardware it also replaces a default event with the processor's own for taken branches. */
-int branches_choose(const Server *server, const CorePmus *pmus, const char *wanted, Job *job,
+/* Sets the job's `branches`. For hardware branch stacks it also replaces a default event with the
+ * processor's event for taken branches. */
+int branches_choose(const CorePmus *pmus, BranchChoice wanted, bool has_emulator, Job *job,
                     Error *error);
 
 const char *branches_name(Branches branches);

@@ -1,20 +1,17 @@
-/* Turns the parameters of Start into a job for the helpers, within the limits. */
+/* A planned recording that has yet to be started. */
 #pragma once
 
-#include "daemon/server/api/connection.h"
+#include "common/recording/info.h"
 #include "daemon/shared/control.h"
 
 typedef struct Request {
-    Job *job;
+    Job *job; /* for the helpers */
     RecordingInfo info;
-    int cgroup_fd;
-    uint64_t ring_bytes; /* of all its rings */
+    int cgroup_fd;       /* of a system-wide scope, or -1 */
+    uint64_t ring_bytes; /* the locked memory of all its rings */
+    uint64_t begin_usec; /* the sampler's `begin_nsec` on the wall clock, if that is set */
 } Request;
 
 #define REQUEST_EMPTY ((Request){ .cgroup_fd = -1 })
 
-/* CLIENT is NULL for always-on profiling. The caller has checked that it may have the scope, and
- * found the cgroup of any unit. *RET needs request_done() even after a failure. */
-int request_read(Server *server, const Connection *client, json_object *parameters,
-                 const char *unit_cgroup, Request *ret, Error *error);
 void request_done(Request *request);

@@ -1,5 +1,6 @@
 #include "daemon/server/policy/helper-limits.h"
 
+#include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "daemon/server/run/run.h"
 #include "daemon/shared/arena.h"
@@ -54,34 +55,39 @@ static void add(HelperUsage *sum, Run *run, uint64_t cpu_nsec)
         sum->busiest = run;
 }
 
-static void forget_past_cpu_use(Server *server, uint64_t now)
+static void forget_past_cpu_use(HelperLimits *limits, uint64_t now)
 {
-    _cleanup_(map_free) Map accounts = TAKE_VALUE(server->cpu_used_until, (Map){});
+    _cleanup_(map_free) Map accounts = TAKE_VALUE(limits->cpu_used_until, (Map){});
 
     MAP_FOREACH(entry, &accounts)
         if (entry->value > now)
-            map_put(&server->cpu_used_until, entry->key, entry->value);
+            map_put(&limits->cpu_used_until, entry->key, entry->value);
 }
 
 /* Charges the account in a leaky bucket, which outlives its recordings. Returns whether it has used
  * up its advance and is still past its limit. */
-static bool charge_cpu_use(Server *server, uint64_t account, const HelperUsage *sum, uint64_t now)
+static bool charge_cpu_use(HelperLimits *limits, double limit, uint64_t account,
+                           const HelperUsage *sum, uint64_t now)
 {
-    double limit = server->config.cpus_per_user;
-    uint64_t until = MAX(map_get(&server->cpu_used_until, account), now);
+    uint64_t until = MAX(map_get(&limits->cpu_used_until, account), now);
     double advance = (double)(until - now) + (double)sum->cpu_nsec / limit;
 
-    map_put(&server->cpu_used_until, account, now + (uint64_t)MIN(advance, 2 * ADVANCE_NSEC));
+    map_put(&limits->cpu_used_until, account, now + (uint64_t)MIN(advance, 2 * ADVANCE_NSEC));
     return advance > ADVANCE_NSEC && sum->cpus > limit;
 }
 
-void helper_limits_check(Server *server)
+void helper_limits_done(HelperLimits *limits)
+{
+    map_free(&limits->cpu_used_until);
+}
+
+void helper_limits_check(HelperLimits *limits, const Supervisor *supervisor)
 {
     _cleanup_(map_free) Map by_account = {};
     uint64_t now = monotonic_nsec();
     Run *run;
 
-    LIST_FOREACH(run, &server->runs, link) {
+    LIST_FOREACH(run, &supervisor->runs, link) {
         if (run->info.is_always_on || run->phase == RUN_STARTING || run->is_recovering)
             continue;
         if (!map_get(&by_account, run->account->uid))
@@ -89,12 +95,13 @@ void helper_limits_check(Server *server)
         add(map_get_pointer(&by_account, run->account->uid), run, measure(run, now));
     }
 
-    forget_past_cpu_use(server, now);
+    forget_past_cpu_use(limits, now);
     MAP_FOREACH(entry, &by_account) {
         _cleanup_free_ HelperUsage *sum = map_pointer(entry->value);
-        bool is_too_busy = charge_cpu_use(server, entry->key, sum, now);
+        bool is_too_busy =
+            charge_cpu_use(limits, supervisor->config->cpus_per_user, entry->key, sum, now);
 
-        if (sum->memory > server->config.memory_per_user) {
+        if (sum->memory > supervisor->config->memory_per_user) {
             run_end_at_limit(sum->largest, RECORDING_INTERRUPTED, "memory_per_user");
             helper_kill(sum->largest->recorder);
         } else if (is_too_busy) {

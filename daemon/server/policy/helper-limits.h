@@ -2,7 +2,15 @@
  * what they parse and emulate, and they run outside of that user's own cgroup. */
 #pragma once
 
-#include "daemon/server/api/server.h"
+#include "daemon/server/run/supervisor.h"
 
-/* To be called about once a second. Ends the heaviest recording of each account that is over. */
-void helper_limits_check(Server *server);
+/* A zeroed one is ready. */
+typedef struct HelperLimits {
+    Map cpu_used_until; /* by account: the time up to which it has used its cpus_per_user */
+} HelperLimits;
+
+void helper_limits_done(HelperLimits *limits);
+
+/* Call this about once a second. It ends the heaviest recording of each account that is over a
+ * limit. */
+void helper_limits_check(HelperLimits *limits, const Supervisor *supervisor);

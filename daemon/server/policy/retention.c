@@ -3,9 +3,12 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/varlink/protocol.h"
 #include "daemon/server/base/audit.h"
+#include "daemon/server/base/timer.h"
 #include "daemon/server/run/run.h"
 
 /* A backlog must not hold up the loop. */
@@ -15,7 +18,7 @@
 #define GRACE_USEC (60 * USEC_PER_SEC)
 
 typedef struct Pass {
-    Server *server;
+    Supervisor *supervisor;
     Holdings holdings; /* with running recordings */
     json_object *held; /* the ids that are spared for their clients */
     uint64_t total;
@@ -39,13 +42,13 @@ static Holding *holding_of(Pass *pass, uid_t account)
     return &pass->holdings.items[pass->holdings.n - 1];
 }
 
-static Pass pass_begin(const Server *server)
+static Pass pass_begin(Supervisor *supervisor)
 {
-    Pass pass = { .server = (Server *)server };
+    Pass pass = { .supervisor = supervisor };
     const Run *run;
 
-    catalog_holdings(server->store.catalog, &pass.holdings);
-    LIST_FOREACH(run, &server->runs, link)
+    catalog_holdings(supervisor->store->catalog, &pass.holdings);
+    LIST_FOREACH(run, &supervisor->runs, link)
         if (run->info.id && !run->info.is_always_on)
             holding_of(&pass, run->account->uid)->bytes += run->info.bytes;
     VECTOR_FOREACH(holding, &pass.holdings) {
@@ -55,35 +58,35 @@ static Pass pass_begin(const Server *server)
     return pass;
 }
 
-uint64_t retention_stored(const Server *server, uint64_t account)
+uint64_t retention_stored(const Retention *retention, uint64_t account)
 {
-    _cleanup_(pass_done) Pass pass = pass_begin(server);
+    _cleanup_(pass_done) Pass pass = pass_begin(retention->supervisor);
 
     return account == ANY_OWNER ? pass.total : holding_of(&pass, (uid_t)account)->bytes;
 }
 
-uint64_t retention_limit_in_all(const Server *server)
+static uint64_t limit_in_all(const Supervisor *supervisor)
 {
-    const DiskLimit *limit = &server->config.stored_in_all;
+    const DiskLimit *limit = &supervisor->config->stored_in_all;
 
-    return limit->bytes ?: (uint64_t)(limit->share * (double)store_capacity_bytes(&server->store));
+    return limit->bytes
+               ?: (uint64_t)(limit->share * (double)store_capacity_bytes(supervisor->store));
 }
 
-void retention_hold(Server *server, pid_t client, uint64_t id)
+uint64_t retention_limit_in_all(const Retention *retention)
 {
-    if (client > 0)
-        map_put(&server->held_by_client, client, id);
+    return limit_in_all(retention->supervisor);
 }
 
 /* Forgets the clients that have ended. One whose pid is taken again holds for longer. */
-static json_object *list_held(Server *server)
+static json_object *list_held(Retention *retention)
 {
-    _cleanup_(map_free) Map clients = TAKE_VALUE(server->held_by_client, (Map){});
+    _cleanup_(map_free) Map clients = TAKE_VALUE(retention->held_by_client, (Map){});
     json_object *ids = json_new_array();
 
     MAP_FOREACH(client, &clients)
         if (kill((pid_t)client->key, 0) == 0 || errno != ESRCH) {
-            map_put(&server->held_by_client, client->key, client->value);
+            map_put(&retention->held_by_client, client->key, client->value);
             json_append(ids, MUST(json_object_new_uint64(client->value)));
         }
     return ids;
@@ -93,7 +96,7 @@ static json_object *list_held(Server *server)
 static int64_t remove_one(Pass *pass, uint64_t id, const char *why)
 {
     _cleanup_(info_done) RecordingInfo info = {};
-    Store *store = &pass->server->store;
+    Store *store = pass->supervisor->store;
 
     int r = catalog_get(store->catalog, id, &info) ?: store_delete_unless_pinned(store, id);
     if (r < 0)
@@ -103,17 +106,17 @@ static int64_t remove_one(Pass *pass, uint64_t id, const char *why)
 
     audit(AUDIT_REMOVED, &info, "recording %" PRIu64 " of uid %" PRIu64 " removed for %s", id,
           info.owner, why);
-    pass->server->statistics.removed++;
+    pass->supervisor->statistics.removed++;
     pass->removals++;
     return (int64_t)info.bytes;
 }
 
-static uint64_t running_bytes(const Server *server, uid_t account)
+static uint64_t running_bytes(const Supervisor *supervisor, uid_t account)
 {
     uint64_t bytes = 0;
     const Run *run;
 
-    LIST_FOREACH(run, &server->runs, link)
+    LIST_FOREACH(run, &supervisor->runs, link)
         if (run->account->uid == account)
             bytes += run->info.bytes;
     return bytes;
@@ -121,10 +124,11 @@ static uint64_t running_bytes(const Server *server, uid_t account)
 
 static bool remove_oldest(Pass *pass, Holding *holding, const char *why)
 {
-    bool is_pressing = running_bytes(pass->server, holding->account) > 0;
-    uint64_t id, spared = is_pressing ? INT64_MAX : store_time(&pass->server->store) - GRACE_USEC;
+    bool is_pressing = running_bytes(pass->supervisor, holding->account) > 0;
+    uint64_t id,
+        spared = is_pressing ? INT64_MAX : store_time(pass->supervisor->store) - GRACE_USEC;
 
-    int64_t freed = catalog_oldest_removable(pass->server->store.catalog, holding->account,
+    int64_t freed = catalog_oldest_removable(pass->supervisor->store->catalog, holding->account,
                                              json_format(pass->held), spared, &id)
                         ?: remove_one(pass, id, why);
     if (freed < 0)
@@ -137,11 +141,11 @@ static bool remove_oldest(Pass *pass, Holding *holding, const char *why)
     return true;
 }
 
-static void truncate_largest(Server *server, uid_t account, const char *why)
+static void truncate_largest(Supervisor *supervisor, uid_t account, const char *why)
 {
     Run *run, *largest = NULL;
 
-    LIST_FOREACH(run, &server->runs, link)
+    LIST_FOREACH(run, &supervisor->runs, link)
         if (run->account->uid == account && run->phase == RUN_RECORDING &&
             (!largest || run->info.bytes > largest->info.bytes))
             largest = run;
@@ -176,14 +180,14 @@ static Holding *find_offender(Pass *pass, uint64_t limit, const Map *exhausted)
 
 static void keep_to_sizes(Pass *pass)
 {
-    uint64_t each = pass->server->config.stored_per_user;
-    uint64_t all = retention_limit_in_all(pass->server);
+    uint64_t each = pass->supervisor->config->stored_per_user;
+    uint64_t all = limit_in_all(pass->supervisor);
     _cleanup_(map_free) Map exhausted = {};
 
     VECTOR_FOREACH(holding, &pass->holdings)
         while (holding->bytes > each && pass->removals < REMOVALS_AT_ONCE)
             if (!remove_oldest(pass, holding, "stored_per_user")) {
-                truncate_largest(pass->server, holding->account, "stored_per_user");
+                truncate_largest(pass->supervisor, holding->account, "stored_per_user");
                 break;
             }
 
@@ -194,7 +198,7 @@ static void keep_to_sizes(Pass *pass)
 
         /* The rest of the account's recordings are in use, which costs others no more than a pin.
          */
-        truncate_largest(pass->server, holding->account, "stored_in_all");
+        truncate_largest(pass->supervisor, holding->account, "stored_in_all");
         pass->unpinned -= holding->bytes - holding->pinned;
         map_put(&exhausted, holding->account, 1);
     }
@@ -202,67 +206,81 @@ static void keep_to_sizes(Pass *pass)
 
 static void keep_to_age(Pass *pass)
 {
-    uint64_t age = pass->server->config.keep_for, now = store_time(&pass->server->store), id;
+    uint64_t age = pass->supervisor->config->keep_for, now = store_time(pass->supervisor->store),
+             id;
 
     while (age > 0 && age < now && pass->removals < REMOVALS_AT_ONCE &&
-           catalog_first_expired(pass->server->store.catalog, json_format(pass->held), now - age,
-                                 &id) == 0 &&
+           catalog_first_expired(pass->supervisor->store->catalog, json_format(pass->held),
+                                 now - age, &id) == 0 &&
            remove_one(pass, id, "keep_for") >= 0)
         continue;
 }
 
 static void run_pass(int fd, short what, void *userdata)
 {
-    Server *server = userdata;
-    uint64_t usec = MIN(server->config.keep_for ?: UINT64_MAX, 2 * AGE_CHECK_USEC_MAX) / 2;
-    _cleanup_(pass_done) Pass old = { .server = server, .held = list_held(server) };
+    Retention *retention = userdata;
+    Supervisor *supervisor = retention->supervisor;
+    uint64_t usec = MIN(supervisor->config->keep_for ?: UINT64_MAX, 2 * AGE_CHECK_USEC_MAX) / 2;
+    _cleanup_(pass_done) Pass old = { .supervisor = supervisor, .held = list_held(retention) };
 
-    store_checkpoint_time(&server->store);
+    store_checkpoint_time(supervisor->store);
     keep_to_age(&old);
 
-    _cleanup_(pass_done) Pass pass = pass_begin(server);
+    _cleanup_(pass_done) Pass pass = pass_begin(supervisor);
     pass.held = json_object_get(old.held);
     keep_to_sizes(&pass);
 
     if (MAX(old.removals, pass.removals) == REMOVALS_AT_ONCE)
         usec = 1000;
-    else if (pass.total > MIN(server->config.stored_per_user, retention_limit_in_all(server)))
+    else if (pass.total > MIN(supervisor->config->stored_per_user, limit_in_all(supervisor)))
         usec = MIN(usec, GRACE_USEC);
-    timer_set(server->retention, usec);
+    timer_set(retention->timer, usec);
 }
 
-void retention_init(Server *server)
+static void observe(Run *run, RunEvent event, void *userdata)
 {
-    server->retention = MUST(evtimer_new(server->base, run_pass, server));
-    retention_wake(server);
+    Retention *retention = userdata;
+
+    if (event == RUN_GOT_ID && run->job->sampler.caller > 0)
+        map_put(&retention->held_by_client, run->job->sampler.caller, run->info.id);
+    else if (event == RUN_WAS_REMOVED)
+        retention_wake(retention);
 }
 
-void retention_done(Server *server)
+void retention_init(Retention *retention, Supervisor *supervisor)
 {
-    if (server->retention)
-        event_free(TAKE_PTR(server->retention));
-    map_free(&server->held_by_client);
+    *retention = (Retention){ supervisor,
+                              .timer = MUST(evtimer_new(supervisor->base, run_pass, retention)) };
+    supervisor_observe(supervisor, (RunObserver){ observe, retention });
+    retention_wake(retention);
 }
 
-void retention_wake(Server *server)
+void retention_done(Retention *retention)
 {
-    if (server->retention)
-        timer_set(server->retention, 0);
+    if (retention->timer)
+        event_free(TAKE_PTR(retention->timer));
+    map_free(&retention->held_by_client);
 }
 
-int retention_admit(Server *server, uid_t account, Error *error)
+void retention_wake(Retention *retention)
 {
-    _cleanup_(pass_done) Pass pass = pass_begin(server);
+    timer_set(retention->timer, 0);
+}
+
+int retention_admit(Retention *retention, uid_t account, Error *error)
+{
+    Supervisor *supervisor = retention->supervisor;
+    _cleanup_(pass_done) Pass pass = pass_begin(supervisor);
     const Holding *holding = holding_of(&pass, account);
     uint64_t stored = holding->bytes, kept = 0;
-    uint64_t each = server->config.stored_per_user, all = retention_limit_in_all(server);
+    uint64_t each = supervisor->config->stored_per_user, all = limit_in_all(supervisor);
 
     if (stored < each && pass.total < all)
         return 0;
 
-    pass.held = list_held(server);
-    catalog_kept_bytes(server->store.catalog, account, json_format(pass.held), &kept);
-    kept += running_bytes(server, account);
+    pass.held = list_held(retention);
+    catalog_kept_bytes(supervisor->store->catalog, account, json_format(pass.held), &kept);
+    kept += running_bytes(supervisor, account);
 
     /* Others' pins do not count against an account that has few of its own. */
     uint64_t others = holding->pinned > fair_share(&pass, all)
@@ -271,23 +289,24 @@ int retention_admit(Server *server, uid_t account, Error *error)
     if (kept < each && (others + kept < all || kept <= fair_share(&pass, all)))
         return 0;
 
-    return error_set(error, -E2BIG,
+    return error_set(error, PROTOCOL_LIMIT_EXCEEDED,
                      "recordings that are pinned or in use take %" PRIu64
                      " KiB of the quota of uid %u and its sub-uids, which is all that %s leaves; "
                      "unpin, stop or delete some",
                      kept / KIB, account, kept >= each ? "stored_per_user" : "stored_in_all");
 }
 
-int retention_admit_pin(Server *server, const RecordingInfo *info, Error *error)
+int retention_admit_pin(Retention *retention, const RecordingInfo *info, Error *error)
 {
-    _cleanup_(pass_done) Pass pass = pass_begin(server);
-    uint64_t all = retention_limit_in_all(server);
+    Supervisor *supervisor = retention->supervisor;
+    _cleanup_(pass_done) Pass pass = pass_begin(supervisor);
+    uint64_t all = limit_in_all(supervisor);
     uint64_t own = holding_of(&pass, (uid_t)info->account)->pinned + info->bytes;
     uint64_t everyones = pass.total - pass.unpinned + info->bytes;
 
     if (info->is_always_on || everyones <= all || own <= fair_share(&pass, all))
         return 0;
-    return error_set(error, -E2BIG,
+    return error_set(error, PROTOCOL_LIMIT_EXCEEDED,
                      "pinned recordings fill stored_in_all, and those of uid %" PRIu64
                      " and its sub-uids would take more than an equal share; unpin or delete some",
                      info->account);

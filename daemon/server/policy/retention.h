@@ -7,25 +7,30 @@
 
 #include "common/base/error.h"
 #include "common/recording/info.h"
+#include "daemon/server/run/supervisor.h"
 #include "daemon/server/store/catalog.h"
 
-typedef struct Server Server;
+typedef struct Retention {
+    /* Private. */
+    Supervisor *supervisor;
+    struct event *timer;
+    Map held_by_client; /* from a client's pid to the id of the last recording that it started */
+} Retention;
 
-void retention_init(Server *server);
-void retention_done(Server *server);
+/* From then on it also spares each new recording for as long as the process that started it lives
+ * and starts no other. */
+void retention_init(Retention *retention, Supervisor *supervisor);
+void retention_done(Retention *retention);
 
 /* Runs a pass soon. */
-void retention_wake(Server *server);
-
-/* Spares a recording for as long as the process that started it lives, and starts no other. */
-void retention_hold(Server *server, pid_t client, uint64_t id);
+void retention_wake(Retention *retention);
 
 /* Fails if no room could be made for a new recording. */
-int retention_admit(Server *server, uid_t account, Error *error);
+int retention_admit(Retention *retention, uid_t account, Error *error);
 
 /* Fails if pins fill the store, and the account has its share of them. */
-int retention_admit_pin(Server *server, const RecordingInfo *info, Error *error);
+int retention_admit_pin(Retention *retention, const RecordingInfo *info, Error *error);
 
 /* With its running recordings. ANY_OWNER stands for all users. */
-uint64_t retention_stored(const Server *server, uint64_t account);
-uint64_t retention_limit_in_all(const Server *server);
+uint64_t retention_stored(const Retention *retention, uint64_t account);
+uint64_t retention_limit_in_all(const Retention *retention);

@@ -1,18 +1,18 @@
 #include "daemon/server/run/run.h"
 
 #include <inttypes.h>
-#include <sys/socket.h>
+#include <stdio.h>
 
+#include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
+#include "common/varlink/protocol.h"
 #include "daemon/server/base/audit.h"
-#include "daemon/server/run/sampler-messages.h"
-#include "daemon/shared/arena.h"
 
 /* How long starting or closing may take. A hung file system can stall either for good. */
 #define DEADLINE_SECONDS 60
-#define ERRNO_LIMIT 4096
+
 #define GID_NOBODY 65534
 
 static void set_deadline(Run *run)
@@ -37,7 +37,7 @@ static void miss_copy_deadline(int fd, short what, void *userdata)
     helper_kill(run->copier);
 }
 
-static Run *run_new(Server *server, Request *request)
+Run *run_new(Supervisor *supervisor, Request *request)
 {
     Run *run = NEW(Run);
 
@@ -45,31 +45,32 @@ static Run *run_new(Server *server, Request *request)
         .info = request->info,
         .use.time = monotonic_nsec(),
         .snapshot_fd = NO_SNAPSHOT,
-        .server = server,
-        .account = account_get(&server->accounts, catalog_account_of(&request->info)),
+        .supervisor = supervisor,
+        .account = account_get(&supervisor->accounts, catalog_account_of(&request->info)),
         .ring_bytes = request->ring_bytes,
+        .begin_usec = request->begin_usec,
         .job = TAKE_PTR(request->job),
         .sampler_ring_bytes = SAMPLER_RING_BYTES,
         .cgroup_fd = TAKE_FD(request->cgroup_fd),
         .arena_fd = -1,
         .stream_fd = -1,
         .emulated_fd = -1,
-        .deadline = MUST(evtimer_new(server->base, miss_deadline, run)),
-        .copy_deadline = MUST(evtimer_new(server->base, miss_copy_deadline, run)),
+        .deadline = MUST(evtimer_new(supervisor->base, miss_deadline, run)),
+        .copy_deadline = MUST(evtimer_new(supervisor->base, miss_copy_deadline, run)),
     };
     request->info = (RecordingInfo){};
     run->job->log_level = log_get_level();
     run->account->running++;
     run->account->ring_bytes += run->ring_bytes;
-    LIST_INSERT_HEAD(&server->runs, run, link);
+    LIST_INSERT_HEAD(&supervisor->runs, run, link);
     set_deadline(run);
-    server_runs_changed(server);
+    supervisor_notify(supervisor, run, RUN_WAS_ADDED);
     return run;
 }
 
 void run_free(Run *run)
 {
-    Server *server = run->server;
+    Supervisor *supervisor = run->supervisor;
 
     helper_drop(run->sampler);
     helper_drop(run->recorder);
@@ -80,9 +81,10 @@ void run_free(Run *run)
 
     run->account->running--;
     run->account->ring_bytes -= run->ring_bytes;
-    account_release(&server->accounts, run->account);
-    map_remove(&server->runs_by_id, run->info.id);
+    account_release(&supervisor->accounts, run->account);
+    map_remove(&supervisor->runs_by_id, run->info.id);
     LIST_REMOVE(run, link);
+    supervisor_notify(supervisor, run, RUN_WAS_REMOVED);
 
     event_free(run->deadline);
     event_free(run->copy_deadline);
@@ -95,10 +97,9 @@ void run_free(Run *run)
     info_done(&run->info);
     free(run->job);
     free(run);
-    server_runs_changed(server);
 }
 
-static void enter_phase(Run *run, RunPhase phase)
+void run_enter_phase(Run *run, RunPhase phase)
 {
     static const char *const names[] = {
         [RUN_STARTING] = "starting", [RUN_RECORDING] = "recording", [RUN_CLOSING] = "closing",
@@ -113,37 +114,36 @@ static void enter_phase(Run *run, RunPhase phase)
     else
         evtimer_del(run->deadline);
     waiters_wake(&run->waiters, run);
-    if (run->info.is_always_on)
-        always_on_notice(run->server, run);
+    supervisor_notify(run->supervisor, run, RUN_CHANGED_PHASE);
 }
 
 static void end(Run *run, RunPhase phase)
 {
-    enter_phase(run, phase);
-    retention_wake(run->server);
+    run_enter_phase(run, phase);
+
     run_free(run);
 }
 
-static void fail_to_start(Run *run, const char *helper)
+void run_fail_to_start(Run *run, const char *helper)
 {
     if (run->failure == 0)
         run->failure =
-            error_set(&run->error, -EIO,
+            error_set(&run->error, PROTOCOL_FAILED,
                       "the %s ended before the recording began; profd's log says why", helper);
     if (run->info.id)
-        store_delete(&run->server->store, run->info.id);
+        store_delete(run->supervisor->store, run->info.id);
     end(run, RUN_FAILED);
 }
 
 static void remove_snapshot(const Run *run)
 {
-    store_remove_file(&run->server->store, run->info.id, SNAPSHOT_NAME);
-    store_remove_file(&run->server->store, run->info.id, SNAPSHOT_NAME "-journal");
+    store_remove_file(run->supervisor->store, run->info.id, SNAPSHOT_NAME);
+    store_remove_file(run->supervisor->store, run->info.id, SNAPSHOT_NAME "-journal");
 }
 
 static void finish(Run *run)
 {
-    Store *store = &run->server->store;
+    Store *store = run->supervisor->store;
     RecordingInfo *info = &run->info;
 
     helper_drop(TAKE_PTR(run->copier));
@@ -160,26 +160,26 @@ static void finish(Run *run)
     if (!info->is_always_on || info->state != RECORDING_DONE)
         audit(AUDIT_ENDED, info, "recording %" PRIu64 " is %s; samples: %" PRIu64, info->id,
               recording_state_name(info->state), info->totals.samples);
-    run->server->statistics.ended[info->state]++;
-    run->server->statistics.samples += info->totals.samples;
-    run->server->statistics.lost += totals_lost(&info->totals);
+    run->supervisor->statistics.ended[info->state]++;
+    run->supervisor->statistics.samples += info->totals.samples;
+    run->supervisor->statistics.lost += totals_lost(&info->totals);
     end(run, RUN_ENDED);
 }
 
 /* Fills in the rest of SPEC. */
 static int start_recorder(Run *run, RecorderTask task, HelperSpec spec, Helper **ret)
 {
-    _cleanup_close_ int directory = store_open_directory(&run->server->store, run->info.id);
+    _cleanup_close_ int directory = store_open_directory(run->supervisor->store, run->info.id);
     if (directory < 0)
         return directory;
 
     run->job->recorder.task = task;
     spec.name = "profd-recorder";
-    spec.program_fd = run->server->recorder_program;
+    spec.program_fd = run->supervisor->recorder_program;
     spec.job = run->job;
     spec.directory_fd = directory;
     spec.userdata = run;
-    return helper_start(run->server->base, &spec, ret);
+    return helper_start(run->supervisor->base, &spec, ret);
 }
 
 static void log_start(const RecordingInfo *info)
@@ -213,18 +213,18 @@ static int on_recorder_message(int socket, void *userdata)
         return r;
 
     run->info.totals = report.totals;
-    run->reported_bytes = MIN(report.bytes, run->job->recorder.size_limit);
+    run->committed_bytes = MIN(report.bytes, run->job->recorder.size_limit);
     run->is_void = report.is_void && run->is_recovering;
     if (report.state != RECORDING_RUNNING) {
         run->final_state = (RecordingState)report.state;
         run->info.ended_usec = MIN(report.ended_usec, latest_possible_end(run));
     } else if (run->phase == RUN_STARTING) {
         log_start(&run->info);
-        enter_phase(run, RUN_RECORDING);
+        run_enter_phase(run, RUN_RECORDING);
         if (!run->sampler || run->stop_is_wanted)
             run_stop(run);
-    } else if (run->info.is_always_on) {
-        always_on_notice_size(run->server, run, report.bytes);
+    } else {
+        supervisor_notify(run->supervisor, run, RUN_COMMITTED);
     }
     return r;
 }
@@ -236,10 +236,10 @@ static void close_abandoned_file(Run *run)
     HelperSpec spec = { .on_message = on_recorder_message, .on_exit = on_recorder_exit };
 
     run->is_recovering = true;
-    if (store_release_reserve(&run->server->store))
+    if (store_release_reserve(run->supervisor->store))
         run->state_at_limit = RECORDING_TRUNCATED;
     helper_drop(TAKE_PTR(run->sampler));
-    enter_phase(run, RUN_CLOSING);
+    run_enter_phase(run, RUN_CLOSING);
     if (start_recorder(run, RECORDER_RECOVER, spec, &run->recorder) < 0)
         finish(run);
 }
@@ -250,268 +250,30 @@ static void on_recorder_exit(bool succeeded, void *userdata)
 
     run->recorder = NULL;
     if (run->phase == RUN_STARTING || run->is_void || run->failure < 0)
-        fail_to_start(run, "recorder");
+        run_fail_to_start(run, "recorder");
     else if (run->final_state == RECORDING_RUNNING && !run->is_recovering)
         close_abandoned_file(run);
     else
         finish(run);
 }
 
-static const char *method_of(const Job *job)
+int run_start_recorder(Run *run, HelperSpec spec)
 {
-    if (job->plan.is_system_wide)
-        return job->sampler.has_cgroup ? "cgroup" : "cpus";
-    return job->sampler.uses_collector ? "cgroup" : "tasks";
-}
-
-static void describe_target(RecordingInfo *info, const SamplerReport *report)
-{
-    const Plan *plan = &report->plan;
-    size_t used = 0;
-
-    info->pid = report->pid;
-    info->cpu_count = report->cpu_count;
-    info->started_usec = report->started_usec;
-    info->frequency = plan->counts ? 0 : plan->events->frequency;
-    info->period = plan->counts ? 0 : plan->events->period;
-    PLAN_FOREACH(event, plan)
-        if (used < sizeof info->event)
-            used += snprintf(info->event + used, sizeof info->event - used, "%s%s", used ? "," : "",
-                             event->name);
-}
-
-static void take_attachment(Run *run, const SamplerReport *report)
-{
-    run->is_attached = true;
-    run->job->plan = report->plan;
-    run->job->recorder.start_nsec = report->start_nsec;
-    describe_target(&run->info, report);
-    snprintf(run->info.method, sizeof run->info.method, "%s", method_of(run->job));
-    if (run->info.is_always_on)
-        run->info.started_usec =
-            always_on_start_usec(run->server, report->start_nsec, report->started_usec);
-}
-
-static void take_command_line(RecordingInfo *info, const SamplerReport *report)
-{
-    _cleanup_json_ json_object *words = json_new_array();
-
-    for (size_t at = 0; at < MIN(report->text_size, sizeof report->text);
-         at += strlen(report->text + at) + 1)
-        json_append(words, json_new_text(report->text + at));
-
-    json_object_put(info->command);
-    info->command = command_mask(words);
-}
-
-/* It exits by itself, and successfully, only when the recorder has. */
-static void on_opener_exit(bool succeeded, void *userdata)
-{
-    Run *run = userdata;
-
-    run->opener = NULL;
-    if (!succeeded && run->phase != RUN_CLOSING)
-        run_interrupt(run);
-}
-
-/* Returns the recorder's end of its socket. */
-static int start_opener(Run *run)
-{
-    int pair[2];
-
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return negative_errno();
-
-    _cleanup_close_ int recorders_end = pair[0], openers_end = pair[1];
-    HelperSpec spec = { "profd-opener",           run->server->opener_program, run->job,
-                        .opener_fd = openers_end, .on_exit = on_opener_exit,   .userdata = run };
-    return helper_start(run->server->base, &spec, &run->opener) ?: TAKE_FD(recorders_end);
-}
-
-static int begin_recording(Run *run)
-{
-    Server *server = run->server;
-    RecorderJob *job = &run->job->recorder;
-    _cleanup_close_ int stream_fd = TAKE_FD(run->stream_fd),
-                        emulated_fd = TAKE_FD(run->emulated_fd);
-
-    int r = store_create(&server->store, &run->info, run->job->uid);
-    if (r < 0)
-        return r;
-    map_put_pointer(&server->runs_by_id, run->info.id, run);
-    retention_hold(server, run->job->sampler.caller, run->info.id);
-
-    job->has_emulator = emulated_fd >= 0;
-    job->has_opener = run->job->plan.is_system_wide && !run->job->plan.counts;
-    snprintf(job->snapshot_name, sizeof job->snapshot_name, SNAPSHOT_NAME);
-
-    _cleanup_json_ json_object *json = info_to_json(&run->info);
-    const char *text = json_format(json);
-    _cleanup_close_ int info_fd = sealed_file_create("info", text, strlen(text));
-    _cleanup_close_ int opener_fd = job->has_opener ? start_opener(run) : -1;
-    if (info_fd < 0 || (job->has_opener && opener_fd < 0))
-        return info_fd < 0 ? info_fd : opener_fd;
-
-    HelperSpec spec = { .info_fd = info_fd,
-                        .stream_fd = stream_fd,
-                        .emulator_fd = emulated_fd,
-                        .opener_fd = opener_fd,
-                        .arena_fd = run->arena_fd,
-                        .on_message = on_recorder_message,
-                        .on_exit = on_recorder_exit };
+    spec.on_message = on_recorder_message;
+    spec.on_exit = on_recorder_exit;
     return start_recorder(run, RECORDER_RECORD, spec, &run->recorder);
 }
 
-static void take_start(Run *run, const SamplerReport *report)
-{
-    if (json_length(run->info.command) == 0)
-        take_command_line(&run->info, report);
-
-    int r = begin_recording(run);
-    if (r < 0) {
-        run->failure =
-            error_set(&run->error, -EIO, "profd cannot store a new recording: %s", strerror(-r));
-        helper_hang_up(run->sampler);
-    }
-}
-
-static void take_failure(Run *run, const SamplerReport *report)
-{
-    /* The request has been checked, so an EINVAL is the kernel's, and no mistake of the client's.
-     */
-    int code = report->error < 0 && report->error > -ERRNO_LIMIT && report->error != -EINVAL
-                   ? report->error
-                   : -EIO;
-
-    run->failure = error_set(&run->error, code, "%s", report->text);
-}
-
-static int on_sampler_message(int socket, void *userdata)
-{
-    Run *run = userdata;
-
-    if (run->stream_fd < 0)
-        return sampler_message_receive(run, socket);
-
-    _cleanup_free_ SamplerReport *report = NEW(SamplerReport);
-    int r = message_receive(socket, report, sizeof *report, NULL);
-    if (r <= 0)
-        return r;
-
-    /* Once it is attached the sampler is no longer root, and cannot change the plan. */
-    report->text[sizeof report->text - 1] = '\0';
-    if (report->type == SAMPLER_ATTACHED && !run->is_attached)
-        take_attachment(run, report);
-    else if (report->type == SAMPLER_STARTED && run->is_attached && run->failure == 0)
-        take_start(run, report);
-    else if (report->type == SAMPLER_FAILED && run->failure == 0)
-        take_failure(run, report);
-    return r;
-}
-
-static void on_sampler_exit(bool succeeded, void *userdata)
-{
-    Run *run = userdata;
-
-    run->sampler = NULL;
-    if (!run->recorder)
-        fail_to_start(run, "sampler");
-    else if (run->phase == RUN_RECORDING)
-        enter_phase(run, RUN_CLOSING);
-}
-
-/* It exits by itself, and successfully, only when the recorder has. */
-static void on_emulator_exit(bool succeeded, void *userdata)
-{
-    Run *run = userdata;
-
-    run->emulator = NULL;
-    if (!succeeded && run->phase != RUN_CLOSING)
-        run_interrupt(run);
-}
-
-/* Fills in the rest of SPEC. *RET_STREAM_FD is where the recorder reads its records. */
-static int start_source(Run *run, HelperSpec spec, Helper **ret, int *ret_stream_fd)
-{
-    int ends[2];
-
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return negative_errno();
-
-    _cleanup_close_ int write_end = ends[1];
-    *ret_stream_fd = ends[0];
-    fcntl(write_end, F_SETPIPE_SZ, (int)STREAM_PIPE_BYTES);
-
-    spec.job = run->job;
-    spec.stream_fd = write_end;
-    spec.userdata = run;
-    return helper_start(run->server->base, &spec, ret);
-}
-
-static int connect_to_collector(const Run *run)
-{
-    CollectorClient client = { run->account->uid, run->server->config.ring_memory_per_user };
-
-    return collector_connect(&run->server->collector, &client);
-}
-
-static int start_sources(Run *run)
-{
-    bool has_emulator = run->job->plan.branches == BRANCHES_EMULATED;
-    int pair[2] = { -1, -1 };
-
-    run->arena_fd = arena_create();
-    if (run->arena_fd < 0)
-        return run->arena_fd;
-
-    _cleanup_close_ int collector_fd =
-        run->job->sampler.uses_collector ? connect_to_collector(run) : -1;
-    if (run->job->sampler.uses_collector && collector_fd < 0)
-        return collector_fd;
-    if (has_emulator && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return negative_errno();
-
-    _cleanup_close_ int samplers_end = pair[0], emulators_end = pair[1];
-    HelperSpec sampler = { "profd-sampler",
-                           run->server->sampler_program,
-                           .emulator_fd = samplers_end,
-                           .cgroup_fd = run->cgroup_fd,
-                           .collector_fd = collector_fd,
-                           .arena_fd = run->arena_fd,
-                           .on_message = on_sampler_message,
-                           .on_exit = on_sampler_exit };
-    HelperSpec emulator = { "profd-emulator", run->server->emulator_program,
-                            .emulator_fd = emulators_end, .on_exit = on_emulator_exit };
-
-    return (has_emulator ? start_source(run, emulator, &run->emulator, &run->emulated_fd) : 0)
-               ?: start_source(run, sampler, &run->sampler, &run->stream_fd);
-}
-
-int run_start(Server *server, Request *request, Run **ret, Error *error)
-{
-    Run *run = run_new(server, request);
-
-    int r = start_sources(run);
-    if (r < 0) {
-        run_free(run);
-        return error_set(error, -EIO, "profd cannot start a sampler: %s", strerror(-r));
-    }
-
-    run_send_symbols(run);
-    *ret = run;
-    return 0;
-}
-
-void run_recover(Server *server, RecordingInfo *info)
+void run_recover(Supervisor *supervisor, RecordingInfo *info)
 {
     Request request = { NEW(Job), *info, .cgroup_fd = -1 };
 
     request.job->uid = (uid_t)info->owner;
     request.job->gid = GID_NOBODY;
-    store_find_writer(&server->store, info->id, &request.job->uid);
+    store_find_writer(supervisor->store, info->id, &request.job->uid);
 
-    Run *run = run_new(server, &request);
-    map_put_pointer(&server->runs_by_id, run->info.id, run);
+    Run *run = run_new(supervisor, &request);
+    map_put_pointer(&supervisor->runs_by_id, run->info.id, run);
     close_abandoned_file(run);
 }
 
@@ -521,21 +283,21 @@ void run_stop(Run *run)
     if (run->phase == RUN_RECORDING) {
         helper_send(run->sampler, &(SamplerCommand){ .type = SAMPLER_STOP }, sizeof(SamplerCommand),
                     -1);
-        enter_phase(run, RUN_CLOSING);
+        run_enter_phase(run, RUN_CLOSING);
     }
 }
 
 void run_cancel(Run *run)
 {
     if (run->failure == 0)
-        run->failure = error_set(&run->error, -ECANCELED, "the caller has gone");
+        run->failure = error_set(&run->error, PROTOCOL_FAILED, "the caller has gone");
     helper_kill(run->sampler);
     helper_kill(run->recorder);
 }
 
 uint64_t run_stored_bytes(const Run *run)
 {
-    return MAX(store_recording_bytes(&run->server->store, run->info.id), run->reported_bytes);
+    return MAX(store_recording_bytes(run->supervisor->store, run->info.id), run->committed_bytes);
 }
 
 void run_interrupt(Run *run)
@@ -564,7 +326,16 @@ void run_send_symbols(Run *run)
 {
     if (!run->info.counts && !run->job->sampler.hides_kernel)
         helper_send(run->sampler, &(SamplerCommand){ .type = SAMPLER_SYMBOLS },
-                    sizeof(SamplerCommand), run->server->symbols.fd);
+                    sizeof(SamplerCommand), run->supervisor->symbols.fd);
+}
+
+void runs_refresh_symbols(Supervisor *supervisor)
+{
+    Run *run;
+
+    if (symbol_cache_refresh(&supervisor->symbols))
+        LIST_FOREACH(run, &supervisor->runs, link)
+            run_send_symbols(run);
 }
 
 void run_set_sampler_ring(Run *run, uint64_t bytes)
@@ -578,7 +349,7 @@ void run_set_sampler_ring(Run *run, uint64_t bytes)
 static void on_copier_exit(bool succeeded, void *userdata)
 {
     Run *run = userdata;
-    Store *store = &run->server->store;
+    Store *store = run->supervisor->store;
 
     run->copier = NULL;
     run->snapshot_fd = succeeded ? store_open_file(store, run->info.id, SNAPSHOT_NAME) : -EIO;
@@ -591,14 +362,14 @@ static void on_copier_exit(bool succeeded, void *userdata)
 int run_request_snapshot(Run *run)
 {
     HelperSpec spec = { .on_exit = on_copier_exit };
-    const Server *server = run->server;
+    const Supervisor *supervisor = run->supervisor;
 
     if (run->copier)
         return 0;
 
     /* A copy stays on the disk until its clients have read it. */
-    if (store_free_bytes(&server->store) <
-        server->config.keep_free + store_recording_bytes(&server->store, run->info.id))
+    if (store_free_bytes(supervisor->store) <
+        supervisor->config->keep_free + store_recording_bytes(supervisor->store, run->info.id))
         return -ENOSPC;
 
     evtimer_add(run->copy_deadline, &(struct timeval){ .tv_sec = DEADLINE_SECONDS });

@@ -5,9 +5,13 @@
  * or, if that one died, when another has closed the file in its place. */
 #pragma once
 
-#include "daemon/server/api/connection.h"
+#include "common/base/clock.h"
+#include "common/events/count.h"
+#include "daemon/server/base/account.h"
+#include "daemon/server/base/waiters.h"
 #include "daemon/server/plan/request.h"
 #include "daemon/server/run/helper.h"
+#include "daemon/server/run/supervisor.h"
 
 typedef enum RunPhase {
     RUN_STARTING,
@@ -17,7 +21,7 @@ typedef enum RunPhase {
     RUN_FAILED,
 } RunPhase;
 
-typedef struct Run {
+struct Run {
     RunPhase phase;
     RecordingInfo info;
     Helper *emulator; /* only for emulated branch stacks */
@@ -33,6 +37,7 @@ typedef struct Run {
     Waiters watchers; /* woken at each one, and with NULL at the end */
 
     Account *account;
+    uint64_t committed_bytes; /* the file's size at the recorder's last commit */
     int arena_fd;
     struct {
         uint64_t time, cpu_nsec, memory;
@@ -41,7 +46,7 @@ typedef struct Run {
     } use;            /* by its helpers */
 
     /* Private. */
-    Server *server;
+    Supervisor *supervisor;
     uint64_t ring_bytes, sampler_ring_bytes; /* of all its rings; of the one that can be resized */
     Job *job;
     Helper *sampler, *recorder, *opener, *copier;
@@ -51,17 +56,14 @@ typedef struct Run {
     struct event *deadline, *copy_deadline;
     RecordingState final_state;
     RecordingState state_at_limit;
-    uint64_t reported_bytes; /* by the recorder, as of its last commit */
+    uint64_t begin_usec; /* as in its Request */
     bool is_attached, is_void, is_recovering, stop_is_wanted;
-} Run;
+};
 
 #define NO_SNAPSHOT (-EAGAIN)
 
-/* Takes over what the request holds. */
-int run_start(Server *server, Request *request, Run **ret, Error *error);
-
 /* For a recording that an earlier profd left open. Takes over INFO. */
-void run_recover(Server *server, RecordingInfo *info);
+void run_recover(Supervisor *supervisor, RecordingInfo *info);
 
 void run_free(Run *run);
 
@@ -76,10 +78,25 @@ uint64_t run_stored_bytes(const Run *run);
 /* SETTING is the name of the limit. */
 void run_end_at_limit(Run *run, RecordingState state, const char *setting);
 void run_set_exit_status(Run *run, RecorderNotice notice);
+
+/* Gives the sampler the kernel's symbol table. */
 void run_send_symbols(Run *run);
+
+/* Reads that table again if it has changed, and then sends it to every sampler. */
+void runs_refresh_symbols(Supervisor *supervisor);
 
 /* Charges its account for a sampler's ring that has been resized. */
 void run_set_sampler_ring(Run *run, uint64_t bytes);
 
 /* Starts a copy of the last commit, unless one is under way. */
 int run_request_snapshot(Run *run);
+
+/* The steps that start.c takes. */
+
+/* Adds a run without helpers to the supervisor. Takes over what the request holds. */
+Run *run_new(Supervisor *supervisor, Request *request);
+void run_enter_phase(Run *run, RunPhase phase);
+/* SPEC has the recorder's descriptors. */
+int run_start_recorder(Run *run, HelperSpec spec);
+/* Deletes the recording and frees the run. HELPER names the one that ended too early. */
+void run_fail_to_start(Run *run, const char *helper);
