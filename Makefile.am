@@ -49,6 +49,7 @@ common_libcommon_a_SOURCES = \
 	common/elf/symbols.c common/elf/symbols.h \
 	common/events/count.h \
 	common/events/generic.c common/events/generic.h \
+	common/events/kind.c common/events/kind.h \
 	common/events/syntax.c common/events/syntax.h \
 	common/ingest/builder.c common/ingest/builder.h \
 	common/ingest/jit.c common/ingest/jit.h \
@@ -59,9 +60,11 @@ common_libcommon_a_SOURCES = \
 	common/perf/ring.c common/perf/ring.h \
 	common/recording/block.c common/recording/block.h \
 	common/recording/checksum.c common/recording/checksum.h \
+	common/recording/features.c common/recording/features.h \
 	common/recording/file.c common/recording/file.h \
 	common/recording/info.c common/recording/info.h \
 	common/recording/reader.c common/recording/reader.h \
+	common/recording/recording.c common/recording/recording.h \
 	common/recording/rows.h \
 	common/recording/segment.c common/recording/segment.h \
 	common/recording/writer.c common/recording/writer.h \
@@ -192,6 +195,7 @@ client_libclient_a_SOURCES = \
 	client/analysis/detail.h \
 	client/analysis/filter.c client/analysis/filter.h \
 	client/analysis/filter-segment.c \
+	client/analysis/frame-kind.c client/analysis/frame-kind.h \
 	client/analysis/frames.c \
 	client/analysis/grouping.h \
 	client/analysis/histogram.c client/analysis/histogram.h \
@@ -202,7 +206,10 @@ client_libclient_a_SOURCES = \
 	client/analysis/profile.c client/analysis/profile.h \
 	client/analysis/rounding.c client/analysis/rounding.h \
 	client/analysis/selection.c client/analysis/selection.h \
+	client/analysis/source.c client/analysis/source.h \
+	client/analysis/summary.c client/analysis/summary.h \
 	client/analysis/timeline.c client/analysis/timeline.h \
+	client/analysis/timeline-steps.c client/analysis/timeline-steps.h \
 	client/cli/commands/annotate.c \
 	client/cli/commands/commands.h \
 	client/cli/commands/delete.c \
@@ -225,6 +232,8 @@ client_libclient_a_SOURCES = \
 	client/cli/commands/top.c \
 	client/cli/drop-in/drop-in.c client/cli/drop-in/drop-in.h \
 	client/cli/drop-in/record.c \
+	client/cli/option-parser.c client/cli/option-parser.h \
+	client/cli/option-table.c client/cli/option-table.h \
 	client/cli/options.c client/cli/options.h \
 	client/control/descriptors.c client/control/descriptors.h \
 	client/control/foreground.c client/control/foreground.h \
@@ -232,12 +241,11 @@ client_libclient_a_SOURCES = \
 	client/control/memory-broker.c client/control/memory-broker.h \
 	client/control/remote.c client/control/remote.h \
 	client/control/signal-relay.c client/control/signal-relay.h \
-	client/control/start.h \
+	client/control/start.c client/control/start.h \
 	client/debuginfo/debuginfod.c client/debuginfo/debuginfod.h \
 	client/debuginfo/die.h \
 	client/debuginfo/directory-index.c client/debuginfo/directory-index.h \
 	client/debuginfo/disassemble.h \
-	client/debuginfo/elf-file.c client/debuginfo/elf-file.h \
 	client/debuginfo/scopes.c client/debuginfo/scopes.h \
 	client/debuginfo/search.c client/debuginfo/search.h \
 	client/debuginfo/source-files.c client/debuginfo/source-files.h \
@@ -253,11 +261,15 @@ client_libclient_a_SOURCES = \
 	client/fleet/spans.c client/fleet/spans.h \
 	client/fleet/wire.h \
 	client/formats/bolt.c \
+	client/formats/export.c client/formats/export.h \
+	client/formats/exporter.h \
 	client/formats/folded.c \
-	client/formats/formats.h \
 	client/formats/gcc.c \
 	client/formats/html.c \
 	client/formats/html/page.c client/formats/html/page.h \
+	client/formats/json/comparison.c client/formats/json/comparison.h \
+	client/formats/json/profile.c client/formats/json/profile.h \
+	client/formats/json/timeline.c client/formats/json/timeline.h \
 	client/formats/llvm.c \
 	client/formats/perf.c \
 	client/formats/perf-data/chains.c client/formats/perf-data/chains.h \
@@ -282,8 +294,13 @@ client_libclient_a_SOURCES = \
 	client/pgo/program.c client/pgo/program.h \
 	client/pgo/source-profile.c client/pgo/source-profile.h \
 	client/pgo/training.c client/pgo/training.h \
+	client/sources/daemon.c client/sources/daemon.h \
+	client/sources/file.c client/sources/file.h \
+	client/sources/fleet.c client/sources/fleet.h \
+	client/sources/query.c client/sources/query.h \
 	client/ui/counter-intervals.c client/ui/counter-intervals.h \
 	client/ui/counters.c client/ui/counters.h \
+	client/ui/record.c client/ui/record.h \
 	client/ui/top/feed.c client/ui/top/feed.h \
 	client/ui/top/page.c client/ui/top/page.h \
 	client/ui/top/screen.h \
@@ -293,12 +310,14 @@ client_libclient_a_SOURCES = \
 	client/ui/views/flat.c \
 	client/ui/views/groups.c client/ui/views/groups.h \
 	client/ui/views/parts.c client/ui/views/parts.h \
-	client/ui/views/timeline.c client/ui/views/timeline.h \
+	client/ui/views/timeline.c \
 	client/ui/views/tree.c \
-	client/ui/views/views.h \
+	client/ui/views/view.c client/ui/views/view.h \
+	client/util/diagnostics.c client/util/diagnostics.h \
 	client/util/format.c client/util/format.h \
 	client/util/library.h \
 	client/util/output.c client/util/output.h \
+	client/util/quality.c client/util/quality.h \
 	client/util/table.c client/util/table.h
 
 BUILT_SOURCES =
@@ -336,7 +355,7 @@ daemon_profd_recorder_SOURCES = daemon/recorder/main.c
 daemon_profd_recorder_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS)
 daemon_profd_opener_SOURCES = daemon/opener/main.c
 daemon_profd_opener_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS)
-client_profctl_SOURCES = client/cli/main.c
+client_profctl_SOURCES = client/cli/commands/main.c
 client_profctl_LDADD = $(CLIENT_LIBS)
 
 daemon_profd_collector_SOURCES = \

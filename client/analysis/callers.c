@@ -39,7 +39,7 @@ void callers_find(const CallTree *tree, const Names *names, const char *name, Ca
 
     *ret = (Callers){};
     for (uint32_t function = 1; function <= last; function++)
-        is_target[function] = names_function(names, function)->kind != FUNCTION_PROCESS &&
+        is_target[function] = names_function(names, function)->kind != FRAME_PROCESS &&
                               names_function_is_called(names, function, name);
 
     for (CallWalk walk = { .tree = tree }; calltree_step(&walk);) {

@@ -21,7 +21,7 @@ static MatchQuality match_quality(const char *pattern, const Names *names, uint3
 {
     const ProfileFunction *function = names_function(names, id);
 
-    if (function->kind == FUNCTION_PROCESS)
+    if (function->kind == FRAME_PROCESS)
         return QUALITY_NONE;
     if (streq(pattern, function->name))
         return QUALITY_EXACT;
@@ -70,8 +70,9 @@ int choose_function(const Profile *profile, const char *pattern, const uint64_t 
         if (other->quality == QUALITY_PATTERN && !streq(other->name, best->name) && n_rivals++ == 0)
             rival = other;
     if (rival)
-        log_info("'%s' also fits %zu other function%s; a whole name picks one, as in '%s'", pattern,
-                 n_rivals, plural(n_rivals), rival->name);
+        diagnose_info(profile->diagnostics,
+                      "'%s' also fits %zu other function%s; a whole name picks one, as in '%s'",
+                      pattern, n_rivals, plural(n_rivals), rival->name);
     *ret = best->function;
     return 0;
 }

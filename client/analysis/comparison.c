@@ -2,7 +2,9 @@
 
 #include <math.h>
 
-#include "client/ui/views/parts.h"
+#include "client/analysis/summary.h"
+#include "client/util/format.h"
+#include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/events/syntax.h"
 

@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "common/base/clock.h"
+#include "common/base/map.h"
 #include "common/events/generic.h"
 #include "common/events/syntax.h"
 
@@ -55,7 +56,7 @@ static void read_meaning(const CounterEvent *event, Meaning *meaning)
         generic_event_find(meaning->is_on_one_pmu ? meaning->syntax.terms : meaning->syntax.name,
                            &meaning->generic);
     }
-    if (event->is_clock)
+    if (event->kind == EVENT_KIND_CPU_TIME)
         meaning->generic = (GenericEvent){ .name = CLOCK };
 }
 
@@ -151,7 +152,8 @@ Ratio *ratios_make(const CounterSet *set, uint64_t usec)
         const CounterValue *other = map_get_pointer(
             &counters, map_key((uint32_t)partners[counter->event], (uint32_t)counter->cpu));
 
-        if (counter_value_is_counted(counter) && set->events.items[counter->event].is_clock)
+        if (counter_value_is_counted(counter) &&
+            set->events.items[counter->event].kind == EVENT_KIND_CPU_TIME)
             ratios[i] = count_cpus(set, counter, usec);
         else if (counter_value_is_counted(counter) && other)
             ratios[i] = divide(set, find_rule(&meanings[counter->event]), counter, other);

@@ -24,7 +24,7 @@ static CounterSet counter_set_for(const RecordingInfo *info)
 
 static CounterEvent *add_event(CounterSet *set, const EventRow *row)
 {
-    CounterEvent event = { .name = must_strdup(row->name), .is_clock = streq(row->unit, "ns") };
+    CounterEvent event = { .name = must_strdup(row->name), .kind = event_row_kind(row) };
 
     if (row->leader > set->events.n) {
         VECTOR_FOREACH(other, &set->events)
@@ -43,7 +43,7 @@ static void set_status(CounterEvent *event, const char *status)
     event->is_unsupported = streq(status, COUNT_NOT_SUPPORTED);
 }
 
-void counter_set_from_recording(const RecordingReader *recording, CounterSet *ret)
+void counter_set_from_recording(const Recording *recording, CounterSet *ret)
 {
     const RecordingInfo *info = &recording->info;
     CounterSet set = counter_set_for(info);

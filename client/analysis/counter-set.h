@@ -1,12 +1,14 @@
 /* The counts of one recording, or of one interval of it, and the figures that follow from them. */
 #pragma once
 
-#include "common/recording/reader.h"
+#include "common/recording/recording.h"
+#include "common/recording/segment.h"
 
 typedef struct CounterEvent {
     char *name;
     char *reason; /* why it read nothing, or NULL */
-    bool is_clock, is_unsupported, has_problem;
+    EventKind kind;
+    bool is_unsupported, has_problem;
     uint32_t group; /* counts from 1; zero if it is in none */
 } CounterEvent;
 
@@ -33,7 +35,7 @@ typedef struct CounterSet {
 void counter_set_done(CounterSet *set);
 
 /* Neither makes the figures. */
-void counter_set_from_recording(const RecordingReader *recording, CounterSet *ret);
+void counter_set_from_recording(const Recording *recording, CounterSet *ret);
 int counter_set_from_reply(json_object *reply, const RecordingInfo *info, CounterSet *ret,
                            Error *error);
 

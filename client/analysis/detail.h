@@ -15,4 +15,6 @@ typedef enum Detail {
 
     DETAIL_STACK = DETAIL_LEAF | DETAIL_CALLERS,
     DETAIL_ALL = (DETAIL_INSTANCE << 1) - 1,
+
+    DETAIL_ARGUMENTS = 1 << 8, /* each process's command line, which few views need */
 } Detail;

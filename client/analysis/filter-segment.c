@@ -83,7 +83,7 @@ static bool keeps_sample(Profile *profile, SegmentSample *sample, const bool *pa
         profile->n_filtered_out += sample_count(sample);
         return false;
     }
-    if (profile->is_in_time)
+    if (profile_is_in_time(profile))
         profile->kept_nsec += sample->weight;
     return true;
 }

@@ -67,7 +67,7 @@ static bool passes_process(const SampleFilter *filter, const ProcessRow *process
            passes_task(&filter->processes, process->pid, process->name);
 }
 
-bool *filter_pass_threads(const SampleFilter *filter, const RecordingReader *recording)
+bool *filter_pass_threads(const SampleFilter *filter, const Recording *recording)
 {
     bool *passes = must_calloc(recording->threads.n + 1, sizeof *passes), *next = passes;
 
@@ -78,7 +78,7 @@ bool *filter_pass_threads(const SampleFilter *filter, const RecordingReader *rec
     return passes;
 }
 
-Window filter_window(const SampleFilter *filter, const RecordingReader *recording)
+Window filter_window(const SampleFilter *filter, const Recording *recording)
 {
     uint64_t origin = recording->info.started_usec, until = filter->until_usec ?: UINT64_MAX;
 

@@ -30,14 +30,14 @@ bool filter_splits_recordings(const SampleFilter *filter);
 Detail filter_detail(const SampleFilter *filter);
 
 /* By thread, from 0 for the unattributed. The caller frees it. */
-bool *filter_pass_threads(const SampleFilter *filter, const RecordingReader *recording);
+bool *filter_pass_threads(const SampleFilter *filter, const Recording *recording);
 
 /* The times that pass, from START up to END, in the recording's terms. */
 typedef struct Window {
     uint64_t start, end;
 } Window;
 
-Window filter_window(const SampleFilter *filter, const RecordingReader *recording);
+Window filter_window(const SampleFilter *filter, const Recording *recording);
 
 bool filter_passes_object(const SampleFilter *filter, const ProfileObject *object);
 bool filter_passes_function(const SampleFilter *filter, const Names *names, uint32_t function);

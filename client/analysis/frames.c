@@ -47,7 +47,7 @@ uint32_t profile_frame_function(Profile *profile, uint32_t frame)
     return *function;
 }
 
-const CodePlace *profile_frame_places(Profile *profile, uint32_t frame, size_t *ret_n)
+const Frame *profile_frame_places(Profile *profile, uint32_t frame, size_t *ret_n)
 {
     return names_places_at(&profile->names, profile_frame_object(profile, frame),
                            profile_frame_offset(profile, frame),
@@ -66,7 +66,7 @@ static Inlined add_inlined_frames(Profile *profile, uint32_t frame)
     Inlined inlined = { true, (uint32_t)segment->frames.n + 1, 0 };
     size_t n;
 
-    const CodePlace *places = profile_frame_places(profile, frame, &n);
+    const Frame *places = profile_frame_places(profile, frame, &n);
     profile->place_of_frame.items[frame - 1] = places[0];
     while (++inlined.n < n) {
         VECTOR_PUSH(&segment->frames, segment->frames.items[frame - 1]);

@@ -101,7 +101,7 @@ static uint32_t row_of_frame(Histogram *histogram, Profile *profile, uint32_t fr
     fresh.function = profile_frame_function(profile, frame);
     fresh.name = names_function(&profile->names, fresh.function)->name;
 
-    CodePlace place = profile_frame_place(profile, frame);
+    Frame place = profile_frame_place(profile, frame);
     if (histogram->key != HISTOGRAM_LINE || !place.file)
         return find_row(histogram, fresh.function, &fresh);
 
@@ -139,7 +139,7 @@ static void add_stacks(Histogram *histogram, Profile *profile)
 
 /* In a system-wide scope, a process has a new row in each slice and in each cgroup that it moves
  * to. */
-static bool is_another_process(Histogram *histogram, const RecordingReader *recording, uint32_t id,
+static bool is_another_process(Histogram *histogram, const Recording *recording, uint32_t id,
                                uint32_t row)
 {
     const ProcessRow *process = &recording->processes.items[id - 1];
@@ -157,8 +157,8 @@ static bool is_another_process(Histogram *histogram, const RecordingReader *reco
 }
 
 /* IS_COUNTED is by process. */
-static void add_processes(Histogram *histogram, const RecordingReader *recording,
-                          const Cost *by_thread, bool *is_counted)
+static void add_processes(Histogram *histogram, const Recording *recording, const Cost *by_thread,
+                          bool *is_counted)
 {
     uint32_t last = (uint32_t)recording->processes.n;
     _cleanup_free_ Node *nodes = must_calloc(last + 1, sizeof *nodes);
@@ -185,8 +185,7 @@ static void add_processes(Histogram *histogram, const RecordingReader *recording
     add_tree(histogram, nodes, last);
 }
 
-static void add_threads(Histogram *histogram, const RecordingReader *recording,
-                        const Cost *by_thread)
+static void add_threads(Histogram *histogram, const Recording *recording, const Cost *by_thread)
 {
     for (size_t i = 0; i < recording->threads.n; i++) {
         const ThreadRow *thread = &recording->threads.items[i];
@@ -216,8 +215,7 @@ static char *name_origin(HistogramKey key, const ProcessRow *process)
                                  : must_strdup(process->cgroup);
 }
 
-static void add_origins(Histogram *histogram, const RecordingReader *recording,
-                        const Cost *by_thread)
+static void add_origins(Histogram *histogram, const Recording *recording, const Cost *by_thread)
 {
     for (size_t i = 0; i < recording->threads.n; i++) {
         const ProcessRow *process =
@@ -303,7 +301,7 @@ void histogram_begin(Profile *profile, HistogramKey key, Histogram *ret)
 
 void histogram_add_recording(Histogram *histogram, Profile *profile)
 {
-    const RecordingReader *recording = profile->recording;
+    const Recording *recording = profile->recording;
 
     histogram->n_events = MAX(interner_count(&profile->events), 1);
 

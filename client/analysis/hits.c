@@ -17,8 +17,9 @@ void hits_done(Hits *hits)
     map_free(&hits->body_by_start);
 }
 
-static void mention_namesake(const Names *names, uint32_t function, const uint64_t *weights)
+static void mention_namesake(const Profile *profile, uint32_t function, const uint64_t *weights)
 {
+    const Names *names = &profile->names;
     const ProfileFunction *chosen = names_function(names, function);
 
     for (uint32_t id = 1; id <= names->functions.n; id++) {
@@ -26,8 +27,9 @@ static void mention_namesake(const Names *names, uint32_t function, const uint64
 
         if (weights[id] > 0 && other->object && other->object != chosen->object &&
             streq(other->name, chosen->name)) {
-            log_info("%s also has samples in a function of this name; --binary picks one",
-                     names_object(names, other->object)->path);
+            diagnose_info(profile->diagnostics,
+                          "%s also has samples in a function of this name; --binary picks one",
+                          names_object(names, other->object)->path);
             return;
         }
     }
@@ -48,14 +50,14 @@ static int find_function(Profile *profile, const char *pattern, Hits *hits, Erro
     int r = profile_result(profile, error)
                 ?: choose_function(profile, pattern, weights, &hits->function, error);
     if (r == 0)
-        mention_namesake(&profile->names, hits->function, weights);
+        mention_namesake(profile, hits->function, weights);
     return r;
 }
 
 static bool holds_inlined(Profile *profile, uint32_t frame, const char *pattern)
 {
     size_t n;
-    const CodePlace *places = profile_frame_places(profile, frame, &n);
+    const Frame *places = profile_frame_places(profile, frame, &n);
 
     while (--n > 0)
         if (names_function_matches(&profile->names, places[n].function, pattern))
@@ -206,8 +208,8 @@ int hits_read(Profile *profile, const char *pattern, Hits *ret, Error *error)
 
     int r = find_function(profile, pattern, ret, error);
     if (r == -ENOENT && (ret->function = find_host(profile, pattern)))
-        log_info("'%s' was inlined; this is %s, which holds most of it", pattern,
-                 names_function(&profile->names, ret->function)->name);
+        diagnose_info(profile->diagnostics, "'%s' was inlined; this is %s, which holds most of it",
+                      pattern, names_function(&profile->names, ret->function)->name);
     else if (r < 0)
         return r;
 

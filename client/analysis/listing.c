@@ -11,7 +11,7 @@
 #define CONTEXT_LINES 3
 
 typedef struct Maker {
-    const Options *options;
+    const SourcePaths *paths;
     Profile *profile;
     const Hits *hits;
     Listing *listing;
@@ -36,7 +36,7 @@ static void add_cost(CodeCost *cost, const Hit *hit)
                         cost->samples + hit->samples };
 }
 
-static const CodePlace *find_places(const Maker *maker, uint64_t offset, size_t *ret_n)
+static const Frame *find_places(const Maker *maker, uint64_t offset, size_t *ret_n)
 {
     return names_places_at(&maker->profile->names, maker->object, offset, maker->hits->function,
                            ret_n);
@@ -54,7 +54,7 @@ static ListedLine *find_line(Maker *maker, uint32_t file, uint32_t line)
 static void add_line(Maker *maker, const Hit *hit)
 {
     size_t n;
-    CodePlace place = *find_places(maker, hit->offset, &n);
+    Frame place = *find_places(maker, hit->offset, &n);
 
     if (!place.file)
         return;
@@ -85,7 +85,7 @@ static void add_instruction(Maker *maker, const Instruction *instruction, const 
     uint64_t offset = body->start + instruction->address - start;
     size_t n;
 
-    const CodePlace *places = find_places(maker, offset, &n);
+    const Frame *places = find_places(maker, offset, &n);
     ListedInstruction listed = { instruction->address, .place = places[n - 1],
                                  .is_conditional = instruction->is_conditional };
 
@@ -102,7 +102,7 @@ static void add_instruction(Maker *maker, const Instruction *instruction, const 
 static const char *add_body(Maker *maker, const Body *body)
 {
     _cleanup_vector_ Instructions instructions = {};
-    const ElfFile *code = debug_files_code(maker->files);
+    const Binary *code = debug_files_code(maker->files);
     const char *problem = "this profctl was built without Capstone";
     uint64_t address = 0;
     size_t size = 0;
@@ -146,13 +146,15 @@ static void read_source(const Maker *maker, uint32_t file, SourceFile *ret)
     const Profile *profile = maker->profile;
     const char *name = interner_text(&profile->names.files, file);
 
-    source_file_read(maker->options, &profile->names.debug_search->downloader,
+    source_file_read(maker->paths, &profile->names.debug_search->downloader,
                      profile_object(profile, maker->object)->identity, name, ret);
     if (!ret->path)
-        log_warning("cannot read %s; give --source-map OLD=NEW or --source-dir", name);
+        diagnose_warning(profile->diagnostics,
+                         "cannot read %s; give --source-map OLD=NEW or --source-dir", name);
     else if (streq(ret->path, name) && profile->info.ended_usec &&
              ret->modified > (time_t)(profile->info.ended_usec / USEC_PER_SEC))
-        log_warning("%s is newer than the recording, so its lines may have moved", name);
+        diagnose_warning(profile->diagnostics,
+                         "%s is newer than the recording, so its lines may have moved", name);
 }
 
 /* Lines without text are dropped, unless they have samples. */
@@ -178,14 +180,14 @@ static void add_texts(Maker *maker)
     source_file_done(&source);
 }
 
-int listing_make(const Options *options, Profile *profile, const Hits *hits, Listing *ret,
+int listing_make(const SourcePaths *paths, Profile *profile, const Hits *hits, Listing *ret,
                  Error *error)
 {
     const ProfileFunction function = *names_function(&profile->names, hits->function);
     const ProfileObject *object = profile_object(profile, function.object);
     Maker maker = {
-        options, profile,         hits,
-        ret,     function.object, .files = names_debug_files(&profile->names, function.object)
+        paths, profile,         hits,
+        ret,   function.object, .files = names_debug_files(&profile->names, function.object)
     };
     const char *problem = NULL;
 
@@ -193,7 +195,7 @@ int listing_make(const Options *options, Profile *profile, const Hits *hits, Lis
         return error_set(
             error, -ENODATA,
             "%s is %s, and its code is not kept; 'profctl report --callers' shows its calls",
-            function.name, object->is_kernel ? "in the kernel" : "in no readable file");
+            function.name, object_is_kernel(object) ? "in the kernel" : "in no readable file");
     if (hits->bodies.n == 0)
         return error_set(error, -ENODATA,
                          "%s is code without symbols; give --debug-dir or $DEBUGINFOD_URLS",
@@ -209,6 +211,7 @@ int listing_make(const Options *options, Profile *profile, const Hits *hits, Lis
     if (ret->lines.n + ret->instructions.n == 0)
         return error_set(error, -ENODATA, "cannot show the code of %s: %s", object->path, problem);
     if (problem)
-        log_warning("cannot show the instructions of %s: %s", object->path, problem);
+        diagnose_warning(profile->diagnostics, "cannot show the instructions of %s: %s",
+                         object->path, problem);
     return 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/analysis/hits.h"
+#include "client/debuginfo/source-files.h"
 
 typedef struct CodeCost {
     uint64_t self, calls, samples;
@@ -18,7 +19,7 @@ typedef struct ListedInstruction {
     uint64_t address;
     char *text;
     CodeCost cost;
-    CodePlace place; /* the innermost */
+    Frame place; /* the innermost */
     bool is_conditional;
     BranchCounts branch;
 } ListedInstruction;
@@ -29,9 +30,6 @@ typedef struct Listing {
 } Listing;
 
 /* Fails if it can find neither, and otherwise says what is missing. */
-int listing_make(const Options *options, Profile *profile, const Hits *hits, Listing *ret,
+int listing_make(const SourcePaths *paths, Profile *profile, const Hits *hits, Listing *ret,
                  Error *error);
 void listing_done(Listing *listing);
-
-void listing_print(const Options *options, const Profile *profile, const Hits *hits,
-                   const Listing *listing);

@@ -42,17 +42,17 @@ void names_done(Names *names)
     map_free(&names->name_when_inlined);
 }
 
-void names_add_binaries(Names *names, const RecordingReader *recording, IdVector *objects)
+void names_add_binaries(Names *names, const Recording *recording, IdVector *objects)
 {
     objects->n = 0;
     VECTOR_FOREACH(binary, &recording->binaries) {
-        bool is_kernel = streq(binary->kind, BINARY_KIND_KERNEL);
-        uint32_t id = intern(&names->object_keys, is_kernel,
+        FrameKind kind = frame_kind_of(binary);
+        uint32_t id = intern(&names->object_keys, kind == FRAME_KERNEL,
                              *binary->identity ? binary->identity : binary->path);
 
         if (id > names->objects.n)
             VECTOR_PUSH(&names->objects, { must_strdup(binary->path), must_strdup(binary->identity),
-                                           is_kernel, .machine = binary->machine });
+                                           kind, .machine = binary->machine });
         VECTOR_PUSH(objects, id);
     }
 
@@ -74,7 +74,7 @@ DebugFiles *names_debug_files(const Names *names, uint32_t object)
 {
     const ProfileObject *known = names_object(names, object);
 
-    return names->debug_search && *known->identity && !known->is_kernel
+    return names->debug_search && *known->identity && frame_traits(known->kind)->has_debug_files
                ? debug_search_find(names->debug_search, known->identity, known->path)
                : NULL;
 }
@@ -91,7 +91,7 @@ bool names_address_of(const Names *names, uint32_t object, uint64_t offset, uint
 
     /* A file that the recorder missed can have turned up since. */
     DebugFiles *files = known->segments.n == 0 ? names_debug_files(names, object) : NULL;
-    const ElfFile *code = files ? debug_files_code(files) : NULL;
+    const Binary *code = files ? debug_files_code(files) : NULL;
     GElf_Phdr header;
 
     for (int i = 0; code && gelf_getphdr(code->elf, i, &header); i++)
@@ -152,7 +152,7 @@ char *names_demangle(const Names *names, uint32_t object_id, const char *linker_
 
     if (!*linker_name)
         return must_asprintf(*object->path == '[' ? "%s" : "[%s]", basename(object->path));
-    if (streq(object->path, BINARY_PATH_JIT) || strstr(linker_name, "::"))
+    if (!frame_traits(object->kind)->has_linker_names || strstr(linker_name, "::"))
         return names->merging == MERGE_BUILDS ? without_positions(linker_name)
                                               : must_strdup(linker_name);
 
@@ -233,10 +233,11 @@ static uint32_t function_of_definition(Names *names, uint32_t definition)
         uint32_t object = definitions_object(&names->definitions, definition);
         uint64_t scope = names->merging == MERGE_NOTHING
                              ? definition
-                             : SCOPE_MERGED + names_object(names, object)->is_kernel;
+                             : SCOPE_MERGED + object_is_kernel(names_object(names, object));
 
         *function = add_function(names, scope,
-                                 (ProfileFunction){ name, object, FUNCTION_INLINED, definition });
+                                 (ProfileFunction){ name, object, names_object(names, object)->kind,
+                                                    .is_inlined = true, .definition = definition });
     }
     return *function;
 }
@@ -261,7 +262,7 @@ static bool is_rust(const char *linker_name)
  * start. A function can have several stubs, and Rust's names are unique but for copies. */
 static bool can_have_twins(const ProfileObject *object, const char *linker_name)
 {
-    return *object->identity && !object->is_kernel && !strstr(linker_name, STUB_SUFFIX) &&
+    return *object->identity && !object_is_kernel(object) && !strstr(linker_name, STUB_SUFFIX) &&
            !is_rust(linker_name);
 }
 
@@ -276,7 +277,7 @@ static uint32_t number_symbol(Names *names, uint32_t object, const Symbol *symbo
         defining.is_whole = !strchr(symbol->name, '.');
         defining.has_lost_file =
             (!defining.is_whole && !*defining.file) || streq(defining.file, LLVM_LTO_FILE);
-    } else if (names_object(names, object)->is_kernel && !strchr(symbol->name, '.')) {
+    } else if (object_is_kernel(names_object(names, object)) && !strchr(symbol->name, '.')) {
         /* A part such as f.cold is numbered among parts, which says nothing of whose it is. */
         defining.file = symbol->file ?: "";
         defining.is_whole = true;
@@ -325,7 +326,7 @@ uint32_t names_function_at(Names *names, uint32_t object, uint64_t offset, const
     Symbol best = symbol && *symbol->name ? *symbol : find_missing_symbol(names, object, offset);
     uint32_t id = number_symbol(names, object, &best);
 
-    names->functions.items[id - 1].kind = FUNCTION_REAL;
+    names->functions.items[id - 1].is_inlined = false;
     return id;
 }
 
@@ -398,7 +399,7 @@ bool names_function_matches(const Names *names, uint32_t function, const char *p
            pattern_matches_function(rest ?: pattern, unqualified_name(names, function));
 }
 
-uint32_t names_made_up(Names *names, FunctionKind kind, const char *name)
+uint32_t names_made_up(Names *names, FrameKind kind, const char *name)
 {
     return add_function(names, SCOPE_MADE_UP + kind,
                         (ProfileFunction){ *name ? name : NAME_UNKNOWN, .kind = kind });
@@ -415,7 +416,7 @@ static void match_inlined_name(Names *names, uint32_t object, uint32_t function,
     if (rest && *rest == '(') {
         uint32_t id = number_inlined(names, object, place);
 
-        names->functions.items[id - 1].kind = FUNCTION_REAL;
+        names->functions.items[id - 1].is_inlined = false;
         map_put(&names->name_when_inlined, function, id);
     }
 }
@@ -432,7 +433,7 @@ static void add_places(Names *names, uint32_t object, uint64_t offset, uint32_t 
         match_inlined_name(names, object, function, &found[n - 1]);
 
     for (size_t i = n; i-- > 0;) {
-        CodePlace place = {};
+        Frame place = {};
 
         if (i + 1 < n)
             place.function = number_inlined(names, object, &found[i]);
@@ -444,8 +445,8 @@ static void add_places(Names *names, uint32_t object, uint64_t offset, uint32_t 
     }
 }
 
-const CodePlace *names_places_at(Names *names, uint32_t object, uint64_t offset, uint32_t function,
-                                 size_t *ret_n)
+const Frame *names_places_at(Names *names, uint32_t object, uint64_t offset, uint32_t function,
+                             size_t *ret_n)
 {
     uint64_t key = ((uint64_t)object << OFFSET_BITS) ^ offset;
     uint64_t run = map_get(&names->places_by_code, key);
@@ -458,8 +459,22 @@ const CodePlace *names_places_at(Names *names, uint32_t object, uint64_t offset,
         map_put(&names->places_by_code, key, run);
     }
 
-    CodePlace *places = names->places.items + (run >> 32);
+    Frame *places = names->places.items + (run >> 32);
     places->function = (uint32_t)map_get(&names->name_when_inlined, function) ?: function;
     *ret_n = (uint32_t)run;
     return places;
+}
+
+const char *function_object_name(const Names *names, uint32_t function)
+{
+    uint32_t object = names_function(names, function)->object;
+
+    return object ? basename(names_object(names, object)->path) : "-";
+}
+
+char *function_title(const Names *names, uint32_t function)
+{
+    const ProfileFunction *known = names_function(names, function);
+
+    return must_asprintf("%s%s", known->name, known->is_inlined ? " (inlined)" : "");
 }

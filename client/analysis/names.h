@@ -3,8 +3,10 @@
 #pragma once
 
 #include "client/analysis/definitions.h"
+#include "client/analysis/frame-kind.h"
 #include "client/debuginfo/search.h"
-#include "common/recording/reader.h"
+#include "common/recording/recording.h"
+#include "common/recording/segment.h"
 
 /* What stands in for the stack or the task of a sample that has none. */
 #define NAME_UNATTRIBUTED "[unattributed]"
@@ -13,32 +15,27 @@
 typedef struct ProfileObject {
     char *path;
     char *identity;
-    bool is_kernel;
+    FrameKind kind; /* of its code */
     uint32_t machine;
     uint32_t n_places;                 /* how many of its addresses a line was wanted for */
     VECTOR(ProgramHeaderRow) segments; /* those that are loaded */
 } ProfileObject;
-
-typedef enum FunctionKind {
-    FUNCTION_INLINED, /* wherever it has been seen */
-    FUNCTION_REAL,
-    FUNCTION_PROCESS, /* the root of its stacks */
-    FUNCTION_MARK,    /* such as "[truncated]" */
-} FunctionKind;
 
 typedef struct ProfileFunction {
     /* Demangled. Without a symbol, its object's: "[libc.so.6]". Once the profile has been read, one
      * that shares its name with another of its object also has a qualifier: "init (a.c)". */
     const char *name;
     uint32_t object; /* zero for a process or a mark */
-    FunctionKind kind;
+    FrameKind kind;
+    bool is_inlined;     /* wherever it has been seen */
     uint32_t definition; /* its first; zero for a process or a mark */
 } ProfileFunction;
 
-typedef struct CodePlace {
+/* One frame of a stack, as a view sees it. Its kind is its function's. */
+typedef struct Frame {
     uint32_t function;
     uint32_t file, line; /* both zero if they are not known */
-} CodePlace;
+} Frame;
 
 typedef enum Merging {
     MERGE_NOTHING,
@@ -60,7 +57,7 @@ typedef struct Names {
     Definitions definitions;
     IdVector namesakes_of_linker_name;
     IdVector function_of_definition; /* zero until it is asked for */
-    VECTOR(CodePlace) places;
+    VECTOR(Frame) places;
     Map name_when_inlined; /* of a function that has another there */
     Map places_by_code;    /* where they start in `places`, and how many they are */
 } Names;
@@ -68,7 +65,7 @@ typedef struct Names {
 void names_done(Names *names);
 
 /* Replaces OBJECTS with the object of each of the recording's binaries. */
-void names_add_binaries(Names *names, const RecordingReader *recording, IdVector *objects);
+void names_add_binaries(Names *names, const Recording *recording, IdVector *objects);
 
 /* Of the code at a file offset. SYMBOL is the recording's, with a file offset as its start, or NULL
  * if the recording has none. */
@@ -91,12 +88,12 @@ bool names_function_is_called(const Names *names, uint32_t function, const char 
 bool names_function_matches(const Names *names, uint32_t function, const char *pattern);
 
 /* For a process or a mark. */
-uint32_t names_made_up(Names *names, FunctionKind kind, const char *name);
+uint32_t names_made_up(Names *names, FrameKind kind, const char *name);
 
 /* FUNCTION comes first, and then each call that was inlined at this offset. There is at least one.
  * They are valid until the next call. */
-const CodePlace *names_places_at(Names *names, uint32_t object, uint64_t offset, uint32_t function,
-                                 size_t *ret_n);
+const Frame *names_places_at(Names *names, uint32_t object, uint64_t offset, uint32_t function,
+                             size_t *ret_n);
 
 /* NULL for one that is not a file, or without debug info to look in. */
 DebugFiles *names_debug_files(const Names *names, uint32_t object);
@@ -114,9 +111,13 @@ static inline const ProfileFunction *names_function(const Names *names, uint32_t
     return &names->functions.items[function - 1];
 }
 
-static inline bool names_is_in_kernel(const Names *names, uint32_t function)
+static inline bool object_is_kernel(const ProfileObject *object)
 {
-    uint32_t object = names_function(names, function)->object;
-
-    return object && names_object(names, object)->is_kernel;
+    return object->kind == FRAME_KERNEL;
 }
+
+/* The file name of the function's object, or "-" for a process or a mark. */
+const char *function_object_name(const Names *names, uint32_t function);
+
+/* Its name, with "(inlined)" if it is. The caller frees it. */
+char *function_title(const Names *names, uint32_t function);

@@ -7,9 +7,10 @@
 #include "common/events/generic.h"
 #include "common/events/syntax.h"
 
-void profile_init(Profile *profile, Selection *selection)
+void profile_init(Profile *profile, Selection *selection, Diagnostics *diagnostics)
 {
     *profile = (Profile){ .selection = selection,
+                          .diagnostics = diagnostics,
                           .detail = DETAIL_ALL,
                           .names.debug_search = selection->debug_search,
                           .shows_inlined = selection->shows_inlined };
@@ -19,7 +20,7 @@ void profile_done(Profile *profile)
 {
     info_done(&profile->info);
     vector_free(&profile->ids);
-    reader_freep(&profile->recording);
+    recording_stream_freep(&profile->stream);
     segment_free(&profile->segment);
     interner_free(&profile->uuids);
     interner_free(&profile->events);
@@ -31,13 +32,13 @@ void profile_done(Profile *profile)
     vector_free(&profile->function_of_symbol);
 }
 
-static Source *current_source(const Profile *profile)
+static RecordingRef *current_ref(const Profile *profile)
 {
-    return &profile->selection->sources.items[profile->next_source - 1];
+    return &profile->selection->recordings.items[profile->next_recording - 1];
 }
 
 /* "cycles" also stands for "cycles:ppp", and so does "cpu-cycles". */
-static uint32_t find_event(const RecordingReader *recording, const char *name)
+static uint32_t find_event(const Recording *recording, const char *name)
 {
     uint32_t found = 0, equivalent = 0;
     GenericEvent generic;
@@ -58,9 +59,17 @@ static uint32_t find_event(const RecordingReader *recording, const char *name)
     return found;
 }
 
+static uint32_t find_off_cpu_event(const Recording *recording)
+{
+    for (uint32_t id = 1; id <= recording->events.n; id++)
+        if (event_row_kind(&recording->events.items[id - 1]) == EVENT_KIND_OFF_CPU)
+            return id;
+    return 0;
+}
+
 static int find_events(const Profile *profile, IdVector *ids, Error *error)
 {
-    const RecordingReader *recording = profile->recording;
+    const Recording *recording = profile->recording;
 
     for (const char *at = profile->selection->event;; at++) {
         at = skip_spaces(at);
@@ -69,7 +78,7 @@ static int find_events(const Profile *profile, IdVector *ids, Error *error)
 
         if (!id && (strcasecmp(name, EVENT_WALL_TIME) == 0 || strcasecmp(name, EVENT_OFF_CPU) == 0))
             return error_set(error, -ENOENT, "%s",
-                             find_event(recording, EVENT_OFF_CPU)
+                             find_off_cpu_event(recording)
                                  ? "wall time goes with no other event, and not in this format"
                                  : "it has no time off the CPU; record with --off-cpu");
         if (!id)
@@ -84,7 +93,7 @@ static int find_events(const Profile *profile, IdVector *ids, Error *error)
 
 static int choose_events(Profile *profile, IdVector *ids, Error *error)
 {
-    const RecordingReader *recording = profile->recording;
+    const Recording *recording = profile->recording;
     const char *wanted = profile->selection->event;
     bool wants_all = wanted ? strcasecmp(wanted, "all") == 0 : profile->wants_all_events;
 
@@ -97,46 +106,47 @@ static int choose_events(Profile *profile, IdVector *ids, Error *error)
         return error_set(error, -ENOENT, "only a report shows several events; pick one of %s",
                          recording->info.event);
     if (!wanted && ids->n < recording->events.n && !TAKE_VALUE(profile->has_told_of_events, true))
-        log_info("this is the first event of %s; --event picks another%s", recording->info.event,
-                 profile->takes_several_events ? ", and '--event all' shows them side by side"
-                                               : "");
+        diagnose_info(
+            profile->diagnostics, "this is the first event of %s; --event picks another%s",
+            recording->info.event,
+            profile->takes_several_events ? ", and '--event all' shows them side by side" : "");
     return r;
 }
 
-static void number_as_wall_time(Profile *profile, uint32_t waits)
+static void number_as_wall_time(Profile *profile, uint32_t off_cpu)
 {
     RecordingInfo *info = &profile->recording->info;
 
     profile->number_of_event[1] = intern(&profile->events, 1, EVENT_WALL_TIME);
-    profile->number_of_event[waits] = profile->number_of_event[1];
-    profile->is_in_time = profile->has_waits = true;
+    profile->number_of_event[off_cpu] = profile->number_of_event[1];
+    profile->kind = EVENT_KIND_WALL_TIME;
     snprintf(info->event, sizeof info->event, EVENT_WALL_TIME);
 }
 
 /* Leaves only their names in the recording's description. */
 static int number_events(Profile *profile)
 {
-    RecordingReader *recording = profile->recording;
+    Recording *recording = profile->recording;
     RecordingInfo *info = &recording->info;
     _cleanup_vector_ IdVector ids = {};
     size_t used = 0;
     const char *wanted = profile->selection->event;
-    uint32_t waits = find_event(recording, EVENT_OFF_CPU);
+    uint32_t off_cpu = find_off_cpu_event(recording);
 
     interner_free(&profile->events);
     memset(profile->number_of_event, 0, sizeof profile->number_of_event);
-    if (waits && profile->reads_wall_time &&
+    if (off_cpu && profile->reads_wall_time &&
         (wanted ? strcasecmp(wanted, EVENT_WALL_TIME) == 0 : !profile->wants_all_events)) {
-        number_as_wall_time(profile, waits);
+        number_as_wall_time(profile, off_cpu);
         return 0;
     }
 
     int r = choose_events(profile, &ids, &profile->error);
     if (r < 0)
-        return source_blame(current_source(profile), r, &profile->error);
+        return recording_ref_blame(current_ref(profile), r, &profile->error);
 
-    profile->is_in_time = ids.n > 0 && streq(recording->events.items[ids.items[0] - 1].unit, "ns");
-    profile->has_waits = ids.n == 1 && ids.items[0] == waits;
+    profile->kind = ids.n > 0 ? event_row_kind(&recording->events.items[ids.items[0] - 1])
+                              : EVENT_KIND_OCCURRENCES;
     VECTOR_FOREACH(id, &ids) {
         const char *name = recording->events.items[*id - 1].name;
 
@@ -152,7 +162,7 @@ static int number_events(Profile *profile)
 
 static void prepare_filter(Profile *profile)
 {
-    const RecordingReader *recording = profile->recording;
+    const Recording *recording = profile->recording;
     const SampleFilter *filter = &profile->selection->filter;
     bool has_origins = recording->processes.n == 0;
 
@@ -164,10 +174,11 @@ static void prepare_filter(Profile *profile)
         has_origins |= process->has_uid || process->cgroup || process_is_idle(process);
     if (!has_origins && (profile->needs_origins || filter_needs_origins(filter)) &&
         !TAKE_VALUE(profile->has_told_of_origins, true))
-        log_warning("%s%s does not say whose its samples are; only recordings of --all, --cpu, "
-                    "--cgroup and --unit do",
-                    current_source(profile)->is_file ? "" : "recording ",
-                    current_source(profile)->name);
+        diagnose_warning(
+            profile->diagnostics,
+            "%s%s does not say whose its samples are; only recordings of --all, --cpu, "
+            "--cgroup and --unit do",
+            current_ref(profile)->source->is_file ? "" : "recording ", current_ref(profile)->name);
 }
 
 static int add_info(Profile *profile, const RecordingInfo *info)
@@ -183,7 +194,7 @@ static int add_info(Profile *profile, const RecordingInfo *info)
                      "it samples %s, and cannot be merged with one of %s; select them apart, or "
                      "pick with --event one that both have",
                      info->event, profile->info.event);
-        return source_blame(current_source(profile), -EMEDIUMTYPE, &profile->error);
+        return recording_ref_blame(current_ref(profile), -EMEDIUMTYPE, &profile->error);
     } else {
         info_merge(&profile->info, info);
     }
@@ -202,22 +213,28 @@ static bool is_new(Profile *profile, const RecordingInfo *info)
     size_t added = interner_count(&profile->uuids) - known;
     if (added > 0 && added < info_count_parts(info)) {
         error_format(&profile->error, "it is a merge, and a part of it would be counted twice");
-        profile->failure = source_blame(current_source(profile), -EEXIST, &profile->error);
+        profile->failure = recording_ref_blame(current_ref(profile), -EEXIST, &profile->error);
     }
     return added == info_count_parts(info);
 }
 
-/* Returns whether the source could be opened. One that could not may have set `failure`. */
-static bool open_source(Profile *profile, Source *source)
+/* Returns whether the recording could be opened. One that could not may have set `failure`. */
+static bool open_recording(Profile *profile, RecordingRef *ref)
 {
-    if (source->is_deleted)
+    Detail detail = profile->detail | filter_detail(&profile->selection->filter) |
+                    (profile->shows_inlined ? DETAIL_OFFSETS : 0);
+
+    if (ref->is_deleted)
         return false;
 
-    reader_freep(&profile->recording);
+    recording_stream_freep(&profile->stream);
+    profile->stream = NULL;
     profile->recording = NULL;
 
-    int r = selection_open(profile->selection, source, &profile->recording, &profile->error);
-    if (r < 0 && !selection_skip_deleted(profile->selection, source, r))
+    int r = recording_ref_open(ref, detail, &profile->stream, &profile->error);
+    if (r == 0)
+        profile->recording = profile->stream->recording;
+    else if (r != -ENOENT || !selection_skip_missing(profile->selection, ref))
         profile->failure = r;
     return r == 0;
 }
@@ -230,7 +247,7 @@ static void end_reading(Profile *profile)
 
     if (profile->counting) {
         error_format(&profile->error, "it has counts and no samples; 'profctl show' prints them");
-        profile->failure = source_blame(profile->counting, -ENODATA, &profile->error);
+        profile->failure = recording_ref_blame(profile->counting, -ENODATA, &profile->error);
     } else if (profile->selection->n_deleted > 0) {
         profile->failure =
             error_set(&profile->error, -ENOENT, "every recording that matched has been deleted");
@@ -241,18 +258,12 @@ bool profile_next_recording(Profile *profile)
 {
     Selection *selection = profile->selection;
 
-    if (profile->failure == 0 && profile->next_source == 0 && selection->fleet)
-        profile->failure = fleet_fetch(selection->fleet,
-                                       profile->detail | filter_detail(&selection->filter) |
-                                           (profile->shows_inlined ? DETAIL_OFFSETS : 0),
-                                       &profile->error);
-
-    while (profile->failure == 0 && profile->next_source++ < selection->sources.n) {
-        if (!open_source(profile, current_source(profile)))
+    while (profile->failure == 0 && profile->next_recording++ < selection->recordings.n) {
+        if (!open_recording(profile, current_ref(profile)))
             continue;
 
         if (profile->recording->info.counts) {
-            profile->counting = current_source(profile);
+            profile->counting = current_ref(profile);
         } else if (is_new(profile, &profile->recording->info)) {
             names_add_binaries(&profile->names, profile->recording, &profile->object_of_binary);
             prepare_filter(profile);
@@ -267,9 +278,9 @@ bool profile_next_recording(Profile *profile)
 
 bool profile_next_segment(Profile *profile)
 {
-    int r = reader_next_segment(profile->recording, &profile->segment, &profile->error);
+    int r = profile->stream->next_segment(profile->stream, &profile->segment, &profile->error);
     if (r < 0)
-        profile->failure = source_blame(current_source(profile), r, &profile->error);
+        profile->failure = recording_ref_blame(current_ref(profile), r, &profile->error);
     if (r > 0)
         profile_begin_frames(profile);
     if (r > 0 && !profile->ignores_filter)
@@ -289,7 +300,7 @@ void profile_rewind(Profile *profile)
     info_done(&profile->info);
     profile->info = (RecordingInfo){};
     interner_free(&profile->uuids);
-    profile->ids.n = profile->next_source = 0;
+    profile->ids.n = profile->next_recording = 0;
     profile->n_recordings = profile->n_filtered_out = profile->kept_nsec = 0;
 }
 

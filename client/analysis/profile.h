@@ -11,6 +11,7 @@
 #pragma once
 
 #include "client/analysis/selection.h"
+#include "client/util/diagnostics.h"
 
 typedef struct Profile {
     RecordingInfo info; /* of those read so far, merged */
@@ -26,37 +27,38 @@ typedef struct Profile {
     bool shows_inlined;   /* inlined calls get frames and nodes, and each frame a line */
 
     Names names;
-    bool is_in_time; /* the first event's weights are nanoseconds */
-    bool has_waits;  /* samples of waiting threads are read */
+    EventKind kind;           /* of the first event that is read */
+    Diagnostics *diagnostics; /* where notes about the reading go; may be NULL */
 
     Interner events; /* the names of those that are read. A sample's event is its number here. */
     uint64_t n_filtered_out, kept_nsec; /* the second is known only for one event, a clock */
 
-    RecordingReader *recording;
+    Recording *recording; /* the current one, or at the end the last */
     Segment segment;
 
     Selection *selection;
 
     /* Private. */
-    size_t next_source;
+    RecordingStream *stream;
+    size_t next_recording;
     uint32_t number_of_event[LIMIT_EVENTS + 1]; /* by id in the current recording; zero if unread */
     bool *passes_thread;
     Window window;
     Buffer function_matches; /* the filter's on each function, once it has been asked */
     bool has_told_of_events, has_told_of_origins;
-    size_t n_events;        /* that are read of each */
-    const Source *counting; /* one that was left out as it has only counts */
+    size_t n_events;              /* that are read of each */
+    const RecordingRef *counting; /* one that was left out as it has only counts */
     int failure;
     Error error;
     Interner uuids;
     IdVector object_of_binary; /* in the current recording */
 
     /* In the current segment; zero until they are asked for. */
-    VECTOR(CodePlace) place_of_frame;
+    VECTOR(Frame) place_of_frame;
     IdVector function_of_symbol;
 } Profile;
 
-void profile_init(Profile *profile, Selection *selection);
+void profile_init(Profile *profile, Selection *selection, Diagnostics *diagnostics);
 void profile_done(Profile *profile);
 
 /* Both return whether there was another. A failure ends both loops. A recording that the selection
@@ -69,6 +71,16 @@ int profile_result(const Profile *profile, Error *error);
 void profile_rewind(Profile *profile);
 void profile_switch(Profile *profile, Selection *selection);
 
+static inline const EventTraits *profile_traits(const Profile *profile)
+{
+    return event_traits(profile->kind);
+}
+
+static inline bool profile_is_in_time(const Profile *profile)
+{
+    return profile_traits(profile)->unit == UNIT_NANOSECONDS;
+}
+
 /* BINARY is an id in the current recording. */
 uint32_t profile_binary_object(const Profile *profile, uint32_t binary);
 
@@ -78,10 +90,10 @@ uint64_t profile_frame_offset(const Profile *profile, uint32_t frame);
 uint32_t profile_frame_function(Profile *profile, uint32_t frame);
 
 /* As names_places_at(). For a profile that does not show inlined calls by itself. */
-const CodePlace *profile_frame_places(Profile *profile, uint32_t frame, size_t *ret_n);
+const Frame *profile_frame_places(Profile *profile, uint32_t frame, size_t *ret_n);
 
 /* For one that does. */
-static inline CodePlace profile_frame_place(const Profile *profile, uint32_t frame)
+static inline Frame profile_frame_place(const Profile *profile, uint32_t frame)
 {
     return profile->place_of_frame.items[frame - 1];
 }

@@ -47,7 +47,7 @@ static void describe_step(Timeline *timeline, Step *step, const ProcessRow *row)
 static void add_steps(Timeline *timeline, const Profile *profile, Window span,
                       uint32_t *step_of_row)
 {
-    const RecordingReader *recording = profile->recording;
+    const Recording *recording = profile->recording;
     const ProcessRow *rows = recording->processes.items;
     uint64_t origin = recording->info.started_usec;
 
@@ -112,7 +112,7 @@ static uint64_t sample_usec(const Profile *profile, const SegmentSample *sample)
     double taken = stored + (double)info->totals.thinned_samples;
     double cpu_usec = (double)info->totals.cpu_nsec / NSEC_PER_USEC, usec;
 
-    if (profile->is_in_time)
+    if (profile_is_in_time(profile))
         return (sample->weight + NSEC_PER_USEC / 2) / NSEC_PER_USEC;
 
     /* With a fixed period, a sample's weight tells how many thinned ones it stands for. */
@@ -127,7 +127,7 @@ static uint64_t sample_usec(const Profile *profile, const SegmentSample *sample)
 
 static void add_samples(Timeline *timeline, Profile *profile, const uint32_t *step_of_row)
 {
-    const RecordingReader *recording = profile->recording;
+    const Recording *recording = profile->recording;
 
     VECTOR_FOREACH(sample, &profile->segment.samples) {
         uint64_t usec = sample_usec(profile, sample);
@@ -145,21 +145,17 @@ static void add_samples(Timeline *timeline, Profile *profile, const uint32_t *st
     }
 }
 
-static int add_recording(Timeline *timeline, Profile *profile, Error *error)
+static void add_recording(Timeline *timeline, Profile *profile)
 {
-    RecordingReader *recording = profile->recording;
+    Recording *recording = profile->recording;
     const RecordingInfo *info = &recording->info;
     _cleanup_free_ uint32_t *step_of_row =
         must_calloc(recording->processes.n + 1, sizeof *step_of_row);
     Window span = filter_window(&profile->selection->filter, recording);
 
-    int r = reader_load_arguments(recording, error);
-    if (r < 0)
-        return r;
-
     span.end = MIN(span.end, info->ended_usec
                                  ? info->ended_usec - MIN(info->ended_usec, info->started_usec)
-                                 : reader_last_time(recording));
+                                 : recording->last_time);
     span.start = MIN(span.start, span.end);
     if (span.start < span.end) {
         timeline->origin_usec = MIN(timeline->origin_usec, info->started_usec + span.start);
@@ -170,7 +166,6 @@ static int add_recording(Timeline *timeline, Profile *profile, Error *error)
     add_steps(timeline, profile, span, step_of_row);
     while (profile_next_segment(profile))
         add_samples(timeline, profile, step_of_row);
-    return 0;
 }
 
 static int compare_by_parent(const void *left, const void *right, void *steps)
@@ -329,13 +324,13 @@ static void find_idle_periods(Timeline *timeline, uint64_t frequency)
 
 int timeline_read(Profile *profile, Timeline *ret, Error *error)
 {
-    int r = 0;
-
     *ret = (Timeline){ .origin_usec = UINT64_MAX, .slot_usec = FIRST_SLOT_USEC };
     profile->reads_wall_time = true;
-    while (r == 0 && profile_next_recording(profile))
-        r = add_recording(ret, profile, error);
-    r = r ?: profile_result(profile, error);
+    profile->detail = DETAIL_ALL | DETAIL_ARGUMENTS;
+    while (profile_next_recording(profile))
+        add_recording(ret, profile);
+
+    int r = profile_result(profile, error);
     if (r < 0)
         return r;
 

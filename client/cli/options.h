@@ -1,8 +1,13 @@
 /* The command line. All options are in one table, and each command takes some groups of them. */
 #pragma once
 
+#include "client/control/start.h"
+#include "client/sources/query.h"
+#include "client/ui/views/view.h"
+#include "common/base/alloc.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
+#include "common/base/log.h"
 #include "common/base/vector.h"
 
 #define EXIT_USAGE 2
@@ -33,44 +38,32 @@ typedef enum OptionGroup {
     OPTIONS_READING = OPTIONS_INPUT | OPTIONS_FILTER | OPTIONS_NAMES,
 } OptionGroup;
 
-#define NO_LIMIT_GIVEN UINT64_MAX
-
-#define NO_PERCENT_GIVEN (-1.0)
-
-typedef VECTOR(const char *) Words;
-
 typedef struct Options {
     const char *socket;
     bool help, version, json, quiet, keep_going, require_profile, prometheus;
-    bool acts_as_perf; /* in a stand-in: what is left is a perf.data, and no recording */
     const char *output, *id_file;
-    const char *by, *sort, *format, *event, *kallsyms;
-    const char *tree, *callers;
-    bool timeline, full, normalize, ratio, mean, compares_runs;
-    double min_percent, fail_above;
+    const char *by, *sort, *format, *kallsyms;
+    bool off_cpu, normalize, mean;
+    double fail_above;
     uint64_t window_usec, interval_usec;
+    const char *cluster, *database;
+    uint64_t retries, gcc_version, repeats;
 
-    /* Of the samples to read. */
-    const char *unit, *cgroup, *cpus;
-    Words processes, threads, functions;
-    uint64_t from_usec, to_usec;
-    bool reads_samples, idle, has_uid, off_cpu;
+    const View *view; /* that an option of `report` chose, or NULL */
+    bool has_several_views;
 
-    const char *fleet, *credentials, *cluster, *database;
-    uint64_t retries;
+    /* The members of these two that one option each sets. options_query() and options_view() add
+     * the rest. */
+    Query query;
+    ViewSpec view_spec;
 
-    bool inlined;
-    Words debug_directories, source_maps, source_directories;
-    uint64_t debuginfod_usec;
-
-    uint64_t limit, gcc_version, repeats, uid;
     json_object *start;  /* parameters for Start */
     json_object *filter; /* parameters for List, and for a fleet "host" */
-    Words arguments, binaries;
+    Words arguments;
     Words inputs;        /* of -i, until they join the arguments */
     const char *subject; /* see Command */
 
-    /* Those two as they were at --vs; the filter is NULL without it. */
+    /* The filter and the arguments as they were at --vs; the filter is NULL without it. */
     json_object *base_filter;
     Words base_arguments;
 } Options;
@@ -78,19 +71,16 @@ typedef struct Options {
 void options_init(Options *options);
 void options_done(Options *options);
 
-/* ARGV[0] is skipped. With IN_ORDER, all from the first argument on is arguments.
- * After a mistake the rest is still read, but the arguments are left out if it is unclear where
- * they begin. */
-int options_parse(Options *options, OptionGroup groups, bool in_order, int argc, char **argv,
-                  Error *error);
-
-/* Fails with -EINVAL, and quotes a word of the command line without any password in it. */
-int refuse_word(const char *complaint, const char *word, Error *error);
-
 /* Moves those of -i to the arguments. */
 void options_join_inputs(Options *options);
 
-/* A process, or one of the wide ones. */
-bool options_have_scope(const Options *options);
+/* The specs that the options ask for. Each borrows from OPTIONS. */
+Query options_query(const Options *options);
+ViewSpec options_view(const Options *options);
+RecordSpec options_record(const Options *options);
 
-void options_print_help(OptionGroup groups);
+/* Calls query_select() with the options' query. */
+int select_recordings(const Options *options, Selection *ret, Error *error);
+
+/* The same for a command that acts on profd's own recordings, and so refuses files. */
+int select_stored_recordings(const Options *options, Selection *ret, Error *error);

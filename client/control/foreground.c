@@ -10,6 +10,7 @@
 #include "client/control/start.h"
 #include "client/util/format.h"
 #include "client/util/output.h"
+#include "common/base/alloc.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/varlink/protocol.h"
@@ -47,7 +48,7 @@ static int conclude(Foreground *foreground, Remote *remote, uint64_t id, int exi
     if (exit_status != EXIT_STATUS_UNKNOWN) {
         json_set_integer(parameters, "exitStatus", exit_status);
         json_set_integer(parameters, "commandCpuUsec", launch->cpu_usec);
-        if (json_get_boolean(foreground->options->start, "counts"))
+        if (json_get_boolean(foreground->spec->parameters, "counts"))
             json_set_integer(parameters, "commandUsec", launch->usec);
     }
 
@@ -62,37 +63,37 @@ static int conclude(Foreground *foreground, Remote *remote, uint64_t id, int exi
                   error.message);
     else
         log_error("recording %" PRIu64 " could not be finished: %s", id, error.message);
-    remove_stale_output(foreground->options);
+    remove_stale_output(foreground->spec);
     return r;
 }
 
 static int begin(Foreground *foreground, Remote *remote, json_object *parameters,
                  RecordingInfo *ret, Error *error)
 {
-    const Options *options = foreground->options;
+    const RecordSpec *spec = foreground->spec;
 
     if (json_get_text(parameters, "branches", NULL))
         json_set_boolean(parameters, "willLend", true);
-    if (options_have_scope(options))
+    if (start_has_scope(spec->parameters))
         json_set_boolean(parameters, "endsWithCaller", true);
 
-    int r = start_recording(remote, options, parameters, ret, error);
+    int r = start_recording(remote, spec, parameters, ret, error);
     if (r < 0)
         return r;
 
     if (streq(ret->branches, "emulated"))
-        r = memory_broker_start(options->socket, ret->id,
-                                (pid_t)json_get_integer(parameters, "pid"), error);
+        r = memory_broker_start(spec->socket, ret->id, (pid_t)json_get_integer(parameters, "pid"),
+                                error);
     if (r < 0)
-        discard_recording(remote, options, ret->id);
+        discard_recording(remote, spec, ret->id);
     else if (foreground->on_start)
         foreground->on_start(foreground, ret);
     return r;
 }
 
-int foreground_status_without_profile(const Options *options, int status)
+int foreground_status_without_profile(const RecordSpec *spec, int status)
 {
-    if (status != 0 || !options->require_profile)
+    if (status != 0 || !spec->require_profile)
         return status;
 
     log_error("the recording was not saved whole, which --require-profile demands");
@@ -102,13 +103,13 @@ int foreground_status_without_profile(const Options *options, int status)
 /* Returns the command's exit status. */
 static int run_launched(Foreground *foreground, Launch *launch)
 {
-    const Options *options = foreground->options;
-    const char *paths[] = { options->output, options->socket };
+    const RecordSpec *spec = foreground->spec;
+    const char *paths[] = { spec->output, spec->socket };
 
     if (!foreground->runs_again)
         descriptors_release(paths, ELEMENTSOF(paths));
 
-    foreground->wait_status = launch_run(launch, &options->arguments);
+    foreground->wait_status = launch_run(launch, &spec->command);
     foreground->should_not_repeat = launch->exec_error < 0 || launch->was_interrupted;
     return launch_exit_status(foreground->wait_status);
 }
@@ -116,28 +117,28 @@ static int run_launched(Foreground *foreground, Launch *launch)
 /* Takes the place of a recording that could not start for the cause in ERROR. */
 static int run_unprofiled(Foreground *foreground, const Error *error)
 {
-    const Options *options = foreground->options;
+    const RecordSpec *spec = foreground->spec;
     Launch launch;
 
-    if (!options->keep_going || options->arguments.n == 0) {
+    if (!spec->keep_going || spec->command.n == 0) {
         log_error("%s", error->message);
         return EXIT_CANNOT_PROFILE;
     }
 
     log_warning("running the command without a profile: %s", error->message);
-    output_remove(options->id_file, OUTPUT_ID);
-    if (launch_prepare(&launch, &options->arguments) < 0)
-        return launch_in_place(&options->arguments);
+    output_remove(spec->id_file, OUTPUT_ID);
+    if (launch_prepare(&launch, &spec->command) < 0)
+        return launch_in_place(&spec->command);
 
     int status = run_launched(foreground, &launch);
     if (launch.exec_error == 0)
-        remove_stale_output(options);
-    return foreground_status_without_profile(options, status);
+        remove_stale_output(spec);
+    return foreground_status_without_profile(spec, status);
 }
 
-int foreground_give_up(const Options *options, const Error *error)
+int foreground_give_up(const RecordSpec *spec, const Error *error)
 {
-    Foreground foreground = { .options = options };
+    Foreground foreground = { .spec = spec };
 
     int status = run_unprofiled(&foreground, error);
     launch_repeat_signal(foreground.wait_status);
@@ -147,31 +148,31 @@ int foreground_give_up(const Options *options, const Error *error)
 /* CODE and ERROR say why the recording did not start. Returns as foreground_run() does. */
 static int handle_failed_start(Foreground *foreground, int code, const Error *error)
 {
-    if (code == -EINVAL)
-        return code;
-    if (!foreground->options->keep_going || foreground->options->arguments.n == 0)
-        remove_stale_files(foreground->options, code);
+    if (is_usage_error(code))
+        return -EINVAL;
+    if (!foreground->spec->keep_going || foreground->spec->command.n == 0)
+        remove_stale_files(foreground->spec, code);
     return run_unprofiled(foreground, error);
 }
 
 static int run_command(Foreground *foreground, Remote *remote, json_object *parameters,
                        Error *error)
 {
-    const Options *options = foreground->options;
+    const RecordSpec *spec = foreground->spec;
     _cleanup_(info_done) RecordingInfo info = {};
     Launch launch;
 
-    int r = launch_prepare(&launch, &options->arguments);
+    int r = launch_prepare(&launch, &spec->command);
     if (r < 0)
         return handle_failed_start(foreground, error_set(error, r, "cannot start a process: %m"),
                                    error);
 
     /* With a scope, the command only says for how long. */
-    bool is_target = !options_have_scope(options);
+    bool is_target = !start_has_scope(spec->parameters);
     if (is_target) {
         json_set_integer(parameters, "pid", launch.pid);
         json_set_boolean(parameters, "launch", true);
-        json_set(parameters, "command", describe_command(&options->arguments));
+        json_set(parameters, "command", describe_command(&spec->command));
     }
 
     r = begin(foreground, remote, parameters, &info, error);
@@ -184,12 +185,12 @@ static int run_command(Foreground *foreground, Remote *remote, json_object *para
 
     int status = run_launched(foreground, &launch);
     if (launch.exec_error < 0) {
-        discard_recording(remote, options, info.id);
+        discard_recording(remote, spec, info.id);
         return status;
     }
 
     r = conclude(foreground, remote, info.id, is_target ? status : EXIT_STATUS_UNKNOWN, &launch);
-    return r > 0 ? status : foreground_status_without_profile(options, status);
+    return r > 0 ? status : foreground_status_without_profile(spec, status);
 }
 
 static char *describe_process(json_object *parameters)
@@ -204,7 +205,7 @@ static char *describe_process(json_object *parameters)
 static int run_until_stopped(Foreground *foreground, Remote *remote, json_object *parameters,
                              Error *error)
 {
-    const Options *options = foreground->options;
+    const RecordSpec *spec = foreground->spec;
     _cleanup_(info_done) RecordingInfo info = {};
     struct sigaction hangup;
     sigset_t signals;
@@ -222,7 +223,7 @@ static int run_until_stopped(Foreground *foreground, Remote *remote, json_object
         return handle_failed_start(foreground, r, error);
 
     _cleanup_free_ char *scope = format_scope(&info) ?: describe_process(parameters);
-    if (!options->quiet && !options->json)
+    if (!spec->is_quiet && !spec->prints_json)
         log_info("%s %s; press Ctrl-C to stop", info.counts ? "counting" : "recording", scope);
 
     if (remote_send_id(remote, "Wait", format_id(info.id).text, NULL, error) == 0)
@@ -230,24 +231,21 @@ static int run_until_stopped(Foreground *foreground, Remote *remote, json_object
             poll((struct pollfd[]){ { remote->fd, POLLIN, 0 }, { signal_fd, POLLIN, 0 } }, 2, -1));
     remote_close(remote);
     r = conclude(foreground, remote, info.id, EXIT_STATUS_UNKNOWN, NULL);
-    if (r < 0 && !options->require_profile)
+    if (r < 0 && !spec->require_profile)
         return EXIT_FAILURE;
-    return r > 0 ? 0 : foreground_status_without_profile(options, 0);
+    return r > 0 ? 0 : foreground_status_without_profile(spec, 0);
 }
 
 int foreground_run(Foreground *foreground, Error *error)
 {
-    const Options *options = foreground->options;
-    _cleanup_(remote_close) Remote remote = remote_make(options->socket);
-    _cleanup_json_ json_object *parameters = json_new_object();
-
-    json_object_object_foreach(options->start, key, value)
-        json_set(parameters, key, json_object_get(value));
+    const RecordSpec *spec = foreground->spec;
+    _cleanup_(remote_close) Remote remote = remote_make(spec->socket);
+    _cleanup_json_ json_object *parameters = json_copy(spec->parameters);
 
     remote.timeout_seconds = TIMEOUT_SECONDS;
     foreground->should_not_repeat = true;
-    if (options->arguments.n == 0)
-        return options_have_scope(options)
+    if (spec->command.n == 0)
+        return start_has_scope(spec->parameters)
                    ? run_until_stopped(foreground, &remote, parameters, error)
                    : error_set(error, -EINVAL,
                                "give a command to run, or a process with --pid, or a scope such as "

@@ -1,13 +1,13 @@
 /* Runs one recording in the foreground: around a command, or else until Ctrl-C or its own end. */
 #pragma once
 
-#include "client/cli/options.h"
+#include "client/control/start.h"
 #include "common/recording/info.h"
 
 typedef struct Foreground Foreground;
 
 struct Foreground {
-    const Options *options;
+    const RecordSpec *spec;
     bool runs_again; /* so the next command needs our standard descriptors */
 
     /* Optional. A command has yet to run. */
@@ -24,7 +24,7 @@ int foreground_run(Foreground *foreground, Error *error);
 
 /* For when ERROR keeps a recording from being asked for. Reports it, and with --keep-going runs
  * the command all the same. Returns the exit status. */
-int foreground_give_up(const Options *options, const Error *error);
+int foreground_give_up(const RecordSpec *spec, const Error *error);
 
 /* What to exit with if the command ended with STATUS and its recording was not saved whole. */
-int foreground_status_without_profile(const Options *options, int status);
+int foreground_status_without_profile(const RecordSpec *spec, int status);

@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-#include "client/cli/options.h"
+#include "common/base/vector.h"
 
 #define EXIT_CANNOT_PROFILE 125
 

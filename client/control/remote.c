@@ -119,25 +119,6 @@ static int read_message(Remote *remote, json_object **ret, Error *error)
                  : 0;
 }
 
-static int errno_of(const char *failure)
-{
-    static const struct {
-        const char *name;
-        int code;
-    } errors[] = {
-        { PROFD_INTERFACE ".InvalidArgument", -EINVAL },
-        { PROFD_INTERFACE ".NotFound", -ENOENT },
-        { PROFD_INTERFACE ".NoSuchProcess", -ESRCH },
-        { PROFD_INTERFACE ".PermissionDenied", -EACCES },
-        { PROFD_INTERFACE ".Unsupported", -EOPNOTSUPP },
-    };
-
-    ARRAY_FOREACH(known, errors)
-        if (streq(failure, known->name))
-            return known->code;
-    return -EREMOTEIO;
-}
-
 int remote_receive(Remote *remote, json_object **ret, Error *error)
 {
     _cleanup_json_ json_object *message = NULL;
@@ -149,9 +130,10 @@ int remote_receive(Remote *remote, json_object **ret, Error *error)
     json_object *parameters = json_get(message, "parameters", json_type_object);
     const char *failure = json_get_text(message, "error", NULL);
     if (failure && json_get_text(parameters, "message", NULL))
-        return error_set(error, errno_of(failure), "%s", json_get_text(parameters, "message", ""));
+        return error_set(error, protocol_error_from_name(failure), "%s",
+                         json_get_text(parameters, "message", ""));
     if (failure)
-        return error_set(error, -EREMOTEIO, "profd answers %s %s; is it older than profctl?",
+        return error_set(error, PROTOCOL_FAILED, "profd answers %s %s; is it older than profctl?",
                          failure, json_format(parameters));
 
     *ret = json_object_get(parameters);

@@ -3,6 +3,7 @@
 
 #include "common/base/vector.h"
 #include "common/recording/info.h"
+#include "common/varlink/protocol.h"
 
 typedef struct Remote {
     const char *path;
@@ -11,6 +12,12 @@ typedef struct Remote {
     Buffer input;
 } Remote;
 
+/* Whether a failure is the user's mistake, whichever side found it. */
+static inline bool is_usage_error(int code)
+{
+    return code == -EINVAL || code == PROTOCOL_INVALID_ARGUMENT;
+}
+
 Remote remote_make(const char *path);
 /* Ends the connection. A later call makes a new one. */
 void remote_close(Remote *remote);
@@ -18,8 +25,8 @@ void remote_close(Remote *remote);
 /* METHOD is one of io.profd.Profiler. FLAG is "more", "upgrade" or NULL. */
 int remote_send(Remote *remote, const char *method, json_object *parameters, const char *flag,
                 Error *error);
-/* Gives the reply's parameters. Returns 1 if more replies follow. An error of profd's becomes the
- * errno of that meaning, as NotFound does -ENOENT, or else -EREMOTEIO. */
+/* Gives the reply's parameters. Returns 1 if more replies follow. An error of profd's is
+ * returned as a ProtocolError, and a failure to talk to it as a negative errno. */
 int remote_receive(Remote *remote, json_object **ret, Error *error);
 /* For a reply of {"recording": ...}. */
 int remote_receive_recording(Remote *remote, RecordingInfo *ret, Error *error);

@@ -1,25 +1,41 @@
-/* What `start` shares with recordings in the foreground. */
+/* Starts a recording, and looks after the files that it was asked to write. */
 #pragma once
 
-#include "client/cli/options.h"
 #include "client/control/remote.h"
 #include "client/util/output.h"
 
-/* What -o is for. */
-OutputKind output_kind(const Options *options);
+typedef struct RecordSpec {
+    const char *socket;
+    json_object *parameters; /* of Start. For a command, its pid and its words are added. */
+    Words command;           /* may be empty if the parameters name a scope */
+
+    const char *output; /* where the result is saved, or NULL */
+    OutputKind output_kind;
+    const char *id_file; /* where the recording's id is written, or NULL */
+
+    bool keep_going;      /* run the command even if the recording cannot start */
+    bool require_profile; /* fail if the recording is not complete */
+    bool is_quiet, prints_json;
+} RecordSpec;
+
+/* Whether the parameters of Start name a running process or a system-wide scope. */
+static inline bool start_has_scope(json_object *parameters)
+{
+    return start_is_system_wide(parameters) || json_get_integer(parameters, "pid");
+}
 
 /* Starts a recording and writes the id file. A failure leaves no recording. -EEXIST: -o or the id
  * file is unusable. */
-int start_recording(Remote *remote, const Options *options, json_object *parameters,
+int start_recording(Remote *remote, const RecordSpec *spec, json_object *parameters,
                     RecordingInfo *ret, Error *error);
 
 /* After a start failed with CODE: removes the recording and the id file of an earlier run, which a
  * script could take for this one's. Nothing is removed if the command line asked for what cannot be
  * had. */
-void remove_stale_files(const Options *options, int code);
+void remove_stale_files(const RecordSpec *spec, int code);
 
 /* Removes the recording that an earlier run left at -o. */
-void remove_stale_output(const Options *options);
+void remove_stale_output(const RecordSpec *spec);
 
 /* Stops and deletes a recording that was just started, and removes its id file. */
-void discard_recording(Remote *remote, const Options *options, uint64_t id);
+void discard_recording(Remote *remote, const RecordSpec *spec, uint64_t id);

@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "client/debuginfo/elf-file.h"
 #include "client/util/format.h"
 #include "client/util/library.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/parse.h"
+#include "common/elf/binary.h"
 
 #define DEFAULT_LIMIT_USEC (30 * USEC_PER_SEC)
 #define DEFAULT_SILENCE_USEC (3 * USEC_PER_SEC)

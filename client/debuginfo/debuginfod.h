@@ -12,10 +12,10 @@ typedef enum DownloadKind {
 /* A zeroed one is ready, with the default limits. */
 typedef struct Downloader {
     uint64_t limit_usec;
+    bool is_off; /* no server is asked */
 
     /* Private. */
     struct debuginfod_client *client;
-    bool is_off;
     uint64_t spent_usec, begun_usec, heard_usec;
     long bytes;
     bool shows_progress;

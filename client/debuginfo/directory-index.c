@@ -2,7 +2,8 @@
 
 #include <fts.h>
 
-#include "client/debuginfo/elf-file.h"
+#include "common/base/alloc.h"
+#include "common/elf/binary.h"
 
 void directory_index_done(DirectoryIndex *index)
 {
@@ -23,18 +24,17 @@ static Texts *paths_of(DirectoryIndex *index, const char *key)
 
 static void add_file(DirectoryIndex *index, const char *path, bool was_named)
 {
-    _cleanup_(elf_file_freep) ElfFile *file = elf_file_open(path);
+    _cleanup_(binary_freep) Binary *file = NULL;
 
-    if (!file)
+    if (binary_open(path, &file) < 0)
         return;
 
     /* To hash every object file of a build tree would take long. */
-    _cleanup_free_ char *identity = file->build_id || was_named ? elf_file_identity(file) : NULL;
-    if (identity) {
-        Texts *paths = paths_of(index, identity);
+    if (file->build_id_size > 0 || was_named) {
+        Texts *paths = paths_of(index, binary_identity(file));
         VECTOR_PUSH(paths, must_strdup(path));
     }
-    if (!file->build_id) {
+    if (file->build_id_size == 0) {
         Texts *paths = paths_of(index, basename(path));
         VECTOR_PUSH(paths, must_strdup(path));
     }

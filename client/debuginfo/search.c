@@ -2,7 +2,10 @@
 
 #include <elfutils/libdwelf.h>
 #include <sys/resource.h>
+#include <zlib.h>
 
+#include "common/base/alloc.h"
+#include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/elf/binary.h"
 #include "common/elf/stubs.h"
@@ -14,10 +17,11 @@ struct DebugFiles {
     const char *identity;
     char *path;
     bool has_searched, was_replaced, has_asked[DOWNLOAD_SOURCE];
-    VECTOR(ElfFile *) all_files;
-    ElfFile *code, *symbols, *debug, *packed; /* among those */
+    VECTOR(Binary *) all_files;
+    Binary *code, *symbols, *debug; /* among those */
+    Elf_Scn *packed_symbols;
 
-    bool has_table, has_scopes;
+    bool has_table, has_dwarf;
     SymbolTable table;
     StubTable stubs;
     Dwarf *dwarf, *supplement;
@@ -33,7 +37,7 @@ static void debug_files_free(DebugFiles *files)
     symbol_table_done(&files->table);
     stub_table_done(&files->stubs);
     VECTOR_FOREACH(file, &files->all_files)
-        elf_file_free(*file);
+        binary_free(*file);
     vector_free(&files->all_files);
     free(files->path);
     free(files);
@@ -69,24 +73,78 @@ DebugFiles *debug_search_find(DebugSearch *search, const char *identity, const c
     return search->all.items[id - 1];
 }
 
-/* Takes over FILE, which may be NULL. */
-static void keep(DebugFiles *files, ElfFile *file)
+static void note_section(DebugFiles *files, Binary *file, Elf_Scn *section, size_t names)
 {
+    GElf_Shdr header;
+
+    if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+        return;
+
+    const char *name = elf_strptr(file->elf, names, header.sh_name) ?: "";
+    if (!files->code && (header.sh_flags & SHF_EXECINSTR))
+        files->code = file;
+    if (!files->symbols && header.sh_type == SHT_SYMTAB)
+        files->symbols = file;
+    if (!files->debug && (streq(name, ".debug_info") || streq(name, ".zdebug_info")))
+        files->debug = file;
+    if (!files->packed_symbols && streq(name, ".gnu_debugdata"))
+        files->packed_symbols = section;
+}
+
+/* Takes over FILE, which may be NULL, and uses it for whatever is still missing. */
+static void keep(DebugFiles *files, Binary *file)
+{
+    size_t names = 0;
+
     if (!file)
         return;
 
     VECTOR_PUSH(&files->all_files, file);
-    files->code = files->code ?: file->has_code ? file : NULL;
-    files->symbols = files->symbols ?: file->has_symbols ? file : NULL;
-    files->debug = files->debug ?: file->has_dwarf ? file : NULL;
-    files->packed = files->packed ?: file->packed_symbols ? file : NULL;
+    elf_getshdrstrndx(file->elf, &names);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+        note_section(files, file, section, names);
 }
 
-static ElfFile *open_if_same(const char *path, const char *identity)
+DebugFiles *debug_search_add(DebugSearch *search, Binary *binary)
 {
-    _cleanup_(elf_file_freep) ElfFile *file = elf_file_open(path);
+    DebugFiles *files = debug_search_find(search, binary_identity(binary), binary->path);
 
-    return file && elf_file_has_identity(file, identity) ? TAKE_PTR(file) : NULL;
+    keep(files, binary);
+    return files;
+}
+
+/* Returns NULL unless PATH, which may be NULL, names an ELF file. */
+static Binary *try_open(const char *path)
+{
+    Binary *file;
+
+    return path && binary_open(path, &file) == 0 ? file : NULL;
+}
+
+/* The checksum of a debug link. */
+static uint32_t compute_crc(const Binary *file)
+{
+    size_t size = 0;
+    const char *bytes = elf_rawfile(file->elf, &size);
+
+    return (uint32_t)crc32_z(0, (const unsigned char *)bytes, size);
+}
+
+/* .gnu_debugdata holds a compressed ELF file that has a symbol table. */
+static Binary *unpack_symbols(const char *path, Elf_Scn *section)
+{
+    Elf_Data *data = elf_rawdata(section, NULL);
+    int fd = data && data->d_buf ? sealed_file_create("symbols", data->d_buf, data->d_size) : -1;
+    Binary *file;
+
+    return fd >= 0 && binary_from_elf(path, fd, dwelf_elf_begin(fd), &file) == 0 ? file : NULL;
+}
+
+static Binary *open_if_same(const char *path, const char *identity)
+{
+    _cleanup_(binary_freep) Binary *file = try_open(path);
+
+    return file && binary_has_identity(file, identity) ? TAKE_PTR(file) : NULL;
 }
 
 static void list_by_identity(DebugSearch *search, const char *identity, Texts *paths)
@@ -99,7 +157,7 @@ static void list_by_identity(DebugSearch *search, const char *identity, Texts *p
                     must_asprintf(SYSTEM_DIRECTORY "/.build-id/%.2s/%s.debug", hex, hex + 2));
 }
 
-static char *directory_of(const ElfFile *file)
+static char *directory_of(const Binary *file)
 {
     char *path = realpath(file->path, NULL) ?: must_strdup("./");
 
@@ -107,25 +165,29 @@ static char *directory_of(const ElfFile *file)
     return path;
 }
 
-static void follow_debug_link(DebugFiles *files, const ElfFile *from)
+static void follow_debug_link(DebugFiles *files, const Binary *from)
 {
     _cleanup_(texts_free) Texts paths = {};
     _cleanup_free_ char *directory = directory_of(from);
-    GElf_Word crc;
+    _cleanup_free_ char *usual_name = must_asprintf("%s.debug", basename(from->path));
+    GElf_Word crc = 0;
 
+    /* Without a link there is no checksum, so only a build-id can confirm the usual name. */
     const char *name = dwelf_elf_gnu_debuglink(from->elf, &crc);
-    if (!name)
+    if (!name && from->build_id_size == 0)
         return;
+    if (!name)
+        name = usual_name;
 
     directory_index_find(&files->search->index, name, &paths);
     VECTOR_PUSH(&paths, must_asprintf("%s/%s", directory, name));
     VECTOR_PUSH(&paths, must_asprintf("%s/.debug/%s", directory, name));
     VECTOR_PUSH(&paths, must_asprintf(SYSTEM_DIRECTORY "%s/%s", directory, name));
     VECTOR_FOREACH(path, &paths) {
-        _cleanup_(elf_file_freep) ElfFile *file = files->debug ? NULL : elf_file_open(*path);
+        _cleanup_(binary_freep) Binary *file = files->debug ? NULL : try_open(*path);
 
-        if (file && (from->build_id ? elf_file_has_identity(file, from->build_id)
-                                    : elf_file_crc(file) == crc))
+        if (file && (from->build_id_size > 0 ? binary_has_identity(file, from->identity)
+                                             : compute_crc(file) == crc))
             keep(files, TAKE_PTR(file));
     }
 }
@@ -133,13 +195,13 @@ static void follow_debug_link(DebugFiles *files, const ElfFile *from)
 static void search_local_files(DebugFiles *files)
 {
     _cleanup_(texts_free) Texts paths = {};
-    _cleanup_(elf_file_freep) ElfFile *there = NULL;
+    _cleanup_(binary_freep) Binary *there = NULL;
 
     if (TAKE_VALUE(files->has_searched, true) || !*files->identity)
         return;
 
-    there = *files->path == '/' ? elf_file_open(files->path) : NULL;
-    files->was_replaced = there && !elf_file_has_identity(there, files->identity);
+    there = *files->path == '/' && files->all_files.n == 0 ? try_open(files->path) : NULL;
+    files->was_replaced = there && !binary_has_identity(there, files->identity);
     if (!files->was_replaced)
         keep(files, TAKE_PTR(there));
 
@@ -164,7 +226,7 @@ static void download(DebugFiles *files, DownloadKind kind)
     keep(files, open_if_same(path, files->identity));
 }
 
-const ElfFile *debug_files_code(DebugFiles *files)
+const Binary *debug_files_code(DebugFiles *files)
 {
     search_local_files(files);
     if (!files->code)
@@ -181,8 +243,8 @@ bool debug_files_was_replaced(DebugFiles *files)
 bool debug_files_have_all_symbols(DebugFiles *files)
 {
     search_local_files(files);
-    if (!files->symbols && files->packed)
-        keep(files, elf_file_unpack(TAKE_PTR(files->packed)));
+    if (!files->symbols && files->packed_symbols)
+        keep(files, unpack_symbols(files->path, TAKE_PTR(files->packed_symbols)));
     if (!files->symbols)
         download(files, DOWNLOAD_DEBUG_INFO);
     return files->symbols;
@@ -196,11 +258,17 @@ const Symbol *debug_files_find_stub(DebugFiles *files, uint64_t address)
     return stub_table_find(&files->stubs, address);
 }
 
-const Symbol *debug_files_find_symbol(DebugFiles *files, uint64_t address)
+SymbolTable *debug_files_symbols(DebugFiles *files)
 {
     if (!TAKE_VALUE(files->has_table, true) && (debug_files_have_all_symbols(files) || files->code))
         symbol_table_load(&files->table, (files->symbols ?: files->code)->elf);
-    return symbol_table_find(&files->table, address) ?: debug_files_find_stub(files, address);
+    return &files->table;
+}
+
+const Symbol *debug_files_find_symbol(DebugFiles *files, uint64_t address)
+{
+    return symbol_table_find(debug_files_symbols(files), address)
+               ?: debug_files_find_stub(files, address);
 }
 
 /* dwz moves what several files have in common into one more. */
@@ -216,7 +284,7 @@ static void find_supplement(DebugFiles *files)
 
     _cleanup_free_ char *identity = build_id_identity(id, size), *fetched = NULL;
     _cleanup_free_ char *directory = directory_of(files->debug);
-    ElfFile *file = NULL;
+    Binary *file = NULL;
 
     list_by_identity(files->search, identity, &paths);
     VECTOR_PUSH(&paths, must_asprintf("%s/%s", *name == '/' ? "" : directory, name));
@@ -238,10 +306,10 @@ static void find_supplement(DebugFiles *files)
     dwarf_setalt(files->dwarf, files->supplement);
 }
 
-Scopes *debug_files_scopes(DebugFiles *files)
+Dwarf *debug_files_dwarf(DebugFiles *files)
 {
-    if (TAKE_VALUE(files->has_scopes, true))
-        return files->scopes;
+    if (TAKE_VALUE(files->has_dwarf, true))
+        return files->dwarf;
 
     search_local_files(files);
     if (!files->debug)
@@ -255,5 +323,17 @@ Scopes *debug_files_scopes(DebugFiles *files)
         return NULL;
     }
     find_supplement(files);
-    return files->scopes = scopes_new(files->dwarf);
+    return files->dwarf;
+}
+
+Scopes *debug_files_scopes(DebugFiles *files)
+{
+    if (!files->scopes && debug_files_dwarf(files))
+        files->scopes = scopes_new(files->dwarf);
+    return files->scopes;
+}
+
+const char *debug_files_identity(const DebugFiles *files)
+{
+    return files->identity;
 }

@@ -2,19 +2,19 @@
 
 #include <sys/stat.h>
 
-#include "client/debuginfo/elf-file.h"
 #include "common/base/io.h"
+#include "common/elf/binary.h"
 
 #define FILE_BYTES_MAX (256 * MIB)
 #define TAB_WIDTH 8
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-int sources_check_options(const Options *options, Error *error)
+int source_paths_check(const SourcePaths *paths, Error *error)
 {
-    VECTOR_FOREACH(map, &options->source_maps)
+    VECTOR_FOREACH(map, &paths->maps)
         if (!strchr(*map, '='))
             return error_set(error, -EINVAL, "--source-map: '%s' is not of the form OLD=NEW", *map);
-    VECTOR_FOREACH(directory, &options->source_directories)
+    VECTOR_FOREACH(directory, &paths->directories)
         if (access(*directory, X_OK) < 0)
             return error_set_errno(error, "cannot open %s: %m", *directory);
     return 0;
@@ -81,16 +81,16 @@ static void try_path(char *path, SourceFile *file)
     split_lines(text, size, &file->lines);
 }
 
-void source_file_read(const Options *options, Downloader *downloader, const char *identity,
+void source_file_read(const SourcePaths *paths, Downloader *downloader, const char *identity,
                       const char *name, SourceFile *ret)
 {
     *ret = (SourceFile){};
-    VECTOR_FOREACH(map, &options->source_maps)
+    VECTOR_FOREACH(map, &paths->maps)
         try_path(apply_map(*map, name), ret);
 
     /* The longest end of the path is the surest. */
     for (const char *end = name; end && *end; end = strchr(end + 1, '/'))
-        VECTOR_FOREACH(directory, &options->source_directories)
+        VECTOR_FOREACH(directory, &paths->directories)
             try_path(must_asprintf("%s/%s", *directory, end + (*end == '/')), ret);
 
     try_path(must_strdup(name), ret);

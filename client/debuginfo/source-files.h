@@ -3,8 +3,9 @@
 
 #include <time.h>
 
-#include "client/cli/options.h"
 #include "client/debuginfo/debuginfod.h"
+#include "common/base/error.h"
+#include "common/base/vector.h"
 
 typedef struct SourceFile {
     char *path; /* where it was found; NULL if it was not */
@@ -12,9 +13,14 @@ typedef struct SourceFile {
     Texts lines; /* without line ends or tabs */
 } SourceFile;
 
-/* Of --source-map and --source-dir. */
-int sources_check_options(const Options *options, Error *error);
+/* Where else to look, besides the paths in the debug info. */
+typedef struct SourcePaths {
+    Words maps; /* each OLD=NEW */
+    Words directories;
+} SourcePaths;
 
-void source_file_read(const Options *options, Downloader *downloader, const char *identity,
+int source_paths_check(const SourcePaths *paths, Error *error);
+
+void source_file_read(const SourcePaths *paths, Downloader *downloader, const char *identity,
                       const char *name, SourceFile *ret);
 void source_file_done(SourceFile *file);

@@ -35,11 +35,11 @@ bool clickhouse_is_identifier(const char *text)
     return length > 0 && length <= IDENTIFIER_BYTES_MAX && !text[length];
 }
 
-int clickhouse_open(const Options *options, ClickHouse *ret, Error *error)
+int clickhouse_open(const FleetAddress *address, ClickHouse *ret, Error *error)
 {
     _cleanup_free_ char *query = NULL;
 
-    int r = http_open(options->fleet, options->credentials, &ret->http, &query, error);
+    int r = http_open(address->url, address->credentials, &ret->http, &query, error);
     if (r < 0)
         return r;
 
@@ -49,7 +49,7 @@ int clickhouse_open(const Options *options, ClickHouse *ret, Error *error)
             error, -EINVAL,
             "--fleet: the URL can end only in ?database=NAME, of letters, digits and _");
     ret->database = must_strdup(name);
-    ret->netrc = options->credentials;
+    ret->netrc = address->credentials;
     return 0;
 }
 

@@ -2,12 +2,16 @@
  * rows, or through clickhouse_literal(). */
 #pragma once
 
-#include "client/cli/options.h"
 #include "client/fleet/http.h"
 #include "client/fleet/settings.h"
 #include "common/base/cursor.h"
 
 #define DEFAULT_DATABASE "profd"
+
+typedef struct FleetAddress {
+    const char *url;
+    const char *credentials; /* the path of a netrc file, or NULL */
+} FleetAddress;
 
 typedef struct ClickHouse {
     char *database; /* a plain identifier */
@@ -28,7 +32,7 @@ typedef struct ClickHouse {
 #define CODE_QUERY_CACHE_USED_WITH_SYSTEM_TABLE 719
 
 /* A zeroed one can be closed. */
-int clickhouse_open(const Options *options, ClickHouse *ret, Error *error);
+int clickhouse_open(const FleetAddress *address, ClickHouse *ret, Error *error);
 void clickhouse_close(ClickHouse *server);
 
 /* Reads one row. If that fails the cursor, it must do nothing else, and is called again when more

@@ -11,8 +11,9 @@
 
 typedef struct RowEncoder {
     InsertBatch *batch;
-    RecordingReader *recording;
-    VECTOR(uint64_t) binaries; /* their keys */
+    RecordingStream *stream;
+    const Recording *recording; /* the stream's */
+    VECTOR(uint64_t) binaries;  /* their keys */
     Map sent_symbols;
     uint64_t n_spans;
 
@@ -33,7 +34,7 @@ typedef struct EncodedFrame {
 
 static void encoder_done(RowEncoder *encoder)
 {
-    reader_freep(&encoder->recording);
+    recording_stream_freep(&encoder->stream);
     vector_free(&encoder->binaries);
     map_free(&encoder->sent_symbols);
     interner_free(&encoder->chains);
@@ -44,7 +45,7 @@ static void encoder_done(RowEncoder *encoder)
 
 static void add_binaries(RowEncoder *encoder)
 {
-    const RecordingReader *recording = encoder->recording;
+    const Recording *recording = encoder->recording;
     _cleanup_free_ Buffer *segments = must_calloc(recording->binaries.n, sizeof *segments);
 
     VECTOR_FOREACH(header, &recording->program_headers)
@@ -92,7 +93,7 @@ static uint32_t uid_of(const ProcessRow *process)
 
 static void find_tasks(RowEncoder *encoder)
 {
-    const RecordingReader *recording = encoder->recording;
+    const Recording *recording = encoder->recording;
     _cleanup_(map_free) Map first_of_task = {};
 
     VECTOR_PUSH(&encoder->chain_of_process, 0);
@@ -117,7 +118,7 @@ static void find_tasks(RowEncoder *encoder)
 
 static void put_task(const RowEncoder *encoder, uint32_t id, Buffer *row)
 {
-    const RecordingReader *recording = encoder->recording;
+    const Recording *recording = encoder->recording;
     const ThreadRow *thread = id ? &recording->threads.items[id - 1] : NULL;
     const ProcessRow *process = thread ? &recording->processes.items[thread->process - 1] : NULL;
     const char *names[ANCESTORS_MAX + 1];
@@ -239,27 +240,26 @@ static void put_place(const Profile *profile, uint64_t place, Buffer *row)
 {
     const ProfileObject *object = profile_object(profile, place_object(place));
 
-    WIRE_PUT(row, uint64_t, schema_binary_key(object->is_kernel, object->identity, object->path));
+    WIRE_PUT(row, uint64_t,
+             schema_binary_key(object_is_kernel(object), object->identity, object->path));
     WIRE_PUT(row, uint64_t, place_offset(place));
 }
 
-static int add_spans(Selection *selection, const Source *source, RowEncoder *encoder, Error *error)
+static int add_spans(const RecordingRef *ref, RowEncoder *encoder, Error *error)
 {
-    __typeof__(selection->sources) all = selection->sources;
+    /* The copy is not marked as listed. So if the recording has been deleted since its stacks were
+     * read, that is a failure, and not a recording without spans. */
+    RecordingRef only = { ref->source, ref->name, .index = ref->index };
+    Selection selection = { .recordings = { &only, 1, 1 } };
     _cleanup_(profile_done) Profile profile = {};
     _cleanup_(flow_done) Flow flow = {};
-    Source only = *source;
 
-    /* If it has been deleted since its stacks were read, that must fail, and not give no spans. */
-    only.is_listed = false;
-    selection->sources = (__typeof__(all)){ &only, 1, 1 };
-    profile_init(&profile, selection);
+    profile_init(&profile, &selection, NULL);
     profile.wants_all_events = true;
     flow_begin(&flow, &profile);
     while (profile_next_recording(&profile))
         while (profile_next_segment(&profile))
             flow_add_segment(&flow, &profile);
-    selection->sources = all;
 
     for (FlowKind kind = 0; kind < N_FLOW_KINDS; kind++)
         VECTOR_FOREACH(span, &flow.spans[kind]) {
@@ -275,7 +275,7 @@ static int add_spans(Selection *selection, const Source *source, RowEncoder *enc
     return profile_result(&profile, error);
 }
 
-static void put_counters(const RecordingReader *recording, Buffer *row)
+static void put_counters(const Recording *recording, Buffer *row)
 {
     _cleanup_(counter_set_done) CounterSet set = {};
     Buffer columns[4] = {};
@@ -302,7 +302,7 @@ static void put_counters(const RecordingReader *recording, Buffer *row)
 
 static void put_description(const RowEncoder *encoder, Buffer *row)
 {
-    const RecordingReader *recording = encoder->recording;
+    const Recording *recording = encoder->recording;
     const RecordingInfo *info = &recording->info;
     _cleanup_json_ json_object *json = info_to_json(info);
 
@@ -333,26 +333,27 @@ static void put_description(const RowEncoder *encoder, Buffer *row)
     put_counters(recording, row);
 }
 
-int encode_recording(Selection *selection, const Source *source, InsertBatch *batch, Error *error)
+int encode_recording(const RecordingRef *ref, InsertBatch *batch, Error *error)
 {
     _cleanup_(encoder_done) RowEncoder encoder = { .batch = batch };
     _cleanup_(segment_free) Segment segment = {};
 
-    int r = selection_open(selection, source, &encoder.recording, error);
+    int r = recording_ref_open(ref, DETAIL_ALL, &encoder.stream, error);
     if (r < 0)
         return r;
 
+    encoder.recording = encoder.stream->recording;
     const RecordingInfo *info = &encoder.recording->info;
     insert_batch_begin_recording(batch, schema_recording_key(info->uuid),
                                  schema_day(MAX(info->ended_usec, info->started_usec)));
     add_binaries(&encoder);
     find_tasks(&encoder);
-    while ((r = reader_next_segment(encoder.recording, &segment, error)) > 0)
+    while ((r = encoder.stream->next_segment(encoder.stream, &segment, error)) > 0)
         add_segment(&encoder, &segment);
     if (r < 0)
-        return source_blame(source, r, error);
+        return recording_ref_blame(ref, r, error);
 
-    r = info->totals.branch_stacks > 0 ? add_spans(selection, source, &encoder, error) : 0;
+    r = info->totals.branch_stacks > 0 ? add_spans(ref, &encoder, error) : 0;
     if (r == 0)
         put_description(&encoder, insert_batch_end_recording(batch));
     return r;

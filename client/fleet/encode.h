@@ -5,4 +5,4 @@
 #include "client/fleet/insert-batch.h"
 
 /* A failure is the recording's. Those of sending show in insert_batch_commit(). */
-int encode_recording(Selection *selection, const Source *source, InsertBatch *batch, Error *error);
+int encode_recording(const RecordingRef *ref, InsertBatch *batch, Error *error);

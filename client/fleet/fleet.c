@@ -7,11 +7,11 @@
 
 #define RECORDINGS_KEPT_APART 32
 
-int fleet_open(const Options *options, Fleet **ret, Error *error)
+int fleet_open(const FleetAddress *address, Fleet **ret, Error *error)
 {
     _cleanup_(fleet_freep) Fleet *fleet = NEW(Fleet);
 
-    int r = clickhouse_open(options, &fleet->server, error) ?: schema_check(&fleet->server, error);
+    int r = clickhouse_open(address, &fleet->server, error) ?: schema_check(&fleet->server, error);
     if (r == 0)
         *ret = TAKE_PTR(fleet);
     return r;
@@ -157,35 +157,4 @@ int fleet_query(Fleet *fleet, const char *columns, const char *table, const char
         &(ClickHouseQuery){ sql, read, userdata, .may_take_long = true, .chosen = &fleet->chosen,
                             .chosen_columns = "batch UInt64, recording UInt64, part UInt32" },
         error);
-}
-
-RecordingReader *fleet_read_part(const Fleet *fleet, size_t index)
-{
-    const Part *part = &fleet->parts.items[index];
-    RecordingReader *reader = NEW(RecordingReader);
-
-    /* We wrote that text ourselves. */
-    if (info_parse(part->info, &reader->info) < 0)
-        out_of_memory();
-
-    for (size_t i = 0; i < part->events.n; i++)
-        VECTOR_PUSH(&reader->events, { part->events.items[i], part->units.items[i], 0 });
-    VECTOR_FOREACH(number, &part->binaries) {
-        const FleetBinary *binary = &fleet->binaries.items[*number - 1];
-
-        VECTOR_PUSH(&reader->binaries, binary->row);
-        VECTOR_FOREACH(segment, &binary->segments) {
-            ProgramHeaderRow header = *segment;
-
-            header.binary = (uint32_t)reader->binaries.n;
-            VECTOR_PUSH(&reader->program_headers, header);
-        }
-    }
-    VECTOR_APPEND(&reader->processes, &part->processes);
-    VECTOR_APPEND(&reader->threads, &part->threads);
-
-    reader->n_summed = part->n_recordings;
-    reader->sums = part->segments.items;
-    reader->n_sums = part->segments.n;
-    return reader;
 }

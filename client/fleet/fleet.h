@@ -1,12 +1,11 @@
-/* A selection of a fleet's recordings, as a few made-up ones that hold their sums.
- *
- * Each of these parts stands for the recordings of one group that have the same events. The views
- * read a part as they read a file, so none of them knows of SQL. */
+/* Some of a fleet's recordings, summed up by the server into a few parts. Each part stands for the
+ * recordings of one group that have the same events. */
 #pragma once
 
 #include "client/analysis/detail.h"
 #include "client/fleet/catalog.h"
-#include "common/recording/reader.h"
+#include "common/recording/recording.h"
+#include "common/recording/segment.h"
 
 #define WHY_ROWS_ARE_MISSING "a replica is behind, or rows were lost or removed; see fleet.md"
 
@@ -44,7 +43,7 @@ typedef struct Fleet {
     Interner texts;
 } Fleet;
 
-int fleet_open(const Options *options, Fleet **ret, Error *error);
+int fleet_open(const FleetAddress *address, Fleet **ret, Error *error);
 void fleet_free(Fleet *fleet);
 DEFINE_CLEANUP(Fleet *, fleet_free)
 
@@ -54,9 +53,6 @@ int fleet_choose(Fleet *fleet, const FleetCatalogQuery *query, Error *error);
 
 /* Has the server sum them up, unless the last answer had this detail. */
 int fleet_fetch(Fleet *fleet, Detail detail, Error *error);
-
-/* The reader must not outlive that answer. */
-RecordingReader *fleet_read_part(const Fleet *fleet, size_t index);
 
 /* Private: runs "SELECT COLUMNS FROM TABLE" over the chosen rows, which have the column `part`.
  * REST follows a WHERE condition. */

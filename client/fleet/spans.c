@@ -3,43 +3,39 @@
 #include <inttypes.h>
 
 #include "client/fleet/wire.h"
+#include "common/base/alloc.h"
 
 typedef struct SpanReader {
-    Flow *flow;
-    uint64_t key;
-    uint32_t object;
+    uint64_t binary;
+    BranchSumVisitor *visit;
+    void *userdata;
 } SpanReader;
-
-static uint64_t read_place(const SpanReader *reader, Cursor *row)
-{
-    uint64_t binary = cursor_u64(row), offset = cursor_u64(row);
-
-    return binary == reader->key ? place_make(reader->object, offset) : 0;
-}
 
 static int read_span(Cursor *row, void *userdata)
 {
     const SpanReader *reader = userdata;
-    uint16_t kind = wire_u16(row);
-    Span span;
+    BranchSum sum;
 
-    span.from = read_place(reader, row);
-    span.to = read_place(reader, row);
-    span.count = cursor_u64(row);
-    span.hits = cursor_u64(row);
-    if (!row->failed && kind < N_FLOW_KINDS)
-        spans_merge(&reader->flow->spans[kind], span);
+    sum.kind = wire_u16(row);
+    sum.has_from = cursor_u64(row) == reader->binary;
+    sum.from = cursor_u64(row);
+    sum.has_to = cursor_u64(row) == reader->binary;
+    sum.to = cursor_u64(row);
+    sum.weight = cursor_u64(row);
+    sum.hits = cursor_u64(row);
+    if (!row->failed)
+        reader->visit(&sum, reader->userdata);
     return 0;
 }
 
-int fleet_add_flow(Fleet *fleet, const ProfileObject *object, uint32_t number, Flow *flow,
-                   Error *error)
+int fleet_visit_spans(Fleet *fleet, uint64_t binary, BranchSumVisitor *visit, void *userdata,
+                      Error *error)
 {
 #define KEYS "kind, from_binary, from_offset, to_binary, to_offset"
-    SpanReader reader = { flow, schema_binary_key(false, object->identity, object->path), number };
+    SpanReader reader = { binary, visit, userdata };
     _cleanup_free_ char *rest =
         must_asprintf("AND (from_binary = %" PRIu64 " OR to_binary = %" PRIu64 ") GROUP BY " KEYS,
-                      reader.key, reader.key);
+                      binary, binary);
 
     return fleet_query(fleet, KEYS ", sum(weight), sum(hits)", "spans", rest, read_span, &reader,
                        error);

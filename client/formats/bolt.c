@@ -1,9 +1,8 @@
 /* The text that llvm-bolt's -data reads. */
 #include <inttypes.h>
 
-#include "client/formats/formats.h"
+#include "client/formats/exporter.h"
 #include "client/pgo/diagnostics.h"
-#include "common/base/log.h"
 
 /* BOLT tells local functions of one name apart as NAME/1, NAME/2 and so on, by address. */
 static uint32_t *number_local_symbols(const SymbolTable *table)
@@ -62,27 +61,28 @@ static void print_branches(const Counts *counts, SymbolTable *table, FILE *strea
     }
 }
 
-int export_bolt(const Options *options, Selection *selection, Output *output, Error *error)
+int export_bolt(const ExportSpec *spec, Profile *profile, Output *output, Error *error)
 {
     _cleanup_(training_done) Training training = {};
 
-    if (options->binaries.n > 1)
+    if (spec->binaries.n > 1)
         return error_set(error, -EINVAL, "a profile for BOLT is of one --binary");
 
-    int r = training_load(&training, options, selection, error);
+    int r = training_load(&training, &spec->binaries, profile, error);
     if (r < 0)
         return r;
 
     const TrainedProgram *trained = training.programs.items;
-    SymbolTable *table = trained->program->symbols;
+    SymbolTable *table = debug_files_symbols(trained->files);
     if (!table->complete || !has_function(table, trained))
         return error_set(error, -ENODATA,
                          "%s has no symbols for its sampled functions; BOLT needs it unstripped",
-                         trained->program->path);
+                         trained->path);
 
     if (counts_have_branches(&trained->counts)) {
         print_branches(&trained->counts, table, output->stream);
-        log_info("the profile holds branches, so give llvm-bolt -data=FILE --pa");
+        diagnose_info(profile->diagnostics,
+                      "the profile holds branches, so give llvm-bolt -data=FILE --pa");
     } else {
         print_samples(&trained->counts, table, output->stream);
     }

@@ -3,10 +3,10 @@
 
 #include "client/analysis/calltree.h"
 #include "client/analysis/rounding.h"
-#include "client/formats/formats.h"
+#include "client/formats/exporter.h"
 #include "client/util/format.h"
+#include "client/util/quality.h"
 #include "common/base/clock.h"
-#include "common/base/log.h"
 #include "common/base/text.h"
 
 typedef struct FrameName {
@@ -17,7 +17,8 @@ typedef struct FrameName {
 static char *make_word(const Names *names, uint32_t function)
 {
     _cleanup_free_ char *escaped = text_escape(names_function(names, function)->name);
-    char *word = must_asprintf("%s%s", escaped, names_is_in_kernel(names, function) ? "_[k]" : "");
+    char *word = must_asprintf("%s%s", escaped,
+                               frame_traits(names_function(names, function)->kind)->folded_suffix);
 
     for (char *separator = word; (separator = strchr(separator, ';'));)
         *separator = ':';
@@ -108,24 +109,22 @@ static void print_stacks(const CallTree *tree, const Texts *words, bool in_usec,
     }
 }
 
-int export_folded(const Options *options, Selection *selection, Output *output, Error *error)
+int export_folded(const ExportSpec *spec, Profile *profile, Output *output, Error *error)
 {
     _cleanup_(calltree_done) CallTree tree = { .marks_thread_states = true };
-    _cleanup_(profile_done) Profile profile = {};
     _cleanup_(texts_free) Texts words = {};
 
-    profile_init(&profile, selection);
-    int r = calltree_add_profile(&tree, &profile, error);
+    int r = calltree_add_profile(&tree, profile, error);
     if (r < 0)
         return r;
 
-    _cleanup_free_ uint32_t *numbers = number_words(&profile.names, &words);
+    _cleanup_free_ uint32_t *numbers = number_words(&profile->names, &words);
     calltree_replace_functions(&tree, numbers);
     calltree_sort(&tree, compare_nodes, NULL);
-    print_stacks(&tree, &words, profile.has_waits, output->stream);
+    print_stacks(&tree, &words, profile_traits(profile)->shows_weights, output->stream);
 
-    if (profile.info.totals.samples == 0)
-        log_warning("there are no samples to export");
-    warn_about_quality(&profile.info);
+    if (profile->info.totals.samples == 0)
+        diagnose_warning(profile->diagnostics, "there are no samples to export");
+    diagnose_quality(&profile->info, profile->diagnostics);
     return 0;
 }

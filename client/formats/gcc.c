@@ -1,10 +1,9 @@
 /* A profile for the GCC that is named, or installed. */
-#include "client/formats/formats.h"
+#include "client/formats/exporter.h"
 #include "client/pgo/afdo.h"
 #include "client/pgo/diagnostics.h"
 #include "client/pgo/lines.h"
 #include "client/pgo/older-gcc.h"
-#include "common/base/log.h"
 #include "common/base/parse.h"
 
 DEFINE_CLEANUP(FILE *, pclose)
@@ -13,15 +12,15 @@ DEFINE_CLEANUP(FILE *, pclose)
 #define VERSION_QUERY                                                                              \
     "{ ${CC:-gcc} -dumpfullversion || { [ $? != 127 ] && gcc -dumpfullversion; }; } 2> /dev/null"
 
-static int find_gcc_version(const Options *options, uint64_t *ret, Error *error)
+static int find_gcc_version(const ExportSpec *spec, uint64_t *ret, Error *error)
 {
-    _cleanup_(pclosep) FILE *compiler = options->gcc_version ? NULL : popen(VERSION_QUERY, "re");
+    _cleanup_(pclosep) FILE *compiler = spec->gcc_version ? NULL : popen(VERSION_QUERY, "re");
     char text[32] = "";
 
     if (compiler && fgets(text, sizeof text, compiler))
         text[strcspn(text, ".-")] = '\0';
 
-    *ret = options->gcc_version;
+    *ret = spec->gcc_version;
     if (!*ret && parse_unsigned(text, UINT32_MAX, ret) < 0)
         return error_set(error, -ENOENT,
                          "cannot ask $CC or gcc for its version; give --gcc-version, such as 14");
@@ -38,25 +37,25 @@ static Discriminators discriminators_of(uint64_t gcc)
     return gcc >= GCC_WITH_DISCRIMINATORS ? DISCRIMINATORS_PLAIN : DISCRIMINATORS_DROPPED;
 }
 
-int export_gcc(const Options *options, Selection *selection, Output *output, Error *error)
+int export_gcc(const ExportSpec *spec, Profile *profile, Output *output, Error *error)
 {
     _cleanup_(training_done) Training training = {};
-    _cleanup_(source_profile_done) SourceProfile profile = {};
+    _cleanup_(source_profile_done) SourceProfile counts = {};
     uint64_t gcc = 0;
 
-    int r = find_gcc_version(options, &gcc, error)
-                ?: training_load(&training, options, selection, error);
+    int r = find_gcc_version(spec, &gcc, error)
+                ?: training_load(&training, &spec->binaries, profile, error);
     if (r < 0)
         return r;
 
-    r = lines_count(&profile, &training, discriminators_of(gcc), error);
+    r = lines_count(&counts, &training, discriminators_of(gcc), error);
     if (r < 0)
         return r;
 
     if (gcc < GCC_WITH_VERSION_3)
-        adapt_to_older_gcc(&profile);
-    afdo_write(&profile, gcc >= GCC_WITH_VERSION_3 ? 3 : 2, output->stream);
-    log_info("the profile is for GCC %u", (unsigned)gcc);
+        adapt_to_older_gcc(&counts);
+    afdo_write(&counts, gcc >= GCC_WITH_VERSION_3 ? 3 : 2, output->stream);
+    diagnose_info(profile->diagnostics, "the profile is for GCC %u", (unsigned)gcc);
     training_summarize(&training);
     return 0;
 }

@@ -1,17 +1,15 @@
-#include "client/formats/formats.h"
+#include "client/analysis/summary.h"
+#include "client/formats/exporter.h"
 #include "client/formats/html/page.h"
-#include "client/ui/views/parts.h"
 #include "client/util/format.h"
+#include "client/util/quality.h"
 
-int export_html(const Options *options, Selection *selection, Output *output, Error *error)
+int export_html(const ExportSpec *spec, Profile *profile, Output *output, Error *error)
 {
-    _cleanup_(profile_done) Profile profile = {};
-
-    profile_init(&profile, selection);
-    int r = page_write(&profile, output->stream, error);
+    int r = page_write(profile, output->stream, error);
     if (r == 0) {
-        warn_about_missing_lines(&profile);
-        warn_about_quality(&profile.info);
+        diagnose_missing_lines(profile);
+        diagnose_quality(&profile->info, profile->diagnostics);
     }
     return r;
 }

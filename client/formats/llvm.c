@@ -1,7 +1,7 @@
 /* The text that clang's -fprofile-sample-use reads. */
 #include <inttypes.h>
 
-#include "client/formats/formats.h"
+#include "client/formats/exporter.h"
 #include "client/pgo/diagnostics.h"
 #include "client/pgo/lines.h"
 
@@ -28,17 +28,17 @@ static void print_body(const Instance *instance, int depth, FILE *stream)
     }
 }
 
-int export_llvm(const Options *options, Selection *selection, Output *output, Error *error)
+int export_llvm(const ExportSpec *spec, Profile *profile, Output *output, Error *error)
 {
     _cleanup_(training_done) Training training = {};
-    _cleanup_(source_profile_done) SourceProfile profile = {};
+    _cleanup_(source_profile_done) SourceProfile counts = {};
 
-    int r = training_load(&training, options, selection, error)
-                ?: lines_count(&profile, &training, DISCRIMINATORS_LLVM, error);
+    int r = training_load(&training, &spec->binaries, profile, error)
+                ?: lines_count(&counts, &training, DISCRIMINATORS_LLVM, error);
     if (r < 0)
         return r;
 
-    VECTOR_FOREACH(function, &profile.functions) {
+    VECTOR_FOREACH(function, &counts.functions) {
         fprintf(output->stream, "%s:%" PRIu64 ":%" PRIu64 "\n", (*function)->name,
                 (*function)->total, (*function)->head);
         print_body(*function, 1, output->stream);

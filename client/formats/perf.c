@@ -4,13 +4,13 @@
 #include <sys/mman.h>
 
 #include "client/analysis/branch-weights.h"
-#include "client/formats/formats.h"
+#include "client/formats/exporter.h"
 #include "client/formats/perf-data/layout.h"
 #include "client/formats/perf-data/writer.h"
 #include "client/util/format.h"
+#include "client/util/quality.h"
 #include "common/base/bounds.h"
 #include "common/base/clock.h"
-#include "common/base/log.h"
 #include "common/events/generic.h"
 #include "common/events/syntax.h"
 #include "common/perf/decode.h"
@@ -32,7 +32,7 @@
 #define CONTEXT_MARKERS 2
 
 typedef struct Export {
-    Profile profile;
+    Profile *profile;
     Layout layout;
     BranchWeights weights;
     PerfWriter writer;
@@ -53,7 +53,6 @@ typedef struct Export {
 
 static void export_done(Export *export)
 {
-    profile_done(&export->profile);
     layout_done(&export->layout);
     weights_done(&export->weights);
     perf_writer_done(&export->writer);
@@ -73,7 +72,7 @@ static uint64_t pair(uint32_t first, uint32_t second)
 
 static void add_event(Export *export, const char *name)
 {
-    const RecordingInfo *info = &export->profile.info;
+    const RecordingInfo *info = &export->profile->info;
     GenericEvent spec = { .type = PERF_TYPE_RAW };
     EventSyntax syntax;
     Error unknown;
@@ -99,7 +98,7 @@ static void add_event(Export *export, const char *name)
 
 static void add_events(Export *export)
 {
-    const Profile *profile = &export->profile;
+    const Profile *profile = export->profile;
 
     if (export->of_branch_stacks)
         add_event(export, "branches");
@@ -124,16 +123,16 @@ static void map_kernel(Export *export)
     Region kernel = { LAYOUT_KERNEL_START, 4 * KIB, LAYOUT_KERNEL_START };
 
     for (uint32_t id = 1; id <= layout->objects.n; id++)
-        if (is_kernel_proper(profile_object(&export->profile, id)))
+        if (is_kernel_proper(profile_object(export->profile, id)))
             kernel.length = layout->objects.items[id - 1].regions.items->length;
     map_in_kernel(export, PERF_KERNEL_NAME LAYOUT_KERNEL_ANCHOR, kernel);
     perf_writer_add_build_id(&export->writer, PERF_KERNEL_NAME, KERNEL_IDENTITY, true);
 
     for (uint32_t id = 1; id <= layout->objects.n; id++) {
-        const ProfileObject *object = profile_object(&export->profile, id);
+        const ProfileObject *object = profile_object(export->profile, id);
         const Region *region = layout->objects.items[id - 1].regions.items;
 
-        if (region && object->is_kernel && !is_kernel_proper(object))
+        if (region && object_is_kernel(object) && !is_kernel_proper(object))
             map_in_kernel(export, object->path, *region);
     }
 }
@@ -150,7 +149,7 @@ static void write_name(Export *export, uint32_t pid, uint32_t tid, const char *n
 /* A process is called by the last name of its main thread, which may have had no sample. */
 static void leave_process(Export *export, uint32_t id)
 {
-    const RecordingReader *recording = export->profile.recording;
+    const Recording *recording = export->profile->recording;
     const ProcessRow *process = &recording->processes.items[id - 1];
     uint64_t main_id = map_get(&export->thread_by_tid, process->pid);
     const ThreadRow *main_thread = main_id ? &recording->threads.items[main_id - 1] : NULL;
@@ -163,7 +162,7 @@ static void leave_process(Export *export, uint32_t id)
 /* Gives the thread this row's name unless it has that in the file, and returns its TID field. */
 static uint64_t enter_thread(Export *export, uint32_t id)
 {
-    const RecordingReader *recording = export->profile.recording;
+    const Recording *recording = export->profile->recording;
 
     export->process = 0;
     if (!id)
@@ -199,11 +198,11 @@ static uint64_t use_frame(Export *export, uint32_t frame)
     if (!address || is_kernel_address(address))
         return address;
 
-    uint32_t id = profile_frame_object(&export->profile, frame);
+    uint32_t id = profile_frame_object(export->profile, frame);
     if (!export->process || map_get(&export->mapped, map_key(export->pid, id)) == export->process)
         return address;
 
-    const ProfileObject *object = profile_object(&export->profile, id);
+    const ProfileObject *object = profile_object(export->profile, id);
     const char *path = object->path;
     if (!map_get(&export->listed, id))
         perf_writer_add_build_id(&export->writer, path, object->identity, false);
@@ -238,7 +237,7 @@ static void end_sample(Export *export)
 /* The stack ends at the first branch without an address: a gap would make a false range. */
 static void write_branch_stack(Export *export, const BranchStack *branch_stack)
 {
-    const SegmentBranch *branches = export->profile.segment.branches.items;
+    const SegmentBranch *branches = export->profile->segment.branches.items;
     uint64_t task = enter_thread(export, branch_stack->thread), n = 0;
 
     put(export, use_frame(export, branch_stack->end));
@@ -257,7 +256,7 @@ static void write_branch_stack(Export *export, const BranchStack *branch_stack)
         put(export, 0);
     }
     export->words.items[2] =
-        weights_runs(&export->weights, &export->profile, branch_stack) * (n ?: 1);
+        weights_runs(&export->weights, export->profile, branch_stack) * (n ?: 1);
     export->words.items[3] = n;
     end_sample(export);
 }
@@ -266,7 +265,7 @@ static void write_branch_stack(Export *export, const BranchStack *branch_stack)
  * or repeated until each has the mean weight. An import goes out as it came in. */
 static void write_branch_stacks(Export *export)
 {
-    const Profile *profile = &export->profile;
+    const Profile *profile = export->profile;
 
     VECTOR_FOREACH(branch_stack, &profile->segment.branch_stacks) {
         BranchStack even = *branch_stack;
@@ -301,14 +300,14 @@ static uint64_t find_mean_weight(Profile *profile)
 
 static void write_sample(Export *export, const SegmentSample *sample)
 {
-    const SegmentNode *nodes = export->profile.segment.nodes.items;
-    uint64_t start = export->profile.recording->info.started_usec - export->origin_usec;
+    const SegmentNode *nodes = export->profile->segment.nodes.items;
+    uint64_t start = export->profile->recording->info.started_usec - export->origin_usec;
     uint64_t task = enter_thread(export, sample->thread), context = 0;
 
     put(export, sample->stack ? use_frame(export, nodes[sample->stack - 1].frame) : 0);
     put(export, task);
     put(export, (start + sample->time + 1) * NSEC_PER_USEC);
-    put(export, export->profile.wants_all_events ? sample->event : 1);
+    put(export, export->profile->wants_all_events ? sample->event : 1);
     put(export, sample->cpu);
     put(export, sample->weight);
     put(export, 0);
@@ -328,7 +327,7 @@ static void write_sample(Export *export, const SegmentSample *sample)
 
 static void write_recording(Export *export)
 {
-    Profile *profile = &export->profile;
+    Profile *profile = export->profile;
 
     map_clear(&export->process_by_pid);
     map_clear(&export->thread_by_tid);
@@ -360,33 +359,33 @@ static int write_kallsyms(const Export *export, const char *path, Error *error)
     if (!path || r < 0)
         return r;
 
-    layout_print_kallsyms(&export->layout, &export->profile, output.stream);
+    layout_print_kallsyms(&export->layout, export->profile, output.stream);
     return output_commit(&output, error);
 }
 
 static void summarize(const Export *export)
 {
-    log_info("%" PRIu64 " sample%s with %s, %s of them mapped", export->n_written,
-             plural(export->n_written), export->of_branch_stacks ? "branch stacks" : "call chains",
-             format_share(export->n_written - export->n_unmapped, export->n_written).text);
+    diagnose_info(export->profile->diagnostics, "%" PRIu64 " sample%s with %s, %s of them mapped",
+                  export->n_written, plural(export->n_written),
+                  export->of_branch_stacks ? "branch stacks" : "call chains",
+                  format_share(export->n_written - export->n_unmapped, export->n_written).text);
     if (export->n_left_out > 0)
-        log_warning("%" PRIu64
-                    " samples are in recordings without branch stacks, and were left out",
-                    export->n_left_out);
-    warn_about_loss(&export->profile.info);
+        diagnose_warning(export->profile->diagnostics,
+                         "%" PRIu64
+                         " samples are in recordings without branch stacks, and were left out",
+                         export->n_left_out);
+    diagnose_loss(&export->profile->info, export->profile->diagnostics);
 }
 
-int export_perf(const Options *options, Selection *selection, Output *output, Error *error)
+int export_perf(const ExportSpec *spec, Profile *profile, Output *output, Error *error)
 {
-    _cleanup_(export_done) Export export = { .writer.stream = output->stream };
-    Profile *profile = &export.profile;
+    _cleanup_(export_done) Export export = { .profile = profile, .writer.stream = output->stream };
 
     if (!output->temporary)
         return error_set(error, -EINVAL, "a perf.data goes to a regular file; give -o FILE");
 
-    profile_init(profile, selection);
     profile->wants_branch_stacks = true;
-    profile->wants_all_events = !selection->event;
+    profile->wants_all_events = !profile->selection->event;
     weights_learn(&export.weights, profile);
     export.mean_weight = find_mean_weight(profile);
     layout_make(&export.layout, profile);
@@ -395,7 +394,7 @@ int export_perf(const Options *options, Selection *selection, Output *output, Er
     if (r < 0)
         return r;
     if (profile->info.totals.samples + profile->info.totals.branch_stacks == 0 &&
-        !options->acts_as_perf)
+        !spec->acts_as_perf)
         return error_set(error, -ENODATA, "there are no samples to export");
 
     export.of_branch_stacks = profile->info.totals.branch_stacks > 0;
@@ -410,14 +409,14 @@ int export_perf(const Options *options, Selection *selection, Output *output, Er
         write_recording(&export);
     }
 
-    r = profile_result(profile, error) ?: write_kallsyms(&export, options->kallsyms, error);
+    r = profile_result(profile, error) ?: write_kallsyms(&export, spec->kallsyms, error);
     if (r < 0)
         return r;
     r = perf_writer_end(&export.writer, &profile->info);
     if (r < 0)
         return error_set(error, r, "cannot write %s: %m", output->path);
 
-    if (!options->acts_as_perf)
+    if (!spec->acts_as_perf)
         summarize(&export);
     return 0;
 }

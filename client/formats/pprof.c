@@ -4,10 +4,11 @@
 
 #include "client/analysis/calltree.h"
 #include "client/analysis/rounding.h"
-#include "client/formats/formats.h"
+#include "client/analysis/summary.h"
+#include "client/formats/exporter.h"
 #include "client/formats/pprof.pb-c.h"
-#include "client/ui/views/parts.h"
 #include "client/util/format.h"
+#include "client/util/quality.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
@@ -17,12 +18,12 @@
 #define TASK_LABELS_MAX 8
 
 typedef struct PprofWriter {
-    Profile profile;
+    Profile *profile;
     gzFile file;
     Buffer packed;
     Interner strings; /* from index 1 */
     Interner locations;
-    VECTOR(CodePlace) functions; /* pprof has one for each of ours in each file */
+    VECTOR(Frame) functions; /* pprof has one for each of ours in each file */
     Map function_by_place;
     Rounding rounding;
     VECTOR(uint64_t) weights; /* of each object's own samples */
@@ -34,7 +35,6 @@ static void writer_done(PprofWriter *writer)
 {
     if (writer->file)
         gzclose(writer->file);
-    profile_done(&writer->profile);
     vector_free(&writer->packed);
     interner_free(&writer->strings);
     interner_free(&writer->locations);
@@ -75,7 +75,7 @@ static int64_t string(PprofWriter *writer, const char *text)
     return id;
 }
 
-static uint64_t number_function(PprofWriter *writer, CodePlace place)
+static uint64_t number_function(PprofWriter *writer, Frame place)
 {
     uint64_t key = map_key(place.function, place.file);
 
@@ -89,10 +89,10 @@ static uint64_t number_function(PprofWriter *writer, CodePlace place)
 /* A function's name is final only when the whole profile has been read. */
 static void put_functions(PprofWriter *writer)
 {
-    const Names *names = &writer->profile.names;
+    const Names *names = &writer->profile->names;
 
     for (uint64_t id = 1; id <= writer->functions.n; id++) {
-        CodePlace place = writer->functions.items[id - 1];
+        Frame place = writer->functions.items[id - 1];
         int64_t name = string(writer, names_function(names, place.function)->name);
         int64_t file = place.file ? string(writer, interner_text(&names->files, place.file)) : 0;
 
@@ -102,7 +102,7 @@ static void put_functions(PprofWriter *writer)
 
 /* OBJECT is zero for a mark. */
 static uint64_t put_location(PprofWriter *writer, uint32_t object, uint64_t offset,
-                             const CodePlace *places, size_t n)
+                             const Frame *places, size_t n)
 {
     uint32_t known = interner_count(&writer->locations);
     uint64_t address =
@@ -125,14 +125,14 @@ static uint64_t put_location(PprofWriter *writer, uint32_t object, uint64_t offs
 
 static void push_mark(PprofWriter *writer, const char *name)
 {
-    CodePlace place = { .function = names_made_up(&writer->profile.names, FUNCTION_MARK, name) };
+    Frame place = { .function = names_made_up(&writer->profile->names, FRAME_MARK, name) };
 
     VECTOR_PUSH(&writer->stack, put_location(writer, 0, 0, &place, 1));
 }
 
 static void find_stack(PprofWriter *writer, const SegmentSample *sample)
 {
-    Profile *profile = &writer->profile;
+    Profile *profile = writer->profile;
 
     writer->stack.n = 0;
     for (uint32_t id = sample->stack; id; id = profile->segment.nodes.items[id - 1].parent) {
@@ -140,7 +140,7 @@ static void find_stack(PprofWriter *writer, const SegmentSample *sample)
         size_t n;
 
         if (!writer->location_of_frame[frame]) {
-            const CodePlace *places = profile_frame_places(profile, frame, &n);
+            const Frame *places = profile_frame_places(profile, frame, &n);
             writer->location_of_frame[frame] =
                 put_location(writer, profile_frame_object(profile, frame),
                              profile_frame_offset(profile, frame), places, n);
@@ -171,14 +171,15 @@ static void add_label(PprofWriter *writer, Labels *labels, const char *key, cons
 
 static void find_labels(PprofWriter *writer, const SegmentSample *sample, Labels *labels)
 {
-    const RecordingReader *recording = writer->profile.recording;
+    const Recording *recording = writer->profile->recording;
 
     labels->n = 0;
     json_object_object_foreach(recording->info.labels, key, value)
         add_label(writer, labels, key, json_object_get_string(value), 0);
-    if (writer->profile.selection->grouping && !json_get_text(recording->info.labels, "host", NULL))
+    if (writer->profile->selection->grouping &&
+        !json_get_text(recording->info.labels, "host", NULL))
         add_label(writer, labels, "host", recording->info.host, 0);
-    if (writer->profile.has_waits)
+    if (profile_traits(writer->profile)->has_thread_states)
         add_label(writer, labels, "state", sample_state(sample), 0);
     if (!sample->thread)
         return;
@@ -205,7 +206,7 @@ static int compare_ids(const void *left, const void *right)
 /* One for each run of samples that pprof cannot tell apart. Its id is the index of the last. */
 static void count_runs(PprofWriter *writer, Portions *runs)
 {
-    Profile *profile = &writer->profile;
+    Profile *profile = writer->profile;
     Segment *segment = &profile->segment;
     Cost cost = {};
 
@@ -228,13 +229,13 @@ static void count_runs(PprofWriter *writer, Portions *runs)
 
 static void put_segment(PprofWriter *writer)
 {
-    const Segment *segment = &writer->profile.segment;
+    const Segment *segment = &writer->profile->segment;
     _cleanup_free_ uint64_t *locations = must_calloc(segment->frames.n + 1, sizeof *locations);
     _cleanup_vector_ Portions runs = {};
     Labels labels;
 
     writer->location_of_frame = locations;
-    VECTOR_EXTEND(&writer->weights, writer->profile.names.objects.n + 1);
+    VECTOR_EXTEND(&writer->weights, writer->profile->names.objects.n + 1);
     count_runs(writer, &runs);
     VECTOR_FOREACH(run, &runs) {
         const SegmentSample *sample = &segment->samples.items[run->id];
@@ -247,8 +248,7 @@ static void put_segment(PprofWriter *writer)
                 .value = (int64_t[]){ (int64_t)run->count, (int64_t)run->cost.weight },
                 .n_label = labels.n, .label = labels.pointers);
         if (frame)
-            writer->weights.items[profile_frame_object(&writer->profile, frame)] +=
-                run->cost.weight;
+            writer->weights.items[profile_frame_object(writer->profile, frame)] += run->cost.weight;
     }
     writer->location_of_frame = NULL;
 }
@@ -256,7 +256,7 @@ static void put_segment(PprofWriter *writer)
 /* Names are final, or pprof would replace them with what it finds at these paths. */
 static void put_mapping(PprofWriter *writer, uint32_t id)
 {
-    const ProfileObject *object = profile_object(&writer->profile, id);
+    const ProfileObject *object = profile_object(writer->profile, id);
     int64_t path = string(writer, object->path),
             build_id = string(writer, build_id_of(object->identity) ?: "");
 
@@ -269,7 +269,7 @@ static void put_mapping(PprofWriter *writer, uint32_t id)
 /* pprof takes the first for the program. */
 static void put_mappings(PprofWriter *writer)
 {
-    const Names *names = &writer->profile.names;
+    const Names *names = &writer->profile->names;
     uint32_t first = 0;
 
     VECTOR_EXTEND(&writer->weights, names->objects.n + 1);
@@ -289,19 +289,17 @@ static void put_mappings(PprofWriter *writer)
 
 static void put_description(PprofWriter *writer)
 {
-    const Profile *profile = &writer->profile;
+    const Profile *profile = writer->profile;
     const RecordingInfo *info = &profile->info;
     _cleanup_free_ char *title = heading_title(profile);
     int64_t comment = string(writer, title), count = string(writer, "count");
-    int64_t type = string(writer, !profile->is_in_time ? info->event
-                                  : profile->has_waits ? "wall"
-                                                       : "cpu");
+    int64_t type = string(writer, profile_traits(profile)->sample_type ?: info->event);
 
     Pprof__ValueType *samples =
         MESSAGE(ValueType, value_type, .type = string(writer, "samples"), .unit = count);
     Pprof__ValueType *weight =
         MESSAGE(ValueType, value_type, .type = type,
-                .unit = profile->is_in_time ? string(writer, "nanoseconds") : count);
+                .unit = profile_is_in_time(profile) ? string(writer, "nanoseconds") : count);
     const Cost *all = &writer->rounding.all;
     uint64_t period = all->samples > 0 ? (all->weight + all->samples / 2) / all->samples : 0;
 
@@ -326,10 +324,9 @@ static Cost sum_profile(Profile *profile)
     return all;
 }
 
-int export_pprof(const Options *options, Selection *selection, Output *output, Error *error)
+int export_pprof(const ExportSpec *spec, Profile *profile, Output *output, Error *error)
 {
-    _cleanup_(writer_done) PprofWriter writer = {};
-    Profile *profile = &writer.profile;
+    _cleanup_(writer_done) PprofWriter writer = { .profile = profile };
 
     int fd = fcntl(fileno(output->stream), F_DUPFD_CLOEXEC, 0);
     if (fd < 0)
@@ -338,7 +335,6 @@ int export_pprof(const Options *options, Selection *selection, Output *output, E
     put_string(&writer, "");
 
     /* A location has its inlined calls in any case. */
-    profile_init(profile, selection);
     profile->shows_inlined = false;
     profile->reads_wall_time = true;
     profile->detail = DETAIL_ALL & ~(DETAIL_INSTANCE | DETAIL_ANCESTORS);
@@ -357,6 +353,6 @@ int export_pprof(const Options *options, Selection *selection, Output *output, E
     gzerror(writer.file, &r);
     if (gzclose(TAKE_PTR(writer.file)) != Z_OK || r != Z_OK)
         return error_set_errno(error, "cannot write %s: %m", output->path);
-    warn_about_quality(&profile->info);
+    diagnose_quality(&profile->info, profile->diagnostics);
     return 0;
 }

@@ -1,6 +1,6 @@
 /* A recording file: a copy of one recording, or several merged on one clock. */
 #include "client/analysis/profile.h"
-#include "client/formats/formats.h"
+#include "client/formats/exporter.h"
 #include "common/recording/writer.h"
 
 /* What to add to one recording's ids and times. */
@@ -12,11 +12,11 @@ typedef struct Shift {
 static int find_earliest_start(Selection *selection, uint64_t *ret, Error *error)
 {
     *ret = UINT64_MAX;
-    VECTOR_FOREACH(source, &selection->sources) {
+    VECTOR_FOREACH(ref, &selection->recordings) {
         _cleanup_(info_done) RecordingInfo info = {};
 
-        int r = selection_describe(selection, source, &info, error);
-        if (selection_skip_deleted(selection, source, r))
+        int r = recording_ref_describe(ref, &info, error);
+        if (r == -ENOENT && selection_skip_missing(selection, ref))
             continue;
         if (r < 0)
             return r;
@@ -31,7 +31,7 @@ static int64_t shift_time(int64_t time, const Shift *shift)
 }
 
 /* The profile lets only recordings of the same events through, so their ids need no shift. */
-static void copy_rows(RecordingWriter *writer, const RecordingReader *from, const Shift *shift)
+static void copy_rows(RecordingWriter *writer, const Recording *from, const Shift *shift)
 {
     VECTOR_FOREACH(rate, &from->rates) {
         rate->time = shift_time(rate->time, shift);
@@ -75,56 +75,72 @@ static void copy_segment(RecordingWriter *writer, Segment *segment, const Shift 
     writer_end_segment(writer);
 }
 
-static int merge(Selection *selection, const char *path, Error *error)
+static int merge(Profile *profile, const char *path, Error *error)
 {
     _cleanup_(writer_freep) RecordingWriter *writer = NULL;
-    _cleanup_(profile_done) Profile profile = {};
     Shift shift = {};
     uint64_t origin;
 
-    int r = find_earliest_start(selection, &origin, error);
+    int r = find_earliest_start(profile->selection, &origin, error);
     if (r < 0)
         return r;
     r = writer_create(path, false, &writer);
     if (r < 0)
         return error_set(error, r, "cannot write the merged recording: %m");
 
-    profile_init(&profile, selection);
-    profile.wants_all_events = profile.ignores_filter = true;
-    while (profile_next_recording(&profile)) {
-        RecordingReader *from = profile.recording;
+    profile->wants_all_events = profile->ignores_filter = true;
+    profile->detail = DETAIL_ALL | DETAIL_ARGUMENTS;
+    while (profile_next_recording(profile)) {
+        Recording *from = profile->recording;
 
-        r = reader_load_arguments(from, error);
-        if (r < 0)
-            return r;
-        if (profile.ids.n == 1)
+        if (profile->ids.n == 1)
             VECTOR_FOREACH(event, &from->events)
                 writer_add_event(writer, event);
 
         shift.time = (int64_t)(from->info.started_usec - origin);
         copy_rows(writer, from, &shift);
-        while (profile_next_segment(&profile))
-            copy_segment(writer, &profile.segment, &shift);
+        while (profile_next_segment(profile))
+            copy_segment(writer, &profile->segment, &shift);
 
         shift.binaries += from->binaries.n;
         shift.processes += from->processes.n;
         shift.threads += from->threads.n;
     }
-    r = profile_result(&profile, error);
+    r = profile_result(profile, error);
     if (r < 0)
         return r;
 
     /* The earliest recording may have been deleted since it set the clock. */
-    profile.info.started_usec = origin;
-    r = writer_commit(writer, &profile.info);
+    profile->info.started_usec = origin;
+    r = writer_commit(writer, &profile->info);
     return r < 0 ? error_set(error, r, "cannot write the merged recording: %m") : 0;
 }
 
-int export_profd(const Options *options, Selection *selection, Output *output, Error *error)
+/* Reads every sample first, so that a damaged recording is not passed on. */
+static int copy_recording(const RecordingRef *ref, Output *output, Error *error)
 {
-    if (selection->sources.n == 1)
-        return selection_copy(selection, selection->sources.items, output, error);
+    _cleanup_(recording_stream_freep) RecordingStream *stream = NULL;
+    _cleanup_(segment_free) Segment segment = {};
+
+    int r = recording_ref_open(ref, DETAIL_ALL, &stream, error);
+    if (r < 0)
+        return r;
+
+    do
+        r = stream->next_segment(stream, &segment, error);
+    while (r > 0);
+    if (r < 0)
+        return recording_ref_blame(ref, r, error);
+
+    r = stream->copy(stream, output->stream);
+    return r < 0 ? error_set(error, r, "cannot write %s: %m", output->path) : 0;
+}
+
+int export_profd(const ExportSpec *spec, Profile *profile, Output *output, Error *error)
+{
+    if (profile->selection->recordings.n == 1)
+        return copy_recording(profile->selection->recordings.items, output, error);
     if (!output->temporary)
         return error_set(error, -EINVAL, "merged recordings go to a regular file; give -o FILE");
-    return merge(selection, output->temporary, error);
+    return merge(profile, output->temporary, error);
 }

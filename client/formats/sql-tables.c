@@ -115,7 +115,7 @@ static void add_description(Filler *filler, const RecordingInfo *info)
                        SQL_TEXT(json_object_get_string(value))));
 }
 
-static void add_tasks(Filler *filler, const RecordingReader *recording)
+static void add_tasks(Filler *filler, const Recording *recording)
 {
     VECTOR_FOREACH(process, &recording->processes) {
         _cleanup_free_ char *command = command_line_format(process);
@@ -142,8 +142,8 @@ static uint32_t add_frame(Filler *filler, uint32_t frame)
     uint32_t known = interner_count(&filler->frames);
     size_t n;
 
-    CodePlace place = profile->shows_inlined ? profile_frame_place(profile, frame)
-                                             : *profile_frame_places(profile, frame, &n);
+    Frame place = profile->shows_inlined ? profile_frame_place(profile, frame)
+                                         : *profile_frame_places(profile, frame, &n);
     _cleanup_free_ char *key = must_asprintf("%u %u %u", place.function, place.file, place.line);
     uint32_t id = intern(&filler->frames, offset, key);
 
@@ -206,7 +206,7 @@ static void add_names(Filler *filler, const Names *names)
         add(filler, ADD_BINARY,
             SQL_VALUES(SQL_TEXT(valid(filler, object->path)),
                        SQL_TEXT(*object->identity ? valid(filler, object->identity) : NULL),
-                       SQL_INT(object->is_kernel)));
+                       SQL_INT(object_is_kernel(object))));
     VECTOR_FOREACH(function, &names->functions)
         add(filler, ADD_FUNCTION,
             SQL_VALUES(SQL_INT(function->object), SQL_TEXT(valid(filler, function->name))));
@@ -220,11 +220,8 @@ int tables_fill(sqlite3 *db, Profile *profile, Error *error)
         filler.failure = filler.failure ?: sql_prepare(db, queries[i], &filler.statements[i]);
 
     profile->wants_all_events = profile->takes_several_events = profile->reads_wall_time = true;
+    profile->detail = DETAIL_ALL | DETAIL_ARGUMENTS;
     while (filler.failure == 0 && profile_next_recording(profile)) {
-        int r = reader_load_arguments(profile->recording, error);
-        if (r < 0)
-            return r;
-
         add_description(&filler, &profile->recording->info);
         add_tasks(&filler, profile->recording);
         while (filler.failure == 0 && profile_next_segment(profile))

@@ -1,12 +1,12 @@
 /* A database of plain tables. */
-#include "client/formats/formats.h"
+#include "client/formats/exporter.h"
 #include "client/formats/sql-tables.h"
 #include "client/util/format.h"
+#include "client/util/quality.h"
 
-int export_sqlite(const Options *options, Selection *selection, Output *output, Error *error)
+int export_sqlite(const ExportSpec *spec, Profile *profile, Output *output, Error *error)
 {
     _cleanup_(sqlite3_close_v2p) sqlite3 *db = NULL;
-    _cleanup_(profile_done) Profile profile = {};
 
     if (!output->temporary)
         return error_set(error, -EINVAL, "a database goes to a regular file; give -o FILE");
@@ -17,9 +17,8 @@ int export_sqlite(const Options *options, Selection *selection, Output *output, 
     if (sqlite3_open(path, &db) != SQLITE_OK)
         return error_set(error, -EIO, "cannot write %s: %s", output->path, sqlite3_errmsg(db));
 
-    profile_init(&profile, selection);
-    int r = tables_fill(db, &profile, error);
+    int r = tables_fill(db, profile, error);
     if (r == 0)
-        warn_about_quality(&profile.info);
+        diagnose_quality(&profile->info, profile->diagnostics);
     return r;
 }

@@ -96,7 +96,8 @@ static char *name_of(Walk *walk, Dwarf_Die *die, uint64_t address)
 
     /* GCC gives a static function in C++ no linkage name. */
     if (!name && dwarf_tag(die) == DW_TAG_subprogram) {
-        const Symbol *symbol = symbol_table_find(walk->trained->program->symbols, address);
+        const Symbol *symbol =
+            symbol_table_find(debug_files_symbols(walk->trained->files), address);
         if (symbol && startswith(symbol->name, "_Z"))
             return MUST(strndup(symbol->name, strcspn(symbol->name, ".")));
     }
@@ -170,8 +171,8 @@ static void walk_units(Walk *walk)
     Dwarf_Die split;
     uint8_t type;
 
-    while (dwarf_get_units(walk->trained->program->dwarf, unit, &unit, NULL, &type, &walk->unit,
-                           &split) == 0)
+    while (dwarf_get_units(debug_files_dwarf(walk->trained->files), unit, &unit, NULL, &type,
+                           &walk->unit, &split) == 0)
         if (claim(walk, &walk->unit, NULL))
             walk_children(walk, type == DW_UT_skeleton && split.cu ? &split : &walk->unit,
                           (InlineScope){}, 0);
@@ -185,7 +186,7 @@ static void add_point(Walk *walk, uint64_t address)
 /* Branch stacks also tell what did not run, so each line of a function that ran gets a point. */
 static void add_rows(Walk *walk, Dwarf_Die *unit, const Map *functions_run)
 {
-    SymbolTable *symbols = walk->trained->program->symbols;
+    SymbolTable *symbols = debug_files_symbols(walk->trained->files);
     Dwarf_Lines *rows;
     size_t n = 0;
 
@@ -215,7 +216,7 @@ static void sort_points(Walk *walk)
 static void choose_points(Walk *walk)
 {
     const Counts *counts = &walk->trained->counts;
-    const Program *program = walk->trained->program;
+    DebugFiles *files = walk->trained->files;
     _cleanup_(map_free) Map functions_run = {};
     _cleanup_vector_ VECTOR(Dwarf_Die) units = {};
     Dwarf_Die die;
@@ -227,7 +228,7 @@ static void choose_points(Walk *walk)
     }
 
     VECTOR_FOREACH(range, &counts->ranges) {
-        const Symbol *symbol = symbol_table_find(program->symbols, range->from);
+        const Symbol *symbol = symbol_table_find(debug_files_symbols(files), range->from);
 
         map_put(&functions_run, symbol ? symbol->start : 0, 1);
         add_point(walk, range->from);
@@ -236,7 +237,7 @@ static void choose_points(Walk *walk)
     sort_points(walk);
 
     for (Dwarf_CU *unit = NULL;
-         dwarf_get_units(program->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
+         dwarf_get_units(debug_files_dwarf(files), unit, &unit, NULL, NULL, &die, NULL) == 0;)
         if (claim(walk, &die, NULL))
             VECTOR_PUSH(&units, die);
     VECTOR_FOREACH(unit, &units)
@@ -301,7 +302,7 @@ static bool is_loop(const Symbol *function, const Span *branch, const Map *arriv
 /* A branch to a function's first instruction is a call, or a jump in place of one. */
 static void add_call(const Walk *walk, const Span *branch, const Map *arrivals)
 {
-    const Symbol *symbol = symbol_table_find(walk->trained->program->symbols, branch->to);
+    const Symbol *symbol = symbol_table_find(debug_files_symbols(walk->trained->files), branch->to);
     size_t from = find_point(walk, branch->from), to = find_point(walk, branch->to);
     Instance *callee = to == SIZE_MAX ? NULL : walk->claims[to].scope.function;
     Location location;
@@ -335,7 +336,7 @@ static void walk_done(Walk *walk)
 }
 
 static int add_program(SourceProfile *profile, TrainedProgram *trained,
-                       Discriminators discriminators, Error *error)
+                       Discriminators discriminators, Diagnostics *diagnostics, Error *error)
 {
     _cleanup_(walk_done) Walk walk = { profile, trained, .discriminators = discriminators };
     uint64_t all = 0, described = 0;
@@ -350,21 +351,21 @@ static int add_program(SourceProfile *profile, TrainedProgram *trained,
     if (counts_have_branches(&trained->counts))
         add_calls(&walk);
 
-    if (described == 0 && trained->program->dwarf &&
+    if (described == 0 && debug_files_dwarf(trained->files) &&
         MAX(trained->branch_stacks, trained->samples) < SAMPLES_FEW)
         return error_set(error, -ENODATA,
                          "the few samples of %s are all in code without debug info, such as its "
                          "start-up; train for longer",
-                         trained->program->path);
+                         trained->path);
     if (described == 0)
         return error_set(error, -ENODATA,
                          "%s has no debug info for its sampled functions; build it with -g (for "
                          "clang, -gline-tables-only needs -fdebug-info-for-profiling), and "
                          "keep any separate debug or .dwo files in place; .dwp files are not read",
-                         trained->program->path);
+                         trained->path);
     if (described < all - all / 20)
-        log_warning("only %s of the samples of %s have debug info and are used",
-                    format_share(described, all).text, trained->program->path);
+        diagnose_warning(diagnostics, "only %s of the samples of %s have debug info and are used",
+                         format_share(described, all).text, trained->path);
     return 0;
 }
 
@@ -372,7 +373,8 @@ int lines_count(SourceProfile *profile, Training *training, Discriminators discr
                 Error *error)
 {
     VECTOR_FOREACH(trained, &training->programs) {
-        int r = add_program(profile, trained, discriminators, error);
+        int r =
+            add_program(profile, trained, discriminators, training->profile->diagnostics, error);
         if (r < 0)
             return r;
     }

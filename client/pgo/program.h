@@ -1,23 +1,9 @@
-/* An executable or shared library that a compiler's profile is wanted for. */
 #pragma once
 
-#include <elfutils/libdwfl.h>
-
+#include "client/debuginfo/search.h"
 #include "common/base/error.h"
-#include "common/elf/binary.h"
 
-typedef struct Program {
-    const char *path;
-    Binary *binary;
-    Dwarf *dwarf; /* its own, or that of its separate debug file; NULL if there is neither */
-    SymbolTable *symbols; /* the fullest that was found */
-
-    /* Private. */
-    Dwfl *session;
-    SymbolTable debug_symbols;
-} Program;
-
-/* PATH must outlive the program. */
-int program_open(const char *path, Program **ret, Error *error);
-void program_free(Program *program);
-DEFINE_CLEANUP(Program *, program_free)
+/* Adds the executable or shared library that a compiler's profile is wanted for to SEARCH, or says
+ * why the file is neither. It also stops SEARCH from downloading: no server has the debug info of a
+ * program that is being built, and one that does not answer would stall the build. */
+int program_open(DebugSearch *search, const char *path, DebugFiles **ret, Error *error);

@@ -1,10 +1,13 @@
-#include "client/pgo/training.h"
+#include <inttypes.h>
 
-#include "client/fleet/spans.h"
-#include "client/pgo/diagnostics.h"
+#include "client/pgo/program.h"
+#include "client/pgo/training.h"
+#include "common/base/alloc.h"
 
 /* For a sample or range of average weight. Compilers divide counts in whole numbers. */
 #define COUNT_PER_HIT 100
+
+#define BINARIES_LISTED 5
 
 /* In code without symbols, a longer range is taken for nonsense. */
 #define UNNAMED_RANGE_BYTES_MAX (16 * KIB)
@@ -17,12 +20,9 @@ typedef struct ProgramAddress {
 
 void training_done(Training *training)
 {
-    VECTOR_FOREACH(trained, &training->programs) {
-        program_free(trained->program);
+    VECTOR_FOREACH(trained, &training->programs)
         counts_done(&trained->counts);
-    }
     vector_free(&training->programs);
-    profile_done(&training->profile);
     flow_done(&training->flow);
     vector_free(&training->by_object);
     vector_free(&training->samples_by_object);
@@ -31,36 +31,28 @@ void training_done(Training *training)
 static TrainedProgram *find_program(Training *training, const char *identity)
 {
     VECTOR_FOREACH(trained, &training->programs)
-        if (streq(trained->program->binary->identity, identity))
+        if (streq(debug_files_identity(trained->files), identity))
             return trained;
     return NULL;
 }
 
-/* By the recordings' program headers, as a debug file's have lost their offsets. They have none for
- * a binary that they could not read. */
 static ProgramAddress locate(const Training *training, uint64_t place)
 {
     uint32_t id = place_object(place);
     TrainedProgram *trained = id ? training->by_object.items[id - 1] : NULL;
     uint64_t offset = place_offset(place), address = 0;
 
-    if (!trained)
+    if (!trained || !names_address_of(&training->profile->names, id, offset, &address) || !address)
         return (ProgramAddress){};
-
-    if (profile_object(&training->profile, id)->segments.n == 0)
-        binary_address_of(trained->program->binary, offset, &address);
-    else
-        names_address_of(&training->profile.names, id, offset, &address);
-    return address ? (ProgramAddress){ trained, address,
-                                       symbol_table_find(trained->program->symbols, address) }
-                   : (ProgramAddress){};
+    return (ProgramAddress){ trained, address,
+                             symbol_table_find(debug_files_symbols(trained->files), address) };
 }
 
 /* Only the innermost frame counts. Time in a callee or the kernel says little about how often the
  * calling line ran. */
 static void add_sample(Training *training, const SegmentSample *sample)
 {
-    const Profile *profile = &training->profile;
+    const Profile *profile = training->profile;
     uint64_t place = place_of(profile, profile->segment.nodes.items[sample->stack - 1].frame);
     uint64_t n = sample_count(sample), weight = sample->weight ?: n;
     ProgramAddress location = locate(training, place);
@@ -130,7 +122,7 @@ static void add_flow(Training *training)
 
 static void add_recording(Training *training)
 {
-    Profile *profile = &training->profile;
+    Profile *profile = training->profile;
 
     for (size_t i = training->by_object.n; i < profile->names.objects.n; i++)
         VECTOR_PUSH(&training->by_object,
@@ -144,23 +136,47 @@ static void add_recording(Training *training)
     }
 }
 
-static int add_fleet(Training *training, const Selection *selection, Error *error)
-{
-    const Profile *profile = &training->profile;
+typedef struct SumReader {
+    Flow *flow;
+    uint32_t object;
+} SumReader;
 
-    if (!selection->fleet || profile->info.totals.branch_stacks == 0)
+static void add_branch_sum(const BranchSum *sum, void *userdata)
+{
+    const SumReader *reader = userdata;
+    Span span = { sum->has_from ? place_make(reader->object, sum->from) : 0,
+                  sum->has_to ? place_make(reader->object, sum->to) : 0, sum->weight, sum->hits };
+
+    if (sum->kind < N_FLOW_KINDS)
+        spans_merge(&reader->flow->spans[sum->kind], span);
+}
+
+/* A source of sums has no branch stacks in its segments, but can give their sums. */
+static int add_branch_sums(Training *training, Error *error)
+{
+    const Profile *profile = training->profile;
+    const Selection *selection = profile->selection;
+
+    if (!selection_holds_sums(selection) || profile->info.totals.branch_stacks == 0)
         return 0;
     if (filter_detail(&selection->filter))
         return error_set(error, -EINVAL,
                          "a fleet sums the branch stacks of whole recordings, and cannot filter "
                          "them by process, thread, user, unit or cgroup");
 
-    int r = fleet_check_spans(selection->fleet, error);
-    for (uint32_t id = 1; r == 0 && id <= training->by_object.n; id++)
-        if (training->by_object.items[id - 1])
-            r = fleet_add_flow(selection->fleet, profile_object(profile, id), id, &training->flow,
-                               error);
-    return r;
+    for (uint32_t id = 1; id <= training->by_object.n; id++) {
+        const ProfileObject *object = profile_object(profile, id);
+        SumReader reader = { &training->flow, id };
+
+        if (!training->by_object.items[id - 1])
+            continue;
+
+        int r = selection->server->visit_branch_sums(selection->server, object->identity,
+                                                     object->path, add_branch_sum, &reader, error);
+        if (r < 0)
+            return r;
+    }
+    return 0;
 }
 
 /* From weights, so that recordings of different rates merge rightly. */
@@ -169,43 +185,92 @@ static double scale(uint64_t hits, uint64_t weight)
     return COUNT_PER_HIT * (double)hits / (double)(weight ?: 1);
 }
 
-static int open_programs(Training *training, const Options *options, Error *error)
+/* Appends the busiest binaries to the message. Returns CODE. */
+static int list_sampled(Training *training, int code, Error *error)
 {
-    VECTOR_FOREACH(path, &options->binaries) {
-        _cleanup_(program_freep) Program *program = NULL;
+    uint64_t *samples = training->samples_by_object.items;
+    int listed = 0;
 
-        int r = program_open(*path, &program, error);
+    for (; listed < BINARIES_LISTED; listed++) {
+        uint32_t best = 0;
+
+        for (uint32_t id = 1; id <= training->samples_by_object.n; id++)
+            if (*profile_object(training->profile, id)->identity &&
+                samples[id - 1] > (best ? samples[best - 1] : 0))
+                best = id;
+        if (!best)
+            break;
+        error_format(error, "%s%s%s (%" PRIu64 ")", error->message,
+                     listed == 0 ? "; these have samples: " : ", ",
+                     profile_object(training->profile, best)->path,
+                     TAKE_VALUE(samples[best - 1], 0));
+    }
+    return error_set(error, code, "%s%s", error->message, listed ? "" : "; no binary has samples");
+}
+
+/* -ESTALE if another build of the program ran, and otherwise -ENOMSG. */
+static int explain_no_samples(const Training *training, const TrainedProgram *program, Error *error)
+{
+    for (uint32_t id = 1; id <= training->samples_by_object.n; id++) {
+        const ProfileObject *object = profile_object(training->profile, id);
+
+        if (!streq(basename(object->path), basename(program->path)))
+            continue;
+        if (!*object->identity)
+            return error_set(error, -ESTALE,
+                             "%s ran, but had changed or gone when it was to be read, so %s cannot "
+                             "be matched with it",
+                             object->path, program->path);
+        if (!streq(object->identity, debug_files_identity(program->files)))
+            return error_set(error, -ESTALE,
+                             "%s is another build than the one that ran: it has %s, not %s",
+                             program->path, debug_files_identity(program->files), object->identity);
+    }
+    return error_set(error, -ENOMSG, "%s has no samples: it did not run, or too briefly",
+                     program->path);
+}
+
+static int open_programs(Training *training, const Words *binaries, Error *error)
+{
+    VECTOR_FOREACH(path, binaries) {
+        DebugFiles *files;
+
+        int r = program_open(training->profile->names.debug_search, *path, &files, error);
         if (r < 0)
             return r;
-        if (!find_program(training, program->binary->identity))
-            VECTOR_PUSH(&training->programs, { .program = TAKE_PTR(program) });
+        if (!find_program(training, debug_files_identity(files)))
+            VECTOR_PUSH(&training->programs, { *path, .files = files });
     }
     return training->programs.n > 0 ? 0
                                     : error_set(error, -EINVAL, "name the program with --binary");
 }
 
-int training_load(Training *training, const Options *options, Selection *selection, Error *error)
+int training_load(Training *training, const Words *binaries, Profile *profile, Error *error)
 {
-    int opened = open_programs(training, options, error);
+    training->profile = profile;
+    int opened = open_programs(training, binaries, error);
 
     /* The samples of other binaries tell what else could have been meant. */
-    texts_free(&selection->filter.binaries);
-    profile_init(&training->profile, selection);
-    training->profile.wants_branch_stacks = true;
-    training->profile.detail = DETAIL_LEAF | DETAIL_OFFSETS;
-    flow_begin(&training->flow, &training->profile);
-    while (profile_next_recording(&training->profile))
+    texts_free(&profile->selection->filter.binaries);
+    profile->wants_branch_stacks = true;
+    profile->detail = DETAIL_LEAF | DETAIL_OFFSETS;
+    flow_begin(&training->flow, profile);
+    while (profile_next_recording(profile))
         add_recording(training);
 
-    int r = profile_result(&training->profile, error) ?: add_fleet(training, selection, error);
-    if (r < 0 || opened < 0)
-        return r ?: training_list_sampled(training, opened, error);
+    int r = profile_result(profile, error);
+    if (r < 0)
+        return r;
+    r = add_branch_sums(training, error);
+    if (r < 0)
+        return r;
+    if (opened < 0)
+        return list_sampled(training, opened, error);
 
     add_flow(training);
     VECTOR_FOREACH(trained, &training->programs) {
         if (trained->samples == 0 && trained->ranges == 0)
-            return training_list_sampled(
-                training, training_explain_no_samples(training, trained->program, error), error);
+            return list_sampled(training, explain_no_samples(training, trained, error), error);
         counts_finish(&trained->counts, scale(training->samples, training->sample_weight),
                       scale(training->ranges, training->range_weight));
     }

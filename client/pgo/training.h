@@ -4,10 +4,10 @@
 
 #include "client/analysis/branch-flow.h"
 #include "client/analysis/profile.h"
-#include "client/pgo/program.h"
 
 typedef struct TrainedProgram {
-    Program *program;
+    const char *path;
+    DebugFiles *files;
     Counts counts;
     uint64_t samples, branch_stacks;        /* that reached it */
     uint64_t samples_without_branch_stacks; /* in recordings that have none */
@@ -18,7 +18,7 @@ typedef struct TrainedProgram {
 /* A zeroed one is empty. */
 typedef struct Training {
     VECTOR(TrainedProgram) programs;
-    Profile profile;
+    Profile *profile;
     VECTOR(uint64_t) samples_by_object;
 
     /* Private. */
@@ -27,6 +27,7 @@ typedef struct Training {
     uint64_t samples, sample_weight, ranges, range_weight; /* in the programs */
 } Training;
 
-/* Fails unless each of the options' binaries has samples, and then lists those that do. */
-int training_load(Training *training, const Options *options, Selection *selection, Error *error);
+/* Reads the whole profile, whose selection must have a `debug_search`. Fails unless each of the
+ * BINARIES has samples, and then lists those that do. */
+int training_load(Training *training, const Words *binaries, Profile *profile, Error *error);
 void training_done(Training *training);

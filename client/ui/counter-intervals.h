@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdio.h>
 
 #include "client/analysis/counter-set.h"
 #include "client/control/remote.h"

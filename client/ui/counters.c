@@ -22,7 +22,7 @@ static ShortText format_count(const CounterEvent *event, const CounterValue *cou
     if (!counter_value_is_counted(counter)) {
         snprintf(text.text, sizeof text.text,
                  event->is_unsupported ? "not supported" : "not counted");
-    } else if (event->is_clock) {
+    } else if (event->kind == EVENT_KIND_CPU_TIME) {
         uint64_t hundredths = (counter->value + 5000) / 10000;
         snprintf(text.text, sizeof text.text, "%.30s.%02" PRIu64 " ms",
                  format_number(hundredths / 100).text, hundredths % 100);
@@ -205,7 +205,7 @@ static json_object *counter_to_json(const CounterSet *set, const CounterValue *c
     json_set_text(json, "status", counter->status);
     json_set(json, "value", is_counted ? MUST(json_object_new_uint64(counter->value)) : NULL);
     json_set_integer(json, "raw", counter->raw);
-    json_set_text(json, "unit", event->is_clock ? "ns" : "events");
+    json_set_text(json, "unit", event_unit_name(event->kind));
     json_set_number(json, "running", counter->running);
     json_set(json, "group", event->group ? MUST(json_object_new_uint64(event->group)) : NULL);
     json_set(json, "cpu",

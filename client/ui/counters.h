@@ -1,6 +1,8 @@
 /* A counter set's figures, for people and for scripts. */
 #pragma once
 
+#include <stdio.h>
+
 #include "client/analysis/counter-set.h"
 
 /* RUNS is how many the figures are the means of. */

@@ -1,6 +1,8 @@
 /* Figures and facts about recordings, in words. */
 #pragma once
 
+#include <stdio.h>
+
 #include "common/recording/info.h"
 
 /* Returned by value, so that it can stand in a list of arguments: format_size(n).text. */
@@ -38,13 +40,6 @@ char *format_totals(const RecordingInfo *info);
 /* One that was imported does not. */
 bool knows_cpu_time(const RecordingInfo *info);
 
-/* Warns on stderr of whatever makes the profile less than whole. */
-void warn_about_quality(const RecordingInfo *info);
-/* Only of samples that are missing. */
-void warn_about_loss(const RecordingInfo *info);
-
-/* One line on stderr about a recording that has just ended, and the warnings. */
-void log_summary(const RecordingInfo *info);
-
-/* Takes over JSON. */
+/* Each prints one line, and takes over JSON. */
+void write_json_line(json_object *json, FILE *stream);
 void print_json(json_object *json);

@@ -17,6 +17,11 @@ static inline uint64_t clock_nsec(clockid_t clock)
     return (uint64_t)now.tv_sec * NSEC_PER_SEC + (uint64_t)now.tv_nsec;
 }
 
+static inline double usec_to_seconds(uint64_t usec)
+{
+    return (double)usec / 1e6;
+}
+
 /* The clock of every perf event that we open. */
 static inline uint64_t monotonic_nsec(void)
 {

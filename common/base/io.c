@@ -126,3 +126,18 @@ bool is_same_file(const char *path, const char *other)
     return path && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
            a.st_ino == b.st_ino;
 }
+
+int open_regular_file(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) < 0)
+        return negative_errno();
+
+    /* The kernel's own files have no size, and some never end. */
+    if (!S_ISREG(status.st_mode) || status.st_size == 0)
+        return -EBADF;
+
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd < 0 ? negative_errno() : fd;
+}

@@ -20,6 +20,10 @@ int read_file_at(int dir_fd, const char *path, char **ret);
 /* For /proc/sys: a file that holds one integer. Returns FALLBACK if it cannot be read. */
 long read_integer_file(const char *path, long fallback);
 
+/* Opens a regular file that is not empty, for reading. Anything else is left unopened, since even
+ * opening a device can have an effect. Returns the descriptor. */
+int open_regular_file(const char *path);
+
 int write_all(int fd, const void *data, size_t size);
 
 /* Like mkdir -p. Parents get mode 0755. */

@@ -14,6 +14,15 @@ json_object *json_new_array(void)
     return MUST(json_object_new_array());
 }
 
+json_object *json_copy(json_object *value)
+{
+    json_object *copy = NULL;
+
+    if (json_object_deep_copy(value, &copy, NULL) < 0)
+        out_of_memory();
+    return copy;
+}
+
 json_object *json_new_text(const char *text)
 {
     if (!text)

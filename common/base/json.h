@@ -11,6 +11,8 @@ DEFINE_CLEANUP(json_object *, json_object_put)
 
 json_object *json_new_object(void);
 json_object *json_new_array(void);
+/* A deep copy. */
+json_object *json_copy(json_object *value);
 /* Any bytes become valid UTF-8. NULL becomes null. */
 json_object *json_new_text(const char *text);
 

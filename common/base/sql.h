@@ -53,5 +53,7 @@ int sql_run_once(sqlite3 *db, const char *query, const SqlValue *values, size_t 
 /* The first column of the first row. */
 int sql_integer(sqlite3 *db, const char *query, int64_t *ret);
 
+bool sql_has_table(sqlite3 *db, const char *name);
+
 /* "" for NULL. */
 const char *sql_column_text(sqlite3_stmt *statement, int column);

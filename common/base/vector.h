@@ -76,7 +76,8 @@ void vector_free(void *vector);
 
 typedef VECTOR(uint8_t) Buffer;
 typedef VECTOR(uint32_t) IdVector;
-typedef VECTOR(char *) Texts; /* owns them */
+typedef VECTOR(char *) Texts;       /* owns them */
+typedef VECTOR(const char *) Words; /* borrows them */
 
 void texts_free(Texts *texts);
 

@@ -1,4 +1,5 @@
 #include "common/elf/binary.h"
+#include "common/base/io.h"
 
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
@@ -22,6 +23,13 @@ char *build_id_identity(const uint8_t *id, size_t size)
     return format_identity("build-id", id, size);
 }
 
+const char *build_id_of(const char *identity)
+{
+    const char *hex = startswith(identity, "build-id:");
+
+    return hex && strlen(hex) > 2 && !hex[strspn(hex, "0123456789abcdef")] ? hex : NULL;
+}
+
 static char *format_hash(XXH128_hash_t hash)
 {
     XXH128_canonical_t canonical;
@@ -32,7 +40,7 @@ static char *format_hash(XXH128_hash_t hash)
 
 DEFINE_CLEANUP(XXH3_state_t *, XXH3_freeState)
 
-int binary_hash_file(int fd, char **ret)
+static int hash_file(int fd, char **ret)
 {
     _cleanup_(XXH3_freeStatep) XXH3_state_t *state = MUST(XXH3_createState());
     char chunk[64 * KIB];
@@ -48,7 +56,15 @@ int binary_hash_file(int fd, char **ret)
     return 0;
 }
 
-static int load(Binary *binary)
+static Binary *binary_new(void)
+{
+    Binary *binary = NEW(Binary);
+
+    binary->fd = -1;
+    return binary;
+}
+
+static int read_headers(Binary *binary)
 {
     size_t n;
 
@@ -68,6 +84,14 @@ static int load(Binary *binary)
         binary->build_id_size = size;
         binary->identity = build_id_identity(id, size);
     }
+    return 0;
+}
+
+static int load(Binary *binary)
+{
+    int r = read_headers(binary);
+    if (r < 0)
+        return r;
 
     binary->memory = symbol_table_load(&binary->symbols, binary->elf) +
                      cfi_table_load(&binary->cfi, binary->elf);
@@ -103,7 +127,7 @@ static bool changed_while_read(int fd, const struct stat *before, const Binary *
 
 int binary_read(int fd, Binary **ret)
 {
-    _cleanup_(binary_freep) Binary *binary = NEW(Binary);
+    _cleanup_(binary_freep) Binary *binary = binary_new();
     struct stat status;
 
     if (fstat(fd, &status) < 0)
@@ -114,7 +138,7 @@ int binary_read(int fd, Binary **ret)
 
     int r = load(binary);
     if (r == 0 && !binary->identity)
-        r = binary_hash_file(fd, &binary->identity);
+        r = hash_file(fd, &binary->identity);
     if (r < 0)
         return r;
     if (changed_while_read(fd, &status, binary))
@@ -127,7 +151,7 @@ int binary_read(int fd, Binary **ret)
 
 int binary_from_memory(void *image, size_t size, Binary **ret)
 {
-    _cleanup_(binary_freep) Binary *binary = NEW(Binary);
+    _cleanup_(binary_freep) Binary *binary = binary_new();
 
     elf_version(EV_CURRENT);
     binary->elf = elf_memory(image, size);
@@ -142,14 +166,57 @@ int binary_from_memory(void *image, size_t size, Binary **ret)
     return 0;
 }
 
+int binary_from_elf(const char *path, int fd, Elf *elf, Binary **ret)
+{
+    _cleanup_(binary_freep) Binary *binary = binary_new();
+
+    binary->path = must_strdup(path);
+    binary->fd = fd;
+    binary->elf = elf;
+
+    int r = read_headers(binary);
+    if (r < 0)
+        return r;
+
+    *ret = TAKE_PTR(binary);
+    return 0;
+}
+
+int binary_open(const char *path, Binary **ret)
+{
+    int fd = open_regular_file(path);
+    if (fd < 0)
+        return fd;
+
+    elf_version(EV_CURRENT);
+    return binary_from_elf(path, fd, elf_begin(fd, ELF_C_READ_MMAP, NULL), ret);
+}
+
 void binary_free(Binary *binary)
 {
     cfi_table_done(&binary->cfi);
     symbol_table_done(&binary->symbols);
     vector_free(&binary->program_headers);
     elf_end(binary->elf);
+    closep(&binary->fd);
+    free(binary->path);
     free(binary->identity);
     free(binary);
+}
+
+const char *binary_identity(Binary *binary)
+{
+    if (!binary->identity && hash_file(binary->fd, &binary->identity) < 0)
+        binary->identity = must_strdup("");
+    return binary->identity;
+}
+
+bool binary_has_identity(Binary *binary, const char *identity)
+{
+    /* This saves hashing a file that cannot match. */
+    if (binary->build_id_size == 0 && build_id_of(identity))
+        return false;
+    return *identity && streq(binary_identity(binary), identity);
 }
 
 bool binary_address_of(const Binary *binary, uint64_t offset, uint64_t *ret)

@@ -1,8 +1,13 @@
-/* An executable or shared library, as far as unwinding and naming need it.
+/* An ELF file: an executable, a shared library or a separate debug file. Its content can come from
+ * anyone. There are two ways to get one.
  *
- * All of that is read at once and never mapped. So the descriptor can be closed straight away,
- * where it would keep a build's mounts busy, and a file that is later rewritten or cut short can do
- * no harm. Tables are indexed on first use: most binaries in a build are never sampled. */
+ * binary_read() is for a recorder. It reads the symbols and the call frame information at once, and
+ * maps nothing. So the descriptor can be closed straight away, where it would keep a build's mounts
+ * busy, and a file that is later rewritten or cut short can do no harm. Tables are indexed on first
+ * use, since most binaries in a build are never sampled.
+ *
+ * binary_open() is for profctl. It maps the file and keeps it open, so that any section can be read
+ * later, and leaves `symbols` and `cfi` empty. */
 #pragma once
 
 #include <gelf.h>
@@ -19,17 +24,21 @@ typedef struct Binary {
     VECTOR(GElf_Phdr) program_headers;
     uint8_t build_id[BUILD_ID_SIZE_MAX];
     size_t build_id_size;
-    char *identity;
+    char *identity; /* without a build-id, NULL after binary_open(); see binary_identity() */
     SymbolTable symbols;
     CfiTable cfi;
     uint64_t memory; /* roughly what this holds, in bytes */
+
+    /* Only after binary_open(). */
+    char *path;
+    int fd;
 } Binary;
 
 /* SIZE is at most BUILD_ID_SIZE_MAX. */
 char *build_id_identity(const uint8_t *id, size_t size);
 
-/* The identity of a file that has no build-id. */
-int binary_hash_file(int fd, char **ret);
+/* Returns the hexadecimal digits of a build-id, or NULL for any other identity. */
+const char *build_id_of(const char *identity);
 
 bool binary_file_has_build_id(int fd, const uint8_t *id, size_t size);
 
@@ -37,8 +46,17 @@ bool binary_file_has_build_id(int fd, const uint8_t *id, size_t size);
 int binary_read(int fd, Binary **ret);
 /* IMAGE must outlive the binary. */
 int binary_from_memory(void *image, size_t size, Binary **ret);
+/* -EBADF: not a regular file, or an empty one. -ENOEXEC: not an ELF file. */
+int binary_open(const char *path, Binary **ret);
+/* As binary_open(), for a file that libelf has opened already. Takes over FD and ELF. */
+int binary_from_elf(const char *path, int fd, Elf *elf, Binary **ret);
 void binary_free(Binary *binary);
 DEFINE_CLEANUP(Binary *, binary_free)
+
+/* What a recording knows the file by: its build-id, or else a hash of its content, which the first
+ * call works out. It is "" if the file cannot be read. */
+const char *binary_identity(Binary *binary);
+bool binary_has_identity(Binary *binary, const char *identity);
 
 /* From a file offset to the linker's address. */
 bool binary_address_of(const Binary *binary, uint64_t offset, uint64_t *ret);

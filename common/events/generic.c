@@ -75,9 +75,12 @@ bool generic_event_find(const char *name, GenericEvent *ret)
     return false;
 }
 
-bool event_is_clock(uint32_t type, uint64_t config)
+EventKind event_kind_of_code(uint32_t type, uint64_t config)
 {
-    return type == PERF_TYPE_SOFTWARE && config <= PERF_COUNT_SW_TASK_CLOCK;
+    bool is_clock = type == PERF_TYPE_SOFTWARE &&
+                    (config == PERF_COUNT_SW_CPU_CLOCK || config == PERF_COUNT_SW_TASK_CLOCK);
+
+    return is_clock ? EVENT_KIND_CPU_TIME : EVENT_KIND_OCCURRENCES;
 }
 
 char *event_name_of(uint32_t type, uint64_t config)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/macro.h"
+#include "common/events/kind.h"
 
 typedef struct GenericEvent {
     char name[32];
@@ -16,8 +17,8 @@ bool generic_event_at(size_t index, GenericEvent *ret);
 /* By name or alias, in any letter case. */
 bool generic_event_find(const char *name, GenericEvent *ret);
 
-/* Whether the event counts nanoseconds. */
-bool event_is_clock(uint32_t type, uint64_t config);
+/* By a perf_event_attr's type and config. */
+EventKind event_kind_of_code(uint32_t type, uint64_t config);
 
 /* Any event's, which the caller frees. */
 char *event_name_of(uint32_t type, uint64_t config);

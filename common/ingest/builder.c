@@ -52,7 +52,7 @@ void builder_add_event(Builder *builder, const EventRow *event, RateRow rate)
     if (builder->info->counts)
         return;
     writer_add_rate(builder->writer, &rate);
-    if (!streq(event->name, EVENT_OFF_CPU))
+    if (event_row_kind(event) != EVENT_KIND_OFF_CPU)
         VECTOR_PUSH(&builder->rates, rate);
 }
 

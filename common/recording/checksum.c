@@ -18,6 +18,7 @@ static const struct {
     { "program_headers", "*" },
     { "processes", "*" },
     { "threads", "*" },
+    { "features", "*" },
     { "blocks", "id, segment, first_time, last_time, samples" },
 };
 
@@ -54,12 +55,6 @@ static int hash_table(sqlite3 *db, const char *name, const char *columns, int64_
     return 0;
 }
 
-static bool has_table(sqlite3 *db, const char *name)
-{
-    return sqlite3_table_column_metadata(db, "main", name, NULL, NULL, NULL, NULL, NULL, NULL) ==
-           SQLITE_OK;
-}
-
 int checksums_write(sqlite3 *db)
 {
     int r = sql_exec(db, "CREATE TABLE IF NOT EXISTS checksum(name TEXT, xxh3 INT);"
@@ -70,7 +65,7 @@ int checksums_write(sqlite3 *db)
     ARRAY_FOREACH(table, tables) {
         int64_t hash;
 
-        if (!has_table(db, table->name))
+        if (!sql_has_table(db, table->name))
             continue;
 
         r = hash_table(db, table->name, table->columns, &hash);
@@ -87,7 +82,7 @@ int checksums_write(sqlite3 *db)
 
 int checksums_verify(sqlite3 *db, const char **ret_table)
 {
-    if (!has_table(db, "checksum"))
+    if (!sql_has_table(db, "checksum"))
         return 0;
 
     ARRAY_FOREACH(table, tables) {

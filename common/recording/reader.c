@@ -9,6 +9,7 @@
 #include "common/base/parse.h"
 #include "common/recording/block.h"
 #include "common/recording/checksum.h"
+#include "common/recording/features.h"
 #include "common/recording/file.h"
 
 static int damaged(Error *error, const char *detail)
@@ -52,59 +53,65 @@ static bool is_id(uint32_t id, size_t n)
 
 static bool read_event(RecordingReader *reader, sqlite3_stmt *row)
 {
-    VECTOR_PUSH(&reader->events, { text(reader, row, 1), text(reader, row, 2), u32(row, 3) });
-    return u64(row, 0) == reader->events.n && u32(row, 3) <= reader->events.n &&
-           reader->events.n <= LIMIT_EVENTS;
+    VECTOR_PUSH(&reader->recording.events,
+                { text(reader, row, 1), text(reader, row, 2), u32(row, 3) });
+    return u64(row, 0) == reader->recording.events.n && u32(row, 3) <= reader->recording.events.n &&
+           reader->recording.events.n <= LIMIT_EVENTS;
 }
 
 static bool read_count(RecordingReader *reader, sqlite3_stmt *row)
 {
-    VECTOR_PUSH(&reader->counts, { u32(row, 0), is_null(row, 1) ? ALL_CPUS : (int32_t)u32(row, 1),
-                                   time_value(row, 2), u64(row, 3), u64(row, 4), u64(row, 5) });
-    return is_id(u32(row, 0), reader->events.n) && u64(row, 1) <= CPU_NUMBER_MAX;
+    VECTOR_PUSH(&reader->recording.counts,
+                { u32(row, 0), is_null(row, 1) ? ALL_CPUS : (int32_t)u32(row, 1),
+                  time_value(row, 2), u64(row, 3), u64(row, 4), u64(row, 5) });
+    return is_id(u32(row, 0), reader->recording.events.n) && u64(row, 1) <= CPU_NUMBER_MAX;
 }
 
 static bool read_problem(RecordingReader *reader, sqlite3_stmt *row)
 {
-    VECTOR_PUSH(&reader->problems, { u32(row, 0), text(reader, row, 1), text(reader, row, 2) });
-    return is_id(u32(row, 0), reader->events.n);
+    VECTOR_PUSH(&reader->recording.problems,
+                { u32(row, 0), text(reader, row, 1), text(reader, row, 2) });
+    return is_id(u32(row, 0), reader->recording.events.n);
 }
 
 static bool read_rate(RecordingReader *reader, sqlite3_stmt *row)
 {
-    VECTOR_PUSH(&reader->rates,
+    VECTOR_PUSH(&reader->recording.rates,
                 { u32(row, 0), time_value(row, 1), u64(row, 2), u64(row, 3), u64(row, 4) });
-    return is_id(u32(row, 0), reader->events.n);
+    return is_id(u32(row, 0), reader->recording.events.n);
 }
 
 static bool read_binary(RecordingReader *reader, sqlite3_stmt *row)
 {
-    VECTOR_PUSH(&reader->binaries, { text(reader, row, 1), text(reader, row, 2),
-                                     text(reader, row, 3), u32(row, 4), u32(row, 5) });
-    return u64(row, 0) == reader->binaries.n;
+    VECTOR_PUSH(&reader->recording.binaries, { text(reader, row, 1), text(reader, row, 2),
+                                               text(reader, row, 3), u32(row, 4), u32(row, 5) });
+    return u64(row, 0) == reader->recording.binaries.n;
 }
 
 static bool read_program_header(RecordingReader *reader, sqlite3_stmt *row)
 {
-    VECTOR_PUSH(&reader->program_headers, { u32(row, 0), u32(row, 1), u32(row, 2), u64(row, 3),
-                                            u64(row, 4), u64(row, 5), u64(row, 6), u64(row, 7) });
-    return is_id(u32(row, 0), reader->binaries.n);
+    VECTOR_PUSH(&reader->recording.program_headers,
+                { u32(row, 0), u32(row, 1), u32(row, 2), u64(row, 3), u64(row, 4), u64(row, 5),
+                  u64(row, 6), u64(row, 7) });
+    return is_id(u32(row, 0), reader->recording.binaries.n);
 }
 
 static bool read_process(RecordingReader *reader, sqlite3_stmt *row)
 {
-    VECTOR_PUSH(&reader->processes,
+    VECTOR_PUSH(&reader->recording.processes,
                 { u32(row, 1), u32(row, 2), text(reader, row, 3), time_value(row, 4),
                   time_value(row, 5), !is_null(row, 6), u32(row, 6),
                   .cgroup = is_null(row, 7) ? NULL : text(reader, row, 7) });
-    return u64(row, 0) == reader->processes.n && u32(row, 1) < reader->processes.n;
+    return u64(row, 0) == reader->recording.processes.n &&
+           u32(row, 1) < reader->recording.processes.n;
 }
 
 static bool read_thread(RecordingReader *reader, sqlite3_stmt *row)
 {
-    VECTOR_PUSH(&reader->threads, { u32(row, 1), u32(row, 2), text(reader, row, 3),
-                                    time_value(row, 4), time_value(row, 5) });
-    return u64(row, 0) == reader->threads.n && is_id(u32(row, 1), reader->processes.n);
+    VECTOR_PUSH(&reader->recording.threads, { u32(row, 1), u32(row, 2), text(reader, row, 3),
+                                              time_value(row, 4), time_value(row, 5) });
+    return u64(row, 0) == reader->recording.threads.n &&
+           is_id(u32(row, 1), reader->recording.processes.n);
 }
 
 static const struct {
@@ -144,16 +151,16 @@ static int check_tables(sqlite3 *db, Error *error)
 
 static int read_tables(RecordingReader *reader, Error *error)
 {
-    if (recording_file_get_info(reader->db, &reader->info) < 0)
+    if (recording_file_get_info(reader->db, &reader->recording.info) < 0)
         return damaged(error, "its description is unreadable");
 
-    _cleanup_json_ json_object *stored_labels = reader->info.labels;
-    reader->info.labels = labels_mask(stored_labels);
+    _cleanup_json_ json_object *stored_labels = reader->recording.info.labels;
+    reader->recording.info.labels = labels_mask(stored_labels);
 
     ARRAY_FOREACH(table, tables) {
         _cleanup_statement_ sqlite3_stmt *statement = NULL;
 
-        if (table->is_for_counts && !reader->info.counts)
+        if (table->is_for_counts && !reader->recording.info.counts)
             continue;
 
         int r = sql_prepare(reader->db, table->query, &statement);
@@ -175,7 +182,7 @@ int reader_load_arguments(RecordingReader *reader, Error *error)
         const char *bytes = sqlite3_column_blob(row, 1);
         size_t size = MIN(sqlite3_column_bytes(row, 1), LIMIT_ARGUMENT_BYTES);
 
-        if (!bytes || size == 0 || !is_id(u32(row, 0), reader->processes.n))
+        if (!bytes || size == 0 || !is_id(u32(row, 0), reader->recording.processes.n))
             continue;
 
         /* The file's writer may have masked less than we do. */
@@ -184,19 +191,11 @@ int reader_load_arguments(RecordingReader *reader, Error *error)
         mask_command_line(words, size, &masked);
         VECTOR_PUSH(&reader->arguments, (char *)masked.items);
 
-        ProcessRow *process = &reader->processes.items[u32(row, 0) - 1];
+        ProcessRow *process = &reader->recording.processes.items[u32(row, 0) - 1];
         process->arguments = (const char *)masked.items;
         process->arguments_size = masked.n;
     }
     return r < 0 ? damaged(error, sqlite3_errmsg(reader->db)) : 0;
-}
-
-uint64_t reader_last_time(const RecordingReader *reader)
-{
-    int64_t time = 0;
-
-    sql_integer(reader->db, "SELECT max(last_time) FROM blocks", &time);
-    return (uint64_t)MAX(time, 0);
 }
 
 static int next_block(RecordingReader *reader, Error *error)
@@ -216,12 +215,14 @@ static int check_format(sqlite3 *db, Error *error)
         return damaged(error, sqlite3_errmsg(db));
     if (application != RECORDING_APPLICATION_ID)
         return error_set(error, -EMEDIUMTYPE, "an SQLite database, but not a profd recording");
-    if (version > RECORDING_FORMAT_VERSION)
+    if (version > RECORDING_FORMAT_VERSION_MAX)
         return error_set(error, -EPROTONOSUPPORT,
                          "the recording has format version %" PRId64
                          ", newer than this program's %d; upgrade profctl",
-                         version, RECORDING_FORMAT_VERSION);
-    return 0;
+                         version, RECORDING_FORMAT_VERSION_MAX);
+
+    int r = features_check(db, error);
+    return r < 0 && r != -EPROTONOSUPPORT ? damaged(error, sqlite3_errmsg(db)) : r;
 }
 
 /* The schema is input too: a view in place of a table could run for ever. */
@@ -273,7 +274,10 @@ int reader_open_memory(const void *data, size_t size, RecordingReader **ret, Err
     if (r < 0)
         return r;
 
-    reader->info.bytes = size;
+    int64_t last_time = 0;
+    sql_integer(reader->db, "SELECT max(last_time) FROM blocks", &last_time);
+    reader->recording.last_time = (uint64_t)MAX(last_time, 0);
+    reader->recording.info.bytes = size;
     *ret = TAKE_PTR(reader);
     return 0;
 }
@@ -311,15 +315,7 @@ void reader_free(RecordingReader *reader)
     if (reader->mapping)
         munmap(reader->mapping, reader->mapping_size);
 
-    info_done(&reader->info);
-    vector_free(&reader->events);
-    vector_free(&reader->rates);
-    vector_free(&reader->counts);
-    vector_free(&reader->problems);
-    vector_free(&reader->binaries);
-    vector_free(&reader->program_headers);
-    vector_free(&reader->processes);
-    vector_free(&reader->threads);
+    recording_done(&reader->recording);
     vector_free(&reader->plain);
     texts_free(&reader->arguments);
     interner_free(&reader->strings);
@@ -329,16 +325,17 @@ void reader_free(RecordingReader *reader)
 static bool references_are_valid(const RecordingReader *reader, const Segment *segment)
 {
     VECTOR_FOREACH(symbol, &segment->symbols)
-        if (!is_id(symbol->binary, reader->binaries.n))
+        if (!is_id(symbol->binary, reader->recording.binaries.n))
             return false;
     VECTOR_FOREACH(frame, &segment->frames)
-        if (!is_id(frame->binary, reader->binaries.n))
+        if (!is_id(frame->binary, reader->recording.binaries.n))
             return false;
     VECTOR_FOREACH(sample, &segment->samples)
-        if (sample->thread > reader->threads.n || !is_id(sample->event, reader->events.n))
+        if (sample->thread > reader->recording.threads.n ||
+            !is_id(sample->event, reader->recording.events.n))
             return false;
     VECTOR_FOREACH(branch_stack, &segment->branch_stacks)
-        if (!is_id(branch_stack->thread, reader->threads.n))
+        if (!is_id(branch_stack->thread, reader->recording.threads.n))
             return false;
     return true;
 }
@@ -358,16 +355,9 @@ static bool depth_is_valid(const Segment *segment)
 int reader_next_segment(RecordingReader *reader, Segment *segment, Error *error)
 {
     segment_clear(segment);
-    if (reader->n_summed > 0 && reader->n_sums == 0)
-        return 0;
-    if (reader->n_summed > 0) {
-        segment_copy(segment, reader->sums++);
-        reader->n_sums--;
-        return 1;
-    }
     if (!reader->has_block)
-        return reader->samples_read == reader->info.totals.samples &&
-                       reader->branch_stacks_read == reader->info.totals.branch_stacks
+        return reader->samples_read == reader->recording.info.totals.samples &&
+                       reader->branch_stacks_read == reader->recording.info.totals.branch_stacks
                    ? 0
                    : damaged(error, "samples are missing");
 
@@ -413,7 +403,7 @@ static int copy_with_info(const RecordingReader *reader, FILE *stream)
 
     /* The default would refuse to add a page to more than 1 GiB. */
     sqlite3_file_control(db, "main", SQLITE_FCNTL_SIZE_LIMIT, &(sqlite3_int64){ INT64_MAX });
-    r = recording_file_put_info(db, &reader->info);
+    r = recording_file_put_info(db, &reader->recording.info);
     if (r < 0)
         return r;
 
@@ -429,8 +419,9 @@ int reader_copy(const RecordingReader *reader, FILE *stream)
     if (r < 0)
         return r;
 
-    /* SQLite holds at most 2 GiB in memory. Past that, the samples matter more than the news. */
-    if (stored.state != reader->info.state || stored.exit_status != reader->info.exit_status) {
+    /* SQLite holds at most 2 GiB in memory. Past that, the samples matter more than its state. */
+    if (stored.state != reader->recording.info.state ||
+        stored.exit_status != reader->recording.info.exit_status) {
         r = copy_with_info(reader, stream);
         if (r != -EFBIG)
             return r;

@@ -6,27 +6,11 @@
 
 #include "common/base/intern.h"
 #include "common/base/sql.h"
-#include "common/recording/info.h"
-#include "common/recording/rows.h"
+#include "common/recording/recording.h"
 #include "common/recording/segment.h"
 
-/* The row with id N is at index N - 1. */
 typedef struct RecordingReader {
-    RecordingInfo info;
-    VECTOR(EventRow) events;
-    VECTOR(RateRow) rates;
-    CountRows counts; /* the last of each event and CPU, in order of CPU */
-    VECTOR(ProblemRow) problems;
-    VECTOR(BinaryRow) binaries;
-    VECTOR(ProgramHeaderRow) program_headers;
-    VECTOR(ProcessRow) processes;
-    VECTOR(ThreadRow) threads;
-
-    /* One that stands for this many recordings has no file, but segments that it borrows. Their
-     * samples are sums, and its pids and tids are zero. */
-    uint64_t n_summed;
-    const Segment *sums;
-    size_t n_sums; /* that are left */
+    Recording recording;
 
     /* Private. */
     void *mapping;
@@ -49,9 +33,6 @@ DEFINE_CLEANUP(RecordingReader *, reader_free)
 
 /* Fills in each process's arguments, which few readers have a use for. */
 int reader_load_arguments(RecordingReader *reader, Error *error);
-
-/* Of any sample. */
-uint64_t reader_last_time(const RecordingReader *reader);
 
 /* Replaces SEGMENT with the next one and returns 1, or returns 0 at the end. */
 int reader_next_segment(RecordingReader *reader, Segment *segment, Error *error);

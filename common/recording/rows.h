@@ -5,20 +5,24 @@
 #include "common/base/process.h"
 #include "common/base/vector.h"
 #include "common/events/count.h"
+#include "common/events/kind.h"
 
 #define RECORDING_APPLICATION_ID 0x50524644 /* "PRFD" */
+/* The version of a file that lists no feature; features.h has the others. */
 #define RECORDING_FORMAT_VERSION 1
 
 #define TIME_UNKNOWN (-1)
-
-/* Its samples are of threads that wait. The recording's first event is then a clock. */
-#define EVENT_OFF_CPU "off-cpu"
 
 typedef struct EventRow {
     const char *name;
     const char *unit; /* of a sample's weight: "ns" or "events" */
     uint32_t leader;  /* the first event of its group; zero if it is in none */
 } EventRow;
+
+static inline EventKind event_row_kind(const EventRow *event)
+{
+    return event_kind_of(event->name, event->unit);
+}
 
 #define COUNT_COUNTED "counted"
 #define COUNT_NOT_COUNTED "not-counted"

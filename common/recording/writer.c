@@ -1,6 +1,7 @@
 #include "common/recording/writer.h"
 
 #include "common/recording/block.h"
+#include "common/recording/features.h"
 #include "common/recording/file.h"
 
 /* Small pages: most tables hold a few rows, and blocks fill overflow pages of any size. */
@@ -118,6 +119,10 @@ static uint32_t run(RecordingWriter *writer, Statement statement, const SqlValue
 
 uint32_t writer_add_event(RecordingWriter *writer, const EventRow *row)
 {
+    const char *feature = event_traits(event_row_kind(row))->feature;
+
+    if (feature && writer->failure == 0)
+        writer->failure = features_add(writer->db, feature);
     return run(writer, ADD_EVENT,
                SQL_VALUES(SQL_TEXT(row->name), SQL_TEXT(row->unit), SQL_INT_OR_NULL(row->leader)));
 }

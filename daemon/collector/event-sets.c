@@ -20,7 +20,7 @@ static int publish_detuning(const CollectorState *collector, const EventSet *set
 static int attach_program(const CollectorState *collector, const EventSet *set, SharedEvent *shared)
 {
     uint32_t index = shared->event.index;
-    uint32_t flags = set->plan->events[index].is_clock ? COOKIE_IS_CLOCK : 0;
+    uint32_t flags = event_is_clock(&set->plan->events[index]) ? COOKIE_IS_CLOCK : 0;
     LIBBPF_OPTS(bpf_link_create_opts, options,
                 .perf_event.bpf_cookie = PAIR_KEY(set->id, flags | index));
 
@@ -353,7 +353,7 @@ void timers_vary(CollectorState *collector, uint32_t id, uint32_t cpu)
     VECTOR_FOREACH(shared, &set->events) {
         uint32_t index = shared->event.index;
 
-        if (shared->event.cpu == (int)cpu && set->plan->events[index].is_clock)
+        if (shared->event.cpu == (int)cpu && event_is_clock(&set->plan->events[index]))
             ioctl(shared->event.fd, PERF_EVENT_IOC_PERIOD,
                   &(uint64_t){ plan_event_attr(set->plan, index, 0).sample_period });
     }

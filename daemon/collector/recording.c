@@ -45,7 +45,7 @@ static int plan_triggers(Plan *plan, BpfRecording *settings)
     settings->trigger_stride = 1;
     settings->trigger_index = plan->n_events;
     PlannedEvent *clock = &plan->events[plan->n_events++];
-    *clock = (PlannedEvent){ .is_software = true, .is_clock = true, .period = period };
+    *clock = (PlannedEvent){ .is_software = true, .kind = EVENT_KIND_CPU_TIME, .period = period };
     ARRAY_FOREACH(code, clock->codes)
         *code = (EventCode){ true, PERF_TYPE_SOFTWARE, { PERF_COUNT_SW_CPU_CLOCK } };
     return 0;

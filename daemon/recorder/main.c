@@ -209,9 +209,7 @@ static int write_file(const Job *job, RecordingInfo *info)
         builder_new(writer, info, ARCHITECTURE_NATIVE, job->recorder.start_nsec);
     PLAN_FOREACH(event, &job->plan)
         builder_add_event(builder,
-                          &(EventRow){ event->name,
-                                       event->is_clock || event->is_off_cpu ? "ns" : "events",
-                                       event->leader },
+                          &(EventRow){ event->name, event_unit_name(event->kind), event->leader },
                           (RateRow){ 0, 0, event->frequency, event->period, info->stack_bytes });
     if (job->plan.is_system_wide)
         builder_use_origins(builder);

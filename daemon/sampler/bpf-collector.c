@@ -342,7 +342,7 @@ static int read_until(BpfCollector *self, uint64_t limit)
     sideband_queue_release(&self->sideband, reached, pipeline);
     sideband_queue_compact(&self->sideband);
     pipeline_end_round(pipeline, reached);
-    if (plan->branches == BRANCHES_EMULATED && plan->events[pipeline->gauge].is_clock)
+    if (plan->branches == BRANCHES_EMULATED && event_is_clock(&plan->events[pipeline->gauge]))
         calibration_update(&pipeline->calibration, cpu_time_of_members(self));
     bpf_ring_release(&self->old_ring);
     bpf_ring_release(&self->ring);
@@ -418,7 +418,7 @@ static uint64_t time_sampled(const Pipeline *pipeline, const StreamProgress *pro
     uint64_t kept = pipeline->n_gauge_samples;
     uint64_t lost = progress->lost_ring_full + progress->lost_rate_limit;
 
-    if (event->is_clock)
+    if (event_is_clock(event))
         return pipeline->weight;
 
     uint64_t counted = event->is_software

@@ -151,7 +151,7 @@ static void take_sample(PerfCollector *self, const RingSource *source)
     if (is_duplicate(self, source))
         self->duplicate_weight +=
             sample.event == pipeline->gauge ? sample.record->sample.period : 0;
-    else if (!plan->events[sample.event].is_clock ||
+    else if (!event_is_clock(&plan->events[sample.event]) ||
              (uint32_t)random() << 1 >= plan_surplus_threshold(plan))
         pipeline_add_sample(pipeline, &sample);
 }
@@ -203,7 +203,7 @@ static void take(PerfCollector *self, const RingSource *source)
     else if (is_sideband)
         take_sideband(self, source);
     else if (perf_record_is_switch(record) ||
-             (is_sample && self->events.plan->events[source->index].is_off_cpu))
+             (is_sample && self->events.plan->events[source->index].kind == EVENT_KIND_OFF_CPU))
         take_switch(self, source);
     else if (is_sample)
         take_sample(self, source);
@@ -285,7 +285,7 @@ static void account_for_time(const PerfCollector *self, StreamProgress *progress
 
     progress->cpu_nsec = busy - share_of(busy, self->duplicate_weight, gauge.value);
     progress->idle_nsec = self->usage.total.idle_nsec;
-    if (plan->events[pipeline->gauge].is_clock)
+    if (event_is_clock(&plan->events[pipeline->gauge]))
         progress->sampled_nsec = pipeline->weight;
     else if (gauge.value == 0)
         progress->sampled_nsec = counted;

@@ -34,10 +34,10 @@ int pipeline_init(Pipeline *pipeline, const Job *job)
     };
 
     for (uint32_t i = plan->n_events; i-- > 0;)
-        if (plan->events[i].is_clock)
+        if (event_is_clock(&plan->events[i]))
             pipeline->gauge = i;
     PLAN_FOREACH(event, plan)
-        if (event->is_off_cpu)
+        if (event->kind == EVENT_KIND_OFF_CPU)
             pipeline->off_cpu =
                 (OffCpu){ sanitizer, (uint32_t)(event - plan->events),
                           .period_nsec = MIN(plan_period_nsec(plan), NSEC_PER_SEC) };

@@ -51,7 +51,8 @@ static int probe_rates(Plan *plan, Error *error)
     PLAN_FOREACH(event, plan) {
         if (highest > 0)
             event->frequency = MIN(event->frequency, (uint64_t)highest);
-        if (event->is_clock && event->period && event->period < NSEC_PER_SEC / LIMIT_FREQUENCY)
+        if (event_is_clock(event) && event->period &&
+            event->period < NSEC_PER_SEC / LIMIT_FREQUENCY)
             return error_set(error, -E2BIG,
                              "the period of %s is in nanoseconds, and must be at least %" PRIu64,
                              event->name, NSEC_PER_SEC / LIMIT_FREQUENCY);

@@ -44,7 +44,7 @@ static uint64_t detune(uint64_t period, uint32_t detuning)
 /* Some kernels report several periods for a tick that came late. */
 uint64_t plan_sample_weight(const PlannedEvent *event, uint64_t period)
 {
-    if (!event->is_clock)
+    if (!event_is_clock(event))
         return period;
 
     uint64_t whole = clock_period(event);
@@ -57,23 +57,23 @@ uint64_t plan_interrupt_rate(const Plan *plan)
     uint64_t rate = 0;
 
     PLAN_FOREACH(event, plan)
-        if (event->is_clock)
+        if (event_is_clock(event))
             rate += NSEC_PER_SEC / clock_period(event);
         else if (!event->is_software)
             rate += event->frequency ?: EVENTS_PER_SECOND / event->period;
-        else if (!event->is_off_cpu)
+        else if (event->kind != EVENT_KIND_OFF_CPU)
             rate += SOFTWARE_EVENT_RATE;
     return rate;
 }
 
 bool plan_records_off_cpu(const Plan *plan)
 {
-    return plan->events[plan->n_events - 1].is_off_cpu;
+    return plan->events[plan->n_events - 1].kind == EVENT_KIND_OFF_CPU;
 }
 
 bool plan_first_event_can_trigger(const Plan *plan)
 {
-    return plan->events->is_clock && !plan->events->modifiers.exclude_user;
+    return event_is_clock(plan->events) && !plan->events->modifiers.exclude_user;
 }
 
 uint64_t plan_group_of(const Plan *plan, size_t index)
@@ -123,18 +123,19 @@ static struct perf_event_attr base_attr(const Plan *plan)
 static void ask_for_samples(const Plan *plan, const PlannedEvent *event,
                             struct perf_event_attr *attr)
 {
-    if (event->is_clock) {
+    if (event_is_clock(event)) {
         attr->sample_period = detune(clock_period(event), plan->detuning);
     } else {
         attr->freq = event->frequency > 0;
         attr->sample_period = event->frequency ?: event->period;
     }
-    attr->context_switch = event->is_off_cpu;
+    attr->context_switch = event->kind == EVENT_KIND_OFF_CPU;
     attr->precise_ip = event->is_software ? 0 : MIN(event->modifiers.precision, 3);
 
     /* Asked for with a fixed period, PERIOD makes a software event other than a clock sample every
      * occurrence. */
-    attr->sample_type |= PERF_SAMPLE_IP | (attr->freq || event->is_clock ? PERF_SAMPLE_PERIOD : 0) |
+    attr->sample_type |= PERF_SAMPLE_IP |
+                         (attr->freq || event_is_clock(event) ? PERF_SAMPLE_PERIOD : 0) |
                          (plan->has_cgroup_ids ? PERF_SAMPLE_CGROUP : 0);
     if (plan->call_graph != CALL_GRAPH_NONE)
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
@@ -176,7 +177,7 @@ uint64_t plan_period_nsec(const Plan *plan)
 {
     const PlannedEvent *event = plan->events;
 
-    return event->is_clock && event->period
+    return event_is_clock(event) && event->period
                ? event->period
                : NSEC_PER_SEC / (event->frequency ?: DEFAULT_FREQUENCY);
 }

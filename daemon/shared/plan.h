@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 
 #include "common/base/parse.h"
+#include "common/events/kind.h"
 #include "common/events/syntax.h"
 
 /* A hybrid processor has several kinds of cores, each with a PMU and codes of its own. */
@@ -27,11 +28,16 @@ typedef struct PlannedEvent {
     EventCode codes[CORE_KINDS_MAX];
     EventModifiers modifiers;
     uint32_t leader; /* the number of its group's first event; zero if it is in none */
-    bool is_software, is_clock;
-    bool is_off_cpu;            /* samples each context switch; see off-cpu.h */
+    EventKind kind;
+    bool is_software;
     uint64_t frequency, period; /* one is set, unless the plan counts */
     EventStatus status;
 } PlannedEvent;
+
+static inline bool event_is_clock(const PlannedEvent *event)
+{
+    return event->kind == EVENT_KIND_CPU_TIME;
+}
 
 typedef enum CallGraph {
     CALL_GRAPH_DWARF,

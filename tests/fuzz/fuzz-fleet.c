@@ -1,8 +1,8 @@
 /* A fleet's answers. This takes the place of client/fleet/http.c, and replies from the input. */
 #include "client/analysis/calltree.h"
 #include "client/analysis/histogram.h"
-#include "client/fleet/spans.h"
 #include "client/fleet/wire.h"
+#include "client/sources/query.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PIECE_BYTES 97
@@ -30,26 +30,27 @@ int http_post(Http *http, HttpRequest *request, Error *error)
     return r ?: 200;
 }
 
+static void ignore_sum(const BranchSum *sum, void *userdata)
+{
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    _cleanup_(options_done) Options options = {};
-    _cleanup_(selection_done) Selection selection = SELECTION_EMPTY;
+    _cleanup_json_ json_object *filter = json_new_object();
+    _cleanup_(selection_done) Selection selection = {};
     _cleanup_(profile_done) Profile profile = {};
     _cleanup_(calltree_done) CallTree tree = {};
     _cleanup_(histogram_done) Histogram histogram = {};
-    _cleanup_(flow_done) Flow flow = {};
     Error error;
 
     input = cursor_make(data, size);
     uint16_t view = wire_u16(&input);
 
-    options_init(&options);
-    options.fleet = "";
-    json_set_text(options.filter, "host", "any");
-    if (selection_make(&options, &selection, &error) < 0)
+    json_set_text(filter, "host", "any");
+    if (query_select(&(Query){ .fleet.url = "", .filter = filter }, &selection, &error) < 0)
         return 0;
 
-    profile_init(&profile, &selection);
+    profile_init(&profile, &selection, NULL);
     profile.names.debug_search = NULL;
     profile.shows_inlined = view & 0x100;
     if ((view & 0xff) > HISTOGRAM_CGROUP || (view & 0xff) == HISTOGRAM_GROUP)
@@ -57,6 +58,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     else
         histogram_profile(&profile, view & 0xff, &histogram, &error);
     if (profile.names.objects.n > 0)
-        fleet_add_flow(selection.fleet, profile_object(&profile, 1), 1, &flow, &error);
+        selection.server->visit_branch_sums(selection.server, "", "", ignore_sum, NULL, &error);
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "client/analysis/histogram.h"
 #include "client/analysis/pattern.h"
 #include "client/analysis/timeline.h"
+#include "client/sources/file.h"
 #include "common/base/io.h"
 #include "common/recording/block.h"
 #include "tests/fuzz/fuzz.h"
@@ -36,11 +37,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     _cleanup_(profile_done) Profile profile = {};
     _cleanup_(histogram_done) Histogram histogram = {};
     Selection selection = { .grouping = "host",
-                            .sources = { &(Source){ .name = path, .is_file = true }, 1, 1 } };
+                            .recordings = { &(RecordingRef){ &file_source, .name = path }, 1, 1 } };
     Error error;
 
     block_decode(&segment, data, size);
-    profile_init(&profile, &selection);
+    profile_init(&profile, &selection, NULL);
     histogram_profile(&profile, size > 0 ? data[size - 1] % (HISTOGRAM_CGROUP + 1) : 0, &histogram,
                       &error);
 

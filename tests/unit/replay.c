@@ -247,9 +247,9 @@ static void describe_sample(Replay *replay, const Segment *segment, const Segmen
     size_t n = 0;
 
     if (sample->thread) {
-        const ThreadRow *thread = &reader->threads.items[sample->thread - 1];
+        const ThreadRow *thread = &reader->recording.threads.items[sample->thread - 1];
 
-        append_text(out, reader->processes.items[thread->process - 1].name);
+        append_text(out, reader->recording.processes.items[thread->process - 1].name);
         append_text(out, "/");
         append_text(out, thread->name);
     }

@@ -24,7 +24,7 @@ static void restart_clocks(Replay *replay, int64_t changed)
 static void assert_recorded(Replay *replay, const char *expected)
 {
     assert_string_equal(recorded(replay), expected);
-    assert_int_equal(replay->reader->info.totals.missed_binaries,
+    assert_int_equal(replay->reader->recording.info.totals.missed_binaries,
                      strstr(expected, UNNAMED) != NULL);
 }
 

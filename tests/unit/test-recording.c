@@ -1,7 +1,9 @@
 #include "client/analysis/histogram.h"
+#include "client/sources/file.h"
 #include "common/base/io.h"
 #include "common/ingest/stack-tree.h"
 #include "common/recording/block.h"
+#include "common/recording/reader.h"
 #include "tests/unit/unit.h"
 
 #define N_FUNCTIONS 12
@@ -113,18 +115,20 @@ static void a_report_over_many_segments_agrees_with_plain_counting(void **state)
     _cleanup_(profile_done) Profile profile = {};
     _cleanup_(histogram_done) Histogram histogram = {};
     uint64_t self[N_FUNCTIONS] = {}, total[N_FUNCTIONS] = {};
-    Selection selection = { .sources = { &(Source){ .name = path, .is_file = true }, 1, 1 } };
+    Selection selection = { .recordings = { &(RecordingRef){ &file_source, .name = path }, 1, 1 } };
     int64_t segments = 0;
     Error error;
 
     assert_true(fd >= 0);
     write_stacks(path, self, total);
-    profile_init(&profile, &selection);
+    profile_init(&profile, &selection, NULL);
     int r = histogram_profile(&profile, HISTOGRAM_FUNCTION, &histogram, &error);
     unlink(path);
 
     assert_int_equal(r, 0);
-    sql_integer(profile.recording->db, "SELECT max(segment) FROM blocks", &segments);
+    _cleanup_(reader_freep) RecordingReader *reader = NULL;
+    assert_int_equal(reader_open(fd, &reader, &error), 0);
+    sql_integer(reader->db, "SELECT max(segment) FROM blocks", &segments);
     assert_true(segments > 2);
     assert_int_equal(histogram.rows.n, N_FUNCTIONS);
     VECTOR_FOREACH(row, &histogram.rows) {

@@ -17,7 +17,7 @@ static void assert_times(int64_t started, int64_t ended, int64_t from, int64_t t
 static void assert_process(const Replay *replay, uint32_t id, uint32_t pid, uint32_t parent,
                            int64_t from, int64_t to)
 {
-    const ProcessRow *row = &replay->reader->processes.items[id - 1];
+    const ProcessRow *row = &replay->reader->recording.processes.items[id - 1];
 
     assert_int_equal(row->pid, pid);
     assert_int_equal(row->parent, parent);
@@ -42,16 +42,16 @@ static void processes_are_followed_through_fork_exec_and_exit(void **state)
 
     assert_string_equal(recorded(replay), "one/one: start main\ntwo/two: START MAIN\n"
                                           "one/one: start main\none/one: start main\n");
-    assert_int_equal(replay->reader->processes.n, 4);
+    assert_int_equal(replay->reader->recording.processes.n, 4);
     assert_process(replay, 1, SHELL, 0, 1, TIME_UNKNOWN);
     assert_process(replay, 2, CHILD, 1, 3, 5);
     assert_process(replay, 3, CHILD, 2, 5, 11);
     assert_process(replay, 4, CHILD, 1, 12, TIME_UNKNOWN);
-    assert_int_equal(replay->reader->threads.n, 5);
-    assert_times(replay->reader->threads.items[2].started, replay->reader->threads.items[2].ended,
-                 5, 8);
-    assert_times(replay->reader->threads.items[3].started, replay->reader->threads.items[3].ended,
-                 7, 11);
+    assert_int_equal(replay->reader->recording.threads.n, 5);
+    assert_times(replay->reader->recording.threads.items[2].started,
+                 replay->reader->recording.threads.items[2].ended, 5, 8);
+    assert_times(replay->reader->recording.threads.items[3].started,
+                 replay->reader->recording.threads.items[3].ended, 7, 11);
 }
 
 static void a_sample_keeps_its_time_weight_cpu_and_event(void **state)
@@ -115,9 +115,9 @@ static void a_sample_has_the_name_that_its_thread_had_then(void **state)
     assert_string_equal(recorded(replay),
                         "loop/job-1: start main\nloop/job-2: start main\nloop/idle:\n"
                         "loop/one: start main\nloop/loop: start main\n");
-    assert_int_equal(replay->reader->processes.n, 1);
-    assert_int_equal(replay->reader->threads.n, 5);
-    VECTOR_FOREACH(row, &replay->reader->threads)
+    assert_int_equal(replay->reader->recording.processes.n, 1);
+    assert_int_equal(replay->reader->recording.threads.n, 5);
+    VECTOR_FOREACH(row, &replay->reader->recording.threads)
         if (row->tid == WORKER)
             assert_times(row->started, row->ended, 3, 11);
 }
@@ -141,9 +141,9 @@ static size_t rename_in_turn(Replay *replay, unsigned n_names, unsigned n_sample
     buffer_append_string(&expected, "");
 
     assert_string_equal(recorded(replay), (const char *)expected.items);
-    VECTOR_FOREACH(row, &replay->reader->threads)
+    VECTOR_FOREACH(row, &replay->reader->recording.threads)
         assert_int_equal(row->ended != TIME_UNKNOWN, row->tid == WORKER);
-    return replay->reader->threads.n - 1;
+    return replay->reader->recording.threads.n - 1;
 }
 
 static void a_name_that_comes_back_gets_no_new_row(void **state)
@@ -186,11 +186,11 @@ static void a_thread_has_a_row_for_each_name_and_origin(void **state)
     }
     recorded(replay);
 
-    assert_int_equal(replay->reader->processes.n, 2);
-    assert_int_equal(replay->reader->threads.n, 4);
+    assert_int_equal(replay->reader->recording.processes.n, 2);
+    assert_int_equal(replay->reader->recording.threads.n, 4);
     for (uint32_t i = 0; i < 4; i++) {
-        const ThreadRow *thread = &replay->reader->threads.items[i];
-        const ProcessRow *process = &replay->reader->processes.items[thread->process - 1];
+        const ThreadRow *thread = &replay->reader->recording.threads.items[i];
+        const ProcessRow *process = &replay->reader->recording.processes.items[thread->process - 1];
 
         assert_string_equal(thread->name, i < 2 ? "a" : "b");
         assert_int_equal(process->uid, 1000 + i % 2);
@@ -213,9 +213,9 @@ static void kernel_frames_go_on_top_and_waits_leave_out_the_scheduler(void **sta
     assert_string_equal(recorded(replay), "one/one: start main do_syscall ? ext4_read __schedule\n"
                                           "one/one: start main do_syscall ext4_read (blocked)\n"
                                           "one/one: start main (preempted)\n");
-    assert_int_equal(replay->reader->info.totals.off_cpu_samples, 2);
-    assert_int_equal(replay->reader->info.totals.off_cpu_nsec, 2000);
-    assert_string_equal(replay->reader->binaries.items[1].path, "[ext4]");
+    assert_int_equal(replay->reader->recording.info.totals.off_cpu_samples, 2);
+    assert_int_equal(replay->reader->recording.info.totals.off_cpu_nsec, 2000);
+    assert_string_equal(replay->reader->recording.binaries.items[1].path, "[ext4]");
 }
 
 static void what_was_lost_or_cut_is_counted(void **state)
@@ -239,17 +239,17 @@ static void what_was_lost_or_cut_is_counted(void **state)
     assert_string_equal(recorded(replay),
                         "one/one: cut parse lex\n:\n[unknown]/[unknown]: cut ?\n");
 
-    const RecordingTotals *totals = &replay->reader->info.totals;
+    const RecordingTotals *totals = &replay->reader->recording.info.totals;
     assert_int_equal(totals->samples, 3);
     assert_int_equal(totals->truncated_stacks, 2);
     assert_int_equal(totals->unattributed, 1);
     assert_int_equal(totals_lost(totals), 26); /* the sampler's counts are running totals */
     assert_int_equal(totals->lost_sideband, 2);
 
-    assert_int_equal(replay->reader->rates.n, 3);
-    assert_int_equal(replay->reader->rates.items[2].time, 6000);
-    assert_int_equal(replay->reader->rates.items[2].frequency, 250);
-    assert_int_equal(replay->reader->rates.items[2].stack_bytes, 4096);
+    assert_int_equal(replay->reader->recording.rates.n, 3);
+    assert_int_equal(replay->reader->recording.rates.items[2].time, 6000);
+    assert_int_equal(replay->reader->recording.rates.items[2].frequency, 250);
+    assert_int_equal(replay->reader->recording.rates.items[2].stack_bytes, 4096);
 }
 
 /* Processes of both programs that come and go, with stacks of random functions. */

@@ -262,7 +262,8 @@ static void a_detuned_clock_keeps_its_rate_and_weight(void **state)
     uint64_t shortest = UINT64_MAX, longest = 0;
 
     plan->n_events = 1;
-    plan->events[0] = (PlannedEvent){ .is_software = true, .is_clock = true, .frequency = 1000 };
+    plan->events[0] =
+        (PlannedEvent){ .is_software = true, .kind = EVENT_KIND_CPU_TIME, .frequency = 1000 };
     srandom(1);
     for (int i = 0; i < 1000; i++) {
         plan_detune(plan);

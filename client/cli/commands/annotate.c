@@ -1,36 +1,22 @@
-#include "client/analysis/listing.h"
 #include "client/cli/commands/commands.h"
-#include "client/debuginfo/source-files.h"
-#include "client/ui/views/parts.h"
-#include "client/util/format.h"
 
 static int run(const Options *options, Error *error)
 {
-    _cleanup_(selection_done) Selection selection = SELECTION_EMPTY;
-    _cleanup_(profile_done) Profile profile = {};
-    _cleanup_(listing_done) Listing listing = {};
-    _cleanup_(hits_done) Hits hits = {};
+    _cleanup_(diagnostics_flush) Diagnostics diagnostics = {};
+    _cleanup_(selection_done) Selection selection = {};
+    ViewSpec spec = options_view(options);
 
-    if (!options->subject)
+    spec.function = options->subject;
+    if (!spec.function)
         return error_set(error, -EINVAL, "name a function; 'profctl report' lists them");
 
-    int r = sources_check_options(options, error) ?: selection_make(options, &selection, error);
+    int r = source_paths_check(&spec.sources, error);
     if (r < 0)
         return r;
-
-    /* A listing has inlined code in any case, as part of the function that it is in. */
-    profile_init(&profile, &selection);
-    profile.shows_inlined = false;
-    r = hits_read(&profile, options->subject, &hits, error)
-            ?: listing_make(options, &profile, &hits, &listing, error);
+    r = select_recordings(options, &selection, error);
     if (r < 0)
         return r;
-
-    listing_print(options, &profile, &hits, &listing);
-    fflush(stdout);
-    warn_about_missing_lines(&profile);
-    warn_about_quality(&profile.info);
-    return 0;
+    return view_run(&view_annotate, &spec, &selection, stdout, &diagnostics, error);
 }
 
 const Command command_annotate = {

@@ -14,6 +14,7 @@ typedef struct Command {
     const char *summary;
     const char *usage; /* lines, each after "profctl " */
     const char *description, *examples;
+    void (*print_details)(void); /* optional: what follows the description */
     OptionGroup groups;
     size_t max_arguments;
     Subject subject;

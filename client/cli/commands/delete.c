@@ -1,29 +1,29 @@
-#include "client/analysis/selection.h"
 #include "client/cli/commands/commands.h"
+#include "client/sources/daemon.h"
 #include "client/util/format.h"
 #include "common/base/log.h"
 
 /* After another deletion, it could mean another recording. */
 static int resolve_last(Selection *selection, Error *error)
 {
-    VECTOR_FOREACH(source, &selection->sources) {
+    VECTOR_FOREACH(ref, &selection->recordings) {
         _cleanup_(info_done) RecordingInfo info = {};
 
-        if (!streq(source->name, "last"))
+        if (!streq(ref->name, "last"))
             continue;
 
-        int r = selection_describe(selection, source, &info, error);
+        int r = recording_ref_describe(ref, &info, error);
         if (r < 0)
             return r;
-        free(source->name);
-        source->name = must_strdup(format_id(info.id).text);
+        free(ref->name);
+        ref->name = must_strdup(format_id(info.id).text);
     }
     return 0;
 }
 
 static int run(const Options *options, Error *error)
 {
-    _cleanup_(selection_done) Selection selection = SELECTION_EMPTY;
+    _cleanup_(selection_done) Selection selection = {};
     _cleanup_(interner_free) Interner seen = {};
     _cleanup_json_ json_object *deleted = json_new_array();
     uint64_t bytes = 0;
@@ -33,7 +33,7 @@ static int run(const Options *options, Error *error)
         return error_set(error, -EINVAL, "name the recordings to delete, or select them");
 
     /* A clean-up job that finds nothing to do has not failed. */
-    int r = selection_make(options, &selection, error) ?: selection_refuse_files(&selection, error);
+    int r = select_stored_recordings(options, &selection, error);
     if (r < 0 && r != -ENOMSG)
         return r;
 
@@ -41,26 +41,27 @@ static int run(const Options *options, Error *error)
     if (r < 0)
         return r;
 
-    VECTOR_FOREACH(source, &selection.sources) {
+    VECTOR_FOREACH(ref, &selection.recordings) {
         _cleanup_(info_done) RecordingInfo info = {};
         uint32_t known = interner_count(&seen);
 
-        if (source->is_spared || intern(&seen, 0, source->name) <= known)
+        if (ref->is_pinned || intern(&seen, 0, ref->name) <= known)
             continue;
 
-        r = remote_call_id(&selection.remote, "Delete", source->name, &info, error);
-        if (selection_skip_deleted(&selection, source, r))
+        r = remote_call_id(daemon_source_remote(selection.server), "Delete", ref->name, &info,
+                           error);
+        if (r == PROTOCOL_NOT_FOUND && selection_skip_missing(&selection, ref))
             continue;
 
         /* What profd refuses for one recording does not keep the others. */
-        if (r < 0 && r != -EREMOTEIO && r != -ENOENT)
+        if (r < 0 && (!is_protocol_error(r) || r == PROTOCOL_PERMISSION_DENIED))
             return r;
         if (r < 0) {
             log_error("%s", error->message);
             status = EXIT_FAILURE;
             continue;
         }
-        json_append(deleted, json_new_text(source->name));
+        json_append(deleted, json_new_text(ref->name));
         bytes += info.bytes;
     }
 

@@ -6,6 +6,7 @@
 #include "client/ui/views/comparison.h"
 #include "client/ui/views/parts.h"
 #include "client/util/format.h"
+#include "client/util/quality.h"
 #include "common/base/log.h"
 
 /* A smaller part does not fail the gate by itself. */
@@ -49,15 +50,12 @@ static int read_options(const Options *options, Comparison *comparison, Error *e
 static int select_side(const Options *options, json_object *filter, Words arguments, Selection *ret,
                        Error *error)
 {
-    _cleanup_json_ json_object *copy = NULL;
-    Options side = *options;
+    Query query = options_query(options);
 
-    if (json_object_deep_copy(filter, &copy, NULL) < 0)
-        out_of_memory();
-    side.filter = copy;
-    side.arguments = arguments;
-    side.compares_runs = true;
-    return selection_make(&side, ret, error);
+    query.filter = filter;
+    query.names = arguments;
+    query.compares_runs = true;
+    return query_select(&query, ret, error);
 }
 
 static int select_both(const Options *options, Selection *before, Selection *after, Error *error)
@@ -159,7 +157,9 @@ static int compare(const Options *options, Comparison *comparison, Profile *prof
             return r;
 
         if (!wants_page(options)) {
-            view_comparison(options, profile, comparison);
+            ViewSpec spec = options_view(options);
+
+            comparison_print(&spec, profile, comparison, stdout);
             return 0;
         }
 
@@ -172,7 +172,8 @@ static int compare(const Options *options, Comparison *comparison, Profile *prof
 
 static int run(const Options *options, Error *error)
 {
-    _cleanup_(selection_done) Selection before = SELECTION_EMPTY, after = SELECTION_EMPTY;
+    _cleanup_(diagnostics_flush) Diagnostics diagnostics = {};
+    _cleanup_(selection_done) Selection before = {}, after = {};
     _cleanup_(comparison_done) Comparison comparison = {};
     _cleanup_(profile_done) Profile profile = {};
 
@@ -181,14 +182,14 @@ static int run(const Options *options, Error *error)
     if (r < 0)
         return r;
 
-    profile_init(&profile, &before);
+    profile_init(&profile, &before, &diagnostics);
     r = compare(options, &comparison, &profile, &before, &after, error);
     if (r < 0)
         return r;
 
-    fflush(stdout);
     ARRAY_FOREACH(side, comparison.sides)
-        warn_about_quality(&side->info);
+        diagnose_quality(&side->info, &diagnostics);
+    diagnostics_flush(&diagnostics);
     return options->fail_above >= 0 ? judge(&comparison, options->fail_above) : 0;
 }
 

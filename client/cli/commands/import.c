@@ -3,12 +3,14 @@
 #include "client/cli/commands/commands.h"
 #include "client/util/format.h"
 #include "client/util/output.h"
+#include "client/util/quality.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 
 static int run(const Options *options, Error *error)
 {
     const char *path = options->arguments.n > 0 ? options->arguments.items[0] : "perf.data";
+    ImportSpec spec = { options->query.binaries, .kallsyms = options->kallsyms };
     _cleanup_(output_close) Output output = {};
     _cleanup_(info_done) RecordingInfo info = {};
 
@@ -20,7 +22,7 @@ static int run(const Options *options, Error *error)
 
     info_init(&info);
     int r = output_open_as(&output, options->output, OUTPUT_RECORDING, error)
-                ?: perf_import_file(path, options, output.temporary, &info, error)
+                ?: perf_import_file(path, &spec, output.temporary, &info, error)
                 ?: output_commit(&output, error);
     if (r < 0)
         return r;

@@ -59,9 +59,9 @@ static int visit_all(const Options *options, RecordingVisitor *visit, void *user
     _cleanup_(remote_close) Remote remote = remote_make(options->socket);
     _cleanup_(fleet_freep) Fleet *fleet = NULL;
 
-    if (!options->fleet)
+    if (!options->query.fleet.url)
         return remote_list(&remote, options->filter, visit, userdata, error);
-    return fleet_open(options, &fleet, error)
+    return fleet_open(&options->query.fleet, &fleet, error)
                ?: fleet_catalog_list(&fleet->server,
                                      &(FleetCatalogQuery){ .filter = options->filter }, forward,
                                      &(Forwarder){ visit, userdata }, error);
@@ -71,7 +71,7 @@ static int print_table(const Options *options, Error *error)
 {
     _cleanup_(table_done) Table table = {};
 
-    if (options->fleet)
+    if (options->query.fleet.url)
         table_add_column(&table, "Host", ALIGN_LEFT);
     table_add_column(&table, "Id", ALIGN_RIGHT);
     table_add_column(&table, "Owner", ALIGN_LEFT);
@@ -83,7 +83,8 @@ static int print_table(const Options *options, Error *error)
     table_add_column(&table, "Labels", ALIGN_LEFT);
     table_add_column(&table, "Command", ALIGN_LEFT);
 
-    int r = visit_all(options, options->fleet ? add_row_with_host : add_row, &table, error);
+    int r =
+        visit_all(options, options->query.fleet.url ? add_row_with_host : add_row, &table, error);
     if (r == 0 && table.cells.n == table.columns.n)
         log_info("no recordings");
     else if (r == 0)

@@ -1,25 +1,25 @@
-#include "client/analysis/selection.h"
 #include "client/cli/commands/commands.h"
+#include "client/sources/daemon.h"
 #include "client/util/format.h"
 
 static int set_pins(const Options *options, bool is_pinned, Error *error)
 {
-    _cleanup_(selection_done) Selection selection = SELECTION_EMPTY;
+    _cleanup_(selection_done) Selection selection = {};
     _cleanup_json_ json_object *changed = json_new_array();
 
-    int r = selection_make(options, &selection, error) ?: selection_refuse_files(&selection, error);
+    int r = select_stored_recordings(options, &selection, error);
     if (r < 0)
         return r;
 
-    VECTOR_FOREACH(source, &selection.sources) {
+    VECTOR_FOREACH(ref, &selection.recordings) {
         _cleanup_json_ json_object *parameters = json_new_object();
         _cleanup_(info_done) RecordingInfo info = {};
 
-        json_set_text(parameters, "id", source->name);
+        json_set_text(parameters, "id", ref->name);
         json_set_boolean(parameters, "pinned", is_pinned);
-        r = remote_send(&selection.remote, "Pin", parameters, NULL, error)
-                ?: remote_receive_recording(&selection.remote, &info, error);
-        if (selection_skip_deleted(&selection, source, r))
+        r = remote_send(daemon_source_remote(selection.server), "Pin", parameters, NULL, error)
+                ?: remote_receive_recording(daemon_source_remote(selection.server), &info, error);
+        if (r == PROTOCOL_NOT_FOUND && selection_skip_missing(&selection, ref))
             continue;
         if (r < 0)
             return r;

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "client/cli/commands/commands.h"
+#include "client/fleet/catalog.h"
 #include "client/fleet/encode.h"
 #include "client/util/format.h"
 #include "common/base/log.h"
@@ -16,7 +17,7 @@ typedef struct Push {
     InsertBatch batch;
     Interner known; /* the uuids that are there, or on their way */
     Texts uuids;    /* of the current candidates */
-    VECTOR(Source *) candidates;
+    VECTOR(RecordingRef *) candidates;
     size_t n_seen, n_present, n_running, n_failed;
     bool shows_progress;
 } Push;
@@ -38,7 +39,7 @@ static void show_progress(void *userdata)
 
     if (push->shows_progress)
         fprintf(stderr, "\033[KPushing %zu of %zu, %s sent\r", MAX(push->n_seen, 1),
-                push->selection.sources.n, format_size(push->batch.bytes_sent).text);
+                push->selection.recordings.n, format_size(push->batch.bytes_sent).text);
 }
 
 static void clear_progress(const Push *push)
@@ -48,45 +49,46 @@ static void clear_progress(const Push *push)
 }
 
 /* One that cannot be read must not hold up the others for good. */
-static void leave_out(Push *push, Source *source, int code, const Error *error)
+static void leave_out(Push *push, RecordingRef *ref, int code, const Error *error)
 {
     clear_progress(push);
-    if (selection_skip_deleted(&push->selection, source, code))
+    if (code == -ENOENT && selection_skip_missing(&push->selection, ref))
         return;
     log_error("%s", error->message);
     push->n_failed++;
 }
 
-static void consider(Push *push, Source *source)
+static void consider(Push *push, RecordingRef *ref)
 {
     _cleanup_(info_done) RecordingInfo info = {};
     bool is_named = json_object_object_length(push->options->filter) == 0;
     Error error;
 
-    int r = selection_describe(&push->selection, source, &info, &error);
+    int r = recording_ref_describe(ref, &info, &error);
     if (r == 0 && json_length(info.parts) > 0)
-        r = source_blame(
-            source,
+        r = recording_ref_blame(
+            ref,
             error_set(&error, -EEXIST, "a merge could count its parts twice; push those instead"),
             &error);
     else if (r == 0 && info.state == RECORDING_RUNNING && is_named)
-        r = source_blame(source,
-                         error_set(&error, -EBUSY,
-                                   source->is_file
-                                       ? "it was saved while it ran; push the finished recording"
-                                       : "it is still running; stop it first"),
-                         &error);
+        r = recording_ref_blame(
+            ref,
+            error_set(&error, -EBUSY,
+                      ref->source->is_file
+                          ? "it was saved while it ran; push the finished recording"
+                          : "it is still running; stop it first"),
+            &error);
 
     if (r < 0) {
-        leave_out(push, source, r, &error);
+        leave_out(push, ref, r, &error);
     } else if (info.state == RECORDING_RUNNING) {
         push->n_running++;
     } else {
         /* "last" may be another by the time that it is read. */
-        if (!source->is_file)
-            free(TAKE_VALUE(source->name, must_strdup(format_id(info.id).text)));
+        if (!ref->source->is_file)
+            free(TAKE_VALUE(ref->name, must_strdup(format_id(info.id).text)));
         VECTOR_PUSH(&push->uuids, must_strdup(info.uuid));
-        VECTOR_PUSH(&push->candidates, source);
+        VECTOR_PUSH(&push->candidates, ref);
     }
 }
 
@@ -113,7 +115,7 @@ static int push_candidates(Push *push, Error *error)
         }
 
         show_progress(push);
-        r = encode_recording(&push->selection, push->candidates.items[i], &push->batch, error);
+        r = encode_recording(push->candidates.items[i], &push->batch, error);
         if (r < 0)
             leave_out(push, push->candidates.items[i], r, error);
         r = insert_batch_commit(&push->batch, false, error);
@@ -149,24 +151,23 @@ static void summarize(const Push *push)
 
 static int run(const Options *options, Error *error)
 {
-    _cleanup_(push_done)
-        Push push = { options, SELECTION_EMPTY, .shows_progress = isatty(STDERR_FILENO) };
-    Options local = *options;
+    _cleanup_(push_done) Push push = { options, .shows_progress = isatty(STDERR_FILENO) };
+    Query local = options_query(options);
 
-    if (!options->fleet)
+    if (!options->query.fleet.url)
         return error_set(error, -EINVAL, "give --fleet, with the URL of a ClickHouse server");
 
-    local.fleet = NULL;
+    local.fleet = (FleetAddress){};
     push.batch = (InsertBatch){ &push.server, options->retries, show_progress, .userdata = &push };
-    int r = clickhouse_open(options, &push.server, error)
-                ?: selection_make(&local, &push.selection, error);
+    int r = clickhouse_open(&options->query.fleet, &push.server, error)
+                ?: query_select(&local, &push.selection, error);
     if (r < 0 && r != -ENOMSG)
         return r;
 
     r = 0;
-    for (size_t i = 0; r == 0 && i < push.selection.sources.n; i++) {
-        consider(&push, &push.selection.sources.items[i]);
-        if (push.candidates.n == RECORDINGS_AT_ONCE || i + 1 == push.selection.sources.n)
+    for (size_t i = 0; r == 0 && i < push.selection.recordings.n; i++) {
+        consider(&push, &push.selection.recordings.items[i]);
+        if (push.candidates.n == RECORDINGS_AT_ONCE || i + 1 == push.selection.recordings.n)
             r = push_candidates(&push, error);
     }
     clear_progress(&push);

@@ -2,15 +2,11 @@
 
 #include "client/analysis/grouping.h"
 #include "client/cli/commands/commands.h"
-#include "client/ui/views/parts.h"
-#include "client/ui/views/views.h"
-#include "client/util/format.h"
 
 static int check_options(const Options *options, Error *error)
 {
     bool is_by_function = strcasecmp(options->by ?: "function", "function") == 0 ||
-                          (options->tree && is_grouping(options->by));
-    int n_views = !!options->tree + !!options->callers + options->timeline;
+                          (options->view == &view_tree && is_grouping(options->by));
 
     if (!view_flat_has_key(options->by ?: "function"))
         return error_set(error, -EINVAL,
@@ -21,35 +17,26 @@ static int check_options(const Options *options, Error *error)
         return error_set(error, -EINVAL,
                          "--sort: '%s' is neither self nor total; --by picks the key",
                          options->sort);
-    if (n_views + !is_by_function > 1)
+    if (options->has_several_views || (options->view && !is_by_function))
         return error_set(error, -EINVAL, "give one of --by, --tree, --callers and --timeline");
-    if (n_views > 0 && options->sort)
+    if (options->view && options->sort)
         return error_set(error, -EINVAL, "--sort is not for --tree, --callers or --timeline");
     return 0;
 }
 
 static int run(const Options *options, Error *error)
 {
-    _cleanup_(selection_done) Selection selection = SELECTION_EMPTY;
-    _cleanup_(profile_done) Profile profile = {};
-    View *view = options->tree       ? view_tree
-                 : options->callers  ? view_callers
-                 : options->timeline ? view_timeline
-                                     : view_flat;
+    _cleanup_(diagnostics_flush) Diagnostics diagnostics = {};
+    _cleanup_(selection_done) Selection selection = {};
+    ViewSpec spec = options_view(options);
 
-    int r = check_options(options, error) ?: selection_make(options, &selection, error);
+    int r = check_options(options, error);
     if (r < 0)
         return r;
-
-    profile_init(&profile, &selection);
-    r = view(options, &profile, error);
+    r = select_recordings(options, &selection, error);
     if (r < 0)
         return r;
-
-    fflush(stdout);
-    warn_about_missing_lines(&profile);
-    warn_about_quality(&profile.info);
-    return 0;
+    return view_run(options->view ?: &view_flat, &spec, &selection, stdout, &diagnostics, error);
 }
 
 const Command command_report = {

@@ -4,6 +4,7 @@
 #include "client/cli/commands/commands.h"
 #include "client/ui/counters.h"
 #include "client/util/format.h"
+#include "client/util/quality.h"
 #include "client/util/table.h"
 #include "common/base/clock.h"
 #include "common/events/syntax.h"
@@ -92,30 +93,32 @@ static void add_totals(Table *table, const RecordingInfo *info)
 static int read_counts(Selection *selection, const RecordingInfo *info, CounterSet *ret,
                        Error *error)
 {
-    _cleanup_(reader_freep) RecordingReader *recording = NULL;
-    const Source *source = selection->sources.items;
+    _cleanup_(recording_stream_freep) RecordingStream *stream = NULL;
+    RecordingRef ref = selection->recordings.items[0];
     ShortText id = format_id(info->id);
 
     /* "last" may be another by now. */
-    int r = selection_open(selection, source->is_file ? source : &(Source){ .name = id.text },
-                           &recording, error);
+    if (!ref.source->is_file)
+        ref.name = id.text;
+
+    int r = recording_ref_open(&ref, 0, &stream, error);
     if (r < 0)
         return r;
 
-    counter_set_from_recording(recording, ret);
+    counter_set_from_recording(stream->recording, ret);
     counter_set_compute_values(ret, NULL);
     return 0;
 }
 
 static int run(const Options *options, Error *error)
 {
-    _cleanup_(selection_done) Selection selection = SELECTION_EMPTY;
+    _cleanup_(selection_done) Selection selection = {};
     _cleanup_(info_done) RecordingInfo info = {};
     _cleanup_(table_done) Table table = {};
     _cleanup_(counter_set_done) CounterSet set = {};
 
-    int r = selection_make(options, &selection, error)
-                ?: selection_describe(&selection, selection.sources.items, &info, error);
+    int r = select_recordings(options, &selection, error)
+                ?: recording_ref_describe(selection.recordings.items, &info, error);
     if (r == 0 && info.counts)
         r = read_counts(&selection, &info, &set, error);
     if (r < 0)

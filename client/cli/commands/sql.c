@@ -3,6 +3,7 @@
 #include "client/cli/commands/commands.h"
 #include "client/formats/sql-tables.h"
 #include "client/util/format.h"
+#include "client/util/quality.h"
 #include "client/util/table.h"
 #include "common/base/io.h"
 
@@ -111,7 +112,8 @@ static int run_script(const Options *options, sqlite3 *db, const char *script, E
 
 static int run(const Options *options, Error *error)
 {
-    _cleanup_(selection_done) Selection selection = SELECTION_EMPTY;
+    _cleanup_(diagnostics_flush) Diagnostics diagnostics = {};
+    _cleanup_(selection_done) Selection selection = {};
     _cleanup_(sqlite3_close_v2p) sqlite3 *db = NULL;
     _cleanup_(profile_done) Profile profile = {};
     _cleanup_free_ char *input = NULL;
@@ -127,16 +129,15 @@ static int run(const Options *options, Error *error)
     if (sqlite3_open("", &db) != SQLITE_OK)
         return error_set(error, -EIO, "cannot make a database: %s", sqlite3_errmsg(db));
 
-    r = selection_make(options, &selection, error);
+    r = select_recordings(options, &selection, error);
     if (r < 0)
         return r;
 
-    profile_init(&profile, &selection);
+    profile_init(&profile, &selection, &diagnostics);
     r = tables_fill(db, &profile, error)
             ?: run_script(options, db, input ?: options->subject, error);
-    fflush(stdout);
     if (r == 0)
-        warn_about_quality(&profile.info);
+        diagnose_quality(&profile.info, &diagnostics);
     return r;
 }
 

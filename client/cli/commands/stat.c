@@ -1,18 +1,20 @@
 #include <inttypes.h>
 
-#include "client/analysis/selection.h"
 #include "client/cli/commands/commands.h"
 #include "client/control/foreground.h"
 #include "client/control/launch.h"
+#include "client/sources/daemon.h"
 #include "client/ui/counter-intervals.h"
 #include "client/ui/counters.h"
 #include "client/util/format.h"
+#include "client/util/quality.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 
 typedef struct Stat {
     Foreground foreground; /* first, so that its callbacks find the rest */
+    const Options *options;
     Output output;
     FILE *stream;
     Follower follower;
@@ -35,7 +37,7 @@ static void stat_done(Stat *stat)
 /* As late as can be, since the command would see the temporary file, and might remove it. */
 static int open_output(Stat *stat, Error *error)
 {
-    const char *path = stat->foreground.options->output;
+    const char *path = stat->options->output;
 
     if (!path || stat->output.stream)
         return 0;
@@ -61,29 +63,29 @@ static void follow_intervals(Foreground *foreground, const RecordingInfo *info)
         log_warning("%s", error.message);
 
     stat->follower.stream = stat->stream;
-    stat->follower.prints_json = foreground->options->json;
-    follower_start(&stat->follower, foreground->options->socket, info);
+    stat->follower.prints_json = stat->options->json;
+    follower_start(&stat->follower, stat->options->socket, info);
 }
 
 static int take_run(Foreground *foreground, const RecordingInfo *info, Error *error)
 {
     Stat *stat = (Stat *)foreground;
-    _cleanup_(selection_done)
-        Selection selection = { .remote = remote_make(foreground->options->socket) };
-    _cleanup_(reader_freep) RecordingReader *recording = NULL;
+    _cleanup_(selection_done) Selection selection = {};
+    _cleanup_(recording_stream_freep) RecordingStream *stream = NULL;
     ShortText id = format_id(info->id);
     CounterSet set;
 
-    if (foreground->options->repeats > 1 && info->state != RECORDING_DONE) {
+    if (stat->options->repeats > 1 && info->state != RECORDING_DONE) {
         log_warning("recording %s lacks the end of its run, so the means leave it out", id.text);
         return 0;
     }
 
-    int r = selection_open(&selection, &(Source){ .name = id.text }, &recording, error);
+    select_stored_recording(stat->options->socket, info->id, &selection);
+    int r = recording_ref_open(selection.recordings.items, 0, &stream, error);
     if (r < 0)
         return r;
 
-    counter_set_from_recording(recording, &set);
+    counter_set_from_recording(stream->recording, &set);
     follower_finish(&stat->follower, &set);
     counter_set_compute_values(&set, NULL);
     VECTOR_PUSH(&stat->runs, set);
@@ -117,7 +119,8 @@ static void print_as_text(const Stat *stat, const CounterSet *set)
 
 static int print_result(Stat *stat, Error *error)
 {
-    const Options *options = stat->foreground.options;
+    _cleanup_(diagnostics_flush) Diagnostics diagnostics = {};
+    const Options *options = stat->options;
     const CounterSet *set = &stat->runs.items[stat->runs.n - 1];
 
     int r = open_output(stat, error);
@@ -130,7 +133,7 @@ static int print_result(Stat *stat, Error *error)
     else if (!stat->foreground.on_start)
         print_as_json(stat, set);
     fflush(stat->stream);
-    warn_about_loss(&stat->info);
+    diagnose_loss(&stat->info, &diagnostics);
     return stat->output.stream ? output_commit(&stat->output, error) : 0;
 }
 
@@ -147,7 +150,9 @@ static int check_usage(const Options *options, Error *error)
 
 static int run(const Options *options, Error *error)
 {
-    _cleanup_(stat_done) Stat stat = { .foreground = { .options = options, .on_end = take_run },
+    RecordSpec spec = options_record(options);
+    _cleanup_(stat_done) Stat stat = { .foreground = { .spec = &spec, .on_end = take_run },
+                                       .options = options,
                                        .stream = stderr,
                                        .ids = json_new_array() };
     int status = 0;
@@ -176,7 +181,7 @@ static int run(const Options *options, Error *error)
         if (options->arguments.n == 0)
             status = EXIT_FAILURE;
         else
-            status = foreground_status_without_profile(options, status);
+            status = foreground_status_without_profile(&spec, status);
     }
 
     output_close(&stat.output);

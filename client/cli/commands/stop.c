@@ -1,16 +1,16 @@
-#include "client/analysis/selection.h"
 #include "client/cli/commands/commands.h"
+#include "client/sources/daemon.h"
 #include "client/util/format.h"
+#include "client/util/quality.h"
 
 static int run(const Options *options, Error *error)
 {
-    _cleanup_(selection_done) Selection selection = SELECTION_EMPTY;
+    _cleanup_(selection_done) Selection selection = {};
     _cleanup_(info_done) RecordingInfo info = {};
 
-    int r = selection_make(options, &selection, error)
-                ?: selection_refuse_files(&selection, error)
-                ?: remote_call_id(&selection.remote, "Stop", selection.sources.items->name, &info,
-                                  error);
+    int r = select_stored_recordings(options, &selection, error)
+                ?: remote_call_id(daemon_source_remote(selection.server), "Stop",
+                                  selection.recordings.items->name, &info, error);
     if (r < 0)
         return r;
 

@@ -6,7 +6,7 @@
 
 static int run(const Options *options, Error *error)
 {
-    if (!options_have_scope(options))
+    if (!start_has_scope(options->start))
         return error_set(error, -EINVAL, "name a process with --pid, or a scope such as --all");
     if (options->id_file)
         return error_set(error, -EINVAL,
@@ -17,11 +17,16 @@ static int run(const Options *options, Error *error)
             "top needs a terminal; a script can use 'profctl start' and 'profctl report'");
 
 #ifdef HAVE_NCURSES
+    RecordSpec spec = options_record(options);
+    Query query = options_query(options);
+    uint64_t interval_usec = options->interval_usec ?: USEC_PER_SEC;
     _cleanup_(feed_done) Feed feed = {};
 
-    return feed_start(options, &feed, error)
-               ?: screen_run(&feed, options->interval_usec ?: USEC_PER_SEC,
-                             json_get_integer(options->start, "durationUsec"), error);
+    int r = feed_start(&spec, &query, options->window_usec, interval_usec, &feed, error);
+    if (r < 0)
+        return r;
+    return screen_run(&feed, interval_usec, json_get_integer(options->start, "durationUsec"),
+                      error);
 #else
     return error_set(error, -EOPNOTSUPP, "this profctl was built without ncurses");
 #endif

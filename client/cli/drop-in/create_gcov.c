@@ -3,10 +3,12 @@
 #include <getopt.h>
 
 #include "client/cli/drop-in/drop-in.h"
-#include "client/formats/formats.h"
+#include "client/formats/export.h"
 #include "client/formats/perf-data/import.h"
 #include "client/pgo/afdo.h"
 #include "client/pgo/program.h"
+#include "client/sources/query.h"
+#include "common/base/alloc.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 
@@ -74,13 +76,14 @@ static uint64_t find_gcc(Dwarf *dwarf)
 /* Version 2 does not tell whether its reader wants discriminators. The binary's compiler does. */
 static int choose_reader(const Conversion *conversion, uint64_t *ret, Error *error)
 {
-    _cleanup_(program_freep) Program *program = NULL;
+    _cleanup_(debug_search_done) DebugSearch search = {};
+    DebugFiles *files;
 
-    int r = program_open(conversion->binary, &program, error);
+    int r = program_open(&search, conversion->binary, &files, error);
     if (r < 0)
         return r;
 
-    uint64_t gcc = MAX(find_gcc(program->dwarf), GCC_OLDEST);
+    uint64_t gcc = MAX(find_gcc(debug_files_dwarf(files)), GCC_OLDEST);
     *ret = conversion->version == 1   ? GCC_OLDEST
            : conversion->version == 2 ? MIN(gcc, GCC_WITH_VERSION_3 - 1)
            : conversion->version == 3 ? GCC_WITH_VERSION_3
@@ -97,30 +100,34 @@ static bool is_one_of_several(const Conversion *conversion)
     return rest && *rest == '_' && streq(strrchr(rest, '.') ?: "", ".fda");
 }
 
-static int convert(const Conversion *conversion, Options *options, const char *recording,
-                   Error *error)
+/* RECORDING names an empty file, which gets the imported profile. */
+static int convert(const Conversion *conversion, uint64_t gcc, const char *recording, Error *error)
 {
-    _cleanup_(selection_done) Selection selection = SELECTION_EMPTY;
-    _cleanup_(output_close) Output output = {};
+    _cleanup_(diagnostics_flush) Diagnostics diagnostics = {};
+    _cleanup_(selection_done) Selection selection = {};
     _cleanup_(info_done) RecordingInfo info = {};
+    const char *binary = conversion->binary;
+    Words binaries = { &binary, 1, 1 };
+    Query query = { .names = { &recording, 1, 1 }, .binaries = binaries };
+    ExportSpec export = { conversion->output, binaries, .gcc_version = gcc };
 
     info_init(&info);
-    VECTOR_PUSH(&options->arguments, recording);
-    return perf_import_file(conversion->profile, options, recording, &info, error)
-               ?: selection_make(options, &selection, error)
-               ?: output_open(&output, conversion->output, error)
-               ?: export_gcc(options, &selection, &output, error) ?: output_commit(&output, error);
+    int r = perf_import_file(conversion->profile, &(ImportSpec){ binaries, .ignores_kernel = true },
+                             recording, &info, error);
+    if (r < 0)
+        return r;
+    r = query_select(&query, &selection, error);
+    if (r < 0)
+        return r;
+    return export_run(export_format_find("gcc"), &export, &selection, &diagnostics, error);
 }
 
 static int run(int argc, char **argv, Error *error)
 {
     Conversion conversion = { "a.out", "perf.data", "fbdata.afdo", 0 };
-    _cleanup_(options_done) Options options = {};
+    uint64_t gcc = 0;
 
-    options_init(&options);
-    options.acts_as_perf = true;
-    int r = parse(argc, argv, &conversion, error)
-                ?: choose_reader(&conversion, &options.gcc_version, error);
+    int r = parse(argc, argv, &conversion, error) ?: choose_reader(&conversion, &gcc, error);
     if (r < 0)
         return r;
 
@@ -130,8 +137,7 @@ static int run(int argc, char **argv, Error *error)
     if (fd < 0)
         return error_set_errno(error, "cannot create %s: %m", recording);
 
-    VECTOR_PUSH(&options.binaries, conversion.binary);
-    r = convert(&conversion, &options, recording, error);
+    r = convert(&conversion, gcc, recording, error);
     unlink(recording);
     if (r != -ENOMSG || !is_one_of_several(&conversion))
         return r;

@@ -3,7 +3,10 @@
 
 #include "client/cli/commands/commands.h"
 #include "client/cli/drop-in/drop-in.h"
+#include "client/cli/option-parser.h"
+#include "client/control/launch.h"
 #include "client/control/remote.h"
+#include "client/ui/record.h"
 #include "common/base/bounds.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -133,7 +136,6 @@ int drop_in_record(int argc, char **argv, bool wants_branches, Error *error)
         add(&translation, argv[optind++], NULL);
 
     options_init(&options);
-    options.acts_as_perf = true;
     r = r
             ?: options_parse(&options, command_record.groups, true, (int)translation.words.n,
                              (char **)translation.words.items, error);
@@ -143,5 +145,11 @@ int drop_in_record(int argc, char **argv, bool wants_branches, Error *error)
 
     if (translation.wants_branches)
         ask_for_branches(&options);
-    return command_record.run(&options, error);
+    RecordSpec spec = options_record(&options);
+    int wait_status;
+
+    spec.output_kind = OUTPUT_PERF_DATA;
+    int status = record_run(&spec, &wait_status, error);
+    launch_repeat_signal(wait_status);
+    return status;
 }

@@ -3,12 +3,13 @@
 #include <inttypes.h>
 
 #include "client/analysis/calltree.h"
-#include "client/ui/views/comparison.h"
-#include "client/ui/views/parts.h"
-#include "client/ui/views/timeline.h"
+#include "client/analysis/summary.h"
+#include "client/formats/json/comparison.h"
+#include "client/formats/json/timeline.h"
 #include "client/util/format.h"
+#include "client/util/quality.h"
+#include "common/base/alloc.h"
 #include "common/base/clock.h"
-#include "common/base/log.h"
 
 #define PLACEHOLDER "@DATA@"
 #define TIMELINE_PARTS 1000
@@ -17,20 +18,14 @@ static const char template[] =
 #include "client/formats/html/assets.inc"
     ;
 
-static json_object *warnings;
-
-static void keep_warning(int priority, const char *message)
-{
-    json_append(warnings, json_new_text(message));
-}
-
 /* Those who get the page do not see our standard error. */
 static void add_warnings(json_object *array, const RecordingInfo *info)
 {
-    warnings = array;
-    log_set_sink(keep_warning);
-    warn_about_quality(info);
-    log_set_sink(NULL);
+    _cleanup_(diagnostics_done) Diagnostics diagnostics = {};
+
+    diagnose_quality(info, &diagnostics);
+    VECTOR_FOREACH(diagnostic, &diagnostics)
+        json_append(array, json_new_text(diagnostic->text));
 }
 
 /* Takes over VALUE. Within a script element, nothing but "<" can start markup. */
@@ -53,11 +48,6 @@ static void write_member(const char *key, json_object *value, FILE *stream)
 
 static void write_functions(const Names *names, FILE *stream)
 {
-    static const char *const kinds[] = { [FUNCTION_INLINED] = "inlined",
-                                         [FUNCTION_REAL] = "function",
-                                         [FUNCTION_PROCESS] = "process",
-                                         [FUNCTION_MARK] = "mark" };
-
     fputs("\"functions\":[[\"all\",\"\",\"mark\"]", stream);
     for (uint32_t id = 1; id <= names->functions.n; id++) {
         const ProfileFunction *function = names_function(names, id);
@@ -65,8 +55,9 @@ static void write_functions(const Names *names, FILE *stream)
 
         json_append(row, json_new_text(function->name));
         json_append(row, json_new_text(function->object ? function_object_name(names, id) : ""));
-        json_append(
-            row, json_new_text(names_is_in_kernel(names, id) ? "kernel" : kinds[function->kind]));
+        json_append(row,
+                    json_new_text(function->is_inlined ? "inlined"
+                                                       : frame_traits(function->kind)->page_class));
         putc(',', stream);
         write_json(row, stream);
     }
@@ -76,7 +67,7 @@ static void write_functions(const Names *names, FILE *stream)
 /* Times become microseconds, which are shorter to write. */
 static uint64_t shorten(const Profile *profile, uint64_t weight)
 {
-    return profile->is_in_time ? (weight + NSEC_PER_USEC / 2) / NSEC_PER_USEC : weight;
+    return profile_is_in_time(profile) ? (weight + NSEC_PER_USEC / 2) / NSEC_PER_USEC : weight;
 }
 
 typedef VECTOR(uint64_t) Weights;
@@ -109,8 +100,9 @@ static void write_start(const Profile *profile, const char *title, const char *t
     putc('{', stream);
     write_member("title", json_new_text(title), stream);
     write_member("totals", json_new_text(totals), stream);
-    write_member("inTime", MUST(json_object_new_boolean(profile->is_in_time)), stream);
-    write_member("hasWaits", MUST(json_object_new_boolean(profile->has_waits)), stream);
+    write_member("inTime", MUST(json_object_new_boolean(profile_is_in_time(profile))), stream);
+    write_member("hasWaits",
+                 MUST(json_object_new_boolean(profile_traits(profile)->has_thread_states)), stream);
 }
 
 static void write_end(const Profile *profile, CallTree *tree, const Weights *before, FILE *stream)
@@ -164,7 +156,7 @@ int page_write(Profile *profile, FILE *stream, Error *error)
 {
     _cleanup_(calltree_done) CallTree tree = { .marks_thread_states = true };
     _cleanup_(timeline_done) Timeline timeline = {};
-    bool has_timeline = !profile->selection->fleet;
+    bool has_timeline = !selection_holds_sums(profile->selection);
 
     int r = has_timeline ? read_timeline_and_tree(profile, &timeline, &tree, error)
                          : calltree_add_profile(&tree, profile, error);

@@ -23,7 +23,7 @@ typedef struct Losses {
 } Losses;
 
 typedef struct Import {
-    const Options *options;
+    const ImportSpec *spec;
     RecordingInfo *info;
     PerfFacts facts;
     PerfSurvey survey;
@@ -104,7 +104,7 @@ static void describe_event(Import *import, JoinedEvent *event)
     builder_add_event(
         import->builder,
         &(EventRow){ .name = event->name,
-                     .unit = event_is_clock(attr->type, attr->config) ? "ns" : "events" },
+                     .unit = event_unit_name(event_kind_of_code(attr->type, attr->config)) },
         rate);
     snprintf(info->event + used, sizeof info->event - used, "%s%s", used ? "," : "", event->name);
     if (import->n_events == 0)
@@ -136,8 +136,8 @@ static int name_kernel(Import *import, Error *error)
     _cleanup_free_ char *cached = perf_cache_path(&identity, "kallsyms");
     int r = 0;
 
-    if (import->options->kallsyms)
-        r = perf_kernel_read_names(&import->kernel, import->options->kallsyms, error);
+    if (import->spec->kallsyms)
+        r = perf_kernel_read_names(&import->kernel, import->spec->kallsyms, error);
     else if (cached)
         perf_kernel_read_names(&import->kernel, cached, error);
 
@@ -326,7 +326,7 @@ static int finish(Import *import, Error *error)
         return error_set(error, -ENOMSG, "it has no samples");
     if (import->has_filtered_branches)
         log_warning("branch stacks from -j without 'any' were left out");
-    if (import->has_kernel_samples && !info->kernel_symbols && !import->options->acts_as_perf)
+    if (import->has_kernel_samples && !info->kernel_symbols && !import->spec->ignores_kernel)
         log_info("kernel functions have no names; --kallsyms gives them");
 
     info->state = import->facts.is_unfinished ? RECORDING_INTERRUPTED : RECORDING_DONE;
@@ -343,10 +343,10 @@ static int finish(Import *import, Error *error)
     return r < 0 ? error_set(error, r, "cannot write the recording: %m") : 0;
 }
 
-int perf_import(const PerfInput *input, const Options *options, const char *output,
+int perf_import(const PerfInput *input, const ImportSpec *spec, const char *output,
                 RecordingInfo *info, Error *error)
 {
-    _cleanup_(import_done) Import import = { options, info, .facts.info = info };
+    _cleanup_(import_done) Import import = { spec, info, .facts.info = info };
     const struct perf_event_header *raw;
 
     int r = perf_survey(input->data, input->size, &import.survey, error);
@@ -358,7 +358,7 @@ int perf_import(const PerfInput *input, const Options *options, const char *outp
     import.locator = (Locator){ .facts = &import.facts, .input = input, .survey = &import.survey };
 
     r = perf_read_header(&import.facts, input->data, input->size, &import.records.data, error);
-    VECTOR_FOREACH(path, &options->binaries)
+    VECTOR_FOREACH(path, &spec->binaries)
         r = r ?: locator_give(&import.locator, *path, error);
     if (r < 0)
         return r;
@@ -373,13 +373,12 @@ int perf_import(const PerfInput *input, const Options *options, const char *outp
     return r ?: chain_joiner_flush(&import.joiner, error) ?: finish(&import, error);
 }
 
-int perf_import_file(const char *path, const Options *options, const char *output,
+int perf_import_file(const char *path, const ImportSpec *spec, const char *output,
                      RecordingInfo *info, Error *error)
 {
     _cleanup_(perf_input_done) PerfInput input = {};
 
-    int r =
-        perf_input_open(&input, path, error) ?: perf_import(&input, options, output, info, error);
+    int r = perf_input_open(&input, path, error) ?: perf_import(&input, spec, output, info, error);
     return r < 0 ? error_set(error, r == -EINVAL ? -EIO : r, "cannot import %s: %s", path,
                              error->message)
                  : 0;

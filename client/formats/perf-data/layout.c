@@ -53,7 +53,7 @@ static void note_frame(Layout *layout, const Profile *profile, uint32_t frame)
     PlacedObject *object = &layout->objects.items[id - 1];
     object->is_seen = true;
 
-    if (!profile_object(profile, id)->is_kernel) {
+    if (!object_is_kernel(profile_object(profile, id))) {
         object->extent = MAX(object->extent, segment_frame_offset(&profile->segment, raw) + 1);
     } else if (number_function(layout, profile, frame) > layout->offsets.n) {
         uint32_t size = (uint32_t)profile->segment.symbols.items[raw->symbol - 1].size;
@@ -65,7 +65,7 @@ static void note_frame(Layout *layout, const Profile *profile, uint32_t frame)
 
 static void note_program_headers(Layout *layout, const Profile *profile)
 {
-    const RecordingReader *recording = profile->recording;
+    const Recording *recording = profile->recording;
     _cleanup_(map_free) Map described_by = {};
 
     VECTOR_FOREACH(header, &recording->program_headers) {
@@ -122,7 +122,7 @@ static void place_objects(Layout *layout, const Profile *profile)
 
         if (!placed->is_seen || placed->regions.n > 0 || streq(object->path, NAME_UNKNOWN))
             continue;
-        if (object->is_kernel)
+        if (object_is_kernel(object))
             kernel += place_module(placed, kernel);
         else
             user += place_binary(placed, user);
@@ -149,7 +149,7 @@ uint64_t layout_address(Layout *layout, const Profile *profile, uint32_t frame)
 
     if (id > layout->objects.n)
         return 0;
-    if (profile_object(profile, id)->is_kernel) {
+    if (object_is_kernel(profile_object(profile, id))) {
         uint32_t function = number_function(layout, profile, frame);
 
         offset = function == 0 || function > layout->offsets.n
@@ -180,7 +180,7 @@ void layout_print_kallsyms(const Layout *layout, const Profile *profile, FILE *s
         const ProfileObject *module = profile_object(profile, id);
         const Region *region = layout->objects.items[id - 1].regions.items;
 
-        if (!module->is_kernel || !region)
+        if (!object_is_kernel(module) || !region)
             continue;
         print_symbol(region->start + UNNAMED_OFFSET, "", module, stream);
         for (uint32_t function = 1; function <= layout->offsets.n; function++)

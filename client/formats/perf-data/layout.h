@@ -43,5 +43,5 @@ void layout_print_kallsyms(const Layout *layout, const Profile *profile, FILE *s
 
 static inline bool is_kernel_proper(const ProfileObject *object)
 {
-    return object->is_kernel && streq(object->path, "[kernel]");
+    return object_is_kernel(object) && streq(object->path, "[kernel]");
 }

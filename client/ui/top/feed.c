@@ -2,8 +2,9 @@
 
 #include <sys/mman.h>
 
-#include "client/control/start.h"
+#include "client/sources/file.h"
 #include "client/util/format.h"
+#include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/varlink/protocol.h"
@@ -20,17 +21,14 @@ static uint64_t part_usec(const Feed *feed)
 /* If we are killed or stopped, it ends by itself. */
 static int start_part(Feed *feed, Error *error)
 {
-    _cleanup_json_ json_object *parameters = NULL;
+    _cleanup_json_ json_object *parameters = json_copy(feed->spec->parameters);
 
-    if (json_object_deep_copy(feed->options->start, &parameters, NULL) < 0)
-        out_of_memory();
-    json_set_integer(parameters, "durationUsec",
-                     2 * part_usec(feed) + feed->options->interval_usec);
+    json_set_integer(parameters, "durationUsec", 2 * part_usec(feed) + feed->interval_usec);
     json_set_boolean(parameters, "noCommandLines", true);
     json_set_boolean(parameters, "endsWithCaller", true);
 
     RecordingInfo info = {};
-    int r = start_recording(&feed->selection.remote, feed->options, parameters, &info, error);
+    int r = start_recording(&feed->remote, feed->spec, parameters, &info, error);
     if (r < 0)
         return r;
 
@@ -46,29 +44,33 @@ static int start_part(Feed *feed, Error *error)
 static void discard_part(Feed *feed)
 {
     if (feed->info.id)
-        discard_recording(&feed->selection.remote, feed->options, TAKE_VALUE(feed->info.id, 0));
+        discard_recording(&feed->remote, feed->spec, TAKE_VALUE(feed->info.id, 0));
 }
 
-int feed_start(const Options *options, Feed *ret, Error *error)
+int feed_start(const RecordSpec *spec, const Query *query, uint64_t window_usec,
+               uint64_t interval_usec, Feed *ret, Error *error)
 {
-    *ret = (Feed){ .window_usec = options->window_usec ?: DEFAULT_WINDOW_USEC,
-                   .options = options,
+    *ret = (Feed){ .window_usec = window_usec ?: DEFAULT_WINDOW_USEC,
+                   .spec = spec,
+                   .interval_usec = interval_usec,
+                   .remote = remote_make(spec->socket),
                    .files = { -1, -1 },
                    .first_usec = UINT64_MAX };
 
-    int r = selection_begin(options, &ret->selection, error);
-    ret->selection.remote.timeout_seconds = TIMEOUT_SECONDS;
+    int r = query_prepare(query, &ret->selection, error);
+    ret->remote.timeout_seconds = TIMEOUT_SECONDS;
     return r ?: start_part(ret, error);
 }
 
 void feed_done(Feed *feed)
 {
-    if (!feed->options)
+    if (!feed->spec)
         return;
 
     /* A failure can have left it in the middle of a reply. */
-    remote_close(&feed->selection.remote);
+    remote_close(&feed->remote);
     discard_part(feed);
+    remote_close(&feed->remote);
     selection_done(&feed->selection);
     info_done(&feed->info);
     ARRAY_FOREACH(fd, feed->files)
@@ -79,7 +81,7 @@ static int fetch_part(Feed *feed, bool stops, Error *error)
 {
     _cleanup_(info_done) RecordingInfo stopped = {}, fetched = {};
     _cleanup_close_ int fd = memfd_create("recording", MFD_CLOEXEC);
-    Remote *remote = &feed->selection.remote;
+    Remote *remote = &feed->remote;
     ShortText id = format_id(feed->info.id);
 
     if (fd < 0)
@@ -99,23 +101,25 @@ static int fetch_part(Feed *feed, bool stops, Error *error)
 /* The last samples to have been stored are up to a second old. */
 static int select_window(Feed *feed, Error *error)
 {
-    _cleanup_(reader_freep) RecordingReader *newest = NULL;
+    _cleanup_(recording_stream_freep) RecordingStream *stream = NULL;
     Selection *selection = &feed->selection;
 
-    VECTOR_FOREACH(source, &selection->sources)
-        free(source->name);
-    selection->sources.n = 0;
-    ARRAY_FOREACH(fd, feed->files)
-        if (*fd >= 0)
-            VECTOR_PUSH(&selection->sources,
-                        { must_asprintf("/proc/self/fd/%d", *fd), .is_file = true });
+    selection_clear(selection);
+    ARRAY_FOREACH(fd, feed->files) {
+        _cleanup_free_ char *path = must_asprintf("/proc/self/fd/%d", *fd);
 
-    int r = selection_open(selection, selection->sources.items, &newest, error);
+        if (*fd >= 0)
+            selection_add(selection, &file_source, path);
+    }
+
+    int r = recording_ref_open(selection->recordings.items, DETAIL_ALL, &stream, error);
     if (r < 0)
         return r;
 
+    const Recording *newest = stream->recording;
+
     uint64_t end =
-        newest->info.started_usec + MAX(reader_last_time(newest), info_length_usec(&newest->info));
+        newest->info.started_usec + MAX(newest->last_time, info_length_usec(&newest->info));
     selection->filter.since_usec = MAX(end - MIN(end, feed->window_usec), feed->first_usec);
     feed->covered_usec = end - MIN(end, selection->filter.since_usec);
     return 0;

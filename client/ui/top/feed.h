@@ -3,6 +3,8 @@
 #pragma once
 
 #include "client/analysis/selection.h"
+#include "client/control/start.h"
+#include "client/sources/query.h"
 
 #define FEED_PARTS 2
 
@@ -14,14 +16,18 @@ typedef struct Feed {
     bool has_ended;
 
     /* Private. */
-    const Options *options;
+    const RecordSpec *spec;
+    uint64_t interval_usec;
+    Remote remote;
     int files[FEED_PARTS];    /* the newest first; -1 for none */
     uint64_t first_usec;      /* the earliest start of a recording, on the wall clock */
     uint64_t part_start_nsec; /* that of the newest, on the monotonic clock */
 } Feed;
 
-/* *RET needs feed_done() even after a failure. */
-int feed_start(const Options *options, Feed *ret, Error *error);
+/* The feed is refreshed every INTERVAL_USEC. WINDOW_USEC may be zero for the default. *RET needs
+ * feed_done() even after a failure. */
+int feed_start(const RecordSpec *spec, const Query *query, uint64_t window_usec,
+               uint64_t interval_usec, Feed *ret, Error *error);
 void feed_done(Feed *feed);
 
 int feed_refresh(Feed *feed, Error *error);

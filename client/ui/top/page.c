@@ -1,8 +1,8 @@
 #include "client/ui/top/page.h"
 
 #include "client/analysis/callers.h"
-#include "client/ui/views/parts.h"
 #include "client/util/format.h"
+#include "common/base/alloc.h"
 
 void page_done(Page *page)
 {
@@ -57,7 +57,7 @@ static void add_edges(const Names *names, const CallEdges *list, const char *rol
                                    must_strdup(function_object_name(names, edge->function)),
                                    must_strdup(function->name),
                                    role,
-                                   function->kind != FUNCTION_PROCESS });
+                                   function->kind != FRAME_PROCESS });
     }
 }
 
@@ -81,16 +81,16 @@ static int read_callers(Profile *profile, const char *function, Page *page, Erro
 int page_read(Selection *selection, HistogramKey key, PageOrder order, const char *function,
               Page *ret, Error *error)
 {
+    _cleanup_(diagnostics_flush) Diagnostics diagnostics = {};
     _cleanup_(profile_done) Profile profile = {};
 
     *ret = (Page){};
-    profile_init(&profile, selection);
+    profile_init(&profile, selection, &diagnostics);
 
     int r = function ? read_callers(&profile, function, ret, error)
                      : read_histogram(&profile, key, order, ret, error);
     ret->lost = totals_lost(&profile.info.totals);
-    ret->is_in_time = profile.is_in_time;
-    ret->has_waits = profile.has_waits;
+    ret->kind = profile.kind;
     ret->event = must_strdup(profile.info.event);
     return r;
 }

@@ -15,7 +15,7 @@ typedef struct Page {
     Cost all;
     Costs focus;
     uint64_t lost;
-    bool is_in_time, has_waits;
+    EventKind kind;
     char *event;
     VECTOR(PageRow) rows;
 } Page;

@@ -88,7 +88,7 @@ static void draw_header(const Screen *screen)
     const Page *page = &screen->page;
     _cleanup_free_ char *target = format_target(&feed->info);
     _cleanup_free_ char *busy =
-        page->is_in_time && feed->covered_usec > 0
+        event_traits(page->kind)->unit == UNIT_NANOSECONDS && feed->covered_usec > 0
             ? must_asprintf(", %.2f CPUs busy", (double)(page->all.weight - page->all.waiting) /
                                                     1e3 / (double)feed->covered_usec)
             : NULL;
@@ -109,8 +109,8 @@ static void draw_header(const Screen *screen)
     else
         draw_line(2, A_NORMAL, "%s", last_message);
     draw_line(3, A_REVERSE, "%7s %8s %s %-*s %s", entered_function(screen) ? "" : "Self", "Total",
-              page->has_waits ? " Waiting " : "", DETAIL_WIDTH, groupings[screen->grouping].detail,
-              groupings[screen->grouping].name);
+              event_traits(page->kind)->has_thread_states ? " Waiting " : "", DETAIL_WIDTH,
+              groupings[screen->grouping].detail, groupings[screen->grouping].name);
 }
 
 static void draw_row(const Screen *screen, int y, size_t index)
@@ -119,7 +119,7 @@ static void draw_row(const Screen *screen, int y, size_t index)
     char self[16], waiting[16] = "";
 
     snprintf(self, sizeof self, "%.2f%%", percent(screen, row->costs.self.weight));
-    if (screen->page.has_waits)
+    if (event_traits(screen->page.kind)->has_thread_states)
         snprintf(waiting, sizeof waiting, "%7.2f%% ", percent(screen, row->costs.total.waiting));
     draw_line(y, index == screen->cursor ? A_REVERSE | A_BOLD : A_NORMAL,
               "%7s %7.2f%% %s %-*.*s %s", row->role ?: self,
@@ -159,7 +159,7 @@ static int read_page(Screen *screen, Error *error)
     Page *page = &screen->page;
 
     page_done(page);
-    if (screen->feed->selection.sources.n == 0)
+    if (screen->feed->selection.recordings.n == 0)
         return 0;
 
     int r = page_read(&screen->feed->selection, groupings[screen->grouping].key, screen->order,

@@ -11,6 +11,11 @@
 #define CONTEXT_ROWS 3
 #define RUNS_WORTH_TELLING 5
 
+typedef struct Annotation {
+    Hits hits;
+    Listing listing;
+} Annotation;
+
 static json_object *cost_to_json(const Hits *hits, CodeCost cost)
 {
     json_object *json = json_new_object();
@@ -42,8 +47,11 @@ static json_object *instruction_to_json(const Names *names, const Hits *hits,
     return json;
 }
 
-static void print_as_json(const Profile *profile, const Hits *hits, const Listing *listing)
+static void print_as_json(const ViewSpec *spec, const Profile *profile, const void *data, FILE *out)
 {
+    const Annotation *annotation = data;
+    const Hits *hits = &annotation->hits;
+    const Listing *listing = &annotation->listing;
     json_object *json = heading_to_json(profile), *function = json_new_object();
     json_object *lines = json_new_array(), *instructions = json_new_array();
 
@@ -63,7 +71,7 @@ static void print_as_json(const Profile *profile, const Hits *hits, const Listin
     json_set(json, "function", function);
     json_set(json, "lines", lines);
     json_set(json, "instructions", instructions);
-    print_json(json);
+    write_json_line(json, out);
 }
 
 static void add_cost(Table *table, const Hits *hits, CodeCost cost)
@@ -84,17 +92,17 @@ static void add_gap(Table *table)
 }
 
 /* COSTS are STRIDE bytes apart. */
-static bool is_shown(const Options *options, const CodeCost *costs, size_t stride, size_t n,
+static bool is_shown(const ViewSpec *spec, const CodeCost *costs, size_t stride, size_t n,
                      size_t index)
 {
     for (size_t i = index - MIN(index, CONTEXT_ROWS); i <= index + CONTEXT_ROWS && i < n; i++)
         if (((const CodeCost *)((const char *)costs + i * stride))->samples > 0)
             return true;
-    return options->full || n <= FEW_ROWS;
+    return spec->shows_all_code || n <= FEW_ROWS;
 }
 
-static void print_file(const Options *options, const Profile *profile, const Hits *hits,
-                       const ListedLine *lines, size_t n)
+static void print_file(const ViewSpec *spec, const Profile *profile, const Hits *hits,
+                       const ListedLine *lines, size_t n, FILE *out)
 {
     _cleanup_(table_done) Table table = {};
     uint32_t last = 0;
@@ -104,7 +112,7 @@ static void print_file(const Options *options, const Profile *profile, const Hit
     table_add_column(&table, "Line", ALIGN_RIGHT);
     table_add_column(&table, interner_text(&profile->names.files, lines->file), ALIGN_LEFT);
     for (size_t i = 0; i < n; i++) {
-        if (!is_shown(options, &lines->cost, sizeof *lines, n, i))
+        if (!is_shown(spec, &lines->cost, sizeof *lines, n, i))
             continue;
         if (last && lines[i].line != last + 1)
             add_gap(&table);
@@ -113,15 +121,15 @@ static void print_file(const Options *options, const Profile *profile, const Hit
         table_add(&table, "%s", lines[i].text ?: "");
     }
     if (last) {
-        putchar('\n');
-        table_print(&table);
+        putc('\n', out);
+        table_write(&table, out);
     }
 }
 
 static void add_instruction(Table *table, const Names *names, const Hits *hits,
                             const ListedInstruction *instruction, bool is_new_place)
 {
-    const CodePlace *place = &instruction->place;
+    const Frame *place = &instruction->place;
 
     add_cost(table, hits, instruction->cost);
     table_add(table, "%" PRIx64, instruction->address);
@@ -138,8 +146,8 @@ static void add_instruction(Table *table, const Names *names, const Hits *hits,
     table_add(table, "%s", instruction->text);
 }
 
-static void print_instructions(const Options *options, const Profile *profile, const Hits *hits,
-                               const Listing *listing)
+static void print_instructions(const ViewSpec *spec, const Profile *profile, const Hits *hits,
+                               const Listing *listing, FILE *out)
 {
     _cleanup_(table_done) Table table = {};
     const ListedInstruction *all = listing->instructions.items, *last = NULL;
@@ -153,7 +161,7 @@ static void print_instructions(const Options *options, const Profile *profile, c
     table_add_column(&table, "Instruction", ALIGN_LEFT);
 
     VECTOR_FOREACH(instruction, &listing->instructions) {
-        if (!is_shown(options, &all->cost, sizeof *all, listing->instructions.n, instruction - all))
+        if (!is_shown(spec, &all->cost, sizeof *all, listing->instructions.n, instruction - all))
             continue;
         if (last && instruction != last + 1)
             add_gap(&table);
@@ -163,31 +171,51 @@ static void print_instructions(const Options *options, const Profile *profile, c
                             last->place.file != instruction->place.file);
         last = instruction;
     }
-    putchar('\n');
-    table_print(&table);
+    putc('\n', out);
+    table_write(&table, out);
 }
 
-void listing_print(const Options *options, const Profile *profile, const Hits *hits,
-                   const Listing *listing)
+static void print_as_text(const ViewSpec *spec, const Profile *profile, const void *data, FILE *out)
 {
+    const Annotation *annotation = data;
+    const Hits *hits = &annotation->hits;
+    const Listing *listing = &annotation->listing;
     const ProfileFunction *function = names_function(&profile->names, hits->function);
     _cleanup_free_ char *name = text_escape(function->name);
     _cleanup_free_ char *path = text_escape(profile_object(profile, function->object)->path);
 
-    if (options->json) {
-        print_as_json(profile, hits, listing);
-        return;
-    }
-
-    heading_print(profile);
-    printf("%s in %s\n%.2f%% in total, %.2f%% self. The shares below are of that total.\n", name,
-           path, 100 * cost_share(hits->costs.total.weight, hits->all),
-           100 * cost_share(hits->costs.self.weight, hits->all));
+    heading_print(profile, out);
+    fprintf(out, "%s in %s\n%.2f%% in total, %.2f%% self. The shares below are of that total.\n",
+            name, path, 100 * cost_share(hits->costs.total.weight, hits->all),
+            100 * cost_share(hits->costs.self.weight, hits->all));
 
     for (size_t start = 0, end; start < listing->lines.n; start = end) {
         end = VECTOR_UPPER_BOUND(&listing->lines, file, listing->lines.items[start].file);
-        print_file(options, profile, hits, listing->lines.items + start, end - start);
+        print_file(spec, profile, hits, listing->lines.items + start, end - start, out);
     }
     if (listing->instructions.n > 0)
-        print_instructions(options, profile, hits, listing);
+        print_instructions(spec, profile, hits, listing, out);
 }
+
+static int read_profile(const ViewSpec *spec, Profile *profile, void *data, Error *error)
+{
+    Annotation *annotation = data;
+
+    /* A listing has inlined code in any case, as part of the function that it is in. */
+    profile->shows_inlined = false;
+    int r = hits_read(profile, spec->function, &annotation->hits, error);
+    if (r < 0)
+        return r;
+    return listing_make(&spec->sources, profile, &annotation->hits, &annotation->listing, error);
+}
+
+static void data_done(void *data)
+{
+    Annotation *annotation = data;
+
+    hits_done(&annotation->hits);
+    listing_done(&annotation->listing);
+}
+
+const View view_annotate = { sizeof(Annotation), read_profile, print_as_text, print_as_json,
+                             data_done };

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "client/formats/json/comparison.h"
 #include "client/ui/views/parts.h"
 #include "client/util/format.h"
 #include "common/base/text.h"
@@ -36,52 +37,6 @@ static int compare_ratios(const void *left, const void *right)
     return order ?: compare_differences(a, b);
 }
 
-static json_object *change_to_json(const Profile *profile, const Change *change)
-{
-    json_object *json = json_new_object();
-
-    if (change->name)
-        json_set_text(json, "name", change->name);
-    if (change->object) {
-        json_set_text(json, "object", profile_object(profile, change->object)->path);
-        json_set_boolean(json, "kernel", profile_object(profile, change->object)->is_kernel);
-    }
-    json_set_number(json, "before", change->weights[SIDE_BEFORE]);
-    json_set_number(json, "after", change->weights[SIDE_AFTER]);
-    json_set_number(json, "difference", change_difference(change));
-    json_set(json, "ratio", NULL);
-    if (change->weights[SIDE_BEFORE] > 0)
-        json_set_number(json, "ratio", change->weights[SIDE_AFTER] / change->weights[SIDE_BEFORE]);
-    json_set_number(json, "noise", change->noise);
-    json_set_boolean(json, "significant", change_is_significant(change));
-    return json;
-}
-
-static json_object *side_to_json(const ComparedSide *side)
-{
-    json_object *json = info_to_json(&side->info);
-
-    json_object_object_del(json, "uuid");
-    json_set_integer(json, "runs", side->n_recordings);
-    return json;
-}
-
-json_object *comparison_to_json(const Profile *profile, const Comparison *comparison, size_t n_rows)
-{
-    json_object *json = json_new_object(), *rows = json_new_array();
-
-    for (size_t i = 0; i < MIN(n_rows, comparison->changes.n); i++)
-        json_append(rows, change_to_json(profile, &comparison->changes.items[i]));
-    json_set(json, "before", side_to_json(&comparison->sides[SIDE_BEFORE]));
-    json_set(json, "after", side_to_json(&comparison->sides[SIDE_AFTER]));
-    json_set_text(json, "unit", profile->is_in_time ? "ns" : "events");
-    json_set_boolean(json, "means", comparison->is_of_means);
-    json_set_boolean(json, "normalized", comparison->is_normalized);
-    json_set(json, "whole", change_to_json(profile, &comparison->whole));
-    json_set(json, "rows", rows);
-    return json;
-}
-
 /* In one unit throughout, so that the columns can be read down. */
 static void add_weight(Table *table, const Profile *profile, const Comparison *comparison,
                        const char *sign, double weight)
@@ -90,7 +45,7 @@ static void add_weight(Table *table, const Profile *profile, const Comparison *c
 
     if (comparison->is_normalized)
         table_add(table, "%s%.2f%%", sign, 100 * weight / whole);
-    else if (!profile->is_in_time)
+    else if (!profile_is_in_time(profile))
         table_add(table, "%s%s", sign, format_number((uint64_t)MIN(weight + 0.5, 0x1p63)).text);
     else if (whole < 1e10)
         table_add(table, "%s%.0f ms", sign, weight / 1e6);
@@ -98,18 +53,18 @@ static void add_weight(Table *table, const Profile *profile, const Comparison *c
         table_add(table, "%s%.2f s", sign, weight / 1e9);
 }
 
-static void add_change(Table *table, const Options *options, const Profile *profile,
+static void add_change(Table *table, const ViewSpec *spec, const Profile *profile,
                        const Comparison *comparison, const Change *change)
 {
     double before = change->weights[SIDE_BEFORE], after = change->weights[SIDE_AFTER];
 
     add_weight(table, profile, comparison, "", before);
     add_weight(table, profile, comparison, "", after);
-    if (!options->ratio)
+    if (!spec->shows_ratio)
         add_weight(table, profile, comparison, after < before ? "-" : "+", fabs(after - before));
     if (before == 0 || after == 0)
         table_add(table, before == 0 ? "new" : "gone");
-    else if (options->ratio)
+    else if (spec->shows_ratio)
         table_add(table, "%.3f", after / before);
     else
         table_add(table, "%+.1f%%", 100 * (after / before - 1));
@@ -121,51 +76,53 @@ static void add_change(Table *table, const Options *options, const Profile *prof
     table_add(table, "%s", change->name ?: "[all]");
 }
 
-static void print_side(const char *role, const ComparedSide *side)
+static void print_side(const char *role, const ComparedSide *side, FILE *out)
 {
     _cleanup_free_ char *totals = format_totals(&side->info);
     _cleanup_free_ char *safe_title = text_escape(side->title), *safe_totals = text_escape(totals);
 
-    printf("%-8s%s\n%-8s%s\n", role, safe_title, "", safe_totals);
+    fprintf(out, "%-8s%s\n%-8s%s\n", role, safe_title, "", safe_totals);
 }
 
-static void print_as_text(const Options *options, const Profile *profile,
-                          const Comparison *comparison)
+static void print_as_text(const ViewSpec *spec, const Profile *profile,
+                          const Comparison *comparison, FILE *out)
 {
     _cleanup_(table_done) Table table = {};
-    size_t n = MIN(count_rows_wanted(options), comparison->changes.n);
+    size_t n = MIN(count_rows_wanted(spec), comparison->changes.n);
 
-    print_side("Before", &comparison->sides[SIDE_BEFORE]);
-    print_side("After", &comparison->sides[SIDE_AFTER]);
+    print_side("Before", &comparison->sides[SIDE_BEFORE], out);
+    print_side("After", &comparison->sides[SIDE_AFTER], out);
     if (comparison->sides[SIDE_BEFORE].n_recordings + comparison->sides[SIDE_AFTER].n_recordings >
         2)
-        puts(comparison->is_of_means
-                 ? "The figures are means of the runs."
-                 : "The figures are sums, as the recordings are not all of one command.");
-    putchar('\n');
+        fputs(comparison->is_of_means
+                  ? "The figures are means of the runs.\n"
+                  : "The figures are sums, as the recordings are not all of one command.\n",
+              out);
+    putc('\n', out);
 
     table_add_column(&table, "Before", ALIGN_RIGHT);
     table_add_column(&table, "After", ALIGN_RIGHT);
-    if (!options->ratio)
+    if (!spec->shows_ratio)
         table_add_column(&table, "Difference", ALIGN_RIGHT);
-    table_add_column(&table, options->ratio ? "Ratio" : "Change", ALIGN_RIGHT);
+    table_add_column(&table, spec->shows_ratio ? "Ratio" : "Change", ALIGN_RIGHT);
     table_add_column(&table, "Noise", ALIGN_RIGHT);
     table_add_column(&table, "Verdict", ALIGN_LEFT);
     table_add_column(&table, key_names[comparison->key], ALIGN_LEFT);
 
     if (!comparison->is_normalized)
-        add_change(&table, options, profile, comparison, &comparison->whole);
+        add_change(&table, spec, profile, comparison, &comparison->whole);
     for (size_t i = 0; i < n; i++)
-        add_change(&table, options, profile, comparison, &comparison->changes.items[i]);
-    table_print(&table);
-    print_rows_left_out(comparison->changes.n - n);
+        add_change(&table, spec, profile, comparison, &comparison->changes.items[i]);
+    table_write(&table, out);
+    print_rows_left_out(comparison->changes.n - n, out);
 }
 
-void view_comparison(const Options *options, const Profile *profile, Comparison *comparison)
+void comparison_print(const ViewSpec *spec, const Profile *profile, Comparison *comparison,
+                      FILE *out)
 {
-    VECTOR_SORT(&comparison->changes, options->ratio ? compare_ratios : compare_differences);
-    if (options->json)
-        print_json(comparison_to_json(profile, comparison, count_rows_wanted(options)));
+    VECTOR_SORT(&comparison->changes, spec->shows_ratio ? compare_ratios : compare_differences);
+    if (spec->as_json)
+        write_json_line(comparison_to_json(profile, comparison, count_rows_wanted(spec)), out);
     else
-        print_as_text(options, profile, comparison);
+        print_as_text(spec, profile, comparison, out);
 }

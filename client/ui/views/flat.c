@@ -5,10 +5,8 @@
 #include "client/analysis/grouping.h"
 #include "client/analysis/histogram.h"
 #include "client/ui/views/parts.h"
-#include "client/ui/views/views.h"
 #include "client/util/format.h"
 #include "common/base/clock.h"
-#include "common/base/log.h"
 
 typedef struct Grouping {
     const char *name;
@@ -18,6 +16,12 @@ typedef struct Grouping {
     const char *texts[4];
     void (*add_cells)(Table *table, const Profile *profile, const HistogramRow *row);
 } Grouping;
+
+typedef struct FlatTable {
+    const Grouping *grouping;
+    Histogram histogram;
+    size_t n_shown; /* of its rows */
+} FlatTable;
 
 static void add_number(Table *table, uint32_t number)
 {
@@ -106,7 +110,7 @@ static json_object *row_to_json(const Profile *profile, const Histogram *histogr
         json_set_integer(json, "uid", row->uid);
     if (row->object)
         json_set_object(json, profile_object(profile, row->object));
-    if (row->function && names_function(&profile->names, row->function)->kind == FUNCTION_INLINED)
+    if (row->function && names_function(&profile->names, row->function)->is_inlined)
         json_set_boolean(json, "inlined", true);
     if (row->function && histogram->key == HISTOGRAM_LINE)
         json_set_text(json, "function", names_function(&profile->names, row->function)->name);
@@ -125,17 +129,18 @@ static json_object *row_to_json(const Profile *profile, const Histogram *histogr
     return json;
 }
 
-static void print_as_json(const Profile *profile, const Histogram *histogram,
-                          const Grouping *grouping, size_t n)
+static void print_as_json(const ViewSpec *spec, const Profile *profile, const void *data, FILE *out)
 {
+    const FlatTable *flat = data;
+    const Histogram *histogram = &flat->histogram;
     json_object *json = heading_to_json(profile), *rows = json_new_array();
 
-    for (size_t i = 0; i < n; i++)
+    for (size_t i = 0; i < flat->n_shown; i++)
         json_append(rows, row_to_json(profile, histogram, &histogram->rows.items[i]));
 
-    json_set_text(json, "by", grouping->name);
+    json_set_text(json, "by", flat->grouping->name);
     json_set(json, "rows", rows);
-    print_json(json);
+    write_json_line(json, out);
 }
 
 static void add_cost_columns(Table *table, const Profile *profile, const Histogram *histogram,
@@ -149,11 +154,9 @@ static void add_cost_columns(Table *table, const Profile *profile, const Histogr
     table_add_column(table, "Self", ALIGN_RIGHT);
     if (grouping->has_total)
         table_add_column(table, "Total", ALIGN_RIGHT);
-    if (profile->has_waits) {
-        table_add_column(table, "Running", ALIGN_RIGHT);
-        table_add_column(table, "Waiting", ALIGN_RIGHT);
-    }
-    table_add_column(table, profile->has_waits ? "Time" : "Samples", ALIGN_RIGHT);
+    table_add_state_columns(table, profile);
+    table_add_column(table, profile_traits(profile)->shows_weights ? "Time" : "Samples",
+                     ALIGN_RIGHT);
 }
 
 /* Side by side, each event shows the share that the rows are sorted by. */
@@ -171,13 +174,11 @@ static void add_costs(Table *table, const Profile *profile, const Histogram *his
     table_add_share(table, costs->self.weight, histogram->all[0]);
     if (grouping->has_total)
         table_add_share(table, costs->total.weight, histogram->all[0]);
-    if (!profile->has_waits) {
+    table_add_states(table, profile, costs->total, histogram->all[0]);
+    if (profile_traits(profile)->shows_weights)
+        table_add(table, "%s", format_duration(costs->total.weight / NSEC_PER_USEC).text);
+    else
         table_add(table, "%" PRIu64, costs->self.samples);
-        return;
-    }
-    table_add_share(table, costs->total.weight - costs->total.waiting, histogram->all[0]);
-    table_add_share(table, costs->total.waiting, histogram->all[0]);
-    table_add(table, "%s", format_duration(costs->total.weight / NSEC_PER_USEC).text);
 }
 
 static void explain_unnamed_code(const Profile *profile, const Histogram *histogram)
@@ -188,23 +189,28 @@ static void explain_unnamed_code(const Profile *profile, const Histogram *histog
                            ? profile_object(profile, row->object)->path
                            : "";
 
-    fflush(stdout);
     if (*path == '/')
-        log_info("%s has no symbols for its busiest code; --debug-dir or $DEBUGINFOD_URLS can "
-                 "supply them",
-                 path);
+        diagnose_info(profile->diagnostics,
+                      "%s has no symbols for its busiest code; --debug-dir or $DEBUGINFOD_URLS can "
+                      "supply them",
+                      path);
     else if (streq(path, "[anonymous]"))
-        log_info("the busiest code is in no file; a JIT compiler can name it in a perf map, as "
-                 "with node --perf-basic-prof");
+        diagnose_info(
+            profile->diagnostics,
+            "the busiest code is in no file; a JIT compiler can name it in a perf map, as "
+            "with node --perf-basic-prof");
 }
 
-static void print_as_text(const Profile *profile, const Histogram *histogram,
-                          const Grouping *grouping, size_t n, bool by_total)
+static void print_as_text(const ViewSpec *spec, const Profile *profile, const void *data, FILE *out)
 {
+    const FlatTable *flat = data;
+    const Histogram *histogram = &flat->histogram;
+    const Grouping *grouping = flat->grouping;
+    size_t n = flat->n_shown;
     _cleanup_(table_done) Table table = {};
 
-    heading_print(profile);
-    if (explain_no_samples(profile))
+    heading_print(profile, out);
+    if (explain_no_samples(profile, out))
         return;
 
     add_cost_columns(&table, profile, histogram, grouping);
@@ -214,13 +220,11 @@ static void print_as_text(const Profile *profile, const Histogram *histogram,
         table_add_column(&table, *title, ALIGN_LEFT);
 
     for (const HistogramRow *row = histogram->rows.items; row < histogram->rows.items + n; row++) {
-        add_costs(&table, profile, histogram, grouping, row, by_total);
+        add_costs(&table, profile, histogram, grouping, row, spec->sorts_by_total);
         grouping->add_cells(&table, profile, row);
     }
-    table_print(&table);
-    print_rows_left_out(histogram->rows.n - n);
-    if (histogram->key == HISTOGRAM_FUNCTION && histogram->rows.n > 0)
-        explain_unnamed_code(profile, histogram);
+    table_write(&table, out);
+    print_rows_left_out(histogram->rows.n - n, out);
 }
 
 static const Grouping *find_grouping(const char *name)
@@ -235,28 +239,32 @@ static const Grouping *find_grouping(const char *name)
     return NULL;
 }
 
-int view_flat(const Options *options, Profile *profile, Error *error)
+static int read_profile(const ViewSpec *spec, Profile *profile, void *data, Error *error)
 {
-    _cleanup_(histogram_done) Histogram histogram = {};
-    const Grouping *grouping = find_grouping(options->by ?: "function");
-    bool by_total = strcasecmp(options->sort ?: "", "total") == 0;
+    FlatTable *flat = data;
+    Histogram *histogram = &flat->histogram;
 
-    int r = histogram_profile(profile, grouping->key, &histogram, error);
+    flat->grouping = find_grouping(spec->by ?: "function");
+    int r = histogram_profile(profile, flat->grouping->key, histogram, error);
     if (r < 0)
         return r;
 
-    histogram_sort(&histogram, by_total);
-    histogram_drop_below(&histogram, min_weight(options, 0, histogram.all[0]));
-
-    size_t n = MIN(count_rows_wanted(options), histogram.rows.n);
-    if (options->json)
-        print_as_json(profile, &histogram, grouping, n);
-    else
-        print_as_text(profile, &histogram, grouping, n, by_total);
+    histogram_sort(histogram, spec->sorts_by_total);
+    histogram_drop_below(histogram, min_weight(spec, 0, histogram->all[0]));
+    flat->n_shown = MIN(count_rows_wanted(spec), histogram->rows.n);
+    if (!spec->as_json && histogram->key == HISTOGRAM_FUNCTION && histogram->rows.n > 0)
+        explain_unnamed_code(profile, histogram);
     return 0;
+}
+
+static void data_done(void *data)
+{
+    histogram_done(&((FlatTable *)data)->histogram);
 }
 
 bool view_flat_has_key(const char *name)
 {
     return find_grouping(name);
 }
+
+const View view_flat = { sizeof(FlatTable), read_profile, print_as_text, print_as_json, data_done };

@@ -1,7 +1,6 @@
 /* The tree of calls, from the callers down or from the functions that ran up. */
 #include "client/analysis/calltree.h"
 #include "client/ui/views/parts.h"
-#include "client/ui/views/views.h"
 #include "client/util/format.h"
 
 #define DEFAULT_MIN_PERCENT 0.5
@@ -28,6 +27,8 @@ typedef struct Printer {
     json_object *rows;
     Buffer margin;          /* what the lines of the current node's children start with */
     VECTOR(Indent) indents; /* of the margin, by depth */
+    size_t n_over_limit;    /* rows that the limit leaves out */
+    bool has_hidden;        /* some calls are under the least weight */
 } Printer;
 
 /* The children are in descending order. */
@@ -41,10 +42,7 @@ static void add_columns(Printer *printer)
     table_add_column(&printer->table, printer->is_bottom_up ? "Share" : "Total", ALIGN_RIGHT);
     if (!printer->is_bottom_up)
         table_add_column(&printer->table, "Self", ALIGN_RIGHT);
-    if (printer->profile->has_waits) {
-        table_add_column(&printer->table, "Running", ALIGN_RIGHT);
-        table_add_column(&printer->table, "Waiting", ALIGN_RIGHT);
-    }
+    table_add_state_columns(&printer->table, printer->profile);
     table_add_column(&printer->table,
                      printer->is_bottom_up ? "Function, and below it its callers" : "Function",
                      ALIGN_LEFT);
@@ -62,10 +60,7 @@ static void add_line(Printer *printer, const CallWalk *walk)
     table_add_share(&printer->table, node->total.weight, nodes->total);
     if (!printer->is_bottom_up)
         table_add_share(&printer->table, node->self.weight, nodes->total);
-    if (printer->profile->has_waits) {
-        table_add_share(&printer->table, node->total.weight - node->total.waiting, nodes->total);
-        table_add_share(&printer->table, node->total.waiting, nodes->total);
-    }
+    table_add_states(&printer->table, printer->profile, node->total, nodes->total);
 
     VECTOR_EXTEND(&printer->indents, walk->depth + 1);
     VECTOR_RESERVE(&printer->margin, 1);
@@ -103,58 +98,71 @@ static void printer_done(Printer *printer)
     vector_free(&printer->indents);
 }
 
-static void print(const Options *options, const Profile *profile, const CallTree *tree)
+/* Calls ADD for each node that is shown. */
+static void add_nodes(Printer *printer, const ViewSpec *spec,
+                      void (*add)(Printer *printer, const CallWalk *walk))
 {
-    _cleanup_(printer_done) Printer printer = {
-        profile,
-        tree,
-        streq(options->tree, "bottom-up"),
-        .min_weight = min_weight(options, DEFAULT_MIN_PERCENT, tree->nodes.items->total),
-        .rows = options->json ? json_new_array() : NULL,
-    };
-    size_t wanted = options->limit == NO_LIMIT_GIVEN ? SIZE_MAX : count_rows_wanted(options), n = 0;
-    bool has_hidden = false;
+    size_t wanted = spec->limit == NO_LIMIT_GIVEN ? SIZE_MAX : count_rows_wanted(spec), n = 0;
 
-    add_columns(&printer);
-    for (CallWalk walk = { .tree = tree }; calltree_step(&walk);) {
-        walk.skips_children = !is_shown(&printer, walk.id);
-        has_hidden |= walk.skips_children;
+    printer->min_weight = min_weight(spec, DEFAULT_MIN_PERCENT, printer->tree->nodes.items->total);
+    for (CallWalk walk = { .tree = printer->tree }; calltree_step(&walk);) {
+        walk.skips_children = !is_shown(printer, walk.id);
+        printer->has_hidden |= walk.skips_children;
         if (!walk.is_leaving && !walk.skips_children && n++ < wanted)
-            (options->json ? add_json : add_line)(&printer, &walk);
+            add(printer, &walk);
     }
-
-    if (options->json) {
-        json_object *json = heading_to_json(profile);
-
-        json_set_text(json, "tree", options->tree);
-        json_set(json, "rows", printer.rows);
-        print_json(json);
-        return;
-    }
-
-    heading_print(profile);
-    if (explain_no_samples(profile))
-        return;
-    table_print(&printer.table);
-    print_rows_left_out(n - MIN(n, wanted));
-    if (has_hidden)
-        printf("\nCalls under %g%% are left out; --min-percent changes that.\n",
-               options->min_percent >= 0 ? options->min_percent : DEFAULT_MIN_PERCENT);
+    printer->n_over_limit = n - MIN(n, wanted);
 }
 
-int view_tree(const Options *options, Profile *profile, Error *error)
+static void print_as_json(const ViewSpec *spec, const Profile *profile, const void *data, FILE *out)
 {
-    _cleanup_(calltree_done) CallTree tree = { .folds_recursion = true }, inverted = {};
-    CallTree *shown = streq(options->tree, "bottom-up") ? &inverted : &tree;
+    Printer printer = { profile, data, .rows = json_new_array() };
+    json_object *json = heading_to_json(profile);
+
+    add_nodes(&printer, spec, add_json);
+    json_set_text(json, "tree", spec->is_bottom_up ? "bottom-up" : "top-down");
+    json_set(json, "rows", printer.rows);
+    write_json_line(json, out);
+}
+
+static void print_as_text(const ViewSpec *spec, const Profile *profile, const void *data, FILE *out)
+{
+    _cleanup_(printer_done) Printer printer = { profile, data, .is_bottom_up = spec->is_bottom_up };
+
+    heading_print(profile, out);
+    if (explain_no_samples(profile, out))
+        return;
+
+    add_columns(&printer);
+    add_nodes(&printer, spec, add_line);
+    table_write(&printer.table, out);
+    print_rows_left_out(printer.n_over_limit, out);
+    if (printer.has_hidden)
+        fprintf(out, "\nCalls under %g%% are left out; --min-percent changes that.\n",
+                spec->min_percent >= 0 ? spec->min_percent : DEFAULT_MIN_PERCENT);
+}
+
+static int read_profile(const ViewSpec *spec, Profile *profile, void *data, Error *error)
+{
+    _cleanup_(calltree_done) CallTree tree = { .folds_recursion = true };
+    CallTree *shown = data;
 
     int r = calltree_add_profile(&tree, profile, error);
     if (r < 0)
         return r;
 
-    if (shown == &inverted)
-        calltree_invert(&tree, min_weight(options, DEFAULT_MIN_PERCENT, tree.nodes.items->total),
+    if (spec->is_bottom_up)
+        calltree_invert(&tree, min_weight(spec, DEFAULT_MIN_PERCENT, tree.nodes.items->total),
                         shown);
+    else
+        *shown = TAKE_VALUE(tree, (CallTree){});
     calltree_sort_by_total(shown, &profile->names);
-    print(options, profile, shown);
     return 0;
 }
+
+static void data_done(void *data)
+{
+    calltree_done(data);
+}
+
+const View view_tree = { sizeof(CallTree), read_profile, print_as_text, print_as_json, data_done };

@@ -16,7 +16,7 @@ static json_object *events_to_json(const Plan *plan)
         json_object *json = json_new_object();
 
         json_set_text(json, "name", event->name);
-        json_set_text(json, "unit", event->is_clock ? "ns" : "events");
+        json_set_text(json, "unit", event_unit_name(event->kind));
         json_set_integer(json, "leader", event->leader);
         json_set_text(json, "status", statuses[event->status]);
         json_append(events, json);

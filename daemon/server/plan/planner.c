@@ -47,7 +47,7 @@ static int add_off_cpu(Plan *plan, Error *error)
 {
     const PlannedEvent *first = plan->events;
 
-    if (!first->is_clock || first->modifiers.exclude_user || first->modifiers.exclude_kernel)
+    if (!event_is_clock(first) || first->modifiers.exclude_user || first->modifiers.exclude_kernel)
         return error_set(error, PROTOCOL_INVALID_ARGUMENT,
                          "time off the CPU adds up only with all time on it, so the first event "
                          "must be cpu-clock or task-clock, and not %s",
@@ -57,8 +57,8 @@ static int add_off_cpu(Plan *plan, Error *error)
                          "too many events: the limit is %d, with " EVENT_OFF_CPU, LIMIT_EVENTS);
 
     PlannedEvent *event = &plan->events[plan->n_events++];
-    *event = (PlannedEvent){ EVENT_OFF_CPU, EVENT_OFF_CPU, .is_software = true, .is_off_cpu = true,
-                             .period = 1 };
+    *event = (PlannedEvent){ EVENT_OFF_CPU, EVENT_OFF_CPU, .is_software = true,
+                             .kind = EVENT_KIND_OFF_CPU, .period = 1 };
     ARRAY_FOREACH(code, event->codes)
         *code = (EventCode){ true, PERF_TYPE_SOFTWARE, { PERF_COUNT_SW_CONTEXT_SWITCHES } };
     return 0;

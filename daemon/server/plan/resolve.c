@@ -47,7 +47,7 @@ static void name_canonically(const GenericEvent *generic, PlannedEvent *event)
 static void resolve_generic(const CorePmus *pmus, const GenericEvent *generic, PlannedEvent *event)
 {
     event->is_software = generic->type == PERF_TYPE_SOFTWARE;
-    event->is_clock = event_is_clock(generic->type, generic->config);
+    event->kind = event_kind_of_code(generic->type, generic->config);
     for (uint32_t kind = 0; kind < count_kinds(pmus); kind++)
         event->codes[kind] = pmu_encode_generic(pmus, kind, generic->type, generic->config);
 }

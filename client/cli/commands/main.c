@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "client/cli/commands/commands.h"
+#include "client/cli/option-parser.h"
 #include "client/control/foreground.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
@@ -37,7 +38,10 @@ static void print_help(const Command *command)
 
     for (char *rest = usage, *line; (line = strsep(&rest, "\n"));)
         printf("%-6s profctl %s\n", line == usage ? "Usage:" : "", line);
-    printf("\n%s\n\nOptions:\n", command->description);
+    printf("\n%s\n", command->description);
+    if (command->print_details)
+        command->print_details();
+    puts("\nOptions:");
     options_print_help(command->groups | OPTIONS_GLOBAL);
     printf("\nExamples:\n%s\n", command->examples);
 }
@@ -118,15 +122,18 @@ int main(int argc, char **argv)
     options_init(&options);
 
     int r = parse(argc, argv, &options, &command, &error) ?: run(command, &options, &error);
-    if (r == -EINVAL && options.keep_going && options.arguments.n > 0)
-        r = foreground_give_up(&options, &error);
+    if (is_usage_error(r) && options.keep_going && options.arguments.n > 0) {
+        RecordSpec spec = options_record(&options);
+
+        r = foreground_give_up(&spec, &error);
+    }
     if (r >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         r = error_set(&error, -EIO, "cannot write standard output: %s", strerror(errno ?: EIO));
 
-    if (r == -EINVAL)
+    if (is_usage_error(r))
         log_error("%s; see 'profctl %s%s--help'", error.message, command ? command->name : "",
                   command ? " " : "");
     else if (r < 0)
         log_error("%s", error.message);
-    return r == -EINVAL ? EXIT_USAGE : r < 0 ? EXIT_FAILURE : r;
+    return is_usage_error(r) ? EXIT_USAGE : r < 0 ? EXIT_FAILURE : r;
 }

@@ -1,0 +1,21 @@
+#include "client/analysis/frame-kind.h"
+
+static const FrameTraits kinds[] = {
+    [FRAME_NATIVE] = { "function", "", .has_linker_names = true, .has_debug_files = true },
+    [FRAME_KERNEL] = { "kernel", "_[k]", .has_linker_names = true },
+    [FRAME_JIT] = { "function", .folded_suffix = "" },
+    [FRAME_PROCESS] = { "process", .folded_suffix = "" },
+    [FRAME_MARK] = { "mark", .folded_suffix = "" },
+};
+
+const FrameTraits *frame_traits(FrameKind kind)
+{
+    return &kinds[kind];
+}
+
+FrameKind frame_kind_of(const BinaryRow *binary)
+{
+    if (streq(binary->kind, BINARY_KIND_KERNEL))
+        return FRAME_KERNEL;
+    return streq(binary->path, BINARY_PATH_JIT) ? FRAME_JIT : FRAME_NATIVE;
+}

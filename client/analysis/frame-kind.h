@@ -1,0 +1,25 @@
+/* What a frame of a stack stands for. Views and formats ask for a kind's traits, so that a new
+ * kind, such as an interpreter's frames, is one row in frame-kind.c. */
+#pragma once
+
+#include "common/recording/rows.h"
+
+typedef enum FrameKind {
+    FRAME_NATIVE, /* machine code of a program or a library */
+    FRAME_KERNEL,
+    FRAME_JIT,     /* code that a JIT compiler has named in a perf map */
+    FRAME_PROCESS, /* the root of a process's stacks */
+    FRAME_MARK,    /* a remark, such as "[truncated]" */
+} FrameKind;
+
+typedef struct FrameTraits {
+    const char *page_class;    /* by which the HTML page colours it */
+    const char *folded_suffix; /* that flame graph tools know it by */
+    bool has_linker_names;     /* its symbols are to be demangled */
+    bool has_debug_files; /* if its object has an identity, more names and lines can be looked up */
+} FrameTraits;
+
+const FrameTraits *frame_traits(FrameKind kind);
+
+/* The kind of all frames in a recording's binary. */
+FrameKind frame_kind_of(const BinaryRow *binary);

@@ -1,0 +1,80 @@
+#include "client/analysis/summary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "client/util/format.h"
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+
+char *heading_title(const Profile *profile)
+{
+    const RecordingInfo *info = &profile->info;
+    _cleanup_free_ char *target = format_target(info);
+    _cleanup_free_ char *what =
+        profile->n_recordings > 1 ? must_asprintf("%" PRIu64 " %s", profile->n_recordings,
+                                                  info->is_always_on ? "slices" : "recordings")
+        : info->id                ? must_asprintf("Recording %" PRIu64, info->id)
+                   : must_strdup(streq(info->scope, "imported") ? "Imported recording"
+                                                                : "Merged recording");
+
+    return must_asprintf("%s%s%s%s%s%s", what, info->is_always_on ? " since " : "",
+                         info->is_always_on ? format_timestamp(info->started_usec).text : "",
+                         info->state == RECORDING_RUNNING ? " (running)" : "", *target ? ": " : "",
+                         target);
+}
+
+char *heading_totals(const Profile *profile)
+{
+    RecordingInfo info = profile->info;
+
+    /* These figures are of the whole recordings. */
+    info.totals.samples += profile->n_filtered_out;
+    if (profile->n_filtered_out > 0)
+        snprintf(info.call_graph, sizeof info.call_graph, "none");
+    return format_totals(&info);
+}
+
+char *heading_selected(const Profile *profile)
+{
+    uint64_t shown = profile->info.totals.samples;
+    _cleanup_free_ char *time =
+        profile->kept_nsec > 0 && interner_count(&profile->events) == 1
+            ? must_asprintf(", for %s of %s time",
+                            format_duration(profile->kept_nsec / NSEC_PER_USEC).text,
+                            profile_traits(profile)->has_thread_states ? "wall" : "CPU")
+            : NULL;
+
+    if (profile->n_filtered_out == 0)
+        return NULL;
+    return must_asprintf("Selected: %" PRIu64 " sample%s (%s)%s", shown, plural(shown),
+                         format_share(shown, shown + profile->n_filtered_out).text, time ?: "");
+}
+
+void diagnose_missing_lines(const Profile *profile)
+{
+    const Names *names = &profile->names;
+    uint32_t worst = 0, n = 0;
+
+    for (uint32_t id = 1; id <= names->objects.n; id++) {
+        const ProfileObject *object = names_object(names, id);
+        DebugFiles *files =
+            object->n_places > 0 && *object->path == '/' ? names_debug_files(names, id) : NULL;
+
+        if (files && !debug_files_scopes(files) &&
+            (n++ == 0 || object->n_places > names_object(names, worst)->n_places))
+            worst = id;
+    }
+    if (n == 0)
+        return;
+
+    _cleanup_free_ char *others = must_asprintf(" and %u other file%s", n - 1, plural(n - 1));
+    diagnose_info(profile->diagnostics,
+                  "no debug info was found for %s%s%s; build with -g, or give --debug-dir or "
+                  "$DEBUGINFOD_URLS",
+                  names_object(names, worst)->path,
+                  debug_files_was_replaced(names_debug_files(names, worst))
+                      ? " (another build is there now)"
+                      : "",
+                  n > 1 ? others : "");
+}

@@ -1,0 +1,145 @@
+#include "client/cli/option-parser.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+#include "client/cli/option-table.h"
+#include "common/base/credentials.h"
+
+#define FIRST_LONG_CODE 256
+#define HELP_NAME_WIDTH 20
+
+/* Then only the long name takes it, after "=". */
+static bool value_is_optional(const Option *option)
+{
+    return option->value && *option->value == '[';
+}
+
+static void describe_to_getopt(OptionGroup groups, char *letters, struct option *names)
+{
+    VECTOR_FOREACH(option, &option_table) {
+        if (!(option->group & groups))
+            continue;
+        if (option->letter)
+            letters += sprintf(letters, "%c%s", option->letter,
+                               option->value && !value_is_optional(option) ? ":" : "");
+        if (option->name)
+            *names++ = (struct option){
+                option->name, value_is_optional(option) ? optional_argument : option->value != NULL,
+                NULL, FIRST_LONG_CODE + (int)(option - option_table.items)
+            };
+    }
+}
+
+/* A name must be whole: a script that cut one short would break when an option is added. */
+static const Option *identify(OptionGroup groups, int code, const char *word)
+{
+    VECTOR_FOREACH(option, &option_table) {
+        if (!(option->group & groups))
+            continue;
+        if (code == option->letter || (code == FIRST_LONG_CODE + (option - option_table.items) &&
+                                       strcspn(word + 2, "=") == strlen(option->name)))
+            return option;
+    }
+    return NULL;
+}
+
+static int check_combination(const Options *options, Error *error)
+{
+    if (json_get_integer(options->start, "frequency") && json_get_integer(options->start, "period"))
+        return error_set(error, -EINVAL, "give -F or -c, not both");
+    if ((json_get_integer(options->start, "pid") && start_is_system_wide(options->start)) ||
+        (json_get_text(options->start, "cgroup", NULL) &&
+         json_get_text(options->start, "unit", NULL)))
+        return error_set(error, -EINVAL,
+                         "give one scope; only --cpu goes with --all, --cgroup or --unit");
+    if (json_get_integer(options->filter, "sinceUsec") >
+        (json_get_integer(options->filter, "untilUsec") ?: UINT64_MAX))
+        return error_set(error, -EINVAL, "--since is later than --until");
+    if (!options->query.fleet.url && (json_get_text(options->filter, "host", NULL) ||
+                                      json_get_text(options->base_filter, "host", NULL)))
+        return error_set(error, -EINVAL, "--host is for --fleet");
+    if (options->query.to_usec && options->query.from_usec >= options->query.to_usec)
+        return error_set(error, -EINVAL, "--from is not before --to");
+    return 0;
+}
+
+int refuse_word(const char *complaint, const char *word, Error *error)
+{
+    _cleanup_free_ char *masked = mask_credentials(word);
+
+    return error_set(error, -EINVAL, "%s '%s'", complaint, masked);
+}
+
+/* CODE is what getopt_long() made of WORD. */
+static int take_option(Options *options, const Option *option, int code, const char *word,
+                       Error *error)
+{
+    if (code == ':')
+        return error_set(error, -EINVAL, "option '%s' needs a value", word);
+    if (!option)
+        return refuse_word("unknown option", word, error);
+
+    if (option->take(option, options, optarg, error) >= 0)
+        return 0;
+    if (code < FIRST_LONG_CODE)
+        return error_set(error, -EINVAL, "-%c: %s", code, error->message);
+    return error_set(error, -EINVAL, "--%s: %s", option->name, error->message);
+}
+
+int options_parse(Options *options, OptionGroup groups, bool in_order, int argc, char **argv,
+                  Error *error)
+{
+    _cleanup_free_ char *letters = must_calloc(2 * option_table.n + 3, 1);
+    _cleanup_free_ struct option *names = must_calloc(option_table.n + 1, sizeof *names);
+    bool is_unclear = false; /* a word was skipped, as the value of an unknown option */
+    Error later;
+    int r = 0, at = 1;
+
+    options->query.reads_samples = groups & OPTIONS_INPUT;
+    if (groups & OPTIONS_STAT)
+        json_set_boolean(options->start, "counts", true);
+
+    letters[0] = in_order ? '+' : '-';
+    letters[1] = ':';
+    describe_to_getopt(groups, letters + 2, names);
+    optind = 0;
+    for (int code; (code = getopt_long(argc, argv, letters, names, NULL)) >= 0; at = optind) {
+        const Option *option = identify(groups, code, argv[at]);
+
+        if (code == 1)
+            VECTOR_PUSH(&options->arguments, optarg);
+        else if (take_option(options, option, code, argv[at], r == 0 ? error : &later) < 0)
+            r = -EINVAL;
+
+        bool may_have_value = code == '?' && optind > at && !strchr(argv[at], '=');
+        if (in_order && may_have_value && optind < argc && *argv[optind] != '-') {
+            optind++;
+            is_unclear = true;
+        }
+    }
+
+    bool has_separator = at < argc && streq(argv[at], "--");
+    while (optind < argc && (has_separator || !is_unclear))
+        VECTOR_PUSH(&options->arguments, argv[optind++]);
+    return r ?: check_combination(options, error);
+}
+
+void options_print_help(OptionGroup groups)
+{
+    VECTOR_FOREACH(option, &option_table) {
+        if (!(option->group & groups))
+            continue;
+
+        _cleanup_free_ char *letter =
+            option->letter ? must_asprintf("-%c%s", option->letter, option->name ? "," : "") : NULL;
+        _cleanup_free_ char *name =
+            option->name ? must_asprintf("--%s%s%s", option->name,
+                                         value_is_optional(option) ? "" : " ", option->value ?: "")
+                         : must_strdup(option->value ?: "");
+        printf("  %-3s %-*s", letter ?: "", HELP_NAME_WIDTH, name);
+        if (strlen(name) > HELP_NAME_WIDTH)
+            printf("\n      %*s", HELP_NAME_WIDTH, "");
+        printf(" %s\n", option->help);
+    }
+}

@@ -1,0 +1,77 @@
+#include "client/formats/export.h"
+
+#include "common/base/alloc.h"
+
+#ifndef HAVE_PROTOBUF
+#define export_pprof NULL
+#endif
+
+/* clang-format off */
+static const ExportFormat formats[] = {
+    { "folded", "a line for each stack, for flame graphs: process;outer;...;leaf COUNT", export_folded, .traits = FORMAT_IS_TEXT | FORMAT_TAKES_GROUPS },
+    { "html", "one page with a flame graph, the functions and the timeline", export_html, .traits = FORMAT_IS_TEXT | FORMAT_TAKES_GROUPS },
+    { "pprof", "for go tool pprof, with lines and labels", export_pprof, .traits = FORMAT_TAKES_GROUPS },
+    { "sqlite", "a database of the tables that 'profctl sql --help' lists", export_sqlite, .traits = 0 },
+    { "profd", "a recording file, which profctl reads anywhere without a daemon", export_profd, .traits = FORMAT_HAS_ADDRESSES, .replaces = OUTPUT_RECORDING },
+    { "perf", "a perf.data, with branch stacks if there are any, otherwise call chains", export_perf, .traits = FORMAT_HAS_ADDRESSES | FORMAT_TAKES_KALLSYMS, .replaces = OUTPUT_PERF_DATA },
+    { "gcc", "a profile of --binary for gcc -fauto-profile", export_gcc, .traits = FORMAT_HAS_ADDRESSES | FORMAT_FOR_COMPILER },
+    { "llvm", "a profile of --binary for clang -fprofile-sample-use", export_llvm, .traits = FORMAT_IS_TEXT | FORMAT_HAS_ADDRESSES | FORMAT_FOR_COMPILER },
+    { "bolt", "a profile of --binary for llvm-bolt -data", export_bolt, .traits = FORMAT_IS_TEXT | FORMAT_HAS_ADDRESSES | FORMAT_FOR_COMPILER },
+};
+/* clang-format on */
+
+const ExportFormat *export_format_at(size_t index)
+{
+    return index < ELEMENTSOF(formats) ? &formats[index] : NULL;
+}
+
+const ExportFormat *export_format_find(const char *name)
+{
+    ARRAY_FOREACH(format, formats)
+        if (strcasecmp(format->name, name) == 0)
+            return format;
+    return NULL;
+}
+
+char *export_format_names(FormatTraits traits)
+{
+    _cleanup_vector_ Words names = {};
+    Buffer text = {};
+
+    ARRAY_FOREACH(format, formats)
+        if ((format->traits & traits) == traits)
+            VECTOR_PUSH(&names, format->name);
+
+    for (size_t i = 0; i < names.n; i++) {
+        const char *separator = i + 1 < names.n ? ", " : " and ";
+
+        if (i > 0)
+            buffer_append(&text, separator, strlen(separator));
+        buffer_append(&text, names.items[i], strlen(names.items[i]));
+    }
+    buffer_append_string(&text, "");
+    return (char *)text.items;
+}
+
+int export_run(const ExportFormat *format, const ExportSpec *spec, Selection *selection,
+               Diagnostics *diagnostics, Error *error)
+{
+    _cleanup_(output_close) Output output = {};
+    _cleanup_(profile_done) Profile profile = {};
+
+    if (outputs_collide(spec->output, spec->kallsyms))
+        return error_set(error, -EINVAL, "-o and --kallsyms name the same file");
+
+    int r = output_check(spec->kallsyms, OUTPUT_OTHER, error);
+    if (r < 0)
+        return r;
+    r = output_open_as(&output, spec->output, format->replaces, error);
+    if (r < 0)
+        return r;
+
+    profile_init(&profile, selection, diagnostics);
+    r = format->write(spec, &profile, &output, error);
+    if (r < 0)
+        return r;
+    return output_commit(&output, error);
+}

@@ -1,0 +1,11 @@
+/* Recordings in files. */
+#pragma once
+
+#include "client/analysis/source.h"
+
+/* It has no state, and is never freed. */
+extern Source file_source;
+
+/* Opens the recording in FD, which can be closed afterwards. Messages name REF. */
+int file_stream_open(int fd, const RecordingRef *ref, Detail detail, RecordingStream **ret,
+                     Error *error);

@@ -1,0 +1,22 @@
+#include "client/ui/views/view.h"
+
+#include "client/analysis/summary.h"
+#include "client/util/quality.h"
+#include "common/base/alloc.h"
+
+int view_run(const View *view, const ViewSpec *spec, Selection *selection, FILE *out,
+             Diagnostics *diagnostics, Error *error)
+{
+    _cleanup_(profile_done) Profile profile = {};
+    _cleanup_free_ void *data = must_calloc(1, view->data_size);
+
+    profile_init(&profile, selection, diagnostics);
+    int r = view->read(spec, &profile, data, error);
+    if (r >= 0) {
+        (spec->as_json ? view->print_json : view->print_text)(spec, &profile, data, out);
+        diagnose_missing_lines(&profile);
+        diagnose_quality(&profile.info, diagnostics);
+    }
+    view->done(data);
+    return r;
+}

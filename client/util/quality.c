@@ -1,0 +1,169 @@
+#include "client/util/quality.h"
+
+#include <inttypes.h>
+
+#include "client/util/format.h"
+#include "common/base/alloc.h"
+#include "common/base/clock.h"
+#include "common/base/log.h"
+
+/* Below these there is too little to judge a share by. */
+#define SAMPLES_WORTH_JUDGING 100
+#define CPU_NSEC_WORTH_JUDGING (200 * NSEC_PER_MSEC)
+
+void diagnose_loss(const RecordingInfo *info, Diagnostics *diagnostics)
+{
+    const RecordingTotals *totals = &info->totals;
+    const char *profiler = streq(info->scope, "imported") ? "perf" : "profd";
+
+    if (streq(info->limit, LIMIT_NAME_TIMERS))
+        diagnose_warning(
+            diagnostics,
+            "the recording was interrupted: a process entered a cgroup where your "
+            "recordings may have no more timers; see the fixed limits in profd.conf(5)");
+    else if (*info->limit)
+        diagnose_warning(diagnostics, "the recording was %s: it reached %s, a limit in profd.conf",
+                         recording_state_name(info->state), info->limit);
+    else if (info->state == RECORDING_INTERRUPTED)
+        diagnose_warning(diagnostics,
+                         "the recording was interrupted: %s or one of its helpers ended early",
+                         profiler);
+    else if (info->state == RECORDING_TRUNCATED)
+        diagnose_warning(
+            diagnostics,
+            "the recording was truncated: it reached profd's size limit, or the disk was "
+            "full");
+    if (totals->lost_ring_full > 0)
+        diagnose_warning(diagnostics,
+                         "%" PRIu64 " samples were lost because %s fell behind; %s, or lower the "
+                         "stack size in --call-graph dwarf,BYTES",
+                         totals->lost_ring_full, profiler, info->period ? "raise -c" : "lower -F");
+    if (totals->lost_rate_limit > 0)
+        diagnose_warning(diagnostics,
+                         "%" PRIu64 " samples were lost to the limit of %d a second on each CPU; "
+                         "raise -c",
+                         totals->lost_rate_limit, LIMIT_FREQUENCY);
+    if (totals->lost_sideband > 0)
+        diagnose_warning(diagnostics,
+                         "%" PRIu64
+                         " records of fork, exec, mmap or exit were lost, so some samples "
+                         "may have no names",
+                         totals->lost_sideband);
+    if (totals->lost_branch_stacks > totals->branch_stacks / 20)
+        diagnose_warning(
+            diagnostics, "%" PRIu64 " branch stack%s lost, %s", totals->lost_branch_stacks,
+            totals->lost_branch_stacks == 1 ? " was" : "s were",
+            totals->unread_branch_stacks > totals->lost_branch_stacks / 2
+                ? "of processes that the emulator may not read (not dumpable, or orphaned "
+                  "under Yama) or of 32-bit code"
+                : "because the emulator fell behind, or their processes had exited");
+    if (totals->branch_stacks >= SAMPLES_WORTH_JUDGING &&
+        totals->stale_branch_stacks > totals->branch_stacks / 2)
+        diagnose_warning(
+            diagnostics,
+            "%s of the branch stacks were emulated late, and are less exact; the machine "
+            "is busy, or profd may not run on the target's CPUs",
+            format_share(totals->stale_branch_stacks, totals->branch_stacks).text);
+    if (totals->throttles > 0)
+        diagnose_warning(diagnostics, "the kernel paused sampling %" PRIu64 " time%s; lower -F",
+                         totals->throttles, plural(totals->throttles));
+    /* The kernel's own accounts have a little more, for starting and ending processes. */
+    if (info->counts && totals->cpu_nsec >= CPU_NSEC_WORTH_JUDGING &&
+        totals_coverage(totals) < 0.75)
+        diagnose_warning(diagnostics,
+                         "only %s of the command's %s of CPU time was counted: counting stops at a "
+                         "setuid program",
+                         format_share(totals->sampled_nsec, totals->cpu_nsec).text,
+                         format_duration(totals->cpu_nsec / NSEC_PER_USEC).text);
+    if (totals->starved_events > 0)
+        diagnose_warning(diagnostics,
+                         "%" PRIu64
+                         " event%s never got a hardware counter, and so no sample: pinned "
+                         "events or other profilers held too many; split any group",
+                         totals->starved_events, plural(totals->starved_events));
+    if (totals->missed_binaries > 0)
+        diagnose_warning(
+            diagnostics,
+            "%" PRIu64
+            " sampled file%s had gone, had been overwritten or could not be read, so some frames "
+            "have no names",
+            totals->missed_binaries, plural(totals->missed_binaries));
+}
+
+static void diagnose_shares(const RecordingInfo *info, Diagnostics *diagnostics)
+{
+    const RecordingTotals *totals = &info->totals;
+
+    if (totals->samples >= SAMPLES_WORTH_JUDGING && totals->truncated_stacks > totals->samples / 20)
+        diagnose_warning(diagnostics,
+                         "%s of the stacks are cut short, so callers' totals are too low; %s",
+                         format_share(totals->truncated_stacks, totals->samples).text,
+                         streq(info->call_graph, "fp") ? "record with --call-graph dwarf"
+                         : totals->shortened_stacks > 0 || info->asked_stack_bytes ? "see above"
+                         : info->stack_bytes < LIMIT_PERF_STACK_BYTES
+                             ? "if they are deep, record with --call-graph dwarf,256K"
+                             : "they are deeper than profd copies, or lack unwind tables");
+    if (totals->samples >= SAMPLES_WORTH_JUDGING && totals->unattributed > totals->samples / 20)
+        diagnose_warning(diagnostics, "%s of the samples are [unattributed]: they are of %s",
+                         format_share(totals->unattributed, totals->samples).text,
+                         totals->lost_sideband > 0
+                             ? "tasks whose records were lost, or that you may not read"
+                         : streq(info->method, "cpus") || *info->cgroup
+                             ? "tasks that had exited, or are outside of profd's PID namespace"
+                             : "setuid programs or other tasks that you may not read");
+    if (totals->cpu_nsec >= CPU_NSEC_WORTH_JUDGING && totals_coverage(totals) < 0.9 &&
+        !info->counts && streq(info->method, "tasks") && !strchr(info->event, ':'))
+        diagnose_warning(
+            diagnostics,
+            "the samples cover only %s of the CPU time, as sampling task by task misses "
+            "short processes and setuid programs; 'profctl status' says if BPF is missing",
+            format_share(totals->sampled_nsec, totals->cpu_nsec).text);
+}
+
+static void diagnose_backpressure(const RecordingInfo *info, Diagnostics *diagnostics)
+{
+    const RecordingTotals *totals = &info->totals;
+
+    if (info->asked_stack_bytes)
+        diagnose_warning(diagnostics,
+                         "%" PRIu64 " bytes of each stack were copied, and not %" PRIu64
+                         ", as too little of ring_memory_per_user was left",
+                         info->stack_bytes, info->asked_stack_bytes);
+    if (info->asked_frequency)
+        diagnose_warning(diagnostics,
+                         "the rate was %" PRIu64 " Hz, and not %" PRIu64
+                         ", as too little of ring_memory_per_user was left",
+                         info->frequency, info->asked_frequency);
+    if (totals->shortened_stacks > 0)
+        diagnose_warning(diagnostics,
+                         "to keep up, profd copied less of %" PRIu64 " stack%s; lower -F",
+                         totals->shortened_stacks, plural(totals->shortened_stacks));
+    if (totals->thinned_samples > 0)
+        diagnose_warning(diagnostics,
+                         "to keep up, profd lowered the rate for a while, by %" PRIu64
+                         " samples; the others weigh more, so shares are noisier",
+                         totals->thinned_samples);
+}
+
+void diagnose_quality(const RecordingInfo *info, Diagnostics *diagnostics)
+{
+    diagnose_backpressure(info, diagnostics);
+    diagnose_loss(info, diagnostics);
+    diagnose_shares(info, diagnostics);
+}
+
+void warn_about_quality(const RecordingInfo *info)
+{
+    Diagnostics diagnostics = {};
+
+    diagnose_quality(info, &diagnostics);
+    diagnostics_flush(&diagnostics);
+}
+
+void log_summary(const RecordingInfo *info)
+{
+    _cleanup_free_ char *totals = format_totals(info);
+
+    log_info("recording %" PRIu64 ": %s", info->id, totals);
+    warn_about_quality(info);
+}

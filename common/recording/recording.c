@@ -1,0 +1,14 @@
+#include "common/recording/recording.h"
+
+void recording_done(Recording *recording)
+{
+    info_done(&recording->info);
+    vector_free(&recording->events);
+    vector_free(&recording->rates);
+    vector_free(&recording->counts);
+    vector_free(&recording->problems);
+    vector_free(&recording->binaries);
+    vector_free(&recording->program_headers);
+    vector_free(&recording->processes);
+    vector_free(&recording->threads);
+}

@@ -1,0 +1,25 @@
+/* A recording's description and tables, in memory. Its samples are read apart, in segments. */
+#pragma once
+
+#include "common/recording/info.h"
+#include "common/recording/rows.h"
+
+/* The row with id N is at index N - 1. Whoever fills this in owns the rows' strings. */
+typedef struct Recording {
+    RecordingInfo info;
+    VECTOR(EventRow) events;
+    VECTOR(RateRow) rates;
+    CountRows counts; /* the last reading of each event and CPU, in order of CPU */
+    VECTOR(ProblemRow) problems;
+    VECTOR(BinaryRow) binaries;
+    VECTOR(ProgramHeaderRow) program_headers;
+    VECTOR(ProcessRow) processes;
+    VECTOR(ThreadRow) threads;
+    uint64_t last_time; /* of any sample, in microseconds since the start */
+
+    /* Unless this is zero, it is the sum of this many recordings. Each of its samples then stands
+     * for several, and its pids and tids are zero. */
+    uint64_t n_summed;
+} Recording;
+
+void recording_done(Recording *recording);
