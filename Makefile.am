@@ -455,11 +455,10 @@ dist_bashcompletion_DATA = contrib/completion/bash/profctl
 dist_zshcompletion_DATA = contrib/completion/zsh/_profctl
 dist_man_MANS = docs/profctl.1 docs/profd.conf.5 docs/profd-drop-in.7 docs/profd.8
 dist_doc_DATA = NEWS README systemd/profd.conf docs/architecture.md docs/autofdo.md docs/counters.md \
-	docs/counts.md docs/file-format.md docs/perf-data.md docs/performance.md \
-	docs/protocol.md docs/reading-a-profile.md docs/security.md docs/testing.md \
-	docs/operating.md docs/sandboxes.md docs/whole-machine.md docs/views.md docs/page.png \
-	docs/diff.md docs/sql.md docs/debug-info.md docs/tutorial.md docs/fleet.md \
-	docs/fleet-schema.md
+	docs/debug-info.md docs/file-format.md docs/fleet.md docs/operating.md docs/page.png \
+	docs/perf-data.md docs/performance.md docs/protocol.md docs/reading-a-profile.md \
+	docs/sandboxes.md docs/security.md docs/system-wide.md docs/testing.md docs/tutorial.md \
+	docs/views.md
 
 exampledir = $(docdir)/example
 dist_example_DATA = docs/example/CMakeLists.txt docs/example/Makefile docs/example/primes.c

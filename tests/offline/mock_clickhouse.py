@@ -1,4 +1,4 @@
-"""Stands in for ClickHouse's HTTP port, by docs/fleet-schema.md and with none of profd's code.
+"""Stands in for ClickHouse's HTTP port, by docs/fleet.md and with none of profd's code.
 
 It decodes inserts into `tables`, and answers from there. It evaluates the columns of a SELECT and
 its join with the chosen batches, but no condition and no order of recordings."""

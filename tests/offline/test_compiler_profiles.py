@@ -1,4 +1,4 @@
-"""Profiles for GCC, clang and BOLT. By docs/counts.md, a sample or range of mean weight is 100."""
+"""Profiles for GCC, clang and BOLT. By docs/autofdo.md, a sample or range of mean weight is 100."""
 import re
 import struct
 
@@ -79,7 +79,7 @@ def test_a_stripped_copy_under_another_name_counts_for_its_original(profctl, pro
 
 
 def read_gcc_profile(data):
-    """Of version 2, by docs/counts.md: each count by its function, calls and line."""
+    """Of version 2, by docs/autofdo.md: each count by its function, calls and line."""
     position, counts = 12, {}
 
     def take(layout):

@@ -83,7 +83,7 @@ def test_reports_and_the_page_go_by_weight(profctl):
 def test_the_documented_queries_go_by_weight(profctl):
     recording = Recording(["cpu-clock", "page-faults"]).add("p;main;thinned", 10, weight=8 * MSEC)
     recording.add("p;main;plain", 30).add("p;main;faults", 50, event="page-faults", weight=1 << 30)
-    text = (SOURCE / "docs/sql.md").read_text()
+    text = (SOURCE / "docs/views.md").read_text()
     hottest, under_main = re.findall(r"^    SELECT .*\n(?:    .*\n)*", text, re.M)[:2]
     assert profctl.sql(hottest, recording) == [(0, "thinned", 0.08)]
     assert profctl.sql(under_main, recording) == [("thinned", 0.08), ("plain", 0.03)]
