@@ -458,7 +458,7 @@ dist_doc_DATA = NEWS README systemd/profd.conf docs/architecture.md docs/autofdo
 	docs/debug-info.md docs/file-format.md docs/fleet.md docs/operating.md docs/page.png \
 	docs/perf-data.md docs/performance.md docs/protocol.md docs/reading-a-profile.md \
 	docs/sandboxes.md docs/security.md docs/system-wide.md docs/testing.md docs/tutorial.md \
-	docs/views.md
+	docs/views.md docs/hacking.md
 
 exampledir = $(docdir)/example
 dist_example_DATA = docs/example/CMakeLists.txt docs/example/Makefile docs/example/primes.c
