@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 AM_CPPFLAGS = -I$(top_srcdir) -I$(top_builddir) -include config.h \
 	-DHELPER_DIR='"$(pkglibexecdir)"' \
 	-DSTATE_DIR='"$(localstatedir)/lib/profd"' \
@@ -442,7 +443,7 @@ client/formats/html/assets.inc: $(PAGE_ASSETS)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && (cd $(top_srcdir) && cat $(PAGE_JS) | \
 		$(SED) -e '/@STYLES@/ { r client/formats/html/page.css' -e 'd; }' \
 		-e '/@SCRIPTS@/ { r /dev/stdin' -e 'd; }' client/formats/html/page.html) | \
-		$(SED) 's/["\\?]/\\&/g; s/.*/"&\\n"/' > $@
+		$(SED) '/SPDX-License-Identifier/d; s/["\\?]/\\&/g; s/.*/"&\\n"/' > $@
 
 dist_systemdsystemunit_DATA = systemd/profd.socket systemd/profd-push.timer
 systemdsystemunit_DATA = systemd/profd.service systemd/profd-push.service

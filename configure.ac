@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 AC_PREREQ([2.69])
 AC_INIT([profd], [0.1.0])
 AC_CONFIG_SRCDIR([daemon/server/main.c])

@@ -1,4 +1,5 @@
 #!/bin/bash
+# SPDX-License-Identifier: LGPL-2.1-or-later
 # build-deb.sh FOLDER: builds the Debian package from a copy of this tree, and leaves it in FOLDER.
 # It needs debhelper and what install-packages.sh installs, and no privileges.
 set -euo pipefail

@@ -1,4 +1,5 @@
 #!/bin/bash
+# SPDX-License-Identifier: LGPL-2.1-or-later
 # On Debian or Ubuntu: installs the packages, builds, starts a private profd, profiles a compile
 # as an ordinary user and prints the report. Only the packages and profd need root.
 set -euo pipefail

@@ -1,4 +1,5 @@
 #!/bin/bash
+# SPDX-License-Identifier: LGPL-2.1-or-later
 # install-packages.sh [test]: installs what building needs on Debian or Ubuntu, and with "test"
 # what the tests need too. Uses sudo only if a package is missing.
 set -euo pipefail

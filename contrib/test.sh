@@ -1,4 +1,5 @@
 #!/bin/bash
+# SPDX-License-Identifier: LGPL-2.1-or-later
 # On Debian or Ubuntu: installs the packages, builds, and runs all tests. They start profd and
 # build guests, so they run as root.
 set -euo pipefail

@@ -1,4 +1,5 @@
 #!/bin/bash
+# SPDX-License-Identifier: LGPL-2.1-or-later
 # all.sh [JOB...]: runs every test and linter, as root, and ends with "N passed, N failed, N skipped".
 # With names from the table below, it runs only those jobs and the builds that they need.
 # It works on a copy of the tree, so the checkout is neither changed nor needs to be clean.
@@ -216,12 +217,13 @@ distcheck() {
 }
 
 tidy() {
+    step layers tests/lint.sh layers "$work/plain"
     step clang-tidy tests/lint.sh clang-tidy "$work/plain"
 }
 
 lint() {
     local linter
-    for linter in clang-format shellcheck flake8 mypy tsc gofmt mandoc; do
+    for linter in clang-format shellcheck flake8 mypy tsc gofmt mandoc licence; do
         step "$linter" tests/lint.sh "$linter"
     done
 }

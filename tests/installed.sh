@@ -1,4 +1,5 @@
 #!/bin/bash
+# SPDX-License-Identifier: LGPL-2.1-or-later
 # installed.sh SBINDIR BINDIR: has the installed daemon profile a command for a user. Needs root.
 set -euo pipefail
 if ((EUID != 0)); then

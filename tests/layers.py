@@ -1,4 +1,5 @@
 #!/usr/bin/python3
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """layers.py [BUILD]: checks that the sources depend on each other in one direction.
 
 A file may include only from its own directory and from those listed before it in LAYERS, and

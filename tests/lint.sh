@@ -1,5 +1,7 @@
 #!/bin/bash
-# lint.sh LINTER [BUILD]: runs one linter over the tree. clang-tidy needs a built BUILD folder.
+# SPDX-License-Identifier: LGPL-2.1-or-later
+# lint.sh LINTER [BUILD]: runs one linter over the tree. clang-tidy and layers need a built BUILD
+# directory.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -25,6 +27,13 @@ clang-tidy)
 shellcheck)
     { sources '*.sh' && find . -path ./.ci/run -o -path ./contrib/completion/bash/profctl; } |
         xargs shellcheck -x
+    ;;
+layers)
+    tests/layers.py "$2"
+    ;;
+licence)
+    ! { sources '*.[ch]' && sources '*.py' && sources '*.sh' && sources '*.js'; } |
+        grep -v ^docs/example/ | xargs grep -L 'SPDX-License-Identifier: ' | grep .
     ;;
 flake8)
     /usr/bin/python3 -m flake8 contrib tests

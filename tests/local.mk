@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 TEST_LIBS = client/libclient.a $(EMULATOR_LIBS) $(DAEMON_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS) \
 	$(SERVER_LIBS) $(SANDBOX_LIBS) $(ZLIB_LIBS) $(DEMANGLE_LIBS) -lm
 
@@ -79,7 +80,7 @@ TESTS += tests/offline.sh tests/integration.sh
 AM_TESTS_ENVIRONMENT = export PROFD_BUILD_DIR='$(abs_top_builddir)';
 
 EXTRA_DIST += tests/pytest.ini tests/conftest.py tests/integration.sh tests/all.sh \
-	tests/installed.sh tests/lint.sh tests/offline.sh tests/results.py tests/allowed-skips \
+	tests/installed.sh tests/layers.py tests/lint.sh tests/offline.sh tests/results.py tests/allowed-skips \
 	tests/unit/made-up-elf.h tests/unit/unit.h tests/fuzz/fuzz.h tests/fuzz/test_fuzz.py \
 	tests/bench tests/fixtures tests/guest tests/integration tests/offline tests/programs
 

@@ -1,4 +1,5 @@
 #!/usr/bin/python3
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """results.py STATUS REPORT...: judges a suite by its exit status and its JUnit reports.
 
 Prints "PASSED FAILED SKIPPED", and on stderr what failed. A skip that tests/allowed-skips does not

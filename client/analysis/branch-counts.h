@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* How often each part of one program ran. Every compiler's profile is made from this. */
 #pragma once
 

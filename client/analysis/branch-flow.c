@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/analysis/branch-flow.h"
 
 void flow_begin(Flow *flow, Profile *profile)

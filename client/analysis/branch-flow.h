@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What a profile's branch stacks add up to, in all binaries. The ends of its spans are places. */
 #pragma once
 

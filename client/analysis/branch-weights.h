@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What a branch stack says about how often its path runs.
  *
  * Hardware counts branches, so there a period is just shared among the branches of one stack. But

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What calls a function, and what it calls. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A profile's stacks, merged by function into one tree. */
 #pragma once
 

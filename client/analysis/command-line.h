@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A recorded process's command line, for people. The caller frees the results. */
 #pragma once
 

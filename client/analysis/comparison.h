@@ -1,5 +1,6 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Two profiles side by side, with what chance alone could make of each difference.
- * docs/diff.md has the method. */
+ * docs/views.md has the method. */
 #pragma once
 
 #include "client/analysis/histogram.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/analysis/counter-ratios.h"
 
 #include <linux/perf_event.h>

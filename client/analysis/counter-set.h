@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The counts of one recording, or of one interval of it, and the figures that follow from them. */
 #pragma once
 

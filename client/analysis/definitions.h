@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Tells apart the functions that have one name in one object, such as static ones of two source
  * files. Such functions are called twins here. */
 #pragma once

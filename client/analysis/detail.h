@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What a view needs to know of each sample, besides its event and weight. A fleet sums over the
  * rest.
  */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Takes out of a profile's current segment what its filter does not pass. */
 #include "client/analysis/profile.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/analysis/filter.h"
 
 #include "client/analysis/pattern.h"

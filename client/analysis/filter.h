@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Which of a recording's samples a view gets: by whose they are, when and where they were taken,
  * and what code they are in. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What a frame of a stack stands for. Views and formats ask for a kind's traits, so that a new
  * kind, such as an interpreter's frames, is one row in frame-kind.c. */
 #pragma once

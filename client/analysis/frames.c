@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The names of the frames in a profile's current segment. */
 #include "client/analysis/profile.h"
 

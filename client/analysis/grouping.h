@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Keys for --by that put whole recordings in groups: "host", and "label:NAME". */
 #pragma once
 

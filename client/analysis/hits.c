@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/analysis/hits.h"
 
 #include "client/analysis/choose-function.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A function's source lines and instructions, each with its part of the function's samples. */
 #pragma once
 

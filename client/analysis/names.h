@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Numbers the objects, functions and source files of any number of recordings, each from 1, and
  * improves on the recordings' names with whatever debug info can be found now. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A selection of recordings, read as one profile.
  *
  * Samples pass through a segment at a time, so memory grows with the answer and not with the

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Turns weights into whole counts, for formats whose readers take each count to weigh the same.
  *
  * The unit is the mean weight of a sample. So the counts add up to the number of samples, and where

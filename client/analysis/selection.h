@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Some recordings, and which of their samples to read. client/sources/query.h makes one from what a
  * user asked for. */
 #pragma once

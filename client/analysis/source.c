@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/analysis/source.h"
 
 int recording_ref_open(const RecordingRef *ref, Detail detail, RecordingStream **ret, Error *error)

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Where recordings come from. client/sources implements this for files, profd and a fleet. */
 #pragma once
 

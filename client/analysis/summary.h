@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Describes a profile that has been read. The caller frees each text, and must escape it. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/analysis/timeline-steps.h"
 
 #define PART_USEC_MIN 10000

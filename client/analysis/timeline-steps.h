@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Orders a timeline's steps, and cuts its time into equal parts, for display. */
 #pragma once
 

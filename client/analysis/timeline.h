@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A profile by time: when each process ran, and how many CPUs were busy. Times are microseconds
  * since the first recording started, or since the start of the selected range. */
 #pragma once

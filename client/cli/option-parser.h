@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Parses a command line by the table of options, and prints their help. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/cli/option-table.h"
 
 #include <inttypes.h>

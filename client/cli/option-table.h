@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Every option of profctl, with the function that takes its value. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The command line. All options are in one table, and each command takes some groups of them. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The descriptors that profctl inherited are the command's. When the command closes one, the other
  * end of a pipe must notice, and a lock must be released. */
 #pragma once

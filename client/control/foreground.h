@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Runs one recording in the foreground: around a command, or else until Ctrl-C or its own end. */
 #pragma once
 

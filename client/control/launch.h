@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Runs the user's command as if profctl were not there: with the same descriptors, signal
  * dispositions and process group, and with each signal delivered to it once. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* At Yama's level 1 only a process's ancestors may read its memory. profctl is the ancestor of the
  * command that it records, so it opens that memory for the recording's emulator. */
 #pragma once

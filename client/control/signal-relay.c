@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A signal that reaches profctl alone must be passed on to the command. One sent to the process
  * group, as Ctrl-C is, has reached the command already. Nothing in a signal tells the two apart, so
  * a sentinel process sits in the group: if it got the signal too, so did the command.

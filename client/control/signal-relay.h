@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Passes signals and job control between profctl and its command, so that whoever holds profctl's
  * pid can treat it as the command's. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Starts a recording, and looks after the files that it was asked to write. */
 #pragma once
 

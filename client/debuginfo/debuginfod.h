@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Asks the servers in $DEBUGINFOD_URLS for files, within a time limit for all requests together. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The attributes of a DWARF entry. One that is missing reads as 0 or NULL. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The ELF files below the directories that the user has named, by build-id and by file name. */
 #pragma once
 

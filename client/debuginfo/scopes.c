@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* libdw's dwarf_getscopes() walks a unit for each address, and its search for the unit relies on
  * .debug_aranges, which clang leaves out. So each unit that is hit gets an index of our own. */
 #include "client/debuginfo/scopes.h"

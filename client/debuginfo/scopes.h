@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* From an address to its source line, and the calls that were inlined on the way there. */
 #pragma once
 

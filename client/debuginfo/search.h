@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What can be found today about a binary that was recorded: its code, its symbols and its DWARF.
  * Each is looked for when it is first asked for, and counts only if it is of the same build.
  * docs/debug-info.md lists the places. */

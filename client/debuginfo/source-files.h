@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Finds and reads the source files that debug info names. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Statements for a ClickHouse server. No name or label is ever part of their syntax: it goes in the
  * rows, or through clickhouse_literal(). */
 #pragma once

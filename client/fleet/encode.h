@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Turns a recording into the fleet's rows. Of its samples, only sums by stack and task remain. */
 #pragma once
 

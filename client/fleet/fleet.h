@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Some of a fleet's recordings, summed up by the server into a few parts. Each part stands for the
  * recordings of one group that have the same events. */
 #pragma once

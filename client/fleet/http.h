@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* POST requests to one server. Certificates are always verified, and no redirect is followed. */
 #pragma once
 

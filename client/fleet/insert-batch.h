@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Gathers the rows of recordings into batches of bounded size, and sends them. ClickHouse copes
  * badly with many small INSERTs, so one batch can hold rows of several recordings. */
 #pragma once

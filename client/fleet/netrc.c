@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* libcurl has no call that looks a host up in a netrc file, and when it finds no entry it sends the
  * request all the same. So it makes one request to a socket of our own, and we note its header. */
 #include "client/fleet/netrc.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Credentials from a netrc file. libcurl is its only parser. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Asks for the sums of a fleet's parts, and makes segments of them as the rows come. */
 #include <elf.h>
 #include <inttypes.h>

@@ -1,4 +1,5 @@
-/* The fleet's tables. docs/fleet-schema.md describes each column.
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The fleet's tables. docs/fleet.md describes each column.
  *
  * ClickHouse has no transactions. So each try of an INSERT marks its rows with a new random
  * `self`, and a recording's own row, which goes in last, lists the batches that were acknowledged.

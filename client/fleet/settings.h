@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The ClickHouse settings that decide whether an answer is whole and an insert is kept.
  *
  * An account's profile can give them any value. A server refuses a setting that it does not know,

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The sums of a fleet's branch stacks. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* ClickHouse's RowBinary: numbers as they are in memory, and a varint ahead of each text or array.
  */
 #pragma once

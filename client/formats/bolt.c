@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The text that llvm-bolt's -data reads. */
 #include <inttypes.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What a file format implements. export.c has the table of formats. */
 #pragma once
 

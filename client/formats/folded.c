@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* "process;outermost;...;leaf COUNT", one line for each distinct stack, in sorted order. */
 #include <inttypes.h>
 

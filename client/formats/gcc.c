@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A profile for the GCC that is named, or installed. */
 #include "client/formats/exporter.h"
 #include "client/pgo/afdo.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/analysis/summary.h"
 #include "client/formats/exporter.h"
 #include "client/formats/html/page.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The text that clang's -fprofile-sample-use reads. */
 #include <inttypes.h>
 

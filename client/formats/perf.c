@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A perf.data, of branch stacks or else of call chains. Never both: one unmapped frame makes
  * create_gcov count a sample as bad. */
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* pprof's format. Messages that follow each other read as one, so each sample, location and
  * function is written as a profile of its own. */
 #include <zlib.h>

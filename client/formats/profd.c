@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A recording file: a copy of one recording, or several merged on one clock. */
 #include "client/analysis/profile.h"
 #include "client/formats/exporter.h"

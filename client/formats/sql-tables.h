@@ -1,4 +1,5 @@
-/* A profile as plain SQL tables, which docs/sql.md describes. */
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A profile as plain SQL tables, which docs/views.md describes. */
 #pragma once
 
 #include "client/analysis/profile.h"

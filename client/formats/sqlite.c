@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A database of plain tables. */
 #include "client/formats/exporter.h"
 #include "client/formats/sql-tables.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The file that GCC's -fauto-profile reads. docs/autofdo.md has the layout. */
 #pragma once
 

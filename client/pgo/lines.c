@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Each unit that holds a count is walked once. A scope claims the addresses in its ranges, so the
  * innermost one has the last word. */
 #include "client/pgo/lines.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Moves counts from addresses to source lines, by the programs' debug info. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/pgo/older-gcc.h"
 
 static void add_copy(SourceProfile *profile, Instance *to, const Instance *from)

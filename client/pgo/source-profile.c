@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/pgo/source-profile.h"
 
 void source_profile_done(SourceProfile *profile)

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Counts by source line, as GCC and LLVM both want them. A function's lines are offsets from its
  * declaration, and each inlined call has its own copy of the callee. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What a selection of recordings says about some programs. A program is known by its identity, so
  * it may have run under any name and from any directory. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Recordings in profd's store. Their names are ids, or "last". */
 #pragma once
 

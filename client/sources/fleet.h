@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A fleet as a source. Each of its parts (see client/fleet/fleet.h) is one recording of sums. */
 #pragma once
 

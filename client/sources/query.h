@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Turns what a user asks for into a selection of recordings and samples. */
 #pragma once
 

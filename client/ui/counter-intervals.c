@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/ui/counter-intervals.h"
 
 #include <signal.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Prints each interval of a recording as it ends, from a thread of its own. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A counter set's figures, for people and for scripts. */
 #pragma once
 

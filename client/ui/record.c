@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/ui/record.h"
 
 #include "client/control/foreground.h"

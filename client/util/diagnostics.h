@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Notes and warnings about a result. The code that finds them only collects them, and its caller
  * decides where they go: to standard error, or into a page. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Figures and facts about recordings, in words. */
 #pragma once
 

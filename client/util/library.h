@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Libraries that are loaded on first use. Linked in, they would take more time and memory than all
  * else in a `profctl record`. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Where a command's result goes. A file appears whole or not at all, and replaces only one of its
  * own kind, so that a slip on the command line costs no program and no recording. */
 #pragma once

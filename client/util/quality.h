@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Warnings about what a recording lacks. */
 #pragma once
 

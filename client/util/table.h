@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Prints aligned columns. Cells may hold any bytes: they are escaped here. */
 #pragma once
 

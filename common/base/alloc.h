@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Allocation that ends the process when memory runs out. Whoever takes a size from input checks it
  * against a limit first. */
 #pragma once

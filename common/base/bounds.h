@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The fixed limits, which profd.conf(5) lists. Those per user are settings of profd. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Names of cgroups, as in /proc/PID/cgroup: "/system.slice/cron.service". Only version 2. */
 #pragma once
 

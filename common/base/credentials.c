@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A word of a command line can hold a whole shell script, a URL, a header or JSON. So one scanner
  * goes through each word, keeps track of quotes, and asks at each name whether a secret follows.
  * Where the end of a secret is in doubt, it masks too much. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Masks what looks like a password, a token or a key in a command line or a label, so that a
  * recording can be shared. docs/security.md lists the forms. Masking twice changes nothing more. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Reads binary input within bounds. A read past the end yields zero and sets `failed`, which stays
  * set, so a parser checks once when it is done. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Functions return a negative errno. Where that alone cannot name the cause, they also fill in an
  * Error, which the edge of the program shows once. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Numbers distinct (scope, string) pairs from 1, in order of first sight. A zeroed one is empty. */
 #pragma once
 

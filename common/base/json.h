@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Short forms of json-c's calls. The getters return a neutral value for a member that is absent or
  * of another type. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Open addressing with linear probing, at most three quarters full. */
 #include "common/base/map.h"
 

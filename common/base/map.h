@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A hash table from 64-bit keys to non-zero 64-bit values or pointers. A zeroed one is empty. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Messages of a fixed size over a Unix socket, each with at most one descriptor. */
 #pragma once
 

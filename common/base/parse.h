@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Numbers, sizes and lists as people and the kernel write them. Each returns -EINVAL for text that
  * is not of its kind and -ERANGE for a value that is too large. */
 #pragma once

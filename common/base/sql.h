@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Short forms of SQLite's calls, with errno codes. */
 #pragma once
 

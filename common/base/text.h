@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Names, paths and arguments are arbitrary bytes until they pass through here. */
 #pragma once
 

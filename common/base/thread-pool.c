@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/base/thread-pool.h"
 
 #include <pthread.h>
@@ -82,7 +83,6 @@ static void *serve(void *userdata)
 /* The owner's limit on processes may allow fewer. */
 static void start_threads(ThreadPool *pool)
 {
-
     pthread_t thread;
 
     while (pool->threads.n < pool->n_wanted && thread_start(STACK_BYTES, serve, pool, &thread) == 0)

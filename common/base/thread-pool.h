@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Threads that share out a loop. They start when they are first needed. */
 #pragma once
 

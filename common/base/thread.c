@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/base/thread.h"
 
 int thread_start(size_t stack_bytes, void *(*function)(void *), void *userdata, pthread_t *ret)

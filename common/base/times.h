@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Lengths of time and moments, as people type them. All results are in microseconds. */
 #pragma once
 

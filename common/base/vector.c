@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/base/vector.h"
 
 void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size)

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A growable array. A zeroed one is empty. The macros evaluate VECTOR several times, and each other
  * argument once. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* An ELF file: an executable, a shared library or a separate debug file. Its content can come from
  * anyone. There are two ways to get one.
  *

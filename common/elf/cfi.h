@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A binary's call frame information, reduced to rules that are quick to apply. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Linkers lay these tables out in many ways, so a stub is known by its load from the global offset
  * table, and named after the relocation of that slot. */
 #include "common/elf/stubs.h"

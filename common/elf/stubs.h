@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Names for the stubs of a procedure linkage table, as in "puts@plt". Few linkers give them any. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The events that the kernel names alike on every processor. */
 #pragma once
 

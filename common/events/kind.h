@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What an event's weights measure. Code outside the sampler asks for a kind's traits and does not
  * test for the kind itself, so that a new kind is one row in kind.c. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* perf's syntax for events. What a name means is for the machine that runs profd to say.
  *
  *     list   = item { "," item }

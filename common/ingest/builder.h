@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The last stage of the pipeline: clean records in, a recording's rows and blocks out. */
 #pragma once
 

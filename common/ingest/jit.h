@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The names that a JIT compiler gives its code, in a perf map: lines of "START SIZE NAME", the
  * numbers in hexadecimal. The file only grows, and a line replaces all that it overlaps. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/ingest/stack-tree.h"
 
 /* Far enough below the format's limits for one more stack of the longest names. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Builds the current segment, storing each symbol, frame and stack in it once. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Records can be lost, so any of them may name a task that is unknown or should be gone. */
 #include "common/ingest/tasks.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Follows processes and threads through fork, exec and exit, and keeps their rows current. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Decodes the kernel's perf records. Pointers in the result lead into the input. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/perf/kallsyms.h"
 
 #include <xxhash.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The kernel's functions by address, packed so that profd can build the table once and share it.
  * It holds real addresses: only profd and samplers may see it. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Reads one of the kernel's perf ring buffers. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A block holds what a segment gained between two commits. docs/file-format.md has the layout. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* SQLite notices damage to its own structures, but not to the values in them. So a finished
  * recording has a checksum of each table. docs/file-format.md defines it. */
 #pragma once

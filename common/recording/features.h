@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A recording lists the features that a reader must know in order to read it correctly. A reader
  * refuses a file that lists one that it does not know. docs/file-format.md has the list. */
 #pragma once

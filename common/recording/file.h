@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Operations on a recording file as a whole. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What is known about a recording as a whole. Its JSON form is the same in the protocol, the
  * catalog, the file and `profctl show --json`. */
 #pragma once

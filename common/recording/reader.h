@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Reads a recording file, which may come from anyone: every id is checked before it is handed out.
  */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A recording's description and tables, in memory. Its samples are read apart, in segments. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The plain rows of a recording file. Ids count from 1 without gaps. Times are microseconds since
  * the recording started. docs/file-format.md describes each column. */
 #pragma once

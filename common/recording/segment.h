@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A segment is a run of samples with the stack tree, frames and symbols that they need. It refers
  * to nothing in another segment, so writer and reader hold one at a time. Ids count from 1 within
  * the segment, and 0 means none. */

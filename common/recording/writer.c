@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/recording/writer.h"
 
 #include "common/recording/block.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Writes a recording file. The first failure sticks: later calls do nothing, and the next commit
  * returns it, so the file keeps what its last good commit held. */
 #pragma once

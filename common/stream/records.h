@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Clean records: what a sampler sends to its recorder. They come in order of time, and hold only
  * what the recording's owner may see. Both ends are of one release, so this is no stable format.
  *

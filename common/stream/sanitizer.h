@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Turns perf records into clean ones. This is the only path from a ring to a recorder, and it lets
  * no kernel address through. */
 #pragma once

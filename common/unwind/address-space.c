@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A treap whose nodes are shared. Each fork and each sample that waits to be unwound holds a
  * snapshot, and a change copies only the nodes on its path. */
 #include "common/unwind/address-space.h"

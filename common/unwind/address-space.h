@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The executable mappings of a process. A reference is a snapshot: no later change shows in it. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What the unwinder needs to know about a processor. Both are always compiled. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The DWARF expressions that call frame information uses in practice. None branches. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What stands behind a mapping. One thread may create it and another load and use it; only the
  * atomic members and those set at creation are shared. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Walks a copied stack by its call frame information.
  *
  * Code without any (assembly, JIT code, the PLT of some linkers) leaves a choice: the return

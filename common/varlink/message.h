@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Varlink's messages: JSON objects, each followed by a NUL on the wire. */
 #pragma once
 

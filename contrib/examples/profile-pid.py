@@ -1,4 +1,5 @@
 #!/usr/bin/python3
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """profile-pid.py PID SECONDS FILE: profiles a process over profd's socket, without profctl."""
 import json
 import os

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Keeps a recording's events on the cgroups where its members are. No process is ever moved.
  *
  * Timers interrupt, so each recording has them only where it needs them. But the kernel goes

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* All of the collector's state. A thread serves each recording, and the first thread reads the
  * notices and the sideband. Each holds the one mutex except while it waits. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* An event set is one cgroup's perf events on every CPU, which recordings share. A timer set has
  * the sampling events that run the BPF program. A sideband set reports mappings and task names. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The keys and values that the collector and its BPF program share. */
 #pragma once
 

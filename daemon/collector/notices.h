@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Handles the BPF program's notices to the collector, and keeps each process's route: the list of
  * recordings that get its sideband. Routes only spare the samplers work. Each sampler decides for
  * itself what its owner may see. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Loads the BPF program, and runs its task iterator. */
 #pragma once
 

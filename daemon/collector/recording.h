@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A recording's state in the kernel: its settings, its rings and its members. The caller holds
  * the collector's mutex, which the functions that make rings release for a moment. */
 #pragma once

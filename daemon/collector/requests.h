@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Serves one sampler's requests; see daemon/shared/collector-protocol.h. */
 #pragma once
 

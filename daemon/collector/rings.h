@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Makes the rings of recordings, and shows them to the BPF program.
  *
  * A change to the map of rings holds at once, but the call then waits some 20 ms for an RCU grace

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "daemon/collector/sideband-rings.h"
 
 #include <sys/epoll.h>

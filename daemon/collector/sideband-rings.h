@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The perf rings through which the kernel reports mappings and task names (the sideband).
  *
  * All sideband events of a CPU share one ring, which wakes the collector only as it fills up. But a

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Reads the kernel's records of mappings and task names, and queues each for the recordings that it
  * concerns. */
 #pragma once

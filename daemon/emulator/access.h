@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Reaches processes' memory with the owner's rights alone. A privileged open would race a setuid
  * exec. process_vm_readv() is tried first: unlike /proc/PID/mem, which is the target's file, it
  * also serves the owner of a user namespace for its sub-uids.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Works out the path that a thread is about to take. A processor's directory implements this. */
 #pragma once
 

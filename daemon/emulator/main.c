@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* profd-emulator: makes branch stacks where the hardware cannot, by emulating ahead of each sample.
  * It has its owner's rights alone, and sees only their own threads in user mode. */
 #include <sched.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A process's memory as one branch stack sees it: read on first use, and written only here. Each
  * byte is known or not. One that cannot be read is unknown. */
 #pragma once

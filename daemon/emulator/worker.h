@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A thread on each CPU that makes the branch stacks of samples there. It starts at the first one,
  * and ends when none has come for a while, so a recording has threads only where its target runs.
  */

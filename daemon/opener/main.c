@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* profd-opener: opens binaries for the recorder of a system-wide scope, which may read none by
  * itself. Each is opened with the ids of the process that mapped it.
  *

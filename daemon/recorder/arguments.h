@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Masks and shortens each new program's command line. One that the sampler has not sent is read
  * from /proc, while the process is still there. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* An emulator's records come ahead of the sampler's, which say what was mapped at the time. They
  * wait here until the sampler's stream has caught up with them. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A path is only a hint: the file may have been replaced, and the process may be gone along with
  * its /proc entry. So several places are tried, and a file counts only if it is the one that the
  * kernel described. No root is kept open, which would keep a build from unmounting it.

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Finds the file behind each mapping, in the mapping process's root: with the owner's rights, or
  * for a system-wide scope through the opener. */
 #pragma once

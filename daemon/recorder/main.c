@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* profd-recorder: does whatever needs the inside of a recording, with the rights of its owner or
  * of the service account alone. It starts in the recording's directory, which it could not reach by
  * its path. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "daemon/recorder/opener-client.h"
 
 #include <poll.h>
@@ -77,7 +78,6 @@ static int ask(OpenerRequest *request)
 
 int opener_ask(OpenerRequest *request)
 {
-
     pthread_mutex_lock(&mutex);
     int fd = ask(request);
     pthread_mutex_unlock(&mutex);

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Asks profd-opener for a file, from either thread. */
 #pragma once
 

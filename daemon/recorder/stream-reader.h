@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A thread that reads the sampler's stream and opens each binary the moment it is mapped. A test
  * program can be gone within milliseconds, so this must not wait behind unwinding or the disk. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Opens per-task events on those of a target's threads and descendants that the owner may read. */
 #pragma once
 

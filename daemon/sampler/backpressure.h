@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What the sampler gives up, step by step, rather than lose samples: first the outer part of each
  * stack, and then all but one of every few samples. That one weighs so many times as much.
  * The kernel goes on as before, so this does nothing for a sampler that gets no CPU. */

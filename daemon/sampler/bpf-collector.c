@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Takes records from profd-collector: samples and the lives of tasks through one BPF ring, and
  * mappings through a socket.
  *

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Hands the collector's records to a pipeline: those of the BPF program, merged by time with the
  * sideband that the collector has queued. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Corrects the sampling rate of a target that an emulator preempts.
  *
  * The emulator runs just after each tick. If it is under the same timer as its target, as it is

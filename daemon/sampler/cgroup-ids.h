@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Turns the cgroup ids in samples into names. An id is the inode number of the cgroup's directory.
  */
 #pragma once

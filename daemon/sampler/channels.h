@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The perf rings of a recording that does without the collector.
  *
  * Each CPU has a ring for samples and one for sideband (fork, exec, mmap, exit). Both wake us only

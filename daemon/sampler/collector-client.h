@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The sampler's calls to the collector, at FD_COLLECTOR. */
 #pragma once
 

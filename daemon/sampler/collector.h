@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Where a sampler's records come from: the shared collector, or perf events of its own. */
 #pragma once
 

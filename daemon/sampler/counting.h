@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Reads a recording's counters, for its recorder and for the clients that follow it. */
 #pragma once
 

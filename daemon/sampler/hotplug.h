@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* An event of a cgroup or a whole CPU dies when that CPU goes offline, and says nothing. We cannot
  * open another by then, so we ask profd for it, one CPU at a time. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* profd-sampler: attaches to one recording's target as root, gives up root, and passes its records
  * on to the recorder. */
 #include <sched.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Makes processes members of a recording in the collector, if its owner may read them.
  *
  * A process first joins as a candidate, which shows nothing of it. Then comes the access check, and

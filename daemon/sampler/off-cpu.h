@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Turns context switches into samples of the time that threads spend off the CPU.
  *
  * The kernel gives a thread's stack as it leaves the CPU, but how long it stays away is known only

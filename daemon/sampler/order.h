@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Merges the rings into one stream, in order of time.
  *
  * Each ring is in order by itself. A round reads the clock, then each ring's head, and yields the

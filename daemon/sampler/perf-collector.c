@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Takes records from perf events and rings of the sampler's own. All counting goes this way, and so
  * does sampling without the collector: task by task, or for a system-wide scope on each CPU. */
 #include "common/base/clock.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What happens to records on their way to the recorder, wherever they come from: access, limits,
  * sanitizing and output. A collector hands them over in order of time, round by round. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Settles a plan by what the kernel and the processor accept, and says why they refuse the rest. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Whether a group of events gets its hardware counters.
  *
  * The kernel refuses a group that is larger than the PMU. It accepts one that is larger than what

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Keeps track of the processes in a system-wide scope.
  *
  * Most of a machine's processes sleep. So one that started before the recording is read from /proc

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "daemon/sampler/ring-size.h"
 
 #include "common/base/clock.h"

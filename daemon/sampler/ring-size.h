@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Chooses the size of a sampler's BPF ring from its traffic. Most recordings on a farm are idle at
  * any moment, and a few keep every CPU busy. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The sampler's end of the way to the recorder: records through the pipe, and stacks through the
  * arena. Each wake-up costs both sides far more than a sample does, so they go in batches. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "daemon/sampler/synthesize.h"
 
 #include "common/base/io.h"

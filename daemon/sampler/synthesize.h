@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Tells the recorder about tasks whose start it did not see. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What a recording is of, and whether its owner may read it. With our capabilities the kernel skips
  * its own ptrace check, so the one here is the only one. */
 #pragma once

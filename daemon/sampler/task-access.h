@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Decides what the owner of a recording of processes learns about each one, apart from samples, and
  * sees to it that the recorder knows a process's mappings before its samples.
  *

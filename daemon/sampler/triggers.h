@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The events that wake the emulator without the collector. They are per task and only of user mode,
  * so they show nothing that the owner could not see. */
 #pragma once

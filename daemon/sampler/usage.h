@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* How much CPU time a recording's scope has used, by the scheduler's own accounts. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* profd: takes requests, and supervises a sampler and a recorder for each recording. */
 #include <getopt.h>
 #include <signal.h>

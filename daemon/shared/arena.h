@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Memory that a sampler and its recorder share, for the copies of stacks. They are nearly all of
  * the stream, and the pipe would copy each of them three more times.
  *

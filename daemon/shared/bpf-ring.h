@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Reads one of the kernel's BPF ring buffers. Unlike with libbpf's reader, a record stays in place
  * until it is released, so several can be merged with other records and copied together. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Reads the accounts of a cgroup of version 2. */
 #pragma once
 

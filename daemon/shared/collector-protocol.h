@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What the collector and its clients tell each other. profd hands it a SOCK_SEQPACKET socket for
  * each recording, whose other end the sampler has. The recording lasts until that is closed. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What the collector's BPF program writes into a recording's rings. The program includes this file
  * too, so it uses only the kernel's types. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What profd and its helpers tell each other. Each helper starts with a job in a sealed file and a
  * SOCK_SEQPACKET socket to profd. Each message is one of these structures. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What this machine offers. Nothing here changes it. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The pace of branch stacks. The collector's BPF program includes this file too.
  *
  * A run of seconds needs every branch stack, and a build of hours does not. At the default rate

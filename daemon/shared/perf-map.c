@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "daemon/shared/perf-map.h"
 
 #include <linux/openat2.h>

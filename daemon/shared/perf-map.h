@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Finds the file in which a process names the code that it has compiled. */
 #pragma once
 

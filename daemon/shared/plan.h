@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What one recording samples or counts, and the one place that turns it into a perf_event_attr.
  * profd makes the plan from a request, and the sampler settles it by what the kernel accepts. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* How a helper gives up root. Each call is for a process that has one thread. */
 #pragma once
 

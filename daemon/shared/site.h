@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Opens a plan's events at one site: a task, a cgroup or everything, on one CPU or on any. */
 #pragma once
 

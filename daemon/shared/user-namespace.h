@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The rights of a client inside a user namespace that another uid owns, as under sbuild or in a
  * rootless container. From outside, its uid may not even read its own processes. So the helpers
  * that work as that client join its namespace, with the capabilities that the client has in it. */

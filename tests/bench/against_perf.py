@@ -1,4 +1,5 @@
 #!/usr/bin/python3 -B
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """profd beside perf and beside the floor. Run it as root; docs/performance.md has the method."""
 import argparse
 import collections

@@ -1,4 +1,5 @@
 #!/usr/bin/python3 -B
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """What always-on profiling costs, over a cgroup that keeps every core compiling. Run it as root.
 
 profd and its helpers run in a cgroup of their own, whose cpu.stat gives their CPU time. perf

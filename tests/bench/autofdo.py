@@ -1,4 +1,5 @@
 #!/usr/bin/python3 -B
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Measures what emulated branch stacks are worth, and what they cost. Run it as root."""
 import argparse
 import os

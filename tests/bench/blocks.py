@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Compares how often basic blocks ran by callgrind, which is exact, and by a profile for BOLT."""
 import bisect
 import collections

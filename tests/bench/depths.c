@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Three parts in the ratio 5 : 3 : 2. The last runs 200 frames deep, with 63 KiB of stack. */
 #include "tests/programs/work.h"
 

@@ -1,4 +1,5 @@
 #!/usr/bin/python3
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """How long one user's `record true` takes while another polls profd on many connections.
 
 Run as root, with PROFD_BUILD_DIR. docs/performance.md has the method.

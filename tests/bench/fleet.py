@@ -1,4 +1,5 @@
 #!/usr/bin/python3 -B
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Pushes many hosts' worth of recordings to a private ClickHouse, and reads them back, beside a
 local merge of the same files. Run it as root; docs/performance.md has the method."""
 import argparse

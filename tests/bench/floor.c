@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* floor CGROUP HZ COMMAND...: the least that any profiler costs. It runs the command in a cgroup,
  * opens a timer there that copies stacks, and throws the samples away. */
 #include <err.h>

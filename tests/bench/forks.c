@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* forks N: runs /bin/true so many times, and prints the microseconds of CPU time that each took. */
 #include <err.h>
 #include <stdio.h>

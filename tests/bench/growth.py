@@ -1,4 +1,5 @@
 #!/usr/bin/python3 -B
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """How time and memory grow at ten times the size. Run it as root; see docs/performance.md."""
 import argparse
 import functools

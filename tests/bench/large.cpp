@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 // A few seconds in much inlined code, with tens of megabytes of debug info.
 #include <algorithm>
 #include <map>

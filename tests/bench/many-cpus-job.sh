@@ -1,4 +1,5 @@
 #!/bin/bash
+# SPDX-License-Identifier: LGPL-2.1-or-later
 # Runs in the x86-64 guest, for many_cpus.py. The recordings start and end while their commands wait,
 # as an emulated machine with every CPU busy takes minutes over anything.
 # shellcheck disable=SC2016

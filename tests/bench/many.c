@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* many WHAT N: has that many processes, threads or mappings. */
 #include <err.h>
 #include <fcntl.h>

@@ -1,4 +1,5 @@
 #!/usr/bin/python3 -B
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """One user's busy recordings in an emulated guest with many CPUs. Run it as root, on Debian 12.
 
 Two real CPUs cannot even serve the timer interrupts of 64 emulated ones. So QEMU runs under

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Times programs against each other on a machine whose speed drifts.
 
 They take turns on one CPU in short slices, so each meets the same drift."""

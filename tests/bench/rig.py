@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """What the benchmarks share: cgroups that count CPU time and memory, a daemon, and ratios."""
 import atexit
 import collections

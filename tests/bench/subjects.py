@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Lua, SQLite and bzip2 from Debian's sources, each with one input to train on and one to time."""
 import collections
 import pathlib

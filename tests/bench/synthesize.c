@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* synthesize FILE SAMPLES NODES: writes a recording of random stacks, some 25 frames deep, over
  * 10,000 functions. It has at least that many nodes. */
 #include <stdio.h>

@@ -1,3 +1,4 @@
+-- SPDX-License-Identifier: LGPL-2.1-or-later
 -- Timed input, which shares no code with train.lua: a search tree, a log, edit distances, particles
 -- and a puzzle.
 math.randomseed(42)

@@ -1,3 +1,4 @@
+-- SPDX-License-Identifier: LGPL-2.1-or-later
 -- Training input: word counts, a ledger, a parser, a heap and matrices.
 local seed = 7
 local function random(n)

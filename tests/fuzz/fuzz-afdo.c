@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A profile for GCC, as profile_merger takes it. What is written from it must be read again. */
 #include <assert.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* An ELF file's symbols, stubs and CFI. Its own bytes serve as the stack. */
 #include "common/base/io.h"
 #include "common/elf/stubs.h"

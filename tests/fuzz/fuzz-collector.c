@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The collector's records and sideband, through the sampler's pipeline. */
 #include "common/base/cursor.h"
 #include "daemon/sampler/bpf-records.h"

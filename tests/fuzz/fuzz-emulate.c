@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Registers, and then memory from address 0 on, through the emulator. */
 #include <assert.h>
 

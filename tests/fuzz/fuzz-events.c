@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Lists of events, through the parser, this machine's PMUs and libpfm. */
 #include <assert.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A fleet's answers. This takes the place of client/fleet/http.c, and replies from the input. */
 #include "client/analysis/calltree.h"
 #include "client/analysis/histogram.h"

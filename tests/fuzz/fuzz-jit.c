@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A perf map. */
 #include "common/base/io.h"
 #include "common/ingest/jit.h"

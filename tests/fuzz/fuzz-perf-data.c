@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A perf.data through an import. What that accepts must then open, and go out again. */
 #include <assert.h>
 #include <unistd.h>

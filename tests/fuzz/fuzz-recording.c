@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A recording file through each analysis, and a bare block, which a checksum would keep from us. */
 #include "client/analysis/callers.h"
 #include "client/analysis/counter-ratios.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A call, from its bytes to the job that a Start would give its helpers. */
 #include <assert.h>
 

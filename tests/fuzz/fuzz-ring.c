@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Records of a ring, through the whole pipeline into a recording. */
 #include <unistd.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What people type, and the text files of /proc. */
 #include <assert.h>
 

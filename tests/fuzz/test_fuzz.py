@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """A short, seeded run of each fuzz target. The build needs --enable-fuzzing."""
 import json
 import os

@@ -1,4 +1,5 @@
 #!/bin/bash
+# SPDX-License-Identifier: LGPL-2.1-or-later
 # build-aarch64.sh DIR: builds a busybox guest, as DIR/{vmlinuz,base.cpio,root}. Needs root.
 set -euo pipefail
 # shellcheck source=tests/guest/common.sh

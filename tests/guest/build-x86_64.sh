@@ -1,4 +1,5 @@
 #!/bin/bash
+# SPDX-License-Identifier: LGPL-2.1-or-later
 # build-x86_64.sh DIR: builds a Debian guest with systemd, as DIR/{vmlinuz,root.img,root}. Needs root.
 set -euo pipefail
 # shellcheck source=tests/guest/common.sh

@@ -1,4 +1,5 @@
 #!/bin/sh
+# SPDX-License-Identifier: LGPL-2.1-or-later
 # Runs in the arm64 guest, on its emulated PMU.
 set -eux
 chmod 755 /job

@@ -1,4 +1,5 @@
 #!/bin/sh
+# SPDX-License-Identifier: LGPL-2.1-or-later
 # Runs in the x86-64 guest: the package as a socket-activated service, under each kptr_restrict,
 # through an upgrade, over the whole machine, and through hotplug.
 # shellcheck disable=SC2016

@@ -1,4 +1,5 @@
 #!/bin/bash
+# SPDX-License-Identifier: LGPL-2.1-or-later
 # run-aarch64.sh GUEST JOB OUT: runs JOB/run as root in a fresh guest and copies its /out to OUT.
 set -euo pipefail
 guest=$1 job=$2 out=$3

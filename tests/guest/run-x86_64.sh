@@ -1,4 +1,5 @@
 #!/bin/bash
+# SPDX-License-Identifier: LGPL-2.1-or-later
 # run-x86_64.sh GUEST JOB OUT: runs JOB/run as root in a fresh guest and copies its /out to OUT.
 # $GUEST_CPUS and $GUEST_MIB give it another size, and $GUEST_BOOT adds to the kernel's command line.
 set -euo pipefail

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """What needs a machine of its own: systemd, sysctls, modules, hotplug, and a PMU on arm64.
 
 Each guest runs one job, and the tests read what it left. Guests are kept in $PROFD_GUEST_DIR.

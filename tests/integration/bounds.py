@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Bounds for what a live recording shows, derived from its number of samples.
 
     assert rows["inner"]["self"] == bounds.share(0.5, samples=info["samples"], seconds=1.0)

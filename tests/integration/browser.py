@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Headless Chromium, which reaches no network."""
 import os
 import shutil

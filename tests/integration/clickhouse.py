@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Private ClickHouse servers on loopback, and a relay that can interfere with requests."""
 import contextlib
 import http.client

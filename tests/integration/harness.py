@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """A private daemon, users without a passwd entry, and readers for what profctl prints."""
 import collections
 import itertools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """What this machine can do, found out without profd. Tests decide from this whether to skip."""
 import ctypes
 import functools

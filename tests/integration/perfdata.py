@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Reads a perf.data through perf, and makes up one as branch hardware would give."""
 import os
 import re

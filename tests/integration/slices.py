@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Cgroups that a test makes."""
 import contextlib
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Reads a recording file by docs/file-format.md, with none of profd's code."""
 import collections
 import contextlib

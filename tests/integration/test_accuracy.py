@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """The report against programs that time themselves, and against getrusage."""
 import os
 import resource

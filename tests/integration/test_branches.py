@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Emulated branch stacks, against the processor's own single steps."""
 import collections
 import re

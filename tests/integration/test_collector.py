@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """The collector: what it covers, whom it leaves alone, and how profd does without it."""
 import os
 import pathlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Builds in sandboxes, with the client outside, or inside with only the socket."""
 import pathlib
 import shlex

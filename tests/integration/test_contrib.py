@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Clients that are not profctl, and the shells' completions."""
 import json
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """profctl stat and the syntax of events, on software counters. The guests have a PMU."""
 import json
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """profd's settings and limits, and what is left when one of its processes fails."""
 import contextlib
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Names and lines from debuginfod, and from JIT compilers. tests/offline has local debug files."""
 import os
 import re

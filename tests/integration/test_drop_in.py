@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """The stand-ins, on the command lines of GCC's makefiles and test suite."""
 import re
 import struct

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Many users, many recordings and many kills. PROFD_TEST_LONG=1 runs the long forms."""
 import concurrent.futures
 import os

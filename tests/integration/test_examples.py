@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """The packagers' examples, as they ship."""
 import shutil
 import subprocess

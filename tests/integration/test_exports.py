@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Go's pprof reads what we write. tests/offline has the exports' figures."""
 import re
 import subprocess

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Profiles for GCC, clang and BOLT, from real runs, judged by the tools that read them.
 
 tests/offline has the counts' exact figures. Here a count of 10,000 is 100 samples or ranges, of the

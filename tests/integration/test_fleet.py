@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """push, and reading back with --fleet, against a real ClickHouse. Most recordings are fixed ones.
 tests/offline has the tests that need no server."""
 import collections

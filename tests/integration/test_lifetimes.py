@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Processes, threads and binaries that come and go."""
 import os
 import signal

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Import and export of perf.data, judged by perf and by the converters."""
 import collections
 import itertools

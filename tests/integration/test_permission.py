@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """The invariants of docs/security.md, with real users."""
 import os
 import pathlib

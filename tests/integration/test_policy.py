@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Who may do what, what is kept for how long, and that one user's excess costs no other."""
 import json
 import os

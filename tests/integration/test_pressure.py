@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """What profd gives up when it lacks memory or time, and that it says so."""
 import os
 import signal

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """`profctl record` leaves the command as it would be without it."""
 import fcntl
 import json

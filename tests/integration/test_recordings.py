@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Listing, selecting and deleting in a real store. tests/offline has the client's own part."""
 import collections
 import datetime

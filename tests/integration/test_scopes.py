@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """The administrators' scopes and always-on profiling, over cgroups that the tests make.
 
 The guests test those of the whole machine."""

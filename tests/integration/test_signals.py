@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """`profctl record` passes signals and job control between its caller and the command."""
 import contextlib
 import ctypes

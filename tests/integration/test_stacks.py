@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Stacks are whole in awkward places, and say so when they are not."""
 import pytest
 

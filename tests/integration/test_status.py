@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """`profctl status` against the machine, which is what the other tests skip by."""
 import os
 import platform

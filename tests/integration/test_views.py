@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Views of what the kernel really sampled. tests/offline has their logic, on fixed recordings."""
 import bounds
 from harness import PROGRAMS, compile_program, line_of, shares_of

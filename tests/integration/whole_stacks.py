@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """A check of live stacks that only a wrong stack, or too few samples by bounds.py, can fail."""
 import bounds
 

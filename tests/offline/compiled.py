@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Real binaries for fixed recordings, described by binutils and never by profd."""
 import ctypes
 import functools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Tests of fixed input, which need no root, no daemon and no clock."""
 import pathlib
 import sys

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Seeded recordings with every kind of task, frame and sample that a fleet must keep apart."""
 import random
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """What the tests of `profctl import` share: a program, a kernel, and the call itself."""
 import subprocess
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Stands in for ClickHouse's HTTP port, by docs/fleet.md and with none of profd's code.
 
 It decodes inserts into `tables`, and answers from there. It evaluates the columns of a SELECT and

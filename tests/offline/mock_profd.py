@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Stands in for profd's Varlink socket, with List, Show, Fetch, Pin and Delete."""
 import itertools
 import json

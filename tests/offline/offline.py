@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Runs profctl as whoever runs the tests, cut off from any daemon, server and setting."""
 import json
 import os

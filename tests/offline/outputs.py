@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Readers for what profctl writes, made from each format's own description."""
 import collections
 import gzip

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Writes a perf.data by perf.data-file-format.txt and <linux/perf_event.h>, with none of profd's
 code. Every record has a task, a time and its event's id, as from a current perf.
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Writes recording files by docs/file-format.md, with none of profd's code.
 
     recording = Recording(command=["make"], labels={"package": "zlib"})

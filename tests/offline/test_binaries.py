@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Names and callers in real linkers' output, at addresses that binutils picks out."""
 import re
 import shutil

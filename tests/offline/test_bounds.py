@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """The bounds that the live tests rest on."""
 import fractions
 import math

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Profiles for GCC, clang and BOLT. By docs/autofdo.md, a sample or range of mean weight is 100."""
 import re
 import struct

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Folded stacks, the page's data, pprof, SQL and perf's files."""
 import contextlib
 import re

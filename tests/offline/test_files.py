@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """What an output may replace, and what becomes of a damaged recording."""
 import ctypes
 import random

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """How profctl logs in to a fleet, which settings it asks for, and how it gives a query up."""
 import pathlib
 import signal

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """The rows that `push` sends, and what the views make of a fleet's answers."""
 import collections
 import json

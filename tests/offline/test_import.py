@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """What `profctl import` makes of a perf.data, and what an export to that format keeps."""
 import collections
 import os

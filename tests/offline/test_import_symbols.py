@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Which files `profctl import` takes names from: only those that can be what ran."""
 import os
 import pathlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Random recordings under random filters, against a plain model of what each view means."""
 import collections
 import fractions

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Tables, trees, callers, filters and the timeline, against figures worked out by hand."""
 import os
 import pty

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """How tests/all.sh judges a suite's report."""
 import pathlib
 import shutil

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Which recordings a command takes, how they merge, and which files it refuses."""
 import contextlib
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Lines, inlined calls, annotate and the search for debug files, on binaries that never run."""
 import re
 import shutil

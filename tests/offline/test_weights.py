@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
 """Samples that weigh differently: in frequency mode, after thinning, and in merges of rates."""
 import collections
 import re

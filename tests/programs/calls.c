@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* One indirect call, which goes to `often` three times out of four. */
 static volatile unsigned long sink;
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Slow in several ways. Times itself, and prints "NAME SECONDS" for each part of its work. */
 #include <pthread.h>
 #include <unistd.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* faults PAGES SECONDS [wait]: touches that many fresh pages, burns that much CPU time, and prints
  * the faults and the CPU time that the kernel has charged it. With "wait" it prints them before the
  * work too, which starts at a line on stdin and is shared with a thread that was there already. */

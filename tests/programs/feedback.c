@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Has a hot branch and a cold one, and inlined calls. The tests find lines by their comments. */
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Puts profd's guards to the test. */
 #define _GNU_SOURCE
 #include <errno.h>

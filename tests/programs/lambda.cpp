@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 // All of its time is in a lambda that gets inlined.
 static volatile unsigned long sink;
 

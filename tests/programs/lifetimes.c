@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Forks, execs, starts threads and loads code in unusual ways. */
 #define _GNU_SOURCE
 #include <dlfcn.h>

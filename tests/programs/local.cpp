@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 // Spends its time in functions that have no linkage: a static one, and two lambdas.
 #ifndef ATTRIBUTES
 #define ATTRIBUTES __attribute__((always_inline))

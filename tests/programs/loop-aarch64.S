@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Runs exactly 100,000,005 instructions in user mode. */
     .global _start
 _start:

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* An NSS module with one group. Like systemd's it needs a timerfd, and it answers only when whoever
  * has opened the FIFO at GATE closes it. */
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Takes the same tangled path in every round, through libc and thread-local data.
  *
  *     paths run|threads   prints a checksum and exits with 7

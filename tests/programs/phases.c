@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* phases ROUNDS: runs six equal loops, one after the other. */
 #include "work.h"
 

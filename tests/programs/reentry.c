@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Two ways back to a function's first instruction: a loop of 50 rounds, and recursion. */
 #include "work.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Programs whose threads run and wait in patterns that a collector can get wrong. */
 #define _GNU_SOURCE
 #include <pthread.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* secret [COMMAND...]: installed setuid by the tests. Says when it has started, works, and then
  * runs the command as the real user. */
 #define _GNU_SOURCE

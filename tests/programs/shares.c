@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Times itself, and prints "NAME SECONDS" for each part of its work. */
 #include <fcntl.h>
 #include <linux/if_alg.h>

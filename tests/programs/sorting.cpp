@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 // Spends its time deep in inlined templates.
 #include <algorithm>
 #include <map>

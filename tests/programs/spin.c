@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* spin [SECONDS]: burns CPU time in a function whose name the build chooses. */
 #include "work.h"
 

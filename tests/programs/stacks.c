@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Spends its time in places where unwinders give up. Each mode's function is on every stack. */
 #include <alloca.h>
 #include <pthread.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Answers each line of input with the seconds for which the CPUs have stalled, in all.
  *
  * A hypervisor can stop a CPU without reporting steal time, but a real-time thread on that CPU

@@ -1,4 +1,5 @@
 #!/bin/sh
+# SPDX-License-Identifier: LGPL-2.1-or-later
 # storm.sh [ROUNDS]: like a configure script, runs five brief programs in each round.
 i=0
 while [ "$i" -lt "${1:-700}" ]; do

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 // A few seconds of work for a C++ compiler, with deep stacks in all of its passes.
 #include <algorithm>
 #include <map>

@@ -1,3 +1,5 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+
 // varlink-client SOCKET PID: starts, stops and lists a recording through the reference library.
 package main
 

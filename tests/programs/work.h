@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Busy work that the compiler can neither inline nor turn into a tail call. */
 #pragma once
 

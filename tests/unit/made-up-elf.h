@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Makes up ELF files with chosen functions and call frame information, for either processor. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Runs the recorder on a stream that a test writes: through the finder and the builder, into a
  * file, which is then read back. Each test gets a directory with the programs "one" and "two". */
 #pragma once

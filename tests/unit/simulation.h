@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Runs the server without privileges, helpers or real time. A test plays the clock, the clients,
  * and each sampler and recorder. Linking simulation.c replaces helper.c and some calls of the C
  * library; tests/local.mk lists those. */

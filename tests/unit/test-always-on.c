@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The chain of always-on profiling's slices. */
 #include "tests/unit/simulation.h"
 #include "tests/unit/unit.h"

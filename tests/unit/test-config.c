@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/base/alloc.h"
 #include "daemon/server/base/config.h"
 #include "tests/unit/unit.h"

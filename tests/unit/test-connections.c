@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* In which order clients are served, and to whose account. */
 #include <sys/socket.h>
 

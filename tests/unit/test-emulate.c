@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The emulator against this machine's processor, which steps a child through the same code. */
 #include <cpuid.h>
 #include <elf.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The syntax of events, and their codes on processors that we lack. */
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Loading a binary that is copied over meanwhile. The copy is made before each read in turn. */
 #include <sys/mman.h>
 #include <sys/syscall.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The recorder's side of the opener, against one that does not answer. */
 #include <poll.h>
 #include <sys/socket.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Which samples get names from a program whose file changes while it is recorded. */
 #include "common/base/io.h"
 #include "tests/unit/replay.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/perf/ring.h"
 #include "common/stream/sanitizer.h"
 #include "common/unwind/address-space.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/analysis/histogram.h"
 #include "client/sources/file.h"
 #include "common/base/io.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What the recorder stores for the processes, threads and samples of a replayed stream. */
 #include <inttypes.h>
 #include <pthread.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What is removed for its age or for room, and at whose cost. */
 #include <inttypes.h>
 

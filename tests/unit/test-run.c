@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A run's states, whatever its helpers and its client do. */
 #include <inttypes.h>
 #include <sys/socket.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The sampler's logic, on made-up records. */
 #include <linux/bpf.h>
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The stacks here are laid out by each processor's ABI, and by the CFI that stands beside them. */
 #include <execinfo.h>
 #include <link.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* cmocka, and a seeded generator for property tests. */
 #pragma once
 

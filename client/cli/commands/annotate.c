@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/cli/commands/commands.h"
 
 static int run(const Options *options, Error *error)

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/cli/commands/commands.h"
 #include "client/sources/daemon.h"
 #include "client/util/format.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/formats/perf-data/import.h"
 
 #include "client/cli/commands/commands.h"

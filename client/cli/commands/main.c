@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* profctl: asks profd for recordings, and reads them. It needs no privileges. */
 #include <stdio.h>
 

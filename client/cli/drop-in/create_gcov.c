@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* `profctl import` and `profctl export --format gcc`, in one step. */
 #include <dwarf.h>
 #include <getopt.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/cli/drop-in/drop-in.h"
 
 /* The kernel's branches are of no use to a compiler, and do no harm. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Answers the calls that GCC's scripts make, and leaves the rest to the real perf. */
 #include "client/cli/drop-in/drop-in.h"
 #include "client/formats/perf-data/header.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Translates perf's command line into profctl's. */
 #include <getopt.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The profile, and what the tabs share. Its texts reach the page only as text nodes or on a canvas.
  * Weights are microseconds, or else events. */
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The flame graph. Frames are made only once they are wide enough to be seen, so its cost follows
  * the window's size and not the profile's. */
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The heading, the tabs, the search and the theme. */
 
 /**

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* One page that needs no other file: page.html, with the profile as JSON in place of @DATA@. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Busy CPUs over time, and below them a bar for each process. */
 
 /**

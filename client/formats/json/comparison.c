@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/formats/json/comparison.h"
 
 static json_object *change_to_json(const Profile *profile, const Change *change)

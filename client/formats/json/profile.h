@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The members that the JSON of all views has in common. Shares are of ALL. */
 #pragma once
 

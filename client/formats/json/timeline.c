@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/formats/json/timeline.h"
 
 #include "client/analysis/timeline-steps.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/formats/perf-data/chains.h"
 
 /* Past this, the records that wait go on without their user parts. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Completes the call chains of samples whose user part is elsewhere: in a later record, or in the
  * branch stack.
  *

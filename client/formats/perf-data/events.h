@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The events of a perf.data as a recording has them. On a hybrid processor perf opens an event once
  * for each kind of core, and those parts become one event again. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The layout of perf.data, which perf documents in perf.data-file-format.txt. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What a perf.data says about itself. In a file that is in its header, and from a pipe in records.
  * Both may come from anyone. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Makes a recording of a perf.data, through the sanitizer and builder that live records pass. */
 #pragma once
 

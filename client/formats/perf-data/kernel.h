@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The kernel of a perf.data: its modules from MMAP records, and its functions from a copy of
  * kallsyms. Without one, each module is one function without a name. */
 #pragma once

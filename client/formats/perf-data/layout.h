@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Makes up the run-time addresses that a perf.data needs, and a recording lacks.
  *
  * A binary has one address in all processes, as llvm-profgen drops the samples of any other copy.

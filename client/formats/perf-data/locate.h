@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Finds the files that a perf.data names: among those that the user gave, in perf's cache, or at
  * their paths. A file counts only if it can be the one that ran. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/formats/perf-data/records.h"
 
 #define UNPACK_BYTES (256 * KIB)

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The kernel's records in a perf.data, unpacked and in order of time.
  *
  * perf copies each CPU's ring in turn, and marks the end of such a round. What is older than the

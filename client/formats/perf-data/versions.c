@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/formats/perf-data/versions.h"
 
 /* Its inode is zero if there was none. */

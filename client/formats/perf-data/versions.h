@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The files that had each path while perf ran, as the inodes in its MMAP2 records tell. */
 #pragma once
 

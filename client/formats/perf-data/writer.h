@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Writes a perf.data that perf 6.1 and the oldest converters in use all take: a seekable file, with
  * a short attr and no ids after the records. A failure stays in the stream. */
 #pragma once

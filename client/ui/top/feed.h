@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The last few seconds of a target, again and again. To read a running recording is to copy all of
  * it, so each one is replaced while it is still small. None is left behind. */
 #pragma once

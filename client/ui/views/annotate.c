@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A listing as text or JSON. Shares are of the function's total. */
 #include <inttypes.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* One function between its callers and its callees. */
 #include "client/analysis/callers.h"
 #include "client/analysis/choose-function.h"

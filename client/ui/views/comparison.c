@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What `diff` prints. */
 #include "client/ui/views/comparison.h"
 

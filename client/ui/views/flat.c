@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A table with one row for each function, line, process or other key. */
 #include <inttypes.h>
 #include <strings.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A table of recordings with one row for each host, or each value of a label. */
 #pragma once
 

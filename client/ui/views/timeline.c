@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A build by time: its parallelism, its idle stretches, its longest steps and all its processes. */
 
 #include <math.h>

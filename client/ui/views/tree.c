@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The tree of calls, from the callers down or from the functions that ran up. */
 #include "client/analysis/calltree.h"
 #include "client/ui/views/parts.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A view reads a profile into data of its own, and prints that as text or as JSON. Reading prints
  * nothing: notes for the user go to the profile's diagnostics. */
 #pragma once

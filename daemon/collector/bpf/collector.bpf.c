@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The collector's BPF program. It chooses tasks in the kernel, so that timers can be shared and no
  * process has to be moved. docs/architecture.md has the design. */
 #include "daemon/collector/bpf/lifetimes.h"

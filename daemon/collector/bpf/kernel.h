@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The parts of the kernel's structures that the program reads. libbpf finds each member's real
  * place when it loads the program, and the load fails if one is missing. */
 #pragma once

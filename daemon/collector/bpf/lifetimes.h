@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Follows members through fork, exec, a change of cgroup, and exit. */
 #pragma once
 

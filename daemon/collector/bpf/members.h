@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Which recordings a task is in, and how much of it each may see. */
 #pragma once
 

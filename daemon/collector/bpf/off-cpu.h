@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Times the waits of members off the CPU.
  *
  * A thread's stack can be read only as it leaves its CPU, and the length of its wait is known only

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Writes to the rings of recordings, and to the collector's own. */
 #pragma once
 

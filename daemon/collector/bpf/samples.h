@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Puts a sample together: registers, call chain, and the part of the stack that is in use. */
 #pragma once
 

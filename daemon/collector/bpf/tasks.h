@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The task iterator, through which the collector changes memberships. It runs over the threads of
  * one process, or for a sweep over all tasks. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The program on each timer: samples the current task for the recordings that it is in. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* An x86-64 processor that knows what it does not know.
  *
  * A sample has no vector registers, and some instructions have no model here. So every byte and

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Scalar floating point, in SSE and AVX. It takes the rounding mode for the default one. */
 #include <emmintrin.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Branches, conditions and the stack. */
 #include "daemon/emulator/x86_64/cpu.h"
 

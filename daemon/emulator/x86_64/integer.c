@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Arithmetic on the general registers. */
 #include "daemon/emulator/x86_64/cpu.h"
 

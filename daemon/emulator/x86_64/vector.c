@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What compilers use to copy and clear memory, and what the C library's string functions use, in
  * SSE, AVX and AVX-512. */
 #include "daemon/emulator/x86_64/cpu.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* One client's Varlink connection. It handles one call at a time, so replies are in order. A method
  * ends its call with a reply or an error, at once or from a callback. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Hands each call to its method, after checking who calls and with what parameters. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The listening socket: the one that systemd passed, or else our own. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Counts: the latest reading of a recording that is still counting. */
 #include <inttypes.h>
 

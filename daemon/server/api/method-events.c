@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Events: the names that Start takes on this machine. */
 #include <strings.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* List: the catalog, a page at a time. */
 #include <inttypes.h>
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Pin: keeps a recording from being removed for its age or for room. */
 #include <inttypes.h>
 

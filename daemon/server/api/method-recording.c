@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The methods that act on one recording: Show, Stop, Wait, Delete, Fetch and Lend. */
 #include <inttypes.h>
 #include <sys/stat.h>

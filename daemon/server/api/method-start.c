@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Start: decides who may ask for what scope, and answers once the recording runs. */
 #include "common/varlink/protocol.h"
 #include "daemon/server/api/methods.h"

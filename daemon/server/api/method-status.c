@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Status: what this machine can do, and why not. */
 #include <sys/utsname.h>
 #include <unistd.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The methods of io.profd.Profiler.varlink and org.varlink.service. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* All of profd's state. One thread runs one event loop, and nothing in it waits for a client. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What each uid, with its sub-uids, holds at the moment. */
 #pragma once
 

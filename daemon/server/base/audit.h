@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The log of who profiled what. In the journal each entry also has fields; profd(8) lists them. */
 #pragma once
 

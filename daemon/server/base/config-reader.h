@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The syntax of profd.conf: lines of NAME = VALUE, with comments and section headings between. */
 #pragma once
 

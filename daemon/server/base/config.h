@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* profd.conf. profd.conf(5) describes each setting. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* profd gives up what neither it nor a helper needs. Helpers inherit the rest, and drop more. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Asks the resolver, and goes on with the event loop until it answers. */
 #pragma once
 

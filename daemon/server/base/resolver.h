@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The resolver is a process that looks names up for profd: users, groups and systemd's units. An
  * NSS module may block, and may make any system call, so this happens neither in the event loop
  * nor under profd's seccomp filter. */

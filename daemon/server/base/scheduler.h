@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Shares the event loop between accounts. Each step of work for a client is a turn, and accounts
  * take turns round-robin, so a thousand connections get no more than one does. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Each line is "OWNER:FIRST:COUNT". libsubid would bring PAM and SELinux's libraries into profd. */
 #include "daemon/server/base/subuid.h"
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Who pays for a uid: its owner in /etc/subuid, or else itself. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "daemon/server/base/waiters.h"
 
 #include "common/base/vector.h"

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A list of parties that wait for something to happen, such as connections for the end of a run. */
 #pragma once
 

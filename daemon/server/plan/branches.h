@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Decides where a recording's branch stacks come from. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "daemon/server/plan/model-events.h"
 
 #include <perfmon/pfmlib_perf_event.h>

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The events that have names only on one model of processor. libpfm knows them.
  *
  * Its headers clash with the kernel's, so nothing here may need those. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Works out how this machine can do what a StartSpec asks for. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The PMUs of the processor's cores, as sysfs describes them. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "daemon/server/plan/request.h"
 
 #include "common/base/io.h"

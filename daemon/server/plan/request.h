@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A planned recording that has yet to be started. */
 #pragma once
 

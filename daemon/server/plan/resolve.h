@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* From events as people name them to the kernel's codes. This is the allow-list: only software
  * events and those of the cores' PMUs pass, for anyone. */
 #pragma once

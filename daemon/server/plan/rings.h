@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Sizes a recording's rings, from its rate and what its owner has left. */
 #pragma once
 

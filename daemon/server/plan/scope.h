@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The system-wide scopes: the machine, some CPUs, a cgroup or a unit. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The parameters of Start as a typed value. Parsing checks what is wrong on any machine and for any
  * caller. io.profd.Profiler.varlink says what each member means. */
 #pragma once

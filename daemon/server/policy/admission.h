@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Decides whether a recording may start, and has it planned within the caller's limits. Each
  * function fails with a ProtocolError. *RET starts as REQUEST_EMPTY, and needs request_done() even
  * after a failure. */

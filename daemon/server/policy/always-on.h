@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Always-on profiling: recordings of a few minutes, called slices, one after the other.
  *
  * Each slice is an ordinary run with helpers of its own, so nothing accumulates, and a crash costs

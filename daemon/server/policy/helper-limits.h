@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Bounds the memory and the CPU time that one account's helpers take together. Its owner chooses
  * what they parse and emulate, and they run outside of that user's own cgroup. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Periodic work while recordings run: it follows changes in the kernel's symbols, enforces the
  * limits on helpers, and keeps the sizes of running recordings current. An idle daemon does not
  * wake up. */

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Keeps the store within its limits of age and size.
  *
  * Only finished recordings that are not pinned are removed, and only those of an account that is

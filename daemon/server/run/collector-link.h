@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* profd's connection to profd-collector, which it starts before it confines itself. */
 #pragma once
 

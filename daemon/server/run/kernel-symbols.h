@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The kernel's symbol table, read once and shared with the samplers in a sealed file. */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A recording from its request until its file is closed, and the helpers that work on it.
  *
  * The sampler starts first, and decides whether the owner may have what they asked for. Only then

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* What a running sampler asks of profd or tells it. */
 #pragma once
 

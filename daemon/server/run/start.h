@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Starts a run's helpers: first the sampler and any emulator, and the recorder and any opener once
  * the sampler has attached to its target. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The set of all runs, with what they need to start their helpers. Policies observe it: a run knows
  * nothing of retention or always-on profiling. */
 #pragma once

@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* catalog.db: an index of the store's notes. */
 #pragma once
 
