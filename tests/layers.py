@@ -85,8 +85,9 @@ def call_graph(build):
     if not objects:
         sys.exit(f"{build} has no object files")
 
-    listing = subprocess.run(["nm", "--extern-only", "--portability", "--print-file-name", *objects],
-                             cwd=build, check=True, capture_output=True, text=True).stdout
+    listing = subprocess.check_output(
+        ["nm", "--extern-only", "--portability", "--print-file-name", *objects],
+        cwd=build, text=True)
     definers, uses = {}, {}
     for file, symbol, kind in re.findall(r"^(\S+): (\S+) (\S)", listing, re.MULTILINE):
         if kind == "U":

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 TEST_LIBS = client/libclient.a $(EMULATOR_LIBS) $(DAEMON_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS) \
-	$(SERVER_LIBS) $(SANDBOX_LIBS) $(ZLIB_LIBS) $(DEMANGLE_LIBS) -lm
+	$(SERVER_LIBS) $(SANDBOX_LIBS) $(ZLIB_LIBS) $(DEMANGLE_LIBS) $(PROTOBUF_LIBS) -lm
 
 # The programs above name their own libraries, so this is for the tests alone.
 LDADD = $(TEST_LIBS) $(CMOCKA_LIBS)
@@ -19,13 +19,15 @@ UNIT_TESTS = \
 	tests/unit/test-opener \
 	tests/unit/test-overwritten \
 	tests/unit/test-pipeline \
+	tests/unit/test-proc \
 	tests/unit/test-retention \
 	tests/unit/test-run \
 	tests/unit/test-recording \
 	tests/unit/test-replay \
 	tests/unit/test-sampler \
 	tests/unit/test-times \
-	tests/unit/test-unwind
+	tests/unit/test-unwind \
+	tests/unit/test-views
 if EMULATOR
 UNIT_TESTS += tests/unit/test-emulate
 endif

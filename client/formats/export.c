@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/formats/export.h"
-
-#include "common/base/alloc.h"
+#include "client/util/format.h"
 
 #ifndef HAVE_PROTOBUF
 #define export_pprof NULL
@@ -37,21 +36,20 @@ const ExportFormat *export_format_find(const char *name)
 char *export_format_names(FormatTraits traits)
 {
     _cleanup_vector_ Words names = {};
-    Buffer text = {};
 
     ARRAY_FOREACH(format, formats)
         if ((format->traits & traits) == traits)
             VECTOR_PUSH(&names, format->name);
 
-    for (size_t i = 0; i < names.n; i++) {
-        const char *separator = i + 1 < names.n ? ", " : " and ";
+    return format_list(&names, "", " and ");
+}
 
-        if (i > 0)
-            buffer_append(&text, separator, strlen(separator));
-        buffer_append(&text, names.items[i], strlen(names.items[i]));
-    }
-    buffer_append_string(&text, "");
-    return (char *)text.items;
+int export_check_sums(const ExportFormat *format, Error *error)
+{
+    if (format->traits & (FORMAT_TAKES_GROUPS | FORMAT_FOR_COMPILER))
+        return 0;
+    return error_set(error, -EINVAL, "the %s format holds each sample, and a fleet only sums",
+                     format->name);
 }
 
 int export_run(const ExportFormat *format, const ExportSpec *spec, Selection *selection,
@@ -63,7 +61,10 @@ int export_run(const ExportFormat *format, const ExportSpec *spec, Selection *se
     if (outputs_collide(spec->output, spec->kallsyms))
         return error_set(error, -EINVAL, "-o and --kallsyms name the same file");
 
-    int r = output_check(spec->kallsyms, OUTPUT_OTHER, error);
+    int r = selection_holds_sums(selection) ? export_check_sums(format, error) : 0;
+    if (r < 0)
+        return r;
+    r = output_check(spec->kallsyms, OUTPUT_OTHER, error);
     if (r < 0)
         return r;
     r = output_open_as(&output, spec->output, format->replaces, error);

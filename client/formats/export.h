@@ -32,3 +32,6 @@ char *export_format_names(FormatTraits traits);
 /* The output appears whole or not at all. DIAGNOSTICS may be NULL. */
 int export_run(const ExportFormat *format, const ExportSpec *spec, Selection *selection,
                Diagnostics *diagnostics, Error *error);
+
+/* Fails with -EINVAL if the format cannot be made from a source that holds only sums. */
+int export_check_sums(const ExportFormat *format, Error *error);

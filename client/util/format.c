@@ -99,6 +99,20 @@ static void append_quoted(Buffer *buffer, const char *word)
     append(buffer, is_plain ? "" : "'");
 }
 
+char *format_list(const Words *words, const char *prefix, const char *last_separator)
+{
+    Buffer text = {};
+
+    for (size_t i = 0; i < words->n; i++) {
+        if (i > 0)
+            append(&text, i + 1 < words->n ? ", " : last_separator);
+        append(&text, prefix);
+        append(&text, words->items[i]);
+    }
+    buffer_append_string(&text, "");
+    return (char *)text.items;
+}
+
 char *format_command(json_object *command)
 {
     Buffer line = {};

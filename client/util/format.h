@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "common/base/vector.h"
 #include "common/recording/info.h"
 
 /* Returned by value, so that it can stand in a list of arguments: format_size(n).text. */
@@ -44,3 +45,7 @@ bool knows_cpu_time(const RecordingInfo *info);
 /* Each prints one line, and takes over JSON. */
 void write_json_line(json_object *json, FILE *stream);
 void print_json(json_object *json);
+
+/* Joins the words as in "--a, --b and --c", where PREFIX is "--" and LAST_SEPARATOR is " and ". The
+ * caller frees the text. */
+char *format_list(const Words *words, const char *prefix, const char *last_separator);

@@ -67,6 +67,19 @@ def test_counts_go_by_weight(profctl, program):
     assert llvm_lines(text) == expected_lines(100, 300)
 
 
+@pytest.mark.parametrize("debug_file, options", [("installed.debug", []),
+                                                 ("debug/any-name", ["--debug-dir=debug"])])
+def test_a_debug_file_without_a_link_is_found_as_a_report_finds_it(
+        profctl, program, tmp_path, debug_file, options):
+    (tmp_path / "debug").mkdir()
+    run("objcopy", "--only-keep-debug", program.path, debug_file, cwd=tmp_path)
+    run("objcopy", "-S", program.path, "installed", cwd=tmp_path)
+    recording = sampled(Program(tmp_path / "installed"), program)
+    text = export(profctl, "llvm", "installed", recording, *options).stdout
+    assert llvm_lines(text) == expected_lines(300, 100)
+    assert "mix" in profctl.rows(recording, "--inline", *options)
+
+
 def test_a_stripped_copy_under_another_name_counts_for_its_original(profctl, program, tmp_path):
     run("objcopy", "--only-keep-debug", program.path, "program.debug", cwd=tmp_path)
     run("objcopy", "-S", "--add-gnu-debuglink=program.debug", program.path, "installed",

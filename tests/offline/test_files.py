@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """What an output may replace, and what becomes of a damaged recording."""
+import contextlib
 import ctypes
 import random
 import shutil
@@ -103,3 +104,32 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(profctl, sealed):
         assert (result.returncode, result.stdout) in ((0, expected), (1, "")), (at, result.stderr)
         refusals += result.returncode
     assert refusals > 0
+
+
+def with_feature(path, name):
+    with contextlib.closing(sqlite3.connect(build().write(path))) as db, db:
+        db.executescript("PRAGMA user_version = 2; CREATE TABLE features(name TEXT)")
+        db.execute("INSERT INTO features VALUES(?)", [name])
+    return path
+
+
+@pytest.mark.parametrize("command", ["report", "show", "export --format=profd -o copy"])
+def test_a_feature_that_the_reader_does_not_know_is_refused_by_name(profctl, tmp_path, command):
+    message = profctl.error(*command.split(), with_feature(tmp_path / "later", "heap\033[2J"))
+    assert r"'heap\x1b[2J'" in message and "upgrade profctl" in message
+    assert not (tmp_path / "copy").exists()
+
+
+def test_a_known_feature_changes_nothing(profctl, tmp_path):
+    assert profctl.rows(with_feature(tmp_path / "known", "off-cpu")) == {"work": 37}
+
+
+@pytest.mark.parametrize("events, features", [(["cpu-clock"], []),
+                                              (["cpu-clock", "off-cpu"], [("off-cpu",)])])
+def test_a_file_lists_its_features_and_stays_readable_by_the_first_release(
+        profctl, tmp_path, events, features):
+    profctl("export", Recording(events), Recording(events), "--format=profd", "-o", "merged")
+    db = sqlite3.connect(tmp_path / "merged")
+    db.execute("CREATE TABLE IF NOT EXISTS features(name TEXT)")
+    assert db.execute("SELECT name FROM features").fetchall() == features
+    assert db.execute("PRAGMA user_version").fetchone() == (1,)

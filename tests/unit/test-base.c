@@ -91,7 +91,7 @@ static void count_visit(size_t index, void *visits)
     ((unsigned *)visits)[index]++;
 }
 
-static void a_crew_visits_each_index_once(void **state)
+static void a_thread_pool_visits_each_index_once(void **state)
 {
     uint64_t seed = 1;
 
@@ -199,7 +199,7 @@ int main(void)
         cmocka_unit_test(no_message_leaves_a_descriptor_open),
         cmocka_unit_test(debug_messages_appear_only_at_their_level),
         cmocka_unit_test(cpu_lists_may_be_sparse),
-        cmocka_unit_test(a_crew_visits_each_index_once),
+        cmocka_unit_test(a_thread_pool_visits_each_index_once),
         cmocka_unit_test(escaping_keeps_letters_and_nothing_that_a_terminal_obeys),
     };
 

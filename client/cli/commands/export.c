@@ -16,10 +16,8 @@ static int check_options(const ExportFormat *format, const Options *options, Err
         return error_set(error, -EINVAL, "the %s format takes no --kallsyms", format->name);
     if (options->by && !((format->traits & FORMAT_TAKES_GROUPS) && is_grouping(options->by)))
         return error_set(error, -EINVAL, "--by takes host or label:NAME, for %s", with_groups);
-    if (options->query.fleet.url && !(format->traits & FORMAT_TAKES_GROUPS) &&
-        !(format->traits & FORMAT_FOR_COMPILER))
-        return error_set(error, -EINVAL, "the %s format holds each sample, and a fleet only sums",
-                         format->name);
+    if (options->query.fleet.url && export_check_sums(format, error) < 0)
+        return -EINVAL;
     if (format->replaces == OUTPUT_RECORDING && (options->query.event || options->off_cpu))
         return error_set(error, -EINVAL, "the %s format takes no --event or --off-cpu",
                          format->name);

@@ -3,9 +3,27 @@
 
 #include "client/analysis/grouping.h"
 #include "client/cli/commands/commands.h"
+#include "client/cli/option-table.h"
+#include "client/util/format.h"
+
+/* Names the first option that chooses each view. */
+static char *list_view_options(const char *last_separator)
+{
+    _cleanup_vector_ Words names = {};
+    const View *last = NULL;
+
+    VECTOR_FOREACH(option, &option_table)
+        if (option->view && option->view != last) {
+            VECTOR_PUSH(&names, option->name);
+            last = option->view;
+        }
+    return format_list(&names, "--", last_separator);
+}
 
 static int check_options(const Options *options, Error *error)
 {
+    _cleanup_free_ char *all_views = list_view_options(" and "),
+                        *any_view = list_view_options(" or ");
     bool is_by_function = strcasecmp(options->by ?: "function", "function") == 0 ||
                           (options->view == &view_tree && is_grouping(options->by));
 
@@ -19,9 +37,9 @@ static int check_options(const Options *options, Error *error)
                          "--sort: '%s' is neither self nor total; --by picks the key",
                          options->sort);
     if (options->has_several_views || (options->view && !is_by_function))
-        return error_set(error, -EINVAL, "give one of --by, --tree, --callers and --timeline");
+        return error_set(error, -EINVAL, "give one of --by, %s", all_views);
     if (options->view && options->sort)
-        return error_set(error, -EINVAL, "--sort is not for --tree, --callers or --timeline");
+        return error_set(error, -EINVAL, "--sort is not for %s", any_view);
     return 0;
 }
 

@@ -18,6 +18,7 @@ int view_run(const View *view, const ViewSpec *spec, Selection *selection, FILE 
         diagnose_missing_lines(&profile);
         diagnose_quality(&profile.info, diagnostics);
     }
-    view->done(data);
+    if (view->done)
+        view->done(data);
     return r;
 }

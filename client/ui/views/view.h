@@ -30,7 +30,7 @@ typedef struct View {
     size_t data_size; /* the data starts zeroed */
     int (*read)(const ViewSpec *spec, Profile *profile, void *data, Error *error);
     ViewPrinter *print_text, *print_json;
-    void (*done)(void *data); /* called after a failed read too */
+    void (*done)(void *data); /* optional; called after a failed read too */
 } View;
 
 extern const View view_flat, view_tree, view_callers, view_timeline, view_annotate;
