@@ -7,12 +7,13 @@
 #define INSTRUCTIONS_PER_BRANCH 8
 /* An instruction stalls if it takes this many times as long as the average one. */
 #define STALL_FACTOR 2
-/* Each round judges stalls by the runs that the last one found. A third gains half a point. */
+/* Each round finds stalls from the execution counts of the previous round. A third round gains half
+ * a point. */
 #define ROUNDS 2
 
 #define WHOLE_SHARE 1024
 
-/* Of the emulated branch stacks, in one round. */
+/* Totals of the emulated branch stacks, in one round. */
 typedef struct Census {
     Counts counts;      /* by place */
     Map time, arrivals; /* by the place at which they start */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What calls a function, and what it calls. */
+/* Finds a function's callers and callees in a call tree. */
 #pragma once
 
 #include "client/analysis/calltree.h"
@@ -16,6 +16,6 @@ typedef struct Callers {
     CallEdges callers, callees; /* the heaviest first */
 } Callers;
 
-/* Of all functions that have exactly this name. */
+/* Treats all functions that have exactly this NAME as one. */
 void callers_find(const CallTree *tree, const Names *names, const char *name, Callers *ret);
 void callers_done(Callers *calls);

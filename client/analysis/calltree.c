@@ -3,7 +3,8 @@
 
 #include "client/analysis/grouping.h"
 
-/* Where one of a segment's nodes is in the tree. Nearly all have just one root. */
+/* Maps a node of the segment's stack tree to a node of the call tree. Nearly every segment node
+ * occurs under just one root. */
 typedef struct NodeMapping {
     uint32_t root, id;
 } NodeMapping;
@@ -146,7 +147,7 @@ void calltree_replace_functions(CallTree *tree, const uint32_t *replacements)
     }
 }
 
-/* A stack on its way outwards. */
+/* A position in a stack that is being walked from its leaf to its root. */
 typedef struct StackCursor {
     uint32_t leaf, at, inverted;
 } StackCursor;

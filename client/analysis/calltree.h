@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A profile's stacks, merged by function into one tree. */
+/* A profile's stacks, merged by function into one tree. Besides real functions, a node can stand
+ * for a process or for a mark, which is a pseudo-frame such as "[truncated]". */
 #pragma once
 
 #include "client/analysis/cost.h"
@@ -17,8 +18,8 @@ typedef struct CallNode {
 
 /* Set the flags, and zero the rest. */
 typedef struct CallTree {
-    bool omits_processes;     /* or else each stack starts with its process's name */
-    bool marks_thread_states; /* the stack of a waiting thread ends in a mark */
+    bool omits_processes;     /* if false, each stack starts with its process's name */
+    bool marks_thread_states; /* off-CPU stacks end in "[waiting]" or "[preempted]" */
     bool folds_recursion;     /* a function that calls itself has one node */
     VECTOR(CallNode) nodes;
 
@@ -28,17 +29,17 @@ typedef struct CallTree {
 
 void calltree_done(CallTree *tree);
 
-/* Reads the whole profile, on top of what the tree has. */
+/* Reads the whole profile, and adds its stacks to those already in the tree. */
 int calltree_add_profile(CallTree *tree, Profile *profile, Error *error);
 
 /* Replaces each function F by REPLACEMENTS[F], which can join nodes and renumber them. */
 void calltree_replace_functions(CallTree *tree, const uint32_t *replacements);
 
-/* From the functions that ran to their callers. Nodes whose total is below MIN_WEIGHT get no
- * children. */
+/* Builds the bottom-up tree, which leads from the innermost functions to their callers. Nodes whose
+ * total is below MIN_WEIGHT get no children. */
 void calltree_invert(const CallTree *tree, uint64_t min_weight, CallTree *ret);
 
-/* These order each node's children. The first goes by name where the totals are equal. */
+/* These sort each node's children. calltree_sort_by_total() breaks ties by name. */
 void calltree_sort_by_total(CallTree *tree, const Names *names);
 void calltree_sort(CallTree *tree, int (*compare)(const CallNode *, const CallNode *, const void *),
                    const void *userdata);

@@ -9,9 +9,9 @@
 #include "common/base/clock.h"
 #include "common/events/syntax.h"
 
-/* That any one of all the rows is marked by sampling noise alone. */
+/* The chance that sampling noise alone marks any of the rows as significant. */
 #define FALSE_ALARM_CHANCE 0.01
-/* A row with fewer could never be marked, and so is no further chance of that. */
+/* A row with fewer samples could never be significant, and so adds no chance of a false alarm. */
 #define SAMPLES_WORTH_TESTING 10
 
 /* Student's t at 95%, by degrees of freedom from 1. */
@@ -29,7 +29,7 @@ void comparison_done(Comparison *comparison)
     histogram_done(&comparison->histogram);
 }
 
-/* SEEN is what the row has by now, of all recordings. */
+/* SEEN is the row's cumulative cost over all recordings read so far. */
 static void add_run(RowSums *row, int side, Cost seen, uint64_t n_runs)
 {
     double weight = (double)(seen.weight - row->seen.weight);

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Two profiles side by side, with what chance alone could make of each difference.
- * docs/views.md has the method. */
+/* Compares two profiles row by row for `diff`, and estimates how large a difference noise alone
+ * could cause. docs/views.md has the method.
+ *
+ * Each profile is a side. A part is what a side reads at a time: one recording, or from a fleet the
+ * sum of several. */
 #pragma once
 
 #include "client/analysis/histogram.h"
@@ -23,30 +26,30 @@ typedef struct ComparedSide {
     char *title;
     uint64_t n_filtered_out;
     size_t n_recordings, n_parts; /* a fleet's part is the sum of several */
-    double scale;                 /* that its weights were multiplied by */
-    double sample_weight;         /* what a sample typically stands for, before that */
+    double scale;                 /* the factor that its weights were multiplied by */
+    double sample_weight;         /* the typical weight of a sample, before scaling */
     double off_cpu_period;        /* the period at which brief waits were sampled */
 } ComparedSide;
 
-/* What one row has had on one side. */
+/* The running sums of one row on one side. */
 typedef struct Sums {
-    double sum, squares; /* over the parts; each square is divided by its number of recordings */
-    double waiting, sample_squares; /* as `waiting` and `squares` in an Amount */
+    double sum, squares; /* over the parts; a part's square is divided by its recording count */
+    double waiting, sample_squares; /* as `waiting` and `squares` in a Cost */
 } Sums;
 
 typedef struct RowSums {
-    Cost seen; /* of both sides */
+    Cost seen; /* the row's cost so far, on both sides together */
     Sums sides[N_SIDES];
 } RowSums;
 
-/* Set the first four members, and zero the rest. */
+/* Set `key` and the three flags after it, and zero the rest. */
 typedef struct Comparison {
     HistogramKey key;
     bool of_totals, is_normalized, wants_means;
 
     ComparedSide sides[N_SIDES];
-    bool is_of_means;  /* each side is runs of one command; or else they are added up */
-    double deviations; /* of sampling noise, that a significant change exceeds */
+    bool is_of_means;  /* each side is averaged over its runs; if false, it is summed */
+    double deviations; /* the standard deviations of sampling noise that a change must exceed */
     Change whole;
     VECTOR(Change) changes;
 
@@ -58,7 +61,8 @@ typedef struct Comparison {
 
 void comparison_done(Comparison *comparison);
 
-/* Leaves PROFILE at the end of AFTER. Another call replaces the result. */
+/* Reads both selections through PROFILE, and leaves it at the end of AFTER. Another call replaces
+ * the result. */
 int comparison_make(Comparison *comparison, Profile *profile, Selection *before, Selection *after,
                     Error *error);
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What some samples add up to. */
+/* The cost of a set of samples: their number and their total weight. A weight is in nanoseconds for
+ * a clock or off-CPU time, and otherwise in events. */
 #pragma once
 
 #include "common/recording/segment.h"
@@ -44,7 +45,7 @@ static inline void cost_add(Cost *sum, Cost more)
     sum->squares += more.squares;
 }
 
-/* From 0 to 1. */
+/* Returns WEIGHT as a share of ALL, from 0 to 1. */
 static inline double cost_share(uint64_t weight, Cost all)
 {
     return all.weight == 0 ? 0 : (double)weight / (double)all.weight;

@@ -8,7 +8,7 @@
 #include "common/events/generic.h"
 #include "common/events/syntax.h"
 
-/* Either of the two. */
+/* Stands for both cpu-clock and task-clock. */
 #define CLOCK "clock"
 
 typedef struct Rule {

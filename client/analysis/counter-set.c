@@ -210,7 +210,7 @@ static int compare_counters(const void *left, const void *right)
     return COMPARE(a->event, b->event) ?: COMPARE(a->cpu, b->cpu);
 }
 
-/* A run in which the event had no turn lowers its share of the time, and not its value. */
+/* A run in which the event never got a counter lowers its running share, but not its value. */
 static void average_counter(CounterValue *counter, const CounterSet *sets, size_t n)
 {
     Mean value = {}, raw = {}, running = {};

@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Tells apart the functions that have one name in one object, such as static ones of two source
- * files. Such functions are called twins here. */
+/* Tells apart different functions that have the same name in one object (a program, a library or a
+ * kernel module), such as static functions of two source files.
+ *
+ * Each distinct function is a definition. The definitions of one name in one object are namesakes,
+ * and if there are several, they are twins. A qualifier is the text that tells twins apart, such as
+ * the "a.c" of "init (a.c)". */
 #pragma once
 
 #include "common/base/intern.h"
@@ -8,10 +12,10 @@
 /* One function of one object. It can have several symbols, such as a constructor's variants, and
  * inlined calls. */
 typedef struct Definition {
-    uint32_t namesakes; /* the number of its object and its name */
+    uint32_t namesakes; /* identifies its object and name; from definitions_add_name() */
     bool has_symbol;
     uint64_t start;     /* the file offset of its first symbol; zero if that is not known */
-    const char *file;   /* that the symbol table names, or "" */
+    const char *file;   /* the source file according to the symbol table, or "" */
     const char *source; /* the path that the debug info gives a static function, or "" */
     char *qualifier;    /* what sets it apart from its twins, or NULL; see definitions_qualify() */
 
@@ -27,10 +31,10 @@ typedef struct Namesakes {
     bool has_inlined_only;
 } Namesakes;
 
-/* Returns the `source` of the function at a file offset. */
+/* Returns the source path of the static function at a file offset, or "". */
 typedef const char *SourceFinder(void *userdata, uint32_t object, uint64_t offset);
 
-/* Definitions are numbered from 1. Set the first two members, and zero the rest. */
+/* Definitions are numbered from 1. Set `find_source` and `userdata`, and zero the rest. */
 typedef struct Definitions {
     SourceFinder *find_source;
     void *userdata;
@@ -38,27 +42,29 @@ typedef struct Definitions {
     bool has_twins;
 
     /* Private. */
-    Interner names; /* by object; numbered as `namesakes` */
+    Interner names; /* scoped by object; numbered like `namesakes` */
     VECTOR(Namesakes) namesakes;
     Interner paths;
     Map by_symbol, by_file, by_source;
-    Map linker_names; /* the set of each definition's */
+    Map linker_names; /* the set of (definition, linker name) pairs */
 } Definitions;
 
 typedef struct DefiningSymbol {
-    uint32_t linker_name; /* any number that stands for it and its object */
+    uint32_t linker_name; /* any number that identifies the symbol's name and object */
     uint64_t start;       /* zero: all symbols of this linker name are one function */
     const char *file;
-    bool is_whole;      /* and not a compiler's copy or part, such as f.cold */
+    bool is_whole;      /* false for a compiler's clone or fragment, such as f.cold */
     bool has_lost_file; /* link-time optimization has dropped the name of its source file */
 } DefiningSymbol;
 
 void definitions_done(Definitions *definitions);
 
-/* Returns the number of the pair, which the next two take as NAMESAKES. */
+/* Returns the number of this pair of object and name, which definitions_add_symbol() and
+ * definitions_add_inlined() take as NAMESAKES. */
 uint32_t definitions_add_name(Definitions *definitions, uint32_t object, const char *name);
 
-/* Each returns a definition, which is new if the symbol or the call belongs to no known one. */
+/* These return the number of the definition that a symbol or an inlined call belongs to. They add a
+ * definition if it belongs to no known one. */
 uint32_t definitions_add_symbol(Definitions *definitions, uint32_t namesakes,
                                 const DefiningSymbol *symbol);
 uint32_t definitions_add_inlined(Definitions *definitions, uint32_t namesakes, const char *source);
@@ -66,12 +72,13 @@ uint32_t definitions_add_inlined(Definitions *definitions, uint32_t namesakes, c
 /* Gives each twin a qualifier: its file, and its offset if that is not enough. */
 void definitions_qualify(Definitions *definitions);
 
-/* Likewise, but so that a function has the same qualifier in every object: a name that has twins in
- * any object is qualified in all, and a rank by address takes the place of the offset. Twins
- * that cannot be matched from one object to another get none, and so are compared as their sum. */
+/* Like definitions_qualify(), but gives a function the same qualifier in every object, so that
+ * builds can be compared. A name that has twins in any object is qualified in all, and a rank by
+ * address replaces the offset. Twins that cannot be matched between objects get no qualifier, and
+ * so are compared as their sum. */
 void definitions_qualify_across_objects(Definitions *definitions);
 
-/* Whether definitions_qualify() would give it this qualifier, were the right twin to turn up. */
+/* Whether definitions_qualify() could give DEFINITION this QUALIFIER, if it had a suitable twin. */
 bool definition_could_have_qualifier(const Definition *definition, const char *qualifier);
 
 static inline const Definition *definitions_get(const Definitions *definitions, uint32_t id)

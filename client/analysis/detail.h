@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What a view needs to know of each sample, besides its event and weight. A fleet sums over the
- * rest.
- */
+/* Flags for what a view needs to know about each sample, besides its event and weight. A fleet's
+ * server sums the samples that differ only in details that were not asked for. */
 #pragma once
 
 typedef enum Detail {
     DETAIL_LEAF = 1 << 0,    /* the innermost function */
-    DETAIL_CALLERS = 1 << 1, /* all the others */
-    DETAIL_OFFSETS = 1 << 2, /* where in those functions */
-    DETAIL_PROCESS = 1 << 3, /* its name */
+    DETAIL_CALLERS = 1 << 1, /* the other functions on the stack */
+    DETAIL_OFFSETS = 1 << 2, /* the offsets within the functions */
+    DETAIL_PROCESS = 1 << 3, /* the process's name */
     DETAIL_ANCESTORS = 1 << 4,
     DETAIL_THREAD = 1 << 5,
     DETAIL_ORIGIN = 1 << 6,   /* user and cgroup */

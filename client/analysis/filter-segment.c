@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Takes out of a profile's current segment what its filter does not pass. */
+/* Removes the samples and branch stacks that fail the filter from a profile's current segment. */
 #include "client/analysis/profile.h"
 
 #include "common/base/clock.h"
@@ -23,8 +23,8 @@ static bool passes_function(Profile *profile, uint32_t function)
     return *match == MATCH_YES;
 }
 
-/* By node, from 0 for no stack. NULL if all pass. A function may be anywhere on the stack, and a
- * binary must be the one that ran. */
+/* Returns whether each stack passes, indexed by node, with 0 for no stack. Returns NULL if all
+ * pass. A function may be anywhere on the stack, but a binary must hold the innermost frame. */
 static bool *pass_stacks(Profile *profile)
 {
     const SampleFilter *filter = &profile->selection->filter;
@@ -54,7 +54,7 @@ static bool is_within(Window window, uint64_t time)
     return time >= window.start && time < window.end;
 }
 
-/* A wait can be long, and keeps the part of it that is within the window. */
+/* An off-CPU sample can span a long time, so it is clipped to the window. */
 static bool passes_time(Window window, SegmentSample *sample)
 {
     uint64_t start = sample->time - MIN(sample->time, sample->weight / NSEC_PER_USEC);

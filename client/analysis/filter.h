@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Which of a recording's samples a view gets: by whose they are, when and where they were taken,
- * and what code they are in. */
+/* Decides which of a recording's samples a view gets: by task, time, CPU and code. */
 #pragma once
 
 #include "client/analysis/detail.h"
 #include "client/analysis/names.h"
 
-/* A zeroed one passes all but the idle. Of each list, one must match. */
+/* A zeroed filter passes all samples except those of idle CPUs. A sample must match one entry of
+ * each list that is not empty. */
 typedef struct SampleFilter {
     bool has_uid, keeps_idle;
     uint32_t uid;
@@ -14,26 +14,30 @@ typedef struct SampleFilter {
     uint64_t since_usec, until_usec; /* since 1970 */
     uint64_t from_usec, to_usec;     /* since the recording started */
     IdVector cpus;
-    Texts processes, threads; /* numbers, or patterns for names */
-    Texts binaries;           /* identities, or patterns for paths or file names */
-    Texts functions;          /* patterns */
+    Texts processes, threads; /* pids or tids, or patterns for names */
+    Texts binaries;           /* identities (see names.h), or patterns for paths or file names */
+    Texts functions;          /* patterns for names */
 } SampleFilter;
 
 void filter_done(SampleFilter *filter);
 
-/* Whether it asks whose a sample is. */
+/* Whether the filter tests a sample's origin: its user, unit or cgroup. */
 bool filter_needs_origins(const SampleFilter *filter);
 
-/* Whether it asks anything that needs more than the recording's description to answer. */
+/* Whether the filter picks samples within a recording, so that the recording's metadata is not
+ * enough to apply it. `since_usec` and `until_usec` do not count. */
 bool filter_splits_recordings(const SampleFilter *filter);
 
-/* What it asks of a sample. A number among its patterns is a pid or a tid. */
+/* Returns the details of a sample that the filter tests. A numeric process or thread pattern is a
+ * pid or a tid, and so needs DETAIL_INSTANCE. */
 Detail filter_detail(const SampleFilter *filter);
 
-/* By thread, from 0 for the unattributed. The caller frees it. */
+/* Returns an array that tells whether each of the recording's threads passes. It is indexed by
+ * thread id, and index 0 is for unattributed samples. The caller frees it. */
 bool *filter_pass_threads(const SampleFilter *filter, const Recording *recording);
 
-/* The times that pass, from START up to END, in the recording's terms. */
+/* The time range that passes a filter, in microseconds since the recording started. `end` is
+ * exclusive. */
 typedef struct Window {
     uint64_t start, end;
 } Window;

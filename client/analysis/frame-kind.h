@@ -14,10 +14,10 @@ typedef enum FrameKind {
 } FrameKind;
 
 typedef struct FrameTraits {
-    const char *page_class;    /* by which the HTML page colours it */
-    const char *folded_suffix; /* that flame graph tools know it by */
+    const char *page_class;    /* the class by which the HTML page colours the frame */
+    const char *folded_suffix; /* follows the name in folded stacks, for flame graph tools */
     bool has_linker_names;     /* its symbols are to be demangled */
-    bool has_debug_files; /* if its object has an identity, more names and lines can be looked up */
+    bool has_debug_files;      /* names and lines can be looked up, if the object has an identity */
 } FrameTraits;
 
 const FrameTraits *frame_traits(FrameKind kind);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The names of the frames in a profile's current segment. */
+/* Resolves the frames of a profile's current segment to objects, functions and inlined calls. */
 #include "client/analysis/profile.h"
 
 uint32_t profile_binary_object(const Profile *profile, uint32_t binary)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Keys for --by that put whole recordings in groups: "host", and "label:NAME". */
+/* A grouping is a key for --by that puts whole recordings in groups: "host" or "label:NAME". */
 #pragma once
 
 #include <strings.h>
@@ -8,7 +8,7 @@
 
 #define LABEL_PREFIX "label:"
 
-/* NULL unless it is by a label. */
+/* Returns the NAME of "label:NAME", or NULL for any other key. */
 static inline const char *grouping_label(const char *by)
 {
     size_t length = strlen(LABEL_PREFIX);
@@ -16,7 +16,7 @@ static inline const char *grouping_label(const char *by)
     return strncasecmp(by, LABEL_PREFIX, length) == 0 && by[length] ? by + length : NULL;
 }
 
-/* Takes NULL. */
+/* BY may be NULL. */
 static inline bool is_grouping(const char *by)
 {
     return by && (strcasecmp(by, "host") == 0 || grouping_label(by));

@@ -55,7 +55,7 @@ static void add_keyless(Histogram *histogram, const SegmentSample *sample)
              cost_of(sample));
 }
 
-/* Takes each node's own amount, and leaves it that of its subtree. */
+/* On entry each node has its own cost, and on return the cost of its subtree. */
 static void add_tree(Histogram *histogram, Node *nodes, uint32_t last)
 {
     for (uint32_t id = 1; id <= last; id++)
@@ -252,7 +252,7 @@ static void add_to_group(Histogram *histogram, const Profile *profile)
     }
 }
 
-/* BY_THREAD has a run of amounts for each event. */
+/* BY_THREAD holds a cost for each thread, for one event after another. */
 static void add_segment(Histogram *histogram, Profile *profile, Cost *by_thread)
 {
     if (histogram->key <= HISTOGRAM_OBJECT) {

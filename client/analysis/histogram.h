@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Sums a profile by one key. */
+/* Sums a profile's samples by one key, such as the function, into a row for each of its values. */
 #pragma once
 
 #include "client/analysis/cost.h"
@@ -7,12 +7,12 @@
 
 typedef enum HistogramKey {
     HISTOGRAM_FUNCTION,
-    HISTOGRAM_LINE, /* or the function, where that is not known */
+    HISTOGRAM_LINE, /* code without line information gets a row for each function */
     HISTOGRAM_OBJECT,
-    HISTOGRAM_PROCESS, /* all of one name; its total has their descendants too */
+    HISTOGRAM_PROCESS, /* by name; a row's total includes the processes' descendants */
     HISTOGRAM_THREAD,
     HISTOGRAM_CPU,
-    HISTOGRAM_GROUP, /* by the selection's grouping */
+    HISTOGRAM_GROUP, /* by host or label; see grouping.h */
     HISTOGRAM_USER,
     HISTOGRAM_UNIT,
     HISTOGRAM_CGROUP,
@@ -21,15 +21,15 @@ typedef enum HistogramKey {
 typedef struct HistogramRow {
     Costs *by_event;
     const char *name; /* NULL for a CPU */
-    uint32_t object;  /* of a function or an object; zero if it has none */
+    uint32_t object;  /* for a function or an object; otherwise zero */
     uint32_t function, file, line;
-    uint32_t processes; /* of this name that have samples; `pid` is set if there is one */
+    uint32_t processes; /* how many of this name have samples; `pid` is set if just one has */
     uint32_t pid, tid, cpu;
     bool has_uid;
     uint32_t uid;
 } HistogramRow;
 
-/* Names stay valid as long as both the histogram and its profile. */
+/* The rows' names are valid as long as both the histogram and its profile exist. */
 typedef struct Histogram {
     VECTOR(HistogramRow) rows;
     HistogramKey key;
@@ -37,9 +37,9 @@ typedef struct Histogram {
     Cost all[LIMIT_EVENTS];
 
     /* Private. */
-    size_t event; /* that is being added, from 0 */
+    size_t event; /* the index of the event that is being added */
     Map row_by_code;
-    Map counted; /* by row and pid, of processes that can have several rows in the file */
+    Map counted; /* the (row, pid) pairs counted so far; a recording can list a process twice */
     Interner names;
     IdVector depths; /* by row: how often it is on the path being walked */
 } Histogram;
@@ -48,12 +48,13 @@ typedef struct Histogram {
 int histogram_profile(Profile *profile, HistogramKey key, Histogram *ret, Error *error);
 void histogram_done(Histogram *histogram);
 
-/* The same a recording at a time. Rows then keep their places, and `all` is not filled in. */
+/* These build a histogram one recording at a time. Unlike with histogram_profile(), rows keep their
+ * indexes, and `all` is not filled in. */
 void histogram_begin(Profile *profile, HistogramKey key, Histogram *ret);
 void histogram_add_recording(Histogram *histogram, Profile *profile);
 
-/* The heaviest first. */
+/* Sorts the rows by descending self weight, or with BY_TOTAL by total weight. */
 void histogram_sort(Histogram *histogram, bool by_total);
 
-/* By the first event's total. */
+/* Removes the rows that have no samples, or whose total for the first event is below WEIGHT. */
 void histogram_drop_below(Histogram *histogram, uint64_t weight);

@@ -5,7 +5,7 @@
 #include "client/analysis/histogram.h"
 #include "common/base/log.h"
 
-/* For a branch stack of the mean weight. Counts are whole numbers. */
+/* The count for a branch stack of the mean weight. It is large because counts are integers. */
 #define COUNT_PER_BRANCH_STACK 1000
 
 void hits_done(Hits *hits)

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Where in one function its samples are. */
+/* Sums one function's samples and branch stacks by instruction, for `annotate`. */
 #pragma once
 
 #include "client/analysis/branch-counts.h"
 #include "client/analysis/cost.h"
 #include "client/analysis/profile.h"
 
-/* Offsets are in the binary's file. */
+/* The samples at one instruction. Offsets are file offsets in the binary. */
 typedef struct Hit {
     uint64_t offset; /* of an instruction; for a call, of its last byte */
     uint64_t self, calls;
-    uint64_t samples; /* behind both */
+    uint64_t samples; /* the number of samples in `self` and `calls` together */
 } Hit;
 
 /* A function can have several bodies: a constructor's variants, or Rust's instances. */
@@ -20,23 +20,24 @@ typedef struct Body {
 
 typedef struct Hits {
     uint32_t function;
-    Cost all; /* of the profile */
+    Cost all; /* the cost of the whole profile */
     Costs costs;
-    VECTOR(Hit) hits;      /* ascending */
-    VECTOR(Body) bodies;   /* likewise */
-    Counts paths;          /* from branch stacks: the ranges that ran up to a taken branch */
-    Counts weighted_paths; /* those ranges and the branches, by their stacks' weights */
+    VECTOR(Hit) hits;      /* sorted by offset */
+    VECTOR(Body) bodies;   /* sorted by start */
+    Counts paths;          /* how often branch stacks show each range that ends in a taken branch */
+    Counts weighted_paths; /* the same ranges and their branches, by the stacks' weights */
 
     /* Private. */
     Map by_offset, body_by_start;
     Cost branch_stacks;
 } Hits;
 
-/* Reads the profile twice. */
+/* Reads the profile once to choose the function that PATTERN names, and again to sum its samples.
+ * If the function exists only inlined, a further pass finds the function that holds most of it. */
 int hits_read(Profile *profile, const char *pattern, Hits *ret, Error *error);
 void hits_done(Hits *hits);
 
-/* What branch stacks have seen of one instruction. */
+/* How often branch stacks show one instruction to have run, and to have branched. */
 typedef struct BranchCounts {
     uint64_t runs;
     uint64_t weight, taken_weight; /* of those runs, and of the ones in which it branched */

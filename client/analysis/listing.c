@@ -99,7 +99,7 @@ static void add_instruction(Maker *maker, const Instruction *instruction, const 
     add_line(maker, &(Hit){ .offset = offset });
 }
 
-/* Returns why there are none, or NULL. */
+/* Adds the body's instructions. Returns NULL, or the reason why it cannot. */
 static const char *add_body(Maker *maker, const Body *body)
 {
     _cleanup_vector_ Instructions instructions = {};

@@ -20,7 +20,7 @@ typedef struct ListedInstruction {
     uint64_t address;
     char *text;
     CodeCost cost;
-    Frame place; /* the innermost */
+    Frame place; /* its innermost inlined function and source line */
     bool is_conditional;
     BranchCounts branch;
 } ListedInstruction;
@@ -30,7 +30,8 @@ typedef struct Listing {
     VECTOR(ListedInstruction) instructions;
 } Listing;
 
-/* Fails if it can find neither, and otherwise says what is missing. */
+/* Fails if neither source lines nor instructions can be found. If only some are missing, it adds a
+ * warning to the profile's diagnostics. */
 int listing_make(const SourcePaths *paths, Profile *profile, const Hits *hits, Listing *ret,
                  Error *error);
 void listing_done(Listing *listing);

@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Numbers the objects, functions and source files of any number of recordings, each from 1, and
- * improves on the recordings' names with whatever debug info can be found now. */
+ * improves on the recordings' names with whatever debug info can be found now.
+ *
+ * An object is a program, a shared library or a kernel module. Its identity is its build-id, or
+ * else a hash of its contents, and is "" if unknown. Binaries with the same identity are one object
+ * in all recordings. A mark is a pseudo-frame such as "[truncated]"; marks and processes are
+ * numbered as functions. A place is a function with a source file and line (a Frame). */
 #pragma once
 
 #include "client/analysis/definitions.h"
@@ -9,7 +14,7 @@
 #include "common/recording/recording.h"
 #include "common/recording/segment.h"
 
-/* What stands in for the stack or the task of a sample that has none. */
+/* The names shown for a sample that has no known task, or no stack. */
 #define NAME_UNATTRIBUTED "[unattributed]"
 #define NAME_UNKNOWN "[unknown]"
 
@@ -18,18 +23,19 @@ typedef struct ProfileObject {
     char *identity;
     FrameKind kind; /* of its code */
     uint32_t machine;
-    uint32_t n_places;                 /* how many of its addresses a line was wanted for */
-    VECTOR(ProgramHeaderRow) segments; /* those that are loaded */
+    uint32_t n_places;                 /* how many of its addresses were looked up for a line */
+    VECTOR(ProgramHeaderRow) segments; /* its PT_LOAD program headers */
 } ProfileObject;
 
 typedef struct ProfileFunction {
-    /* Demangled. Without a symbol, its object's: "[libc.so.6]". Once the profile has been read, one
-     * that shares its name with another of its object also has a qualifier: "init (a.c)". */
+    /* The demangled name. Code without a symbol is named after its object: "[libc.so.6]". Once the
+     * profile has been read, a function that shares its name with another in its object also has a
+     * qualifier: "init (a.c)". */
     const char *name;
     uint32_t object; /* zero for a process or a mark */
     FrameKind kind;
-    bool is_inlined;     /* wherever it has been seen */
-    uint32_t definition; /* its first; zero for a process or a mark */
+    bool is_inlined;     /* it has been seen only as an inlined call */
+    uint32_t definition; /* its first one (see definitions.h); zero for a process or a mark */
 } ProfileFunction;
 
 /* One frame of a stack, as a view sees it. Its kind is its function's. */
@@ -40,12 +46,12 @@ typedef struct Frame {
 
 typedef enum Merging {
     MERGE_NOTHING,
-    /* Functions of one name are one, and have the first one's object. So are a compiler's copies of
-     * a function, such as f.isra.0. */
+    /* Functions of the same name are merged across objects, and keep the first one's object. A
+     * compiler's clones, such as f.isra.0, are merged with their original. */
     MERGE_BUILDS,
 } Merging;
 
-/* A zeroed one is ready, and uses no debug info. */
+/* A zeroed Names is ready, and uses no debug info. */
 typedef struct Names {
     DebugSearch *debug_search;
     Merging merging;
@@ -57,10 +63,10 @@ typedef struct Names {
     Interner object_keys, function_keys, linker_names, qualified_names;
     Definitions definitions;
     IdVector namesakes_of_linker_name;
-    IdVector function_of_definition; /* zero until it is asked for */
+    IdVector function_of_definition; /* each entry is zero until it is needed */
     VECTOR(Frame) places;
-    Map name_when_inlined; /* of a function that has another there */
-    Map places_by_code;    /* where they start in `places`, and how many they are */
+    Map name_when_inlined; /* by function: its alias, if debug info omits its parameters */
+    Map places_by_code;    /* by object and offset: the first index in `places`, and the count */
 } Names;
 
 void names_done(Names *names);
@@ -68,8 +74,8 @@ void names_done(Names *names);
 /* Replaces OBJECTS with the object of each of the recording's binaries. */
 void names_add_binaries(Names *names, const Recording *recording, IdVector *objects);
 
-/* Of the code at a file offset. SYMBOL is the recording's, with a file offset as its start, or NULL
- * if the recording has none. */
+/* Returns the number of the function at a file offset. SYMBOL is the recording's symbol for it,
+ * with a file offset as its start, or NULL if the recording has none. */
 uint32_t names_function_at(Names *names, uint32_t object, uint64_t offset, const Symbol *symbol);
 
 /* The name that a function of this symbol has, without a qualifier. The caller frees it. */
@@ -78,28 +84,32 @@ char *names_demangle(const Names *names, uint32_t object_id, const char *linker_
 /* Adds a qualifier to the name of each function that shares it with another of its object. */
 void names_qualify(Names *names);
 
-/* With MERGE_BUILDS, such functions are one until this is called. Returns whether any were. Then
- * they get new numbers, and whatever was summed up by function must be read again. */
+/* With MERGE_BUILDS, functions that share a name within one object count as one until this call
+ * separates them. Returns whether there were any. If so, functions get new numbers, and whatever
+ * was summed by function must be read again. */
 bool names_split_merged(Names *names);
 
-/* Whether NAME is a function's whole name. One with the right qualifier is, needed or not. */
+/* Whether NAME is the function's full name. NAME may have the function's qualifier even if the
+ * function needs none. */
 bool names_function_is_called(const Names *names, uint32_t function, const char *name);
 
-/* As pattern_matches_function(). A pattern without a qualifier matches with any. */
+/* Like pattern_matches_function(). A pattern without a qualifier matches regardless of the
+ * function's qualifier. */
 bool names_function_matches(const Names *names, uint32_t function, const char *pattern);
 
-/* For a process or a mark. */
+/* Returns the function number for a process or a mark of this NAME, and adds it if it is new. */
 uint32_t names_made_up(Names *names, FrameKind kind, const char *name);
 
-/* FUNCTION comes first, and then each call that was inlined at this offset. There is at least one.
- * They are valid until the next call. */
+/* Returns the places at a file offset: first that of FUNCTION, and then one for each call inlined
+ * there, outermost first. There is at least one. They are valid until the next call. */
 const Frame *names_places_at(Names *names, uint32_t object, uint64_t offset, uint32_t function,
                              size_t *ret_n);
 
-/* NULL for one that is not a file, or without debug info to look in. */
+/* Returns NULL if the object has no identity, if its kind has no debug files, or if NAMES has no
+ * `debug_search`. */
 DebugFiles *names_debug_files(const Names *names, uint32_t object);
 
-/* From a file offset to the linker's address. */
+/* Converts a file offset to a link-time virtual address. Returns false if it cannot. */
 bool names_address_of(const Names *names, uint32_t object, uint64_t offset, uint64_t *ret);
 
 static inline const ProfileObject *names_object(const Names *names, uint32_t object)
@@ -120,5 +130,6 @@ static inline bool object_is_kernel(const ProfileObject *object)
 /* The file name of the function's object, or "-" for a process or a mark. */
 const char *function_object_name(const Names *names, uint32_t function);
 
-/* Its name, with "(inlined)" if it is. The caller frees it. */
+/* Returns the function's name, with "(inlined)" if it was only seen inlined. The caller frees
+ * it. */
 char *function_title(const Names *names, uint32_t function);

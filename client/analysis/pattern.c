@@ -8,7 +8,7 @@
 
 #define ANONYMOUS "(anonymous namespace)"
 
-/* "[libc.so.6]" is a name, and no set of letters. */
+/* "[libc.so.6]" is a name, not a wildcard's character class. */
 bool pattern_matches(const char *pattern, const char *name)
 {
     return streq(pattern, name) || (strpbrk(pattern, "*?") && fnmatch(pattern, name, 0) == 0);

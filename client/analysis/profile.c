@@ -124,7 +124,7 @@ static void number_as_wall_time(Profile *profile, uint32_t off_cpu)
     snprintf(info->event, sizeof info->event, EVENT_WALL_TIME);
 }
 
-/* Leaves only their names in the recording's description. */
+/* Numbers the events that will be read, and leaves only their names in the recording's metadata. */
 static int number_events(Profile *profile)
 {
     Recording *recording = profile->recording;

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A selection of recordings, read as one profile.
+/* Reads a selection (some recordings and a filter for their samples; see selection.h) as one
+ * profile.
  *
- * Samples pass through a segment at a time, so memory grows with the answer and not with the
- * recordings.
+ * A segment is a batch of a recording's samples, with the stacks, frames and symbols that they use.
+ * Only one is held at a time, so memory grows with the result and not with the recordings. The ids
+ * of frames are local to a segment, and those of binaries and threads to a recording. The numbers
+ * of objects and functions (see names.h) hold for the whole profile.
  *
  *     while (profile_next_recording(profile))
  *         while (profile_next_segment(profile))
@@ -15,26 +18,26 @@
 #include "client/util/diagnostics.h"
 
 typedef struct Profile {
-    RecordingInfo info; /* of those read so far, merged */
+    RecordingInfo info; /* the merged metadata of the recordings read so far */
     VECTOR(uint64_t) ids;
-    uint64_t n_recordings; /* more than the ids, if those are of sums */
+    uint64_t n_recordings; /* more than `ids.n` if a fleet has summed recordings */
 
-    Detail detail;             /* that the view uses; it starts with all */
-    bool wants_branch_stacks;  /* so recordings that have them merge, whatever their events */
-    bool wants_all_events;     /* or else only the samples of the selection's event are read */
-    bool takes_several_events; /* the selection may name several, or "all" */
+    Detail detail;            /* what the view needs of each sample; DETAIL_ALL at first */
+    bool wants_branch_stacks; /* recordings with branch stacks merge even if their events differ */
+    bool wants_all_events;    /* if the selection names no event, read all and not only the first */
+    bool takes_several_events; /* the selection may name several events, or "all" */
     bool ignores_filter, needs_origins;
-    bool reads_wall_time; /* with no event named, one recorded with --off-cpu reads as wall time */
+    bool reads_wall_time; /* with no event named, read an --off-cpu recording as wall time */
     bool shows_inlined;   /* inlined calls get frames and nodes, and each frame a line */
 
     Names names;
     EventKind kind;           /* of the first event that is read */
     Diagnostics *diagnostics; /* where notes about the reading go; may be NULL */
 
-    Interner events; /* the names of those that are read. A sample's event is its number here. */
-    uint64_t n_filtered_out, kept_nsec; /* the second is known only for one event, a clock */
+    Interner events; /* the names of the events that are read; a sample's event is an id here */
+    uint64_t n_filtered_out, kept_nsec; /* `kept_nsec` is valid only for a single clock event */
 
-    Recording *recording; /* the current one, or at the end the last */
+    Recording *recording; /* the current recording, or at the end the last one */
     Segment segment;
 
     Selection *selection;
@@ -42,19 +45,19 @@ typedef struct Profile {
     /* Private. */
     RecordingStream *stream;
     size_t next_recording;
-    uint32_t number_of_event[LIMIT_EVENTS + 1]; /* by id in the current recording; zero if unread */
+    uint32_t number_of_event[LIMIT_EVENTS + 1]; /* by the recording's event id; zero if unread */
     bool *passes_thread;
     Window window;
-    Buffer function_matches; /* the filter's on each function, once it has been asked */
+    Buffer function_matches; /* by function: the cached result of the function filter */
     bool has_told_of_events, has_told_of_origins;
-    size_t n_events;              /* that are read of each */
-    const RecordingRef *counting; /* one that was left out as it has only counts */
+    size_t n_events;              /* how many events are read from each recording */
+    const RecordingRef *counting; /* a recording that was skipped because it has only counts */
     int failure;
     Error error;
     Interner uuids;
     IdVector object_of_binary; /* in the current recording */
 
-    /* In the current segment; zero until they are asked for. */
+    /* Caches for the current segment. Each entry is zero until it is needed. */
     VECTOR(Frame) place_of_frame;
     IdVector function_of_symbol;
 } Profile;
@@ -62,13 +65,15 @@ typedef struct Profile {
 void profile_init(Profile *profile, Selection *selection, Diagnostics *diagnostics);
 void profile_done(Profile *profile);
 
-/* Both return whether there was another. A failure ends both loops. A recording that the selection
- * names twice is read once, and one that is deleted after a filter found it is skipped. */
+/* These advance to the next recording or segment, and return false at the end. A failure ends both
+ * loops, and profile_result() returns it. A recording that the selection names twice is read once,
+ * and one that has been deleted since it was listed is skipped. */
 bool profile_next_recording(Profile *profile);
 bool profile_next_segment(Profile *profile);
 int profile_result(const Profile *profile, Error *error);
 
-/* For another reading, or one of another selection. Objects and functions keep their numbers. */
+/* These restart the reading, with the same selection or with another. Objects and functions keep
+ * their numbers. */
 void profile_rewind(Profile *profile);
 void profile_switch(Profile *profile, Selection *selection);
 
@@ -90,10 +95,12 @@ uint32_t profile_frame_object(const Profile *profile, uint32_t frame);
 uint64_t profile_frame_offset(const Profile *profile, uint32_t frame);
 uint32_t profile_frame_function(Profile *profile, uint32_t frame);
 
-/* As names_places_at(). For a profile that does not show inlined calls by itself. */
+/* Returns the frame's function and the calls inlined at it, like names_places_at(). Use this when
+ * `shows_inlined` is false. */
 const Frame *profile_frame_places(Profile *profile, uint32_t frame, size_t *ret_n);
 
-/* For one that does. */
+/* Returns the frame's function, file and line. Use this when `shows_inlined` is true, so that each
+ * inlined call is a frame of its own. */
 static inline Frame profile_frame_place(const Profile *profile, uint32_t frame)
 {
     return profile->place_of_frame.items[frame - 1];
@@ -110,6 +117,6 @@ static inline bool profile_passes_thread(const Profile *profile, size_t thread)
     return profile->passes_thread[thread];
 }
 
-/* Private: for each new segment. */
+/* Private: profile_next_segment() calls these for each new segment. */
 void profile_begin_frames(Profile *profile);
 void profile_filter_segment(Profile *profile);

@@ -7,9 +7,9 @@
 
 #include "client/analysis/cost.h"
 
-/* What one stack has. */
+/* The samples of one stack. */
 typedef struct Portion {
-    uint32_t id;   /* the caller's; unique within one call */
+    uint32_t id;   /* chosen by the caller; unique within one call */
     uint32_t leaf; /* any number that stands for its innermost function */
     Cost cost;
     uint64_t count; /* the result */
@@ -25,6 +25,6 @@ typedef struct Rounding {
     uint64_t weight, count; /* of the portions so far */
 } Rounding;
 
-/* Sets each portion's count, to within one of the exact figure. The same holds for the sum of one
- * leaf's portions. It reorders the portions. */
+/* Sets each portion's count to within one of the exact value. The sum over the portions of one leaf
+ * is within one too. Reorders PORTIONS. */
 void rounding_apply(Rounding *rounding, Portions *portions);

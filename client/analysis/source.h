@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Where recordings come from. client/sources implements this for files, profd and a fleet. */
+/* The interface to where recordings come from. client/sources implements it for files, for profd
+ * and for a fleet (a ClickHouse database of many hosts' recordings). An open recording is read one
+ * segment, or batch of samples, at a time. */
 #pragma once
 
 #include <stdio.h>
@@ -16,9 +18,9 @@ typedef struct RecordingRef {
     Source *source;
     char *name;      /* a path, an id or "last"; for a fleet, a title */
     size_t index;    /* for the source's own use */
-    bool is_listed;  /* a filter found it, and the user did not name it */
-    bool is_pinned;  /* known only if it is listed */
-    bool is_deleted; /* since it was listed */
+    bool is_listed;  /* it was found by listing recordings, not named by the user */
+    bool is_pinned;  /* valid only with `is_listed` */
+    bool is_deleted; /* it has been deleted since it was listed */
 } RecordingRef;
 
 /* An open recording. */
@@ -29,13 +31,13 @@ struct RecordingStream {
 
     /* Replaces SEGMENT with the next one and returns 1, or returns 0 at the end. */
     int (*next_segment)(RecordingStream *stream, Segment *segment, Error *error);
-    /* Writes out the recording's file. NULL if it has none. */
+    /* Copies the recording's file to OUT. This member is NULL if there is no file. */
     int (*copy)(RecordingStream *stream, FILE *out);
     void (*free)(RecordingStream *stream);
 };
 
-/* How often one branch was taken or one range ran. An end that is in another binary has no offset.
- */
+/* How often one branch was taken, or one range of instructions between two branches ran. `has_from`
+ * or `has_to` is false for an end that is in another binary. */
 typedef struct BranchSum {
     unsigned kind; /* a FlowKind, unless a later release wrote it */
     bool has_from, has_to;
@@ -51,12 +53,13 @@ struct Source {
     bool is_file;    /* its recordings' names are paths */
     bool holds_sums; /* each of its recordings is a sum of several, without DETAIL_INSTANCE */
 
-    /* Optional: without it, the recording is opened. */
+    /* Reads only the metadata. If this member is NULL, the recording is opened instead. */
     int (*describe)(Source *source, const RecordingRef *ref, RecordingInfo *ret, Error *error);
-    /* The samples have at least this DETAIL. */
+    /* Opens a recording. Its samples have at least the requested DETAIL. */
     int (*open)(Source *source, const RecordingRef *ref, Detail detail, RecordingStream **ret,
                 Error *error);
-    /* If it holds sums: visits those of the branch stacks of all its recordings, in one binary. */
+    /* Only with `holds_sums`: visits the summed branch stacks of all the source's recordings, for
+     * the binary with this IDENTITY, or with this PATH if IDENTITY is empty. */
     int (*visit_branch_sums)(Source *source, const char *identity, const char *path,
                              BranchSumVisitor *visit, void *userdata, Error *error);
     void (*free)(Source *source);
@@ -71,5 +74,6 @@ DEFINE_CLEANUP(RecordingStream *, recording_stream_free)
 int recording_ref_open(const RecordingRef *ref, Detail detail, RecordingStream **ret, Error *error);
 int recording_ref_describe(const RecordingRef *ref, RecordingInfo *ret, Error *error);
 
-/* Puts the recording's name ahead of ERROR's message. Returns CODE, but never as a usage error. */
+/* Prefixes ERROR's message with the recording's name. Returns CODE, except that -EINVAL, which
+ * would mean wrong usage, becomes -EIO. */
 int recording_ref_blame(const RecordingRef *ref, int code, Error *error);

@@ -29,7 +29,7 @@ char *heading_totals(const Profile *profile)
 {
     RecordingInfo info = profile->info;
 
-    /* These figures are of the whole recordings. */
+    /* These totals are of the whole recordings, before the filter. */
     info.totals.samples += profile->n_filtered_out;
     if (profile->n_filtered_out > 0)
         snprintf(info.call_graph, sizeof info.call_graph, "none");

@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Describes a profile that has been read. The caller frees each text, and must escape it. */
+/* The heading lines of a report on a profile that has been read. The caller frees each string, and
+ * must escape it before printing. */
 #pragma once
 
 #include "client/analysis/profile.h"
 
-/* As "Recording 7: make -j8". */
+/* Returns a title such as "Recording 7: make -j8". */
 char *heading_title(const Profile *profile);
 
 /* The totals of the whole recordings, before any filter. */
 char *heading_totals(const Profile *profile);
 
-/* How many samples passed the filter. NULL if all did. */
+/* Returns a line that says how many samples passed the filter, or NULL if all did. */
 char *heading_selected(const Profile *profile);
 
 /* If source lines were wanted from binaries that have no debug info, adds a note to the profile's

@@ -21,7 +21,7 @@ static int compare_starts(const void *left, const void *right)
     return COMPARE(a->start, b->start) ?: COMPARE(a, b);
 }
 
-/* One that works beside its children is as long as it has used a CPU. */
+/* A step that works while its children run has little own time, so its CPU time counts instead. */
 uint64_t step_length(const Step *step)
 {
     return MAX(step->own_usec, MIN(step->cpu_usec, step->end - step->start));

@@ -7,8 +7,8 @@
 #define FIRST_SLOT_USEC 2000
 #define SLOTS_MAX 16384
 
-/* Lulls are looked for in this many parts of the whole, unless they would be too short to hold
- * enough samples. */
+/* Idle periods are looked for in this many parts of the timeline, unless the parts would be too
+ * short to hold enough samples. */
 #define IDLE_PERIOD_PARTS 200
 #define IDLE_PERIOD_PART_USEC_MIN 20000
 #define IDLE_PERIOD_PART_SAMPLES_MIN 8
@@ -66,7 +66,7 @@ static void add_steps(Timeline *timeline, const Profile *profile, Window span,
                       origin + MIN(MAX((uint64_t)MAX(row->started, 0), span.start), span.end) });
         step_of_row[id] = goes_on ? parent : (uint32_t)timeline->steps.n;
 
-        /* Or else only its user or its cgroup has changed. */
+        /* A new row with the same start time means only that the user or the cgroup changed. */
         Step *step = &timeline->steps.items[step_of_row[id] - 1];
         if (!goes_on || row->started != before->started)
             describe_step(timeline, step, row);
@@ -302,7 +302,7 @@ static void find_idle_periods(Timeline *timeline, uint64_t frequency)
         if (timeline_busy(timeline, start, end) > IDLE_PERIOD_BUSY_SHARE * timeline->cpus)
             continue;
 
-        /* One busy moment does not end it. */
+        /* A single busy part does not end an idle period. */
         if (last && start - last->end <= part)
             last->end = end;
         else
