@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Statements for a ClickHouse server. No name or label is ever part of their syntax: it goes in the
- * rows, or through clickhouse_literal(). */
+/* Runs SQL statements on a ClickHouse server, over HTTP. To prevent SQL injection, names and labels
+ * are never pasted into a statement: they go in the rows, or through clickhouse_literal(). */
 #pragma once
 
 #include "client/fleet/http.h"
@@ -16,7 +16,7 @@ typedef struct FleetAddress {
 
 typedef struct ClickHouse {
     char *database; /* a plain identifier */
-    int error_code; /* the server's, of the last query; zero if it gave none */
+    int error_code; /* the server's error code for the last query; zero if it gave none */
 
     /* Private. */
     Http *http;
@@ -32,41 +32,44 @@ typedef struct ClickHouse {
 #define CODE_SETTING_CONSTRAINT_VIOLATION 452
 #define CODE_QUERY_CACHE_USED_WITH_SYSTEM_TABLE 719
 
-/* A zeroed one can be closed. */
+/* clickhouse_close() also accepts a zeroed ClickHouse. */
 int clickhouse_open(const FleetAddress *address, ClickHouse *ret, Error *error);
 void clickhouse_close(ClickHouse *server);
 
-/* Reads one row. If that fails the cursor, it must do nothing else, and is called again when more
- * has come. It returns -EBADMSG for a row that makes no sense. */
+/* Reads one row of a result. If the cursor fails, the row is incomplete: the reader must have no
+ * other effect, and is called again when more data has arrived. It returns -EBADMSG for an invalid
+ * row. */
 typedef int RowReader(Cursor *row, void *userdata);
 
 typedef struct ClickHouseQuery {
     const char *sql;
-    RowReader *read; /* NULL if it has no answer */
+    RowReader *read; /* NULL if the statement returns no rows */
     void *userdata;
     bool may_take_long; /* its work grows with the fleet, so it has no time limit */
 
-    const Buffer *gzipped_rows; /* of an INSERT */
+    const Buffer *gzipped_rows; /* the data of an INSERT */
 
-    /* Rows that it knows as the table `chosen`. */
+    /* Optional rows that are sent with the query, which sees them as the table `chosen`. */
     const Buffer *chosen;
     const char *chosen_columns;
 } ClickHouseQuery;
 
-/* -EAGAIN: another try might succeed. This one may have taken effect, too, or a part of it.
+/* Runs a query. -EAGAIN means that a retry might succeed; the failed attempt may still have taken
+ * effect, in whole or in part.
  *
- * A query that we stop waiting for is killed on the server. So is one that runs when a signal
- * comes to end this process. */
+ * A query that we stop waiting for is killed on the server. So is one that is running when a signal
+ * terminates this process. */
 int clickhouse_run(ClickHouse *server, const ClickHouseQuery *query, Error *error);
 
-/* Returns -EBADMSG. */
+/* Sets ERROR to say that the server's reply is malformed, and returns -EBADMSG. */
 int clickhouse_malformed(Error *error);
 
 /* Calls TRY again after each -EAGAIN, up to RETRIES times, with ever longer pauses. */
 int clickhouse_retry(uint64_t retries, int (*try)(void *userdata, Error *error), void *userdata,
                      Error *error);
 
-/* An expression for TEXT that has only hexadecimal digits of it. The caller frees it. */
+/* Returns an SQL expression for the string TEXT, in hexadecimal so that it needs no escaping. The
+ * caller frees it. */
 char *clickhouse_literal(const char *text);
 
 bool clickhouse_is_identifier(const char *text);

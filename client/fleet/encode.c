@@ -23,8 +23,8 @@ typedef struct RowEncoder {
     Interner chains;
     IdVector chain_of_process; /* from 0 for none */
 
-    Interner tasks;          /* the threads that make the same rows are one */
-    IdVector twin_of_thread; /* the first of those, from 0 for the unattributed */
+    Interner tasks;          /* threads that would give identical rows are one task */
+    IdVector twin_of_thread; /* by thread: the first thread of its task; 0 is unattributed */
 } RowEncoder;
 
 /* A frame of the current segment. One without a name is a symbol of its own. */
@@ -176,7 +176,7 @@ static EncodedFrame add_frame(RowEncoder *encoder, const Segment *segment,
     return encoded;
 }
 
-/* SPOTS is by frame, and is filled in as they are needed. */
+/* FRAMES_ENCODED is indexed by frame, and each entry is filled in on first use. */
 static void add_stack(RowEncoder *encoder, const Segment *segment, EncodedFrame *frames_encoded,
                       const SegmentSample *sample, Cost cost)
 {

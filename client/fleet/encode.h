@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Turns a recording into the fleet's rows. Of its samples, only sums by stack and task remain. */
+/* Encodes a recording as rows of the fleet's tables. Samples are kept only as sums by stack and
+ * task. */
 #pragma once
 
 #include "client/analysis/selection.h"
 #include "client/fleet/insert-batch.h"
 
-/* A failure is the recording's. Those of sending show in insert_batch_commit(). */
+/* Adds the recording's rows to BATCH. Fails only if the recording cannot be read;
+ * insert_batch_commit() reports failures to send. */
 int encode_recording(const RecordingRef *ref, InsertBatch *batch, Error *error);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Some of a fleet's recordings, summed up by the server into a few parts. Each part stands for the
- * recordings of one group that have the same events. */
+/* Reads recordings from a fleet: a ClickHouse database to which many hosts push. The server sums
+ * the chosen recordings into a few parts. A part stands for the recordings of one group (see
+ * grouping.h) that have the same events, and is read like a single recording. */
 #pragma once
 
 #include "client/analysis/detail.h"
@@ -11,13 +12,13 @@
 #define WHY_ROWS_ARE_MISSING "a replica is behind, or rows were lost or removed; see fleet.md"
 
 typedef struct Part {
-    char *info;  /* merged; as JSON, which takes a tenth of the room */
-    char *title; /* "42 of HOST", its first recording */
+    char *info;  /* the merged RecordingInfo, as JSON, which takes a tenth of the memory */
+    char *title; /* names its first recording: "42 of HOST" */
     uint64_t n_recordings, n_samples;
     Texts events, units;
 
-    /* Of the last answer. */
-    IdVector binaries; /* numbers among the fleet's */
+    /* The result of the last fleet_fetch(). */
+    IdVector binaries; /* positions in the Fleet's `binaries`, from 1 */
     VECTOR(ProcessRow) processes;
     VECTOR(ThreadRow) threads;
     VECTOR(Segment) segments;
@@ -34,9 +35,9 @@ typedef struct Fleet {
     uint64_t n_counting; /* recordings that were left out as they have only counts */
 
     /* Private. */
-    Buffer chosen; /* batch, recording and part, in RowBinary */
+    Buffer chosen; /* the chosen rows as (batch, recording, part), in RowBinary */
     uint16_t first_day, last_day;
-    uint64_t n_spans; /* rows that there should be */
+    uint64_t n_spans; /* how many rows the table `spans` should have for these recordings */
     bool is_for_diff;
     bool has_result;
     Detail detail;
@@ -48,15 +49,16 @@ int fleet_open(const FleetAddress *address, Fleet **ret, Error *error);
 void fleet_free(Fleet *fleet);
 DEFINE_CLEANUP(Fleet *, fleet_free)
 
-/* Makes the parts. What is pushed later is not in them. With FLEET_CATALOG_SHUFFLED, the first few
- * recordings are each a part, which shows how much they vary. */
+/* Divides the recordings that match QUERY into parts. Recordings that are pushed later are not
+ * included. With FLEET_CATALOG_SHUFFLED, each of the first few recordings is a part of its own, so
+ * that `diff` can see how much they vary. */
 int fleet_choose(Fleet *fleet, const FleetCatalogQuery *query, Error *error);
 
-/* Has the server sum them up, unless the last answer had this detail. */
+/* Has the server sum the samples of each part, unless the last result already has this DETAIL. */
 int fleet_fetch(Fleet *fleet, Detail detail, Error *error);
 
-/* Private: runs "SELECT COLUMNS FROM TABLE" over the chosen rows, which have the column `part`.
- * REST follows a WHERE condition. */
+/* Private: runs "SELECT COLUMNS FROM TABLE" over the rows of the chosen recordings, which gain the
+ * column `part`. REST is SQL that is appended to the WHERE condition. */
 int fleet_query(Fleet *fleet, const char *columns, const char *table, const char *rest,
                 RowReader *read, void *userdata, Error *error);
 void fleet_drop_result(Fleet *fleet);

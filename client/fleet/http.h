@@ -14,13 +14,14 @@ typedef struct HttpRequest {
     const void *body;
     size_t size;
     bool is_gzipped;
-    const char *file_name; /* unless NULL, the body goes as this file of a form */
-    long silence_seconds;  /* after which it is given up; 0 to wait while the host is alive */
+    const char *file_name; /* if not NULL, the body is sent as a form's file of this name */
+    long silence_seconds;  /* give up after this long without data; 0 waits while the host lives */
 
     /* The request is given up when a signal handler sets this. It may be NULL. */
     const volatile sig_atomic_t *interrupted;
 
-    /* Gets the reply in pieces. A negative return ends the request, and becomes its result. */
+    /* Called with each piece of the reply. A negative return ends the request, and becomes its
+     * result. */
     int (*receive)(long status, const void *data, size_t size, void *userdata);
     void *userdata;
 
@@ -33,8 +34,8 @@ typedef struct HttpRequest {
 int http_open(const char *url, const char *credentials, Http **ret, char **ret_query, Error *error);
 void http_close(Http *http);
 
-/* Returns the HTTP status. -EAGAIN: there was no whole reply, and another try might get one.
- * -EINTR: it was interrupted. */
+/* Returns the HTTP status, -EAGAIN if no complete reply came and a retry might get one, or -EINTR
+ * if the request was interrupted. */
 int http_post(Http *http, HttpRequest *request, Error *error);
 
 #else

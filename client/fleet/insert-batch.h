@@ -6,17 +6,17 @@
 #include "client/fleet/schema.h"
 
 typedef struct PendingRecording {
-    Buffer row; /* its own, up to `batches`; empty until all its other rows have been added */
+    Buffer row; /* its row of `recordings`, without `batches`; empty until it is ended */
     VECTOR(uint64_t) batches;
 } PendingRecording;
 
 typedef struct TableRows {
     Buffer data;
-    VECTOR(size_t) starts; /* of each row */
-    IdVector owners;       /* indexes of those that have rows in it */
+    VECTOR(size_t) starts; /* the offset of each row in `data` */
+    IdVector owners;       /* the indexes of the pending recordings that have rows in `data` */
 } TableRows;
 
-/* Set the first four members, and zero the rest. */
+/* Set `server`, `retries`, `on_progress` and `userdata`, and zero the rest. */
 typedef struct InsertBatch {
     ClickHouse *server;
     uint64_t retries;
@@ -30,22 +30,26 @@ typedef struct InsertBatch {
     VECTOR(PendingRecording) recordings;
     uint64_t key;
     uint16_t day;
-    bool has_sent; /* since the last commit */
+    bool has_sent; /* some rows have been sent since the last commit */
     int failure;
     Error error;
 } InsertBatch;
 
 void insert_batch_done(InsertBatch *batch);
 
-/* One that is begun and never ended stays invisible. */
+/* Starts a recording. Readers never see a recording that is begun but not ended. */
 void insert_batch_begin_recording(InsertBatch *batch, uint64_t key, uint16_t day);
 
-/* Starts a row with its batch, recording and day. The caller appends the other columns. */
+/* Starts a row of the current recording with the columns `batch`, `recording` and `day`. The caller
+ * appends the other columns to the returned buffer. */
 Buffer *insert_batch_add_row(InsertBatch *batch, FleetTable table);
 
-/* The same for the recording's own row, which has no batch, and gets its last column from us. */
+/* Ends the current recording, and starts its row of the table `recordings` with the columns
+ * `recording` and `day`. The caller appends the others, except for the last, `batches`, which
+ * insert_batch_commit() adds. */
 Buffer *insert_batch_end_recording(InsertBatch *batch);
 
-/* Sends all, and so makes the ended recordings visible. Unless IS_DUE, only if a part of them has
- * gone already. Returns the first failure of any batch. */
+/* Sends all pending rows, which makes the ended recordings visible to readers. Without IS_DUE, it
+ * does so only if some rows have been sent since the last commit. Returns the first failure of any
+ * INSERT. */
 int insert_batch_commit(InsertBatch *batch, bool is_due, Error *error);

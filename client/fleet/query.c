@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Asks for the sums of a fleet's parts, and makes segments of them as the rows come. */
+/* Queries the summed stacks of a fleet's parts, and builds segments from the rows as they
+ * arrive. */
 #include <elf.h>
 #include <inttypes.h>
 
@@ -155,7 +156,7 @@ static const char *find_symbol_file(const StackQuery *query, const FleetSymbol *
     return number ? query->symbols.items[number - 1].name : "";
 }
 
-/* NUMBER is a symbol's among the answer's. */
+/* NUMBER is a position in the query's `symbols`, from 1. */
 static uint32_t add_frame(StackQuery *query, Segment *segment, uint32_t number, uint32_t offset)
 {
     const FleetSymbol *symbol = &query->symbols.items[number - 1];
@@ -230,7 +231,7 @@ static uint32_t add_thread(StackQuery *query, const StackRow *row)
     return id;
 }
 
-/* These two must agree. */
+/* stack_keys() and parse_stack_row() must agree on the columns. */
 
 static char *stack_keys(Detail detail)
 {

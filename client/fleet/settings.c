@@ -46,7 +46,7 @@ static const struct {
     { "wait_for_async_insert", "1", NEEDED_TO_INSERT },
     { "insert_distributed_sync", "1", NEEDED_TO_INSERT },
 
-    /* Progress makes the status 200 early, and a later error then reads as a malformed answer. */
+    /* Progress makes the status 200 early, and a later error then reads as a malformed reply. */
     { "send_progress_in_http_headers", "0", WANTED },
 };
 

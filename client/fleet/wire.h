@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* ClickHouse's RowBinary: numbers as they are in memory, and a varint ahead of each text or array.
- */
+/* Reads and writes ClickHouse's RowBinary format: numbers as they are in memory, and a varint
+ * length ahead of each string or array. */
 #pragma once
 
 #include "common/base/cursor.h"
@@ -27,7 +27,7 @@ static inline uint16_t wire_u16(Cursor *cursor)
     return value;
 }
 
-/* The caller frees it. */
+/* Reads a string, which is "" if the cursor fails. The caller frees it. */
 static inline char *wire_text(Cursor *cursor)
 {
     uint64_t size = cursor_varint(cursor);
@@ -36,14 +36,14 @@ static inline char *wire_text(Cursor *cursor)
     return text ? MUST(strndup(text, size)) : must_strdup("");
 }
 
-/* Appends an array of texts. */
+/* Reads an array of strings, and appends them to OUT. */
 static inline void wire_texts(Cursor *cursor, Texts *out)
 {
     for (uint64_t n = cursor_varint(cursor); n > 0 && !cursor->failed; n--)
         VECTOR_PUSH(out, wire_text(cursor));
 }
 
-/* A cursor over an array's items. */
+/* Consumes an array, and returns a cursor over its items. */
 static inline Cursor wire_array(Cursor *cursor, size_t item_size)
 {
     uint64_t n = cursor_varint(cursor);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The text that llvm-bolt's -data reads. */
+/* Exports the text profile that llvm-bolt's -data reads. */
 #include <inttypes.h>
 
 #include "client/formats/exporter.h"

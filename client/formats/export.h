@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Writes a selection in one of the file formats. */
+/* Exports selected recordings in one of the file formats. */
 #pragma once
 
 #include "client/formats/exporter.h"
 
 typedef enum FormatTraits {
     FORMAT_IS_TEXT = 1 << 0,      /* so it may go to standard output */
-    FORMAT_TAKES_GROUPS = 1 << 1, /* it can keep hosts or labels apart, and needs only sums */
+    FORMAT_TAKES_GROUPS = 1 << 1, /* it supports --by, and needs only summed samples */
     FORMAT_TAKES_KALLSYMS = 1 << 2,
-    FORMAT_HAS_ADDRESSES = 1 << 3, /* and no names; it may hold branch stacks */
+    FORMAT_HAS_ADDRESSES = 1 << 3, /* it works on addresses, not names, and may use branch stacks */
     FORMAT_FOR_COMPILER = 1 << 4,
 } FormatTraits;
 
@@ -20,16 +20,18 @@ typedef struct ExportFormat {
     OutputKind replaces; /* the kind of file that it may overwrite */
 } ExportFormat;
 
-/* Returns NULL past the last. */
+/* Returns the format at INDEX in the table, or NULL past the last. */
 const ExportFormat *export_format_at(size_t index);
 
-/* In any letter case. Returns NULL for an unknown name. */
+/* Looks a format up by NAME, in any letter case. Returns NULL if it is unknown. */
 const ExportFormat *export_format_find(const char *name);
 
-/* As "a, b and c": the formats that have all of these traits. The caller frees it. */
+/* Returns the names of the formats that have all of these TRAITS, as "a, b and c". The caller frees
+ * the string. */
 char *export_format_names(FormatTraits traits);
 
-/* The output appears whole or not at all. DIAGNOSTICS may be NULL. */
+/* Writes SELECTION in FORMAT. An output file appears complete or not at all. DIAGNOSTICS may be
+ * NULL. */
 int export_run(const ExportFormat *format, const ExportSpec *spec, Selection *selection,
                Diagnostics *diagnostics, Error *error);
 

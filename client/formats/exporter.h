@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What a file format implements. export.c has the table of formats. */
+/* The interface that each export format implements. export.c has the table of formats. */
 #pragma once
 
 #include "client/analysis/profile.h"
@@ -8,8 +8,8 @@
 /* A member that was not asked for is zero or NULL. */
 typedef struct ExportSpec {
     const char *output;   /* NULL or "-" for standard output */
-    Words binaries;       /* that a compiler's profile is for */
-    uint64_t gcc_version; /* zero: that of $CC or gcc */
+    Words binaries;       /* the programs that a compiler's profile is for */
+    uint64_t gcc_version; /* zero for the version of $CC or gcc */
     const char *kallsyms; /* where a perf export also writes the kernel's names */
     bool acts_as_perf; /* as `perf record` does, write even an empty perf.data, and say nothing */
 } ExportSpec;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* "process;outermost;...;leaf COUNT", one line for each distinct stack, in sorted order. */
+/* Exports folded stacks: one line "process;outermost;...;leaf COUNT" for each distinct stack, in
+ * sorted order. */
 #include <inttypes.h>
 
 #include "client/analysis/calltree.h"

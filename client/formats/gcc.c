@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A profile for the GCC that is named, or installed. */
+/* Exports an AutoFDO profile for the GCC version that --gcc-version names, or else for the
+ * installed one. */
 #include "client/formats/exporter.h"
 #include "client/pgo/afdo.h"
 #include "client/pgo/diagnostics.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The text that clang's -fprofile-sample-use reads. */
+/* Exports the text profile that clang's -fprofile-sample-use reads. */
 #include <inttypes.h>
 
 #include "client/formats/exporter.h"

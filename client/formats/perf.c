@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A perf.data, of branch stacks or else of call chains. Never both: one unmapped frame makes
- * create_gcov count a sample as bad. */
+/* Exports a perf.data with either branch stacks or call chains. It never has both: one unmapped
+ * frame makes create_gcov count a sample as bad. */
 #include <inttypes.h>
 #include <sys/mman.h>
 
@@ -45,7 +45,7 @@ typedef struct Export {
 
     /* What the file has said so far, in the current recording. */
     Map process_by_pid, thread_by_tid;
-    Map mapped; /* by pid and object: the process for which */
+    Map mapped; /* by pid and object: the id of the process that it was last mapped into */
 
     VECTOR(uint64_t) addresses; /* by frame, in the current segment */
     VECTOR(uint64_t) words;     /* of the current sample */

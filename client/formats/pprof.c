@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* pprof's format. Messages that follow each other read as one, so each sample, location and
- * function is written as a profile of its own. */
+/* Exports pprof's format. Concatenated protobuf messages parse as one, so each sample, location and
+ * function is written as a Profile message of its own. */
 #include <zlib.h>
 
 #include "client/analysis/calltree.h"
@@ -267,7 +267,7 @@ static void put_mapping(PprofWriter *writer, uint32_t id)
             .has_line_numbers = true, .has_inline_frames = true);
 }
 
-/* pprof takes the first for the program. */
+/* pprof takes the first mapping for the main program. */
 static void put_mappings(PprofWriter *writer)
 {
     const Names *names = &writer->profile->names;

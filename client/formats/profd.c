@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A recording file: a copy of one recording, or several merged on one clock. */
+/* Exports a recording file: a copy of one recording, or several merged on a common time axis. */
 #include "client/analysis/profile.h"
 #include "client/formats/exporter.h"
 #include "common/recording/writer.h"

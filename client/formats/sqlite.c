@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A database of plain tables. */
+/* Exports an SQLite database with the tables of sql-tables.h. */
 #include "client/formats/exporter.h"
 #include "client/formats/sql-tables.h"
 #include "client/util/format.h"

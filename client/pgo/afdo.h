@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The file that GCC's -fauto-profile reads. docs/autofdo.md has the layout. */
+/* Reads and writes the file for GCC's -fauto-profile. docs/autofdo.md has the layout. */
 #pragma once
 
 #include <stdio.h>

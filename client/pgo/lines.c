@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Each unit that holds a count is walked once. A scope claims the addresses in its ranges, so the
- * innermost one has the last word. */
+/* Each compilation unit that holds a count is walked once. A scope (a function or an inlined call)
+ * claims the addresses in its ranges, and inner scopes override outer ones. A point is an
+ * instruction whose source line is looked up. */
 #include "client/pgo/lines.h"
 
 #include <dwarf.h>
@@ -15,7 +16,7 @@
 #define CALL_BYTES_MAX 7
 #define LOCATION_PART_MASK 0xffff
 
-/* Which libdw's header lacks. */
+/* DW_AT_GNU_discriminator, which libdw's header lacks. */
 #define ATTRIBUTE_GNU_DISCRIMINATOR 0x2136
 
 typedef struct InlineScope {

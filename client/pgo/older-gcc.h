@@ -5,5 +5,6 @@
 
 #include "client/pgo/source-profile.h"
 
-/* Replaces a finished profile with another. */
+/* Rebuilds PROFILE, adding each inlined copy's counts to the out-of-line function. Call this after
+ * source_profile_finish(); the result is finished too. */
 void adapt_to_older_gcc(SourceProfile *profile);

@@ -4,7 +4,8 @@
 #include "client/debuginfo/search.h"
 #include "common/base/error.h"
 
-/* Adds the executable or shared library that a compiler's profile is wanted for to SEARCH, or says
- * why the file is neither. It also stops SEARCH from downloading: no server has the debug info of a
- * program that is being built, and one that does not answer would stall the build. */
+/* Opens the executable or shared library that a compiler's profile is for, and adds it to SEARCH.
+ * Fails with an explanation if the file is neither. It also turns off SEARCH's downloads: no
+ * debuginfod server has a program that is being built, and one that does not answer would stall the
+ * build. */
 int program_open(DebugSearch *search, const char *path, DebugFiles **ret, Error *error);

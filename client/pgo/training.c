@@ -5,7 +5,8 @@
 #include "client/pgo/training.h"
 #include "common/base/alloc.h"
 
-/* For a sample or range of average weight. Compilers divide counts in whole numbers. */
+/* The count for a sample or range of average weight. It is large because compilers divide counts as
+ * integers. */
 #define COUNT_PER_HIT 100
 
 #define BINARIES_LISTED 5

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What a selection of recordings says about some programs. A program is known by its identity, so
- * it may have run under any name and from any directory. */
+/* Collects the execution counts of the programs that a compiler's profile is for, from the
+ * recordings of their training runs. A program is recognized by its identity (its build-id, or else
+ * a hash of its contents), so it may have run under any name and from any directory. A range is a
+ * run of instructions between two taken branches. */
 #pragma once
 
 #include "client/analysis/branch-flow.h"
@@ -10,13 +12,13 @@ typedef struct TrainedProgram {
     const char *path;
     DebugFiles *files;
     Counts counts;
-    uint64_t samples, branch_stacks;        /* that reached it */
-    uint64_t samples_without_branch_stacks; /* in recordings that have none */
+    uint64_t samples, branch_stacks;        /* how many of each are in this program */
+    uint64_t samples_without_branch_stacks; /* samples from recordings that have no branch stacks */
     uint64_t emulated_nsec;      /* the CPU time that its emulated branch stacks stand for */
-    uint64_t ranges, bad_ranges; /* the bad ones run backwards or leave their function */
+    uint64_t ranges, bad_ranges; /* bad ranges run backwards or leave their function */
 } TrainedProgram;
 
-/* A zeroed one is empty. */
+/* A zeroed Training is empty. */
 typedef struct Training {
     VECTOR(TrainedProgram) programs;
     Profile *profile;
@@ -24,11 +26,11 @@ typedef struct Training {
 
     /* Private. */
     Flow flow;
-    VECTOR(TrainedProgram *) by_object; /* NULL for one that is none of the programs */
-    uint64_t samples, sample_weight, ranges, range_weight; /* in the programs */
+    VECTOR(TrainedProgram *) by_object; /* NULL for an object that is none of the programs */
+    uint64_t samples, sample_weight, ranges, range_weight; /* totals over all the programs */
 } Training;
 
-/* Reads the whole profile, whose selection must have a `debug_search`. Fails unless each of the
- * BINARIES has samples, and then lists those that do. */
+/* Reads the whole profile, whose selection must have a `debug_search`. Fails if one of the BINARIES
+ * has no samples; the message then lists the most sampled binaries. */
 int training_load(Training *training, const Words *binaries, Profile *profile, Error *error);
 void training_done(Training *training);

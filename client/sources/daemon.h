@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Recordings in profd's store. Their names are ids, or "last". */
+/* A Source for the recordings in profd's store. Their names are ids, or "last". */
 #pragma once
 
 #include "client/analysis/selection.h"
 #include "client/control/remote.h"
 
-/* It connects only when it is first used. */
+/* The source connects to profd only when it is first used. */
 Source *daemon_source_new(const char *socket);
 
 /* The source's connection, for other calls about its recordings. */

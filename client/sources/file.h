@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Recordings in files. */
+/* A Source for recording files. Their names are paths. */
 #pragma once
 
 #include "client/analysis/source.h"
 
-/* It has no state, and is never freed. */
+/* This source has no state, and is never freed. */
 extern Source file_source;
 
 /* Opens the recording in FD, which can be closed afterwards. Messages name REF. */

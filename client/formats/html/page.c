@@ -131,7 +131,8 @@ static void write_timeline(const Timeline *timeline, FILE *stream)
     fputs("],\n", stream);
 }
 
-/* The profile is read once for each. If a recording is deleted in between, both start over. */
+/* The profile is read once for the timeline and once for the tree. If a recording is deleted in
+ * between, both start over. */
 static int read_timeline_and_tree(Profile *profile, Timeline *timeline, CallTree *tree,
                                   Error *error)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The members that the JSON of all views has in common. Shares are of ALL. */
+/* The JSON members that all views have in common. Shares are relative to the parameter ALL. */
 #pragma once
 
 #include "client/analysis/cost.h"

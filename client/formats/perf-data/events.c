@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* perf's versions spell a part as "cpu_core/cycles/u", as "cpu_core/cycles:u/", or as "cycles:u"
- * with the PMU only in the attr. */
+/* Versions of perf name an event on one kind of core differently: as "cpu_core/cycles/u", as
+ * "cpu_core/cycles:u/", or as "cycles:u" with the PMU only in the attr. */
 #include "client/formats/perf-data/events.h"
 
 #include <inttypes.h>

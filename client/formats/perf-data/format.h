@@ -17,9 +17,9 @@ typedef struct PerfSection {
 typedef struct PerfHeader {
     char magic[8];
     uint64_t size;
-    uint64_t attr_size; /* of an attr and the section that lists its ids */
+    uint64_t attr_size; /* the size of an attr plus the PerfSection that locates its ids */
     PerfSection attrs, data, unused;
-    uint64_t features[PERF_FEATURES_MAX / 64]; /* a section for each follows the data */
+    uint64_t features[PERF_FEATURES_MAX / 64]; /* each bit's section follows the data */
 } PerfHeader;
 
 enum {
@@ -48,16 +48,16 @@ enum {
     RECORD_COMPRESSED_PADDED = 83,
 };
 
-/* The path follows. */
+/* An entry of the build-id table. The file's path follows it. */
 typedef struct PerfBuildId {
     struct perf_event_header header;
     int32_t pid;
     uint8_t id[20];
-    uint8_t size; /* with MISC_BUILD_ID_SIZE; without it the id is padded with zeros */
+    uint8_t size; /* valid with MISC_BUILD_ID_SIZE; without that, `id` is padded with zeros */
     uint8_t reserved[3];
 } PerfBuildId;
 
 #define MISC_BUILD_ID_SIZE (1 << 15)
 
-/* In a PERF_RECORD_LOST_SAMPLES: the user's own --filter dropped them. */
+/* Marks a PERF_RECORD_LOST_SAMPLES whose samples were dropped by the user's own --filter. */
 #define MISC_SAMPLES_FILTERED (1 << 15)

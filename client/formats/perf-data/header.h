@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What a perf.data says about itself. In a file that is in its header, and from a pipe in records.
- * Both may come from anyone. */
+/* Reads a perf.data's metadata, here called its facts: the events, build-ids, host and command. A
+ * file has them in its header, and perf's pipe format has them in records. Both are untrusted
+ * input. */
 #pragma once
 
 #include <stdio.h>
@@ -17,13 +18,13 @@ typedef struct PerfEvent {
     char *name; /* NULL if the file has none */
 } PerfEvent;
 
-/* perf adds it for the records that are not samples. */
+/* perf adds a dummy event to collect the records that are not samples. */
 static inline bool perf_event_is_dummy(const PerfEvent *event)
 {
     return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
 }
 
-/* As from --call-graph lbr. */
+/* Whether the event's branch stacks hold call stacks, as with --call-graph lbr. */
 static inline bool perf_event_has_call_stacks(const PerfEvent *event)
 {
     return (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) &&
@@ -36,15 +37,15 @@ typedef struct ListedBuildId {
     bool has_others;
 } ListedBuildId;
 
-/* A zeroed one is empty, and needs `info`. */
+/* Set `info`, and zero the rest. */
 typedef struct PerfFacts {
     RecordingInfo *info; /* gets the host and the command */
     VECTOR(PerfEvent) events;
-    bool is_stream;     /* as perf writes to a pipe */
+    bool is_stream;     /* the data is in perf's pipe format */
     bool is_unfinished; /* perf was killed, so the data ends anywhere and no features follow */
 
-    /* One moment, in nanoseconds since 1970 and by the records' clock. Zero without `perf record
-     * -k`. */
+    /* The same instant in nanoseconds since 1970, and on the records' clock. Both are zero unless
+     * `perf record -k` was used. */
     uint64_t reference_realtime, reference_time;
 
     /* Private. */
@@ -53,23 +54,25 @@ typedef struct PerfFacts {
     VECTOR(ListedBuildId) build_ids; /* numbered as `paths` */
 } PerfFacts;
 
-/* *RET_DATA is where the records are. */
+/* Reads the header of the perf.data in FILE, and points *RET_DATA at its records. */
 int perf_read_header(PerfFacts *facts, const void *file, size_t size, Cursor *ret_data,
                      Error *error);
-/* One of perf's own records. Those that tell nothing are skipped. */
+/* Reads one of the records that perf adds to the kernel's into FACTS. Those with no useful metadata
+ * are ignored. */
 int perf_read_fact(PerfFacts *facts, const struct perf_event_header *record, Error *error);
 void perf_facts_done(PerfFacts *facts);
 
-/* Returns the index of the record's event. */
+/* Decodes one of the kernel's records into *RET. Returns the index of its event. */
 int perf_facts_decode(const PerfFacts *facts, const struct perf_event_header *record,
                       PerfRecord *ret, Error *error);
 
 /* Returns the index of the event that has this id, or -1. */
 int perf_facts_find_event(const PerfFacts *facts, uint64_t id);
 
-/* Empty if the file lists none, or several, as for a path in two containers. */
+/* Returns the build-id that the perf.data lists for PATH. The result is empty if it lists none, or
+ * several, as for a path in two containers. */
 FileIdentity perf_facts_build_id(PerfFacts *facts, const char *path);
-/* As `perf buildid-list`. */
+/* Prints the build-ids as `perf buildid-list` does. */
 void perf_facts_print_build_ids(const PerfFacts *facts, FILE *stream);
 
 #define perf_damaged(error, what) error_set(error, -EBADMSG, "it is damaged or cut short, in " what)

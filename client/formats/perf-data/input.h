@@ -6,7 +6,7 @@
 
 #include "common/base/error.h"
 
-/* A zeroed one is empty. */
+/* A zeroed PerfInput is empty. */
 typedef struct PerfInput {
     const void *data;
     size_t size;
@@ -14,6 +14,6 @@ typedef struct PerfInput {
     struct timespec created; /* zero if the file system does not tell */
 } PerfInput;
 
-/* PATH may be "-". The message does not name it. */
+/* PATH may be "-" for standard input. Error messages do not include PATH. */
 int perf_input_open(PerfInput *ret, const char *path, Error *error);
 void perf_input_done(PerfInput *input);

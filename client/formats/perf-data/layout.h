@@ -13,30 +13,30 @@ typedef struct Region {
 } Region;
 
 typedef struct PlacedObject {
-    VECTOR(Region) regions; /* one in the kernel; none if the object is no place at all */
+    VECTOR(Region) regions; /* exactly one for kernel code; none if the object has no address */
     /* Private. */
     VECTOR(ProgramHeaderRow) code;
     bool is_seen, is_fixed;
     uint64_t extent;
 } PlacedObject;
 
-/* A zeroed one is empty. */
+/* A zeroed Layout is empty. */
 typedef struct Layout {
-    VECTOR(PlacedObject) objects; /* numbered as in the profile */
+    VECTOR(PlacedObject) objects; /* in the order of the profile's object numbers */
 
     /* Private. */
-    Interner functions;       /* the kernel's, scoped by object and size */
-    VECTOR(uint64_t) offsets; /* of each, in its module */
+    Interner functions;       /* the kernel's functions, scoped by object and size */
+    VECTOR(uint64_t) offsets; /* each function's offset in its module */
 } Layout;
 
-/* Reads the selection, and leaves PROFILE at its end. A failure stays in it. */
+/* Reads PROFILE to its end, and assigns the addresses. profile_result() reports any failure. */
 void layout_make(Layout *layout, Profile *profile);
 void layout_done(Layout *layout);
 
-/* Of a frame in the current segment. Zero if it has none. */
+/* Returns the address of a frame in the profile's current segment, or zero if it has none. */
 uint64_t layout_address(Layout *layout, const Profile *profile, uint32_t frame);
 
-/* In the form of /proc/kallsyms. */
+/* Prints the kernel's functions at their made-up addresses, in the format of /proc/kallsyms. */
 void layout_print_kallsyms(const Layout *layout, const Profile *profile, FILE *stream);
 
 #define LAYOUT_KERNEL_START UINT64_C(0xffffe00000000000)

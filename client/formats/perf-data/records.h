@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The kernel's records in a perf.data, unpacked and in order of time.
+/* Iterates over the kernel's records in a perf.data, decompressed and in time order.
  *
- * perf copies each CPU's ring in turn, and marks the end of such a round. What is older than the
- * last record of one round has all been written by the end of the next. Where only samples have
- * times, as in our own exports, the order is that of the file. */
+ * perf copies each CPU's ring buffer in turn, and marks the end of each such round. Every record
+ * older than the newest of one round has been written by the end of the next. If only samples have
+ * timestamps, as in our own exports, records come in file order. */
 #pragma once
 
 #include <zstd.h>
@@ -16,7 +16,7 @@ typedef struct HeldRecord {
     struct perf_event_header *raw;
 } HeldRecord;
 
-/* A zeroed one needs `facts` and `data`. */
+/* Set `facts` and `data`, and zero the rest. */
 typedef struct PerfRecords {
     PerfFacts *facts;
     Cursor data;
@@ -33,13 +33,13 @@ typedef struct PerfRecords {
     uint64_t n_read, newest, newest_of_last_round;
 } PerfRecords;
 
-/* Returns 1, or 0 at the end. *RET lasts until the next call. */
+/* Returns 1 with the next record in *RET, or 0 at the end. *RET is valid until the next call. */
 int perf_records_next(PerfRecords *records, const struct perf_event_header **ret, Error *error);
 void perf_records_done(PerfRecords *records);
 
-/* What has to be known of all the records before the first is used. */
+/* The results of a first pass over all records, which the import needs before it starts. */
 typedef struct PerfSurvey {
-    uint64_t first_time, last_time; /* of those that have one */
+    uint64_t first_time, last_time; /* over the records that have a timestamp */
     IdVector sampled;               /* by the index of an event: whether it has samples */
     FileVersions versions;
 } PerfSurvey;

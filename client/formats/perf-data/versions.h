@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The files that had each path while perf ran, as the inodes in its MMAP2 records tell. */
+/* Tracks which files were at each path while perf ran, from the inode numbers in its MMAP2 records.
+ * This shows when a binary was replaced during the recording. */
 #pragma once
 
 #include "common/base/intern.h"
@@ -10,18 +11,19 @@ typedef struct FileVersion {
     uint64_t time; /* when it was last mapped */
 } FileVersion;
 
-/* A zeroed one is empty. */
+/* A zeroed FileVersions is empty. */
 typedef struct FileVersions {
-    Interner keys;            /* a path with an inode, or with zero for any */
-    VECTOR(FileVersion) last; /* numbered as `keys` */
+    Interner keys;            /* paths, scoped by inode number, or by zero for any inode */
+    VECTOR(FileVersion) last; /* for each key, the version that was mapped last */
 } FileVersions;
 
-/* The records may come in any order. */
+/* Notes an MMAP2 record. Records may be added in any order. */
 void file_versions_add(FileVersions *versions, const char *path, const FileIdentity *mapped,
                        uint64_t time);
 void file_versions_done(FileVersions *versions);
 
-/* Whether MAPPED is the file that PATH named when perf ended. That is the last one mapped with
- * FINAL_INODE, or if there was none, the last of all. FINAL_INODE is zero if it is not known. */
+/* Whether MAPPED is the file that was at PATH when perf ended. That is the last file mapped with
+ * FINAL_INODE, or if there was none, the last file mapped at all. FINAL_INODE is zero if it is not
+ * known. */
 bool file_versions_is_final(FileVersions *versions, const char *path, const FileIdentity *mapped,
                             uint64_t final_inode);

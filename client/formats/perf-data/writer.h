@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Writes a perf.data that perf 6.1 and the oldest converters in use all take: a seekable file, with
- * a short attr and no ids after the records. A failure stays in the stream. */
+/* Writes a perf.data that perf 6.1 and the oldest converters in use all accept: a seekable file,
+ * with a short perf_event_attr and no sample_id trailers. The caller must check the stream for
+ * write errors. */
 #pragma once
 
 #include <stdio.h>
@@ -14,7 +15,7 @@ typedef struct NamedAttr {
     char *name;
 } NamedAttr;
 
-/* A zeroed one needs `stream`. */
+/* Set `stream`, and zero the rest. */
 typedef struct PerfWriter {
     FILE *stream;
     VECTOR(NamedAttr) events; /* their ids count from 1 */
@@ -24,12 +25,13 @@ typedef struct PerfWriter {
     Buffer build_ids;
 } PerfWriter;
 
-/* In this order, with records between the two. */
+/* Fill in `events`, call perf_writer_begin(), add the records, and call perf_writer_end(). */
 void perf_writer_begin(PerfWriter *writer);
 int perf_writer_end(PerfWriter *writer, const RecordingInfo *info);
 void perf_writer_done(PerfWriter *writer);
 
-/* TEXT may be NULL. SIZE is a multiple of 8. */
+/* Writes a record that consists of BODY and then TEXT, which may be NULL. SIZE must be a multiple
+ * of 8. */
 void perf_writer_add(PerfWriter *writer, uint32_t type, uint16_t misc, const void *body,
                      size_t size, const char *text);
 /* Does nothing unless IDENTITY is a build-id that perf has room for. */
