@@ -10,7 +10,7 @@
 #define FIRST_LONG_CODE 256
 #define HELP_NAME_WIDTH 20
 
-/* Then only the long name takes it, after "=". */
+/* An optional value can only be given with the long name, after "=". */
 static bool value_is_optional(const Option *option)
 {
     return option->value && *option->value == '[';
@@ -32,7 +32,7 @@ static void describe_to_getopt(OptionGroup groups, char *letters, struct option 
     }
 }
 
-/* A name must be whole: a script that cut one short would break when an option is added. */
+/* Long names may not be abbreviated: a script that did so would break when an option is added. */
 static const Option *identify(OptionGroup groups, int code, const char *word)
 {
     VECTOR_FOREACH(option, &option_table) {

@@ -11,10 +11,10 @@ struct Option {
     char letter;
     const char *name, *value, *help;
     int (*take)(const Option *option, Options *options, const char *text, Error *error);
-    size_t offset;    /* of a member of Options */
-    const char *key;  /* of a parameter */
-    uint64_t max;     /* of a number */
-    const View *view; /* that it chooses */
+    size_t offset;    /* the offset of the member of Options that it sets */
+    const char *key;  /* the JSON parameter that it sets */
+    uint64_t max;     /* the largest value of a numeric option */
+    const View *view; /* the view that it selects */
 };
 
 typedef struct OptionTable {

@@ -35,7 +35,7 @@ typedef enum OptionGroup {
     OPTIONS_SCHEMA = 1 << 18,
     OPTIONS_LIST = 1 << 19,
 
-    /* Of each command that reads samples. */
+    /* The groups of every command that reads samples. */
     OPTIONS_READING = OPTIONS_INPUT | OPTIONS_FILTER | OPTIONS_NAMES,
 } OptionGroup;
 
@@ -50,21 +50,21 @@ typedef struct Options {
     const char *cluster, *database;
     uint64_t retries, gcc_version, repeats;
 
-    const View *view; /* that an option of `report` chose, or NULL */
+    const View *view; /* the view that an option of `report` chose, or NULL */
     bool has_several_views;
 
-    /* The members of these two that one option each sets. options_query() and options_view() add
-     * the rest. */
+    /* Options set some members of these two directly. options_query() and options_view() return
+     * copies with the other members filled in. */
     Query query;
     ViewSpec view_spec;
 
-    json_object *start;  /* parameters for Start */
-    json_object *filter; /* parameters for List, and for a fleet "host" */
+    json_object *start;  /* the parameters for profd's Start method */
+    json_object *filter; /* the parameters for profd's List method, plus "host" for a fleet */
     Words arguments;
-    Words inputs;        /* of -i, until they join the arguments */
-    const char *subject; /* see Command */
+    Words inputs;        /* the values of -i, until options_join_inputs() */
+    const char *subject; /* the argument that is not a recording; see Subject in commands.h */
 
-    /* The filter and the arguments as they were at --vs; the filter is NULL without it. */
+    /* The filter and the arguments that came before --vs. `base_filter` is NULL without --vs. */
     json_object *base_filter;
     Words base_arguments;
 } Options;
@@ -72,7 +72,7 @@ typedef struct Options {
 void options_init(Options *options);
 void options_done(Options *options);
 
-/* Moves those of -i to the arguments. */
+/* Appends the values of -i to `arguments`, and empties `inputs`. */
 void options_join_inputs(Options *options);
 
 /* The specs that the options ask for. Each borrows from OPTIONS. */
@@ -83,5 +83,5 @@ RecordSpec options_record(const Options *options);
 /* Calls query_select() with the options' query. */
 int select_recordings(const Options *options, Selection *ret, Error *error);
 
-/* The same for a command that acts on profd's own recordings, and so refuses files. */
+/* Like select_recordings(), but refuses files. It is for commands that act on profd's store. */
 int select_stored_recordings(const Options *options, Selection *ret, Error *error);

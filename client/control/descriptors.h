@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The descriptors that profctl inherited are the command's. When the command closes one, the other
- * end of a pipe must notice, and a lock must be released. */
+/* Closes profctl's copies of the descriptors that it inherited, which belong to the profiled
+ * command. When the command closes one, the other end of a pipe must notice, and a lock must be
+ * released. */
 #pragma once
 
 #include <stddef.h>
 
-/* Lets go of all but standard error, and those through which one of the PATHS leads, as /dev/fd/3
- * does. A path may be NULL. */
+/* Releases all inherited descriptors except standard error and those that one of the PATHS refers
+ * to, as /dev/fd/3 does. Standard input and output become /dev/null. A path may be NULL. */
 void descriptors_release(const char *const *paths, size_t n_paths);

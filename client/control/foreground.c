@@ -36,8 +36,8 @@ static json_object *describe_command(const Words *arguments)
     return command_mask(words);
 }
 
-/* Stops the recording and hands it on. Reports its own failure. Returns 1 if the recording is
- * whole, and 0 if it was cut short. */
+/* Stops the recording and passes it to `on_end`. Reports its own failure. Returns 1 if the
+ * recording is complete, and 0 if it was cut short. */
 static int conclude(Foreground *foreground, Remote *remote, uint64_t id, int exit_status,
                     const Launch *launch)
 {

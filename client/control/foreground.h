@@ -9,23 +9,24 @@ typedef struct Foreground Foreground;
 
 struct Foreground {
     const RecordSpec *spec;
-    bool runs_again; /* so the next command needs our standard descriptors */
+    bool runs_again; /* another run follows, whose command needs our standard descriptors */
 
-    /* Optional. A command has yet to run. */
+    /* Optional. Called when the recording has started, before any command runs. */
     void (*on_start)(Foreground *foreground, const RecordingInfo *info);
-    /* The recording is whole. */
+    /* Called when the recording has ended. INFO's state says whether it is complete. */
     int (*on_end)(Foreground *foreground, const RecordingInfo *info, Error *error);
 
     int wait_status;        /* of the command, for launch_repeat_signal() */
-    bool should_not_repeat; /* it was interrupted, or the command cannot run */
+    bool should_not_repeat; /* the run was interrupted, or the command cannot be executed */
 };
 
 /* Returns the exit status, having reported any failure, or -EINVAL for wrong usage. */
 int foreground_run(Foreground *foreground, Error *error);
 
-/* For when ERROR keeps a recording from being asked for. Reports it, and with --keep-going runs
- * the command all the same. Returns the exit status. */
+/* Handles an ERROR that occurred before a recording could be requested. Reports it, and with
+ * --keep-going runs the command unprofiled. Returns the exit status. */
 int foreground_give_up(const RecordSpec *spec, const Error *error);
 
-/* What to exit with if the command ended with STATUS and its recording was not saved whole. */
+/* Returns profctl's exit status for a command that ended with STATUS, but whose recording is
+ * incomplete or was not saved. */
 int foreground_status_without_profile(const RecordSpec *spec, int status);

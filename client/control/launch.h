@@ -13,8 +13,8 @@ typedef struct Launch {
     pid_t pid;
     int gate;
     bool is_whole_job;
-    uint64_t usec, cpu_usec; /* for how long it ran; what it and the children it waited for used */
-    bool was_interrupted;    /* by a signal that asks to end, or any that killed it */
+    uint64_t usec, cpu_usec; /* the command's wall time; its CPU time, with waited-for children */
+    bool was_interrupted;    /* profctl was asked to terminate, or a signal killed the command */
     int exec_error;          /* a negative errno if the command could not be run */
 } Launch;
 
@@ -24,14 +24,15 @@ int launch_prepare(Launch *launch, const Words *command);
 /* Ends the child that launch_prepare() made. */
 void launch_cancel(Launch *launch);
 
-/* Lets that child exec, and returns its wait status. Reports if COMMAND cannot be run. */
+/* Lets the child from launch_prepare() exec, waits for it, and returns its wait status. Logs an
+ * error if COMMAND cannot be run. */
 int launch_run(Launch *launch, const Words *command);
 
 /* Replaces this process with COMMAND. If it cannot be run, reports that and returns the exit
  * status. */
 int launch_in_place(const Words *command);
 
-/* As a shell reports it. */
+/* Converts a wait status to an exit status as a shell does: 128 plus the number for a signal. */
 int launch_exit_status(int wait_status);
 
 /* Ends this process by the signal that ended the command, if one did. */

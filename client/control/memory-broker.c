@@ -20,7 +20,7 @@
 
 typedef struct MemoryBroker {
     int socket;
-    pid_t ancestor; /* of all that we open; zero if we cannot tell */
+    pid_t ancestor; /* only this process and its descendants are opened; zero for no such check */
 } MemoryBroker;
 
 static bool descends_from(pid_t pid, pid_t ancestor)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Calls profd over its socket. */
+/* A client for profd's Varlink API, which docs/protocol.md describes. */
 #pragma once
 
 #include "common/base/vector.h"
@@ -9,11 +9,11 @@
 typedef struct Remote {
     const char *path;
     int fd;              /* -1 until the first call */
-    int timeout_seconds; /* for each step of a call; zero for none */
+    int timeout_seconds; /* for each connect, send and receive; zero for none */
     Buffer input;
 } Remote;
 
-/* Whether a failure is the user's mistake, whichever side found it. */
+/* Whether CODE means wrong usage, as detected by either profctl or profd. */
 static inline bool is_usage_error(int code)
 {
     return code == -EINVAL || code == PROTOCOL_INVALID_ARGUMENT;
@@ -23,16 +23,18 @@ Remote remote_make(const char *path);
 /* Ends the connection. A later call makes a new one. */
 void remote_close(Remote *remote);
 
-/* METHOD is one of io.profd.Profiler. FLAG is "more", "upgrade" or NULL. */
+/* Sends a call, and connects first if necessary. METHOD is a method of io.profd.Profiler. FLAG is
+ * "more", "upgrade" or NULL. */
 int remote_send(Remote *remote, const char *method, json_object *parameters, const char *flag,
                 Error *error);
-/* Gives the reply's parameters. Returns 1 if more replies follow. An error of profd's is
- * returned as a ProtocolError, and a failure to talk to it as a negative errno. */
+/* Receives a reply, and stores its parameters in *RET. Returns 1 if more replies follow. An error
+ * reply is returned as a ProtocolError, and a failure to talk to profd as a negative errno. */
 int remote_receive(Remote *remote, json_object **ret, Error *error);
-/* For a reply of {"recording": ...}. */
+/* Receives and parses a reply of the form {"recording": ...}. */
 int remote_receive_recording(Remote *remote, RecordingInfo *ret, Error *error);
 
-/* For the methods that take just an id. */
+/* These call a method whose only parameter is a recording's id. remote_call_id() also receives the
+ * recording's metadata in reply. */
 int remote_send_id(Remote *remote, const char *method, const char *id, const char *flag,
                    Error *error);
 int remote_call_id(Remote *remote, const char *method, const char *id, RecordingInfo *ret,

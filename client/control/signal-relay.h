@@ -9,27 +9,28 @@
 #include "common/base/macro.h"
 
 typedef struct Relay {
-    bool was_asked_to_end; /* by SIGINT, SIGTERM, SIGHUP or SIGQUIT */
+    bool was_asked_to_end; /* profctl got SIGINT, SIGTERM, SIGHUP or SIGQUIT */
 
     /* Private. */
     pid_t command, sentinel;
-    int socket;   /* to the sentinel */
-    int terminal; /* -1 unless the command may have it to itself */
+    int socket;   /* to the sentinel, a helper process that signal-relay.c explains */
+    int terminal; /* /dev/tty if it may be handed over to the command; otherwise -1 */
 } Relay;
 
-/* Whether profctl leads a process group that it shares with no pipeline. Ask while it still has
- * its standard descriptors. */
+/* Whether profctl leads its process group and is not part of a pipeline. Call this before the
+ * standard descriptors are released. */
 bool relay_is_whole_job(void);
 
-/* Blocks every signal, for good: a late Ctrl-C must cost neither the recording nor the exit
- * status. Call it before the command is let go. */
+/* Starts the relay, and blocks every signal permanently: a late Ctrl-C must lose neither the
+ * recording nor the exit status. Call this before the command is allowed to exec. */
 void relay_start(Relay *relay, pid_t command, bool is_whole_job);
 
 /* Relays until the command has ended. Returns its wait status. */
 int relay_until_exit(Relay *relay, struct rusage *ret_usage);
 
-/* Has the default action of a signal happen to this process, whether it is blocked or not. */
+/* Raises a signal in this process with its default action, even if it is blocked. */
 void signal_self(int number);
 
-/* Returns as fork() does. Each side gets its end of a socket in *RET_SOCKET. */
+/* Forks, and returns what fork() does. Parent and child each get their end of a socket pair in
+ * *RET_SOCKET. */
 pid_t fork_with_socket(int *ret_socket);

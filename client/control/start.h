@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Starts a recording, and looks after the files that it was asked to write. */
+/* Starts a recording, and manages its output file (-o) and its id file (--id-file). */
 #pragma once
 
 #include "client/control/remote.h"
@@ -7,7 +7,7 @@
 
 typedef struct RecordSpec {
     const char *socket;
-    json_object *parameters; /* of Start. For a command, its pid and its words are added. */
+    json_object *parameters; /* for profd's Start method; a command's pid and arguments are added */
     Words command;           /* may be empty if the parameters name a scope */
 
     const char *output; /* where the result is saved, or NULL */
@@ -19,7 +19,8 @@ typedef struct RecordSpec {
     bool is_quiet, prints_json;
 } RecordSpec;
 
-/* Whether the parameters of Start name a running process or a system-wide scope. */
+/* Whether the parameters of Start name a scope: a running process or a system-wide target, as
+ * opposed to a command to launch. */
 static inline bool start_has_scope(json_object *parameters)
 {
     return start_is_system_wide(parameters) || json_get_integer(parameters, "pid");
@@ -30,9 +31,9 @@ static inline bool start_has_scope(json_object *parameters)
 int start_recording(Remote *remote, const RecordSpec *spec, json_object *parameters,
                     RecordingInfo *ret, Error *error);
 
-/* After a start failed with CODE: removes the recording and the id file of an earlier run, which a
- * script could take for this one's. Nothing is removed if the command line asked for what cannot be
- * had. */
+/* Call this after a start failed with CODE. It removes the output and the id file of an earlier
+ * run, which a script could take for this run's. Nothing is removed if CODE shows a mistake on the
+ * command line, such as a missing process, a denied permission or an unsupported request. */
 void remove_stale_files(const RecordSpec *spec, int code);
 
 /* Removes the recording that an earlier run left at -o. */

@@ -10,7 +10,7 @@ typedef enum DownloadKind {
     DOWNLOAD_SOURCE,
 } DownloadKind;
 
-/* A zeroed one is ready, with the default limits. */
+/* A zeroed Downloader is ready, with the default time limits. */
 typedef struct Downloader {
     uint64_t limit_usec;
     bool is_off; /* no server is asked */
@@ -24,7 +24,8 @@ typedef struct Downloader {
 
 void downloader_done(Downloader *downloader);
 
-/* Returns the path of the file in the user's cache, or NULL. SUBJECT is the binary's path, or for
- * a source its own. */
+/* Downloads a file for the binary with this IDENTITY, which must be a build-id. Returns the file's
+ * path in the user's cache, or NULL. SUBJECT is the source file's path for DOWNLOAD_SOURCE, and
+ * otherwise the binary's path. */
 char *downloader_fetch(Downloader *downloader, DownloadKind kind, const char *identity,
                        const char *subject);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The attributes of a DWARF entry. One that is missing reads as 0 or NULL. */
+/* Reads the attributes of a DWARF entry (DIE). A missing attribute reads as 0 or NULL. */
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Machine code as text, by Capstone. */
+/* Disassembles machine code with Capstone. */
 #pragma once
 
 #include "common/base/vector.h"
@@ -14,6 +14,7 @@ typedef struct Instruction {
 
 typedef VECTOR(Instruction) Instructions;
 
-/* Appends to OUT, without gaps. Returns false for a machine that it does not know. */
+/* Appends instructions that cover all of CODE to OUT; undecodable bytes become "(unknown)". Returns
+ * false if MACHINE (an ELF e_machine) is not supported, or Capstone cannot be loaded. */
 bool disassemble(uint32_t machine, const uint8_t *code, size_t size, uint64_t address,
                  Instructions *out);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* From an address to its source line, and the calls that were inlined on the way there. */
+/* Maps an address to its source line and its chain of inlined calls, using DWARF. A scope is a
+ * function or one inlined call. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -8,10 +9,11 @@
 
 #define INLINE_DEPTH_MAX 64
 
-/* The texts last as long as the Scopes. */
+/* A source line in one function. The strings are valid until scopes_free(). */
 typedef struct SourcePlace {
-    /* As the linker would know it; NULL if it is not known. Where GCC leaves that out, as for a
-     * static function in C++, it is like "space::outer::{lambda:12}::operator()". */
+    /* The linkage name, or NULL if it is not known. Where GCC omits that, as for a static function
+     * in C++, the name is built from the enclosing scopes:
+     * "space::outer::{lambda:12}::operator()". */
     const char *function;
     const char *defined_in; /* the file that defines a static function; NULL for any other */
     const char *file;       /* NULL if it is not known */
@@ -23,6 +25,6 @@ typedef struct Scopes Scopes;
 Scopes *scopes_new(Dwarf *dwarf);
 void scopes_free(Scopes *scopes);
 
-/* The innermost comes first, and the function that the code is part of last. Returns how many there
- * are, which is zero for code without debug info. */
+/* Fills RET with the places at ADDRESS: the innermost inlined call first, and the containing
+ * function last. Returns their number, which is zero for code without debug info. */
 size_t scopes_find(Scopes *scopes, uint64_t address, SourcePlace ret[INLINE_DEPTH_MAX]);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What can be found today about a binary that was recorded: its code, its symbols and its DWARF.
- * Each is looked for when it is first asked for, and counts only if it is of the same build.
- * docs/debug-info.md lists the places. */
+/* Finds the code, the symbols and the DWARF of a recorded binary at the time of the report. Each is
+ * searched for on first use. A file is accepted only if it is of the same build, which the binary's
+ * identity (its build-id, or else a hash of its contents) tells. docs/debug-info.md lists the
+ * locations. */
 #pragma once
 
 #include "client/debuginfo/debuginfod.h"
@@ -10,9 +11,10 @@
 #include "common/elf/binary.h"
 #include "common/elf/symbols.h"
 
+/* The files found for one binary. The DebugSearch owns them. */
 typedef struct DebugFiles DebugFiles;
 
-/* A zeroed one is ready. */
+/* A zeroed DebugSearch is ready. */
 typedef struct DebugSearch {
     DirectoryIndex index;
     Downloader downloader;
@@ -24,7 +26,8 @@ typedef struct DebugSearch {
 
 void debug_search_done(DebugSearch *search);
 
-/* PATH is where it was when it ran. */
+/* Returns the entry for the binary with this IDENTITY, and adds it if it is new. PATH is where the
+ * binary was when it ran. */
 DebugFiles *debug_search_find(DebugSearch *search, const char *identity, const char *path);
 
 /* Takes over a binary that the user has named, and prefers it to any file that is found later. */
@@ -35,16 +38,15 @@ const char *debug_files_identity(const DebugFiles *files);
 /* The fullest symbol table that was found, which may be empty. */
 SymbolTable *debug_files_symbols(DebugFiles *files);
 
-/* Each gives NULL if there is none. Addresses are the linker's. */
+/* These return NULL if nothing is found. Addresses are link-time virtual addresses. */
 const Binary *debug_files_code(DebugFiles *files);
 const Symbol *debug_files_find_symbol(DebugFiles *files, uint64_t address);
-const Symbol *debug_files_find_stub(DebugFiles *files,
-                                    uint64_t address); /* only those of the PLT */
+const Symbol *debug_files_find_stub(DebugFiles *files, uint64_t address); /* only PLT stubs */
 Dwarf *debug_files_dwarf(DebugFiles *files);
 Scopes *debug_files_scopes(DebugFiles *files);
 
-/* And not only those that it exports. */
+/* Whether a full symbol table (.symtab) was found, and not only the exported symbols. */
 bool debug_files_have_all_symbols(DebugFiles *files);
 
-/* Whether another build is now at its path. */
+/* Whether the file at the binary's recorded path is now a different build. */
 bool debug_files_was_replaced(DebugFiles *files);

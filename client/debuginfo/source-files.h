@@ -11,7 +11,7 @@
 typedef struct SourceFile {
     char *path; /* where it was found; NULL if it was not */
     time_t modified;
-    Texts lines; /* without line ends or tabs */
+    Texts lines; /* without line ends, and with tabs expanded */
 } SourceFile;
 
 /* Where else to look, besides the paths in the debug info. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Prints each interval of a recording as it ends, from a thread of its own. */
+/* Implements `stat --interval`: a thread follows a running recording, and prints the counts of each
+ * interval as it ends. */
 #pragma once
 
 #include <pthread.h>
@@ -14,15 +15,18 @@ typedef struct Follower {
 
     /* Private. */
     Remote remote;
-    int socket; /* a copy that outlasts any failure of `remote` */
+    int socket; /* a duplicate of `remote.fd`, which stays open if `remote` fails */
     RecordingInfo info;
     CounterSet last;
     pthread_t thread;
     bool is_running;
 } Follower;
 
-/* If this fails, the whole recording is one interval. */
+/* Starts the thread. If that fails, follower_finish() prints the whole recording as one
+ * interval. */
 void follower_start(Follower *follower, const char *socket, const RecordingInfo *info);
 
-/* Prints what is left. WHOLE is the finished recording's, or NULL. Its figures are spoilt. */
+/* Stops the thread, and prints the last interval from WHOLE, the counter set of the finished
+ * recording, unless that is NULL. This overwrites WHOLE's counter values, so compute them
+ * afterwards. */
 void follower_finish(Follower *follower, CounterSet *whole);

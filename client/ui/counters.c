@@ -109,7 +109,7 @@ static void print_table(FILE *stream, const CounterSet *set, Columns columns, ui
     table_write(&table, stream);
 }
 
-/* NULL if all of the event's figures are there. */
+/* Returns why the counter has no value, or NULL if it has one. */
 static const char *reason_of(const CounterSet *set, const CounterValue *counter)
 {
     const char *guess = set->is_unread

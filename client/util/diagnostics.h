@@ -23,5 +23,5 @@ void diagnostics_add(Diagnostics *diagnostics, int priority, const char *format,
 
 void diagnostics_done(Diagnostics *diagnostics);
 
-/* Logs them, after what has been printed to standard output, and then frees them. */
+/* Flushes standard output, so that the diagnostics follow it, and then logs and frees them. */
 void diagnostics_flush(Diagnostics *diagnostics);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Figures and facts about recordings, in words. */
+/* Formats numbers, times and descriptions of recordings for display. */
 #pragma once
 
 #include <stdio.h>
@@ -13,15 +13,15 @@ typedef struct ShortText {
 } ShortText;
 
 ShortText format_id(uint64_t id);
-/* "1,234,567" */
+/* Adds thousands separators: "1,234,567". */
 ShortText format_number(uint64_t number);
 ShortText format_size(uint64_t bytes);
 ShortText format_duration(uint64_t usec);
-/* In local time. */
+/* Formats microseconds since 1970 in local time. */
 ShortText format_timestamp(uint64_t usec);
-/* The name, or else the number. */
+/* Returns the user's name, or the uid if it has none. */
 ShortText format_user(uint64_t uid);
-/* Never rounds a part up to the whole, or down to nothing. */
+/* Formats PART as a percentage of WHOLE. It never rounds up to 100% or down to 0%. */
 ShortText format_share(uint64_t part, uint64_t whole);
 
 static inline const char *plural(uint64_t n)
@@ -29,20 +29,22 @@ static inline const char *plural(uint64_t n)
     return n == 1 ? "" : "s";
 }
 
-/* The caller frees these. They are not escaped. */
+/* The format_*() functions from here on return strings that the caller frees. Control characters in
+ * them are not escaped. */
 char *format_command(json_object *command);
-/* "the machine", "unit cron.service"; NULL unless it is one of the administrators'. */
+/* Describes a system-wide scope, such as "the machine" or "unit cron.service". Returns NULL for any
+ * other recording. */
 char *format_scope(const RecordingInfo *info);
-/* That, or else the command. */
+/* Returns what was profiled: the system-wide scope, or else the command. */
 char *format_target(const RecordingInfo *info);
 char *format_labels(json_object *labels);
-/* "2431 samples of cpu-clock, 2.43 s of CPU time, ..." */
+/* Returns a summary such as "2431 samples of cpu-clock, covering 99.9% of 2.43 s CPU time, ...". */
 char *format_totals(const RecordingInfo *info);
 
-/* One that was imported does not. */
+/* Whether the recording knows how much CPU time its target used. An imported one does not. */
 bool knows_cpu_time(const RecordingInfo *info);
 
-/* Each prints one line, and takes over JSON. */
+/* These print JSON on one line, and release the caller's reference to it. */
 void write_json_line(json_object *json, FILE *stream);
 void print_json(json_object *json);
 

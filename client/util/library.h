@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Libraries that are loaded on first use. Linked in, they would take more time and memory than all
- * else in a `profctl record`. */
+/* Calls into libraries that are loaded with dlopen() on first use. If they were linked in, loading
+ * them would take more time and memory than all the rest of a `profctl record`. */
 #pragma once
 
 #include <dlfcn.h>

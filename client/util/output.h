@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Where a command's result goes. A file appears whole or not at all, and replaces only one of its
- * own kind, so that a slip on the command line costs no program and no recording. */
+/* Writes a command's result to a file or to standard output. A file appears complete or not at all.
+ * It replaces only a file of its own kind, so that a slip on the command line destroys no program
+ * and no recording. */
 #pragma once
 
 #include <stdio.h>
@@ -13,10 +14,10 @@ typedef enum OutputKind {
     OUTPUT_PERF_DATA,
     OUTPUT_ID, /* one line with a recording's id */
     OUTPUT_PROGRAM,
-    OUTPUT_EMPTY, /* or absent */
+    OUTPUT_EMPTY, /* an empty file, which any output may replace */
 } OutputKind;
 
-/* A zeroed one is closed. */
+/* A zeroed Output is closed. */
 typedef struct Output {
     FILE *stream;
     char *temporary; /* the file behind `stream`; NULL for stdout, a pipe or a device */
@@ -24,25 +25,27 @@ typedef struct Output {
     OutputKind kind;
 } Output;
 
-/* PATH may be NULL or "-", for stdout. -EINVAL: it holds a file of another kind. */
+/* PATH may be NULL or "-" for standard output. Returns -EINVAL if PATH is a file of another
+ * kind. */
 int output_open_as(Output *output, const char *path, OutputKind kind, Error *error);
 
-/* The same, for OUTPUT_OTHER. */
+/* Calls output_open_as() with OUTPUT_OTHER. */
 int output_open(Output *output, const char *path, Error *error);
 int output_commit(Output *output, Error *error);
 
-/* Discards what was not committed. */
+/* Closes the output, and removes its temporary file unless output_commit() has renamed it. */
 void output_close(Output *output);
 
-/* Fails if an output could not be written to PATH now. Changes nothing. Takes NULL. */
+/* Fails if an output could not be written to PATH now. Changes nothing. PATH may be NULL. */
 int output_check(const char *path, OutputKind kind, Error *error);
 
-/* Removes what an earlier run left at PATH, if an output of that kind could replace it. Takes
+/* Removes what an earlier run left at PATH, if an output of this KIND could replace it. PATH may be
  * NULL. */
 void output_remove(const char *path, OutputKind kind);
 
-/* A pipe, a device, or a name for an open descriptor. */
+/* Whether PATH is written directly, without a temporary file. That is so for a pipe, a device, or a
+ * name for an open descriptor, such as /dev/stdout. */
 bool output_is_written_in_place(const char *path);
 
-/* Whether two outputs would end up as one file. Takes NULL. */
+/* Whether two outputs would end up as one file. Either path may be NULL. */
 bool outputs_collide(const char *path, const char *other);

@@ -16,7 +16,7 @@ typedef struct TableColumn {
     bool has_title;
 } TableColumn;
 
-/* A zeroed one is empty. */
+/* A zeroed Table is empty. */
 typedef struct Table {
     VECTOR(TableColumn) columns;
     Texts cells;
@@ -28,13 +28,14 @@ void table_done(Table *table);
 /* Either all columns have a title, or none has. */
 void table_add_column(Table *table, const char *title, Alignment alignment);
 
-/* Cells fill the rows from left to right. */
+/* Adds the next cell. Cells fill the rows from left to right. */
 void table_add(Table *table, const char *format, ...) _printf_(2, 3);
 
-/* A row of a table with two columns. */
+/* Adds a row to a table that has two columns. */
 #define TABLE_ADD_PAIR(table, title, ...)                                                          \
     (table_add(table, "%s", title), table_add(table, __VA_ARGS__))
 
-/* On a terminal, a table with titles has its last column cut to the width. */
+/* Prints the table. On a terminal, a table with titles has its last column cut to the terminal's
+ * width, unless `is_never_cut` is set. */
 void table_write(const Table *table, FILE *stream);
 void table_print(const Table *table);

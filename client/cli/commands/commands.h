@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* profctl's subcommands. main.c has the table that lists them. */
 #pragma once
 
 #include "client/cli/options.h"
 
-/* Which argument, if any, is no recording. */
+/* Which argument, if any, is the command's subject, such as a function or an SQL query, and not a
+ * recording. */
 typedef enum Subject {
     SUBJECT_NONE,
     SUBJECT_FIRST,
@@ -13,13 +15,13 @@ typedef enum Subject {
 typedef struct Command {
     const char *name;
     const char *summary;
-    const char *usage; /* lines, each after "profctl " */
+    const char *usage; /* one or more lines, each printed after "profctl " */
     const char *description, *examples;
-    void (*print_details)(void); /* optional: what follows the description */
+    void (*print_details)(void); /* optional: prints more help after the description */
     OptionGroup groups;
     size_t max_arguments;
     Subject subject;
-    bool takes_command; /* its options end at the first argument */
+    bool takes_command; /* it runs a user's command, so options end at the first argument */
 
     /* Returns the exit status, or a negative errno with ERROR set. -EINVAL means wrong usage. */
     int (*run)(const Options *options, Error *error);

@@ -4,7 +4,7 @@
 #include "client/util/format.h"
 #include "common/base/log.h"
 
-/* After another deletion, it could mean another recording. */
+/* Replaces "last" with its id, since after a deletion it could mean another recording. */
 static int resolve_last(Selection *selection, Error *error)
 {
     VECTOR_FOREACH(ref, &selection->recordings) {

@@ -10,7 +10,7 @@
 #include "client/util/quality.h"
 #include "common/base/log.h"
 
-/* A smaller part does not fail the gate by itself. */
+/* A row with a smaller share of the total does not trigger --fail-above by itself. */
 #define GATE_SHARE_MIN 0.01
 #define DOUBT_SHARE_MIN 0.1
 #define GATE_MESSAGES_MAX 10
@@ -91,7 +91,8 @@ static void tell_of_growth(const Change *change, double percent)
                   100 * change_difference(change) / change->weights[SIDE_BEFORE], percent);
 }
 
-/* A gate that cannot tell should not pass in silence. */
+/* Warns of growth that is above the limit but within the noise, so that --fail-above does not pass
+ * in silence. */
 static void tell_of_doubt(const Comparison *comparison, double percent)
 {
     VECTOR_FOREACH(change, &comparison->changes) {

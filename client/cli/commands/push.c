@@ -8,7 +8,7 @@
 #include "client/util/format.h"
 #include "common/base/log.h"
 
-/* The fleet is asked about this many at once. */
+/* One query asks the fleet whether it has this many recordings. */
 #define RECORDINGS_AT_ONCE 500
 
 typedef struct Push {
@@ -49,7 +49,7 @@ static void clear_progress(const Push *push)
         fputs("\033[K", stderr);
 }
 
-/* One that cannot be read must not hold up the others for good. */
+/* A recording that cannot be read must not keep the others from ever being pushed. */
 static void leave_out(Push *push, RecordingRef *ref, int code, const Error *error)
 {
     clear_progress(push);
@@ -85,7 +85,7 @@ static void consider(Push *push, RecordingRef *ref)
     } else if (info.state == RECORDING_RUNNING) {
         push->n_running++;
     } else {
-        /* "last" may be another by the time that it is read. */
+        /* "last" may mean another recording by the time that it is read. */
         if (!ref->source->is_file)
             free(TAKE_VALUE(ref->name, must_strdup(format_id(info.id).text)));
         VECTOR_PUSH(&push->uuids, must_strdup(info.uuid));

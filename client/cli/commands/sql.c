@@ -8,7 +8,7 @@
 #include "client/util/table.h"
 #include "common/base/io.h"
 
-/* Columns are aligned within this many rows, so that a long answer needs little memory. */
+/* Columns are aligned within this many rows, so that a long result needs little memory. */
 #define ROWS_AT_ONCE 10000
 
 static json_object *value_to_json(sqlite3_stmt *row, int column)
@@ -63,7 +63,7 @@ static int print_as_json(sqlite3_stmt *statement)
         printf("%s%s", separator, json_format(row));
     }
 
-    /* Part of an answer must not parse as a whole one. */
+    /* A partial result must not parse as a complete one. */
     if (r == 0)
         puts(*separator == '[' ? "[]" : "]");
     return r;

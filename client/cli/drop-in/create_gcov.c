@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* `profctl import` and `profctl export --format gcc`, in one step. */
+/* The stand-in for create_gcov: `profctl import` and `profctl export --format gcc` in one step. */
 #include <dwarf.h>
 #include <getopt.h>
 
@@ -55,7 +55,8 @@ static int parse(int argc, char **argv, Conversion *conversion, Error *error)
     return r ?: output_check(conversion->output, OUTPUT_OTHER, error);
 }
 
-/* The newest that built a part of it: "GNU C17 12.2.0 -O2". Zero if none did. */
+/* Returns the newest GCC version that built a part of the binary, from producer strings such as
+ * "GNU C17 12.2.0 -O2". Returns zero if GCC built no part. */
 static uint64_t find_gcc(Dwarf *dwarf)
 {
     Dwarf_Die die, split;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Answers the calls that GCC's scripts make, and leaves the rest to the real perf. */
+/* The stand-in for perf. It handles the calls that GCC's scripts make, and passes all others to the
+ * real perf. */
 #include "client/cli/drop-in/drop-in.h"
 #include "client/formats/perf-data/header.h"
 #include "client/formats/perf-data/input.h"
@@ -23,7 +24,8 @@ static int list_build_ids(const char *path, Error *error)
     return 0;
 }
 
-/* Not only this one: two would call each other for ever. */
+/* Detects any copy of this stand-in, not only the running one: two copies would exec each other for
+ * ever. */
 static bool is_stand_in(const char *path)
 {
     _cleanup_free_ char *target = realpath(path, NULL);

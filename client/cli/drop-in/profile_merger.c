@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Adds up profiles for GCC. */
+/* The stand-in for profile_merger, which adds up AutoFDO profiles for GCC. */
 #include <getopt.h>
 
 #include "client/cli/drop-in/drop-in.h"

@@ -19,7 +19,7 @@ static uint64_t part_usec(const Feed *feed)
     return MAX(feed->window_usec, PART_USEC_MIN);
 }
 
-/* If we are killed or stopped, it ends by itself. */
+/* The recording has a duration, so that it ends by itself if we are killed or stopped. */
 static int start_part(Feed *feed, Error *error)
 {
     _cleanup_json_ json_object *parameters = json_copy(feed->spec->parameters);
@@ -68,7 +68,7 @@ void feed_done(Feed *feed)
     if (!feed->spec)
         return;
 
-    /* A failure can have left it in the middle of a reply. */
+    /* A failure can have left the connection in the middle of a reply. */
     remote_close(&feed->remote);
     discard_part(feed);
     remote_close(&feed->remote);

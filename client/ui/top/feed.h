@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The last few seconds of a target, again and again. To read a running recording is to copy all of
- * it, so each one is replaced while it is still small. None is left behind. */
+/* Supplies `top` with the last few seconds of its target's samples, called the window.
+ *
+ * Reading a running recording copies all of it, so the feed replaces its recording with a new one
+ * while it is still small. Each of these recordings is a part, and each is deleted after use. */
 #pragma once
 
 #include "client/analysis/selection.h"
@@ -13,20 +15,20 @@ typedef struct Feed {
     Selection selection; /* as of the last refresh */
     RecordingInfo info;  /* of the newest recording */
     uint64_t window_usec;
-    uint64_t covered_usec; /* of the window */
+    uint64_t covered_usec; /* how much of the window the recordings cover */
     bool has_ended;
 
     /* Private. */
     const RecordSpec *spec;
     uint64_t interval_usec;
     Remote remote;
-    int files[FEED_PARTS];    /* the newest first; -1 for none */
+    int files[FEED_PARTS];    /* copies of the parts, the newest first; -1 for none */
     uint64_t first_usec;      /* the earliest start of a recording, on the wall clock */
-    uint64_t part_start_nsec; /* that of the newest, on the monotonic clock */
+    uint64_t part_start_nsec; /* the start of the newest part, on the monotonic clock */
 } Feed;
 
-/* The feed is refreshed every INTERVAL_USEC. WINDOW_USEC may be zero for the default. *RET needs
- * feed_done() even after a failure. */
+/* Starts recording. INTERVAL_USEC is how often the caller will call feed_refresh(). WINDOW_USEC may
+ * be zero for the default. *RET needs feed_done() even after a failure. */
 int feed_start(const RecordSpec *spec, const Query *query, uint64_t window_usec,
                uint64_t interval_usec, Feed *ret, Error *error);
 void feed_done(Feed *feed);

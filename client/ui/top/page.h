@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What one screen of `top` lists. */
+/* A page is the list of rows that `top` shows, before it is drawn. */
 #pragma once
 
 #include "client/analysis/histogram.h"
 
 typedef struct PageRow {
     Costs costs;
-    char *detail; /* its object, or its id */
+    char *detail; /* a function's object, or a pid or tid */
     char *name;
-    const char *role; /* under a function: "caller" or "callee" */
+    const char *role; /* on a function's page: "caller" or "callee" */
     bool is_function;
 } PageRow;
 
@@ -28,7 +28,8 @@ typedef enum PageOrder {
     N_ORDERS,
 } PageOrder;
 
-/* With a FUNCTION, the rows are its callers and callees. *RET needs page_done() in any case. */
+/* Reads the selection into rows by KEY. If FUNCTION is not NULL, the rows are its callers and
+ * callees instead, and `focus` is its own cost. *RET needs page_done() even after a failure. */
 int page_read(Selection *selection, HistogramKey key, PageOrder order, const char *function,
               Page *ret, Error *error);
 void page_done(Page *page);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The terminal's side of `top`. */
+/* Draws `top` on the terminal with ncurses, and handles its keys. */
 #pragma once
 
 #include "client/ui/top/feed.h"

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A listing as text or JSON. Shares are of the function's total. */
+/* The view of `annotate`: a function's listing as text or JSON. Shares are relative to the
+ * function's total. */
 #include <inttypes.h>
 
 #include "client/analysis/listing.h"
@@ -7,7 +8,8 @@
 #include "client/util/format.h"
 #include "common/base/text.h"
 
-/* Up to this many are shown in full. Of more, only those near a sample. */
+/* A listing of up to this many rows is shown in full. A longer one shows only rows near a
+ * sample. */
 #define FEW_ROWS 60
 #define CONTEXT_ROWS 3
 #define RUNS_WORTH_TELLING 5

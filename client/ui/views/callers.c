@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* One function between its callers and its callees. */
+/* The view of `report --callers`: one function with its callers and its callees. */
 #include "client/analysis/callers.h"
 #include "client/analysis/choose-function.h"
 #include "client/ui/views/parts.h"

@@ -13,7 +13,7 @@ typedef struct Grouping {
     const char *name;
     HistogramKey key;
     bool has_total;
-    const char *numbers[3]; /* titles of the columns that follow the amounts */
+    const char *numbers[3]; /* titles of the columns that follow the costs */
     const char *texts[4];
     void (*add_cells)(Table *table, const Profile *profile, const HistogramRow *row);
 } Grouping;

@@ -10,7 +10,7 @@ typedef struct Group {
     uint64_t recordings, samples, cpu_nsec, last_usec;
 } Group;
 
-/* Set the first member, and zero the rest. */
+/* Set `by` to "host" or "label:NAME", and zero the rest. */
 typedef struct Groups {
     const char *by;
     Interner names;
@@ -20,5 +20,5 @@ typedef struct Groups {
 void groups_done(Groups *groups);
 void groups_add(const RecordingInfo *info, void *groups);
 
-/* The one with the most CPU time first. No more can be added after this. */
+/* Prints the groups, the one with the most CPU time first. Do not call groups_add() afterwards. */
 void groups_print(Groups *groups, bool as_json);

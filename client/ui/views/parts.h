@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What the text of all views has in common. */
+/* Helpers for the text output of all views: headings, row limits and common columns. */
 #pragma once
 
 #include "client/analysis/cost.h"
@@ -15,11 +15,12 @@ void heading_print(const Profile *profile, FILE *out);
 /* If the profile has no samples, prints why and returns true. */
 bool explain_no_samples(const Profile *profile, FILE *out);
 
-/* Returns SIZE_MAX for all. */
+/* Returns how many rows to print, or SIZE_MAX if there is no limit. */
 size_t count_rows_wanted(const ViewSpec *spec);
 void print_rows_left_out(size_t n, FILE *out);
 
-/* The weight that the spec's `min_percent` stands for. */
+/* Returns the least weight that a row needs to be shown: the spec's `min_percent` of ALL, or
+ * DEFAULT_PERCENT if the spec has none. */
 uint64_t min_weight(const ViewSpec *spec, double default_percent, Cost all);
 
 /* Adds a cell with the weight as a percentage of ALL. */

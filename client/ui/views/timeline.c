@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A build by time: its parallelism, its idle stretches, its longest steps and all its processes. */
+/* The view of `report --timeline`: a build's parallelism, its idle periods, its longest steps and
+ * all its processes. */
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The tree of calls, from the callers down or from the functions that ran up. */
+/* The view of `report --tree`: the call tree, top-down or bottom-up. */
 #include "client/analysis/calltree.h"
 #include "client/ui/views/parts.h"
 #include "client/util/format.h"

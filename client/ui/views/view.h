@@ -11,13 +11,13 @@
 #define NO_LIMIT_GIVEN UINT64_MAX
 #define NO_PERCENT_GIVEN (-1.0)
 
-/* Each view takes the members that concern it. */
+/* The options of all views. Each view ignores the members that do not concern it. */
 typedef struct ViewSpec {
     bool as_json;
-    uint64_t limit;         /* of rows; zero for all, or NO_LIMIT_GIVEN */
-    uint64_t default_limit; /* of a table's rows; zero for all */
-    double min_percent;     /* of a row's total, or NO_PERCENT_GIVEN */
-    const char *by;         /* the key of a table; NULL for "function" */
+    uint64_t limit;         /* the most rows to print; zero for all, or NO_LIMIT_GIVEN */
+    uint64_t default_limit; /* a table's limit with NO_LIMIT_GIVEN; zero for all */
+    double min_percent;     /* hides rows with a smaller total; may be NO_PERCENT_GIVEN */
+    const char *by;         /* what view_flat groups by; NULL for "function" */
     const char *function;   /* a pattern for the function that the view is about */
     bool sorts_by_total, is_bottom_up, shows_ratio;
     bool shows_all_code; /* also lines and instructions that are far from any sample */
