@@ -77,11 +77,11 @@ static int run(const Options *options, Error *error)
 const Command command_delete = {
     .name = "delete",
     .summary = "delete recordings",
-    .usage =
-        "delete RECORDING...\n"
-        "delete [--label NAME=VALUE]... [--since TIME] [--until TIME] [--user USER] [--always-on]",
-    .description = "Deletes finished recordings from profd's store. The options leave pinned ones\n"
-                   "alone. --json prints the ids.",
+    .usage = "delete RECORDING...\n"
+             "delete --label NAME=VALUE|--since TIME|--until TIME|--user USER|--always-on ...",
+    .description =
+        "Deletes finished recordings from profd's store. A pinned recording is deleted only if\n"
+        "you name it, not if options select it. --json prints the deleted ids.",
     .examples = "  profctl delete 41 42\n"
                 "  profctl delete --until '7 days'",
     .groups = OPTIONS_FILTER | OPTIONS_JSON,

@@ -201,9 +201,12 @@ const Command command_diff = {
     .usage = "diff BEFORE AFTER [OPTIONS]\n"
              "diff SELECTION --vs SELECTION [OPTIONS]",
     .description =
-        "Compares each function's own time, or with --sort total all time under it, and says\n"
-        "which differences are only noise. The two may be different builds. Several runs of\n"
-        "one command count as their mean, and their spread counts as noise.",
+        "Compares each function's self time, or with --sort total its total time, and marks\n"
+        "the differences that are only noise. The two sides may be different builds. Several\n"
+        "runs of one command are averaged, and the variation between them counts as noise.\n"
+        "\n"
+        "--fail-above checks the total and each row that is at least 1% of it. It ignores\n"
+        "growth that is within the noise.",
     .examples = "  profctl diff old.profd new.profd\n"
                 "  profctl diff old.profd new.profd --fail-above 5\n"
                 "  profctl diff --label version=1 --vs --label version=2\n"

@@ -59,21 +59,21 @@ static int run(const Options *options, Error *error)
 
 const Command command_events = {
     .name = "events",
-    .summary = "list the events that -e takes",
+    .summary = "list the events that can be sampled or counted",
     .usage = "events [TEXT] [--json]",
     .description =
-        "Lists the events of profd's machine. With TEXT, it lists those whose name contains\n"
-        "it or whose kind it is, with all their unit masks.\n"
+        "Lists the events of profd's machine. With TEXT, it lists only the events whose name\n"
+        "contains TEXT or whose Kind column is TEXT, with all their unit masks.\n"
         "\n"
-        "-e takes a list of these, and also:\n"
+        "-e takes a comma-separated list of events, and these forms:\n"
         "\n"
-        "  {a,b}                      a group, which is on the counters together\n"
+        "  {a,b}                      a group, whose events are counted together\n"
         "  a:u  a:k  {a,b}:u          only in user mode, or only in the kernel\n"
-        "  a:p  a:pp  a:ppp  a:P      precise samples; P is as precise as there is\n"
-        "  a:D                        pinned: it never takes turns\n"
-        "  r00c4                      a raw code of the processor\n"
-        "  cpu/event=0xc4,umask=0x20/ the fields of such a code\n"
-        "  a/period=1000,name=b/      a rate or a name of its own; also freq=",
+        "  a:p  a:pp  a:ppp  a:P      precise samples; P is the highest precision\n"
+        "  a:D                        pinned: never multiplexed\n"
+        "  r00c4                      a raw event code of the processor\n"
+        "  cpu/event=0xc4,umask=0x20/ a raw event code, given by its fields\n"
+        "  a/period=1000,name=b/      the event's own period (or freq=) and name",
     .examples = "  profctl events\n"
                 "  profctl events branch",
     .groups = OPTIONS_JSON,

@@ -82,8 +82,8 @@ const Command command_export = {
     .summary = "write a profile in another format",
     .usage = "export [RECORDING...] --format FORMAT [OPTIONS]",
     .description =
-        "Writes the recordings, merged. A RECORDING is an id, 'last' (the default) or a\n"
-        "file.",
+        "Merges the recordings and writes them in one of the formats below. A RECORDING is an\n"
+        "id, 'last' (the default) or a file.",
     .print_details = print_formats,
     .examples = "  profctl export --format folded > build.folded\n"
                 "  profctl export --format html -o build.html\n"

@@ -39,9 +39,9 @@ const Command command_import = {
     .summary = "turn a perf.data into a recording file",
     .usage = "import [PERF_DATA] -o FILE [OPTIONS]",
     .description =
-        "Reads what 'perf record' wrote, or with '-' standard input. It needs no daemon.\n"
-        "Names come from the binaries at their recorded paths, from perf's cache in\n"
-        "~/.debug, and from the options.",
+        "Converts a file from 'perf record' (default: perf.data; '-' is standard input). It\n"
+        "needs no daemon. Function names come from the binaries at their recorded paths, from\n"
+        "perf's cache in ~/.debug, and from --binary and --kallsyms.",
     .examples = "  profctl import perf.data -o old.profd\n"
                 "  profctl import server.data --binary ./server --kallsyms kallsyms -o s.profd",
     .groups = OPTIONS_IMPORT,

@@ -46,9 +46,9 @@ const Command command_pin = {
     .summary = "keep recordings from expiring",
     .usage = "pin [RECORDING...] [OPTIONS]",
     .description =
-        "profd removes recordings that are old, and the oldest of a user who is over\n"
-        "quota. It leaves pinned ones, which still count towards that quota. --json prints\n"
-        "their ids.",
+        "Pins recordings, so that profd does not remove them automatically. profd otherwise\n"
+        "removes old recordings, and the oldest ones of a user who is over quota. Pinned\n"
+        "recordings still count towards the quota. --json prints their ids.",
     .examples = "  profctl pin 42\n"
                 "  profctl pin --label release=1.0",
     .groups = OPTIONS_FILTER | OPTIONS_JSON,
@@ -60,7 +60,7 @@ const Command command_unpin = {
     .name = "unpin",
     .summary = "let recordings expire again",
     .usage = "unpin [RECORDING...] [OPTIONS]",
-    .description = "Undoes 'pin'. A recording that is past its age is then removed at once.",
+    .description = "Undoes 'pin'. A recording that has already expired is then removed at once.",
     .examples = "  profctl unpin 42",
     .groups = OPTIONS_FILTER | OPTIONS_JSON,
     .max_arguments = SIZE_MAX,

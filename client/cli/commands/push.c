@@ -185,9 +185,10 @@ const Command command_push = {
     .summary = "upload recordings to a fleet's ClickHouse",
     .usage = "push [RECORDING...] --fleet URL [OPTIONS]",
     .description =
-        "Uploads those of the finished recordings that the fleet lacks. A RECORDING is an id,\n"
-        "'last' (the default) or a file. The first push creates the tables. It is always safe\n"
-        "to push again. 'list', 'report', 'diff' and 'export' read them with --fleet URL.",
+        "Uploads the selected recordings, skipping those that are still running or that the\n"
+        "fleet already has. A RECORDING is an id, 'last' (the default) or a file. The first\n"
+        "push creates the tables. It is always safe to push again. 'list', 'report', 'diff'\n"
+        "and 'export' read the uploaded recordings with --fleet URL.",
     .examples = "  profctl push --fleet https://fleet.example:8443\n"
                 "  profctl push --fleet \"$URL\" --since '7 days' --credentials ~/.netrc\n"
                 "  profctl report --fleet \"$URL\" --label package=zlib --by host",

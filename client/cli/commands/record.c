@@ -20,9 +20,10 @@ const Command command_record = {
         "record [OPTIONS] [--] COMMAND...\n"
         "record --pid PID|--all|--cpu LIST|--cgroup PATH|--unit NAME [OPTIONS] [-- COMMAND...]",
     .description =
-        "Profiles the command and its descendants, and exits as the command does. Exits\n"
-        "with 125, and does not run the command, if profiling cannot start. With a scope it\n"
-        "profiles that instead, until Ctrl-C or for as long as the command runs.",
+        "Profiles the command and its descendants, and exits with the command's status. If\n"
+        "profiling cannot start, it exits with 125 and does not run the command. With a scope\n"
+        "such as --pid or --all, it profiles that scope instead, until Ctrl-C or for as long\n"
+        "as the command runs.",
     .examples = "  profctl record -- make -j8\n"
                 "  profctl record -o build.profd --label package=zlib -- make check\n"
                 "  profctl record -b -o train.profd -- make check\n"

@@ -63,10 +63,13 @@ const Command command_report = {
     .summary = "show where the time went",
     .usage = "report [RECORDING...] [OPTIONS]",
     .description =
-        "Sums up the recordings, merged. A RECORDING is an id, 'last' (the default) or a\n"
-        "file, and may still be running. Self is the share spent in a function itself, and\n"
-        "Total adds all that it called. A process's Total adds its descendants. Names in\n"
-        "filters may have the wildcards * and ?.",
+        "Merges the recordings and shows where their time went. A RECORDING is an id, 'last'\n"
+        "(the default) or a file, and may still be running. Self is the share spent in a\n"
+        "function itself, and Total adds all that it called. A process's Total adds its\n"
+        "descendants. Names in filters may have the wildcards * and ?.\n"
+        "\n"
+        "The KEY of --by is function, line, object, process, thread, cpu, user, unit, cgroup,\n"
+        "host or label:NAME.",
     .examples = "  profctl report\n"
                 "  profctl report 42 --sort total --limit 20\n"
                 "  profctl report --tree --process cc1plus\n"

@@ -25,8 +25,9 @@ const Command command_schema = {
     .summary = "print the SQL that creates a fleet's tables",
     .usage = "schema [OPTIONS]",
     .description =
-        "One server needs none of this, as the first push creates its tables. For a cluster,\n"
-        "run the output on each of its servers before that.",
+        "Prints the SQL statements that create a fleet's database and tables in ClickHouse.\n"
+        "A single server does not need this, because the first push creates its tables. For a\n"
+        "cluster, run the output on each of its servers before the first push.",
     .examples = "  profctl schema --cluster farm | clickhouse-client -n",
     .groups = OPTIONS_SCHEMA,
     .run = run,

@@ -155,8 +155,8 @@ const Command command_show = {
     .summary = "describe one recording",
     .usage = "show [RECORDING]",
     .description =
-        "Prints what was recorded, how whole the result is, and any counts. RECORDING is\n"
-        "an id, 'last' (the default) or a file.",
+        "Prints what was recorded, how complete the recording is, and any counts from 'stat'.\n"
+        "RECORDING is an id, 'last' (the default) or a file.",
     .examples = "  profctl show 42\n"
                 "  profctl show build.profd --json",
     .groups = OPTIONS_JSON,

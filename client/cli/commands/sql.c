@@ -144,11 +144,11 @@ static int run(const Options *options, Error *error)
 
 const Command command_sql = {
     .name = "sql",
-    .summary = "query a profile",
+    .summary = "query a profile with SQL",
     .usage = "sql [RECORDING...] QUERY [OPTIONS]",
     .description =
         "Runs SQLite's SQL on a copy of the recordings in plain tables; - reads the query from\n"
-        "standard input. Times are microseconds, and a clock's weights nanoseconds.\n"
+        "standard input. Times are microseconds, and a clock's weights are nanoseconds.\n"
         "\n"
         "  samples        id recording time cpu event weight state truncated thread stack\n"
         "  stacks         id parent frame\n"

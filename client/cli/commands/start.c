@@ -35,9 +35,11 @@ const Command command_start = {
     .name = "start",
     .summary = "profile a process or the machine, in the background",
     .usage = "start --pid PID|--tid LIST|--all|--cpu LIST|--cgroup PATH|--unit NAME [OPTIONS]",
-    .description = "Attaches to all threads of the process and to its descendants, and prints the\n"
-                   "recording's id. It ends at 'profctl stop', after --duration, or when the last\n"
-                   "of them exits. Administrators can name the machine, CPUs, a cgroup or a unit.",
+    .description =
+        "Attaches to all threads of the process and to its descendants, and prints the\n"
+        "recording's id. The recording ends at 'profctl stop', after --duration, or when the\n"
+        "last of those processes exits. Administrators can instead profile the machine, CPUs,\n"
+        "a cgroup or a unit.",
     .examples = "  id=$(profctl start --pid 4321)\n"
                 "  profctl stop \"$id\"\n"
                 "  profctl start --pid 4321 --duration 30s --label service=web\n"

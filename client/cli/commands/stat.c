@@ -196,12 +196,13 @@ const Command command_stat = {
     .usage = "stat [OPTIONS] [--] COMMAND...\n"
              "stat --pid PID|--all|--cpu LIST|--cgroup PATH|--unit NAME [OPTIONS] [-- COMMAND...]",
     .description =
-        "Counts for the command and its descendants, prints to stderr, and exits as the\n"
-        "command does. With a scope it counts there instead, until Ctrl-C or for as long as\n"
-        "the command runs. The counts are kept as a recording, which 'show' prints again.\n"
+        "Counts events in the command and its descendants, prints the counts to standard\n"
+        "error, and exits with the command's status. With a scope such as --pid or --all, it\n"
+        "counts in that scope instead, until Ctrl-C or for as long as the command runs. The\n"
+        "counts are kept as a recording, which 'show' prints again.\n"
         "\n"
         "Events in braces are counted together, so their ratios are exact. If there are more\n"
-        "events than counters, they take turns and are scaled.",
+        "events than hardware counters, they are multiplexed and their counts are scaled.",
     .examples = "  profctl stat -- make -j8\n"
                 "  profctl stat -r 5 -e '{cycles,instructions}:u' -- ./prog\n"
                 "  profctl stat -p 4321 --interval 1s -e page-faults,cs\n"

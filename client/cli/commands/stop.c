@@ -26,8 +26,9 @@ const Command command_stop = {
     .name = "stop",
     .summary = "end a recording",
     .usage = "stop [RECORDING]",
-    .description = "Ends the recording, by default your last, and returns when it is whole. The\n"
-                   "profiled processes run on.",
+    .description =
+        "Ends the recording (default: your last one), and returns once all of its data is\n"
+        "stored. The profiled processes keep running.",
     .examples = "  profctl stop 42",
     .groups = OPTIONS_JSON,
     .max_arguments = 1,

@@ -38,8 +38,8 @@ const Command command_top = {
     .summary = "watch a process or the machine, live",
     .usage = "top --pid PID|--all|--cpu LIST|--cgroup PATH|--unit NAME [OPTIONS]",
     .description =
-        "Shows where the last few seconds went. Arrows select a function, Enter shows its\n"
-        "callers and callees, and Left goes back. s changes the order, g groups by process,\n"
+        "Profiles the last few seconds, live. Up and Down select a function, Enter shows its\n"
+        "callers and callees, and Left goes back. s changes the sorting, g groups by process,\n"
         "thread or object, p pauses, and q quits. No recording is kept.",
     .examples = "  profctl top --pid 4321\n"
                 "  profctl top --pid 4321 --off-cpu --window 30s\n"
