@@ -40,7 +40,8 @@ static uint32_t extend(CallTree *tree, uint32_t parent, uint32_t function)
 
 static uint32_t extend_by_mark(TreeBuilder *builder, uint32_t parent, const char *name)
 {
-    return extend(builder->tree, parent, names_made_up(&builder->profile->names, FRAME_MARK, name));
+    return extend(builder->tree, parent,
+                  names_add_pseudo_function(&builder->profile->names, FRAME_MARK, name));
 }
 
 static uint32_t extend_by_stack(TreeBuilder *builder, uint32_t root, uint32_t node)
@@ -76,7 +77,7 @@ static uint32_t root_of_thread(TreeBuilder *builder, uint32_t thread)
     const char *name =
         recording->processes.items[recording->threads.items[thread - 1].process - 1].name;
     return extend(builder->tree, group,
-                  names_made_up(&builder->profile->names, FRAME_PROCESS, name));
+                  names_add_pseudo_function(&builder->profile->names, FRAME_PROCESS, name));
 }
 
 static void add_sample(TreeBuilder *builder, uint32_t id, const SegmentSample *sample)

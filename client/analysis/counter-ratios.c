@@ -42,38 +42,38 @@ static const Rule rules[] = {
 static const Rule cache_misses = MISSES(NULL, NULL, "of those accesses");
 
 /* What an event's name says that it counts. */
-typedef struct Meaning {
+typedef struct ParsedEvent {
     GenericEvent generic; /* its name is empty if it is none of those */
     EventSyntax syntax;
     bool is_on_one_pmu;
-} Meaning;
+} ParsedEvent;
 
-static void read_meaning(const CounterEvent *event, Meaning *meaning)
+static void parse_event_name(const CounterEvent *event, ParsedEvent *parsed)
 {
     Error ignored;
 
-    if (event_parse(event->name, &meaning->syntax, &ignored) == 0) {
-        meaning->is_on_one_pmu = *meaning->syntax.terms;
-        generic_event_find(meaning->is_on_one_pmu ? meaning->syntax.terms : meaning->syntax.name,
-                           &meaning->generic);
+    if (event_parse(event->name, &parsed->syntax, &ignored) == 0) {
+        parsed->is_on_one_pmu = *parsed->syntax.terms;
+        generic_event_find(parsed->is_on_one_pmu ? parsed->syntax.terms : parsed->syntax.name,
+                           &parsed->generic);
     }
     if (event->kind == EVENT_KIND_CPU_TIME)
-        meaning->generic = (GenericEvent){ .name = CLOCK };
+        parsed->generic = (GenericEvent){ .name = CLOCK };
 }
 
-static const Rule *find_rule(const Meaning *meaning)
+static const Rule *find_rule(const ParsedEvent *parsed)
 {
-    if (strstr(meaning->generic.name, "-misses") && meaning->generic.type == PERF_TYPE_HW_CACHE)
+    if (strstr(parsed->generic.name, "-misses") && parsed->generic.type == PERF_TYPE_HW_CACHE)
         return &cache_misses;
 
     ARRAY_FOREACH(rule, rules)
-        if (streq(rule->event, meaning->generic.name))
+        if (streq(rule->event, parsed->generic.name))
             return rule;
     return NULL;
 }
 
 /* A clock runs in user and kernel mode alike, whatever its letters say. */
-static bool is_partner(const Rule *rule, const Meaning *one, const Meaning *other)
+static bool is_partner(const Rule *rule, const ParsedEvent *one, const ParsedEvent *other)
 {
     const EventModifiers *a = &one->syntax.modifiers, *b = &other->syntax.modifiers;
 
@@ -95,16 +95,16 @@ static bool share_a_group(const CounterSet *set, size_t a, size_t b)
 }
 
 /* Returns an index plus 1, or zero. The event's own group comes first, and then the nearest. */
-static size_t find_partner(const CounterSet *set, const Meaning *meanings, size_t event)
+static size_t find_partner(const CounterSet *set, const ParsedEvent *parsed_events, size_t event)
 {
-    const Rule *rule = find_rule(&meanings[event]);
+    const Rule *rule = find_rule(&parsed_events[event]);
     size_t best = 0, best_distance = SIZE_MAX;
 
     for (size_t i = 0; rule && i < set->events.n; i++) {
         size_t distance = share_a_group(set, event, i) ? 0 : MAX(i, event) - MIN(i, event);
 
         if (distance < best_distance && !set->events.items[i].has_problem &&
-            is_partner(rule, &meanings[event], &meanings[i])) {
+            is_partner(rule, &parsed_events[event], &parsed_events[i])) {
             best = i + 1;
             best_distance = distance;
         }
@@ -136,15 +136,15 @@ static Ratio count_cpus(const CounterSet *set, const CounterValue *counter, uint
 
 Ratio *ratios_make(const CounterSet *set, uint64_t usec)
 {
-    _cleanup_free_ Meaning *meanings = must_calloc(set->events.n, sizeof *meanings);
+    _cleanup_free_ ParsedEvent *parsed_events = must_calloc(set->events.n, sizeof *parsed_events);
     _cleanup_free_ size_t *partners = must_calloc(set->events.n, sizeof *partners);
     _cleanup_(map_free) Map counters = {};
     Ratio *ratios = must_calloc(set->counters.n, sizeof *ratios);
 
     for (size_t i = 0; i < set->events.n; i++)
-        read_meaning(&set->events.items[i], &meanings[i]);
+        parse_event_name(&set->events.items[i], &parsed_events[i]);
     for (size_t i = 0; i < set->events.n; i++)
-        partners[i] = find_partner(set, meanings, i);
+        partners[i] = find_partner(set, parsed_events, i);
     VECTOR_FOREACH(counter, &set->counters)
         map_put_pointer(&counters, map_key(counter->event + 1, (uint32_t)counter->cpu), counter);
 
@@ -157,7 +157,7 @@ Ratio *ratios_make(const CounterSet *set, uint64_t usec)
             set->events.items[counter->event].kind == EVENT_KIND_CPU_TIME)
             ratios[i] = count_cpus(set, counter, usec);
         else if (counter_value_is_counted(counter) && other)
-            ratios[i] = divide(set, find_rule(&meanings[counter->event]), counter, other);
+            ratios[i] = divide(set, find_rule(&parsed_events[counter->event]), counter, other);
     }
     return ratios;
 }

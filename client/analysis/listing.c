@@ -11,7 +11,7 @@
 /* Around each line that has code. */
 #define CONTEXT_LINES 3
 
-typedef struct Maker {
+typedef struct ListingBuilder {
     const SourcePaths *paths;
     Profile *profile;
     const Hits *hits;
@@ -19,7 +19,7 @@ typedef struct Maker {
     uint32_t object;
     DebugFiles *files;
     Map lines; /* positions in the listing, by file and line */
-} Maker;
+} ListingBuilder;
 
 void listing_done(Listing *listing)
 {
@@ -37,85 +37,86 @@ static void add_cost(CodeCost *cost, const Hit *hit)
                         cost->samples + hit->samples };
 }
 
-static const Frame *find_places(const Maker *maker, uint64_t offset, size_t *ret_n)
+static const Frame *find_places(const ListingBuilder *builder, uint64_t offset, size_t *ret_n)
 {
-    return names_places_at(&maker->profile->names, maker->object, offset, maker->hits->function,
-                           ret_n);
+    return names_places_at(&builder->profile->names, builder->object, offset,
+                           builder->hits->function, ret_n);
 }
 
-static ListedLine *find_line(Maker *maker, uint32_t file, uint32_t line)
+static ListedLine *find_line(ListingBuilder *builder, uint32_t file, uint32_t line)
 {
-    if (!map_get(&maker->lines, map_key(file, line))) {
-        VECTOR_PUSH(&maker->listing->lines, { file, .line = line });
-        map_put(&maker->lines, map_key(file, line), maker->listing->lines.n);
+    if (!map_get(&builder->lines, map_key(file, line))) {
+        VECTOR_PUSH(&builder->listing->lines, { file, .line = line });
+        map_put(&builder->lines, map_key(file, line), builder->listing->lines.n);
     }
-    return &maker->listing->lines.items[map_get(&maker->lines, map_key(file, line)) - 1];
+    return &builder->listing->lines.items[map_get(&builder->lines, map_key(file, line)) - 1];
 }
 
-static void add_line(Maker *maker, const Hit *hit)
+static void add_line(ListingBuilder *builder, const Hit *hit)
 {
     size_t n;
-    Frame place = *find_places(maker, hit->offset, &n);
+    Frame place = *find_places(builder, hit->offset, &n);
 
     if (!place.file)
         return;
     for (uint32_t i = 1; i <= CONTEXT_LINES; i++) {
-        find_line(maker, place.file, MAX(place.line, i + 1) - i);
-        find_line(maker, place.file, MAX(place.line + i, place.line));
+        find_line(builder, place.file, MAX(place.line, i + 1) - i);
+        find_line(builder, place.file, MAX(place.line + i, place.line));
     }
-    add_cost(&find_line(maker, place.file, place.line)->cost, hit);
+    add_cost(&find_line(builder, place.file, place.line)->cost, hit);
 }
 
-static char *describe_instruction(const Maker *maker, const Instruction *instruction,
+static char *describe_instruction(const ListingBuilder *builder, const Instruction *instruction,
                                   uint64_t own_start)
 {
     const Symbol *symbol =
-        instruction->target ? debug_files_find_symbol(maker->files, instruction->target) : NULL;
+        instruction->target ? debug_files_find_symbol(builder->files, instruction->target) : NULL;
 
     if (!symbol || symbol->start == own_start)
         return must_strdup(instruction->text);
 
-    _cleanup_free_ char *name = names_demangle(&maker->profile->names, maker->object, symbol->name);
+    _cleanup_free_ char *name =
+        names_demangle(&builder->profile->names, builder->object, symbol->name);
     return must_asprintf("%s <%s>", instruction->text, name);
 }
 
-static void add_instruction(Maker *maker, const Instruction *instruction, const Body *body,
-                            uint64_t start)
+static void add_instruction(ListingBuilder *builder, const Instruction *instruction,
+                            const Body *body, uint64_t start)
 {
-    const Hits *hits = maker->hits;
+    const Hits *hits = builder->hits;
     uint64_t offset = body->start + instruction->address - start;
     size_t n;
 
-    const Frame *places = find_places(maker, offset, &n);
+    const Frame *places = find_places(builder, offset, &n);
     ListedInstruction listed = { instruction->address, .place = places[n - 1],
                                  .is_conditional = instruction->is_conditional };
 
-    listed.text = describe_instruction(maker, instruction, start);
+    listed.text = describe_instruction(builder, instruction, start);
     for (size_t i = VECTOR_UPPER_BOUND(&hits->hits, offset, offset + instruction->size - 1);
          i > 0 && hits->hits.items[i - 1].offset >= offset; i--)
         add_cost(&listed.cost, &hits->hits.items[i - 1]);
     listed.branch = hits_count_branch(hits, offset);
-    VECTOR_PUSH(&maker->listing->instructions, listed);
-    add_line(maker, &(Hit){ .offset = offset });
+    VECTOR_PUSH(&builder->listing->instructions, listed);
+    add_line(builder, &(Hit){ .offset = offset });
 }
 
 /* Adds the body's instructions. Returns NULL, or the reason why it cannot. */
-static const char *add_body(Maker *maker, const Body *body)
+static const char *add_body(ListingBuilder *builder, const Body *body)
 {
     _cleanup_vector_ Instructions instructions = {};
-    const Binary *code = debug_files_code(maker->files);
+    const Binary *code = debug_files_code(builder->files);
     const char *problem = "this profctl was built without Capstone";
     uint64_t address = 0;
     size_t size = 0;
 
     if (!code)
-        return debug_files_was_replaced(maker->files)
+        return debug_files_was_replaced(builder->files)
                    ? "another build is at its path now; give --debug-dir with the one that ran"
                    : "the file is gone; give --debug-dir with a copy";
 
     const uint8_t *bytes = (const uint8_t *)elf_rawfile(code->elf, &size);
     if (body->start > size || body->size > size - body->start ||
-        !names_address_of(&maker->profile->names, maker->object, body->start, &address))
+        !names_address_of(&builder->profile->names, builder->object, body->start, &address))
         return "the function is not within the file";
 
 #ifdef HAVE_CAPSTONE
@@ -129,7 +130,7 @@ static const char *add_body(Maker *maker, const Body *body)
     (void)bytes;
 #endif
     VECTOR_FOREACH(instruction, &instructions) {
-        add_instruction(maker, instruction, body, address);
+        add_instruction(builder, instruction, body, address);
         free(instruction->text);
     }
     return problem;
@@ -142,13 +143,13 @@ static int compare_lines(const void *left, const void *right)
     return COMPARE(a->file, b->file) ?: COMPARE(a->line, b->line);
 }
 
-static void read_source(const Maker *maker, uint32_t file, SourceFile *ret)
+static void read_source(const ListingBuilder *builder, uint32_t file, SourceFile *ret)
 {
-    const Profile *profile = maker->profile;
+    const Profile *profile = builder->profile;
     const char *name = interner_text(&profile->names.files, file);
 
-    source_file_read(maker->paths, &profile->names.debug_search->downloader,
-                     profile_object(profile, maker->object)->identity, name, ret);
+    source_file_read(builder->paths, &profile->names.debug_search->downloader,
+                     profile_object(profile, builder->object)->identity, name, ret);
     if (!ret->path)
         diagnose_warning(profile->diagnostics,
                          "cannot read %s; give --source-map OLD=NEW or --source-dir", name);
@@ -159,9 +160,9 @@ static void read_source(const Maker *maker, uint32_t file, SourceFile *ret)
 }
 
 /* Lines without text are dropped, unless they have samples. */
-static void add_texts(Maker *maker)
+static void add_texts(ListingBuilder *builder)
 {
-    Listing *listing = maker->listing;
+    Listing *listing = builder->listing;
     SourceFile source = {};
     uint32_t file = 0;
     size_t kept = 0;
@@ -170,7 +171,7 @@ static void add_texts(Maker *maker)
     VECTOR_FOREACH(line, &listing->lines) {
         if (TAKE_VALUE(file, line->file) != line->file) {
             source_file_done(&source);
-            read_source(maker, file, &source);
+            read_source(builder, file, &source);
         }
         if (line->line > 0 && line->line <= source.lines.n && source.lines.items)
             line->text = must_strdup(source.lines.items[line->line - 1]);
@@ -186,13 +187,13 @@ int listing_make(const SourcePaths *paths, Profile *profile, const Hits *hits, L
 {
     const ProfileFunction function = *names_function(&profile->names, hits->function);
     const ProfileObject *object = profile_object(profile, function.object);
-    Maker maker = {
+    ListingBuilder builder = {
         paths, profile,         hits,
         ret,   function.object, .files = names_debug_files(&profile->names, function.object)
     };
     const char *problem = NULL;
 
-    if (!maker.files)
+    if (!builder.files)
         return error_set(
             error, -ENODATA,
             "%s is %s, and its code is not kept; 'profctl report --callers' shows its calls",
@@ -203,11 +204,11 @@ int listing_make(const SourcePaths *paths, Profile *profile, const Hits *hits, L
                          function.name);
 
     VECTOR_FOREACH(body, &hits->bodies)
-        problem = add_body(&maker, body) ?: problem;
+        problem = add_body(&builder, body) ?: problem;
     VECTOR_FOREACH(hit, &hits->hits)
-        add_line(&maker, hit);
-    map_free(&maker.lines);
-    add_texts(&maker);
+        add_line(&builder, hit);
+    map_free(&builder.lines);
+    add_texts(&builder);
 
     if (ret->lines.n + ret->instructions.n == 0)
         return error_set(error, -ENODATA, "cannot show the code of %s: %s", object->path, problem);

@@ -400,7 +400,7 @@ bool names_function_matches(const Names *names, uint32_t function, const char *p
            pattern_matches_function(rest ?: pattern, unqualified_name(names, function));
 }
 
-uint32_t names_made_up(Names *names, FrameKind kind, const char *name)
+uint32_t names_add_pseudo_function(Names *names, FrameKind kind, const char *name)
 {
     return add_function(names, SCOPE_MADE_UP + kind,
                         (ProfileFunction){ *name ? name : NAME_UNKNOWN, .kind = kind });

@@ -98,7 +98,7 @@ bool names_function_is_called(const Names *names, uint32_t function, const char 
 bool names_function_matches(const Names *names, uint32_t function, const char *pattern);
 
 /* Returns the function number for a process or a mark of this NAME, and adds it if it is new. */
-uint32_t names_made_up(Names *names, FrameKind kind, const char *name);
+uint32_t names_add_pseudo_function(Names *names, FrameKind kind, const char *name);
 
 /* Returns the places at a file offset: first that of FUNCTION, and then one for each call inlined
  * there, outermost first. There is at least one. They are valid until the next call. */

@@ -144,7 +144,7 @@ static int number_events(Profile *profile)
 
     int r = choose_events(profile, &ids, &profile->error);
     if (r < 0)
-        return recording_ref_blame(current_ref(profile), r, &profile->error);
+        return recording_ref_prefix_error(current_ref(profile), r, &profile->error);
 
     profile->kind = ids.n > 0 ? event_row_kind(&recording->events.items[ids.items[0] - 1])
                               : EVENT_KIND_OCCURRENCES;
@@ -195,7 +195,7 @@ static int add_info(Profile *profile, const RecordingInfo *info)
                      "it samples %s, and cannot be merged with one of %s; select them apart, or "
                      "pick with --event one that both have",
                      info->event, profile->info.event);
-        return recording_ref_blame(current_ref(profile), -EMEDIUMTYPE, &profile->error);
+        return recording_ref_prefix_error(current_ref(profile), -EMEDIUMTYPE, &profile->error);
     } else {
         info_merge(&profile->info, info);
     }
@@ -214,7 +214,8 @@ static bool is_new(Profile *profile, const RecordingInfo *info)
     size_t added = interner_count(&profile->uuids) - known;
     if (added > 0 && added < info_count_parts(info)) {
         error_format(&profile->error, "it is a merge, and a part of it would be counted twice");
-        profile->failure = recording_ref_blame(current_ref(profile), -EEXIST, &profile->error);
+        profile->failure =
+            recording_ref_prefix_error(current_ref(profile), -EEXIST, &profile->error);
     }
     return added == info_count_parts(info);
 }
@@ -248,7 +249,7 @@ static void end_reading(Profile *profile)
 
     if (profile->counting) {
         error_format(&profile->error, "it has counts and no samples; 'profctl show' prints them");
-        profile->failure = recording_ref_blame(profile->counting, -ENODATA, &profile->error);
+        profile->failure = recording_ref_prefix_error(profile->counting, -ENODATA, &profile->error);
     } else if (profile->selection->n_deleted > 0) {
         profile->failure =
             error_set(&profile->error, -ENOENT, "every recording that matched has been deleted");
@@ -281,7 +282,7 @@ bool profile_next_segment(Profile *profile)
 {
     int r = profile->stream->next_segment(profile->stream, &profile->segment, &profile->error);
     if (r < 0)
-        profile->failure = recording_ref_blame(current_ref(profile), r, &profile->error);
+        profile->failure = recording_ref_prefix_error(current_ref(profile), r, &profile->error);
     if (r > 0)
         profile_begin_frames(profile);
     if (r > 0 && !profile->ignores_filter)

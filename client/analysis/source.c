@@ -21,7 +21,7 @@ int recording_ref_describe(const RecordingRef *ref, RecordingInfo *ret, Error *e
     return 0;
 }
 
-int recording_ref_blame(const RecordingRef *ref, int code, Error *error)
+int recording_ref_prefix_error(const RecordingRef *ref, int code, Error *error)
 {
     return error_set(error, code == -EINVAL ? -EIO : code, "%s%s: %s",
                      ref->source->is_file ? "" : "recording ", ref->name, error->message);

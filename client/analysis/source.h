@@ -76,4 +76,4 @@ int recording_ref_describe(const RecordingRef *ref, RecordingInfo *ret, Error *e
 
 /* Prefixes ERROR's message with the recording's name. Returns CODE, except that -EINVAL, which
  * would mean wrong usage, becomes -EIO. */
-int recording_ref_blame(const RecordingRef *ref, int code, Error *error);
+int recording_ref_prefix_error(const RecordingRef *ref, int code, Error *error);

@@ -403,7 +403,7 @@ static const Option table[] = {
     { OPTIONS_TOP, 0, "interval", "TIME", "redraw this often (default: 1s)", LENGTH(interval_usec) },
     { OPTIONS_TOP, 0, "window", "TIME", "show the samples of the last TIME (default: 5s)", LENGTH(window_usec) },
     { OPTIONS_REPORT | OPTIONS_DIFF, 0, "sort", "COLUMN", "sort by self or total (default: self)", TEXT(sort) },
-    { OPTIONS_REPORT | OPTIONS_DIFF, 0, "limit", "N", "print at most N rows; 0 is all (default: 30 on a terminal, otherwise all)", .take = take_limit },
+    { OPTIONS_REPORT | OPTIONS_DIFF, 0, "limit", "N", "print at most N rows; 0 is all (default: 30 for a table on a terminal)", .take = take_limit },
     { OPTIONS_EXPORT, 0, "format", "FORMAT", "one of the formats listed above", TEXT(format) },
     { OPTIONS_EXPORT, 0, "by", "KEY", "group stacks by host, or by a label's value with label:NAME", TEXT(by) },
     { OPTIONS_EXPORT, 0, "gcc-version", "N", "the GCC version that will read the profile (default: that of $CC or gcc)", .take = take_gcc_version },

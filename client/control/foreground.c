@@ -38,8 +38,8 @@ static json_object *describe_command(const Words *arguments)
 
 /* Stops the recording and passes it to `on_end`. Reports its own failure. Returns 1 if the
  * recording is complete, and 0 if it was cut short. */
-static int conclude(Foreground *foreground, Remote *remote, uint64_t id, int exit_status,
-                    const Launch *launch)
+static int finish_recording(Foreground *foreground, Remote *remote, uint64_t id, int exit_status,
+                            const Launch *launch)
 {
     _cleanup_json_ json_object *parameters = json_new_object();
     _cleanup_(info_done) RecordingInfo info = {};
@@ -190,7 +190,8 @@ static int run_command(Foreground *foreground, Remote *remote, json_object *para
         return status;
     }
 
-    r = conclude(foreground, remote, info.id, is_target ? status : EXIT_STATUS_UNKNOWN, &launch);
+    r = finish_recording(foreground, remote, info.id, is_target ? status : EXIT_STATUS_UNKNOWN,
+                         &launch);
     return r > 0 ? status : foreground_status_without_profile(spec, status);
 }
 
@@ -231,7 +232,7 @@ static int run_until_stopped(Foreground *foreground, Remote *remote, json_object
         TEMP_FAILURE_RETRY(
             poll((struct pollfd[]){ { remote->fd, POLLIN, 0 }, { signal_fd, POLLIN, 0 } }, 2, -1));
     remote_close(remote);
-    r = conclude(foreground, remote, info.id, EXIT_STATUS_UNKNOWN, NULL);
+    r = finish_recording(foreground, remote, info.id, EXIT_STATUS_UNKNOWN, NULL);
     if (r < 0 && !spec->require_profile)
         return EXIT_FAILURE;
     return r > 0 ? 0 : foreground_status_without_profile(spec, 0);

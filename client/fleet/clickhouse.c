@@ -140,11 +140,11 @@ static char *advise(const ClickHouse *server, int status, const char *text)
     return must_strdup("");
 }
 
-static int complain(ClickHouse *server, int status, Buffer *complaint, Error *error)
+static int report_server_error(ClickHouse *server, int status, Buffer *body, Error *error)
 {
-    buffer_append_string(complaint, "");
+    buffer_append_string(body, "");
 
-    char *text = (char *)complaint->items;
+    char *text = (char *)body->items;
     const char *code = startswith(text, "Code: ");
 
     server->error_code = code ? (int)strtol(code, NULL, 10) : 0;
@@ -177,7 +177,7 @@ static int exchange(ClickHouse *server, const ClickHouseQuery *query, HttpReques
     if (r == -EBADMSG || (r == 200 && reply.input.n > 0))
         r = clickhouse_malformed(error);
     else if (r >= 0)
-        r = r == 200 ? 0 : complain(server, r, &reply.input, error);
+        r = r == 200 ? 0 : report_server_error(server, r, &reply.input, error);
     vector_free(&reply.input);
     return r;
 }

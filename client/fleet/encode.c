@@ -23,8 +23,8 @@ typedef struct RowEncoder {
     Interner chains;
     IdVector chain_of_process; /* from 0 for none */
 
-    Interner tasks;          /* threads that would give identical rows are one task */
-    IdVector twin_of_thread; /* by thread: the first thread of its task; 0 is unattributed */
+    Interner tasks;                 /* threads that would give identical rows are one task */
+    IdVector representative_thread; /* by thread: the first thread of its task; 0 is unattributed */
 } RowEncoder;
 
 /* A frame of the current segment. One without a name is a symbol of its own. */
@@ -41,7 +41,7 @@ static void encoder_done(RowEncoder *encoder)
     interner_free(&encoder->chains);
     vector_free(&encoder->chain_of_process);
     interner_free(&encoder->tasks);
-    vector_free(&encoder->twin_of_thread);
+    vector_free(&encoder->representative_thread);
 }
 
 static void add_binaries(RowEncoder *encoder)
@@ -102,7 +102,7 @@ static void find_tasks(RowEncoder *encoder)
         VECTOR_PUSH(&encoder->chain_of_process,
                     extend_chain(&encoder->chains, ancestors_of(encoder, process), process->name));
 
-    VECTOR_PUSH(&encoder->twin_of_thread, 0);
+    VECTOR_PUSH(&encoder->representative_thread, 0);
     VECTOR_FOREACH(thread, &recording->threads) {
         const ProcessRow *process = &recording->processes.items[thread->process - 1];
         _cleanup_free_ char *key =
@@ -112,8 +112,8 @@ static void find_tasks(RowEncoder *encoder)
             intern(&encoder->tasks, map_key(ancestors_of(encoder, process), uid_of(process)), key);
 
         if (!map_get(&first_of_task, task))
-            map_put(&first_of_task, task, encoder->twin_of_thread.n);
-        VECTOR_PUSH(&encoder->twin_of_thread, (uint32_t)map_get(&first_of_task, task));
+            map_put(&first_of_task, task, encoder->representative_thread.n);
+        VECTOR_PUSH(&encoder->representative_thread, (uint32_t)map_get(&first_of_task, task));
     }
 }
 
@@ -227,7 +227,7 @@ static void add_segment(RowEncoder *encoder, Segment *segment)
     Cost cost = {};
 
     VECTOR_FOREACH(sample, &segment->samples)
-        sample->thread = encoder->twin_of_thread.items[sample->thread];
+        sample->thread = encoder->representative_thread.items[sample->thread];
     VECTOR_SORT(&segment->samples, compare_rows);
 
     VECTOR_FOREACH(sample, &segment->samples) {
@@ -352,7 +352,7 @@ int encode_recording(const RecordingRef *ref, InsertBatch *batch, Error *error)
     while ((r = encoder.stream->next_segment(encoder.stream, &segment, error)) > 0)
         add_segment(&encoder, &segment);
     if (r < 0)
-        return recording_ref_blame(ref, r, error);
+        return recording_ref_prefix_error(ref, r, error);
 
     r = info->totals.branch_stacks > 0 ? add_spans(ref, &encoder, error) : 0;
     if (r == 0)

@@ -50,36 +50,36 @@ void fleet_free(Fleet *fleet)
     free(fleet);
 }
 
-typedef struct Choice {
+typedef struct PartBuilder {
     Fleet *fleet;
     const FleetCatalogQuery *query;
     RecordingInfo sum; /* of the last part, while it is open */
     bool is_open;
-} Choice;
+} PartBuilder;
 
-static void close_part(Choice *choice)
+static void close_part(PartBuilder *builder)
 {
-    if (!TAKE_VALUE(choice->is_open, false))
+    if (!TAKE_VALUE(builder->is_open, false))
         return;
 
-    _cleanup_json_ json_object *json = info_to_json(&choice->sum);
-    Part *part = &choice->fleet->parts.items[choice->fleet->parts.n - 1];
+    _cleanup_json_ json_object *json = info_to_json(&builder->sum);
+    Part *part = &builder->fleet->parts.items[builder->fleet->parts.n - 1];
 
     part->info = must_strdup(json_format(json));
-    part->n_samples = choice->sum.totals.samples;
-    info_done(&choice->sum);
+    part->n_samples = builder->sum.totals.samples;
+    info_done(&builder->sum);
 }
 
-static bool belongs(const Choice *choice, const FleetCatalogEntry *entry)
+static bool belongs(const PartBuilder *builder, const FleetCatalogEntry *entry)
 {
-    const Fleet *fleet = choice->fleet;
+    const Fleet *fleet = builder->fleet;
     const Part *part = &fleet->parts.items[fleet->parts.n - 1];
-    const char *by = choice->query->grouping;
+    const char *by = builder->query->grouping;
 
-    if ((choice->query->order == FLEET_CATALOG_SHUFFLED &&
+    if ((builder->query->order == FLEET_CATALOG_SHUFFLED &&
          fleet->parts.n <= RECORDINGS_KEPT_APART) ||
-        (by && !streq(grouping_name(by, &choice->sum), grouping_name(by, &entry->info))) ||
-        (choice->sum.totals.branch_stacks == 0) != (entry->info.totals.branch_stacks == 0) ||
+        (by && !streq(grouping_name(by, &builder->sum), grouping_name(by, &entry->info))) ||
+        (builder->sum.totals.branch_stacks == 0) != (entry->info.totals.branch_stacks == 0) ||
         part->events.n != entry->events.n)
         return false;
 
@@ -89,7 +89,7 @@ static bool belongs(const Choice *choice, const FleetCatalogEntry *entry)
     return true;
 }
 
-static void open_part(Choice *choice, const FleetCatalogEntry *entry)
+static void open_part(PartBuilder *builder, const FleetCatalogEntry *entry)
 {
     Part part = { .title = must_asprintf("%" PRIu64 " of %s", entry->info.id, entry->info.host) };
 
@@ -97,27 +97,27 @@ static void open_part(Choice *choice, const FleetCatalogEntry *entry)
         VECTOR_PUSH(&part.events, must_strdup(entry->events.items[i]));
         VECTOR_PUSH(&part.units, must_strdup(entry->units.items[i]));
     }
-    close_part(choice);
-    VECTOR_PUSH(&choice->fleet->parts, part);
-    info_copy(&choice->sum, &entry->info);
-    choice->is_open = true;
+    close_part(builder);
+    VECTOR_PUSH(&builder->fleet->parts, part);
+    info_copy(&builder->sum, &entry->info);
+    builder->is_open = true;
 }
 
-static void choose(const FleetCatalogEntry *entry, void *userdata)
+static void add_entry(const FleetCatalogEntry *entry, void *userdata)
 {
-    Choice *choice = userdata;
-    Fleet *fleet = choice->fleet;
+    PartBuilder *builder = userdata;
+    Fleet *fleet = builder->fleet;
 
     if (entry->info.counts) {
         fleet->n_counting++;
         return;
     }
 
-    if (choice->is_open && belongs(choice, entry))
-        info_merge(&choice->sum, &entry->info);
+    if (builder->is_open && belongs(builder, entry))
+        info_merge(&builder->sum, &entry->info);
     else
-        open_part(choice, entry);
-    json_object_put(TAKE_PTR(choice->sum.parts));
+        open_part(builder, entry);
+    json_object_put(TAKE_PTR(builder->sum.parts));
     fleet->parts.items[fleet->parts.n - 1].n_recordings++;
     fleet->n_spans += entry->n_spans;
     fleet->first_day = MIN(fleet->first_day, entry->day);
@@ -132,12 +132,12 @@ static void choose(const FleetCatalogEntry *entry, void *userdata)
 
 int fleet_choose(Fleet *fleet, const FleetCatalogQuery *query, Error *error)
 {
-    Choice choice = { fleet, .query = query };
+    PartBuilder builder = { fleet, .query = query };
 
     fleet->first_day = UINT16_MAX;
     fleet->is_for_diff = query->order == FLEET_CATALOG_SHUFFLED;
-    int r = fleet_catalog_list(&fleet->server, query, choose, &choice, error);
-    close_part(&choice);
+    int r = fleet_catalog_list(&fleet->server, query, add_entry, &builder, error);
+    close_part(&builder);
     return r;
 }
 

@@ -14,7 +14,7 @@ typedef enum Need {
 static const struct {
     const char *name, *value;
     Need need;
-} wishes[] = {
+} wanted_settings[] = {
     /* In any other mode, a query that reaches a limit succeeds with a part of its result. */
     { "read_overflow_mode", "throw", NEEDED_ALWAYS },
     { "read_overflow_mode_leaf", "throw", NEEDED_ALWAYS },
@@ -61,8 +61,8 @@ char *server_settings_query(void)
 {
     char *names = must_strdup("'readonly', '" CANCEL_ON_CLOSE "'");
 
-    ARRAY_FOREACH(wish, wishes)
-        free(TAKE_VALUE(names, must_asprintf("%s, '%s'", names, wish->name)));
+    ARRAY_FOREACH(wanted, wanted_settings)
+        free(TAKE_VALUE(names, must_asprintf("%s, '%s'", names, wanted->name)));
 
     char *sql = must_asprintf("SELECT groupArray(concat(name, '=', value)) FROM system.settings "
                               "WHERE has([%s], name)",
@@ -103,11 +103,11 @@ int server_settings_read(Cursor *row, void *userdata)
         return -EBADMSG;
 
     bool can_change = !streq(readonly, "1");
-    ARRAY_FOREACH(wish, wishes)
-        if (wish->need == NEEDED_TO_INSERT)
-            change(&current, wish->name, wish->value, &settings->for_inserts);
-        else if (wish->need == NEEDED_ALWAYS || can_change)
-            change(&current, wish->name, wish->value, &settings->for_all);
+    ARRAY_FOREACH(wanted, wanted_settings)
+        if (wanted->need == NEEDED_TO_INSERT)
+            change(&current, wanted->name, wanted->value, &settings->for_inserts);
+        else if (wanted->need == NEEDED_ALWAYS || can_change)
+            change(&current, wanted->name, wanted->value, &settings->for_all);
 
     /* This ends a query even if we are killed. It applies only to one that is marked read-only. */
     if (can_change && value_of(&current, CANCEL_ON_CLOSE)) {

@@ -126,7 +126,8 @@ static uint64_t put_location(PprofWriter *writer, uint32_t object, uint64_t offs
 
 static void push_mark(PprofWriter *writer, const char *name)
 {
-    Frame place = { .function = names_made_up(&writer->profile->names, FRAME_MARK, name) };
+    Frame place = { .function =
+                        names_add_pseudo_function(&writer->profile->names, FRAME_MARK, name) };
 
     VECTOR_PUSH(&writer->stack, put_location(writer, 0, 0, &place, 1));
 }

@@ -131,7 +131,7 @@ static int copy_recording(const RecordingRef *ref, Output *output, Error *error)
         r = stream->next_segment(stream, &segment, error);
     while (r > 0);
     if (r < 0)
-        return recording_ref_blame(ref, r, error);
+        return recording_ref_prefix_error(ref, r, error);
 
     r = stream->copy(stream, output->stream);
     return r < 0 ? error_set(error, r, "cannot write %s: %m", output->path) : 0;

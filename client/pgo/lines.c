@@ -26,18 +26,18 @@ typedef struct InlineScope {
 } InlineScope;
 
 /* What is known about one of the points. */
-typedef struct Claim {
+typedef struct PointScope {
     InlineScope scope;
     Dwarf_Die unit;
-} Claim;
+} PointScope;
 
 typedef struct Walk {
     SourceProfile *profile;
     TrainedProgram *trained;
     Discriminators discriminators;
-    AddressCounts points; /* the instructions that get a line; ascending */
-    Claim *claims;        /* one for each */
-    Dwarf_Die unit;       /* that has the line table */
+    AddressCounts points;     /* the instructions that get a line; ascending */
+    PointScope *point_scopes; /* one for each */
+    Dwarf_Die unit;           /* that has the line table */
 } Walk;
 
 /* LLVM packs numbers into a discriminator: one bit for a zero, or else 7 or 14. */
@@ -85,7 +85,7 @@ static const AddressCount *claim(Walk *walk, Dwarf_Die *die, const InlineScope *
             first = first ?: &counts[i];
             if (!scope)
                 return first;
-            walk->claims[i] = (Claim){ *scope, walk->unit };
+            walk->point_scopes[i] = (PointScope){ *scope, walk->unit };
         }
     }
     return first;
@@ -250,7 +250,7 @@ static void choose_points(Walk *walk)
 /* Returns -ENOENT without a function, and -ENODATA for code that belongs to no line. */
 static int locate_point(const Walk *walk, size_t index, Location *ret, uint32_t *ret_copies)
 {
-    Claim *owner = &walk->claims[index];
+    PointScope *owner = &walk->point_scopes[index];
     Dwarf_Line *row = owner->scope.instance
                           ? dwarf_getsrc_die(&owner->unit, walk->points.items[index].address)
                           : NULL;
@@ -275,7 +275,7 @@ static bool add_count(const Walk *walk, size_t index)
 
     int r = locate_point(walk, index, &location, &copies);
     if (r == 0)
-        instance_raise_count(walk->claims[index].scope.instance, location,
+        instance_raise_count(walk->point_scopes[index].scope.instance, location,
                              walk->points.items[index].count * copies);
     return r != -ENOENT;
 }
@@ -306,7 +306,7 @@ static void add_call(const Walk *walk, const Span *branch, const Map *arrivals)
 {
     const Symbol *symbol = symbol_table_find(debug_files_symbols(walk->trained->files), branch->to);
     size_t from = find_point(walk, branch->from), to = find_point(walk, branch->to);
-    Instance *callee = to == SIZE_MAX ? NULL : walk->claims[to].scope.function;
+    Instance *callee = to == SIZE_MAX ? NULL : walk->point_scopes[to].scope.function;
     Location location;
     uint32_t copies;
 
@@ -316,7 +316,7 @@ static void add_call(const Walk *walk, const Span *branch, const Map *arrivals)
 
     callee->head += branch->count;
     if (from != SIZE_MAX && locate_point(walk, from, &location, &copies) == 0)
-        instance_add_call(walk->profile, walk->claims[from].scope.instance,
+        instance_add_call(walk->profile, walk->point_scopes[from].scope.instance,
                           (CallCount){ location, callee->name, branch->count });
 }
 
@@ -334,7 +334,7 @@ static void add_calls(const Walk *walk)
 static void walk_done(Walk *walk)
 {
     vector_free(&walk->points);
-    free(walk->claims);
+    free(walk->point_scopes);
 }
 
 static int add_program(SourceProfile *profile, TrainedProgram *trained,
@@ -344,7 +344,7 @@ static int add_program(SourceProfile *profile, TrainedProgram *trained,
     uint64_t all = 0, described = 0;
 
     choose_points(&walk);
-    walk.claims = must_calloc(walk.points.n, sizeof *walk.claims);
+    walk.point_scopes = must_calloc(walk.points.n, sizeof *walk.point_scopes);
     walk_units(&walk);
     for (size_t i = 0; i < walk.points.n; i++) {
         all += walk.points.items[i].count;

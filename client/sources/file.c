@@ -36,7 +36,7 @@ int file_stream_open(int fd, const RecordingRef *ref, Detail detail, RecordingSt
     if (r == 0 && (detail & DETAIL_ARGUMENTS))
         r = reader_load_arguments(reader, error);
     if (r < 0)
-        return recording_ref_blame(ref, r, error);
+        return recording_ref_prefix_error(ref, r, error);
 
     FileStream *stream = NEW(FileStream);
     stream->base = (RecordingStream){ &reader->recording, next_segment, copy_file, free_stream };

@@ -9,7 +9,7 @@
 #include "client/analysis/counter-set.h"
 #include "client/control/remote.h"
 
-typedef struct Follower {
+typedef struct IntervalPrinter {
     FILE *stream;
     bool prints_json;
 
@@ -20,13 +20,14 @@ typedef struct Follower {
     CounterSet last;
     pthread_t thread;
     bool is_running;
-} Follower;
+} IntervalPrinter;
 
-/* Starts the thread. If that fails, follower_finish() prints the whole recording as one
+/* Starts the thread. If that fails, interval_printer_finish() prints the whole recording as one
  * interval. */
-void follower_start(Follower *follower, const char *socket, const RecordingInfo *info);
+void interval_printer_start(IntervalPrinter *intervals, const char *socket,
+                            const RecordingInfo *info);
 
 /* Stops the thread, and prints the last interval from WHOLE, the counter set of the finished
  * recording, unless that is NULL. This overwrites WHOLE's counter values, so compute them
  * afterwards. */
-void follower_finish(Follower *follower, CounterSet *whole);
+void interval_printer_finish(IntervalPrinter *intervals, CounterSet *whole);

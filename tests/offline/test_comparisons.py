@@ -102,3 +102,12 @@ def test_an_empty_side_or_another_event_is_no_pass(profctl):
     for other, cause in (Recording(), "no samples"), (faults, "cannot be compared"):
         result = profctl.run("diff", run(1), other, "--fail-above", 5, status=1)
         assert cause in result.stderr and result.stdout == ""
+
+
+@pytest.mark.parametrize("key, title, name", [
+    ("function", "Function", "changing"), ("object", "Object", "prog"),
+    ("process", "Process", "prog"), ("host", "Host", "alpha"), ("label:arch", "Label", "arm")])
+def test_each_key_has_its_column_in_the_text(profctl, key, title, name):
+    before, after = (run(n, host="alpha", labels={"arch": "arm"}) for n in (100, 300))
+    lines = profctl("diff", before, after, "--by", key).split("\n\n")[1].splitlines()
+    assert [line.split()[-1] for line in lines[:3]] == [title, "[all]", name]

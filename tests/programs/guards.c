@@ -177,7 +177,7 @@ static void with_pid(char **arguments)
         exit(1);
 }
 
-/* FOLDER COMMAND...: starts the command in a child that is born in this cgroup. */
+/* DIRECTORY COMMAND...: starts the command in a child that is born in this cgroup. */
 static void into_cgroup(char **arguments)
 {
     struct clone_args options = { .flags = CLONE_INTO_CGROUP,

@@ -82,7 +82,7 @@ static bool exceeds(const Change *change, double percent)
            change_difference(change) > change->weights[SIDE_BEFORE] * percent / 100;
 }
 
-static void tell_of_growth(const Change *change, double percent)
+static void report_growth(const Change *change, double percent)
 {
     if (change->weights[SIDE_BEFORE] == 0)
         log_error("%s is new, and so above the limit of %g%%", change->name, percent);
@@ -93,7 +93,7 @@ static void tell_of_growth(const Change *change, double percent)
 
 /* Warns of growth that is above the limit but within the noise, so that --fail-above does not pass
  * in silence. */
-static void tell_of_doubt(const Comparison *comparison, double percent)
+static void warn_about_noise(const Comparison *comparison, double percent)
 {
     VECTOR_FOREACH(change, &comparison->changes) {
         double before = change->weights[SIDE_BEFORE];
@@ -108,19 +108,19 @@ static void tell_of_doubt(const Comparison *comparison, double percent)
     }
 }
 
-static int judge(const Comparison *comparison, double percent)
+static int apply_gate(const Comparison *comparison, double percent)
 {
     size_t n = 0;
 
     if (exceeds(&comparison->whole, percent) && n++ == 0)
-        tell_of_growth(&comparison->whole, percent);
+        report_growth(&comparison->whole, percent);
     VECTOR_FOREACH(change, &comparison->changes)
         if (exceeds(change, percent) &&
             change->weights[SIDE_AFTER] >= GATE_SHARE_MIN * comparison->whole.weights[SIDE_AFTER] &&
             n++ < GATE_MESSAGES_MAX)
-            tell_of_growth(change, percent);
+            report_growth(change, percent);
     if (n == 0)
-        tell_of_doubt(comparison, percent);
+        warn_about_noise(comparison, percent);
     return n > 0 ? EXIT_FAILURE : 0;
 }
 
@@ -192,7 +192,7 @@ static int run(const Options *options, Error *error)
     ARRAY_FOREACH(side, comparison.sides)
         diagnose_quality(&side->info, &diagnostics);
     diagnostics_flush(&diagnostics);
-    return options->fail_above >= 0 ? judge(&comparison, options->fail_above) : 0;
+    return options->fail_above >= 0 ? apply_gate(&comparison, options->fail_above) : 0;
 }
 
 const Command command_diff = {

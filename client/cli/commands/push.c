@@ -67,12 +67,12 @@ static void consider(Push *push, RecordingRef *ref)
 
     int r = recording_ref_describe(ref, &info, &error);
     if (r == 0 && json_length(info.parts) > 0)
-        r = recording_ref_blame(
+        r = recording_ref_prefix_error(
             ref,
             error_set(&error, -EEXIST, "a merge could count its parts twice; push those instead"),
             &error);
     else if (r == 0 && info.state == RECORDING_RUNNING && is_named)
-        r = recording_ref_blame(
+        r = recording_ref_prefix_error(
             ref,
             error_set(&error, -EBUSY,
                       ref->source->is_file

@@ -18,7 +18,7 @@ typedef struct Stat {
     const Options *options;
     Output output;
     FILE *stream;
-    Follower follower;
+    IntervalPrinter intervals;
     VECTOR(CounterSet) runs;
     json_object *ids;
     RecordingInfo info; /* of the last run */
@@ -26,7 +26,7 @@ typedef struct Stat {
 
 static void stat_done(Stat *stat)
 {
-    follower_finish(&stat->follower, NULL);
+    interval_printer_finish(&stat->intervals, NULL);
     VECTOR_FOREACH(set, &stat->runs)
         counter_set_done(set);
     vector_free(&stat->runs);
@@ -63,9 +63,9 @@ static void follow_intervals(Foreground *foreground, const RecordingInfo *info)
         (stat->output.stream && output_commit(&stat->output, &error) < 0))
         log_warning("%s", error.message);
 
-    stat->follower.stream = stat->stream;
-    stat->follower.prints_json = stat->options->json;
-    follower_start(&stat->follower, stat->options->socket, info);
+    stat->intervals.stream = stat->stream;
+    stat->intervals.prints_json = stat->options->json;
+    interval_printer_start(&stat->intervals, stat->options->socket, info);
 }
 
 static int take_run(Foreground *foreground, const RecordingInfo *info, Error *error)
@@ -87,7 +87,7 @@ static int take_run(Foreground *foreground, const RecordingInfo *info, Error *er
         return r;
 
     counter_set_from_recording(stream->recording, &set);
-    follower_finish(&stat->follower, &set);
+    interval_printer_finish(&stat->intervals, &set);
     counter_set_compute_values(&set, NULL);
     VECTOR_PUSH(&stat->runs, set);
     json_append(stat->ids, json_new_text(id.text));

@@ -10,17 +10,17 @@
 static int list_build_ids(const char *path, Error *error)
 {
     _cleanup_(info_done) RecordingInfo info = {};
-    _cleanup_(perf_facts_done) PerfFacts facts = { .info = &info };
+    _cleanup_(perf_metadata_done) PerfMetadata metadata = { .info = &info };
     _cleanup_(perf_input_done) PerfInput input = {};
     Cursor data;
 
     info_init(&info);
     int r = perf_input_open(&input, path, error)
-                ?: perf_read_header(&facts, input.data, input.size, &data, error);
+                ?: perf_read_header(&metadata, input.data, input.size, &data, error);
     if (r < 0)
         return error_set(error, r, "cannot read %s: %s", path, error->message);
 
-    perf_facts_print_build_ids(&facts, stdout);
+    perf_metadata_print_build_ids(&metadata, stdout);
     return 0;
 }
 

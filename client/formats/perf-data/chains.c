@@ -101,7 +101,7 @@ static int pass_on(ChainJoiner *joiner, const WaitingThread *thread, PerfRecord 
     ChainState state = CHAIN_JOINED;
 
     if (record->type == PERF_RECORD_SAMPLE && sample->n_branches > 0 &&
-        perf_event_has_call_stacks(&joiner->facts->events.items[event])) {
+        perf_event_has_call_stacks(&joiner->metadata->events.items[event])) {
         add_calls(joiner, record);
     } else if (!is_deferred(record)) {
         return joiner->handle(record, event, CHAIN_AS_SAMPLED, joiner->userdata, error);
@@ -128,7 +128,7 @@ static int release(ChainJoiner *joiner, WaitingThread *thread, Error *error)
         const struct perf_event_header *raw = (const void *)(records.items + used);
         PerfRecord record;
 
-        r = perf_facts_decode(joiner->facts, raw, &record, error);
+        r = perf_metadata_decode(joiner->metadata, raw, &record, error);
         if (r >= 0)
             r = pass_on(joiner, thread, &record, (size_t)r, error);
         used += padded(raw->size);
@@ -204,7 +204,7 @@ int chain_joiner_add(ChainJoiner *joiner, const struct perf_event_header *raw, E
 {
     PerfRecord record;
 
-    int r = perf_facts_decode(joiner->facts, raw, &record, error);
+    int r = perf_metadata_decode(joiner->metadata, raw, &record, error);
     if (r >= 0)
         r = take(joiner, raw, &record, (size_t)r, error);
     if (r >= 0 && joiner->bytes > WAITING_BYTES_MAX)

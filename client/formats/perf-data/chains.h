@@ -15,13 +15,13 @@ typedef enum ChainState {
     CHAIN_MISSING, /* the user part never arrived */
 } ChainState;
 
-/* EVENT is an index in PerfFacts.events. RECORD is valid only during the call. */
+/* EVENT is an index in PerfMetadata.events. RECORD is valid only during the call. */
 typedef int (*RecordHandler)(PerfRecord *record, size_t event, ChainState state, void *userdata,
                              Error *error);
 
-/* Set `facts`, `handle` and `userdata`, and zero the rest. */
+/* Set `metadata`, `handle` and `userdata`, and zero the rest. */
 typedef struct ChainJoiner {
-    const PerfFacts *facts;
+    const PerfMetadata *metadata;
     RecordHandler handle;
     void *userdata;
 

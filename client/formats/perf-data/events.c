@@ -15,13 +15,13 @@
 /* Above these bits, the config of a generic event holds the type of a PMU. */
 #define GENERIC_CONFIG_BITS 32
 
-typedef struct Spelling {
+typedef struct EventName {
     char *pmu;   /* its name, or else its number */
     char *event; /* without the PMU and the modifiers, but with any terms */
     char modifiers[sizeof MODIFIERS + 2];
-} Spelling;
+} EventName;
 
-static void spelling_done(Spelling *spelling)
+static void event_name_done(EventName *spelling)
 {
     free(spelling->pmu);
     free(spelling->event);
@@ -46,7 +46,7 @@ static char *full_name(const PerfEvent *event)
     return event_name_of(attr->type, is_generic(attr) ? (uint32_t)attr->config : attr->config);
 }
 
-static void sort_modifiers(const char *letters, Spelling *spelling)
+static void sort_modifiers(const char *letters, EventName *spelling)
 {
     size_t n = 0;
 
@@ -56,7 +56,7 @@ static void sort_modifiers(const char *letters, Spelling *spelling)
                 spelling->modifiers[n++] = *at;
 }
 
-static void spell(const PerfEvent *event, Spelling *spelling)
+static void spell(const PerfEvent *event, EventName *spelling)
 {
     const struct perf_event_attr *attr = &event->attr;
     _cleanup_free_ char *name = full_name(event);
@@ -94,7 +94,7 @@ static bool is_raw_code(const char *event)
     return strchr(first_term, '=') || event_parse_raw(first_term, &code);
 }
 
-static char *make_key(const struct perf_event_attr *attr, const Spelling *spelling)
+static char *make_key(const struct perf_event_attr *attr, const EventName *spelling)
 {
     if (attr->type == PERF_TYPE_SOFTWARE || is_raw_code(spelling->event))
         return NULL;
@@ -102,7 +102,7 @@ static char *make_key(const struct perf_event_attr *attr, const Spelling *spelli
                          (int)attr->exclude_user, (int)attr->exclude_kernel);
 }
 
-static char *joint_name(const Spelling *spelling)
+static char *joint_name(const EventName *spelling)
 {
     const char *event = spelling->event, *comma = strchr(event, ',');
 
@@ -125,7 +125,7 @@ static bool lacks_part(const JoinedEvent *event, const char *key, const char *pm
 /* Returns the id of the event that it is a part of. */
 static uint32_t add_part(JoinedEvents *joined, const PerfEvent *part)
 {
-    _cleanup_(spelling_done) Spelling spelling = {};
+    _cleanup_(event_name_done) EventName spelling = {};
     size_t i = 0;
 
     spell(part, &spelling);
@@ -143,10 +143,10 @@ static uint32_t add_part(JoinedEvents *joined, const PerfEvent *part)
     return (uint32_t)i + 1;
 }
 
-void joined_events_update(JoinedEvents *joined, const PerfFacts *facts)
+void joined_events_update(JoinedEvents *joined, const PerfMetadata *metadata)
 {
-    while (joined->ids.n < facts->events.n) {
-        const PerfEvent *part = &facts->events.items[joined->ids.n];
+    while (joined->ids.n < metadata->events.n) {
+        const PerfEvent *part = &metadata->events.items[joined->ids.n];
 
         VECTOR_PUSH(&joined->ids, perf_event_is_dummy(part) ? 0 : add_part(joined, part));
     }

@@ -8,7 +8,7 @@
 
 typedef struct JoinedEvent {
     char *name;
-    size_t first_part; /* an index in PerfFacts.events */
+    size_t first_part; /* an index in PerfMetadata.events */
     uint32_t number;   /* its id in the recording; zero until the caller assigns one */
 
     /* Private. */
@@ -22,11 +22,11 @@ typedef struct JoinedEvents {
     IdVector ids; /* by part: its position in `events`, from 1; zero for perf's dummy event */
 } JoinedEvents;
 
-/* Adds the events that have appeared in FACTS since the last call. */
-void joined_events_update(JoinedEvents *joined, const PerfFacts *facts);
+/* Adds the events that have appeared in METADATA since the last call. */
+void joined_events_update(JoinedEvents *joined, const PerfMetadata *metadata);
 void joined_events_done(JoinedEvents *joined);
 
-/* PART is an index in PerfFacts.events. Returns NULL for perf's dummy event. */
+/* PART is an index in PerfMetadata.events. Returns NULL for perf's dummy event. */
 static inline JoinedEvent *joined_event_of(const JoinedEvents *joined, size_t part)
 {
     uint32_t id = joined->ids.items[part];

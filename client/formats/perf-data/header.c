@@ -10,14 +10,14 @@
 /* perf adds events of its own to those that were asked for. */
 #define ATTRS_MAX (LIMIT_EVENTS + 4)
 
-void perf_facts_done(PerfFacts *facts)
+void perf_metadata_done(PerfMetadata *metadata)
 {
-    VECTOR_FOREACH(event, &facts->events)
+    VECTOR_FOREACH(event, &metadata->events)
         free(event->name);
-    vector_free(&facts->events);
-    map_free(&facts->event_by_id);
-    interner_free(&facts->paths);
-    vector_free(&facts->build_ids);
+    vector_free(&metadata->events);
+    map_free(&metadata->event_by_id);
+    interner_free(&metadata->paths);
+    vector_free(&metadata->build_ids);
 }
 
 static Cursor take_part(Cursor *cursor, uint64_t size)
@@ -48,43 +48,43 @@ static const char *take_text(Cursor *cursor)
     return cursor_string(&text);
 }
 
-static int add_event(PerfFacts *facts, Cursor attr, Cursor ids, Error *error)
+static int add_event(PerfMetadata *metadata, Cursor attr, Cursor ids, Error *error)
 {
     PerfEvent event = {};
 
     if (attr.left < PERF_ATTR_SIZE_VER0 || ids.failed)
         return perf_damaged(error, "its list of events");
-    if (facts->events.n == ATTRS_MAX)
+    if (metadata->events.n == ATTRS_MAX)
         return error_set(error, -E2BIG, "it has too many events: the limit is %d", LIMIT_EVENTS);
 
     cursor_read(&attr, &event.attr, MIN(attr.left, sizeof event.attr));
     event.layout = perf_layout_of(&event.attr);
-    VECTOR_PUSH(&facts->events, event);
+    VECTOR_PUSH(&metadata->events, event);
     while (ids.left > 0)
-        map_put(&facts->event_by_id, cursor_u64(&ids), facts->events.n);
+        map_put(&metadata->event_by_id, cursor_u64(&ids), metadata->events.n);
     return 0;
 }
 
-static ListedBuildId *find_build_id(PerfFacts *facts, const char *path)
+static ListedBuildId *find_build_id(PerfMetadata *metadata, const char *path)
 {
-    uint32_t id = intern(&facts->paths, 0, path);
+    uint32_t id = intern(&metadata->paths, 0, path);
 
-    VECTOR_EXTEND(&facts->build_ids, id);
-    return &facts->build_ids.items[id - 1];
+    VECTOR_EXTEND(&metadata->build_ids, id);
+    return &metadata->build_ids.items[id - 1];
 }
 
-FileIdentity perf_facts_build_id(PerfFacts *facts, const char *path)
+FileIdentity perf_metadata_build_id(PerfMetadata *metadata, const char *path)
 {
-    const ListedBuildId *listed = find_build_id(facts, path);
+    const ListedBuildId *listed = find_build_id(metadata, path);
 
     return listed->has_others ? (FileIdentity){} : listed->last;
 }
 
-void perf_facts_print_build_ids(const PerfFacts *facts, FILE *stream)
+void perf_metadata_print_build_ids(const PerfMetadata *metadata, FILE *stream)
 {
-    for (uint32_t id = 1; id <= facts->build_ids.n; id++) {
-        const FileIdentity *identity = &facts->build_ids.items[id - 1].last;
-        _cleanup_free_ char *path = text_escape(interner_text(&facts->paths, id));
+    for (uint32_t id = 1; id <= metadata->build_ids.n; id++) {
+        const FileIdentity *identity = &metadata->build_ids.items[id - 1].last;
+        _cleanup_free_ char *path = text_escape(interner_text(&metadata->paths, id));
 
         for (uint32_t i = 0; i < identity->build_id_size; i++)
             fprintf(stream, "%02x", identity->build_id[i]);
@@ -92,13 +92,13 @@ void perf_facts_print_build_ids(const PerfFacts *facts, FILE *stream)
     }
 }
 
-static void take_build_id(PerfFacts *facts, Cursor *cursor)
+static void take_build_id(PerfMetadata *metadata, Cursor *cursor)
 {
     PerfBuildId entry;
 
     cursor_read(cursor, &entry, sizeof entry);
     Cursor path = take_part(cursor, entry.header.size - sizeof entry);
-    ListedBuildId *listed = find_build_id(facts, cursor_string(&path));
+    ListedBuildId *listed = find_build_id(metadata, cursor_string(&path));
     FileIdentity *identity = &listed->last;
     uint32_t size = sizeof entry.id;
 
@@ -114,18 +114,18 @@ static void take_build_id(PerfFacts *facts, Cursor *cursor)
     memcpy(identity->build_id, entry.id, size);
 }
 
-static void take_event_names(PerfFacts *facts, Cursor *cursor)
+static void take_event_names(PerfMetadata *metadata, Cursor *cursor)
 {
     uint32_t n = cursor_u32(cursor), attr_size = cursor_u32(cursor);
 
-    for (size_t i = 0; i < MIN(n, facts->events.n); i++) {
+    for (size_t i = 0; i < MIN(n, metadata->events.n); i++) {
         cursor_take(cursor, attr_size);
         uint32_t n_ids = cursor_u32(cursor);
         const char *name = take_text(cursor);
 
         cursor_take_array(cursor, n_ids, sizeof(uint64_t));
-        if (*name && !facts->events.items[i].name)
-            facts->events.items[i].name = must_strdup(name);
+        if (*name && !metadata->events.items[i].name)
+            metadata->events.items[i].name = must_strdup(name);
     }
 }
 
@@ -140,14 +140,14 @@ static void take_command(RecordingInfo *info, Cursor *cursor)
     info->command = command_mask(words);
 }
 
-static int take_feature(PerfFacts *facts, uint64_t feature, Cursor cursor, Error *error)
+static int take_feature(PerfMetadata *metadata, uint64_t feature, Cursor cursor, Error *error)
 {
-    RecordingInfo *info = facts->info;
+    RecordingInfo *info = metadata->info;
 
     switch (feature) {
     case FEATURE_BUILD_IDS:
         while (cursor.left > 0)
-            take_build_id(facts, &cursor);
+            take_build_id(metadata, &cursor);
         break;
     case FEATURE_HOST:
         snprintf(info->host, sizeof info->host, "%s", take_text(&cursor));
@@ -162,49 +162,49 @@ static int take_feature(PerfFacts *facts, uint64_t feature, Cursor cursor, Error
         take_command(info, &cursor);
         break;
     case FEATURE_EVENT_NAMES:
-        take_event_names(facts, &cursor);
+        take_event_names(metadata, &cursor);
         break;
     case FEATURE_CLOCKS:
         cursor_u64(&cursor); /* the version, and which clock it is */
-        facts->reference_realtime = cursor_u64(&cursor);
-        facts->reference_time = cursor_u64(&cursor);
+        metadata->reference_realtime = cursor_u64(&cursor);
+        metadata->reference_time = cursor_u64(&cursor);
         break;
     case FEATURE_DIRECTORY:
         return error_set(error, -EOPNOTSUPP,
                          "it is part of a directory from 'perf record --threads'; make one file of "
-                         "that with 'perf inject -i FOLDER -o FILE'");
+                         "that with 'perf inject -i DIRECTORY -o FILE'");
     default:
         break;
     }
     return cursor.failed ? perf_damaged(error, "the descriptions that follow its samples") : 0;
 }
 
-static int read_sections(PerfFacts *facts, Cursor file, const PerfHeader *header, Cursor *ret_data,
-                         Error *error)
+static int read_sections(PerfMetadata *metadata, Cursor file, const PerfHeader *header,
+                         Cursor *ret_data, Error *error)
 {
     Cursor attrs = find_section(file, header->attrs), rest = file;
     int r = 0;
 
     do {
         Cursor attr = take_part(&attrs, header->attr_size - sizeof(PerfSection));
-        r = add_event(facts, attr, take_section(file, &attrs), error);
+        r = add_event(metadata, attr, take_section(file, &attrs), error);
     } while (r == 0 && attrs.left > 0);
     if (r < 0)
         return r;
 
-    facts->is_unfinished = header->data.size == 0;
+    metadata->is_unfinished = header->data.size == 0;
     cursor_take(&rest, header->data.offset);
     *ret_data = take_part(&rest, header->data.size ?: rest.left);
     if (ret_data->failed)
         return perf_damaged(error, "its samples");
 
-    for (unsigned i = 0; r == 0 && !facts->is_unfinished && i < PERF_FEATURES_MAX; i++)
+    for (unsigned i = 0; r == 0 && !metadata->is_unfinished && i < PERF_FEATURES_MAX; i++)
         if (header->features[i / 64] >> i % 64 & 1)
-            r = take_feature(facts, i, take_section(file, &rest), error);
+            r = take_feature(metadata, i, take_section(file, &rest), error);
     return r;
 }
 
-int perf_read_header(PerfFacts *facts, const void *file, size_t size, Cursor *ret_data,
+int perf_read_header(PerfMetadata *metadata, const void *file, size_t size, Cursor *ret_data,
                      Error *error)
 {
     Cursor cursor = cursor_make(file, size);
@@ -218,17 +218,19 @@ int perf_read_header(PerfFacts *facts, const void *file, size_t size, Cursor *re
     if (memcmp(header.magic, PERF_MAGIC, sizeof header.magic) != 0)
         return error_set(error, -EMEDIUMTYPE, size ? "it is no perf.data" : "it is empty");
     if (header.size == PIPE_HEADER_SIZE) {
-        facts->is_stream = true;
+        metadata->is_stream = true;
         *ret_data = cursor;
         return 0;
     }
 
     cursor_read(&cursor, &header.attr_size, sizeof header - PIPE_HEADER_SIZE);
-    return cursor.failed ? perf_damaged(error, "its header")
-                         : read_sections(facts, cursor_make(file, size), &header, ret_data, error);
+    return cursor.failed
+               ? perf_damaged(error, "its header")
+               : read_sections(metadata, cursor_make(file, size), &header, ret_data, error);
 }
 
-int perf_read_fact(PerfFacts *facts, const struct perf_event_header *record, Error *error)
+int perf_read_metadata_record(PerfMetadata *metadata, const struct perf_event_header *record,
+                              Error *error)
 {
     Cursor whole = cursor_make(record, record->size), body = whole;
 
@@ -239,13 +241,13 @@ int perf_read_fact(PerfFacts *facts, const struct perf_event_header *record, Err
 
         cursor_take(&start, offsetof(struct perf_event_attr, size));
         Cursor attr = take_part(&body, cursor_u32(&start));
-        return add_event(facts, attr, body, error);
+        return add_event(metadata, attr, body, error);
     }
     case RECORD_BUILD_ID:
-        return take_feature(facts, FEATURE_BUILD_IDS, whole, error);
+        return take_feature(metadata, FEATURE_BUILD_IDS, whole, error);
     case RECORD_FEATURE: {
         uint64_t feature = cursor_u64(&body);
-        return take_feature(facts, feature, body, error);
+        return take_feature(metadata, feature, body, error);
     }
     case RECORD_AUXTRACE_INFO:
     case RECORD_AUXTRACE:
@@ -259,22 +261,22 @@ int perf_read_fact(PerfFacts *facts, const struct perf_event_header *record, Err
     }
 }
 
-int perf_facts_find_event(const PerfFacts *facts, uint64_t id)
+int perf_metadata_find_event(const PerfMetadata *metadata, uint64_t id)
 {
-    return (int)map_get(&facts->event_by_id, id) - 1;
+    return (int)map_get(&metadata->event_by_id, id) - 1;
 }
 
-int perf_facts_decode(const PerfFacts *facts, const struct perf_event_header *record,
-                      PerfRecord *ret, Error *error)
+int perf_metadata_decode(const PerfMetadata *metadata, const struct perf_event_header *record,
+                         PerfRecord *ret, Error *error)
 {
-    const PerfEvent *events = facts->events.items;
+    const PerfEvent *events = metadata->events.items;
 
-    if (facts->events.n == 0)
+    if (metadata->events.n == 0)
         return perf_damaged(error, "its list of events");
 
     /* What perf made up from /proc has no id. */
     uint64_t id = perf_record_id(&events->layout, record, record->size);
-    int index = (int)(map_get(&facts->event_by_id, id) ?: 1) - 1;
+    int index = (int)(map_get(&metadata->event_by_id, id) ?: 1) - 1;
     if (perf_record_decode(&events[index].layout, record, record->size, ret) < 0)
         return perf_damaged(error, "a record");
     return index;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Reads a perf.data's metadata, here called its facts: the events, build-ids, host and command. A
+/* Reads a perf.data's metadata: the events, build-ids, host and command. A
  * file has them in its header, and perf's pipe format has them in records. Both are untrusted
  * input. */
 #pragma once
@@ -38,7 +38,7 @@ typedef struct ListedBuildId {
 } ListedBuildId;
 
 /* Set `info`, and zero the rest. */
-typedef struct PerfFacts {
+typedef struct PerfMetadata {
     RecordingInfo *info; /* gets the host and the command */
     VECTOR(PerfEvent) events;
     bool is_stream;     /* the data is in perf's pipe format */
@@ -52,27 +52,28 @@ typedef struct PerfFacts {
     Map event_by_id;
     Interner paths;
     VECTOR(ListedBuildId) build_ids; /* numbered as `paths` */
-} PerfFacts;
+} PerfMetadata;
 
 /* Reads the header of the perf.data in FILE, and points *RET_DATA at its records. */
-int perf_read_header(PerfFacts *facts, const void *file, size_t size, Cursor *ret_data,
+int perf_read_header(PerfMetadata *metadata, const void *file, size_t size, Cursor *ret_data,
                      Error *error);
-/* Reads one of the records that perf adds to the kernel's into FACTS. Those with no useful metadata
- * are ignored. */
-int perf_read_fact(PerfFacts *facts, const struct perf_event_header *record, Error *error);
-void perf_facts_done(PerfFacts *facts);
+/* Reads one of the records that perf adds to the kernel's into METADATA. Those with no useful
+ * metadata are ignored. */
+int perf_read_metadata_record(PerfMetadata *metadata, const struct perf_event_header *record,
+                              Error *error);
+void perf_metadata_done(PerfMetadata *metadata);
 
 /* Decodes one of the kernel's records into *RET. Returns the index of its event. */
-int perf_facts_decode(const PerfFacts *facts, const struct perf_event_header *record,
-                      PerfRecord *ret, Error *error);
+int perf_metadata_decode(const PerfMetadata *metadata, const struct perf_event_header *record,
+                         PerfRecord *ret, Error *error);
 
 /* Returns the index of the event that has this id, or -1. */
-int perf_facts_find_event(const PerfFacts *facts, uint64_t id);
+int perf_metadata_find_event(const PerfMetadata *metadata, uint64_t id);
 
 /* Returns the build-id that the perf.data lists for PATH. The result is empty if it lists none, or
  * several, as for a path in two containers. */
-FileIdentity perf_facts_build_id(PerfFacts *facts, const char *path);
+FileIdentity perf_metadata_build_id(PerfMetadata *metadata, const char *path);
 /* Prints the build-ids as `perf buildid-list` does. */
-void perf_facts_print_build_ids(const PerfFacts *facts, FILE *stream);
+void perf_metadata_print_build_ids(const PerfMetadata *metadata, FILE *stream);
 
 #define perf_damaged(error, what) error_set(error, -EBADMSG, "it is damaged or cut short, in " what)

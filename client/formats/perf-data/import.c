@@ -26,7 +26,7 @@ typedef struct Losses {
 typedef struct Import {
     const ImportSpec *spec;
     RecordingInfo *info;
-    PerfFacts facts;
+    PerfMetadata metadata;
     PerfSurvey survey;
     PerfRecords records;
     ChainJoiner joiner;
@@ -51,7 +51,7 @@ static void import_done(Import *import)
     locator_done(&import->locator);
     perf_kernel_done(&import->kernel);
     perf_records_done(&import->records);
-    perf_facts_done(&import->facts);
+    perf_metadata_done(&import->metadata);
     chain_joiner_done(&import->joiner);
     joined_events_done(&import->events);
     map_free(&import->readings);
@@ -94,7 +94,7 @@ static void describe_settings(RecordingInfo *info, const PerfEvent *event, RateR
 
 static void describe_event(Import *import, JoinedEvent *event)
 {
-    const PerfEvent *part = &import->facts.events.items[event->first_part];
+    const PerfEvent *part = &import->metadata.events.items[event->first_part];
     const struct perf_event_attr *attr = &part->attr;
     RecordingInfo *info = import->info;
     RateRow rate = { .frequency = attr->freq ? attr->sample_freq : 0,
@@ -119,7 +119,7 @@ static void describe_new_events(Import *import)
     const IdVector *sampled = &import->survey.sampled;
     JoinedEvents *joined = &import->events;
 
-    joined_events_update(joined, &import->facts);
+    joined_events_update(joined, &import->metadata);
     for (size_t i = 0; import->n_events == 0 && i < MIN(sampled->n, joined->ids.n); i++)
         if (sampled->items[i] && joined_event_of(joined, i))
             describe_event(import, joined_event_of(joined, i));
@@ -133,7 +133,7 @@ static int name_kernel(Import *import, Error *error)
 {
     FileIdentity identity = import->kernel.identity.build_id_size > 0
                                 ? import->kernel.identity
-                                : perf_facts_build_id(&import->facts, PERF_KERNEL_NAME);
+                                : perf_metadata_build_id(&import->metadata, PERF_KERNEL_NAME);
     _cleanup_free_ char *cached = perf_cache_path(&identity, "kallsyms");
     int r = 0;
 
@@ -153,7 +153,7 @@ static int name_kernel(Import *import, Error *error)
     return r;
 }
 
-/* PART is an index in the facts' events. */
+/* PART is an index in the metadata's events. */
 static void add_sample(Import *import, const PerfRecord *record, size_t part)
 {
     const JoinedEvent *event = joined_event_of(&import->events, part);
@@ -171,7 +171,7 @@ static void add_group_samples(Import *import, PerfRecord record, bool is_per_thr
         PerfReading reading = perf_sample_reading(&record.sample, i);
         uint64_t counter[] = { reading.id, is_per_thread ? record.tid : 0 };
         uint64_t key = XXH3_64bits(counter, sizeof counter), last = map_get(&import->readings, key);
-        int part = perf_facts_find_event(&import->facts, reading.id);
+        int part = perf_metadata_find_event(&import->metadata, reading.id);
 
         if (part < 0 || reading.value == last || reading.value == 0)
             continue;
@@ -193,7 +193,7 @@ static size_t chain_limit_of(const PerfEvent *event, ChainState state)
 
 static void sanitize_sample(Import *import, PerfRecord *record, size_t part, ChainState state)
 {
-    const PerfEvent *event = &import->facts.events.items[part];
+    const PerfEvent *event = &import->metadata.events.items[part];
     const struct perf_event_attr *attr = &event->attr;
     Sanitizer *sanitizer = &import->sanitizer;
 
@@ -224,7 +224,7 @@ static int take_sample(Import *import, PerfRecord *record, size_t part, ChainSta
     if (r < 0)
         return r;
 
-    if (import->events.ids.n < import->facts.events.n)
+    if (import->events.ids.n < import->metadata.events.n)
         describe_new_events(import);
     if (record->sample.n_readings > 0 || joined_event_of(&import->events, part))
         sanitize_sample(import, record, part, state);
@@ -303,7 +303,7 @@ static int take(PerfRecord *record, size_t part, ChainState state, void *userdat
         return r;
 
     if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) {
-        count_loss(&import->losses, record, &import->facts.events.items[part]);
+        count_loss(&import->losses, record, &import->metadata.events.items[part]);
         return 0;
     }
 
@@ -330,7 +330,7 @@ static int finish(Import *import, Error *error)
     if (import->has_kernel_samples && !info->kernel_symbols && !import->spec->ignores_kernel)
         log_info("kernel functions have no names; --kallsyms gives them");
 
-    info->state = import->facts.is_unfinished ? RECORDING_INTERRUPTED : RECORDING_DONE;
+    info->state = import->metadata.is_unfinished ? RECORDING_INTERRUPTED : RECORDING_DONE;
     info->owner = getuid();
     info_derive_uuid(info, import->locator.input->data, import->locator.input->size);
     store_losses(&import->losses, &info->totals);
@@ -347,20 +347,22 @@ static int finish(Import *import, Error *error)
 int perf_import(const PerfInput *input, const ImportSpec *spec, const char *output,
                 RecordingInfo *info, Error *error)
 {
-    _cleanup_(import_done) Import import = { spec, info, .facts.info = info };
+    _cleanup_(import_done) Import import = { spec, info, .metadata.info = info };
     const struct perf_event_header *raw;
 
     int r = perf_survey(input->data, input->size, &import.survey, error);
     if (r < 0)
         return r;
 
-    import.records.facts = &import.facts;
-    import.joiner = (ChainJoiner){ .facts = &import.facts, .handle = take, .userdata = &import };
-    import.locator = (Locator){ .facts = &import.facts, .input = input, .survey = &import.survey };
+    import.records.metadata = &import.metadata;
+    import.joiner =
+        (ChainJoiner){ .metadata = &import.metadata, .handle = take, .userdata = &import };
+    import.locator =
+        (Locator){ .metadata = &import.metadata, .input = input, .survey = &import.survey };
 
-    r = perf_read_header(&import.facts, input->data, input->size, &import.records.data, error);
+    r = perf_read_header(&import.metadata, input->data, input->size, &import.records.data, error);
     VECTOR_FOREACH(path, &spec->binaries)
-        r = r ?: locator_give(&import.locator, *path, error);
+        r = r ?: locator_add_file(&import.locator, *path, error);
     if (r < 0)
         return r;
 

@@ -42,7 +42,7 @@ int perf_input_open(PerfInput *ret, const char *path, Error *error)
         return error_set(
             error, -EISDIR,
             "it is a directory; if 'perf record --threads' or '--kcore' wrote it, make "
-            "one file of it with 'perf inject -i FOLDER -o FILE'");
+            "one file of it with 'perf inject -i DIRECTORY -o FILE'");
     if (S_ISCHR(status.st_mode))
         return error_set(error, -EMEDIUMTYPE, "it is a terminal or another device");
 

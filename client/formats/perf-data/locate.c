@@ -51,7 +51,7 @@ static MappedFile *try_file(const char *source, const char *path, const FileIden
     return file;
 }
 
-int locator_give(Locator *locator, const char *path, Error *error)
+int locator_add_file(Locator *locator, const char *path, Error *error)
 {
     MappedFile *file = try_file(path, path, &(FileIdentity){});
 
@@ -64,7 +64,7 @@ int locator_give(Locator *locator, const char *path, Error *error)
 
 static bool was_recorded_here(const Locator *locator, bool on_this_kernel)
 {
-    const RecordingInfo *info = locator->facts->info;
+    const RecordingInfo *info = locator->metadata->info;
     struct utsname here;
 
     uname(&here);
@@ -111,12 +111,13 @@ typedef struct StartBounds {
 /* perf creates its file before the first record, and writes to it after the last. */
 static StartBounds find_start(const Locator *locator)
 {
-    const PerfFacts *facts = locator->facts;
+    const PerfMetadata *metadata = locator->metadata;
     const PerfInput *input = locator->input;
     const PerfSurvey *survey = locator->survey;
 
-    if (facts->reference_realtime > 0) {
-        uint64_t start = facts->reference_realtime + survey->first_time - facts->reference_time;
+    if (metadata->reference_realtime > 0) {
+        uint64_t start =
+            metadata->reference_realtime + survey->first_time - metadata->reference_time;
         int64_t exact = (int64_t)MIN(start, INT64_MAX / 2);
 
         return (StartBounds){ exact, exact };
@@ -126,7 +127,7 @@ static StartBounds find_start(const Locator *locator)
     int64_t latest = timespec_nsec(input->written) - (int64_t)length;
     int64_t created = timespec_nsec(input->created);
     bool is_perfs_own =
-        !facts->is_stream && created <= latest && latest - created < PERF_OVERHEAD_NSEC_MAX;
+        !metadata->is_stream && created <= latest && latest - created < PERF_OVERHEAD_NSEC_MAX;
 
     return (StartBounds){ is_perfs_own ? created : latest, latest };
 }
@@ -199,7 +200,7 @@ static const char *find_given(const Locator *locator, const char *path, const Fi
 static MappedFile *find_file(const Locator *locator, const char *path, const FileIdentity *mapped)
 {
     FileIdentity identity =
-        mapped->build_id_size > 0 ? *mapped : perf_facts_build_id(locator->facts, path);
+        mapped->build_id_size > 0 ? *mapped : perf_metadata_build_id(locator->metadata, path);
     bool is_vdso = streq(path, "[vdso]"), has_build_id = identity.build_id_size > 0;
     _cleanup_free_ char *cached = perf_cache_path(&identity, is_vdso ? "vdso" : "elf");
 

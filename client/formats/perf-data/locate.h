@@ -7,9 +7,9 @@
 #include "client/formats/perf-data/records.h"
 #include "common/unwind/mapped-file.h"
 
-/* Set `facts`, `input` and `survey`, and zero the rest. */
+/* Set `metadata`, `input` and `survey`, and zero the rest. */
 typedef struct Locator {
-    PerfFacts *facts;
+    PerfMetadata *metadata;
     const PerfInput *input;
     PerfSurvey *survey; /* a MappedFile's times count from the survey's `first_time` */
 
@@ -19,7 +19,7 @@ typedef struct Locator {
 } Locator;
 
 /* Adds a binary that the user named with --binary. */
-int locator_give(Locator *locator, const char *path, Error *error);
+int locator_add_file(Locator *locator, const char *path, Error *error);
 void locator_done(Locator *locator);
 
 /* Returns the file behind an MMAP record. The locator owns the reference. */

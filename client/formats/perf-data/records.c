@@ -97,11 +97,11 @@ static int read_record(PerfRecords *records, Cursor *ret, Error *error)
         *ret = take_record(&records->data);
 
         /* A stream has no size, so only a torn last record shows that its writer was killed. */
-        if (ret->left == 0 && records->facts->is_stream && is_torn(records->data))
-            records->facts->is_unfinished = true;
+        if (ret->left == 0 && records->metadata->is_stream && is_torn(records->data))
+            records->metadata->is_unfinished = true;
         if (ret->left == 0)
             return (records->data.left == 0 && !records->data.failed) ||
-                           records->facts->is_unfinished
+                           records->metadata->is_unfinished
                        ? 0
                        : perf_damaged(error, "its samples");
         if (open_wrapper(records, *ret))
@@ -131,16 +131,16 @@ static int hold(PerfRecords *records, Cursor bytes, Error *error)
     if (raw->type == RECORD_ROUND)
         release_until(records, TAKE_VALUE(records->newest_of_last_round, records->newest));
     if (raw->type >= RECORD_ATTR)
-        return perf_read_fact(records->facts, raw, error);
+        return perf_read_metadata_record(records->metadata, raw, error);
 
-    int r = perf_facts_decode(records->facts, raw, &record, error);
+    int r = perf_metadata_decode(records->metadata, raw, &record, error);
     if (r < 0)
         return r;
 
     records->newest = MAX(records->newest, record.time);
     records->held_bytes += raw->size + sizeof(HeldRecord);
     VECTOR_PUSH(&records->held, { record.time, records->n_read++, TAKE_PTR(raw) });
-    if (records->facts->events.items->layout.lacks_trailer) {
+    if (records->metadata->events.items->layout.lacks_trailer) {
         records->n_ready = records->held.n;
     } else if (records->held_bytes > HELD_BYTES_MAX) {
         release_until(records, UINT64_MAX);
@@ -185,20 +185,20 @@ int perf_records_next(PerfRecords *records, const struct perf_event_header **ret
     return 1;
 }
 
-static int survey_record(PerfFacts *facts, const struct perf_event_header *raw, PerfSurvey *survey,
-                         Error *error)
+static int survey_record(PerfMetadata *metadata, const struct perf_event_header *raw,
+                         PerfSurvey *survey, Error *error)
 {
     PerfRecord record;
 
     if (raw->type >= RECORD_ATTR)
-        return perf_read_fact(facts, raw, error);
+        return perf_read_metadata_record(metadata, raw, error);
 
-    int event = perf_facts_decode(facts, raw, &record, error);
+    int event = perf_metadata_decode(metadata, raw, &record, error);
     if (event < 0)
         return event;
 
     if (record.type == PERF_RECORD_SAMPLE) {
-        VECTOR_EXTEND(&survey->sampled, facts->events.n);
+        VECTOR_EXTEND(&survey->sampled, metadata->events.n);
         survey->sampled.items[event] = true;
     }
     if (record.type == PERF_RECORD_MMAP2 && !(record.misc & PERF_RECORD_MISC_MMAP_DATA))
@@ -212,16 +212,16 @@ static int survey_record(PerfFacts *facts, const struct perf_event_header *raw, 
 int perf_survey(const void *file, size_t size, PerfSurvey *survey, Error *error)
 {
     _cleanup_(info_done) RecordingInfo info = {};
-    _cleanup_(perf_facts_done) PerfFacts facts = { .info = &info };
-    _cleanup_(perf_records_done) PerfRecords records = { .facts = &facts };
+    _cleanup_(perf_metadata_done) PerfMetadata metadata = { .info = &info };
+    _cleanup_(perf_records_done) PerfRecords records = { .metadata = &metadata };
     _cleanup_free_ struct perf_event_header *aligned = must_calloc(1, UINT16_MAX);
     Cursor bytes;
 
     info_init(&info);
-    int r = perf_read_header(&facts, file, size, &records.data, error);
+    int r = perf_read_header(&metadata, file, size, &records.data, error);
     while (r == 0 && (r = read_record(&records, &bytes, error)) > 0) {
         cursor_read(&bytes, aligned, bytes.left);
-        r = survey_record(&facts, aligned, survey, error);
+        r = survey_record(&metadata, aligned, survey, error);
     }
     return r;
 }

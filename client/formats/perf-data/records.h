@@ -16,9 +16,9 @@ typedef struct HeldRecord {
     struct perf_event_header *raw;
 } HeldRecord;
 
-/* Set `facts` and `data`, and zero the rest. */
+/* Set `metadata` and `data`, and zero the rest. */
 typedef struct PerfRecords {
-    PerfFacts *facts;
+    PerfMetadata *metadata;
     Cursor data;
 
     /* Private. */

@@ -4,14 +4,25 @@
 
 #include <math.h>
 
+#include "client/analysis/grouping.h"
 #include "client/formats/json/comparison.h"
 #include "client/ui/views/parts.h"
 #include "client/util/format.h"
 #include "common/base/text.h"
 
-static const char *const key_names[] = { [HISTOGRAM_FUNCTION] = "Function",
-                                         [HISTOGRAM_OBJECT] = "Object",
-                                         [HISTOGRAM_PROCESS] = "Process" };
+static const char *key_title(const ViewSpec *spec, HistogramKey key)
+{
+    switch (key) {
+    case HISTOGRAM_OBJECT:
+        return "Object";
+    case HISTOGRAM_PROCESS:
+        return "Process";
+    case HISTOGRAM_GROUP:
+        return grouping_label(spec->by) ? "Label" : "Host";
+    default:
+        return "Function";
+    }
+}
 
 /* Infinite for a row that one side lacks. */
 static double size_of_ratio(const Change *change)
@@ -108,7 +119,7 @@ static void print_as_text(const ViewSpec *spec, const Profile *profile,
     table_add_column(&table, spec->shows_ratio ? "Ratio" : "Change", ALIGN_RIGHT);
     table_add_column(&table, "Noise", ALIGN_RIGHT);
     table_add_column(&table, "Verdict", ALIGN_LEFT);
-    table_add_column(&table, key_names[comparison->key], ALIGN_LEFT);
+    table_add_column(&table, key_title(spec, comparison->key), ALIGN_LEFT);
 
     if (!comparison->is_normalized)
         add_change(&table, spec, profile, comparison, &comparison->whole);
