@@ -135,7 +135,11 @@ static long judge_exec(__u32 index, Transition *exec)
         return 0;
 
     __u32 state = state_after_exec(MEMBERSHIP_STATE(word), recording, exec->is_privileged);
-    *membership = MEMBERSHIP(id, state);
+    /* A timer can interrupt this hook. So a command that awaited this exec becomes a recorded
+     * member only after the record below, which is the first to give the recorder its name. */
+    bool was_awaited = MEMBERSHIP_STATE(word) == MEMBER_AWAITS_EXEC;
+    if (!was_awaited)
+        *membership = MEMBERSHIP(id, state);
 
     /* The sampler may find that it can read a hidden task after all, and should ask at once. */
     bool is_hidden = state != MEMBER_VISIBLE;
@@ -143,6 +147,10 @@ static long judge_exec(__u32 index, Transition *exec)
     if (is_hidden || !(recording->flags & WANTS_ARGUMENTS) ||
         !write_exec_with_arguments(id, recording, &exec->event, bpf_get_current_task_btf()->mm))
         write_event_or_count(id, recording, &exec->event, is_hidden);
+
+    barrier();
+    if (was_awaited)
+        *membership = MEMBERSHIP(id, state);
     return 0;
 }
 
