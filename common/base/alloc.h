@@ -9,7 +9,8 @@
 
 _Noreturn void out_of_memory(void);
 
-/* Passes on a library's fresh allocation. */
+/* Evaluates to ALLOCATION, a pointer that a library has just allocated, or ends the process if it
+ * is NULL. */
 #define MUST(allocation)                                                                           \
     ({                                                                                             \
         __typeof__(allocation) allocated_ = (allocation);                                          \

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The fixed limits, which profd.conf(5) lists. Those per user are settings of profd. */
+/* The fixed limits, which profd.conf(5) lists. The limits per user are settings, and are not
+ * here. */
 #pragma once
 
 #define LIMIT_REQUEST_BYTES 65536
@@ -22,14 +23,14 @@
 #define LIMIT_LABEL_BYTES 256
 #define LIMIT_THREADS 64
 #define LIMIT_RECORDINGS_PER_TASK 120
-/* The interrupts a second with which one user's recordings may burden a cgroup that others share.
- */
+/* The most interrupts a second that one user's recordings may cause in a cgroup that others
+ * share. */
 #define LIMIT_SHARED_RATE 50000
 #define LIMIT_STACK_BYTES 262144
 /* Without BPF the limit is the kernel's: a perf sample's size is a 16-bit number. */
 #define LIMIT_PERF_STACK_BYTES 65528
 
 #define DEFAULT_FREQUENCY 999
-/* Without BPF each sample takes this much of a ring, however little of the stack is in use. GCC has
- * frames of several KiB: with 32 KiB, three times as many of its stacks are cut. */
+/* Without BPF each sample takes this much of a perf ring, however little of the stack is in use.
+ * GCC has frames of several KiB: with 32 KiB, three times as many of its stacks are truncated. */
 #define DEFAULT_PERF_STACK_BYTES 49152

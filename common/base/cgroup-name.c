@@ -89,7 +89,8 @@ char *unit_name_complete(const char *text)
     return must_asprintf("%s%s", text, unit_suffix(text) ? "" : ".service");
 }
 
-/* systemd puts an underscore ahead of a name that could clash with one of the kernel's files. */
+/* systemd puts an underscore ahead of a name that could clash with one of the kernel's files in a
+ * cgroup. */
 static const char *next_unit(char **rest)
 {
     for (const char *part; (part = strsep(rest, "/"));)

@@ -23,13 +23,13 @@ static inline double usec_to_seconds(uint64_t usec)
     return (double)usec / 1e6;
 }
 
-/* The clock of every perf event that we open. */
+/* Reads CLOCK_MONOTONIC, the clock of every perf event that we open. */
 static inline uint64_t monotonic_nsec(void)
 {
     return clock_nsec(CLOCK_MONOTONIC);
 }
 
-/* Zero if START_NSEC, on that clock, is yet to come. */
+/* Returns the time since START_NSEC on the monotonic clock, or zero if that is in the future. */
 static inline uint64_t usec_since(uint64_t start_nsec)
 {
     uint64_t now = monotonic_nsec();

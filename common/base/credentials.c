@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A word of a command line can hold a whole shell script, a URL, a header or JSON. So one scanner
- * goes through each word, keeps track of quotes, and asks at each name whether a secret follows.
- * Where the end of a secret is in doubt, it masks too much. */
+/* A word of a command line can hold a whole shell script, a URL, a header or JSON. So a single
+ * scanner goes through each word, keeps track of quotes, and asks at each name whether a secret
+ * follows. Where the end of a secret is in doubt, it masks too much. */
 #include "common/base/credentials.h"
 
 #include <ctype.h>
@@ -390,8 +390,8 @@ static void scan_option(Scanner *scanner, Secrecy secrecy)
     }
 }
 
-/* The scanner is past a name. SEPARATOR is the ':' of a header or of JSON, or a '=' after a blank.
- */
+/* The scanner is past a name. SEPARATOR is the ':' of a header or of JSON, or a '=' after a
+ * blank. */
 static void scan_member(Scanner *scanner, Secrecy secrecy, const char *separator)
 {
     /* "user-auth:1.2" is more likely an image and its tag. */

@@ -5,11 +5,12 @@
 
 #include "common/base/vector.h"
 
-/* WORDS is a command line of SIZE bytes, each word ended by NUL. Appends as many words to OUT. */
+/* WORDS is a command line of SIZE bytes, each word ended by NUL. Appends the same number of words
+ * to OUT, with their credentials masked. */
 void mask_command_line(const char *words, size_t size, Buffer *out);
 
-/* For one word that stands alone. */
+/* Returns a masked copy of a single word that is not part of a command line. */
 char *mask_credentials(const char *word);
 
-/* Returns the value of the label NAME=VALUE. */
+/* Returns a masked copy of the value of the label NAME=VALUE. */
 char *mask_label(const char *name, const char *value);

@@ -22,7 +22,7 @@ static inline void cursor_fail(Cursor *cursor)
     cursor->left = 0;
 }
 
-/* Returns NULL on failure. */
+/* Consumes SIZE bytes and returns their address, or NULL if too few are left. */
 static inline const void *cursor_take(Cursor *cursor, uint64_t size)
 {
     const uint8_t *start = cursor->at;
@@ -66,7 +66,7 @@ static inline uint64_t cursor_u64(Cursor *cursor)
     return value;
 }
 
-/* Unsigned LEB128. */
+/* Reads an unsigned LEB128 number. */
 static inline uint64_t cursor_varint(Cursor *cursor)
 {
     uint64_t value = 0;
@@ -86,7 +86,7 @@ static inline uint64_t cursor_varint(Cursor *cursor)
     return 0;
 }
 
-/* Ended by NUL. Returns "" on failure. */
+/* Reads a NUL-terminated string. Returns "" on failure. */
 static inline const char *cursor_string(Cursor *cursor)
 {
     const uint8_t *end = cursor->left > 0 ? memchr(cursor->at, 0, cursor->left) : NULL;

@@ -6,7 +6,7 @@
 
 void error_format(Error *error, const char *format, ...)
 {
-    /* An argument may be the old message. */
+    /* One of the format's arguments may be the old message. */
     Error fresh = {};
     va_list arguments;
 

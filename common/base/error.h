@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Functions return a negative errno. Where that alone cannot name the cause, they also fill in an
- * Error, which the edge of the program shows once. */
+ * Error, whose message the top level of the program shows once. */
 #pragma once
 
 #include "common/base/macro.h"
@@ -11,7 +11,8 @@ typedef struct Error {
 
 void error_format(Error *error, const char *format, ...) _printf_(2, 3);
 
-/* Evaluates to CODE, a negative errno, which %m in the format describes. */
+/* Formats the message of ERROR, and evaluates to CODE, a negative errno. %m in the format stands
+ * for CODE. */
 #define error_set(error, code, ...)                                                                \
     ({                                                                                             \
         int code_ = (code);                                                                        \

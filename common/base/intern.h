@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Numbers distinct (scope, string) pairs from 1, in order of first sight. A zeroed one is empty. */
+/* Interns strings: numbers distinct (scope, string) pairs from 1, in the order in which they are
+ * first seen. A scope is any number that the caller chooses. A zeroed Interner is empty. */
 #pragma once
 
 #include "common/base/map.h"
@@ -17,7 +18,7 @@ typedef struct Interner {
 
 void interner_free(Interner *interner);
 
-/* A new pair gets the number of pairs so far, itself included. */
+/* Returns the pair's id. A new pair's id is the number of pairs so far, itself included. */
 uint32_t intern(Interner *interner, uint64_t scope, const char *text);
 
 static inline uint32_t interner_count(const Interner *interner)
@@ -25,7 +26,7 @@ static inline uint32_t interner_count(const Interner *interner)
     return (uint32_t)interner->entries.n;
 }
 
-/* Valid until the interner is freed. */
+/* The returned text is valid until the interner is freed. */
 static inline const char *interner_text(const Interner *interner, uint32_t id)
 {
     return interner->entries.items[id - 1].text;

@@ -12,18 +12,18 @@ DEFINE_CLEANUP(json_object *, json_object_put)
 
 json_object *json_new_object(void);
 json_object *json_new_array(void);
-/* A deep copy. */
+/* Returns a deep copy of VALUE. */
 json_object *json_copy(json_object *value);
-/* Any bytes become valid UTF-8. NULL becomes null. */
+/* Makes a JSON string of any bytes, replacing invalid UTF-8. A NULL TEXT gives JSON's null. */
 json_object *json_new_text(const char *text);
 
-/* These two take over the reference to VALUE. */
+/* json_set() and json_append() take over the reference to VALUE. */
 void json_set(json_object *object, const char *key, json_object *value);
 void json_append(json_object *array, json_object *value);
 
 void json_set_text(json_object *object, const char *key, const char *text);
 void json_set_integer(json_object *object, const char *key, uint64_t value);
-/* Written with six decimals. */
+/* VALUE is written with six decimal places. */
 void json_set_number(json_object *object, const char *key, double value);
 void json_set_boolean(json_object *object, const char *key, bool value);
 
@@ -34,11 +34,11 @@ uint64_t json_get_integer(json_object *object, const char *key);
 double json_get_number(json_object *object, const char *key);
 bool json_get_boolean(json_object *object, const char *key);
 
-/* Zero for anything but an array. */
+/* Returns the array's length, or zero if ARRAY is not an array. */
 size_t json_length(json_object *array);
 
-/* True for anything but an array with another type in it. */
+/* Returns false only if ARRAY is an array with an element that is not a string. */
 bool json_holds_only_text(json_object *array);
 
-/* On one line. Valid until VALUE changes. */
+/* Formats VALUE on one line. The text is valid until VALUE changes. */
 const char *json_format(json_object *value);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Logging, with the priorities of syslog. */
 #pragma once
 
 #include <syslog.h>
@@ -7,14 +8,15 @@
 
 typedef void LogSink(int priority, const char *message);
 
-/* Messages go to stderr after the program's name, unless a sink takes them. Takes NULL. */
+/* Sends messages to SINK. With a NULL sink, as at first, they go to stderr after the program's
+ * name. */
 void log_set_sink(LogSink *sink);
 
-/* Messages that are less urgent than the level are dropped. It is LOG_INFO at first. */
+/* Messages that are less urgent than LEVEL are dropped. The initial level is LOG_INFO. */
 void log_set_level(int level);
 int log_get_level(void);
 
-/* "error", "warning", "info" or "debug", in any letter case. */
+/* Parses "error", "warning", "info" or "debug", in any letter case. */
 int log_parse_level(const char *text, int *ret);
 
 /* Takes the level from $PROFD_LOG_LEVEL, if that is set. */

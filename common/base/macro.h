@@ -56,7 +56,7 @@
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
 
-/* The code to return after a failed call: negative even if the call left errno at zero. */
+/* Returns -errno after a failed call, or -EIO if the call left errno at zero. */
 static inline int negative_errno(void)
 {
     int code = -errno;

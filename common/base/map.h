@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A hash table from 64-bit keys to non-zero 64-bit values or pointers. A zeroed one is empty. */
+/* A hash table from 64-bit keys to non-zero 64-bit values or pointers. A zeroed Map is empty. */
 #pragma once
 
 #include "common/base/macro.h"
 
 typedef struct MapEntry {
     uint64_t key;
-    uint64_t value; /* zero: a free slot */
+    uint64_t value; /* zero if the slot is free */
 } MapEntry;
 
 typedef struct Map {
@@ -15,7 +15,7 @@ typedef struct Map {
 } Map;
 
 void map_free(Map *map);
-/* Empties it, and keeps its room. */
+/* Removes all entries, but keeps the table's memory. */
 void map_clear(Map *map);
 
 /* Returns zero for a key that is absent. */
@@ -43,9 +43,9 @@ static inline void map_put_pointer(Map *map, uint64_t key, void *value)
     map_put(map, key, (uintptr_t)value);
 }
 
-/* The first entry in use after ENTRY, or from the start if that is NULL. */
+/* Returns the first entry in use after ENTRY, or NULL. A NULL ENTRY starts from the beginning. */
 MapEntry *map_next(const Map *map, MapEntry *entry);
 
-/* The body must not add or remove keys. */
+/* The loop's body must not add or remove keys. */
 #define MAP_FOREACH(entry, map)                                                                    \
     for (MapEntry *entry = map_next(map, NULL); entry; entry = map_next(map, entry))

@@ -65,7 +65,8 @@ int message_receive(int socket, void *message, size_t size, int *ret_fd)
         header.msg_controllen = sizeof extra;
     }
 
-    /* A peer that closed without reading everything leaves this error ahead of its last words. */
+    /* A peer that closed without reading everything leaves this error ahead of its last
+     * messages. */
     ssize_t n;
     do
         n = recvmsg(socket, &header, MSG_DONTWAIT | MSG_TRUNC | MSG_CMSG_CLOEXEC);

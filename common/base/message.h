@@ -4,11 +4,12 @@
 
 #include "common/base/macro.h"
 
-/* Does not block. PASS_FD may be -1. */
+/* Sends a message without blocking. PASS_FD is a descriptor to send with it, or -1. */
 int message_send(int socket, const void *message, size_t size, int pass_fd);
-/* Waits for room. */
+/* Like message_send(), but blocks until the socket has room. */
 int message_send_patiently(int socket, const void *message, size_t size, int pass_fd);
-/* Returns 1, or 0 at the end of the socket, or -EAGAIN. Without RET_FD, descriptors are dropped. */
+/* Receives a message without blocking. Returns 1, or 0 if the peer has closed the socket, or
+ * -EAGAIN. If RET_FD is NULL, any descriptor that came with the message is closed. */
 int message_receive(int socket, void *message, size_t size, int *ret_fd);
-/* Waits for one. */
+/* Like message_receive(), but blocks until a message arrives or the peer closes the socket. */
 int message_await(int socket, void *message, size_t size, int *ret_fd);

@@ -1,22 +1,23 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Numbers, sizes and lists as people and the kernel write them. Each returns -EINVAL for text that
- * is not of its kind and -ERANGE for a value that is too large. */
+/* Parsers of numbers, sizes and lists as people and the kernel write them. Each returns -EINVAL for
+ * malformed text and -ERANGE for a value that is too large. */
 #pragma once
 
 #include "common/base/vector.h"
 
-/* Decimal, with optional spaces around it. */
+/* Parses a decimal number, with optional spaces around it. */
 int parse_unsigned(const char *text, uint64_t max, uint64_t *ret);
 
-/* "4096", "64K", "1.5 GiB". Units are powers of 1024. */
+/* Parses a size such as "4096", "64K" or "1.5 GiB". Units are powers of 1024. */
 int parse_size(const char *text, uint64_t *ret);
 
-/* Digits with an optional fraction. Advances *TEXT past them and the spaces that follow. */
+/* Parses digits with an optional fraction, and advances *TEXT past them and any spaces that
+ * follow. */
 int parse_decimal_prefix(const char **text, double *ret);
 
 #define CPU_NUMBER_MAX 8191
 
-/* "0-3,8,10-11", in any order. Fills CPUS, ascending. */
+/* Parses a list such as "0-3,8,10-11", given in any order, into CPUS in ascending order. */
 int parse_cpu_list(const char *text, IdVector *cpus);
 bool cpu_list_has(const IdVector *cpus, uint32_t cpu);
 

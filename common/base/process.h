@@ -8,7 +8,7 @@
 
 #define UID_UNKNOWN UINT32_MAX
 
-/* The order of the ids on the Uid and Gid lines. */
+/* The order of the ids on the Uid and Gid lines of /proc/PID/status. */
 enum {
     ID_REAL,
     ID_EFFECTIVE,

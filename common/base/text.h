@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Names, paths and arguments are arbitrary bytes until they pass through here. */
+/* Makes text safe to show. Names, paths and arguments are arbitrary bytes until they have passed
+ * through one of these functions. */
 #pragma once
 
 #include "common/base/macro.h"
 
 #define TEXT_ESCAPED_SIZE(length) (4 * (length) + 1)
 
-/* For terminals and logs: writes controls, direction overrides and invalid UTF-8 as \xNN. */
+/* For terminals and logs: writes control characters, direction overrides and invalid UTF-8 as
+ * \xNN. */
 void text_escape_into(char *out, const char *text);
 char *text_escape(const char *text);
 

@@ -19,7 +19,7 @@ struct ThreadPool {
     unsigned n_invited, n_working;
     bool is_ending;
 
-    /* These change only while none is working. */
+    /* The members below change only while no thread is working. */
     void (*work)(size_t index, void *userdata);
     void *userdata;
     size_t n;
@@ -80,7 +80,7 @@ static void *serve(void *userdata)
     return NULL;
 }
 
-/* The owner's limit on processes may allow fewer. */
+/* The owner's limit on processes may allow fewer threads than were asked for. */
 static void start_threads(ThreadPool *pool)
 {
     pthread_t thread;
@@ -107,7 +107,7 @@ void thread_pool_run(ThreadPool *pool, size_t n, void (*work)(size_t index, void
 
     take_turns(pool);
 
-    /* One that has not had a CPU yet is not waited for. */
+    /* A thread that has not had a CPU yet is not waited for. */
     pthread_mutex_lock(&pool->mutex);
     pool->n_invited = 0;
     while (pool->n_working > 0)

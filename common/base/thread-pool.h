@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Threads that share out a loop. They start when they are first needed. */
+/* A pool of threads that run the iterations of a loop in parallel. The threads start when they are
+ * first needed. */
 #pragma once
 
 #include "common/base/macro.h"
 
 typedef struct ThreadPool ThreadPool;
 
-/* With this many threads beside the caller's, which may be none. */
+/* N_THREADS is the number of threads in addition to the caller's, and may be zero. */
 ThreadPool *thread_pool_new(unsigned n_threads);
 void thread_pool_free(ThreadPool *pool);
 

@@ -3,5 +3,5 @@
 
 #include <pthread.h>
 
-/* Starts a thread with a stack of this size. It is detached if RET is NULL. */
+/* Starts a thread with a stack of STACK_BYTES. The thread is detached if RET is NULL. */
 int thread_start(size_t stack_bytes, void *(*function)(void *), void *userdata, pthread_t *ret);

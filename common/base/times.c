@@ -141,7 +141,8 @@ static bool same_reading(const struct tm *a, const struct tm *b)
     return a->tm_mday == b->tm_mday && a->tm_hour == b->tm_hour && a->tm_min == b->tm_min;
 }
 
-/* Returns how many moments have this reading: none on 30 February, two when the clocks go back. */
+/* Returns how many timestamps this date and time can mean: none on 30 February, two when the clocks
+ * go back. */
 static int resolve(const struct tm *parts, bool has_zone, time_t *ret)
 {
     int n = 0;

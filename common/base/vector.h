@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A growable array. A zeroed one is empty. The macros evaluate VECTOR several times, and each other
- * argument once. */
+/* A growable array. A zeroed vector is empty. The macros evaluate VECTOR several times, and each
+ * other argument once. */
 #pragma once
 
 #include "common/base/alloc.h"
@@ -71,19 +71,19 @@ void *vector_grow(void *items, size_t *capacity, size_t needed, size_t item_size
     for (__typeof__(*(vector)->items) *item = (vector)->items;                                     \
          item && item < (vector)->items + (vector)->n; item++)
 
-/* Frees any vector; also a clean-up function. */
+/* Frees a vector of any type. It also serves as a cleanup function. */
 void vector_free(void *vector);
 #define _cleanup_vector_ _cleanup_(vector_free)
 
 typedef VECTOR(uint8_t) Buffer;
 typedef VECTOR(uint32_t) IdVector;
-typedef VECTOR(char *) Texts;       /* owns them */
-typedef VECTOR(const char *) Words; /* borrows them */
+typedef VECTOR(char *) Texts;       /* owns its strings */
+typedef VECTOR(const char *) Words; /* borrows its strings */
 
 void texts_free(Texts *texts);
 
 void buffer_append(Buffer *buffer, const void *data, size_t size);
-/* With its NUL. */
+/* Appends TEXT and its terminating NUL. */
 void buffer_append_string(Buffer *buffer, const char *text);
-/* Unsigned LEB128. */
+/* Appends VALUE as unsigned LEB128. */
 void buffer_append_varint(Buffer *buffer, uint64_t value);

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* An ELF file: an executable, a shared library or a separate debug file. Its content can come from
- * anyone. There are two ways to get one.
+ * anyone. There are two ways to load one.
  *
- * binary_read() is for a recorder. It reads the symbols and the call frame information at once, and
- * maps nothing. So the descriptor can be closed straight away, where it would keep a build's mounts
- * busy, and a file that is later rewritten or cut short can do no harm. Tables are indexed on first
- * use, since most binaries in a build are never sampled.
+ * binary_read() is for the recorder. It reads the symbols and the call frame information at once,
+ * and maps nothing. So the descriptor can be closed straight away, rather than keep a build's
+ * mounts busy, and a file that is later rewritten or cut short can do no harm. Tables are indexed
+ * on first use, since most binaries in a build are never sampled.
  *
  * binary_open() is for profctl. It maps the file and keeps it open, so that any section can be read
  * later, and leaves `symbols` and `cfi` empty. */
@@ -25,17 +25,17 @@ typedef struct Binary {
     VECTOR(GElf_Phdr) program_headers;
     uint8_t build_id[BUILD_ID_SIZE_MAX];
     size_t build_id_size;
-    char *identity; /* without a build-id, NULL after binary_open(); see binary_identity() */
+    char *identity; /* see binary_identity(); NULL after binary_open() if there is no build-id */
     SymbolTable symbols;
     CfiTable cfi;
-    uint64_t memory; /* roughly what this holds, in bytes */
+    uint64_t memory; /* roughly how many bytes the binary holds */
 
-    /* Only after binary_open(). */
+    /* `path` and `fd` are set only by binary_open() and binary_from_elf(). */
     char *path;
     int fd;
 } Binary;
 
-/* SIZE is at most BUILD_ID_SIZE_MAX. */
+/* Formats a build-id as an identity, "build-id:HEX". SIZE is at most BUILD_ID_SIZE_MAX. */
 char *build_id_identity(const uint8_t *id, size_t size);
 
 /* Returns the hexadecimal digits of a build-id, or NULL for any other identity. */
@@ -43,24 +43,24 @@ const char *build_id_of(const char *identity);
 
 bool binary_file_has_build_id(int fd, const uint8_t *id, size_t size);
 
-/* -ENOEXEC: not an ELF file. -ESTALE: the file was written to while it was read. */
+/* Returns -ENOEXEC if FD is not an ELF file, and -ESTALE if it was written to while being read. */
 int binary_read(int fd, Binary **ret);
 /* IMAGE must outlive the binary. */
 int binary_from_memory(void *image, size_t size, Binary **ret);
-/* -EBADF: not a regular file, or an empty one. -ENOEXEC: not an ELF file. */
+/* Returns -EBADF if PATH is empty or not a regular file, and -ENOEXEC if it is not an ELF file. */
 int binary_open(const char *path, Binary **ret);
 /* As binary_open(), for a file that libelf has opened already. Takes over FD and ELF. */
 int binary_from_elf(const char *path, int fd, Elf *elf, Binary **ret);
 void binary_free(Binary *binary);
 DEFINE_CLEANUP(Binary *, binary_free)
 
-/* What a recording knows the file by: its build-id, or else a hash of its content, which the first
- * call works out. It is "" if the file cannot be read. */
+/* Returns the string by which a recording identifies the file: its build-id, or else a hash of its
+ * content, which the first call computes. Returns "" if the file cannot be read. */
 const char *binary_identity(Binary *binary);
 bool binary_has_identity(Binary *binary, const char *identity);
 
-/* From a file offset to the linker's address. */
+/* Translates a file offset to the virtual address that the linker gave it. */
 bool binary_address_of(const Binary *binary, uint64_t offset, uint64_t *ret);
 
-/* The function that holds this file offset. RET->start is a file offset too. */
+/* Finds the function that contains a file offset. RET->start is a file offset too. */
 bool binary_find_symbol(Binary *binary, uint64_t offset, Symbol *ret);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A binary's call frame information, reduced to rules that are quick to apply. */
+/* A binary's call frame information (CFI), reduced to rules that are quick to apply. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -15,7 +15,8 @@ typedef enum CfiKind {
     CFI_COMPLEX, /* needs expressions, as signal frames and PLT stubs do */
 } CfiKind;
 
-/* Registers have their DWARF numbers. The CFA is the caller's stack pointer. */
+/* How to find the caller's registers at one address. Registers have their DWARF numbers. The CFA
+ * (canonical frame address) is the caller's stack pointer. */
 typedef struct CfiRule {
     uint8_t kind;
     uint8_t return_register;
@@ -31,19 +32,19 @@ typedef struct CfiRule {
 typedef struct CfiTable {
     Dwarf_CFI *eh_frame;
     Dwarf *dwarf; /* only for a binary with .debug_frame */
-    Map rules;    /* by address */
-    Map distinct; /* owns them, by a hash: a few hundred serve all addresses */
+    Map rules;    /* the cached rules, by address */
+    Map distinct; /* owns the rules, keyed by hash: a few hundred serve all addresses */
 } CfiTable;
 
 /* Reads the table from the file. Returns its size in bytes. */
 uint64_t cfi_table_load(CfiTable *table, Elf *elf);
 void cfi_table_done(CfiTable *table);
 
-/* PRESERVED has a bit for each register that a callee must restore. The rule stays valid until the
- * next call. */
+/* Returns the rule for ADDRESS, which stays valid until the next call. PRESERVED has a bit for each
+ * callee-saved register. */
 const CfiRule *cfi_table_find(CfiTable *table, uint64_t address, uint64_t preserved);
 
-/* NULL unless it has been found before. */
+/* Returns the rule for ADDRESS if cfi_table_find() has already cached it, or else NULL. */
 static inline const CfiRule *cfi_table_peek(const CfiTable *table, uint64_t address)
 {
     return map_get_pointer(&table->rules, address);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Names for the stubs of a procedure linkage table, as in "puts@plt". Few linkers give them any. */
+/* Names for the stubs of a procedure linkage table, as in "puts@plt". Few linkers emit symbols for
+ * these stubs. */
 #pragma once
 
 #include "common/base/map.h"
@@ -7,11 +8,11 @@
 
 #define STUB_SUFFIX "@plt"
 
-/* A zeroed one is empty. */
+/* A zeroed StubTable is empty. */
 typedef struct StubTable {
     Elf *elf;
     VECTOR(Symbol) stubs;
-    Map unnamed; /* their numbers, by the address from which they load their target */
+    Map unnamed; /* numbers of the stubs yet to be named, by the GOT slot that they load */
     Texts names;
 } StubTable;
 

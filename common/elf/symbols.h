@@ -17,9 +17,9 @@ typedef struct SymbolTable {
     Elf *elf;
     Elf_Data *entries;
     size_t strings_section;
-    bool complete; /* .symtab, not only the exports */
+    bool complete; /* the table is .symtab, and not only the exported symbols */
     bool indexed;
-    uint64_t names_hash; /* two files of one build-id can differ in this */
+    uint64_t names_hash; /* can differ between two files with the same build-id */
     VECTOR(Symbol) symbols;
 } SymbolTable;
 
@@ -27,5 +27,6 @@ typedef struct SymbolTable {
 uint64_t symbol_table_load(SymbolTable *table, Elf *elf);
 void symbol_table_done(SymbolTable *table);
 
-/* Only an address inside a symbol has its name: the nearest export is usually another function. */
+/* Returns the symbol that contains ADDRESS, or NULL. It never falls back on the nearest symbol,
+ * since the nearest export is usually another function. */
 const Symbol *symbol_table_find(SymbolTable *table, uint64_t address);

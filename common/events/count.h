@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The readings of counters, as a sampler sends them and a recording stores them. */
 #pragma once
 
 #include "common/base/vector.h"
@@ -11,7 +12,7 @@ typedef struct CountRow {
     int32_t cpu; /* or ALL_CPUS */
     int64_t time;
     uint64_t value;
-    uint64_t enabled, running; /* nanoseconds for which it was wanted, and for which it counted */
+    uint64_t enabled, running; /* nanoseconds for which it should have counted, and did count */
 } CountRow;
 
 typedef VECTOR(CountRow) CountRows;

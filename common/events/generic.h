@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The events that the kernel names alike on every processor. */
+/* The kernel's generic events, which have the same names on every processor. */
 #pragma once
 
 #include "common/base/macro.h"
@@ -12,14 +12,14 @@ typedef struct GenericEvent {
     uint64_t config;
 } GenericEvent;
 
-/* Returns false past the last. */
+/* Gets the generic event at INDEX. Returns false if INDEX is past the last one. */
 bool generic_event_at(size_t index, GenericEvent *ret);
 
-/* By name or alias, in any letter case. */
+/* Finds a generic event by its name or alias, in any letter case. */
 bool generic_event_find(const char *name, GenericEvent *ret);
 
-/* By a perf_event_attr's type and config. */
+/* Returns the kind of the event with this perf_event_attr type and config. */
 EventKind event_kind_of_code(uint32_t type, uint64_t config);
 
-/* Any event's, which the caller frees. */
+/* Returns a name for any event, generic or not. The caller frees it. */
 char *event_name_of(uint32_t type, uint64_t config);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* perf's syntax for events. What a name means is for the machine that runs profd to say.
+/* Parses perf's syntax for events. Names are resolved later, on the machine that runs profd.
  *
  *     list   = item { "," item }
  *     item   = event | "{" event { "," event } "}" [ ":" letters ]
@@ -23,22 +23,22 @@ typedef struct EventModifiers {
 #define PRECISION_HIGHEST 4
 
 typedef struct EventSyntax {
-    char text[EVENT_TEXT_SIZE];  /* as typed, with its group's letters and without spaces */
+    char text[EVENT_TEXT_SIZE];  /* as typed, with its group's modifiers and without spaces */
     char label[EVENT_TEXT_SIZE]; /* from a name= term, or else the text */
-    char name[EVENT_TEXT_SIZE];  /* of the event, or ahead of terms perhaps of a PMU */
-    char terms[EVENT_TEXT_SIZE]; /* less name=, period= and freq= */
+    char name[EVENT_TEXT_SIZE];  /* the event's name; with terms, it may be a PMU's */
+    char terms[EVENT_TEXT_SIZE]; /* without name=, period= and freq= */
     bool has_slashes;
     EventModifiers modifiers;
     uint64_t frequency, period;
-    uint32_t group; /* counts from 1; zero if it is in none */
+    uint32_t group; /* counts from 1; zero if the event is in no group */
 } EventSyntax;
 
 typedef VECTOR(EventSyntax) EventList;
 
-/* Appends to LIST. -EINVAL: bad syntax. -E2BIG: past a limit. */
+/* Appends the events in TEXT to LIST. Returns -EINVAL for bad syntax, -E2BIG past a limit. */
 int event_list_parse(const char *text, EventList *list, Error *error);
 
-/* One event, in no group. */
+/* Parses a single event, which is not in a group. */
 int event_parse(const char *text, EventSyntax *ret, Error *error);
 
 /* The length of the first event in TEXT: up to a comma or brace that is not among its terms. */
@@ -47,8 +47,8 @@ size_t event_text_length(const char *text);
 /* Whether two lists name the same events in the same modes, however precisely they are sampled. */
 bool event_lists_match(const char *left, const char *right);
 
-/* "rc4" or "r0xc4". */
+/* Parses the name of a raw event, such as "rc4" or "r0xc4". */
 bool event_parse_raw(const char *name, uint64_t *ret);
 
-/* The value of a term: decimal, or hexadecimal after 0x. */
+/* Parses the value of a term: decimal, or hexadecimal after 0x. */
 int event_parse_value(const char *term, const char *text, uint64_t *ret, Error *error);

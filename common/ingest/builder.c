@@ -24,8 +24,9 @@ struct Builder {
     Tasks tasks;
     StackTree tree;
     JitSource jit;
-    VECTOR(RateRow) rates;        /* of each event, as they were asked for */
-    uint32_t stride, stack_bytes; /* of the last rows of rates, if they were not those */
+    VECTOR(RateRow) rates; /* of each event, as they were asked for */
+    /* As in the last rate rows, which backpressure may have changed. */
+    uint32_t stride, stack_bytes;
     ThreadPool *pool;
     Pending *batch;
     size_t n_pending, batch_size;
@@ -178,7 +179,7 @@ static bool may_be_compiled_at_run_time(const UserFrame *frame)
     return frame->file && (frame->file->kind == FILE_MEMORY || frame->file->is_data);
 }
 
-/* NULL unless the stack has a use for it. */
+/* Returns the process's perf map, or NULL if the stack does not need it. */
 static const JitMap *read_perf_map(Builder *builder, const Pending *pending)
 {
     const StreamRecord *record = &pending->view.record;
@@ -205,8 +206,8 @@ static uint32_t store_user_frame(StackTree *tree, const JitMap *jit, const UserF
     return name ? tree_jit_frame(tree, name) : tree_user_frame(tree, frame);
 }
 
-/* Every wait ends in the same few functions. Without them, the leaf tells what it is for. A thread
- * that was preempted waits for nothing in the kernel. */
+/* Every off-CPU stack ends in the same few scheduler functions. Without them, the leaf tells what
+ * the thread waits for. A thread that was preempted waits for nothing in the kernel. */
 static size_t count_scheduler_frames(const Builder *builder, const Pending *pending,
                                      size_t n_kernel)
 {
@@ -221,7 +222,7 @@ static size_t count_scheduler_frames(const Builder *builder, const Pending *pend
         KernelFrame frame = view->kernel_frames[n];
         const char *name = tree_kernel_name(&builder->tree, frame);
 
-        /* The collector's own program has no name. */
+        /* The collector's BPF program has no symbol. */
         if (frame.symbol && !strstr(name, "schedule") && !strstr(name, "sched_switch") &&
             !strstr(name, "perf_") && !strstr(name, "bpf_"))
             break;
@@ -281,9 +282,8 @@ static void store_sample(Builder *builder, Pending *pending)
         process_unref(pending->process);
 }
 
-/* The thread pool unwinds what it can from the rules that are known, and leaves the rest to this
- * thread.
- */
+/* The thread pool unwinds what it can from the cached CFI rules, and leaves the rest to this
+ * thread. */
 static void store_batch(Builder *builder)
 {
     if (builder->n_pending > 1)

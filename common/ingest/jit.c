@@ -11,10 +11,10 @@
 
 #define CHUNK_BYTES (64 * KIB)
 #define NAME_BYTES_MAX 1024
-/* Of a tree's node and of malloc. */
+/* The memory that a tree node and malloc add to each symbol. */
 #define OVERHEAD_BYTES 64
 
-/* Most code in no file has no map, and never will. */
+/* Most code that is in no file has no perf map, and never will. */
 #define FIRST_RETRY_USEC 5000
 #define LAST_RETRY_USEC 500000
 
@@ -50,7 +50,7 @@ void jit_map_free(JitMap *map)
     free(map);
 }
 
-/* Those that overlap are equal. */
+/* Symbols that overlap compare equal. */
 static int compare_symbols(const void *left, const void *right)
 {
     const JitSymbol *a = left, *b = right;
@@ -110,7 +110,7 @@ static size_t add_lines(JitMap *map, char *text, size_t size)
     return size;
 }
 
-/* An earlier process of this number can have left one behind. */
+/* An earlier process with the same pid can have left its perf map behind. */
 static bool is_stale(const JitMap *map)
 {
     struct stat status;

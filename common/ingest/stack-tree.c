@@ -139,7 +139,7 @@ uint32_t tree_user_frame(StackTree *tree, const UserFrame *frame)
     return id;
 }
 
-/* Such code moves, and is gone afterwards, so a function has but one frame. */
+/* JIT code moves, and is gone afterwards, so each function has only one frame. */
 uint32_t tree_jit_frame(StackTree *tree, const char *name)
 {
     if (!tree->jit_binary)

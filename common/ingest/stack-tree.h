@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Builds the current segment, storing each symbol, frame and stack in it once. */
+/* Builds a recording's current segment (a self-contained series of samples; see
+ * common/recording/segment.h), storing each symbol, frame and stack in it once. */
 #pragma once
 
 #include "common/base/intern.h"
@@ -22,7 +23,7 @@ typedef struct StackTree {
     Segment segment;
     Map symbols, frames, nodes;
     Interner jit_names; /* of the current segment */
-    Interner binaries;  /* numbered as their rows */
+    Interner binaries;  /* their ids are those of their rows */
     uint32_t jit_binary;
     VECTOR(NamedKernelSymbol) kernel_symbols;
 } StackTree;
@@ -32,10 +33,10 @@ void tree_done(StackTree *tree);
 void tree_define_kernel_symbol(StackTree *tree, const char *module, const char *name, uint64_t size,
                                uint32_t rank);
 
-/* "" if it has none. */
+/* Returns the name of the frame's kernel symbol, or "" if it has none. */
 const char *tree_kernel_name(const StackTree *tree, KernelFrame frame);
 
-/* Each returns the frame's id. */
+/* Each of these three finds or adds a frame, and returns its id. */
 uint32_t tree_user_frame(StackTree *tree, const UserFrame *frame);
 uint32_t tree_jit_frame(StackTree *tree, const char *name);
 uint32_t tree_kernel_frame(StackTree *tree, KernelFrame frame);
@@ -43,10 +44,10 @@ uint32_t tree_kernel_frame(StackTree *tree, KernelFrame frame);
 /* Returns the node for a call from PARENT, which is 0 for the outermost frame. */
 uint32_t tree_call(StackTree *tree, uint32_t parent, uint32_t frame);
 
-/* Either may start a new segment, which ends the life of all frames and nodes. */
+/* Either of these two may start a new segment, which invalidates all frame and node ids. */
 void tree_add_sample(StackTree *tree, const SegmentSample *sample);
 void tree_add_branch_stack(StackTree *tree, BranchStack branch_stack,
                            const SegmentBranch *branches);
 
-/* Hands the writer all that it does not have yet. */
+/* Passes everything that has not been written yet to the writer. */
 void tree_flush(StackTree *tree);

@@ -273,7 +273,8 @@ static void apply_mmap(Tasks *tasks, const StreamRecord *record, int64_t time, M
     Process *process = get_process(tasks, record->pid, time);
     const char *slash = strrchr(file->path, '/');
 
-    /* The first is the executable. x86_64-linux-gnu-gcc and -ld differ only past the cut. */
+    /* The first mapping is the executable. x86_64-linux-gnu-gcc and -ld differ only past the point
+     * where the kernel truncates names. */
     if (!process->space && slash && strlen(slash + 1) >= TASK_NAME_SIZE &&
         is_short_for(process->name, slash + 1))
         set_thread_name(tasks, get_thread(tasks, record->pid, record->pid, time), slash + 1);
@@ -287,7 +288,7 @@ static void apply_found_process(Tasks *tasks, const StreamRecord *record, int64_
 {
     Process *process = map_get_pointer(&tasks->processes, record->pid);
 
-    /* It was gone when the sampler looked, so what we know is all that there is. */
+    /* The process was gone when the sampler looked, so what we know is all that there is. */
     if (process && streq(record->name, UNKNOWN_NAME))
         return;
 
@@ -303,8 +304,8 @@ static void apply_found_process(Tasks *tasks, const StreamRecord *record, int64_
     process->parent_pid = record->parent_pid;
 }
 
-/* Ancestors get rows too, so that their totals have their descendants. A pid can be used again, so
- * the line may be a circle. */
+/* Ancestors get rows too, so that their totals include their descendants. A pid can be used again,
+ * so the chain of parents may be a cycle. */
 static uint32_t row_of_parent(Tasks *tasks, const Process *process, int depth)
 {
     Process *parent = process->parent_pid && depth < ANCESTORS_MAX

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Follows processes and threads through fork, exec and exit, and keeps their rows current. */
+/* Follows processes and threads through fork, exec and exit, and keeps their rows in the recording
+ * up to date. A task's origin is its uid and cgroup, which only system-wide recordings report. */
 #pragma once
 
 #include <sys/queue.h>
@@ -10,7 +11,7 @@
 #include "common/stream/records.h"
 #include "common/unwind/address-space.h"
 
-/* The kernel cuts names short. We lengthen them from the executable's. */
+/* The kernel truncates task names. We complete them from the name of the executable. */
 #define FULL_NAME_SIZE 64
 
 typedef struct Thread Thread;
@@ -22,17 +23,17 @@ typedef struct OriginRow {
 } OriginRow;
 
 typedef struct Process {
-    uint32_t pid, row; /* the first row; with origins, zero until one is needed */
+    uint32_t pid, row; /* `row` is its first row; with origins, zero until one is needed */
     uint32_t parent_pid;
-    unsigned n_holders; /* besides the Tasks */
-    Origin origin;      /* at its start */
+    unsigned n_holders; /* references other than that of the Tasks */
+    Origin origin;      /* at the start of the process */
     VECTOR(OriginRow) rows;
     int64_t ended;
     char name[FULL_NAME_SIZE];
     int64_t started;
     AddressSpace *space;
-    JitMap *jit;      /* once a sample has needed it */
-    Buffer arguments; /* until it has a row */
+    JitMap *jit;      /* NULL until a sample needs it */
+    Buffer arguments; /* its command line, kept until the process has a row */
     bool is_starting; /* after exec, until a sample shows the new program's registers */
     LIST_HEAD(, Thread) threads;
 } Process;
@@ -47,7 +48,7 @@ struct Thread {
     bool is_name_guessed; /* no record has named the thread, so it has its process's name */
     bool was_sampled;
     Interner earlier_names; /* scoped by origin */
-    IdVector earlier_rows;  /* numbered as `earlier_names` */
+    IdVector earlier_rows;  /* indexed by the ids in `earlier_names` */
     Process *process;
     LIST_ENTRY(Thread) link;
 };
@@ -60,12 +61,12 @@ typedef struct Tasks {
 
     /* Private. */
     Map processes, threads; /* by pid; by tid */
-    Map exited[2];          /* rows by pid and tid, newer and older */
+    Map exited[2];          /* rows of exited threads by pid and tid: the newer and the older */
     int64_t exited_since;
     Texts cgroups;
 } Tasks;
 
-/* Keeps one past its exit. */
+/* Takes a reference, which keeps the process in memory after its exit. */
 Process *process_ref(Process *process);
 void process_unref(Process *process);
 
@@ -73,12 +74,13 @@ void tasks_done(Tasks *tasks);
 
 void tasks_define_cgroup(Tasks *tasks, const char *name);
 
-/* TIME is the record's, in the recording's terms. FILE is for STREAM_MMAP. */
+/* Updates the tasks from a record. TIME is the record's, in microseconds since the recording
+ * started. For a STREAM_MMAP, FILE is the file that it maps. */
 void tasks_apply(Tasks *tasks, const StreamRecord *record, int64_t time, MappedFile *file);
 
-/* Takes a STREAM_ARGUMENTS. */
+/* Stores the command line in a STREAM_ARGUMENTS record. */
 void tasks_set_arguments(Tasks *tasks, const StreamView *view);
 
-/* The row of the thread that a sample belongs to. *RET_PROCESS is NULL if the thread has exited:
- * the kernel is still tearing it down. */
+/* Returns the row of the thread that a sample belongs to. *RET_PROCESS is NULL if the thread has
+ * exited: the kernel is still tearing it down. */
 uint32_t tasks_find(Tasks *tasks, const StreamRecord *record, int64_t time, Process **ret_process);

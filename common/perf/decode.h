@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Decodes the kernel's perf records. Pointers in the result lead into the input. */
+/* Decodes the kernel's perf records. Pointers in the result point into the input. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -13,11 +13,11 @@
 #define RECORD_CALLCHAIN_DEFERRED 22
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
-/* What an event's attr says about its records. */
+/* The fields of an event's perf_event_attr that determine the layout of its records. */
 typedef struct PerfLayout {
     uint64_t sample_type;
     uint64_t sample_regs_user;
-    uint64_t period; /* stands in for PERF_SAMPLE_PERIOD */
+    uint64_t period; /* used if samples lack PERF_SAMPLE_PERIOD */
     uint64_t read_format, branch_sample_type;
     bool lacks_trailer; /* sample_id_all is not set */
 } PerfLayout;
@@ -30,7 +30,7 @@ typedef struct PerfBranch {
 
 typedef struct PerfSample {
     uint64_t ip, period;
-    const uint64_t *readings; /* of counters: see perf_sample_reading() */
+    const uint64_t *readings; /* counter values; see perf_sample_reading() */
     uint64_t n_readings, reading_words;
     const uint64_t *chain;
     uint64_t n_chain;
@@ -41,7 +41,7 @@ typedef struct PerfSample {
     const uint64_t *registers;
     uint64_t n_registers;
     const uint8_t *stack;
-    uint64_t stack_size; /* what the kernel could copy */
+    uint64_t stack_size; /* the number of bytes that the kernel could copy */
     uint64_t cgroup_id;
 } PerfSample;
 
@@ -55,7 +55,7 @@ typedef struct PerfRecord {
     uint16_t misc;
     uint32_t pid, tid, cpu;
     uint64_t time, id;
-    const char *text; /* COMM's name, the path of a mapping or a cgroup */
+    const char *text; /* the name in a COMM record, or the path of a mapping or a cgroup */
     union {
         PerfSample sample;
         PerfMmap mmap;
@@ -70,21 +70,22 @@ typedef struct PerfRecord {
     };
 } PerfRecord;
 
-/* DATA is one record, aligned to 8 bytes. Of an unknown type, only the common fields are read. */
+/* DATA is one record, aligned to 8 bytes. If its type is unknown, only the common fields are
+ * read. */
 int perf_record_decode(const PerfLayout *layout, const void *data, size_t size, PerfRecord *ret);
 
-/* Finds the id of a record's event, by the sample_type that all events agree on that far. Zero if
- * there is none. */
+/* Returns the id of the event that wrote a record, or zero if the record has none. LAYOUT may be
+ * any event's, since all agree on sample_type as far as the id. */
 uint64_t perf_record_id(const PerfLayout *layout, const void *data, size_t size);
 
-/* By the kernel's number for it, PERF_REG_*. Zero if it was not sampled. */
+/* Returns the register with this PERF_REG_* number, or zero if it was not sampled. */
 uint64_t perf_sample_register(const PerfSample *sample, unsigned number);
 
 typedef struct PerfReading {
     uint64_t value, id;
 } PerfReading;
 
-/* Of the counters of a group, which a sample has only if they come with their ids. */
+/* Returns the value of one counter of a group. A sample has readings only if they include ids. */
 static inline PerfReading perf_sample_reading(const PerfSample *sample, size_t index)
 {
     const uint64_t *words = sample->readings + index * sample->reading_words;

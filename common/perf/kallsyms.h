@@ -10,8 +10,8 @@ typedef struct KernelSymbol {
     uint32_t size;
     uint32_t name, module; /* offsets in `strings`; the kernel's own module is "" */
     union {
-        uint32_t order; /* in the text, while that is packed */
-        uint32_t rank;  /* among its module's functions of that name, from 1; zero if it is alone */
+        uint32_t order; /* its position in /proc/kallsyms; used only while packing */
+        uint32_t rank;  /* from 1, among its module's functions of the same name; zero if unique */
     };
 } KernelSymbol;
 
@@ -22,7 +22,8 @@ typedef struct KernelSymbols {
     const char *strings;
 } KernelSymbols;
 
-/* Packs the text of /proc/kallsyms, which it alters. -EPERM: the addresses are hidden. */
+/* Packs TEXT, the content of /proc/kallsyms, into OUT, and modifies TEXT. Returns -EPERM if the
+ * kernel hides the addresses. */
 int kallsyms_pack(char *text, Buffer *out);
 int kallsyms_view(const void *packed, size_t size, KernelSymbols *ret);
 

@@ -57,7 +57,7 @@ void ring_release(Ring *ring)
 {
     __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
 
-    /* It went on filling against the old tail while we read. */
+    /* The kernel went on filling the ring against the old tail while we read. */
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     load_head(ring);
     ring->released = ring->tail;

@@ -6,7 +6,8 @@
 
 #include "common/base/macro.h"
 
-/* More than an MMAP2 with the longest path, and the LOST record ahead of it. */
+/* Larger than any sideband (non-sample) record: an MMAP2 with the longest path, and a LOST record
+ * ahead of it. */
 #define SIDEBAND_RECORD_MAX (8 * KIB)
 
 typedef struct Ring {
@@ -14,9 +15,9 @@ typedef struct Ring {
     const uint8_t *data;
     uint64_t size;
     uint64_t head;     /* as of the last snapshot */
-    uint64_t tail;     /* read up to here */
-    uint64_t released; /* the tail that the kernel knows */
-    uint64_t fullest;  /* since ring_take_fullest() */
+    uint64_t tail;     /* the position up to which we have read */
+    uint64_t released; /* the tail as it was last published to the kernel */
+    uint64_t fullest;  /* the highest fill level since ring_take_fullest() */
     void *unwrapped;
 } Ring;
 
@@ -26,15 +27,15 @@ int ring_map(Ring *ring, int fd, uint64_t size);
 /* Makes visible what the kernel has written so far. */
 void ring_snapshot(Ring *ring);
 
-/* The next record in one piece, or NULL. It stays valid until the ring is advanced. */
+/* Returns the next record in contiguous memory, or NULL. It is valid until the ring is advanced. */
 const struct perf_event_header *ring_peek(Ring *ring);
 void ring_advance(Ring *ring, const struct perf_event_header *record);
 
-/* Gives the kernel back the room of all that was read. */
+/* Lets the kernel reuse the space of all records that have been read. */
 void ring_release(Ring *ring);
 
-/* Empties it, unread. */
+/* Drops all records in the ring without reading them. */
 void ring_discard(Ring *ring);
 
-/* The most bytes that the kernel may have found in the ring since the last call. */
+/* Returns the most bytes that the kernel may have found in the ring since the last call. */
 uint64_t ring_take_fullest(Ring *ring);

@@ -8,5 +8,6 @@
 /* Writes or replaces the checksums. */
 int checksums_write(sqlite3 *db);
 
-/* -EILSEQ: the table *RET_TABLE does not match its checksum. A file without checksums passes. */
+/* Returns -EILSEQ, and the table's name in *RET_TABLE, if a table does not match its checksum. A
+ * file without checksums passes. */
 int checksums_verify(sqlite3 *db, const char **ret_table);

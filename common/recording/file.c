@@ -71,8 +71,8 @@ int recording_file_seal(sqlite3 *db)
 {
     int r;
 
-    /* This statement does not wait for a snapshot in progress by itself. Once the log is folded in,
-     * it changes a few bytes of the header, which need no journal. */
+    /* This statement does not wait for a snapshot in progress by itself. Once the log is
+     * checkpointed, it changes a few bytes of the header, which need no journal. */
     for (int waited = 0;
          (r = sql_exec(db, "PRAGMA journal_mode = OFF")) == -EBUSY && waited < BUSY_TIMEOUT_MSEC;)
         waited += sqlite3_sleep(10);

@@ -13,9 +13,9 @@ int recording_file_get_info(sqlite3 *db, RecordingInfo *ret);
 /* Unless the state is "running", this also writes the checksums, so call it in a transaction. */
 int recording_file_put_info(sqlite3 *db, const RecordingInfo *info);
 
-/* Folds the write-ahead log in, so that the file stands alone. */
+/* Checkpoints the write-ahead log into the file, so that the file is self-contained. */
 int recording_file_seal(sqlite3 *db);
 
-/* Copies the last commit to a new file that stands alone. If the recording still runs, the copy
- * says that it has run for at least ELAPSED_USEC. */
+/* Copies the last commit to a new file that is self-contained. If the recording still runs, the
+ * copy says that it has run for at least ELAPSED_USEC. */
 int recording_file_snapshot(sqlite3 *db, const char *path, uint64_t elapsed_usec);

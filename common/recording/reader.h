@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Reads a recording file, which may come from anyone: every id is checked before it is handed out.
- */
+/* Reads a recording file, which may come from anyone: every id is checked before it is handed
+ * out. */
 #pragma once
 
 #include <stdio.h>
@@ -38,5 +38,6 @@ int reader_load_arguments(RecordingReader *reader, Error *error);
 /* Replaces SEGMENT with the next one and returns 1, or returns 0 at the end. */
 int reader_next_segment(RecordingReader *reader, Segment *segment, Error *error);
 
-/* Writes out a file from reader_open(), with any change to the state and exit status in `info`. */
+/* Writes a copy of a file from reader_open() to STREAM, with any change that was made to the state
+ * and exit status in its `info`. */
 int reader_copy(const RecordingReader *reader, FILE *stream);

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A recording's description and tables, in memory. Its samples are read apart, in segments. */
+/* A recording's description and tables, in memory. Its samples are read separately, one segment
+ * (segment.h) at a time. */
 #pragma once
 
 #include "common/recording/info.h"
 #include "common/recording/rows.h"
 
-/* The row with id N is at index N - 1. Whoever fills this in owns the rows' strings. */
+/* In each table, the row with id N is at index N - 1. Whoever fills in a Recording owns the rows'
+ * strings. */
 typedef struct Recording {
     RecordingInfo info;
     VECTOR(EventRow) events;
@@ -16,10 +18,10 @@ typedef struct Recording {
     VECTOR(ProgramHeaderRow) program_headers;
     VECTOR(ProcessRow) processes;
     VECTOR(ThreadRow) threads;
-    uint64_t last_time; /* of any sample, in microseconds since the start */
+    uint64_t last_time; /* the time of the latest sample, in microseconds since the start */
 
-    /* Unless this is zero, it is the sum of this many recordings. Each of its samples then stands
-     * for several, and its pids and tids are zero. */
+    /* If not zero, the recording is the sum of this many recordings. Each of its samples then
+     * stands for several, and its pids and tids are zero. */
     uint64_t n_summed;
 } Recording;
 

@@ -17,7 +17,7 @@
 typedef struct EventRow {
     const char *name;
     const char *unit; /* of a sample's weight: "ns" or "events" */
-    uint32_t leader;  /* the first event of its group; zero if it is in none */
+    uint32_t leader;  /* the first event of its group; zero if it is in no group */
 } EventRow;
 
 static inline EventKind event_row_kind(const EventRow *event)
@@ -32,7 +32,7 @@ static inline EventKind event_row_kind(const EventRow *event)
 /* Why a counter read nothing. */
 typedef struct ProblemRow {
     uint32_t event;
-    const char *status; /* one of the last two above */
+    const char *status; /* COUNT_NOT_COUNTED or COUNT_NOT_SUPPORTED */
     const char *reason;
 } ProblemRow;
 
@@ -47,7 +47,7 @@ typedef struct RateRow {
 #define BINARY_KIND_MISSED "missed" /* a file that could not be read */
 #define BINARY_KIND_MEMORY "memory" /* code that is in no file */
 
-#define BINARY_PATH_JIT "[jit]" /* such code, where a perf map names it */
+#define BINARY_PATH_JIT "[jit]" /* the path of code in no file that a perf map names */
 
 typedef struct BinaryRow {
     const char *kind;
@@ -70,7 +70,7 @@ typedef struct ProcessRow {
     bool has_uid;
     uint32_t uid;
     const char *cgroup;    /* NULL if it is not known */
-    const char *arguments; /* each ended by NUL; NULL if they are not known */
+    const char *arguments; /* NUL-terminated words; NULL if they are not known */
     size_t arguments_size;
 } ProcessRow;
 

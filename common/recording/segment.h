@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A segment is a run of samples with the stack tree, frames and symbols that they need. It refers
- * to nothing in another segment, so writer and reader hold one at a time. Ids count from 1 within
- * the segment, and 0 means none. */
+/* A segment is a series of samples with the stack tree, frames and symbols that they need. It
+ * refers to nothing in another segment, so writer and reader hold one at a time. Ids count from 1
+ * within the segment, and 0 means none. */
 #pragma once
 
 #include "common/base/vector.h"
@@ -17,7 +17,7 @@ typedef struct SegmentSymbol {
 typedef struct SegmentFrame {
     uint32_t binary;
     uint32_t symbol;
-    uint64_t offset; /* from the symbol's start, or else in the file */
+    uint64_t offset; /* from the symbol's start; without a symbol, the file offset */
 } SegmentFrame;
 
 typedef struct SegmentNode {
@@ -28,18 +28,19 @@ typedef struct SegmentNode {
 enum {
     SAMPLE_TRUNCATED = 1 << 0,
     SAMPLE_IDLE = 1 << 1, /* the CPU had no task */
-    /* With either of these, the thread was off the CPU for the sample's weight, up to its time. */
+    /* With either of the next two flags, the thread was off the CPU for as long as the sample's
+     * weight, ending at the sample's time. */
     SAMPLE_BLOCKED = 1 << 2,
-    SAMPLE_PREEMPTED = 1 << 3, /* it could have run */
+    SAMPLE_PREEMPTED = 1 << 3, /* the thread was runnable */
     SAMPLE_OFF_CPU = SAMPLE_BLOCKED | SAMPLE_PREEMPTED,
     SAMPLE_STORED_FLAGS = SAMPLE_TRUNCATED | SAMPLE_IDLE | SAMPLE_OFF_CPU,
-    SAMPLE_SUM = 1 << 15, /* it stands for `count` samples, and has neither a time nor a CPU */
+    SAMPLE_SUM = 1 << 15, /* the sample stands for `count` samples, and has no time or CPU */
 };
 
 typedef struct SegmentSample {
     uint64_t time; /* microseconds since the recording started */
     uint64_t weight;
-    uint32_t thread; /* zero: unattributed */
+    uint32_t thread; /* zero if the sample is unattributed */
     uint32_t stack;  /* the leaf's node */
     union {
         uint32_t cpu, count;
@@ -53,15 +54,15 @@ typedef struct SegmentBranch {
     uint32_t from, to;
 } SegmentBranch;
 
-/* A branch stack: the path that a thread took for a moment. Between two branches the code ran
- * straight through. */
+/* A branch stack: a short stretch of the path that a thread took, as a list of taken branches.
+ * Between two branches the code ran straight through. */
 typedef struct BranchStack {
     uint64_t time;
-    uint64_t weight; /* hardware: in events. Emulated: in nanoseconds. */
+    uint64_t weight; /* in events if from hardware, in nanoseconds if emulated */
     uint32_t thread;
-    uint32_t start;                    /* the frame at which emulation began; zero from hardware */
-    uint32_t end;                      /* the frame at which it stopped, or else the sampled one */
-    uint32_t instructions;             /* that were emulated */
+    uint32_t start;        /* the frame at which emulation began; zero if from hardware */
+    uint32_t end;          /* the frame at which emulation stopped, or else the sampled frame */
+    uint32_t instructions; /* how many were emulated */
     uint32_t first_branch, n_branches; /* in `branches`, the oldest first */
 } BranchStack;
 
@@ -75,12 +76,12 @@ typedef struct Segment {
     Buffer names, files;
 } Segment;
 
-/* A segment's lengths at some moment. */
+/* The lengths of a segment's arrays at one point in time. */
 typedef struct SegmentMark {
     size_t symbols, frames, nodes, samples, branch_stacks;
 } SegmentMark;
 
-/* Readers refuse a segment beyond these. */
+/* Readers refuse a segment that exceeds these limits. */
 #define SEGMENT_ITEMS_MAX (1U << 20)
 #define SEGMENT_BRANCHES_MAX (1U << 22)
 #define SEGMENT_NAME_BYTES_MAX (32 * MIB) /* for `names`, and again for `files` */
@@ -92,13 +93,14 @@ SegmentMark segment_mark(const Segment *segment);
 uint32_t segment_add_symbol(Segment *segment, uint32_t binary, uint64_t start, uint64_t size,
                             const char *name);
 
-/* Names the source file of a static function. An empty FILE is none. */
+/* Names the source file of a static function. An empty FILE means that there is none. */
 void segment_set_symbol_file(Segment *segment, uint32_t symbol, const char *file);
 
-/* Puts those together that differ only in time, CPU and weight. */
+/* Orders samples so that those that differ only in time, CPU and weight are adjacent. */
 int segment_compare_samples(const void *left, const void *right);
 
-/* Whether it is the last of such a run. */
+/* Whether SAMPLE is the last of a run of adjacent samples that segment_compare_samples() finds
+ * equal. */
 bool segment_ends_run(const Segment *segment, const SegmentSample *sample);
 
 static inline uint32_t sample_count(const SegmentSample *sample)
@@ -111,13 +113,14 @@ static inline const char *segment_symbol_name(const Segment *segment, const Segm
     return (const char *)segment->names.items + symbol->name;
 }
 
-/* "" if it has none. */
+/* Returns the symbol's source file, or "" if it has none. */
 static inline const char *segment_symbol_file(const Segment *segment, const SegmentSymbol *symbol)
 {
     return symbol->file ? (const char *)segment->files.items + symbol->file - 1 : "";
 }
 
-/* In the frame's file. In the kernel it is from the symbol's start. */
+/* Returns the frame's offset in its binary's file, or for a kernel frame from its symbol's
+ * start. */
 static inline uint64_t segment_frame_offset(const Segment *segment, const SegmentFrame *frame)
 {
     return frame->offset + (frame->symbol ? segment->symbols.items[frame->symbol - 1].start : 0);

@@ -77,7 +77,8 @@ int writer_create(const char *path, bool live, RecordingWriter **ret)
     if (r < 0)
         return r;
 
-    /* An empty file has nothing to lose, so it takes up its log without a journal or a flush. */
+    /* An empty file has nothing to lose, so it starts its write-ahead log without a journal or a
+     * flush. */
     static const char start_log[] =
         "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;";
     _cleanup_free_ char *script =

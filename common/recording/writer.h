@@ -11,15 +11,16 @@ typedef struct RecordingWriter RecordingWriter;
 
 /* PATH must be absent or empty. With LIVE, others can read each commit while writing goes on. */
 int writer_create(const char *path, bool live, RecordingWriter **ret);
-/* After the last commit of a live file: makes it stand alone. */
+/* Makes a live file self-contained. Call it after the last commit. */
 int writer_seal(RecordingWriter *writer);
 void writer_free(RecordingWriter *writer);
 DEFINE_CLEANUP(RecordingWriter *, writer_free)
 
-/* Those that return a number return the new row's id. */
+/* The writer_add_*() functions that return a number return the new row's id. */
 uint32_t writer_add_event(RecordingWriter *writer, const EventRow *row);
 void writer_add_rate(RecordingWriter *writer, const RateRow *row);
-/* Unless SLOT is zero, the row replaces the last one of that slot. Use slots for all or none. */
+/* Unless SLOT is zero, the row replaces the last row that was added with the same SLOT. Give a slot
+ * either to all of a file's counts or to none. */
 void writer_add_count(RecordingWriter *writer, const CountRow *row, uint32_t slot);
 void writer_add_problem(RecordingWriter *writer, const ProblemRow *row);
 uint32_t writer_add_binary(RecordingWriter *writer, const BinaryRow *row);
@@ -27,7 +28,7 @@ void writer_add_program_header(RecordingWriter *writer, const ProgramHeaderRow *
 uint32_t writer_add_process(RecordingWriter *writer, const ProcessRow *row);
 uint32_t writer_add_thread(RecordingWriter *writer, const ThreadRow *row);
 
-/* Both ignore an ID of zero. */
+/* The two update functions do nothing if ID is zero. */
 void writer_update_process(RecordingWriter *writer, uint32_t id, const char *name, int64_t ended);
 void writer_update_thread(RecordingWriter *writer, uint32_t id, const char *name, int64_t ended);
 
@@ -38,10 +39,10 @@ void writer_add_block(RecordingWriter *writer, const Segment *segment);
 /* The next block starts a new segment. */
 void writer_end_segment(RecordingWriter *writer);
 
-/* Folds the log in whenever it is larger than this. */
+/* Makes the writer checkpoint the write-ahead log whenever it is larger than BYTES. */
 void writer_limit_log(RecordingWriter *writer, uint64_t bytes);
 
-/* In bytes, once the log is folded in. */
+/* Returns the size in bytes that the file will have once its write-ahead log is checkpointed. */
 uint64_t writer_size(RecordingWriter *writer);
 
 int writer_commit(RecordingWriter *writer, const RecordingInfo *info);

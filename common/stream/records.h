@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Clean records: what a sampler sends to its recorder. They come in order of time, and hold only
- * what the recording's owner may see. Both ends are of one release, so this is no stable format.
+/* Sanitized records: the stream that a sampler sends to its recorder. They come in order of time,
+ * and hold only what the recording's owner may see. Both ends are of the same release, so the
+ * format is not stable.
  *
- * Each is a StreamRecord and a payload, padded to 8 bytes. */
+ * Each record is a StreamRecord and a payload, padded to 8 bytes. Copies of stacks can travel
+ * outside the stream, in shared memory called the arena (daemon/shared/arena.h). */
 #pragma once
 
 #include "common/base/bounds.h"
@@ -20,21 +22,21 @@ typedef enum StreamType {
     STREAM_RENAME,
     STREAM_EXIT,
     STREAM_MMAP,          /* payload: the path */
-    STREAM_FOUND_PROCESS, /* read from /proc; all of its mappings follow */
+    STREAM_FOUND_PROCESS, /* a process that was read from /proc; all of its mappings follow */
     STREAM_FOUND_THREAD,
-    STREAM_KERNEL_SYMBOL, /* payload: module and name. They are numbered from 1 as they come. */
+    STREAM_KERNEL_SYMBOL, /* payload: module and name. Symbols are numbered from 1 as they come. */
     STREAM_PROGRESS,
     STREAM_BRANCH_STACK, /* payload: branches, the oldest first. An emulator sends only these. */
-    STREAM_CGROUP,       /* payload: a name. They are numbered from 1 as they come. */
-    STREAM_FORGET, /* the process is gone, or will be described again before its next sample */
+    STREAM_CGROUP,       /* payload: a name. Cgroups are numbered from 1 as they come. */
+    STREAM_FORGET, /* the process is gone, or will be synthesized again before its next sample */
     STREAM_COUNT,
     STREAM_PROBLEM,   /* payload: why an event read nothing */
     STREAM_ARGUMENTS, /* payload: a process's command line, which the recorder masks. */
-    STREAM_RELEASE,   /* no later record refers to this chunk of the arena */
+    STREAM_RELEASE,   /* no later record refers to the arena's chunk `chunk` */
 } StreamType;
 
 typedef struct KernelFrame {
-    uint32_t symbol; /* zero: somewhere in the kernel */
+    uint32_t symbol; /* zero if the kernel function is not known */
     uint32_t offset;
 } KernelFrame;
 
@@ -55,7 +57,7 @@ typedef struct StreamSample {
     uint32_t stack_position; /* in the arena; zero if the stack is in the payload */
 } StreamSample;
 
-/* A user address, or with the top bit set a KernelFrame. */
+/* One end of a branch: a user address, or a KernelFrame if the top bit is set. */
 typedef uint64_t Place;
 
 static inline Place place_in_kernel(KernelFrame frame)
@@ -76,11 +78,11 @@ typedef enum BranchStackKind {
     BRANCH_STACK_HARDWARE,
     BRANCH_STACK_EMULATED,
     BRANCH_STACK_STALE,  /* emulated after the thread had run on */
-    BRANCH_STACK_UNREAD, /* none was made, as the process could not be read */
-    BRANCH_STACK_LOST,   /* `weight` were lost */
+    BRANCH_STACK_UNREAD, /* no branch stack was made, as the process could not be read */
+    BRANCH_STACK_LOST,   /* `weight` is the number of branch stacks that were lost */
 } BranchStackKind;
 
-/* As a BranchStack. */
+/* The members mean the same as in a BranchStack (common/recording/segment.h). */
 typedef struct StreamBranchStack {
     uint64_t weight;
     Place start, end;
@@ -92,24 +94,24 @@ typedef struct StreamProgress {
     uint64_t lost_ring_full, lost_rate_limit, lost_sideband, throttles;
     uint64_t cpu_nsec, sampled_nsec, idle_nsec;
     uint64_t shortened_stacks, thinned_samples;
-    uint32_t stack_bytes,
-        stride; /* the most that was given up since the last one; see backpressure.h */
+    /* The strongest backpressure since the last report; see daemon/sampler/backpressure.h. */
+    uint32_t stack_bytes, stride;
     uint32_t starved_events, is_final;
 } StreamProgress;
 
 typedef struct StreamCount {
     CountRow row;  /* its time is the record's */
-    uint32_t slot; /* unless zero, it replaces the last one of this slot */
+    uint32_t slot; /* unless zero, the count replaces the last one with this slot */
 } StreamCount;
 
-/* Whose a task is. Only system-wide scopes tell. */
+/* A task's origin: its user and cgroup. Only system-wide recordings report it. */
 typedef struct Origin {
     uint32_t uid;    /* or UID_UNKNOWN */
     uint32_t cgroup; /* the number of a STREAM_CGROUP, or zero */
 } Origin;
 
 typedef struct StreamRecord {
-    uint32_t size; /* with the payload */
+    uint32_t size; /* including the payload */
     uint32_t type;
     uint64_t time; /* CLOCK_MONOTONIC */
     uint32_t pid, tid;
@@ -125,7 +127,7 @@ typedef struct StreamRecord {
         } parent;
         struct {
             char name[TASK_NAME_SIZE];
-            uint32_t parent_pid; /* of a process that was found; zero if it is not known */
+            uint32_t parent_pid; /* for STREAM_FOUND_PROCESS; zero if it is not known */
         };
         struct {
             uint32_t event, is_unsupported;
@@ -137,7 +139,7 @@ typedef struct StreamRecord {
     };
 } StreamRecord;
 
-/* A record with its payload located. */
+/* A record with pointers to the parts of its payload. */
 typedef struct StreamView {
     StreamRecord record;
     const KernelFrame *kernel_frames;
@@ -147,11 +149,13 @@ typedef struct StreamView {
     const char *path, *module, *name, *arguments;
 } StreamView;
 
-/* Starts a record at the end of OUT, and returns its position. Append the payload, then end it. */
+/* Starts a record at the end of OUT, and returns its position. Append the payload, then call
+ * stream_record_end(). */
 size_t stream_record_begin(Buffer *out, const StreamRecord *record);
 void stream_record_end(Buffer *out, size_t position);
 void stream_record_append(Buffer *out, const StreamRecord *record);
 void stream_record_append_text(Buffer *out, const StreamRecord *record, const char *text);
 
-/* DATA is aligned to 8 bytes. Returns the first record's size, or 0 if it is not all there yet. */
+/* DATA is aligned to 8 bytes. Returns the first record's size, or 0 if DATA holds only a part of
+ * it. */
 int stream_record_parse(const void *data, size_t size, StreamView *ret);

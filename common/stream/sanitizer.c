@@ -79,7 +79,8 @@ static void split_chain(Sanitizer *sanitizer, const PerfSample *sample, bool in_
         VECTOR_PUSH(&sanitizer->user_chain, sample->chain[i]);
 }
 
-/* Returns their number. An interrupt on the way into the kernel can catch its values in them. */
+/* Returns the number of registers that are passed on. An interrupt on the way into the kernel can
+ * catch the kernel's values in them. */
 static uint32_t sanitize_registers(Sanitizer *sanitizer, const PerfSample *sample,
                                    uint64_t *registers)
 {

@@ -9,13 +9,13 @@ typedef struct Mapping {
     MappedFile *file;
 } Mapping;
 
-/* NULL is the empty space. */
+/* NULL is a valid address space, without mappings. */
 typedef struct AddressSpace AddressSpace;
 
 AddressSpace *space_ref(AddressSpace *space);
 void space_unref(AddressSpace *space);
 
-/* Replaces whatever the range held. */
+/* Adds MAPPING, which replaces whatever was mapped in its range. */
 void space_map(AddressSpace **space, const Mapping *mapping);
 
 const Mapping *space_find(const AddressSpace *space, uint64_t address);

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What the unwinder needs to know about a processor. Both are always compiled. */
+/* What the unwinder needs to know about a processor. Support for both x86-64 and aarch64 is always
+ * compiled in. */
 #pragma once
 
 #include "common/base/macro.h"
 
 #define N_REGISTERS 33
 
-/* By DWARF number. */
+/* A thread's registers, indexed by DWARF number. */
 typedef struct Registers {
     uint64_t values[N_REGISTERS];
-    uint64_t known; /* a bit for each */
+    uint64_t known; /* a bit for each register whose value is known */
     uint64_t pc;
 } Registers;
 
@@ -60,7 +61,7 @@ typedef struct Architecture {
     uint8_t pc, sp, fp;
     uint8_t link; /* NO_REGISTER where a call pushes its return address */
     uint64_t preserved;
-    uint64_t address_mask; /* strips a signature from a return address */
+    uint64_t address_mask; /* strips the pointer authentication code from a return address */
 
     /* For a signal trampoline that has no CFI: its name, and how to step over it. */
     const char *sigreturn_symbol;
@@ -77,7 +78,7 @@ extern const Architecture architecture_x86_64, architecture_aarch64;
 #error "profd supports x86-64 and aarch64"
 #endif
 
-/* On both, the kernel has the upper half of the address space. */
+/* On both processors, the kernel has the upper half of the address space. */
 static inline bool is_kernel_address(uint64_t address)
 {
     return address >> 63;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The DWARF expressions that call frame information uses in practice. None branches. */
+/* Evaluates the DWARF expressions that call frame information uses in practice. Those have no
+ * branches. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -12,6 +13,6 @@ typedef struct ExpressionContext {
     uint64_t cfa;
 } ExpressionContext;
 
-/* *RET_IS_VALUE tells a value from the address of one. */
+/* *RET_IS_VALUE is true if *RET is the value itself, and false if it is the value's address. */
 bool expression_evaluate(const Dwarf_Op *ops, size_t n, const ExpressionContext *context,
                          uint64_t *ret, bool *ret_is_value);

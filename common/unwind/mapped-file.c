@@ -47,7 +47,8 @@ void mapped_file_unref(MappedFile *file)
     free(file);
 }
 
-/* Every 64-bit process has the same one, so ours will do. libelf wants an image it can write to. */
+/* Every 64-bit process has the same vDSO, so ours will do. libelf wants an image that it can write
+ * to. */
 static void load_vdso(MappedFile *file)
 {
     static _Alignas(Elf64_Ehdr) uint8_t image[64 * KIB];
@@ -69,7 +70,7 @@ static void check_status(MappedFile *file)
         drop_binary(file);
     } else if (timespec_nsec(now.st_ctim) != timespec_nsec(before->st_ctim) &&
                now.st_nlink == before->st_nlink) {
-        /* It was renamed, say, or written over by a copy that keeps times. */
+        /* The file was renamed, say, or written over by a copy that preserves timestamps. */
         file->valid_from_nsec = monotonic_nsec();
     }
 }

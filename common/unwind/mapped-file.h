@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What stands behind a mapping. One thread may create it and another load and use it; only the
- * atomic members and those set at creation are shared. */
+/* The file, vDSO or anonymous memory behind a mapping. One thread may create a MappedFile and
+ * another load and use it; only the atomic members and those set at creation are shared. */
 #pragma once
 
 #include <stdatomic.h>
@@ -17,7 +17,7 @@ typedef enum FileKind {
 
 typedef struct MappedFile {
     atomic_uint references;
-    _Atomic uint64_t memory; /* held by `binary` */
+    _Atomic uint64_t memory; /* the bytes that `binary` holds */
     FileKind kind;
     char *path;
     FileIdentity identity;
@@ -25,17 +25,18 @@ typedef struct MappedFile {
     /* A file without a build-id may have been written over since it was mapped. What was read of it
      * is known to have been there only from this time on, by the records' clock. */
     _Atomic uint64_t valid_from_nsec;
-    struct stat status; /* from which that was judged; zeroed if the file was not */
+    struct stat status; /* the basis of `valid_from_nsec`; zeroed if the file was not checked */
     struct MappedFile *predecessor;
 
     /* The kernel identifies a mapped file by its build-id, and /proc by its inode. If this version
-     * of the file is already known in the other way, its twin may lend its binary. */
+     * of the file is already known in the other way, `twin` is that entry, whose binary may be
+     * shared. */
     struct MappedFile *twin;
 
     int fd;         /* open only until the file is loaded */
     Binary *binary; /* NULL if it could not be read */
     bool is_data;   /* readable, but not ELF */
-    uint32_t row;   /* in the recording, once a frame has needed it */
+    uint32_t row;   /* the binary's row in the recording, once a frame has needed it */
 } MappedFile;
 
 /* Takes over FD, which may be -1. */
@@ -46,11 +47,11 @@ void mapped_file_unref(MappedFile *file);
 /* Reads the binary and closes the descriptor. Does nothing the second time. */
 void mapped_file_load(MappedFile *file);
 
-/* What a mapping of FILE held at that time: FILE, or an unreadable file of the same path, which
- * FILE owns. FILE is loaded, or NULL. */
+/* Returns what a mapping of FILE held at TIME_NSEC: FILE itself, or a placeholder for an unreadable
+ * file of the same path, which FILE owns. FILE must be loaded, or NULL. */
 MappedFile *mapped_file_at(MappedFile *file, uint64_t time_nsec);
 
-/* A file's time stamp. Those before 1970 or after 2116 are moved into that range. */
+/* Converts a file's timestamp to nanoseconds, clamped to the years 1970 to 2116. */
 static inline int64_t timespec_nsec(struct timespec time)
 {
     const int64_t second = 1000000000, latest = INT64_MAX / 2 / second;
@@ -58,7 +59,7 @@ static inline int64_t timespec_nsec(struct timespec time)
     return time.tv_sec < 0 ? 0 : MIN(time.tv_sec, latest) * second + time.tv_nsec;
 }
 
-/* By the name that the kernel gives a mapping. */
+/* Whether a mapping is backed by a file, judging by the name that the kernel gives it. */
 static inline bool mapping_is_of_file(const char *path)
 {
     return path[0] == '/' && path[1] != '/' && !startswith(path, "/dev/zero") &&

@@ -9,7 +9,7 @@
 int varlink_parse_message(const char *text, size_t length, json_object **ret, Error *error);
 
 typedef struct VarlinkCall {
-    json_object *message; /* owns the next two */
+    json_object *message; /* owns `method` and `parameters` */
     const char *method;
     json_object *parameters; /* never NULL */
     bool more, oneway, upgrade;
@@ -22,11 +22,11 @@ typedef struct VarlinkParameter {
     const char *name;
     json_type type;
     bool required;
-    /* For an integer. An array that has them holds integers. */
+    /* The range of an integer. An array parameter that has a range holds integers. */
     int64_t min, max;
 } VarlinkParameter;
 
 /* Returns the name of a parameter that is unknown, missing, of the wrong type or out of range, or
- * NULL. Null counts as absent. Other arrays and objects hold strings. EXPECTED ends with a NULL
- * name. */
+ * NULL. Null counts as absent. Objects, and arrays without a range, must hold strings. EXPECTED
+ * ends with a NULL name. */
 const char *varlink_check_parameters(json_object *parameters, const VarlinkParameter *expected);

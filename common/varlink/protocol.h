@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The names and errors of profd's Varlink interface, which daemon and client share. */
 #pragma once
 
 #include "common/base/json.h"
@@ -36,7 +37,7 @@ static inline bool is_protocol_error(int code)
     return code >= PROTOCOL_FAILED && code <= PROTOCOL_UNSUPPORTED;
 }
 
-/* Returns the error's full Varlink name. Any code that is no ProtocolError is "Failed". */
+/* Returns the error's full Varlink name. Any code that is not a ProtocolError gives "Failed". */
 const char *protocol_error_name(int code);
 
 /* Returns PROTOCOL_FAILED for a name that this release does not know. */
