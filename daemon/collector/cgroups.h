@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Keeps a recording's events on the cgroups where its members are. No process is ever moved.
+/* Keeps a recording's perf events on the cgroups where its tasks (its members) are. No process is
+ * ever moved.
  *
- * Timers interrupt, so each recording has them only where it needs them. But the kernel goes
- * through every cgroup's sideband event at each mmap of any task. So all recordings of processes
- * share one, on a cgroup that contains them all. */
+ * Timers (sampling events) cause interrupts, so each recording has them only where it needs them.
+ * Sideband events, which report mappings and task names, are different: at each mmap of any task,
+ * the kernel goes through those of every cgroup. So all recordings of processes share one set of
+ * them, on a cgroup that contains all their members. */
 #pragma once
 
 #include "daemon/collector/collector.h"

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* All of the collector's state. A thread serves each recording, and the first thread reads the
- * notices and the sideband. Each holds the one mutex except while it waits. */
+/* The state of profd-collector, the process that loads the BPF program and owns the perf events
+ * that recordings share. A thread serves each recording. The main thread reads the BPF program's
+ * notices and the sideband (the kernel's records of mappings and task names). Each thread holds the
+ * one mutex except while it waits. */
 #pragma once
 
 #include <pthread.h>
@@ -30,8 +32,8 @@ typedef struct Recording {
     uint32_t threads[LIMIT_THREADS];
     Plan *timer_plan;
 
-    VECTOR(WatchedCgroup) cgroups; /* none is inside another */
-    int failure;                   /* of the last attempt to follow a member */
+    VECTOR(WatchedCgroup) cgroups; /* none of them contains another */
+    int failure; /* the error of the last attempt to follow a member to a cgroup */
 
     EventSet *sideband_events;
     EventSet *old_sideband_events; /* replaced, but with records left to read */
@@ -48,14 +50,14 @@ typedef struct Recording {
 /* Each CPU has one ring for all sideband, and a doorbell; see sideband-rings.h. */
 typedef struct CpuRings {
     int sideband_fd, doorbell_fd;
-    Ring sideband, doorbell; /* mapped once an event needs them */
+    Ring sideband, doorbell; /* mapped when an event first needs them */
 } CpuRings;
 
 typedef struct CollectorState {
     pthread_mutex_t mutex;
     BpfProgram program;
     int epoll_fd;
-    int cgroup_root_fd; /* negative without a hierarchy of version 2 */
+    int cgroup_root_fd; /* negative if there is no cgroup v2 hierarchy */
     IdVector present_cpus;
 
     Map recordings; /* by id */
@@ -67,15 +69,15 @@ typedef struct CollectorState {
     Map sets_by_event_id;
     uint32_t last_set_id;
     uint64_t timer_capacity;   /* how many events all timer sets together may have on each CPU */
-    EventSet *member_sideband; /* of all recordings of processes; NULL while there is none */
+    EventSet *member_sideband; /* shared by all recordings of processes; NULL if none */
     bool has_old_sideband;
 
     BpfRing notices;
     uint64_t lost_notices;
-    Map routes;         /* by pid: the ids of its recordings */
+    Map routes;         /* by pid: the ids of the recordings that the process is in */
     IdVector exited[2]; /* pids whose routes are about to go: the newer and the older */
 
-    VECTOR(CpuRings) cpus; /* by number */
+    VECTOR(CpuRings) cpus; /* by CPU number */
     uint64_t last_mapping_time;
     bool is_muted;
 } CollectorState;

@@ -229,7 +229,8 @@ static bool exceeds_shared_rate(const CollectorState *collector, const Recording
     return !recording->is_system_wide && rate > LIMIT_SHARED_RATE;
 }
 
-/* A timer takes two descriptors on each CPU. A quarter of the limit is left for other uses. */
+/* A timer takes two descriptors on each CPU. A quarter of the limit on descriptors is left for
+ * other uses. */
 void timers_init(CollectorState *collector)
 {
     struct rlimit files = {};

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* An event set is one cgroup's perf events on every CPU, which recordings share. A timer set has
- * the sampling events that run the BPF program. A sideband set reports mappings and task names. */
+ * the sampling events (timers) that run the BPF program. A sideband set has the events that report
+ * mappings and task names. */
 #pragma once
 
 #include "daemon/collector/collector.h"
@@ -30,12 +31,13 @@ struct EventSet {
  * CGROUP_FD is -1 for the whole machine.
  *
  * Returns -E2BIG if the account's timers on this cgroup would exceed LIMIT_SHARED_RATE, and -EDQUOT
- * if the account would hold over half of the events that other accounts have left. */
+ * if the account would hold over half of the events that other accounts have left. An account is
+ * the uid that a recording is charged to. */
 int timers_acquire(CollectorState *collector, Recording *recording, uint64_t cgroup_id,
                    int cgroup_fd, EventSet **ret);
 
 /* Adds RECORDING to a sideband set on the cgroup. A system-wide recording shares one that exists.
- * Any other recording gets a new one; cgroups.c decides who shares that. */
+ * Any other recording gets a new one; cgroups.c decides which recordings share it. */
 int sideband_acquire(CollectorState *collector, Recording *recording, uint64_t cgroup_id,
                      int cgroup_fd, EventSet **ret);
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* profd-collector: loads the BPF program, and owns the events that recordings share. It reads no
  * client's request and no binary. profd starts it before it gives up the right to call bpf(), and
- * so cannot start another. The first process therefore only starts a new one if that ends early. */
+ * so cannot start another. The first process therefore only restarts the real collector, its child,
+ * if that ends early. */
 #include <malloc.h>
 #include <poll.h>
 #include <signal.h>

@@ -15,7 +15,8 @@ typedef struct BpfProgram {
     int on_task, on_switch, switch_link;
 } BpfProgram;
 
-/* Also attaches the hooks that follow members. They stay until the process ends. */
+/* Loads the program, and attaches the hooks that follow tasks through fork, exec and exit. The
+ * hooks stay attached until the process ends. */
 int program_load(BpfProgram *program, Error *error);
 
 /* Attaches or detaches the hook on context switches. */

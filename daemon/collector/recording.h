@@ -1,26 +1,29 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A recording's state in the kernel: its settings, its rings and its members. The caller holds
- * the collector's mutex, which the functions that make rings release for a moment. */
+/* A recording's state in the kernel: its settings, its BPF rings and its members (the tasks that it
+ * records). The caller holds the collector's mutex, which the functions that create rings release
+ * briefly. */
 #pragma once
 
 #include "daemon/collector/collector.h"
 
-/* CGROUP_FD is that of a system-wide scope, or -1. Returns the descriptor of the sampler's ring.
- * The recording needs recording_close() even after a failure. */
+/* CGROUP_FD is the cgroup of a system-wide scope, or -1. Returns the descriptor of the sampler's
+ * ring. The recording needs recording_close() even after a failure. */
 int recording_open(CollectorState *collector, Recording *recording, const CollectorSpec *spec,
                    int cgroup_fd);
 
-/* Frees all but the rings. rings_remove() does that, and is too slow to hold the mutex for. */
+/* Frees everything but the rings. Those are left to rings_remove(), which is too slow to call with
+ * the mutex held. */
 void recording_close(CollectorState *collector, Recording *recording);
 
-/* Each of these serves the request of its name in collector-protocol.h, and returns the number of
- * threads that it applied to. */
+/* Each of these three serves the request of the same name in collector-protocol.h, and returns the
+ * number of threads that it applied to. */
 int recording_join(CollectorState *collector, Recording *recording, int pidfd);
 int recording_admit(const CollectorState *collector, const Recording *recording, int pidfd);
 int recording_sweep(const CollectorState *collector, const Recording *recording,
                     uint64_t shortest_wait);
 
-/* Has every member's long wait reported so far, unless that was done a moment ago. */
+/* Reports the off-CPU time so far of every member that is in a long wait, unless that was done very
+ * recently. */
 int recordings_report_waits(CollectorState *collector);
 
 /* Appends a RECORD_WAIT_STACK to OUT for each thread of the process that is off its CPU. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Makes the rings of recordings, and shows them to the BPF program.
+/* Creates the BPF ring buffers of recordings, and puts them in the BPF program's map of rings.
  *
- * A change to the map of rings holds at once, but the call then waits some 20 ms for an RCU grace
+ * A change to that map takes effect at once, but the call then waits some 20 ms for an RCU grace
  * period. So each change is made by a thread of its own, which nobody waits for. */
 #pragma once
 
@@ -11,5 +11,6 @@
  * the new one's descriptor. */
 int ring_install(const BpfProgram *program, uint32_t recording, uint32_t cpu, uint64_t bytes);
 
-/* Removes the sampler's ring and those of the first N_CPUS. It waits for the grace periods. */
+/* Removes the sampler's ring, and the emulator's rings of the first N_CPUS. Blocks for the RCU
+ * grace periods. */
 void rings_remove(const BpfProgram *program, uint32_t recording, uint32_t n_cpus);

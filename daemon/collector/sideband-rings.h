@@ -9,7 +9,7 @@
 
 #include "daemon/collector/collector.h"
 
-/* The main thread must call this, as the rings end with the thread that opens them. */
+/* The main thread must call this, as the rings last only as long as the thread that opens them. */
 int sideband_init(CollectorState *collector);
 
 /* Sends the event's records to its CPU's ring. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Reads the kernel's records of mappings and task names, and queues each for the recordings that it
- * concerns. */
+/* Reads the sideband (the kernel's records of mappings and task names), and queues each record for
+ * the recordings that it concerns. */
 #pragma once
 
 #include "daemon/collector/collector.h"

@@ -5,7 +5,7 @@
 
 #include "common/base/macro.h"
 
-/* A zeroed one is not mapped, and empty. */
+/* A zeroed BpfRing is not mapped, and reads as empty. */
 typedef struct BpfRing {
     uint64_t size;
 
@@ -19,12 +19,12 @@ typedef struct BpfRing {
 int bpf_ring_map(BpfRing *ring, int fd, uint64_t size);
 void bpf_ring_unmap(BpfRing *ring);
 
-/* The next record, or NULL if there is none or it is still being written. */
+/* Returns the next record, or NULL if there is none or it is still being written. */
 const void *bpf_ring_peek(BpfRing *ring, size_t *ret_size);
 void bpf_ring_advance(BpfRing *ring);
 
-/* Gives the kernel back the room of all that was read. */
+/* Lets the kernel reuse the space of all records that have been read. */
 void bpf_ring_release(BpfRing *ring);
 
-/* Includes records that are still being written. */
+/* The count includes records that are still being written. */
 uint64_t bpf_ring_unread_bytes(const BpfRing *ring);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Reads the accounts of a cgroup of version 2. */
+/* Reads the CPU accounting of a v2 cgroup. */
 #pragma once
 
 #include "common/base/macro.h"

@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What the collector and its clients tell each other. profd hands it a SOCK_SEQPACKET socket for
- * each recording, whose other end the sampler has. The recording lasts until that is closed. */
+/* The protocol between profd-collector and its clients. profd hands the collector a SOCK_SEQPACKET
+ * socket for each recording, whose other end the sampler has. The recording lasts until that socket
+ * is closed.
+ *
+ * A member is a task that is in a recording. A candidate is a member that stays hidden until its
+ * access check has passed. Sideband is the kernel's records of mappings and task names. A wait is a
+ * stretch of off-CPU time. */
 #pragma once
 
 #include <sys/types.h>
@@ -12,14 +17,14 @@
 
 /* The collector sends this to profd each time that it has started. */
 typedef struct CollectorStatus {
-    int code; /* zero if it works */
+    int code; /* zero if the collector works */
     Error error;
 } CollectorStatus;
 
 /* profd sends this to the collector, with a new recording's socket. */
 typedef struct CollectorClient {
     uid_t account;
-    uint64_t ring_budget; /* of the account */
+    uint64_t ring_budget; /* the ring memory that the account may use */
 } CollectorClient;
 
 typedef enum CollectorRequestType {
@@ -40,11 +45,12 @@ typedef enum CollectorRequestType {
     COLLECT_ADMIT,
     /* The payload has the recording's new sideband, as perf records. */
     COLLECT_READ,
-    /* The reply has the timers' own count of the event in `value`. */
+    /* The reply has the timers' own count of the event whose index is `value`. */
     COLLECT_MEASURE,
-    /* Updates the members' CPU time, and reports waits of `value` ns or more. Counts threads. */
+    /* Updates the members' CPU time, and reports waits of `value` ns or more. The reply has the
+     * number of threads. */
     COLLECT_SWEEP,
-    /* Reports the long waits of all recordings, unless that was done a moment ago. */
+    /* Reports the long waits of all recordings, unless that was done very recently. */
     COLLECT_REPORT_WAITS,
     /* The reply has a new ring of up to `value` bytes, to which records go from then on. */
     COLLECT_RESIZE,
@@ -55,25 +61,26 @@ typedef struct CollectorRequest {
     uint64_t value;
 } CollectorRequest;
 
-/* The spec of a system-wide recording of a cgroup comes with that cgroup's descriptor. */
+/* What to record. For a system-wide recording of a cgroup, it is sent with that cgroup's
+ * descriptor. */
 typedef struct CollectorSpec {
     Plan plan;
     uid_t owner;
     uint32_t ptrace_namespace; /* as in a BpfRecording */
     bool awaits_exec, wants_arguments, slows_triggers;
-    uint32_t threads[LIMIT_THREADS]; /* the only ones to record, unless the first is zero */
+    uint32_t threads[LIMIT_THREADS]; /* the only threads to record, unless the first is zero */
 } CollectorSpec;
 
-/* `payload_bytes` follow, in packets of up to COLLECTOR_PACKET_BYTES. */
+/* A reply is followed by `payload_bytes` of payload, in packets of up to COLLECTOR_PACKET_BYTES. */
 typedef struct CollectorReply {
     int error;
     uint32_t n_threads;
-    uint64_t ring_bytes; /* of the ring that comes with it */
+    uint64_t ring_bytes; /* the size of the ring that comes with the reply */
     uint64_t payload_bytes;
     bool has_urgent_sideband; /* the payload maps a file that must be opened before it is deleted */
 
     CollectorCounters counters;
-    uint64_t gaps; /* rises whenever sideband may have been missed */
+    uint64_t gaps; /* incremented whenever sideband may have been missed */
     uint64_t lost_sideband, throttles;
     int follow_error; /* a member has entered a cgroup where events could not be opened */
 
@@ -97,8 +104,8 @@ static inline bool collector_error_is_limit(int error)
 /* The size of each CPU's ring for the emulator. */
 uint64_t collector_emulator_ring_bytes(size_t n_cpus);
 
-/* Reads a CollectorSample as a perf sample, whose pointers lead into DATA. Returns the number of
- * bytes that it takes up to its stack, which is left out unless HAS_STACK. */
+/* Reads a CollectorSample as a perf sample, whose pointers point into DATA. Returns the number of
+ * bytes that precede the stack, which is left out unless HAS_STACK. */
 int collector_decode_sample(const void *data, size_t size, bool has_stack, PerfRecord *ret);
 
 /* Returns zero if the sample has no registers. */

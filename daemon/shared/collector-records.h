@@ -8,7 +8,8 @@
 /* A stack is copied in aligned pieces of this size. None spans two pages. */
 #define COLLECTOR_STACK_CHUNK 1024
 
-/* A thread waits under one of this many stacks, which its sampler remembers. */
+/* The number of off-CPU stacks that a sampler remembers for each thread. A RECORD_WAIT, which
+ * reports one stretch off the CPU, refers to one of them by its slot. */
 #define COLLECTOR_WAIT_SLOTS 4
 
 typedef enum CollectorRecordType {
@@ -53,7 +54,7 @@ typedef struct CollectorEvent {
     CollectorRecord record;
     union {
         struct {
-            __u64 nsec; /* that end at the record's time */
+            __u64 nsec; /* the length of the wait, which ends at the record's time */
             __u32 slot;
         } wait;
         struct {
@@ -65,12 +66,13 @@ typedef struct CollectorEvent {
 
 /* The totals of a recording that only the kernel knows. */
 typedef struct CollectorCounters {
-    __u64 cpu_nsec; /* used by its members */
+    __u64 cpu_nsec; /* used by the recording's tasks */
     __u64 lost_samples, lost_events, lost_triggers;
     __u64 shortened_stacks;
-    __u64 missed_bytes; /* that did not fit in its ring */
+    __u64 missed_bytes; /* bytes that did not fit in the ring */
 } CollectorCounters;
 
-/* A record wakes the sampler if it is the first after this long, or fills this part of the ring. */
+/* A record wakes the sampler if it is the first after COLLECTOR_QUIET_NSEC, or if it fills the ring
+ * to 1/COLLECTOR_WAKE_PARTS. */
 #define COLLECTOR_QUIET_NSEC 100000000
 #define COLLECTOR_WAKE_PARTS 4

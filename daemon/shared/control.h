@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What profd and its helpers tell each other. Each helper starts with a job in a sealed file and a
- * SOCK_SEQPACKET socket to profd. Each message is one of these structures. */
+/* The protocol between profd and its helper processes (sampler, recorder, emulator and opener).
+ * Each helper starts with a Job, its instructions, in a sealed file, and a SOCK_SEQPACKET socket to
+ * profd. Each message is one of the structures below. */
 #pragma once
 
 #include <limits.h>
@@ -21,18 +22,18 @@ enum {
     FD_EMULATOR, /* a socket from sampler to emulator; in the recorder, the emulator's pipe */
     FD_OPENER,   /* a socket between recorder and opener */
     FD_CGROUP,
-    FD_ARENA,     /* of sampler and recorder */
-    FD_COLLECTOR, /* the sampler's socket to it */
+    FD_ARENA,     /* the memory that sampler and recorder share; see arena.h */
+    FD_COLLECTOR, /* the sampler's socket to the collector */
     FD_FIRST_FREE,
 };
 
 typedef struct SamplerJob {
-    pid_t pid;                       /* in the namespace of... */
-    pid_t caller;                    /* ...this process */
-    uint32_t threads[LIMIT_THREADS]; /* if the first is set, the only ones of it to record */
+    pid_t pid;                       /* the target, in the PID namespace of `caller` */
+    pid_t caller;                    /* the client's process */
+    uint32_t threads[LIMIT_THREADS]; /* if the first is set, the only threads to record */
     bool uses_collector;
     bool launch;           /* the target is about to exec, and the recording ends with it */
-    bool has_cgroup;       /* the scope is FD_CGROUP's */
+    bool has_cgroup;       /* the scope is the cgroup at FD_CGROUP */
     bool ends_with_caller; /* for a scope that may never end by itself */
     bool has_fallback;     /* the second event stands in if the first cannot be sampled */
     bool rate_is_default;
@@ -40,7 +41,7 @@ typedef struct SamplerJob {
     bool hides_kernel, names_kernel_branches;
     bool counts_each_cpu;
     uint64_t ring_bytes,
-        wake_bytes;      /* of a perf ring for samples; how full it is when it wakes us */
+        wake_bytes;      /* a perf sample ring's size, and the level that wakes the sampler */
     uint64_t begin_nsec; /* take no sample before this */
     uint64_t duration_usec, interval_usec;
     char cgroup[PATH_MAX]; /* the name of FD_CGROUP, which for a whole machine is the root */
@@ -65,8 +66,10 @@ typedef struct Job {
     SamplerJob sampler;
     RecorderJob recorder;
     int log_level;
-    unsigned n_threads; /* that each of the two may add when work batches up */
-    /* Whom the helpers work as: the owner, or for a system-wide scope the service account. */
+    /* How many threads the sampler and the recorder may each add for a backlog. */
+    unsigned n_threads;
+    /* The identity that the helpers take on: the owner's, or for a system-wide scope the service
+     * account's. */
     uid_t uid;
     gid_t gid;
     size_t n_groups;
@@ -78,13 +81,13 @@ typedef struct Job {
 #define STREAM_PIPE_BYTES MIB
 #define TRIGGER_RING_BYTES (128 * KIB)
 
-/* The end of the socket stops a sampler too, as interrupted. */
+/* From profd to a sampler. Closing the socket also stops the sampler, as interrupted. */
 typedef struct SamplerCommand {
     enum {
         SAMPLER_STOP,
-        SAMPLER_END_AT,   /* `time` */
-        SAMPLER_SYMBOLS,  /* with the packed table's descriptor, or without one if there is none */
-        SAMPLER_ADOPT,    /* `event`, with its descriptor */
+        SAMPLER_END_AT,   /* end the recording at `time` */
+        SAMPLER_SYMBOLS,  /* with a descriptor of the packed kernel symbol table, if there is one */
+        SAMPLER_ADOPT,    /* take over `event`, whose descriptor comes with the command */
         SAMPLER_CPU_DONE, /* ends the answer to SAMPLER_WANTS_CPU, with any `error` */
     } type;
     int error;
@@ -92,34 +95,36 @@ typedef struct SamplerCommand {
     OpenEvent event;
 } SamplerCommand;
 
-/* What a sampler says until it has started, in this order. SAMPLER_ATTACHED is its last word as
- * root. Of what follows, profd takes only the text, and only to show it. */
+/* From a sampler to profd until the sampler has started, in the order of the types.
+ * SAMPLER_ATTACHED is its last message as root. Of later reports, profd takes only the text, and
+ * only to show it. */
 typedef struct SamplerReport {
     enum {
-        SAMPLER_ATTACHED, /* with `pid` to `started_usec` */
+        SAMPLER_ATTACHED, /* with the members from `pid` to `started_usec` */
         SAMPLER_STARTED,  /* `text` is the target's command line */
         SAMPLER_FAILED,   /* at any point; `text` explains `error` */
     } type;
     int error;
     pid_t pid;
     uint32_t cpu_count;
-    Plan plan; /* settled */
+    Plan plan; /* as adjusted by probe_events() */
     uint64_t start_nsec, started_usec;
     size_t text_size;
     char text[PATH_MAX];
 } SamplerReport;
 
-/* What it says from then on, when it has no privileges and is believed less. */
+/* From a sampler to profd once the sampler has started. It has no privileges by then, and profd
+ * trusts it less. */
 typedef struct SamplerMessage {
     enum {
         SAMPLER_WANTS_CPU,   /* `cpu` has come online, and needs events */
-        SAMPLER_COUNTS,      /* of one CPU, or of all */
-        SAMPLER_LOST_MEMBER, /* which has entered a cgroup where it may have no timers */
-        SAMPLER_RESIZED,     /* its ring now has `ring_bytes` */
+        SAMPLER_COUNTS,      /* `counts` of one CPU, or of all */
+        SAMPLER_LOST_MEMBER, /* a recorded task has entered a cgroup where it may have no timers */
+        SAMPLER_RESIZED,     /* the sampler's ring now has `ring_bytes` */
     } type;
     uint32_t cpu;
     uint64_t ring_bytes;
-    uint32_t n_counts, is_last; /* of this reading's messages */
+    uint32_t n_counts, is_last; /* `is_last` marks the last message of one reading */
     CountRow counts[LIMIT_EVENTS];
 } SamplerMessage;
 
@@ -127,15 +132,15 @@ typedef struct SamplerMessage {
 typedef struct OpenerRequest {
     uint64_t serial;
     uint32_t uid;            /* of the process that mapped the file, or UID_UNKNOWN */
-    uint32_t wants_perf_map; /* that of `where.task`, in place of a mapped file */
+    uint32_t wants_perf_map; /* open the perf map of `where.task`, and not a mapped file */
     MappedPath where;
 } OpenerRequest;
 
 /* Answers can overtake each other, since a file system can hang. */
 typedef struct OpenerAnswer {
     uint64_t serial; /* of the request */
-    /* Zero with a descriptor, -ENOEXEC for a file that is no program or library, or another error.
-     */
+    /* Zero with a descriptor, -ENOEXEC for a file that is no program or library, or another
+     * error. */
     int32_t result;
     uint32_t next_descriptor; /* as in a MappedPath */
 } OpenerAnswer;
@@ -143,7 +148,7 @@ typedef struct OpenerAnswer {
 /* From sampler to emulator, with the descriptor of one CPU's ring. */
 typedef struct EmulatorRing {
     uint32_t cpu;
-    uint64_t bpf_bytes; /* of the collector's ring; zero for a perf ring, which has the layout */
+    uint64_t bpf_bytes; /* the size of a BPF ring; zero for a perf ring, which `layout` describes */
     PerfLayout layout;  /* its period is also that of the collector's ticks */
 } EmulatorRing;
 
@@ -152,13 +157,15 @@ typedef struct RecorderNotice {
     uint64_t command_usec, command_cpu_usec;
 } RecorderNotice;
 
-/* Sent after each commit. Any state but "running" says that the file is whole and closed. */
+/* From a recorder to profd, after each commit. Any state but "running" says that the file is
+ * complete and closed. */
 typedef struct RecorderReport {
     uint32_t state;
-    uint32_t is_void; /* it never began: there is no file, or none with a commit */
+    uint32_t is_void; /* the recording never began: there is no file, or none with a commit */
     uint64_t ended_usec, bytes;
     RecordingTotals totals;
 } RecorderReport;
 
-/* In a helper: takes its name and reads its job. Exits if it was not started by profd. */
+/* A helper calls this first. It sets the process's name and reads the job, or exits if the process
+ * was not started by profd. */
 Job *helper_begin(const char *name);

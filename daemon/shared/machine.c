@@ -43,7 +43,7 @@ bool machine_demands_sys_admin(void)
     cap_set_flag(without, CAP_EFFECTIVE, 1, &(cap_value_t){ CAP_SYS_ADMIN }, CAP_CLEAR);
     cap_set_proc(without);
 
-    /* It is never enabled. A CPU's event is the one that takes the most privilege. */
+    /* The event is never enabled. A CPU's event is the kind that takes the most privilege. */
     _cleanup_close_ int fd = perf_open(&attr, -1, sched_getcpu(), -1, 0);
     cap_set_proc(before);
     cap_free(without);

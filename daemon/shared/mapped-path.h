@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The places where the file behind a process's mapping can be found. A recorder looks there with
- * the owner's rights, or has the opener look for it. */
+ * the owner's rights, or has profd-opener look on its behalf. */
 #pragma once
 
 #include <limits.h>

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The pace of branch stacks. The collector's BPF program includes this file too.
+/* Lowers the rate of emulated branch stacks as a recording goes on. The collector's BPF program
+ * includes this file too.
  *
- * A run of seconds needs every branch stack, and a build of hours does not. At the default rate
- * only one sample in so many gets one, and it bears the weight of them all. */
+ * A run of seconds needs every branch stack, and a build of hours does not. So at the default rate
+ * only one in every pace_stride() samples gets a branch stack, which carries the weight of them
+ * all. */
 #pragma once
 
 #include <linux/types.h>
@@ -10,8 +12,8 @@
 #define PACE_BRANCH_STACKS_PER_STEP 10000
 #define PACE_STEPS 4
 
-/* Of a sample that wakes the emulator: enough to tell whether its thread has run on since, and for
- * a few returns if it has. */
+/* How much stack is copied with a trigger (a sample that wakes the emulator): enough to tell
+ * whether its thread has run on since, and to emulate a few returns if it has. */
 #define TRIGGER_STACK_BYTES 1024
 
 static inline __u64 pace_stride(__u64 branch_stacks_so_far)

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Finds the file in which a process names the code that it has compiled. */
+/* Finds a process's perf map: the file in which a JIT compiler names the code that it has
+ * generated. */
 #pragma once
 
 #include "common/base/macro.h"
 
-/* Opens /tmp/perf-PID.map, as the process knows both /tmp and its pid, with our present rights.
- * Anyone can write to /tmp, so it must belong to the process's user, or if that is gone to UID. */
+/* Opens /tmp/perf-PID.map with our present rights, where both /tmp and PID are as the process sees
+ * them. Anyone can write to /tmp, so the file must belong to the process's user, or to UID if the
+ * process is gone. */
 int perf_map_open(uint32_t pid, uint32_t uid);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What one recording samples or counts, and the one place that turns it into a perf_event_attr.
- * profd makes the plan from a request, and the sampler settles it by what the kernel accepts. */
+/* A plan says what one recording samples or counts, and this module is the one place that turns it
+ * into a perf_event_attr. profd makes the plan from a request, and the sampler probes it and
+ * adjusts it to what the kernel accepts. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -25,10 +26,11 @@ typedef enum EventStatus {
 } EventStatus;
 
 typedef struct PlannedEvent {
-    char name[EVENT_TEXT_SIZE], text[EVENT_TEXT_SIZE]; /* to show; to type again */
+    /* `name` is for display; `text` can be parsed again. */
+    char name[EVENT_TEXT_SIZE], text[EVENT_TEXT_SIZE];
     EventCode codes[CORE_KINDS_MAX];
     EventModifiers modifiers;
-    uint32_t leader; /* the number of its group's first event; zero if it is in none */
+    uint32_t leader; /* the number of its group's first event; zero if it is in no group */
     EventKind kind;
     bool is_software;
     uint64_t frequency, period; /* one is set, unless the plan counts */
@@ -48,15 +50,15 @@ typedef enum CallGraph {
 
 typedef enum Branches {
     BRANCHES_NONE,
-    BRANCHES_HARDWARE, /* with the first event */
+    BRANCHES_HARDWARE, /* sampled with the first event */
     BRANCHES_EMULATED,
 } Branches;
 
 typedef struct Plan {
     PlannedEvent events[LIMIT_EVENTS];
     uint32_t n_events;
-    bool counts;         /* and takes no samples */
-    bool is_system_wide; /* a system-wide scope */
+    bool counts;         /* the plan counts events, and takes no samples */
+    bool is_system_wide; /* the scope is the machine, some CPUs, a cgroup or a unit */
     bool is_background;  /* wakes up seldom, and so may miss a file that is soon deleted */
     CallGraph call_graph;
     uint32_t stack_bytes;
@@ -76,20 +78,24 @@ typedef struct Plan {
     for (__typeof__(&(plan)->events[0]) event = (plan)->events;                                    \
          event < (plan)->events + (plan)->n_events; event++)
 
-/* Sets of a plan's events, by index. */
+/* A set of a plan's events is a bit mask, with a bit for each index. */
 #define EVENT_BIT(index) (UINT64_C(1) << (index))
 
-/* The usable events that are scheduled together with the one at INDEX, itself included. */
+/* Returns the set of usable events that are scheduled together with the one at INDEX, itself
+ * included. */
 uint64_t plan_group_of(const Plan *plan, size_t index);
 
-/* Of a set of events. */
+/* These two tell whether any event in the set MEMBERS needs a hardware counter, or is pinned. */
 bool plan_needs_counters(const Plan *plan, uint64_t members);
 bool plan_is_pinned(const Plan *plan, uint64_t members);
 
+/* What a perf event is opened for. A sideband event reports forks, exits, task names and mappings.
+ * A trigger wakes the emulator. An anchor is never enabled or inherited: it holds a ring buffer, or
+ * keeps the kernel from swapping the events of a parent and its child. */
 typedef enum EventRole {
     ROLE_PLANNED,
     ROLE_SIDEBAND,
-    ROLE_MAPPINGS, /* sideband of a thread that is not itself recorded */
+    ROLE_MAPPINGS, /* the sideband of a thread that is not itself recorded */
     ROLE_DOORBELL, /* wakes its reader at any mapping */
     ROLE_TRIGGER,
     ROLE_ANCHOR,
@@ -97,34 +103,35 @@ typedef enum EventRole {
     ROLE_LIFELINE, /* hangs up when a task and its descendants are gone */
 } EventRole;
 
-/* The caller frees it. */
+/* The caller frees the copy. */
 Plan *plan_copy(const Plan *plan);
 
 /* Work that repeats at the sampling period would be found at one place each time. So clocks tick a
- * little faster than was asked, by a random amount that this chooses anew. */
+ * little faster than was asked, by a random amount that each call chooses anew. */
 void plan_detune(Plan *plan);
 
-/* A clock keeps its rate if each tick is dropped when a random 32-bit word is below this. */
+/* A detuned clock keeps the rate that was asked for if each tick is dropped when a random 32-bit
+ * word is below the returned threshold. */
 uint32_t plan_surplus_threshold(const Plan *plan);
 
-/* What a sample of the event stands for, given the period that the kernel reports. */
+/* Returns the weight of a sample of the event, given the period that the kernel reports. */
 uint64_t plan_sample_weight(const PlannedEvent *event, uint64_t period);
 
-/* About how many interrupts a second its events cost a busy CPU. */
+/* Estimates how many interrupts a second the plan's events cost a busy CPU. */
 uint64_t plan_interrupt_rate(const Plan *plan);
 
-/* Whether its last event is time off the CPU. */
+/* Whether the plan's last event is off-CPU time. */
 bool plan_records_off_cpu(const Plan *plan);
 
-/* Whether the first event is a clock that ticks in user mode. */
+/* Whether the first event is a clock that ticks in user mode, and so can trigger the emulator. */
 bool plan_first_event_can_trigger(const Plan *plan);
 
-/* Each is disabled. */
+/* These two return the attributes of an event that starts disabled. */
 struct perf_event_attr plan_event_attr(const Plan *plan, size_t index, uint32_t kind);
 struct perf_event_attr plan_role_attr(const Plan *plan, EventRole role);
 
-/* The CPU time between two samples of the first event, if that can be told. */
+/* Returns the CPU time between two samples of the first event, if that can be known. */
 uint64_t plan_period_nsec(const Plan *plan);
 
-/* That between two emulated branch stacks, before any slowing down. */
+/* Returns the CPU time between two emulated branch stacks, before pace.h lowers their rate. */
 uint64_t plan_trigger_period(const Plan *plan);

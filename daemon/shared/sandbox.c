@@ -154,8 +154,8 @@ static const Allowance emulator[] = {
     ALLOW_IF(sched_setaffinity, 0, UINT32_MAX, 0),
 };
 
-/* What profd needs itself, what a helper needs until it has its own filter, and all of the above.
- */
+/* What profd needs itself, what a helper needs until it has its own filter, and all of the
+ * above. */
 static const Allowance daemon_and_helpers[] = {
     ALLOW(accept4),
     ALLOW(access),
@@ -316,7 +316,7 @@ static int confine(const char *capabilities, const Allowance *allowances, size_t
     return r;
 }
 
-/* A change of uid can have made it dumpable again. */
+/* A change of uid can have made the process dumpable again. */
 static int confine_helper(const char *capabilities, const Allowance *allowances, size_t n)
 {
     return prctl(PR_SET_DUMPABLE, 0) < 0 ? negative_errno() : confine(capabilities, allowances, n);
@@ -430,7 +430,8 @@ int sandbox_enter_emulator(const Job *job)
     return become_owner(job, false) ?: confine_helper(NULL, emulator, ELEMENTSOF(emulator));
 }
 
-/* Nothing is mapped at address zero, so only the kind of failure tells. */
+/* Nothing is mapped at address zero, so the read fails, and its error tells whether access is
+ * allowed. */
 static int try_reading_memory(const void *pid)
 {
     char byte;

@@ -7,17 +7,18 @@
 #include "daemon/shared/control.h"
 
 typedef struct UserNamespace {
-    int fd; /* negative if helpers stay where they are */
+    int fd; /* negative if the helpers stay in our namespace */
 
     /* Private. */
     uid_t owner; /* of the outermost namespace below ours */
     uint64_t capabilities;
 } UserNamespace;
 
-/* Finding and entering take root, in a process that has one thread. */
+/* user_namespace_find() and user_namespace_enter() need root, and a process that has one thread. */
 UserNamespace user_namespace_find(const Job *job);
 
-/* Also takes on the job's user and groups. With KEEPS_ROOT_IDS, the real uid stays root's. */
+/* Enters the namespace, and takes on the job's user and groups. With KEEPS_ROOT_IDS, the real uid
+ * stays root's. */
 int user_namespace_enter(const UserNamespace *userns, const Job *job, bool keeps_root_ids);
 
 /* Returns the namespace's inode number if the client has CAP_SYS_PTRACE there, or else zero. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The parts of the kernel's structures that the program reads. libbpf finds each member's real
- * place when it loads the program, and the load fails if one is missing. */
+/* The parts of the kernel's structures that the BPF program reads. libbpf finds each member's real
+ * offset when it loads the program, and the load fails if one is missing. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -34,7 +34,8 @@ struct mm_struct {
     unsigned long start_code, end_code, start_stack, arg_start, arg_end;
 };
 
-/* Where the dumpable flag is: in a word, in a bitmap, or apart from the memory map. */
+/* Depending on the kernel's version, the dumpable flag is in a word of mm_struct, in a bitmap
+ * there, or in task_exec_state. */
 struct mm_struct___word {
     unsigned long flags;
 };
@@ -206,7 +207,7 @@ static __always_inline __u64 thread_pointer_of(struct task_struct *task)
 
 #endif
 
-/* The context of a program on a perf event. */
+/* The context that a BPF program gets from a perf event. */
 typedef struct TickContext {
     SavedRegisters registers;
     __u64 sample_period;
@@ -224,7 +225,8 @@ static __always_inline bool task_is_dumpable(struct task_struct *task)
     return (with_word->flags & MMF_DUMPABLE_MASK) == SUID_DUMP_USER;
 }
 
-/* The user namespace in which it takes CAP_SYS_PTRACE to read the task while it is not dumpable. */
+/* Returns the user namespace in which CAP_SYS_PTRACE is needed to read the task while it is not
+ * dumpable. */
 static __always_inline struct user_namespace *user_namespace_of_memory(struct task_struct *task)
 {
     if (bpf_core_field_exists(task->exec_state))

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Follows members through fork, exec, a change of cgroup, and exit. */
+/* BPF hooks that follow members (tasks that are in a recording) through fork, exec, a change of
+ * cgroup, and exit. */
 #pragma once
 
 #include "daemon/collector/bpf/output.h"
 
-/* What a loop over a task's memberships works on. */
+/* The context of a bpf_loop() over a task's memberships. */
 typedef struct Transition {
     Member *member, *child;
     CollectorEvent event;
@@ -30,7 +31,7 @@ static long inherit_membership(__u32 index, Transition *fork)
         return 0;
     }
 
-    /* The check that a candidate awaits is of its own process. */
+    /* A candidate's pending access check covers only its own process, not a child process. */
     if (state == MEMBER_CANDIDATE && !fork->is_thread)
         state = MEMBER_HIDDEN;
     *membership_at(child, child->n_memberships) = MEMBERSHIP(id, state);
@@ -75,7 +76,7 @@ int on_fork(__u64 *arguments)
     if (!fork.child)
         return 0;
 
-    /* If the parent's last exec was not judged, neither is what the child runs. */
+    /* If on_exec() has not judged the parent's program, the child's is unjudged too. */
     if (!runs_known_program(parent, fork.member))
         fork.child->exec_id = -1;
     fork.child->records_off_cpu = fork.member->records_off_cpu;
@@ -154,7 +155,7 @@ static long judge_exec(__u32 index, Transition *exec)
     return 0;
 }
 
-/* Hides a task wherever the kernel would detach a per-task event, at any fs.suid_dumpable. */
+/* Hides a task wherever the kernel would detach a per-task event, whatever fs.suid_dumpable is. */
 SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
@@ -228,8 +229,9 @@ int on_cgroup_change(__u64 *arguments)
     return 0;
 }
 
-/* An event of a cgroup or a CPU dies silently when that CPU goes offline. The last step of a change
- * runs on another CPU. A wake-up from the one that is going might never be delivered. */
+/* An event of a cgroup or a CPU dies silently when that CPU goes offline. The last step of a
+ * hotplug change runs on another CPU. A wake-up from the CPU that is going offline might never be
+ * delivered. */
 SEC("tp_btf/cpuhp_exit")
 int on_cpu_change(__u64 *arguments)
 {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Which recordings a task is in, and how much of it each may see. */
+/* Membership: which recordings a task is in, and how much of the task each may see. A task that is
+ * in a recording is called a member, and has a Member in BPF task storage. */
 #pragma once
 
 #include "daemon/collector/bpf/state.h"
@@ -17,7 +18,7 @@ static __always_inline __u32 *membership_at(Member *member, __u32 index)
     return &member->memberships[at_most(index, MEMBERSHIPS_MAX - 1)];
 }
 
-/* The task's number in profd's PID namespace, or zero if it is outside. */
+/* Returns the task's id in profd's PID namespace, or zero if the task is outside it. */
 static __noinline __u32 number_in_namespace(struct pid *pid)
 {
     struct upid entry = {};
@@ -97,8 +98,9 @@ static long visit_namespace(__u32 index, NamespaceWalk *walk)
     return walk->has_capability;
 }
 
-/* The kernel's rule: the owner of a user namespace has every capability there and below. No check
- * from outside could tell this, since a task can turn dumpable for just that moment. */
+/* Applies the kernel's rule that the owner of a user namespace has every capability there and
+ * below. No check from user space could decide this, since a task can turn dumpable just while it
+ * is checked. */
 static __noinline bool may_read_undumpable(struct task_struct *task, const BpfRecording *recording)
 {
     NamespaceWalk walk = { user_namespace_of_memory(task), recording->owner,
@@ -111,7 +113,7 @@ static __noinline bool may_read_undumpable(struct task_struct *task, const BpfRe
 /* Returns RECORD_HIDDEN, RECORD_KERNEL_ONLY, or zero if the owner may read the task's memory.
  *
  * An exec replaces the memory before it is known whether the new program is privileged. The memory
- * then differs from what the member has noted, until the exec's hook has judged it. */
+ * then differs from what the member has stored, until on_exec() has judged it. */
 static __noinline __u32 restriction_of(struct task_struct *task, const Member *member,
                                        const BpfRecording *recording, __u32 state)
 {

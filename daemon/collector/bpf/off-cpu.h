@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Times the waits of members off the CPU.
+/* Measures the off-CPU time of tasks that are in a recording. A wait is one stretch of time off the
+ * CPU.
  *
  * A thread's stack can be read only as it leaves its CPU, and the length of its wait is known only
- * when it returns. To copy the stack at each switch would cost more than the switch. So a thread
- * has a few slots for the stacks that its samplers have been sent, and a wait names its slot. A
- * stack is sent again unless one with the same signature was sent a moment ago.
+ * when it returns. Copying the stack at each context switch would cost more than the switch. So a
+ * thread has a few slots for the stacks that its samplers have been sent, and the record of a wait
+ * refers to a slot. A stack is sent again unless one with the same signature (a hash) was sent
+ * within WAIT_STACK_FRESH_NSEC.
  *
  * A wait that is shorter than the sampling period is reported only if it completes a period of the
- * thread's waiting, and then stands for all of it. */
+ * thread's total off-CPU time, and then stands for that whole period. */
 #pragma once
 
 #include "daemon/collector/bpf/samples.h"
@@ -117,7 +119,7 @@ static __always_inline void leave_cpu(void *context, Member *member, bool is_pre
     member->records_off_cpu = departure.is_wanted;
     *slot = (WaitSlot){ departure.was_lost ? 0 : signature, now };
 
-    /* A sampler may hold another stack in that slot. */
+    /* The stack was lost, so a sampler may still hold another stack in that slot. */
     if (departure.was_lost)
         member->wait_slot = COLLECTOR_WAIT_SLOTS;
 }
@@ -163,7 +165,8 @@ static __noinline void report_wait(struct task_struct *task, Member *member, __u
     member->waited += wait.nsec;
 }
 
-/* INDEX is the system-wide recording's in `waiting_scopes`. WORD is zero to end the membership. */
+/* Sets a task's membership of the system-wide recording at INDEX in `waiting_scopes`. A WORD of
+ * zero ends the membership. */
 static __noinline void set_scope_membership(Member *member, __u32 index, __u32 word)
 {
     __u32 place = MEMBERSHIPS_MAX - SCOPES_MAX + index;
@@ -179,7 +182,8 @@ static __noinline void set_scope_membership(Member *member, __u32 index, __u32 w
         member->n_memberships = place + 1;
 }
 
-/* A system-wide recording has the current task as a member for as long as that is in its scope. */
+/* Keeps the current task a member of a system-wide recording for as long as it is in the
+ * recording's scope. */
 static long update_scope_membership(__u32 index, void *unused)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -196,7 +200,7 @@ static long update_scope_membership(__u32 index, void *unused)
     return 0;
 }
 
-/* It is attached only while a recording wants time off the CPU. */
+/* This hook is attached only while some recording measures off-CPU time. */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {

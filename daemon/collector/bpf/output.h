@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Writes to the rings of recordings, and to the collector's own. */
+/* Writes to the BPF ring buffers: those of the recordings, and the collector's own ring of
+ * notices. */
 #pragma once
 
 #include "daemon/collector/bpf/members.h"
 
 /* In an NMI a reservation fails while another CPU holds the ring's lock, which is brief. */
 #define RESERVE_ATTEMPTS 3
-/* Samples leave this part of a ring to forks, execs and exits. */
+/* Samples leave 1/RESERVED_PARTS of a ring free for fork, exec and exit records. */
 #define RESERVED_PARTS 8
 #define ARGUMENT_BYTES_MAX 32768
 #define ARGUMENT_PIECE 256
@@ -28,7 +29,8 @@ static __always_inline __u64 ring_room_for_samples(void *ring)
     return taken < size ? size - taken : 0;
 }
 
-/* A wake-up costs the task an interrupt, so a sampler that is at work polls instead. */
+/* Returns the wake-up flag for a record. A wake-up costs the task an interrupt, so a sampler that
+ * is busy polls instead. */
 static __noinline __u64 choose_wakeup(void *ring, BpfRecording *recording, __u64 size, __u64 now)
 {
     __u64 threshold = bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / COLLECTOR_WAKE_PARTS;
@@ -53,7 +55,7 @@ typedef struct Copy {
     __u32 offset;
 } Copy;
 
-/* A page that is absent reads as zeros. That is the untouched part of a large frame. */
+/* A page that is not present reads as zeros. Such a page is the untouched part of a large frame. */
 static long copy_stack_chunk(__u32 index, Copy *copy)
 {
     __u32 done = index * COLLECTOR_STACK_CHUNK;
@@ -84,7 +86,7 @@ static __noinline bool write_sample(void *ring, Scratch *scratch, __u64 wakeup)
     return true;
 }
 
-/* Writes an event that has nothing after it. */
+/* Writes a CollectorEvent that has no payload. */
 static __noinline bool write_event(__u32 id, BpfRecording *recording, CollectorEvent *event,
                                    bool is_urgent)
 {
@@ -155,7 +157,7 @@ static __noinline bool write_exec_with_arguments(__u32 id, BpfRecording *recordi
     return true;
 }
 
-/* MEMBER, which may be NULL, supplies the memberships that follow the notice. */
+/* Sends a notice to the collector, followed by the memberships of MEMBER unless that is NULL. */
 static __noinline void write_notice(Notice *notice, Member *member, bool is_urgent)
 {
     __u64 size = member ? at_most(member->n_memberships, MEMBERSHIPS_MAX) * sizeof(__u32) : 0;

@@ -5,14 +5,15 @@
 #include "daemon/collector/bpf/output.h"
 
 #define PAGE_BYTES 4096
-/* A stack's top counts as that of the stack pointer if it is at most this far above it. */
+/* An address counts as the top of the current stack only if it is at most this far above the stack
+ * pointer. */
 #define STACK_SPAN (8UL * 1024 * 1024)
 /* This much is copied of a stack whose top is not known, such as a goroutine's or a fiber's. */
 #define UNKNOWN_STACK_BYTES (64UL * 1024)
 /* This much is copied of a stack for which the ring has no room. */
 #define SHORT_STACK_BYTES (8UL * 1024)
 
-/* Fills in `user`. Returns false for a task that never runs in user mode. */
+/* Fills in scratch->user. Returns false for a task that never runs in user mode. */
 static __noinline bool read_user_registers(struct task_struct *task, Scratch *scratch)
 {
     if (!task->mm || (task->flags & PF_KTHREAD))
@@ -64,8 +65,9 @@ static __always_inline void add_chain(void *context, Scratch *scratch, __u64 fla
                  bpf_get_stack(context, end_of_chain(scratch), CHAIN_MAX * sizeof(__u64), flags));
 }
 
-/* The bytes between the stack pointer and the top of its stack, or zero if that is not known. The
- * first thread's stack ends at its arguments, and another's at its thread block. */
+/* Returns the bytes between the stack pointer and the top of its stack, or zero if that is not
+ * known. The main thread's stack ends at its arguments, and any other thread's at its thread
+ * pointer. */
 static __always_inline __u64 stack_in_use(struct task_struct *task, __u64 sp)
 {
     __u64 to_arguments = task->mm->start_stack + sizeof(__u64) - sp;
@@ -94,7 +96,8 @@ static __always_inline __u32 size_in_chunks(__u64 sp, __u64 bytes)
            -(__u64)COLLECTOR_STACK_CHUNK;
 }
 
-/* Sets how much of the current task's stack the sample wants. */
+/* Sets the sample's `stack_size` to the amount of the current task's stack that should be
+ * copied. */
 static __noinline void measure_stack(struct task_struct *task, Scratch *scratch, __u64 limit)
 {
     __u64 sp = scratch->user.sp, bytes = stack_in_use(task, sp);
@@ -108,7 +111,8 @@ static __noinline void measure_stack(struct task_struct *task, Scratch *scratch,
     scratch->sample.stack_size = size_in_chunks(sp, bytes < limit ? bytes : limit);
 }
 
-/* Adds what the recording wants of the current task, as far as RESTRICTION allows. */
+/* Adds the current task's registers, stack size and call chains to the sample, as far as the
+ * recording wants them and RESTRICTION allows. */
 static __always_inline void describe_current_task(void *context, Scratch *scratch,
                                                   const BpfRecording *recording, __u32 restriction)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The program's maps. */
+/* The BPF program's maps, and the types that only the program uses. */
 #pragma once
 
 #include "daemon/collector/bpf/kernel.h"
@@ -10,25 +10,25 @@
 #define BRANCH_WORDS 3UL
 #define SIGNATURE_WORDS 32
 
-/* A stack under which a thread has waited, and which its samplers have been sent. */
+/* Identifies a stack with which a thread has left the CPU, and which was sent to its samplers. */
 typedef struct WaitSlot {
     __u64 signature, time;
 } WaitSlot;
 
 /* What is kept with each task that is in a recording. */
 typedef struct Member {
-    __u64 mm, exec_id; /* of the program for which the memberships hold */
+    __u64 mm, exec_id; /* identify the program for which the memberships are valid */
     __u64 runtime;     /* the CPU time that its recordings have been charged */
-    __u32 pid, tid;    /* kept here, as an exiting task loses its numbers */
+    __u32 pid, tid;    /* kept here, as an exiting task loses its ids */
     __u32 has_exited;
 
     __u32 records_off_cpu;
-    __u64 left_cpu_at; /* zero while it runs */
-    __u64 waited;      /* in all, from a random start */
+    __u64 left_cpu_at; /* zero while the task runs */
+    __u64 waited;      /* total off-CPU time, counted from a random start */
     __u32 wait_slot, wait_flags, wait_cpu;
     WaitSlot wait_slots[COLLECTOR_WAIT_SLOTS];
 
-    __u32 n_memberships; /* none is in use from here on */
+    __u32 n_memberships; /* no entry of `memberships` is in use from this index on */
     __u32 memberships[MEMBERSHIPS_MAX];
 } Member;
 
@@ -39,7 +39,7 @@ typedef struct Scratch {
     __u64 words[N_SAMPLED_REGISTERS + 2 * CHAIN_MAX + 1 + BRANCHES_MAX * BRANCH_WORDS];
 } Scratch;
 
-/* One of these can interrupt another, so each has its own Scratch. */
+/* A timer tick can interrupt the context switch hook, so each has its own Scratch. */
 typedef enum ScratchUser {
     SCRATCH_TICK,
     SCRATCH_SWITCH,
@@ -78,7 +78,8 @@ struct {
 HASH_MAP(recordings, __u32, BpfRecording, RECORDINGS_MAX);
 HASH_MAP(timers, __u64, BpfTimer, RECORDINGS_MAX);
 HASH_MAP(scopes, __u32, BpfScopes, RECORDINGS_MAX);
-/* By the id of a timer set and that of a recording whose members it samples. */
+/* Has a key for each pair of a timer set's id and the id of a recording whose members it
+ * samples. */
 HASH_MAP(subscriptions, __u64, __u32, 2 * RECORDINGS_MAX);
 
 struct {

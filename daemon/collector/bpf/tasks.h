@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The task iterator, through which the collector changes memberships. It runs over the threads of
- * one process, or for a sweep over all tasks. */
+/* The BPF task iterator, through which the collector changes which recordings a task is in (its
+ * memberships). It runs over the threads of one process, or over all tasks for a sweep, which
+ * brings CPU time and off-CPU time up to date. */
 #pragma once
 
 #include "daemon/collector/bpf/off-cpu.h"
@@ -25,7 +26,7 @@ static long compare_membership(__u32 index, Search *search)
     return 0;
 }
 
-/* Finds the member's place for the request's recording, and failing that a vacant one. */
+/* Finds the member's entry for the request's recording, or failing that a vacant entry. */
 static __always_inline Search search_memberships(Member *member)
 {
     Search search = { member, NOT_FOUND, NOT_FOUND };
@@ -41,7 +42,7 @@ static __always_inline __u32 *find_membership(Member *member)
     return search.found == NOT_FOUND ? NULL : membership_at(member, search.found);
 }
 
-/* The task's exec can change the membership at any moment, and then has the last word. */
+/* An exec can change the task's membership at any time, and its change must win. */
 static __always_inline void change_state(__u32 *membership, __u32 from, __u32 to)
 {
     __u32 id = globals.request.recording;
@@ -77,7 +78,7 @@ static __noinline void join(struct task_struct *task)
         return;
     }
 
-    /* Its CPU time so far belongs to its other recordings alone. */
+    /* The task's CPU time so far belongs to its other recordings alone. */
     charge_cpu_time(task, member);
     *membership_at(member, search.vacant) = MEMBERSHIP(globals.request.recording, MEMBER_CANDIDATE);
     if (member->n_memberships <= search.vacant)
@@ -118,8 +119,9 @@ static __noinline void admit(struct task_struct *task, Member *member, __u32 *me
     }
 }
 
-/* This program cannot read another task's memory. It gives the size of the stack, which the sampler
- * then reads. */
+/* Writes the registers and kernel stack of a thread that is off its CPU. The iterator cannot read
+ * another task's memory, so it gives only the size of the user stack, which the sampler then
+ * reads. */
 static __noinline void snapshot(struct seq_file *out, struct task_struct *task, Member *member,
                                 const BpfRecording *recording)
 {
@@ -128,7 +130,7 @@ static __noinline void snapshot(struct seq_file *out, struct task_struct *task, 
 
     start_sample(task, member, scratch, RECORD_WAIT_STACK);
 
-    /* A wait that is noted from before the hook was attached may have ended unseen. */
+    /* A wait that began before the context switch hook was attached may have ended unseen. */
     __u64 noted = member->left_cpu_at;
     if (noted < globals.switches_since &&
         __sync_bool_compare_and_swap(&member->left_cpu_at, noted, sample->record.time)) {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The program on each timer: samples the current task for the recordings that it is in. */
+/* The BPF program that runs at each tick of a timer (a sampling perf event). It samples the current
+ * task for the recordings that the task is in. */
 #pragma once
 
 #include "daemon/collector/bpf/samples.h"
