@@ -15,14 +15,14 @@
 
 typedef struct Connection Connection;
 
-/* What handles a connection's calls. */
+/* The callbacks that handle a connection's calls. */
 typedef struct Dispatcher {
     /* Whether a call of this method goes ahead of others. */
     bool (*is_urgent)(const char *method);
     void (*dispatch)(Connection *connection);
 } Dispatcher;
 
-/* SUBJECT is what the connection waited for. */
+/* Continues a call that was suspended. SUBJECT is what the connection waited for. */
 typedef void Resume(Connection *connection, void *subject);
 
 struct Connection {
@@ -32,7 +32,7 @@ struct Connection {
     Account *account;
     VarlinkCall call;
     uint64_t cursor; /* for the method's own use */
-    Lookup *lookup;  /* likewise; it is cancelled with the connection */
+    Lookup *lookup;  /* also the method's own; it is cancelled with the connection */
     LIST_ENTRY(Connection) link;
 
     /* Private. */
@@ -51,16 +51,16 @@ struct Connection {
 void connection_accept(Server *server, const Dispatcher *dispatcher, int fd);
 void connections_close_all(Server *server);
 
-/* These take over PARAMETERS. */
+/* The reply functions take over PARAMETERS. */
 void connection_reply(Connection *connection, json_object *parameters);
 void connection_reply_error(Connection *connection, const char *name, json_object *parameters);
-/* For a call with "more": RESUME is called once the client has read this reply. */
+/* Sends one reply to a call with "more". RESUME is called once the client has read it. */
 void connection_reply_part(Connection *connection, json_object *parameters, Resume *resume);
-/* For a call with "upgrade": SIZE bytes of FD, which it takes over, follow and end the connection.
- */
+/* Replies to a call with "upgrade", then sends SIZE bytes of FD and closes the connection. Takes
+ * over FD. */
 void connection_reply_file(Connection *connection, json_object *parameters, int fd, uint64_t size);
 
-/* For a call with "upgrade" that another process answers: ends our part, and returns the socket,
+/* Leaves a call with "upgrade" for another process to answer. Returns the connection's socket,
  * which stays open until the caller's handler returns. */
 int connection_give_up(Connection *connection);
 
@@ -68,11 +68,12 @@ int connection_give_up(Connection *connection);
 void connection_fail(Connection *connection, int code, const char *format, ...) _printf_(3, 4);
 
 void connection_wait(Connection *connection, Waiters *waiters, Resume *resume);
-/* After connection_wait(): ABANDON is called with SUBJECT if the client goes away during the wait.
- */
+/* After connection_wait(): ABANDON is called with SUBJECT if the client goes away during the
+ * wait. */
 void connection_on_abandon(Connection *connection, Resume *abandon, void *subject);
 
-/* Ends this turn of a long call. RESUME goes on with it in a later one. */
+/* Lets other clients have the event loop during a long call. RESUME continues the call in a later
+ * turn (see daemon/server/base/scheduler.h). */
 void connection_yield(Connection *connection, Resume *resume);
 
 /* Whether the client has closed the connection, and so will miss a reply that it asked for. */

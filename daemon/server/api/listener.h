@@ -8,11 +8,11 @@ typedef struct Listener {
     Server *server;
     struct event *acceptor;
     struct event *pause;
-    const char *path; /* if it is ours to remove */
+    const char *path; /* the socket's path, if it is ours to remove */
 } Listener;
 
 /* PASSED_FD is systemd's socket, or -1. */
 int listener_open(Listener *listener, Server *server, int passed_fd, const char *path,
                   Error *error);
-/* Takes a zeroed one too. */
+/* LISTENER may also be zeroed, and never have been opened. */
 void listener_close(Listener *listener);

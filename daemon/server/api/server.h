@@ -38,11 +38,11 @@ typedef struct Server {
 int server_init(Server *server, const Config *config, const char *state_path, int resolver_fd,
                 const CollectorLink *collector, Error *error);
 
-/* The connections must have been closed. */
+/* All connections must have been closed before this call. */
 void server_done(Server *server);
 
 /* Running recordings keep the settings that they started with, apart from the limits. */
 void server_reconfigure(Server *server, const Config *config);
 
-/* Ends the running recordings as interrupted, and then the loop. */
+/* Ends the running recordings as interrupted, and then stops the event loop. */
 void server_stop(Server *server);

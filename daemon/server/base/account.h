@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What each uid, with its sub-uids, holds at the moment. */
+/* An account is the unit to which limits apply: a uid together with its sub-uids. This tracks the
+ * resources that each account currently holds. */
 #pragma once
 
 #include <sys/types.h>
@@ -16,7 +17,7 @@ typedef struct Account {
     TurnQueue turns[N_PRIORITIES];
 } Account;
 
-/* ACCOUNTS is by uid. */
+/* Finds or creates the account of UID in ACCOUNTS, a map by uid. */
 Account *account_get(Map *accounts, uid_t uid);
 
 /* Frees the account if it holds nothing. */

@@ -12,7 +12,7 @@ typedef enum AuditKind {
     AUDIT_REMOVED,
 } AuditKind;
 
-/* Sends this and all other logging to the journal, if that is where stderr goes. */
+/* Sends the audit log and all other logging to the journal, if that is where stderr goes. */
 void audit_init(void);
 
 void audit(AuditKind kind, const RecordingInfo *info, const char *format, ...) _printf_(3, 4);

@@ -5,7 +5,7 @@
 #include "common/base/error.h"
 
 typedef struct ConfigReader {
-    unsigned line; /* that was read last, from 1 */
+    unsigned line; /* the number of the line that was read last, from 1 */
 
     /* Private. */
     char *rest;
@@ -17,7 +17,7 @@ typedef struct ConfigEntry {
     bool touches_comment; /* a comment stands in place of the value, or directly after it */
 } ConfigEntry;
 
-/* TEXT has SIZE bytes and then a NUL. It is cut into the entries' strings. */
+/* TEXT has SIZE bytes and then a NUL. It is split in place into the entries' strings. */
 int config_reader_init(ConfigReader *reader, char *text, size_t size, Error *error);
 
 /* Returns 1 with an entry, or 0 at the end. */

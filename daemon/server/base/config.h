@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* profd.conf. profd.conf(5) describes each setting. */
+/* The settings in profd.conf, which profd.conf(5) describes. */
 #pragma once
 
 #include <limits.h>
@@ -9,10 +9,10 @@
 
 #define NO_GROUP ((gid_t)-1)
 
-/* Of a file system. */
+/* A limit on disk use, in bytes or as a share of the file system. */
 typedef struct DiskLimit {
     uint64_t bytes;
-    double share; /* if `bytes` is zero */
+    double share; /* applies if `bytes` is zero */
 } DiskLimit;
 
 typedef struct Config {
@@ -27,7 +27,7 @@ typedef struct Config {
     uint64_t connections_per_user;
     uint64_t running_per_user;
     uint64_t ring_memory_per_user;
-    uint64_t drain_threads; /* zero: by the number of CPUs */
+    uint64_t drain_threads; /* zero to choose by the number of CPUs */
     uint64_t recording_size;
     uint64_t keep_free;
     Peer service_user; /* without groups */
@@ -42,8 +42,9 @@ typedef struct Config {
 /* A file that is not REQUIRED may be absent. */
 int config_load(const char *path, bool required, Config *ret, Error *error);
 
-/* The same for the SIZE bytes of a file, which are followed by a NUL, and are overwritten. */
+/* Like config_load(), for a file that has been read into TEXT. Its SIZE bytes must be followed by a
+ * NUL, and are overwritten. */
 int config_parse(const char *path, char *text, size_t size, Config *ret, Error *error);
 
-/* For a host with this many CPUs. */
+/* Returns the default of cpus_per_user for a host with N_CPUS. */
 double config_default_cpus_per_user(long n_cpus);

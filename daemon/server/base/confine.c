@@ -4,10 +4,10 @@
 #include "daemon/shared/machine.h"
 #include "daemon/shared/sandbox.h"
 
-/* To reach into recordings' directories, end helpers, read kallsyms, open events
- * and have large pipes. */
+/* The capabilities that profd needs to reach into recordings' directories, end helpers, read
+ * kallsyms, open events and have large pipes. */
 #define OWN "cap_chown,cap_dac_override,cap_kill,cap_syslog,cap_perfmon,cap_sys_resource=ep"
-/* Only for helpers, which get them back at exec. */
+/* The capabilities that only helpers need, and get back at exec. */
 #define HELPERS                                                                                    \
     "cap_setuid,cap_setgid,cap_sys_ptrace,cap_dac_read_search,cap_ipc_lock,cap_sys_nice=p"
 

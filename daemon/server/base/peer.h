@@ -7,7 +7,7 @@
 #include "common/base/macro.h"
 
 typedef struct Peer {
-    pid_t pid; /* zero: outside of our PID namespace */
+    pid_t pid; /* zero if the peer is outside our PID namespace */
     uid_t uid;
     gid_t gid;
     gid_t *groups;

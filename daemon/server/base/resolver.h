@@ -6,7 +6,7 @@
 
 #include "daemon/server/base/config.h"
 
-/* After this, a lookup is given up. profctl waits 20 seconds for a recording to start. */
+/* A lookup is given up after this long. profctl waits 20 seconds for a recording to start. */
 #define LOOKUP_SECONDS 15
 
 typedef enum LookupKind {
@@ -15,7 +15,8 @@ typedef enum LookupKind {
     LOOKUP_UNIT,
 } LookupKind;
 
-/* Comes with the socket for its LookupResult. */
+/* A request to the resolver. It is sent with the socket on which its LookupResult is to come
+ * back. */
 typedef struct LookupRequest {
     LookupKind kind;
     char name[NAME_MAX + 1];
@@ -31,6 +32,6 @@ typedef struct LookupResult {
     };
 } LookupResult;
 
-/* Forks the resolver, and returns the socket for requests. It ends when that is closed. The
- * arguments are those for config_load(). */
+/* Forks the resolver, and returns the socket for requests. The resolver ends when that socket is
+ * closed. The arguments are those for config_load(). */
 int resolver_start(const char *config_path, bool is_required);

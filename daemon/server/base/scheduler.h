@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Shares the event loop between accounts. Each step of work for a client is a turn, and accounts
- * take turns round-robin, so a thousand connections get no more than one does. */
+/* Shares the event loop between accounts (users, each with their sub-uids). Each step of work for a
+ * client is a turn, and accounts take turns round-robin, so a thousand connections get no more than
+ * one does. */
 #pragma once
 
 #include <event2/event.h>
@@ -14,7 +15,7 @@ typedef enum Priority {
 
 typedef struct Turn Turn;
 
-/* One account's turns of one priority. A zeroed one is empty. */
+/* One account's waiting turns of one priority. A zeroed TurnQueue is empty. */
 typedef struct TurnQueue {
     TAILQ_HEAD(, Turn) turns;
     TAILQ_ENTRY(TurnQueue) link;
@@ -25,7 +26,7 @@ struct Turn {
     void *userdata;
 
     /* Private. */
-    TurnQueue *queue; /* NULL unless it is waiting */
+    TurnQueue *queue; /* NULL unless the turn is waiting */
     Priority priority;
     TAILQ_ENTRY(Turn) link;
 };
@@ -38,7 +39,8 @@ typedef struct Scheduler {
 void scheduler_init(Scheduler *scheduler, struct event_base *base);
 void scheduler_done(Scheduler *scheduler);
 
-/* QUEUES are an account's, by priority. A turn that is already waiting keeps its place. */
+/* Queues TURN in QUEUES, which are one account's, by priority. A turn that is already waiting keeps
+ * its place. */
 void scheduler_add(Scheduler *scheduler, Turn *turn, TurnQueue *queues, Priority priority);
 
 /* Does nothing for a turn that is not waiting. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Who pays for a uid: its owner in /etc/subuid, or else itself. */
+/* Finds the account that a uid's resources are charged to: the uid's owner in /etc/subuid, or else
+ * the uid itself. */
 #pragma once
 
 #include <sys/stat.h>
@@ -17,10 +18,11 @@ typedef struct SubuidTable {
     /* Private. */
     VECTOR(SubuidRange) ranges;
     struct stat status; /* of the file when it was read */
-    Waiters waiters;    /* for any owner's name to be looked up */
+    Waiters waiters;    /* those who wait for any owner's name to be looked up */
 } SubuidTable;
 
 void subuids_done(SubuidTable *table);
 
-/* -EINPROGRESS: the owner's name is being looked up. Ask again when *RET_WAITERS are woken. */
+/* Returns -EINPROGRESS while the owner's name is being looked up. Ask again when *RET_WAITERS are
+ * woken. */
 int subuids_find_account(SubuidTable *table, uid_t uid, uid_t *ret, Waiters **ret_waiters);

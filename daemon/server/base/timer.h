@@ -5,7 +5,7 @@
 
 #include "common/base/clock.h"
 
-/* Replaces any earlier setting. */
+/* Arms TIMER to fire in USEC microseconds, replacing any earlier timeout. */
 static inline void timer_set(struct event *timer, uint64_t usec)
 {
     struct timeval delay = { (time_t)(usec / USEC_PER_SEC), (suseconds_t)(usec % USEC_PER_SEC) };

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A list of parties that wait for something to happen, such as connections for the end of a run. */
+/* A list of parties that wait for something to happen, such as connections that wait for the end of
+ * a recording. */
 #pragma once
 
 #include <stdbool.h>

@@ -13,5 +13,5 @@ int branches_choose(const CorePmus *pmus, BranchChoice wanted, bool has_emulator
 
 const char *branches_name(Branches branches);
 
-/* The raw code of the event for retired taken branches on this kind of core, or zero. */
+/* Returns the raw code of the event for retired taken branches on this kind of core, or zero. */
 uint64_t taken_branch_code(const CorePmus *pmus, uint32_t kind);

@@ -12,10 +12,12 @@ typedef struct ModelEvent {
     bool exclude_user, exclude_kernel;
 } ModelEvent;
 
-/* "BR_INST_RETIRED.NEAR_TAKEN". -ENOENT: no core of this machine has an event of that name. */
+/* Encodes an event such as "BR_INST_RETIRED.NEAR_TAKEN". Returns -ENOENT if no core of this machine
+ * has an event of that name. */
 int model_event_encode(const char *name, ModelEvent *ret, Error *error);
 
-/* Finds the event for the kind of core whose PMU has this type. -ENOENT: libpfm has none. */
+/* Finds the event for the kind of core whose PMU has this type. Returns -ENOENT if libpfm has
+ * none. */
 int model_event_find(uint32_t pmu_type, const char *name, ModelEvent *ret);
 
 typedef void ModelEventVisitor(const char *name, const char *description, void *userdata);

@@ -18,7 +18,7 @@
     "task-clock,context-switches,cpu-migrations,page-faults,{cycles,instructions},"                \
     "{branches,branch-misses}"
 
-/* Threads that a sampler and a recorder may each add. */
+/* The sampler and the recorder may each add a thread for this many CPUs. */
 #define CPUS_PER_THREAD 16
 #define THREADS_MAX 7
 

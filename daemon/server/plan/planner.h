@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Works out how this machine can do what a StartSpec asks for. */
+/* Works out how this machine can do what a StartSpec asks for: which events to open, how to collect
+ * their samples, and how large the ring buffers may be. */
 #pragma once
 
 #include "daemon/server/base/config.h"
@@ -11,8 +12,8 @@ typedef struct PlanContext {
     const Peer *peer; /* NULL for always-on profiling */
     bool hides_kernel;
     bool has_collector, has_emulator;
-    uint64_t ring_bytes_left; /* of the account's ring_memory_per_user */
-    const char *unit_cgroup;  /* that of the spec's unit, if it names one */
+    uint64_t ring_bytes_left; /* what is left of the account's ring_memory_per_user */
+    const char *unit_cgroup;  /* the cgroup of the spec's unit, if it names one */
 } PlanContext;
 
 /* Fails with a ProtocolError. *RET needs request_done() even after a failure. */

@@ -6,7 +6,7 @@
 #include "daemon/shared/control.h"
 
 typedef struct Request {
-    Job *job; /* for the helpers */
+    Job *job; /* the instructions for the helper processes */
     RecordingInfo info;
     int cgroup_fd;       /* of a system-wide scope, or -1 */
     uint64_t ring_bytes; /* the locked memory of all its rings */

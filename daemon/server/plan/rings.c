@@ -13,7 +13,8 @@
 #define WANTED_MSEC 83
 #define BACKGROUND_MSEC 1000
 #define LEAST_MSEC 10
-/* Once it has woken its sampler, for a time in which that gets no CPU. */
+/* The time that a ring should last after it has woken its sampler, in case the sampler gets no
+ * CPU. */
 #define SPARE_MSEC 45
 
 #define STACK_BYTES_MIN (8 * KIB)

@@ -5,5 +5,6 @@
 #include "daemon/server/plan/request.h"
 #include "daemon/server/plan/start-spec.h"
 
-/* Fills in the request's scope, and opens its cgroup. UNIT_CGROUP is that of the spec's unit. */
+/* Fills in the request's scope, and opens its cgroup. UNIT_CGROUP is the cgroup of the spec's
+ * unit. */
 int scope_open(const StartSpec *spec, const char *unit_cgroup, Request *request, Error *error);

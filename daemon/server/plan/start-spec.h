@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The parameters of Start as a typed value. Parsing checks what is wrong on any machine and for any
- * caller. io.profd.Profiler.varlink says what each member means. */
+/* The parameters of Start as a typed value. Parsing rejects what would be wrong on any machine and
+ * for any caller. io.profd.Profiler.varlink says what each member means. */
 #pragma once
 
 #include <limits.h>
@@ -16,7 +16,7 @@ typedef enum BranchChoice {
     WANTS_EMULATED_BRANCHES,
 } BranchChoice;
 
-/* A parameter that was not given is zero or NULL. Pointers lead into the parsed parameters. */
+/* A parameter that was not given is zero or NULL. Pointers point into the parsed parameters. */
 typedef struct StartSpec {
     /* What to profile. */
     pid_t pid;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Decides whether a recording may start, and has it planned within the caller's limits. Each
- * function fails with a ProtocolError. *RET starts as REQUEST_EMPTY, and needs request_done() even
- * after a failure. */
+ * function here fails with a ProtocolError. *RET starts as REQUEST_EMPTY, and needs request_done()
+ * even after a failure. */
 #pragma once
 
 #include "daemon/server/base/account.h"
@@ -15,13 +15,13 @@ typedef struct Caller {
     bool is_administrator;
 } Caller;
 
-/* Checks only who may have the spec's scope. admit_recording() does that too; this one can refuse
- * before a unit is looked up. */
+/* Checks only whether the caller may profile the spec's scope. admit_recording() checks that too,
+ * but this function can refuse before a unit is looked up. */
 int admit_scope(const Caller *caller, const StartSpec *spec, Error *error);
 
-/* UNIT_CGROUP is that of the spec's unit, if it names one. */
+/* UNIT_CGROUP is the cgroup of the spec's unit, if it names one. */
 int admit_recording(Supervisor *supervisor, Retention *retention, const Caller *caller,
                     const StartSpec *spec, const char *unit_cgroup, Request *ret, Error *error);
 
-/* For a slice of always-on profiling, which has no client and no quota. */
+/* Admits a slice (one recording of always-on profiling), which has no client and no quota. */
 int admit_slice(Supervisor *supervisor, const StartSpec *spec, Request *ret, Error *error);

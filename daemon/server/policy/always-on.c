@@ -13,7 +13,8 @@
 
 #define HURRIED_LEAD_NSEC NSEC_PER_SEC
 
-/* In sixteenths of the budget. A slice hands over at the first, and is truncated at the second. */
+/* Shares of always_on_size, in sixteenths. A slice hands over at PARTS_OF_A_SLICE, and is truncated
+ * at PARTS_OF_A_SLICE_MAX. */
 #define PARTS 16
 #define PARTS_OF_A_SLICE 1
 #define PARTS_OF_A_SLICE_MAX 3
@@ -174,7 +175,7 @@ static void handle_phase(AlwaysOn *self, Run *run)
         return;
     }
 
-    /* It is closing ahead of its successor. One that ends at once must not make us spin. */
+    /* The slice is closing ahead of its successor. One that ends at once must not make us spin. */
     uint64_t age = monotonic_nsec() - MIN(monotonic_nsec(), run->job->recorder.start_nsec);
     self->end_nsec = run->job->recorder.start_nsec;
     schedule(self, RETRY_NSEC - MIN(RETRY_NSEC, age));

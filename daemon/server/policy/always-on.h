@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Always-on profiling: recordings of a few minutes, called slices, one after the other.
  *
- * Each slice is an ordinary run with helpers of its own, so nothing accumulates, and a crash costs
- * a moment. It starts a little before its time. The one before takes samples up to an instant, and
- * it takes them from that same instant on. */
+ * Each slice is an ordinary recording with helper processes of its own, so nothing accumulates, and
+ * a crash leaves only a short gap. A slice starts a little ahead of its time. Its predecessor keeps
+ * the samples up to a given instant, and the new slice keeps them from that same instant on. */
 #pragma once
 
 #include "daemon/server/run/supervisor.h"
@@ -15,10 +15,10 @@ typedef struct AlwaysOn {
     Supervisor *supervisor;
     struct event *timer;
     Run *newest;
-    uint64_t end_nsec, end_usec; /* at which the next slice takes over */
+    uint64_t end_nsec, end_usec; /* when the next slice takes over */
 } AlwaysOn;
 
-/* Does nothing unless the settings ask for it. */
+/* Starts always-on profiling if the settings ask for it. */
 void always_on_init(AlwaysOn *self, Supervisor *supervisor);
 void always_on_done(AlwaysOn *self);
 

@@ -7,7 +7,7 @@
 #include "daemon/shared/arena.h"
 
 /* An account may use its allowance of CPU time this far in advance, as hundreds of recorders may
- * read a large binary at the same moment. */
+ * read a large binary at the same time. */
 #define ADVANCE_NSEC (60.0 * NSEC_PER_SEC)
 
 typedef struct HelperUsage {
@@ -47,7 +47,7 @@ static void add(HelperUsage *sum, Run *run, uint64_t cpu_nsec)
     if (!sum->largest || run->use.memory > sum->largest->use.memory)
         sum->largest = run;
 
-    /* One that is closing has a deadline already. */
+    /* A run that is closing has a deadline already. */
     if (run->phase != RUN_RECORDING)
         return;
     sum->cpu_nsec += cpu_nsec;

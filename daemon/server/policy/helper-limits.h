@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Bounds the memory and the CPU time that one account's helpers take together. Its owner chooses
- * what they parse and emulate, and they run outside of that user's own cgroup. */
+/* Bounds the memory and the CPU time that the helper processes of one account (a user with their
+ * sub-uids) take together. The user chooses what the helpers parse and emulate, and they run
+ * outside that user's own cgroup. */
 #pragma once
 
 #include "daemon/server/run/supervisor.h"
 
-/* A zeroed one is ready. */
+/* A zeroed HelperLimits is ready for use. */
 typedef struct HelperLimits {
     Map cpu_used_until; /* by account: the time up to which it has used its cpus_per_user */
 } HelperLimits;

@@ -5,7 +5,7 @@
 #include "daemon/server/run/run.h"
 
 #define PERIOD_SECONDS 1
-/* While only always-on profiling runs. */
+/* The period while only always-on profiling runs. */
 #define BACKGROUND_PERIOD_SECONDS 5
 
 static void do_housekeeping(int fd, short what, void *userdata)

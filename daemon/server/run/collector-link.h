@@ -4,14 +4,14 @@
 
 #include "daemon/shared/collector-protocol.h"
 
-/* With a negative socket, there is no collector, and `status` says why. */
+/* If `socket` is negative, there is no collector, and `status` says why. */
 typedef struct CollectorLink {
     int socket;
     pid_t pid;
     CollectorStatus status;
 } CollectorLink;
 
-/* A failure leaves profd without a collector, which it can do without. */
+/* Starts the collector. A failure is not fatal: profd then works without one. */
 void collector_start(CollectorLink *link);
 
 /* Waits until the collector has loaded its program, or has failed to. */

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Starts and watches the helper processes. */
+/* Starts and watches profd's helper processes, such as samplers and recorders. */
 #pragma once
 
 #include <event2/event.h>
 
 #include "daemon/shared/control.h"
 
-/* Opens a helper's executable: next to ours in a build tree, or else the installed one. Held open,
- * it stays of our own release through an upgrade. Returns the descriptor. */
+/* Opens a helper's executable: next to ours in a build tree, or else the installed one. Holding it
+ * open keeps the helpers at our own release through an upgrade. Returns the descriptor. */
 int helper_open_program(const char *name, Error *error);
 
 typedef struct Helper Helper;
@@ -21,24 +21,25 @@ typedef struct HelperSpec {
 
     /* Receives one message, and returns as message_receive() does. It must not drop the helper. */
     int (*on_message)(int socket, void *userdata);
-    /* Comes after the last message. The helper is freed by then. */
+    /* Called after the helper's last message. The Helper has been freed by then. */
     void (*on_exit)(bool succeeded, void *userdata);
     void *userdata;
 } HelperSpec;
 
 int helper_start(struct event_base *base, const HelperSpec *spec, Helper **ret);
 
-/* Starts one that is not watched, and ignores the callbacks. Returns its socket. */
+/* Starts a helper that is not watched, so SPEC's callbacks are ignored. Returns its socket. */
 int helper_spawn(const HelperSpec *spec, pid_t *ret_pid);
 
-/* All of these take NULL. */
+/* In these five functions, HELPER may be NULL. */
 int helper_send(Helper *helper, const void *message, size_t size, int pass_fd);
 void helper_hang_up(Helper *helper);
 void helper_kill(Helper *helper);
 uint64_t helper_private_bytes(const Helper *helper);
 uint64_t helper_cpu_nsec(const Helper *helper);
-/* Kills it, and calls back no more. */
+/* Kills the helper. None of its callbacks is called after this. */
 void helper_drop(Helper *helper);
 
-/* Before the event loop is freed: forgets the helpers that were dropped and have yet to exit. */
+/* Forgets the helpers that were dropped and have yet to exit. Call this before the event loop is
+ * freed. */
 void helpers_done(void);

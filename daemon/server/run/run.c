@@ -203,7 +203,7 @@ static uint64_t latest_possible_end(const Run *run)
     return run->info.started_usec + (start ? usec_since(start) : LIMIT_DURATION_USEC);
 }
 
-/* A recorder runs as the owner and reads their binaries. Only its figures are believed. */
+/* A recorder runs as the owner and reads their binaries. Only its statistics are trusted. */
 static int on_recorder_message(int socket, void *userdata)
 {
     Run *run = userdata;

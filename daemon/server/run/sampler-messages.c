@@ -3,7 +3,8 @@
 
 #include "daemon/server/plan/pmu.h"
 
-/* The sampler has no privileges left, and gets only more of what it had. */
+/* The sampler has no privileges left, so it gets only the events that it already had on other
+ * CPUs. */
 static void open_cpu(Run *run, uint32_t cpu)
 {
     _cleanup_(open_events_done) OpenEvents events = {};

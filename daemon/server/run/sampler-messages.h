@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What a running sampler asks of profd or tells it. */
+/* Handles the messages that a running sampler sends to profd. */
 #pragma once
 
 #include "daemon/server/run/run.h"
 
-/* Takes one message, and returns as message_receive() does. */
+/* Receives and handles one message, and returns as message_receive() does. */
 int sampler_message_receive(Run *run, int socket);

@@ -70,7 +70,7 @@ static void take_command_line(RecordingInfo *info, const SamplerReport *report)
     info->command = command_mask(words);
 }
 
-/* It exits by itself, and successfully, only when the recorder has. */
+/* The opener exits by itself, and successfully, only when the recorder has. */
 static void on_opener_exit(bool succeeded, void *userdata)
 {
     Run *run = userdata;
@@ -143,8 +143,8 @@ static void take_start(Run *run, const SamplerReport *report)
 
 static void take_failure(Run *run, const SamplerReport *report)
 {
-    /* The request has been checked, so an EINVAL is the kernel's, and no mistake of the client's.
-     */
+    /* The request has been checked, so an EINVAL is the kernel's, and no mistake of the
+     * client's. */
     int code = report->error < 0 && report->error > -ERRNO_LIMIT && report->error != -EINVAL
                    ? refusal_from_errno(report->error)
                    : PROTOCOL_FAILED;
@@ -186,7 +186,7 @@ static void on_sampler_exit(bool succeeded, void *userdata)
         run_enter_phase(run, RUN_CLOSING);
 }
 
-/* It exits by itself, and successfully, only when the recorder has. */
+/* The emulator exits by itself, and successfully, only when the recorder has. */
 static void on_emulator_exit(bool succeeded, void *userdata)
 {
     Run *run = userdata;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Starts a run's helpers: first the sampler and any emulator, and the recorder and any opener once
- * the sampler has attached to its target. */
+/* Starts the helper processes of a run (run.h): first the sampler and any emulator, and then, once
+ * the sampler has attached to its target, the recorder and any opener. */
 #pragma once
 
 #include "daemon/server/run/run.h"

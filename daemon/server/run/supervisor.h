@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The set of all runs, with what they need to start their helpers. Policies observe it: a run knows
- * nothing of retention or always-on profiling. */
+/* The supervisor holds all runs (recordings in progress; see run.h), and what they need to start
+ * their helper processes. Policies observe it, so that a run knows nothing of retention or
+ * always-on profiling. */
 #pragma once
 
 #include <sys/queue.h>
@@ -17,7 +18,7 @@ typedef enum RunEvent {
     RUN_WAS_ADDED,
     RUN_GOT_ID, /* its recording is now in the store */
     RUN_CHANGED_PHASE,
-    RUN_COMMITTED,   /* its recorder did, and `committed_bytes` is current */
+    RUN_COMMITTED,   /* its recorder has committed, and `committed_bytes` is current */
     RUN_WAS_REMOVED, /* from the list; it is freed next */
 } RunEvent;
 
@@ -26,7 +27,7 @@ typedef struct RunObserver {
     void *userdata;
 } RunObserver;
 
-/* Since profd started. */
+/* Totals since profd started. */
 typedef struct Statistics {
     uint64_t ended[RECORDING_TRUNCATED + 1]; /* recordings, by state */
     uint64_t refused, removed, samples, lost;
@@ -52,11 +53,11 @@ typedef struct Supervisor {
     VECTOR(RunObserver) observers;
 } Supervisor;
 
-/* Set the first four members, and zero the rest. It needs supervisor_done() even after a failure.
- */
+/* Before this call, set the first four members and zero the rest. SUPERVISOR needs
+ * supervisor_done() even after a failure. */
 int supervisor_init(Supervisor *supervisor, Error *error);
 
-/* The runs must have been freed. */
+/* All runs must have been freed before this call. */
 void supervisor_done(Supervisor *supervisor);
 
 /* The observer must stay valid for as long as there are runs. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* catalog.db: an index of the store's notes. */
+/* The catalog, catalog.db: an SQLite index of the store's metadata files, one for each recording
+ * (see store.h). */
 #pragma once
 
 #include "common/base/sql.h"
@@ -7,32 +8,36 @@
 #include "common/recording/info.h"
 
 #define ANY_OWNER UINT64_MAX
-/* Always-on slices are root's, but are filed and charged under this, which no user can have. */
+/* The recordings of always-on profiling are root's, but are filed and charged under this uid, which
+ * no user can have. */
 #define ALWAYS_ON_UID ((uid_t)-1)
 
-/* A zeroed member selects all, except for `owner`. */
+/* A member that is zero matches all recordings, except for `owner`, where ANY_OWNER does. */
 typedef struct CatalogFilter {
     uint64_t owner;
     uint64_t after_id, last_id;
-    uint64_t since_usec, until_usec; /* it ran at some time between them */
+    uint64_t since_usec, until_usec; /* the recording ran at some time between the two */
     bool running, skips_always_on;
     json_object *labels;
 } CatalogFilter;
 
-/* Migrates it, in a transaction that catalog_finish_opening() commits. */
+/* Opens the catalog and migrates it to the current version, in a transaction that
+ * catalog_finish_opening() commits. */
 int catalog_open(const char *path, sqlite3 **ret, Error *error);
 int catalog_finish_opening(sqlite3 *catalog);
 
-/* No id is given out twice. */
+/* Finds the id for a new recording. No id is given out twice. */
 int catalog_next_id(sqlite3 *catalog, uint64_t *ret);
 
-/* NOW is store_time(), as are the times that the searches for old recordings below take. */
+/* Adds or replaces a recording. NOW is in store_time(), as are the times that
+ * catalog_oldest_removable() and catalog_first_expired() take. */
 int catalog_put(sqlite3 *catalog, const RecordingInfo *info, uint64_t now);
 int catalog_remove(sqlite3 *catalog, uint64_t id);
-/* -ENOENT: there is none. */
+/* Returns -ENOENT if there is no such recording. */
 int catalog_get(sqlite3 *catalog, uint64_t id, RecordingInfo *ret);
 
-/* Oldest first. The filter's labels must outlive the query. */
+/* Starts a query for the recordings that match FILTER, oldest first. The filter's labels must
+ * outlive the query. */
 int catalog_select(sqlite3 *catalog, const CatalogFilter *filter, sqlite3_stmt **ret);
 /* Sets the filter's `last_id`, if need be, so that a query looks at about N recordings at most. */
 int catalog_narrow(sqlite3 *catalog, CatalogFilter *filter, uint64_t n);
@@ -52,11 +57,12 @@ static inline uid_t catalog_account_of(const RecordingInfo *info)
     return info->is_always_on ? ALWAYS_ON_UID : (uid_t)info->account;
 }
 
-/* What the account has in pinned recordings and those in HELD, a JSON array of ids. */
+/* Adds up the bytes of the account's recordings that are pinned or in HELD, a JSON array of ids. */
 int catalog_kept_bytes(sqlite3 *catalog, uid_t account, const char *held, uint64_t *ret);
 
-/* Each finds one that is finished and not pinned, or returns -ENOENT. The first leaves out those in
- * HELD, and the account's newest if that ended at SPARED_USEC or later. */
+/* Each of these two finds a recording that is finished, not pinned and not in HELD, or returns
+ * -ENOENT. The first also leaves out the account's newest recording if that ended at SPARED_USEC or
+ * later. */
 int catalog_oldest_removable(sqlite3 *catalog, uid_t account, const char *held,
                              uint64_t spared_usec, uint64_t *ret);
 int catalog_first_expired(sqlite3 *catalog, const char *held, uint64_t usec, uint64_t *ret);
@@ -64,7 +70,7 @@ int catalog_first_expired(sqlite3 *catalog, const char *held, uint64_t usec, uin
 typedef struct Holding {
     uid_t account;
     uint64_t bytes;
-    uint64_t pinned; /* of those bytes */
+    uint64_t pinned; /* how many of `bytes` are in pinned recordings */
 } Holding;
 
 typedef VECTOR(Holding) Holdings;
@@ -79,9 +85,9 @@ typedef struct StoreClock {
     uint64_t time, since_boot, wall;
 } StoreClock;
 
-/* -ENOENT: none has been saved. */
+/* Returns -ENOENT if no clock reading has been saved. */
 int catalog_read_clock(sqlite3 *catalog, StoreClock *ret);
 int catalog_save_clock(sqlite3 *catalog, StoreClock reading);
 
-/* The store_time() at which the last recording ended, or zero. */
+/* Gives the store_time() at which the last recording ended, or zero. */
 int catalog_latest_time(sqlite3 *catalog, uint64_t *ret);

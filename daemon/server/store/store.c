@@ -17,7 +17,7 @@
 #define RESERVE_NAME "reserve"
 #define RESERVE_BYTES (4 * MIB)
 #define CHECKPOINT_USEC (600 * USEC_PER_SEC)
-/* A write-ahead log is folded in at this size, unless a reader holds that up. */
+/* A write-ahead log is checkpointed at this size, unless a reader holds that up. */
 #define LOG_BYTES_CHARGED MIB
 
 typedef struct Name {
@@ -85,7 +85,7 @@ static int remove_directory(const Store *store, const char *name)
                : 0;
 }
 
-/* Sets each id that has a note. Removes the empty directories that have none. */
+/* Adds to IDS each id that has a metadata file. Removes the empty directories that have none. */
 static int list_metadata(const Store *store, Map *ids)
 {
     _cleanup_(closedirp) DIR *directory = open_directory_at(store->recordings_fd, ".");
@@ -103,7 +103,8 @@ static int list_metadata(const Store *store, Map *ids)
     return 0;
 }
 
-/* For a row without a note. If its files are still there, the note was lost and not deleted. */
+/* Repairs a catalog row that has no metadata file. If the recording's files are still there, the
+ * metadata was lost and not deleted. */
 static int mend(Store *store, uint64_t id)
 {
     if (faccessat(store->recordings_fd, name_of(id, "").text, F_OK, 0) == 0) {
@@ -114,7 +115,7 @@ static int mend(Store *store, uint64_t id)
     return catalog_remove(store->catalog, id);
 }
 
-/* A crash, or a lost or restored catalog, leaves notes and rows apart. */
+/* A crash, or a lost or restored catalog, leaves metadata files and catalog rows out of step. */
 static int reconcile(Store *store)
 {
     _cleanup_(map_free) Map noted = {};
@@ -167,7 +168,7 @@ void store_checkpoint_time(Store *store)
 }
 
 /* The wall clock may have been set, and the store moved to a machine that has been up for longer.
- * So only as much time counts as both clocks vouch for. */
+ * So only as much time counts as both clocks agree on. */
 static uint64_t time_passed_since(const StoreClock *saved, const StoreClock *now)
 {
     bool has_rebooted = now->since_boot < saved->since_boot;
@@ -176,7 +177,7 @@ static uint64_t time_passed_since(const StoreClock *saved, const StoreClock *now
     return MIN(up, now->wall - MIN(now->wall, saved->wall));
 }
 
-/* Sets the store's time going, and reconciles the catalog with the notes. */
+/* Starts the store's clock, and reconciles the catalog with the metadata files. */
 static int restore(Store *store)
 {
     StoreClock now = { .since_boot = boot_usec(), .wall = realtime_usec() }, saved;

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The state directory:
+/* The store: the state directory, which holds all recordings.
  *
- *     catalog.db
+ *     catalog.db           an index of the metadata files; see catalog.h
  *     reserve              room for closing files in good order when the disk is full
  *     recordings/          root's alone, so no owner can reach what is below
- *         ID.json          our note of the recording, from which the catalog can be rebuilt
- *         ID/              its recorder's, who writes here
+ *         ID.json          the recording's metadata file, from which the catalog can be rebuilt
+ *         ID/              owned by the recording's recorder, which writes here
  *         last-id          the highest id, if that was deleted, so a new catalog does not reuse it
  *
  * Whatever is inside ID/ is distrusted. */
@@ -22,37 +22,41 @@ typedef struct Store {
 /* In a recording's directory: a copy for a client that reads it while it runs. */
 #define SNAPSHOT_NAME "snapshot.db"
 
-/* Creates and locks it. */
+/* Opens and locks the state directory, and creates it if need be. */
 int store_open(const char *path, Store *ret, Error *error);
 void store_close(Store *store);
 
-/* The time by which recordings age, in microseconds. It runs with the time since boot, and goes on
- * after a restart, so setting the wall clock does not move it. It stands while the machine is off.
- */
+/* Returns the time by which recordings age, in microseconds. It advances with the time since boot
+ * and continues across restarts, so setting the wall clock does not move it. It stands still while
+ * the machine is off. */
 uint64_t store_time(const Store *store);
 
-/* Saves that time for the next start, unless that was done minutes ago. */
+/* Saves store_time() for the next start, unless that was done in the last few minutes. */
 void store_checkpoint_time(Store *store);
 
 /* Gives INFO an id and a directory that WRITER owns, and saves it. */
 int store_create(Store *store, RecordingInfo *info, uid_t writer);
 int store_save(Store *store, const RecordingInfo *info);
 int store_delete(Store *store, uint64_t id);
-/* An old catalog may lack a pin that the note has. Then this mends the catalog, and returns 1. */
+/* An outdated catalog may lack a pin that the metadata file has. In that case this repairs the
+ * catalog, deletes nothing and returns 1. */
 int store_delete_unless_pinned(Store *store, uint64_t id);
 
-/* Whose the directory is. */
+/* Finds the uid that owns the recording's directory. */
 int store_find_writer(const Store *store, uint64_t id, uid_t *ret);
 
-/* Both return a descriptor. The file is regular and has no other name. */
+/* These two return a descriptor. store_open_file() opens only a regular file without other hard
+ * links. */
 int store_open_directory(const Store *store, uint64_t id);
 int store_open_file(const Store *store, uint64_t id, const char *name);
 void store_remove_file(const Store *store, uint64_t id, const char *name);
 
-/* Of what is in the directory, apart from the room that is taken only because a client reads. */
+/* Returns the size of the files in the recording's directory, apart from the space that is taken
+ * only because a client is reading. */
 uint64_t store_recording_bytes(const Store *store, uint64_t id);
 uint64_t store_free_bytes(const Store *store);
 uint64_t store_capacity_bytes(const Store *store);
 
-/* If the disk is full, gives it the reserve and returns true. store_create() takes that back. */
+/* If the disk is full, deletes the reserve file and returns true. store_create() restores that
+ * file. */
 bool store_release_reserve(const Store *store);
