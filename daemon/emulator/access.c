@@ -14,7 +14,7 @@
 static struct {
     pthread_mutex_t mutex;
     int fd;
-    uint8_t request; /* its answer repeats it, so that a late one is told apart */
+    uint8_t request; /* the answer repeats this number, so that a late answer is recognized */
 } broker = { PTHREAD_MUTEX_INITIALIZER, -1, 0 };
 
 static int await_byte(int socket, uint8_t *ret, int *ret_fd)
@@ -55,7 +55,7 @@ static int ask_broker(int path_fd)
     return -EACCES;
 }
 
-/* By a thread: the first one may have exited. */
+/* Asks the broker for a thread's file, since the main thread may have exited. */
 static int borrow_memory(uint32_t pid, uint32_t tid)
 {
     _cleanup_free_ char *path = must_asprintf("/proc/%u/task/%u/mem", pid, tid);
@@ -90,7 +90,8 @@ int memories_renew(Memories *memories, uint32_t pid, uint32_t tid)
     closep(&memory.fd);
     map_remove(&memories->by_pid, pid);
 
-    /* Nothing is mapped at address zero, so only the kind of failure tells. */
+    /* Nothing is mapped at address zero, so the read fails, and its error tells whether access is
+     * allowed. */
     int r = process_memory_read(memory, 0, &byte, 1);
     if (r != -EPERM)
         return r == -EFAULT ? 0 : r;

@@ -1,26 +1,28 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Reaches processes' memory with the owner's rights alone. A privileged open would race a setuid
- * exec. process_vm_readv() is tried first: unlike /proc/PID/mem, which is the target's file, it
- * also serves the owner of a user namespace for its sub-uids.
+/* Gives the emulator access to processes' memory, with only the rights of the recording's owner. A
+ * privileged open would race with a setuid exec. process_vm_readv() is tried first: unlike
+ * /proc/PID/mem, a file that the target's user owns, it also lets the owner of a user namespace
+ * read the processes of its sub-uids.
  *
- * At Yama's level 1 only a process's ancestors may read it. `profctl record` is one, and lends its
- * rights over a connection that profd has handed us: we send a path descriptor of /proc/PID/mem,
- * and it sends that file back, open. */
+ * With Yama's ptrace_scope at 1, only a process's ancestors may read it. `profctl record` is an
+ * ancestor, and acts as a memory broker over a connection that profd has handed us: we send it an
+ * O_PATH descriptor of /proc/PID/mem, and it sends that file back, open for reading. */
 #pragma once
 
 #include "daemon/emulator/shadow.h"
 
-/* The files that one thread has been lent. A zeroed one is empty. */
+/* The /proc/PID/mem files that one thread has got from the broker. A zeroed Memories is empty. */
 typedef struct Memories {
     Map by_pid;
 } Memories;
 
 void memories_done(Memories *memories);
 
-/* Gives a file that an exec may have outdated, or a way that may not be allowed. */
+/* Returns how to read the process, without checking it: the file may predate an exec, and without a
+ * file process_vm_readv() may be refused. */
 ProcessMemory memories_find(const Memories *memories, uint32_t pid, uint32_t tid);
 
-/* Finds out anew how the process can be read. -EACCES: it cannot. */
+/* Finds out anew how the process can be read. Returns -EACCES if it cannot be read. */
 int memories_renew(Memories *memories, uint32_t pid, uint32_t tid);
 
 /* Takes over the connection of a Lend call, and answers it. */

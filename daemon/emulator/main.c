@@ -42,7 +42,7 @@ static int add_workers(int workers_fd, const SamplerJob *job)
     }
 }
 
-/* Until profd hangs up. */
+/* Accepts memory brokers until profd hangs up. */
 static void accept_brokers(void)
 {
     uint8_t byte;

@@ -77,7 +77,7 @@ static Chunk *find_chunk(Shadow *shadow, uint64_t address)
     return chunk;
 }
 
-/* Both go in pieces that share a word of `known`. */
+/* shadow_read() and shadow_write() work in pieces that share a word of `known`. */
 
 uint64_t shadow_read(Shadow *shadow, uint64_t address, void *out, size_t size)
 {

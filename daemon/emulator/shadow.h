@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A process's memory as one branch stack sees it: read on first use, and written only here. Each
- * byte is known or not. One that cannot be read is unknown. */
+/* Shadow memory: a process's memory as one emulation sees it. Bytes are read from the process on
+ * first use, and writes change only the shadow. Each byte is either known or unknown; one that
+ * cannot be read is unknown. */
 #pragma once
 
 #include <sys/types.h>
@@ -20,18 +21,18 @@ typedef struct ProcessMemory {
 
 int process_memory_read(ProcessMemory memory, uint64_t address, void *out, size_t size);
 
-/* A zeroed one is ready for shadow_reset(). */
+/* A zeroed Shadow is ready for shadow_reset(). */
 typedef struct Shadow {
-    bool is_full; /* the branch stack has touched too much, and a write may have been dropped */
+    bool is_full; /* the emulation has touched too much memory, and a write may have been dropped */
 
     /* Private. */
     ProcessMemory memory;
     Map by_address;
-    VECTOR(Chunk *) chunks; /* as many are in use as `by_address` holds */
+    VECTOR(Chunk *) chunks; /* only as many are in use as `by_address` has entries */
     Chunk *recent[2];
 } Shadow;
 
-/* Forgets everything. */
+/* Drops all that was read or written, and shadows MEMORY from now on. */
 void shadow_reset(Shadow *shadow, ProcessMemory memory);
 void shadow_done(Shadow *shadow);
 
@@ -39,7 +40,7 @@ void shadow_done(Shadow *shadow);
 uint64_t shadow_read(Shadow *shadow, uint64_t address, void *out, size_t size);
 void shadow_write(Shadow *shadow, uint64_t address, const void *data, size_t size, uint64_t known);
 
-/* The lowest N bits, for N up to 64. */
+/* Returns a mask of the lowest N bits, for N up to 64. */
 static inline uint64_t low_bits(size_t n)
 {
     return n >= 64 ? UINT64_MAX : (UINT64_C(1) << n) - 1;

@@ -154,8 +154,8 @@ static void read_perf_ring(Worker *worker)
     }
     ring_release(&worker->ring);
 
-    /* CPU time passes no faster than real time, so samples that will be skipped need not wake us.
-     */
+    /* CPU time passes no faster than real time, so samples that will be skipped need not wake
+     * us. */
     uint64_t wanted = nsec_per_branch_stack(worker), period = worker->setup.layout.period;
     uint64_t nsec = wanted - MIN(wanted, worker->owed_nsec + period);
     if (nsec > period && worker->owed_nsec < period)
@@ -163,7 +163,7 @@ static void read_perf_ring(Worker *worker)
                   NULL);
 }
 
-/* The collector keeps the pace itself, and tells how many ticks each trigger stands for. */
+/* The collector lowers the rate itself, and tells how many ticks each trigger stands for. */
 static void read_bpf_ring(Worker *worker)
 {
     size_t size;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* An emulator's records come ahead of the sampler's, which say what was mapped at the time. They
- * wait here until the sampler's stream has caught up with them. */
+/* A queue of emulated branch stacks. The emulator's records arrive ahead of the sampler's, which
+ * say what was mapped at the time. So they wait here until the sampler's stream has caught up with
+ * them. */
 #pragma once
 
 #include "common/stream/records.h"
@@ -10,7 +11,7 @@ typedef struct QueuedBranchStack {
     size_t position, size; /* in `bytes` */
 } QueuedBranchStack;
 
-/* A zeroed one is empty. */
+/* A zeroed backlog is empty. */
 typedef struct BranchStackBacklog {
     Buffer bytes;
     size_t parsed;
@@ -19,8 +20,8 @@ typedef struct BranchStackBacklog {
 
 void backlog_done(BranchStackBacklog *backlog);
 
-/* Takes what FD has, without blocking. */
+/* Reads the records that are available from FD, without blocking. */
 void backlog_read(BranchStackBacklog *backlog, int fd);
 
-/* Appends those up to TIME to OUT, in order. */
+/* Moves the branch stacks up to TIME to OUT, in order of time. */
 void backlog_release(BranchStackBacklog *backlog, uint64_t time, Buffer *out);

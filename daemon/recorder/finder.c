@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A path is only a hint: the file may have been replaced, and the process may be gone along with
  * its /proc entry. So several places are tried, and a file counts only if it is the one that the
- * kernel described. No root is kept open, which would keep a build from unmounting it.
+ * kernel reported. No root is kept open, which would keep a build from unmounting it.
  *
  * An inode's number does not tell whether the file was written over. So without a build-id, a file
  * names only the samples that are later than its last change. */
@@ -47,8 +47,8 @@ typedef struct FileSearch {
     const FileIdentity *identity;
     uint32_t uid;
     uint64_t key;        /* a hash of those three */
-    uint32_t tid;        /* that mapped the file... */
-    int64_t time;        /* ...at this time */
+    uint32_t tid;        /* the thread that mapped the file */
+    int64_t time;        /* when it mapped the file */
     uint32_t program_of; /* the pid that has just executed the file, or zero */
     bool is_deleted, is_data;
 } FileSearch;
@@ -315,7 +315,7 @@ static MappedFile *read_uncached(const FileSearch *search, int handle, const str
         return file;
     }
 
-    /* Whatever maps the file after this moment has what was read. */
+    /* Whatever maps the file after this time has what was read. */
     uint64_t now = (uint64_t)read_clocks(search->finder).monotonic;
     file->valid_from_nsec = MIN(file->valid_from_nsec, now);
     if (search->program_of && search->finder->doubted.n < DOUBTED_MAX)

@@ -26,14 +26,15 @@
 /* Room for one more commit, and for the log that holds it. */
 #define SIZE_HEADROOM (32 * MIB)
 
-/* Of records: several hundred samples. */
+/* The smallest batch of records that is worth using the thread pool for: several hundred
+ * samples. */
 #define POOL_BYTES_MIN (128 * KIB)
 
 #define MEMORY_MAX (4 * GIB)
 
 typedef struct LastCommit {
     uint64_t time, samples;
-    bool has_changes; /* since then */
+    bool has_changes; /* since that commit */
 } LastCommit;
 
 static void report(const RecordingInfo *info)
@@ -154,7 +155,7 @@ static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *wr
     return builder_commit(builder);
 }
 
-/* Makes the file stand alone. If its last commit says "running", it gets the given state. */
+/* Makes the file self-contained. If its last commit says "running", it gets the given state. */
 static int close_file(RecordingState state)
 {
     _cleanup_(sqlite3_close_v2p) sqlite3 *db = NULL;
@@ -258,7 +259,7 @@ static int limit_memory(void)
 
     write_all(fd, "1000", strlen("1000"));
 
-    /* On top of what is mapped already, which under a sanitizer is terabytes. */
+    /* On top of what is mapped already, which under a compiler's sanitizer is terabytes. */
     int r = task_status_read_at(AT_FDCWD, "/proc/self/status", &status);
     if (r < 0)
         return r;

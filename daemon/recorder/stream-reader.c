@@ -102,7 +102,7 @@ static void read_branch_stacks_meanwhile(StreamReader *reader)
     while (poll(watches, 1, EMULATOR_TICK_MSEC) == 0) {
         backlog_read(&reader->branch_stacks, reader->emulator_fd);
 
-        /* While no branch stack is waiting, the target is idle or is not traced. */
+        /* While no branch stack is waiting, the target is idle or is not being emulated. */
         if (reader->branch_stacks.waiting.n == 0)
             poll(watches, ELEMENTSOF(watches), -1);
     }

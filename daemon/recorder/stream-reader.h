@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A thread that reads the sampler's stream and opens each binary the moment it is mapped. A test
+/* A thread that reads the sampler's stream and opens each binary as soon as it is mapped. A test
  * program can be gone within milliseconds, so this must not wait behind unwinding or the disk. */
 #pragma once
 
@@ -10,7 +10,7 @@
 #include "daemon/shared/control.h"
 
 typedef struct RecordBatch {
-    Buffer records;             /* whole ones */
+    Buffer records;             /* whole records only */
     VECTOR(MappedFile *) files; /* one for each STREAM_MMAP, in order */
     STAILQ_ENTRY(RecordBatch) link;
 } RecordBatch;
@@ -20,10 +20,10 @@ DEFINE_CLEANUP(RecordBatch *, batch_free)
 
 typedef struct StreamReader StreamReader;
 
-/* The thread runs until the stream or the process ends. */
+/* Starts the thread, which runs until the stream or the process ends. */
 int stream_reader_start(const RecorderJob *job, Arena *arena, StreamReader **ret);
 
-/* Only after stream_reader_next() has returned 0. */
+/* Call this only after stream_reader_next() has returned 0. */
 void stream_reader_free(StreamReader *reader);
 
 /* Returns 1 with a batch, 0 at the end of the stream, or -ETIMEDOUT at DEADLINE_NSEC. */

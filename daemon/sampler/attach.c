@@ -18,7 +18,7 @@ static int attach_task(const Job *job, const Target *target, Events *events, Tas
     if (r < 0)
         return r;
 
-    /* It could have run a setuid program meanwhile, or died and left its number to another. */
+    /* The task could have run a setuid program meanwhile, or died and left its tid to another. */
     _cleanup_close_ int after = target_open_maps(job, task);
     if (after >= 0 && proc_maps_are_current(before))
         return 0;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Takes records from profd-collector: samples and the lives of tasks through one BPF ring, and
- * mappings through a socket.
+/* Takes records from profd-collector: samples and the forks, execs and exits of tasks through one
+ * BPF ring, and mappings through a socket.
  *
  * A round reads the clock, then asks for the sideband, and takes the records of both up to that
  * time. Whatever such a record depends on was written before it, so it is in the same round or an
@@ -266,8 +266,8 @@ static uint64_t take_state(BpfCollector *self, const CollectorReply *reply)
     return reply->counters.missed_bytes - before.counters.missed_bytes;
 }
 
-/* A recording that has lost a member ends. If a limit is the cause, profd ends it and names that.
- */
+/* A recording that has lost a member ends. If a limit is the cause, profd ends it and names
+ * that. */
 static int check_following(BpfCollector *self)
 {
     int error = self->state.follow_error;
@@ -350,7 +350,7 @@ static int read_until(BpfCollector *self, uint64_t limit)
     return resize_ring(self, bytes, limit) ?: reached == limit;
 }
 
-/* Brings CPU time and waits up to date, which takes a look at every task on the machine. */
+/* Brings CPU time and off-CPU time up to date, which takes a look at every task on the machine. */
 static int sweep_at_the_end(BpfCollector *self)
 {
     /* This read tells whether any member is left. */

@@ -10,7 +10,7 @@ void sideband_queue_done(SidebandQueue *queue)
     vector_free(&queue->order);
 }
 
-/* Returns its size, or zero if there is no whole record. */
+/* Returns the record's size, or zero if there is no whole record. */
 static size_t decode_sideband(const SidebandQueue *queue, size_t position, PerfRecord *ret)
 {
     static const Plan no_events;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Hands the collector's records to a pipeline: those of the BPF program, merged by time with the
- * sideband that the collector has queued. */
+/* Hands profd-collector's records to the pipeline (pipeline.h): those of the BPF program, merged by
+ * time with the sideband (records of mappings and task names) that the collector has queued. */
 #pragma once
 
 #include "daemon/sampler/membership.h"
@@ -11,7 +11,7 @@ typedef struct QueuedRecord {
     size_t position; /* in `bytes` */
 } QueuedRecord;
 
-/* A zeroed one is empty. */
+/* A zeroed SidebandQueue is empty. */
 typedef struct SidebandQueue {
     Buffer bytes; /* perf records, to which the caller appends */
 
@@ -22,14 +22,15 @@ typedef struct SidebandQueue {
 
 void sideband_queue_done(SidebandQueue *queue);
 
-/* To be called after appending, and before any of the following. */
+/* Call this after appending to `bytes`, and before releasing or compacting the queue. */
 void sideband_queue_sort(SidebandQueue *queue);
-/* Hands over the records up to TIME. */
+/* Hands the queued records up to TIME to the pipeline. */
 void sideband_queue_release(SidebandQueue *queue, uint64_t time, Pipeline *pipeline);
-/* Keeps only those that are yet to be handed over. */
+/* Drops the records that have been handed to the pipeline. */
 void sideband_queue_compact(SidebandQueue *queue);
 
-/* DATA is one record of the BPF program, aligned to 8 bytes. Returns its type. */
+/* Hands one record of the BPF program to the pipeline, and returns its type. DATA is aligned to 8
+ * bytes. */
 int bpf_record_take(const void *data, size_t size, Pipeline *pipeline);
 
 void bpf_record_take_sleeper(const SleepingThread *thread, Pipeline *pipeline);

@@ -8,14 +8,16 @@
 
 #include "common/base/macro.h"
 
-/* A zeroed one drops nothing. */
+/* A zeroed Calibration drops no ticks. */
 typedef struct Calibration {
-    uint64_t offered_nsec, cpu_nsec; /* of the recent past */
+    /* The ticks' weight and the target's CPU time, in the recent past. */
+    uint64_t offered_nsec, cpu_nsec;
     uint64_t pending_nsec, last_cpu_nsec;
 } Calibration;
 
-/* Takes the target's CPU time in all, up to the last tick that was offered. */
+/* TOTAL_CPU_NSEC is the target's total CPU time, up to the last tick that was offered. */
 void calibration_update(Calibration *calibration, uint64_t total_cpu_nsec);
 
-/* Offers a tick of this weight. CHANCE is a random number from 0 up to 1. */
+/* Offers a tick of weight NSEC, and returns whether to keep it. CHANCE is a random number from 0 up
+ * to 1. */
 bool calibration_keeps(Calibration *calibration, uint64_t nsec, double chance);

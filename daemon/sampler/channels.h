@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The perf rings of a recording that does without the collector.
+/* The perf rings of a recording that does not use profd-collector. A channel is one ring.
  *
  * Each CPU has a ring for samples and one for sideband (fork, exec, mmap, exit). Both wake us only
  * as they fill up. But a binary must be opened before it is deleted, so a third ring, the doorbell,
@@ -14,8 +14,8 @@
 #include "daemon/shared/control.h"
 
 typedef struct Channel {
-    Ring ring; /* mapped once an event needs it */
-    int fd;    /* an idle event of our own holds the ring, so it outlives any target */
+    Ring ring; /* mapped when an event first needs it */
+    int fd; /* an idle event of our own that holds the ring, so that the ring outlives any target */
     EventRole role;
     uint32_t cpu;
     uint64_t size;
@@ -31,13 +31,14 @@ typedef struct Channels {
         if (!channel->ring.page) {                                                                 \
         } else
 
-/* Prepares one for each use on each possible CPU. A sampler cannot do that later. */
+/* Prepares a channel for each role on each possible CPU. A sampler cannot do that once it has given
+ * up root. */
 int channels_init(Channels *channels, const Job *job, const IdVector *possible,
                   const IdVector *online);
 
-/* Sends the event's records to its ring, if it has any. */
+/* Redirects the event's records to its CPU's ring, if the event writes any. */
 int channels_connect(Channels *channels, const OpenEvent *event);
 
-/* Since they were last muted. */
+/* Whether any doorbell has rung since the doorbells were last muted. */
 bool channels_doorbell_rang(Channels *channels);
 void channels_mute_doorbells(Channels *channels, bool muted);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The sampler's calls to the collector, at FD_COLLECTOR. */
+/* The sampler's calls to profd-collector, over the socket at FD_COLLECTOR. */
 #pragma once
 
 #include "daemon/shared/collector-protocol.h"
@@ -7,8 +7,8 @@
 typedef struct CollectorCall {
     CollectorRequestType type;
     uint64_t value;
-    int fd;          /* to pass on, unless it is zero */
-    Buffer *payload; /* to which that of the reply is appended */
+    int fd;          /* a descriptor to send with the request; zero for none */
+    Buffer *payload; /* the reply's payload is appended to this */
 
     CollectorReply reply;
     int ring_fd; /* for the caller to close, if the request gives a ring */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Where a sampler's records come from: the shared collector, or perf events of its own. */
+/* The interface to the source of a sampler's records, here called a collector. bpf_collector gets
+ * them from the shared profd-collector process, and perf_collector from the sampler's own perf
+ * events. Either reads them in rounds, and hands them to the pipeline (pipeline.h). */
 #pragma once
 
 #include <poll.h>
@@ -10,7 +12,8 @@
 
 #define NEVER UINT64_MAX
 
-/* How often a collector reads: while it expects records, and while some are urgent. */
+/* How often a collector reads: TICK_NSEC while it expects records, and BUSY_TICK_NSEC while some
+ * are urgent. */
 #define TICK_NSEC (100 * NSEC_PER_MSEC)
 #define BUSY_TICK_NSEC NSEC_PER_MSEC
 
@@ -27,23 +30,23 @@ typedef enum Ending {
 
 typedef VECTOR(struct pollfd) PollFds;
 
-/* What each collector's own state begins with. */
+/* The first member of each collector's own state. */
 typedef struct Collector {
     const Job *job;
     const Target *target;
     const EventProblems *problems;
-    Pipeline *pipeline; /* from start() on */
+    Pipeline *pipeline; /* set from start() on */
 } Collector;
 
 typedef struct CollectorType {
-    size_t size; /* of its state, which starts zeroed */
+    size_t size; /* of the collector's state, which starts zeroed */
 
-    /* As root: open() checks access and attaches, and enable() starts the events. IS_NOW is false
-     * if samples are to count only from a later time. */
+    /* These two run as root. open() checks access and attaches, and enable() starts the events.
+     * IS_NOW is false if samples are to count only from a later time. */
     int (*open)(Collector *collector, Error *error);
     int (*enable)(Collector *collector, bool is_now);
 
-    /* As the owner: tells the pipeline of the tasks that are there already. */
+    /* Runs as the recording's owner, and tells the pipeline of the tasks that already exist. */
     void (*start)(Collector *collector);
 
     /* Adds the descriptors that should wake the sampler to WATCHES. Returns the latest time for the
@@ -58,7 +61,7 @@ typedef struct CollectorType {
     /* Whether the target's tasks are all gone. HAS_TARGET_EXITED is true in one call only. */
     bool (*has_ended)(Collector *collector, bool has_target_exited);
 
-    /* Takes profd's answer about a CPU that has come online. May be NULL. */
+    /* Handles profd's answer about a CPU that has come online. This hook may be NULL. */
     void (*adopt)(Collector *collector, const SamplerCommand *command);
 } CollectorType;
 

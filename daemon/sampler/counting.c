@@ -43,8 +43,8 @@ static void gather(const Events *events, CountsByCpu *table)
     }
 }
 
-/* For how long the event should have counted. The kernel's figure will not do for a task's event
- * on one CPU, where it has the time on all others too, nor for a pinned one, whose time stops
+/* For how long the event should have counted. The kernel's time_enabled will not do for a task's
+ * event on one CPU, where it has the time on all others too, nor for a pinned one, whose time stops
  * when it finds no counter. */
 static uint64_t time_wanted(const Events *events, const CpuCounts *counts, size_t index, int cpu)
 {

@@ -38,7 +38,8 @@ static int connect_event(Events *events, size_t position)
     return channels_connect(&events->channels, event);
 }
 
-/* Ends the opening of those since MARK, which has had the given result so far. */
+/* Connects the events opened since MARK to their rings, or closes them after a failure. R is the
+ * result of opening them. */
 static int connect_since(Events *events, size_t mark, int r)
 {
     for (size_t i = mark; i < events->open.n && r == 0; i++)
@@ -55,7 +56,7 @@ int events_open_cpus(Events *events, int cgroup_fd)
     VECTOR_FOREACH(cpu, &events->online) {
         size_t mark = events->open.n;
 
-        /* It has just gone offline. */
+        /* The CPU has just gone offline. */
         r = r ?: site_open_cpu(events->plan, cgroup_fd, *cpu, &events->open);
         if (r == -ENODEV) {
             events_close_since(events, mark);

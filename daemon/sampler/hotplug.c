@@ -8,7 +8,7 @@
 #include "common/base/log.h"
 #include "daemon/shared/machine.h"
 
-/* A CPU is listed as online a moment before it takes events. */
+/* A CPU is listed as online shortly before it takes events. */
 #define RETRY_NSEC (100 * NSEC_PER_MSEC)
 #define RETRY_AFTER_FAILURE_NSEC (10 * NSEC_PER_SEC)
 #define NEVER UINT64_MAX

@@ -265,7 +265,7 @@ int main(void)
     if (message_send_patiently(FD_CONTROL, &report, sizeof report, -1) < 0)
         _exit(EXIT_FAILURE);
 
-    /* The kernel's symbols are waiting, and the stacks of sleeping threads need them. */
+    /* profd has already sent the kernel's symbols, and the stacks of sleeping threads need them. */
     Ending ending = take_commands(&sampler);
     sampler.type->start(sampler.collector);
     if (sampler.job->sampler.interval_usec)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Makes processes members of a recording in the collector, if its owner may read them.
+/* Has profd-collector make processes members of a recording, so that they are sampled, if the
+ * recording's owner may read them.
  *
  * A process first joins as a candidate, which shows nothing of it. Then comes the access check, and
  * then it is admitted. An exec in between ends the candidacy, so no check holds for a later
@@ -15,14 +16,16 @@ typedef struct SleepingThread {
 } SleepingThread;
 
 typedef struct Members {
-    IdVector pids; /* each after its parent */
+    IdVector pids; /* each process comes after its parent */
     VECTOR(SleepingThread) sleepers;
 } Members;
 
 void members_done(Members *members);
 
-/* As root: admits the target and its descendants. Of a cgroup, it finds only the sleepers. */
+/* Admits the target and its descendants. For a cgroup, it only finds the sleeping threads. Call
+ * this as root. */
 int membership_attach(const Job *job, const Target *target, Members *ret);
 
-/* As the owner: checks a member again. Returns whether any of it was hidden, and no longer is. */
+/* Checks access to a member again, and returns whether any of its threads was hidden and no longer
+ * is. Call this as the owner. */
 bool membership_recheck(uint32_t pid);

@@ -25,7 +25,8 @@ typedef struct Waiter {
     TaskId task;
     bool is_preempted;
     uint64_t since;
-    Buffer stacks[COLLECTOR_WAIT_SLOTS]; /* clean samples; without the collector, the first */
+    /* Sanitized samples; without the collector, only the first is used. */
+    Buffer stacks[COLLECTOR_WAIT_SLOTS];
 } Waiter;
 
 static void forget_stacks(Waiter *waiter)
@@ -116,7 +117,7 @@ void off_cpu_leave(OffCpu *off_cpu, const PerfRecord *record)
     waiter->is_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
 }
 
-/* What a wait of this length stands for. */
+/* Returns the weight of a wait of this length. */
 static uint64_t weigh(OffCpu *off_cpu, uint64_t nsec, uint64_t now)
 {
     if (TAKE_VALUE(off_cpu->second, now / NSEC_PER_SEC) != now / NSEC_PER_SEC)
@@ -189,7 +190,7 @@ void off_cpu_observe(OffCpu *off_cpu, const PerfRecord *record)
         waiter->state = THREAD_EXITED;
         forget_stacks(waiter);
     } else if (waiter && record->type == PERF_RECORD_SAMPLE) {
-        /* If it still seems to wait, the record of its return was lost. */
+        /* If the thread still seems to wait, the record of its return was lost. */
         if (waiter->state == THREAD_WAITING)
             waiter->state = THREAD_RUNNING;
     } else if (waiter && waiter->state == THREAD_EXITED &&
@@ -199,7 +200,7 @@ void off_cpu_observe(OffCpu *off_cpu, const PerfRecord *record)
     }
 }
 
-/* Its exit can have been lost. */
+/* The record of a thread's exit can have been lost. */
 static bool exists(TaskId task)
 {
     _cleanup_free_ char *path = must_asprintf("/proc/%u/task/%u", task.pid, task.tid);

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Merges the rings into one stream, in order of time.
+/* Merges the sampler's perf rings into one stream, in order of time.
  *
  * Each ring is in order by itself. A round reads the clock, then each ring's head, and yields the
  * records up to that time. Whatever such a record depends on (the MMAP2 of its code, the EXIT that
- * hides it) was written before it was, so it is in the same round or an earlier one. Younger
- * records stay in their rings: nothing is copied, and nothing waits for a second round. */
+ * hides it) was written before it was, so it is in the same round or an earlier one. Later records
+ * stay in their rings: nothing is copied, and nothing waits for a second round. */
 #pragma once
 
 #include "daemon/sampler/events.h"
@@ -13,7 +13,7 @@ typedef struct RingSource {
     Channel *channel;
     const struct perf_event_header *raw;
     PerfRecord record;
-    EventRole role; /* of the event that wrote it */
+    EventRole role; /* of the event that wrote the record */
     uint32_t index;
 } RingSource;
 
@@ -28,8 +28,9 @@ typedef struct RecordMerger {
 
 void order_begin_round(RecordMerger *order);
 
-/* Valid until the next call. NULL at the end of the round. */
+/* Returns the next record, which is valid until the next call, or NULL at the end of the round. */
 const RingSource *order_next(RecordMerger *order);
 
-/* Until this, the records stay where they are, but for one that had to be unwrapped. */
+/* The round's records stay in place until this call, except for any that wrapped around the end of
+ * its ring and had to be copied. */
 void order_end_round(RecordMerger *order);

@@ -13,7 +13,7 @@
 /* The doorbells stay muted for this long after the last mapping. */
 #define BUSY_NSEC (4 * NSEC_PER_MSEC)
 #define BACKGROUND_TICK_NSEC (250 * NSEC_PER_MSEC)
-/* For a while after we have come too late to learn a process's user. */
+/* The tick for a while after we have come too late to learn a process's user. */
 #define ALERT_TICK_NSEC (20 * NSEC_PER_MSEC)
 #define ALERT_NSEC (20 * NSEC_PER_SEC)
 

@@ -143,7 +143,7 @@ void pipeline_add_sample(Pipeline *pipeline, const Sample *sample)
         return;
     }
 
-    /* One that comes too early still has its process read from /proc while that is there. */
+    /* A sample that comes too early still has its process read from /proc while that exists. */
     Visibility visibility = pipeline_judge(pipeline, sample);
     if (record.time < pipeline->begin || record.time >= pipeline->end)
         return;

@@ -8,13 +8,13 @@
 /* The kernel works for a task for a while after its EXIT. */
 #define KEEP_EXITED_NSEC (2 * NSEC_PER_SEC)
 #define KEEP_QUIET_NSEC (600 * NSEC_PER_SEC)
-/* Of a task that is so far gone that it has no number. */
+/* The pid of a task that is so far into its exit that it has none. */
 #define NO_PID UINT32_MAX
 
 typedef struct TrackedProcess {
     uint32_t uid;
-    bool is_described; /* the recorder has heard of it... */
-    bool has_mappings; /* ...and knows what its children inherit */
+    bool is_described; /* the recorder has been told of the process */
+    bool has_mappings; /* the recorder also knows the mappings that its children inherit */
     bool is_executing; /* from exec to the first mmap */
     bool has_exited;
     uint64_t uid_time, expiry;
@@ -45,8 +45,8 @@ static void read_uid(const ProcessTracker *tracker, TrackedProcess *process, uin
         proc_read_uid(pid, &process->uid);
 }
 
-/* A look costs more than all else that we do for a process, and most are never sampled. So at fork
- * and exec we look only at those that are likely to change their user. */
+/* Reading /proc costs more than all else that we do for a process, and most are never sampled. So
+ * at fork and exec we read it only for those that are likely to change their user. */
 static bool may_change_user(const TrackedProcess *process)
 {
     return process->uid == 0 || process->uid == UID_UNKNOWN;

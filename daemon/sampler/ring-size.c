@@ -27,7 +27,7 @@ uint64_t ring_sizer_update(RingSizer *sizer, uint64_t size, uint64_t bytes, uint
     if (!sizer->window_start)
         sizer->window_start = sizer->last_need = now;
 
-    /* After a sleep, the traffic is that of the last moment. */
+    /* After a sleep, the traffic counts as having come just before the wake-up. */
     uint64_t elapsed = MIN(MAX(now - sizer->window_start, WINDOW_NSEC_MIN), WINDOW_NSEC_MAX);
     sizer->window_bytes += bytes;
     uint64_t needed = sizer->window_bytes * (HOLD_NSEC / NSEC_PER_USEC) / (elapsed / NSEC_PER_USEC);

@@ -48,7 +48,7 @@ static void update_pipe_backlog(StreamWriter *writer, uint64_t bytes)
                         monotonic_nsec());
 }
 
-/* Returns the first that is free, or ARENA_CHUNKS. */
+/* Updates `fullness`, and returns the first chunk that is free, or ARENA_CHUNKS. */
 static uint32_t survey(StreamWriter *writer)
 {
     uint32_t first = ARENA_CHUNKS, n_free = ARENA_CHUNKS - writer->chunks_touched;

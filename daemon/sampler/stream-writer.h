@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The sampler's end of the way to the recorder: records through the pipe, and stacks through the
- * arena. Each wake-up costs both sides far more than a sample does, so they go in batches. */
+/* Writes the sampler's stream to the recorder: records through a pipe, and copies of stacks through
+ * shared memory, the arena (daemon/shared/arena.h). Each wake-up costs both sides far more than a
+ * sample does, so records go in batches. */
 #pragma once
 
 #include "common/base/thread-pool.h"
@@ -17,7 +18,7 @@ typedef struct StackMove {
 typedef struct StreamWriter {
     Buffer *out;
     uint64_t stack_bytes; /* since the last flush */
-    unsigned fullness;    /* in percent, of the room for what the recorder is behind */
+    unsigned fullness;    /* the recorder's backlog, in percent of the room for it */
 
     /* Private. */
     Arena *arena;
@@ -25,15 +26,16 @@ typedef struct StreamWriter {
     VECTOR(StackMove) moves;
     uint64_t bytes_to_move;
     uint32_t chunk, used;
-    uint32_t chunks_touched, chunks_needed; /* ever; since the last trim */
+    uint32_t chunks_touched, chunks_needed; /* chunks used ever, and since the last trim */
     PipeBacklog pipe;
     int failure;
 } StreamWriter;
 
 int stream_writer_init(StreamWriter *writer, Buffer *out, unsigned n_threads);
 
-/* Returns its position in the arena, or zero after a failure. Unless IS_FLEETING, the copy waits
- * for stream_writer_copy_stacks(). Blocks while the arena is full. */
+/* Puts a stack in the arena, and returns its position there, or zero after a failure. Unless
+ * IS_FLEETING, the copy is deferred until stream_writer_copy_stacks(). Blocks while the arena is
+ * full. */
 uint32_t stream_writer_put_stack(StreamWriter *writer, const void *stack, size_t size,
                                  bool is_fleeting);
 void stream_writer_copy_stacks(StreamWriter *writer);
@@ -41,5 +43,5 @@ void stream_writer_copy_stacks(StreamWriter *writer);
 /* Blocks while the pipe is full, and fails once the recorder is gone. */
 int stream_writer_flush(StreamWriter *writer);
 
-/* Gives back the memory that has not been needed since the last call. */
+/* Returns to the kernel the arena's memory that has not been needed since the last call. */
 void stream_writer_trim(StreamWriter *writer);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What a recording is of, and whether its owner may read it. With our capabilities the kernel skips
- * its own ptrace check, so the one here is the only one. */
+/* The target of a recording (a process, or a system-wide scope), and whether the recording's owner
+ * may read it. With our capabilities the kernel skips its own ptrace check, so the check here is
+ * the only one. */
 #pragma once
 
 #include "daemon/sampler/proc.h"
@@ -8,12 +9,13 @@
 
 typedef struct Target {
     pid_t pid;                       /* in our PID namespace; zero for a system-wide scope */
-    uint32_t threads[LIMIT_THREADS]; /* likewise; see SamplerJob */
-    int pidfd, caller_fd;       /* of the target and the caller, or -1 if its end does not matter */
+    uint32_t threads[LIMIT_THREADS]; /* also in our PID namespace; see SamplerJob */
+    /* Pidfds of the target and the caller; -1 if that one's exit does not matter. */
+    int pidfd, caller_fd;
     int cgroup_fd, cpu_stat_fd; /* of a system-wide scope, or -1 */
 } Target;
 
-/* The rest of this file is for the sampler while it is root. */
+/* The functions below are for the sampler while it is still root. */
 int target_open(const Job *job, Target *ret, Error *error);
 
 /* As proc_open_maps(), with the owner's rights. */

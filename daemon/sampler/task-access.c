@@ -13,7 +13,7 @@ typedef struct MemberProcess {
     bool is_executing;
     uint64_t visible_from; /* its mappings before this are known from /proc, or are hidden */
     uint64_t exec_time, next_check;
-    Buffer held; /* clean records */
+    Buffer held; /* sanitized records */
 } MemberProcess;
 
 static MemberProcess *find(const TaskAccess *access, uint32_t pid)
@@ -110,7 +110,7 @@ void task_access_begin_exec(TaskAccess *access, const PerfRecord *record)
     MemberProcess *process = find_or_add(access, record->pid);
 
     /* Both reports of an exec's start precede its mappings. So any that are held are of an earlier
-     * exec whose verdict was lost, and must not pass under this one's. */
+     * exec whose access decision was lost, and must not pass under this one's. */
     if (!process->is_executing || process->held.n > 0) {
         set_executing(access, process, true);
         process->exec_time = record->time;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* How much CPU time a recording's scope has used, by the scheduler's own accounts. */
+/* Measures how much CPU time a recording's scope has used, by the kernel scheduler's own
+ * accounting. */
 #pragma once
 
 #include "common/base/vector.h"
@@ -11,7 +12,7 @@ typedef struct CpuTime {
 
 typedef struct Usage {
     CpuTime total;  /* since the first update */
-    bool has_ended; /* its cgroup has been removed */
+    bool has_ended; /* the scope's cgroup has been removed */
 
     /* Private. */
     const Plan *plan;
@@ -19,17 +20,18 @@ typedef struct Usage {
     bool has_begun;
     uint64_t first_nsec;
     uint64_t last_time, online_nsec;
-    VECTOR(uint64_t) last_idle; /* by CPU, in ticks plus 1; zero while it is offline */
+    VECTOR(uint64_t) last_idle; /* by CPU: 1 + its idle ticks, or zero while it is offline */
 } Usage;
 
-/* CPU_STAT_FD is the cgroup's, or -1. */
+/* CPU_STAT_FD is the cpu.stat of the scope's cgroup, or -1. */
 void usage_init(Usage *usage, const Plan *plan, int cpu_stat_fd);
 
-/* Whether the scheduler has no account of the scope, so that its events' time must stand in. */
+/* Whether the scheduler does not account for the scope, so that the running time of the perf events
+ * must be used instead. */
 bool usage_goes_by_events(const Usage *usage);
 
-/* EVENT_NSEC is for how long the scope's events have run. The first call sets the start. */
+/* EVENT_NSEC is how long the scope's perf events have run. The first call sets the baseline. */
 void usage_update(Usage *usage, uint64_t event_nsec);
 
-/* WHOLE times PART over TOTAL, and no more than WHOLE. */
+/* Returns WHOLE * PART / TOTAL, but no more than WHOLE. */
 uint64_t share_of(uint64_t whole, uint64_t part, uint64_t total);

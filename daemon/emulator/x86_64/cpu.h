@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* An x86-64 processor that knows what it does not know.
+/* An emulated x86-64 processor that tracks which of its values are known.
  *
- * A sample has no vector registers, and some instructions have no model here. So every byte and
- * flag is known or not, and Zydis says what an instruction without a model makes unknown. A branch
- * stack ends where a branch, or the address of a write, is unknown. It never guesses. */
+ * A sample has no vector registers, and some instructions are not modelled here. So every byte and
+ * flag is either known or unknown, and Zydis tells which outputs an unmodelled instruction makes
+ * unknown. A branch stack ends where a branch, or the address of a write, is unknown. The emulator
+ * never guesses. */
 #pragma once
 
 #include <Zydis/Zydis.h>
@@ -18,7 +19,7 @@
 #define FLAG_DF ZYDIS_CPUFLAG_DF
 #define FLAG_OF ZYDIS_CPUFLAG_OF
 
-/* As instructions number them. */
+/* The general registers, numbered as instructions encode them. */
 enum {
     RAX,
     RCX,
@@ -40,7 +41,7 @@ static inline Value known(uint64_t bits)
     return (Value){ bits, true };
 }
 
-/* In both, `known` has a bit for each byte. */
+/* In Word and Wide, `known` has a bit for each byte. */
 typedef struct Word {
     uint64_t bits;
     uint8_t known;
@@ -62,7 +63,7 @@ typedef struct Cpu {
     Word general[16], masks[8];
     Wide vectors[32];
     Flags flags;
-    Flags flags_before; /* the current instruction */
+    Flags flags_before; /* as they were before the current instruction */
     Shadow *memory;
     uint32_t tid;
     Value fs_base;
@@ -71,12 +72,12 @@ typedef struct Cpu {
     ZydisDecodedInstruction instruction;
     Operand operands[ZYDIS_MAX_OPERAND_COUNT];
     bool has_jumped; /* the instruction was a taken branch */
-    bool is_lost;    /* nothing after it can be known */
+    bool is_lost;    /* nothing after this instruction can be known */
 } Cpu;
 
 /* emulate.c */
 void cpu_init(Cpu *cpu, const PerfRecord *record, Shadow *memory);
-/* Returns false if the path is not known beyond the next instruction. */
+/* Executes one instruction. Returns false if the path beyond it is not known. */
 bool cpu_step(Cpu *cpu);
 
 /* operands.c */
@@ -85,16 +86,17 @@ void cpu_set(Cpu *cpu, unsigned general, unsigned bits, Value value);
 Value cpu_address(Cpu *cpu, const Operand *operand);
 Value cpu_load(Cpu *cpu, Value address, unsigned bits);
 void cpu_store(Cpu *cpu, Value address, unsigned bits, Value value);
-/* At most 64 bits. An immediate comes extended to 64. */
+/* Reads an operand of at most 64 bits. An immediate is extended to 64 bits. */
 Value cpu_read(Cpu *cpu, const Operand *operand);
 void cpu_write(Cpu *cpu, const Operand *operand, Value value);
-/* Any operand. A register comes whole, and anything else is followed by zeros. */
+/* Reads an operand of any size. A register is read whole; anything else is padded with zeros. */
 Wide cpu_read_wide(Cpu *cpu, const Operand *operand);
 /* Writes the bytes in SELECTED, within the operand's size. */
 void cpu_write_wide(Cpu *cpu, const Operand *operand, const Wide *value, uint64_t selected);
-/* NULL unless it is a vector register. */
+/* Returns the vector register that OPERAND names, or NULL if it is not one. */
 Wide *cpu_vector(Cpu *cpu, const Operand *operand);
-/* Sets those of WHICH that the instruction defines. The others that it changes are unknown. */
+/* Sets those flags in WHICH that the instruction defines. Any other flag that the instruction
+ * changes becomes unknown. */
 void cpu_set_flags(Cpu *cpu, uint64_t which, uint64_t bits);
 
 static inline Value cpu_flag(const Cpu *cpu, uint64_t flag)
@@ -113,7 +115,8 @@ static inline int64_t sign_extend(uint64_t value, unsigned bits)
     return (int64_t)(value << (64 - bits)) >> (64 - bits);
 }
 
-/* Each runs the current instruction and returns true, if it has a model of it. */
+/* Each of these executes the current instruction and returns true, or returns false if it does not
+ * model that instruction. */
 bool execute_flow(Cpu *cpu);
 bool execute_integer(Cpu *cpu);
 bool execute_vector(Cpu *cpu);

@@ -146,7 +146,7 @@ bool execute_float(Cpu *cpu)
     FloatModel model = models[instruction->mnemonic];
     FloatOperation operation = model.operation;
 
-    /* The C library asks for it whenever it prints or reads a number. */
+    /* The C library reads the x87 control word whenever it prints or parses a number. */
     if (instruction->mnemonic == ZYDIS_MNEMONIC_FNSTCW) {
         cpu_write(cpu, cpu->operands, known(DEFAULT_X87_CONTROL));
         return true;

@@ -9,7 +9,7 @@ static Value either(Value a, Value b)
     return (Value){ false, a.is_known && b.is_known };
 }
 
-/* Jcc, SETcc and CMOVcc all have it in the low bits of their opcode. */
+/* Jcc, SETcc and CMOVcc all have the condition in the low bits of their opcode. */
 static Value condition(const Cpu *cpu)
 {
     Value sign = cpu_flag(cpu, FLAG_SF), overflow = cpu_flag(cpu, FLAG_OF);

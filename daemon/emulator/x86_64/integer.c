@@ -197,7 +197,7 @@ static void divide(Cpu *cpu)
     dividend = is_negative ? -dividend << (128 - 2 * n) >> (128 - 2 * n) : dividend;
     by = flips ? -by & low_bits(n) : by;
 
-    /* The real one would trap. */
+    /* A real processor would trap. */
     if (by == 0 || dividend / by >> (n - IS(IDIV)) != 0) {
         cpu->is_lost = true;
         return;

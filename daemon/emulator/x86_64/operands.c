@@ -74,8 +74,8 @@ Wide *cpu_vector(Cpu *cpu, const Operand *operand)
     return is_vector ? &cpu->vectors[(operand->reg.value - ZYDIS_REGISTER_XMM0) % 32] : NULL;
 }
 
-/* No sample has it. But the kernel knows an address in the thread's block, which starts with a
- * pointer to itself and has another two words on. */
+/* No sample has the FS base. But the kernel knows an address in the thread's block, which starts
+ * with a pointer to itself and has a second such pointer two words on. */
 static Value find_fs_base(Cpu *cpu)
 {
     uint64_t inside = 0, size;
