@@ -7,7 +7,7 @@
 
 void out_of_memory(void)
 {
-    /* Logging allocates, so this does not go through it. */
+    /* The log is built on this file, so this writes to standard error directly. */
     fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
     _Exit(EXIT_FAILURE);
 }

@@ -66,7 +66,6 @@ void log_read_environment(void)
 
 void log_message(int priority, const char *format, ...)
 {
-    /* Nothing is allocated here: running out of memory is logged too. */
     char raw[2048], escaped[TEXT_ESCAPED_SIZE(sizeof raw)];
     va_list arguments;
 

@@ -28,7 +28,7 @@ int message_send(int socket, const void *message, size_t size, int pass_fd)
     return sendmsg(socket, &header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? negative_errno() : 0;
 }
 
-int message_send_patiently(int socket, const void *message, size_t size, int pass_fd)
+int message_send_blocking(int socket, const void *message, size_t size, int pass_fd)
 {
     int r;
 

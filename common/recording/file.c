@@ -101,6 +101,14 @@ int recording_file_snapshot(sqlite3 *db, const char *path, uint64_t elapsed_usec
         return r;
 
     /* The copy is of no use after a crash, so it needs no journal. */
-    return sql_exec(copy, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
-               ?: extend_elapsed_time(copy, elapsed_usec) ?: checksums_write(copy) ?: sql_exec(copy, "COMMIT");
+    r = sql_exec(copy, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
+    if (r < 0)
+        return r;
+    r = extend_elapsed_time(copy, elapsed_usec);
+    if (r < 0)
+        return r;
+    r = checksums_write(copy);
+    if (r < 0)
+        return r;
+    return sql_exec(copy, "COMMIT");
 }

@@ -264,7 +264,13 @@ int reader_open_memory(const void *data, size_t size, RecordingReader **ret, Err
     if (r < 0)
         return error_set(error, r, "cannot open the recording: %m");
 
-    r = check_format(reader->db, error) ?: read_tables(reader, error) ?: check_tables(reader->db, error);
+    r = check_format(reader->db, error);
+    if (r < 0)
+        return r;
+    r = read_tables(reader, error);
+    if (r < 0)
+        return r;
+    r = check_tables(reader->db, error);
     if (r < 0)
         return r;
 

@@ -78,7 +78,7 @@ static bool is_inside(const CollectorState *collector, uint64_t id, uint64_t out
     return list_containers(collector, id, &containers) < 0 || has_id(&containers, outer);
 }
 
-static size_t count_outside(const CollectorState *collector, const Recording *recording,
+static size_t count_outside(const CollectorState *collector, const CollectedRecording *recording,
                             uint64_t outer)
 {
     size_t n = 0;
@@ -90,7 +90,7 @@ static size_t count_outside(const CollectorState *collector, const Recording *re
 
 /* A task must be under only one of a recording's timer sets, so the new set replaces those on
  * cgroups below it. Those go first, or they would count against the account's limits. */
-static int add_timers(CollectorState *collector, Recording *recording, uint64_t id, int fd)
+static int add_timers(CollectorState *collector, CollectedRecording *recording, uint64_t id, int fd)
 {
     WatchedCgroup added = { .id = id };
     size_t kept = 0;
@@ -110,7 +110,8 @@ static int add_timers(CollectorState *collector, Recording *recording, uint64_t 
     return 0;
 }
 
-static void replace_sideband(CollectorState *collector, Recording *recording, EventSet *set)
+static void replace_sideband(CollectorState *collector, CollectedRecording *recording,
+                             EventSet *set)
 {
     if (recording->old_sideband_events) {
         event_set_release(collector, recording->old_sideband_events, recording);
@@ -122,7 +123,8 @@ static void replace_sideband(CollectorState *collector, Recording *recording, Ev
 
 /* Moves every recording of processes to a new sideband set on this cgroup. RECORDING has a member
  * that the old set did not cover, so it has missed records. */
-static int widen_sideband(CollectorState *collector, Recording *recording, uint64_t id, int fd)
+static int widen_sideband(CollectorState *collector, CollectedRecording *recording, uint64_t id,
+                          int fd)
 {
     EventSet *set;
 
@@ -135,7 +137,7 @@ static int widen_sideband(CollectorState *collector, Recording *recording, uint6
     recording->gaps++;
     recording_wake(recording);
     MAP_FOREACH(entry, &collector->recordings) {
-        Recording *other = map_pointer(entry->value);
+        CollectedRecording *other = map_pointer(entry->value);
 
         if (!other->is_system_wide && other->sideband_events && other->sideband_events != set) {
             VECTOR_PUSH(&set->users, other);
@@ -145,10 +147,11 @@ static int widen_sideband(CollectorState *collector, Recording *recording, uint6
     return 0;
 }
 
-typedef int EventOpener(CollectorState *collector, Recording *recording, uint64_t id, int fd);
+typedef int EventOpener(CollectorState *collector, CollectedRecording *recording, uint64_t id,
+                        int fd);
 
 /* Opens events on the cgroup, or on the machine if the kernel cannot do that. */
-static int open_on(CollectorState *collector, Recording *recording, uint64_t id,
+static int open_on(CollectorState *collector, CollectedRecording *recording, uint64_t id,
                    EventOpener *opener)
 {
     if (id == MACHINE)
@@ -164,7 +167,7 @@ static int open_on(CollectorState *collector, Recording *recording, uint64_t id,
     return again == -ESTALE ? 0 : opener(collector, recording, MACHINE, -1);
 }
 
-static int cover_with_sideband(CollectorState *collector, Recording *recording,
+static int cover_with_sideband(CollectorState *collector, CollectedRecording *recording,
                                const CgroupIds *containers)
 {
     EventSet *set = collector->member_sideband;
@@ -183,7 +186,7 @@ static int cover_with_sideband(CollectorState *collector, Recording *recording,
     return open_on(collector, recording, *id, widen_sideband);
 }
 
-static bool has_timers_on(const Recording *recording, uint64_t id)
+static bool has_timers_on(const CollectedRecording *recording, uint64_t id)
 {
     VECTOR_FOREACH(watched, &recording->cgroups)
         if (watched->id == id)
@@ -191,7 +194,7 @@ static bool has_timers_on(const Recording *recording, uint64_t id)
     return false;
 }
 
-static int cover_with_timers(CollectorState *collector, Recording *recording,
+static int cover_with_timers(CollectorState *collector, CollectedRecording *recording,
                              const CgroupIds *containers)
 {
     const uint64_t *id = containers->items;
@@ -205,7 +208,7 @@ static int cover_with_timers(CollectorState *collector, Recording *recording,
     return open_on(collector, recording, *id, add_timers);
 }
 
-int cgroups_follow(CollectorState *collector, Recording *recording, uint64_t cgroup_id)
+int cgroups_follow(CollectorState *collector, CollectedRecording *recording, uint64_t cgroup_id)
 {
     _cleanup_vector_ CgroupIds containers = {};
 
@@ -232,7 +235,7 @@ int cgroup_identify(int fd, uint64_t *ret_id, uint32_t *ret_level)
     return 0;
 }
 
-int cgroups_watch(CollectorState *collector, Recording *recording, int cgroup_fd)
+int cgroups_watch(CollectorState *collector, CollectedRecording *recording, int cgroup_fd)
 {
     uint64_t id = MACHINE;
     uint32_t level;
@@ -249,13 +252,13 @@ int cgroups_watch(CollectorState *collector, Recording *recording, int cgroup_fd
 void cgroups_release_old_sideband(CollectorState *collector)
 {
     MAP_FOREACH(entry, &collector->recordings) {
-        Recording *recording = map_pointer(entry->value);
+        CollectedRecording *recording = map_pointer(entry->value);
 
         event_set_release(collector, TAKE_PTR(recording->old_sideband_events), recording);
     }
 }
 
-void cgroups_release(CollectorState *collector, Recording *recording)
+void cgroups_release(CollectorState *collector, CollectedRecording *recording)
 {
     VECTOR_FOREACH(watched, &recording->cgroups)
         event_set_release(collector, watched->timers, recording);

@@ -12,15 +12,15 @@
 
 /* Makes sure that the recording has events on this cgroup, or on one that contains it. Where the
  * kernel cannot profile cgroups, that is the whole machine. */
-int cgroups_follow(CollectorState *collector, Recording *recording, uint64_t cgroup_id);
+int cgroups_follow(CollectorState *collector, CollectedRecording *recording, uint64_t cgroup_id);
 
 /* Opens the events of a system-wide recording. CGROUP_FD is -1 for the whole machine. */
-int cgroups_watch(CollectorState *collector, Recording *recording, int cgroup_fd);
+int cgroups_watch(CollectorState *collector, CollectedRecording *recording, int cgroup_fd);
 
 /* Closes the sideband events that wider ones have replaced, once their records have been read. */
 void cgroups_release_old_sideband(CollectorState *collector);
 
-void cgroups_release(CollectorState *collector, Recording *recording);
+void cgroups_release(CollectorState *collector, CollectedRecording *recording);
 
 /* Finds a cgroup's id, and its depth below the root. */
 int cgroup_identify(int fd, uint64_t *ret_id, uint32_t *ret_level);

@@ -23,7 +23,7 @@ typedef struct WatchedCgroup {
     EventSet *timers;
 } WatchedCgroup;
 
-typedef struct Recording {
+typedef struct CollectedRecording {
     uint32_t id; /* zero until COLLECT_OPEN */
     CollectorClient client;
     int socket;
@@ -45,7 +45,7 @@ typedef struct Recording {
     Map seen_files;
     bool is_woken, has_urgent_sideband;
     uint64_t gaps, lost_sideband, throttles;
-} Recording;
+} CollectedRecording;
 
 /* Each CPU has one ring for all sideband, and a doorbell; see sideband-rings.h. */
 typedef struct CpuRings {
@@ -63,7 +63,7 @@ typedef struct CollectorState {
     Map recordings; /* by id */
     uint32_t last_recording_id;
     unsigned n_off_cpu_recordings;
-    uint64_t waits_reported_at;
+    uint64_t off_cpu_reported_at;
 
     LIST_HEAD(, EventSet) event_sets;
     Map sets_by_event_id;
@@ -83,7 +83,7 @@ typedef struct CollectorState {
 } CollectorState;
 
 /* Wakes the recording's sampler, which then asks for its sideband. */
-static inline void recording_wake(Recording *recording)
+static inline void recording_wake(CollectedRecording *recording)
 {
     if (!TAKE_VALUE(recording->is_woken, true))
         eventfd_write(recording->wake_fd, 1);

@@ -154,7 +154,8 @@ static int publish_scopes(const CollectorState *collector, const EventSet *set)
     return 0;
 }
 
-void event_set_release(CollectorState *collector, EventSet *set, const Recording *recording)
+void event_set_release(CollectorState *collector, EventSet *set,
+                       const CollectedRecording *recording)
 {
     if (!set)
         return;
@@ -186,7 +187,7 @@ static void make_timer_key(const Plan *plan, Buffer *key)
         buffer_append(key, plan->skips_cpu, sizeof plan->skips_cpu);
 }
 
-static bool has_room_for(const EventSet *set, const Recording *recording)
+static bool has_room_for(const EventSet *set, const CollectedRecording *recording)
 {
     size_t n_system_wide = 0;
 
@@ -195,7 +196,7 @@ static bool has_room_for(const EventSet *set, const Recording *recording)
     return !recording->is_system_wide || n_system_wide < SCOPES_MAX;
 }
 
-static EventSet *find_timers(const CollectorState *collector, const Recording *recording,
+static EventSet *find_timers(const CollectorState *collector, const CollectedRecording *recording,
                              uint64_t cgroup_id, const Buffer *key)
 {
     EventSet *set;
@@ -216,8 +217,8 @@ static bool is_used_by_account(const EventSet *set, uid_t account)
 }
 
 /* A timer interrupts every task in its cgroup, so each account has a limit there. */
-static bool exceeds_shared_rate(const CollectorState *collector, const Recording *recording,
-                                uint64_t cgroup_id)
+static bool exceeds_shared_rate(const CollectorState *collector,
+                                const CollectedRecording *recording, uint64_t cgroup_id)
 {
     uint64_t rate = plan_interrupt_rate(recording->timer_plan);
     const EventSet *set;
@@ -241,7 +242,8 @@ void timers_init(CollectorState *collector)
 }
 
 /* An account may hold only so many timers that as many again are left for other accounts. */
-static bool exceeds_share_of_events(const CollectorState *collector, const Recording *recording)
+static bool exceeds_share_of_events(const CollectorState *collector,
+                                    const CollectedRecording *recording)
 {
     uint64_t own = recording->timer_plan->n_events, of_others = 0;
     const EventSet *set;
@@ -258,7 +260,7 @@ static bool exceeds_share_of_events(const CollectorState *collector, const Recor
 }
 
 static int subscribe(const CollectorState *collector, const EventSet *set,
-                     const Recording *recording)
+                     const CollectedRecording *recording)
 {
     if (recording->is_system_wide)
         return publish_scopes(collector, set);
@@ -267,7 +269,7 @@ static int subscribe(const CollectorState *collector, const EventSet *set,
                                BPF_ANY);
 }
 
-int timers_acquire(CollectorState *collector, Recording *recording, uint64_t cgroup_id,
+int timers_acquire(CollectorState *collector, CollectedRecording *recording, uint64_t cgroup_id,
                    int cgroup_fd, EventSet **ret)
 {
     _cleanup_vector_ Buffer key = {};
@@ -299,7 +301,7 @@ int timers_acquire(CollectorState *collector, Recording *recording, uint64_t cgr
     return 0;
 }
 
-int sideband_acquire(CollectorState *collector, Recording *recording, uint64_t cgroup_id,
+int sideband_acquire(CollectorState *collector, CollectedRecording *recording, uint64_t cgroup_id,
                      int cgroup_fd, EventSet **ret)
 {
     bool wants_doorbell = !recording->timer_plan->is_background;

@@ -17,7 +17,7 @@ struct EventSet {
     bool is_sideband, has_doorbell;
     bool is_system_wide; /* a sideband set whose users take the records of every task */
     uint64_t cgroup_id;
-    VECTOR(Recording *) users;
+    VECTOR(CollectedRecording *) users;
 
     /* Private. */
     int cgroup_fd;
@@ -33,19 +33,20 @@ struct EventSet {
  * Returns -E2BIG if the account's timers on this cgroup would exceed LIMIT_SHARED_RATE, and -EDQUOT
  * if the account would hold over half of the events that other accounts have left. An account is
  * the uid that a recording is charged to. */
-int timers_acquire(CollectorState *collector, Recording *recording, uint64_t cgroup_id,
+int timers_acquire(CollectorState *collector, CollectedRecording *recording, uint64_t cgroup_id,
                    int cgroup_fd, EventSet **ret);
 
 /* Adds RECORDING to a sideband set on the cgroup. A system-wide recording shares one that exists.
  * Any other recording gets a new one; cgroups.c decides which recordings share it. */
-int sideband_acquire(CollectorState *collector, Recording *recording, uint64_t cgroup_id,
+int sideband_acquire(CollectorState *collector, CollectedRecording *recording, uint64_t cgroup_id,
                      int cgroup_fd, EventSet **ret);
 
 /* Sets the collector's `timer_capacity` from its limit on descriptors. */
 void timers_init(CollectorState *collector);
 
 /* Removes RECORDING from SET, which may be NULL. A set is closed when its last user leaves. */
-void event_set_release(CollectorState *collector, EventSet *set, const Recording *recording);
+void event_set_release(CollectorState *collector, EventSet *set,
+                       const CollectedRecording *recording);
 
 /* Opens every set's events again on a CPU that has gone offline or come online. */
 void event_sets_reopen_cpu(CollectorState *collector, uint32_t cpu);

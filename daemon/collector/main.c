@@ -133,7 +133,7 @@ static _Noreturn void collect(void)
     static CollectorStatus status;
 
     status.code = start(&collector, &status.error);
-    if (message_send_patiently(FD_CONTROL, &status, sizeof status, -1) < 0 || status.code < 0)
+    if (message_send_blocking(FD_CONTROL, &status, sizeof status, -1) < 0 || status.code < 0)
         _exit(EXIT_SUCCESS);
 
     while (step(&collector))

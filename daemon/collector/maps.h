@@ -60,7 +60,7 @@ typedef struct BpfRecording {
     __u32 trigger_stride; /* one tick in this many is a trigger; zero without an emulator */
     __u32 scope_level;    /* the depth of a system-wide recording's cgroup */
     __u64 scope_id;       /* the id of that cgroup, or zero for the machine */
-    __u64 wait_period;    /* the off-CPU sampling period; zero if off-CPU time is not recorded */
+    __u64 off_cpu_period; /* the off-CPU sampling period; zero if off-CPU time is not recorded */
 
     __u64 user_ticks, triggers, last_wake;
     CollectorCounters counters;
@@ -110,7 +110,7 @@ typedef enum TaskOperation {
 typedef struct TaskRequest {
     __u32 operation, recording;
     __u32 awaits_exec;
-    __u32 scope_place; /* 1 + the recording's index in `waiting_scopes`, if it is system-wide */
+    __u32 scope_place; /* 1 + the recording's index in `off_cpu_scopes`, if it is system-wide */
     __u32 chosen[LIMIT_THREADS];
     __u64 shortest_wait; /* a sweep reports only waits that are at least this long */
 
@@ -123,8 +123,8 @@ typedef struct TaskRequest {
 typedef struct BpfGlobals {
     __u64 pid_namespace; /* the kernel's address of profd's PID namespace */
     __u32 pid_level;
-    __u32 n_waiting_scopes;
-    __u32 waiting_scopes[SCOPES_MAX]; /* ids of the system-wide recordings of off-CPU time */
+    __u32 n_off_cpu_scopes;
+    __u32 off_cpu_scopes[SCOPES_MAX]; /* ids of the system-wide recordings of off-CPU time */
     __u64 switches_since;             /* when the hook on context switches was last attached */
     __u64 lost_notices;
     TaskRequest request;

@@ -33,7 +33,7 @@ static void take_process(CollectorState *collector, const Notice *notice,
     Route *route = NEW(Route);
 
     for (size_t i = 0; i < n; i++) {
-        Recording *recording =
+        CollectedRecording *recording =
             map_get_pointer(&collector->recordings, MEMBERSHIP_ID(memberships[i]));
         if (!recording || recording->is_system_wide)
             continue;
@@ -75,7 +75,7 @@ static void notice_loss(CollectorState *collector)
         return;
 
     MAP_FOREACH(entry, &collector->recordings)
-        ((Recording *)map_pointer(entry->value))->gaps++;
+        ((CollectedRecording *)map_pointer(entry->value))->gaps++;
     MAP_FOREACH(entry, &collector->routes)
         if (kill((pid_t)entry->key, 0) < 0 && errno == ESRCH)
             take_exit(collector, (uint32_t)entry->key);

@@ -75,7 +75,7 @@ static uint32_t choose_flags(const CollectorSpec *spec)
     return flags;
 }
 
-static int publish_settings(const CollectorState *collector, Recording *recording,
+static int publish_settings(const CollectorState *collector, CollectedRecording *recording,
                             const CollectorSpec *spec, int cgroup_fd)
 {
     BpfRecording settings = { .flags = choose_flags(spec),
@@ -86,7 +86,7 @@ static int publish_settings(const CollectorState *collector, Recording *recordin
     uint64_t scope_id = 0;
 
     if (recording->records_off_cpu)
-        settings.wait_period = MIN(plan_period_nsec(&spec->plan), NSEC_PER_SEC);
+        settings.off_cpu_period = MIN(plan_period_nsec(&spec->plan), NSEC_PER_SEC);
 
     int r = cgroup_fd < 0 ? 0 : cgroup_identify(cgroup_fd, &scope_id, &settings.scope_level);
     if (r == 0 && spec->plan.branches == BRANCHES_EMULATED)
@@ -101,8 +101,8 @@ static int publish_settings(const CollectorState *collector, Recording *recordin
 
 /* Making a ring can take milliseconds on a busy machine. Every sampler's round needs the mutex, so
  * it is released meanwhile. Only the recording's own thread closes the recording. */
-static int install_ring(CollectorState *collector, const Recording *recording, uint32_t cpu,
-                        uint64_t bytes)
+static int install_ring(CollectorState *collector, const CollectedRecording *recording,
+                        uint32_t cpu, uint64_t bytes)
 {
     pthread_mutex_unlock(&collector->mutex);
     int fd = ring_install(&collector->program, recording->id, cpu, bytes);
@@ -110,7 +110,7 @@ static int install_ring(CollectorState *collector, const Recording *recording, u
     return fd;
 }
 
-static int install_emulator_rings(CollectorState *collector, Recording *recording)
+static int install_emulator_rings(CollectorState *collector, CollectedRecording *recording)
 {
     _cleanup_vector_ IdVector cpus = {};
 
@@ -132,32 +132,32 @@ static int install_emulator_rings(CollectorState *collector, Recording *recordin
 }
 
 /* Replaces one id by another among the system-wide recordings that follow context switches. */
-static int replace_waiting_scope(BpfGlobals *globals, uint32_t from, uint32_t to)
+static int replace_off_cpu_scope(BpfGlobals *globals, uint32_t from, uint32_t to)
 {
     uint32_t place = 0, n = SCOPES_MAX;
 
-    while (place < SCOPES_MAX && globals->waiting_scopes[place] != from)
+    while (place < SCOPES_MAX && globals->off_cpu_scopes[place] != from)
         place++;
     if (place == SCOPES_MAX)
         return -EUSERS;
 
-    globals->waiting_scopes[place] = to;
-    while (n > 0 && globals->waiting_scopes[n - 1] == 0)
+    globals->off_cpu_scopes[place] = to;
+    while (n > 0 && globals->off_cpu_scopes[n - 1] == 0)
         n--;
-    globals->n_waiting_scopes = n;
+    globals->n_off_cpu_scopes = n;
     return 0;
 }
 
-static int start_waits(CollectorState *collector, const Recording *recording)
+static int start_off_cpu(CollectorState *collector, const CollectedRecording *recording)
 {
     int r = program_follow_switches(&collector->program, true);
     if (r < 0 || !recording->is_system_wide)
         return r;
-    return replace_waiting_scope(collector->program.globals, 0, recording->id);
+    return replace_off_cpu_scope(collector->program.globals, 0, recording->id);
 }
 
-int recording_open(CollectorState *collector, Recording *recording, const CollectorSpec *spec,
-                   int cgroup_fd)
+int recording_open(CollectorState *collector, CollectedRecording *recording,
+                   const CollectorSpec *spec, int cgroup_fd)
 {
     const Plan *plan = &spec->plan;
 
@@ -187,11 +187,11 @@ int recording_open(CollectorState *collector, Recording *recording, const Collec
     if (r == 0 && recording->is_system_wide)
         r = cgroups_watch(collector, recording, cgroup_fd);
     if (r == 0 && recording->records_off_cpu)
-        r = start_waits(collector, recording);
+        r = start_off_cpu(collector, recording);
     return r ?: TAKE_FD(ring);
 }
 
-void recording_close(CollectorState *collector, Recording *recording)
+void recording_close(CollectorState *collector, CollectedRecording *recording)
 {
     if (!recording->id)
         return;
@@ -200,7 +200,7 @@ void recording_close(CollectorState *collector, Recording *recording)
     map_remove(&collector->recordings, recording->id);
     cgroups_release(collector, recording);
     if (recording->records_off_cpu) {
-        replace_waiting_scope(collector->program.globals, recording->id, 0);
+        replace_off_cpu_scope(collector->program.globals, recording->id, 0);
         program_follow_switches(&collector->program, --collector->n_off_cpu_recordings > 0);
     }
 
@@ -211,7 +211,7 @@ void recording_close(CollectorState *collector, Recording *recording)
     free(TAKE_PTR(recording->timer_plan));
 }
 
-int recording_join(CollectorState *collector, Recording *recording, int pidfd)
+int recording_join(CollectorState *collector, CollectedRecording *recording, int pidfd)
 {
     int n_threads = 0;
 
@@ -239,7 +239,7 @@ int recording_join(CollectorState *collector, Recording *recording, int pidfd)
     return n_threads;
 }
 
-int recording_admit(const CollectorState *collector, const Recording *recording, int pidfd)
+int recording_admit(const CollectorState *collector, const CollectedRecording *recording, int pidfd)
 {
     TaskRequest request = { TASKS_ADMIT, recording->id,
                             .awaits_exec = recording->awaits_exec && !recording->is_started };
@@ -252,7 +252,7 @@ int recording_admit(const CollectorState *collector, const Recording *recording,
     return r < 0 ? r : (int)request.n_changed;
 }
 
-int recording_sweep(const CollectorState *collector, const Recording *recording,
+int recording_sweep(const CollectorState *collector, const CollectedRecording *recording,
                     uint64_t shortest_wait)
 {
     TaskRequest request = { TASKS_SWEEP, recording->id, .shortest_wait = shortest_wait };
@@ -261,19 +261,19 @@ int recording_sweep(const CollectorState *collector, const Recording *recording,
     return r < 0 ? r : (int)request.n_changed;
 }
 
-int recordings_report_waits(CollectorState *collector)
+int recordings_report_off_cpu(CollectorState *collector)
 {
     TaskRequest request = { TASKS_SWEEP, .shortest_wait = LONG_WAIT_NSEC };
     uint64_t now = monotonic_nsec();
 
-    if (now < collector->waits_reported_at + LONG_WAIT_NSEC)
+    if (now < collector->off_cpu_reported_at + LONG_WAIT_NSEC)
         return 0;
-    collector->waits_reported_at = now;
+    collector->off_cpu_reported_at = now;
     return program_visit_tasks(&collector->program, -1, &request, NULL);
 }
 
-int recording_snapshot(const CollectorState *collector, const Recording *recording, int pidfd,
-                       Buffer *out)
+int recording_snapshot(const CollectorState *collector, const CollectedRecording *recording,
+                       int pidfd, Buffer *out)
 {
     TaskRequest request = { TASKS_SNAPSHOT, .recording = recording->id };
 
@@ -281,19 +281,20 @@ int recording_snapshot(const CollectorState *collector, const Recording *recordi
         return -EPROTO;
 
     for (uint32_t i = 0; i < SCOPES_MAX; i++)
-        if (collector->program.globals->waiting_scopes[i] == recording->id)
+        if (collector->program.globals->off_cpu_scopes[i] == recording->id)
             request.scope_place = i + 1;
     return program_visit_tasks(&collector->program, pidfd, &request, out);
 }
 
 /* Rings grow only within half of the account's budget, which leaves room for new recordings. Each
  * recording gets at most an equal share of that half. */
-static uint64_t largest_allowed_ring(const CollectorState *collector, const Recording *recording)
+static uint64_t largest_allowed_ring(const CollectorState *collector,
+                                     const CollectedRecording *recording)
 {
     uint64_t half = recording->client.ring_budget / 2, of_others = 0, n = 0;
 
     MAP_FOREACH(entry, &collector->recordings) {
-        const Recording *other = map_pointer(entry->value);
+        const CollectedRecording *other = map_pointer(entry->value);
 
         if (other->client.account == recording->client.account) {
             of_others += other == recording ? 0 : other->ring_bytes;
@@ -303,7 +304,7 @@ static uint64_t largest_allowed_ring(const CollectorState *collector, const Reco
     return MIN(MIN(half / MAX(n, 1), half - MIN(half, of_others)), SAMPLER_RING_BYTES_MAX);
 }
 
-int recording_resize_ring(CollectorState *collector, Recording *recording, uint64_t wanted)
+int recording_resize_ring(CollectorState *collector, CollectedRecording *recording, uint64_t wanted)
 {
     uint64_t limit = MAX(largest_allowed_ring(collector, recording), SAMPLER_RING_BYTES);
     uint64_t bytes = SAMPLER_RING_BYTES_MIN;
@@ -321,7 +322,7 @@ int recording_resize_ring(CollectorState *collector, Recording *recording, uint6
     return fd;
 }
 
-void recording_read_counters(const CollectorState *collector, const Recording *recording,
+void recording_read_counters(const CollectorState *collector, const CollectedRecording *recording,
                              CollectorReply *reply)
 {
     BpfRecording state = {};
@@ -334,7 +335,7 @@ void recording_read_counters(const CollectorState *collector, const Recording *r
     reply->throttles = recording->throttles;
 }
 
-void recording_measure(const Recording *recording, uint32_t gauge, CollectorReply *reply)
+void recording_measure(const CollectedRecording *recording, uint32_t gauge, CollectorReply *reply)
 {
     const Plan *plan = recording->timer_plan;
 

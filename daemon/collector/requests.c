@@ -14,7 +14,7 @@
 
 typedef struct SamplerConnection {
     CollectorState *collector;
-    Recording recording;
+    CollectedRecording recording;
 } SamplerConnection;
 
 /* A request with all that came with it, and its reply with all that goes with that. */
@@ -53,7 +53,7 @@ static int reply_with_threads(Call *call, int n)
     return MIN(n, 0);
 }
 
-static int open_recording(CollectorState *collector, Recording *recording, Call *call)
+static int open_recording(CollectorState *collector, CollectedRecording *recording, Call *call)
 {
     closep(&recording->wake_fd);
     recording->wake_fd = TAKE_FD(call->fd);
@@ -61,7 +61,7 @@ static int open_recording(CollectorState *collector, Recording *recording, Call 
                            SAMPLER_RING_BYTES);
 }
 
-static int give_emulator_ring(Recording *recording, Call *call)
+static int give_emulator_ring(CollectedRecording *recording, Call *call)
 {
     uint64_t cpu = call->request.value;
 
@@ -71,7 +71,7 @@ static int give_emulator_ring(Recording *recording, Call *call)
                            recording->emulator_ring_bytes);
 }
 
-static int give_sideband(CollectorState *collector, Recording *recording, Call *call)
+static int give_sideband(CollectorState *collector, CollectedRecording *recording, Call *call)
 {
     /* The sampler is awake, and about to get whatever this read finds. */
     recording->is_woken = true;
@@ -82,14 +82,14 @@ static int give_sideband(CollectorState *collector, Recording *recording, Call *
     return 0;
 }
 
-static int resize_ring(CollectorState *collector, Recording *recording, Call *call)
+static int resize_ring(CollectorState *collector, CollectedRecording *recording, Call *call)
 {
     int fd = recording_resize_ring(collector, recording, call->request.value);
 
     return reply_with_ring(call, fd, recording->ring_bytes);
 }
 
-static int dispatch(CollectorState *collector, Recording *recording, Call *call)
+static int dispatch(CollectorState *collector, CollectedRecording *recording, Call *call)
 {
     if (!recording->id && call->request.type != COLLECT_OPEN)
         return -EPROTO;
@@ -115,8 +115,8 @@ static int dispatch(CollectorState *collector, Recording *recording, Call *call)
         return 0;
     case COLLECT_SWEEP:
         return reply_with_threads(call, recording_sweep(collector, recording, call->request.value));
-    case COLLECT_REPORT_WAITS:
-        return recordings_report_waits(collector);
+    case COLLECT_REPORT_OFF_CPU:
+        return recordings_report_off_cpu(collector);
     case COLLECT_RESIZE:
         return resize_ring(collector, recording, call);
     default:
@@ -140,15 +140,15 @@ static int send_reply(int socket, Call *call)
     const Buffer *payload = &call->payload;
 
     call->reply.payload_bytes = payload->n;
-    int r = message_send_patiently(socket, &call->reply, sizeof call->reply, call->ring_fd);
+    int r = message_send_blocking(socket, &call->reply, sizeof call->reply, call->ring_fd);
     for (size_t sent = 0; r == 0 && sent < payload->n; sent += COLLECTOR_PACKET_BYTES)
-        r = message_send_patiently(socket, payload->items + sent,
-                                   MIN(payload->n - sent, COLLECTOR_PACKET_BYTES), -1);
+        r = message_send_blocking(socket, payload->items + sent,
+                                  MIN(payload->n - sent, COLLECTOR_PACKET_BYTES), -1);
     return r;
 }
 
 /* No sampler can hold up another, since the socket is used only without the mutex. */
-static bool serve_call(CollectorState *collector, Recording *recording)
+static bool serve_call(CollectorState *collector, CollectedRecording *recording)
 {
     _cleanup_(call_done) Call call = { .fd = -1, .cgroup_fd = -1, .ring_fd = -1 };
 
@@ -166,7 +166,7 @@ static void *serve(void *userdata)
 {
     _cleanup_free_ SamplerConnection *connection = userdata;
     CollectorState *collector = connection->collector;
-    Recording *recording = &connection->recording;
+    CollectedRecording *recording = &connection->recording;
 
     while (serve_call(collector, recording))
         continue;

@@ -16,7 +16,7 @@
 #define SEEN_FILES_MAX 4096
 
 /* A recorder finds a file again by path and build-id, so only its first mapping is urgent. */
-static bool is_new_file(Recording *recording, const PerfRecord *record)
+static bool is_new_file(CollectedRecording *recording, const PerfRecord *record)
 {
     const FileIdentity *identity = &record->mmap.identity;
 
@@ -36,14 +36,14 @@ static bool is_new_file(Recording *recording, const PerfRecord *record)
 }
 
 /* A system-wide recording reads each new program's command line and user from /proc. */
-static bool is_urgent(Recording *recording, const PerfRecord *record)
+static bool is_urgent(CollectedRecording *recording, const PerfRecord *record)
 {
     if (recording->timer_plan->is_background || record->type != PERF_RECORD_MMAP2)
         return false;
     return is_new_file(recording, record) || recording->is_system_wide;
 }
 
-static void enqueue(Recording *recording, const struct perf_event_header *raw,
+static void enqueue(CollectedRecording *recording, const struct perf_event_header *raw,
                     const PerfRecord *record)
 {
     if (recording->sideband.n >= QUEUE_BYTES_MAX) {
@@ -68,7 +68,7 @@ static void route_to_members(CollectorState *collector, const EventSet *set,
         return;
 
     VECTOR_FOREACH(id, route) {
-        Recording *recording = map_get_pointer(&collector->recordings, *id);
+        CollectedRecording *recording = map_get_pointer(&collector->recordings, *id);
 
         if (recording &&
             (recording->sideband_events == set || recording->old_sideband_events == set))

@@ -56,7 +56,7 @@ static int ask_broker(int path_fd)
 }
 
 /* Asks the broker for a thread's file, since the main thread may have exited. */
-static int borrow_memory(uint32_t pid, uint32_t tid)
+static int open_through_broker(uint32_t pid, uint32_t tid)
 {
     _cleanup_free_ char *path = must_asprintf("/proc/%u/task/%u/mem", pid, tid);
 
@@ -70,19 +70,19 @@ static int borrow_memory(uint32_t pid, uint32_t tid)
     return fd;
 }
 
-void memories_done(Memories *memories)
+void memories_done(MemoryCache *memories)
 {
     MAP_FOREACH(entry, &memories->by_pid)
         close((int)entry->value);
     map_free(&memories->by_pid);
 }
 
-ProcessMemory memories_find(const Memories *memories, uint32_t pid, uint32_t tid)
+ProcessMemory memories_find(const MemoryCache *memories, uint32_t pid, uint32_t tid)
 {
     return (ProcessMemory){ (int)map_get(&memories->by_pid, pid) ?: -1, (pid_t)tid };
 }
 
-int memories_renew(Memories *memories, uint32_t pid, uint32_t tid)
+int memories_renew(MemoryCache *memories, uint32_t pid, uint32_t tid)
 {
     ProcessMemory memory = memories_find(memories, pid, tid);
     char byte;
@@ -98,7 +98,7 @@ int memories_renew(Memories *memories, uint32_t pid, uint32_t tid)
 
     if (memories->by_pid.n == OPEN_FILES_MAX)
         memories_done(memories);
-    int fd = borrow_memory(pid, tid);
+    int fd = open_through_broker(pid, tid);
     if (fd > 0)
         map_put(&memories->by_pid, pid, (uint64_t)fd);
     return MIN(fd, 0);

@@ -12,18 +12,18 @@
 #include "daemon/emulator/shadow.h"
 
 /* The /proc/PID/mem files that one thread has got from the broker. A zeroed Memories is empty. */
-typedef struct Memories {
+typedef struct MemoryCache {
     Map by_pid;
-} Memories;
+} MemoryCache;
 
-void memories_done(Memories *memories);
+void memories_done(MemoryCache *memories);
 
 /* Returns how to read the process, without checking it: the file may predate an exec, and without a
  * file process_vm_readv() may be refused. */
-ProcessMemory memories_find(const Memories *memories, uint32_t pid, uint32_t tid);
+ProcessMemory memories_find(const MemoryCache *memories, uint32_t pid, uint32_t tid);
 
 /* Finds out anew how the process can be read. Returns -EACCES if it cannot be read. */
-int memories_renew(Memories *memories, uint32_t pid, uint32_t tid);
+int memories_renew(MemoryCache *memories, uint32_t pid, uint32_t tid);
 
 /* Takes over the connection of a Lend call, and answers it. */
 void access_accept_broker(int connection);

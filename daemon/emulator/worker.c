@@ -33,7 +33,7 @@ typedef struct Worker {
     uint64_t owed_nsec; /* of CPU time that no branch stack stands for yet */
     uint64_t last_time;
     uint32_t last_tid;
-    Memories memories;
+    MemoryCache memories;
     Shadow shadow;
 } Worker;
 

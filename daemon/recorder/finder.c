@@ -19,7 +19,7 @@
 #define DELETED_SUFFIX " (deleted)"
 #define ANCESTORS_MAX 8
 
-#define DOUBTED_MAX 256
+#define UNVERIFIED_MAX 256
 #define HINTS_MAX (1U << 20)
 
 /* For this long, a path with the same build-id is taken to have the same symbols too. */
@@ -318,8 +318,8 @@ static MappedFile *read_uncached(const FileSearch *search, int handle, const str
     /* Whatever maps the file after this time has what was read. */
     uint64_t now = (uint64_t)read_clocks(search->finder).monotonic;
     file->valid_from_nsec = MIN(file->valid_from_nsec, now);
-    if (search->program_of && search->finder->doubted.n < DOUBTED_MAX)
-        map_put_pointer(&search->finder->doubted, search->program_of, mapped_file_ref(file));
+    if (search->program_of && search->finder->unverified.n < UNVERIFIED_MAX)
+        map_put_pointer(&search->finder->unverified, search->program_of, mapped_file_ref(file));
     return file;
 }
 
@@ -445,7 +445,7 @@ static MappedFile *find_file(Finder *finder, const StreamRecord *record, const c
 /* A program that was still running when its file was known to be valid has been so all along. */
 static void follow_program(Finder *finder, const StreamRecord *record)
 {
-    MappedFile *file = map_get_pointer(&finder->doubted, record->pid);
+    MappedFile *file = map_get_pointer(&finder->unverified, record->pid);
     bool is_from_kernel = record->type == STREAM_SAMPLE || record->type == STREAM_MMAP ||
                           record->type == STREAM_EXIT || record->type == STREAM_EXEC;
     bool has_ended = record->type == STREAM_EXEC || record->type == STREAM_FORGET ||
@@ -454,7 +454,7 @@ static void follow_program(Finder *finder, const StreamRecord *record)
     if (file && is_from_kernel && record->time >= file->valid_from_nsec)
         file->valid_from_nsec = 0;
     if (file && (has_ended || file->valid_from_nsec == 0)) {
-        map_remove(&finder->doubted, record->pid);
+        map_remove(&finder->unverified, record->pid);
         mapped_file_unref(file);
     }
 
@@ -479,9 +479,9 @@ void finder_done(Finder *finder)
         mapped_file_unref(cached->file);
         free(cached);
     }
-    MAP_FOREACH(entry, &finder->doubted)
+    MAP_FOREACH(entry, &finder->unverified)
         mapped_file_unref(map_pointer(entry->value));
-    map_free(&finder->doubted);
+    map_free(&finder->unverified);
     map_free(&finder->starting);
     map_free(&finder->files);
     map_free(&finder->latest);

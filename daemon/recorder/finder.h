@@ -25,10 +25,10 @@ typedef struct Finder {
     int64_t lowest_offset; /* the lowest offset in force at any time since the current record */
     int64_t step_nsec;     /* when the real time was last seen to have stepped forward */
     Map files;             /* by a hash of path and version */
-    Map latest;   /* by a hash of path, identity and user: the last key in `files` that matched */
-    Map parents;  /* by pid: the parent's pid */
-    Map starting; /* by pid: processes that have yet to map their program after an exec */
-    Map doubted;  /* by pid: its program, if that was written within a tick of the exec */
+    Map latest;     /* by a hash of path, identity and user: the last key in `files` that matched */
+    Map parents;    /* by pid: the parent's pid */
+    Map starting;   /* by pid: processes that have yet to map their program after an exec */
+    Map unverified; /* by pid: its program, if that was written within a tick of the exec */
     uint64_t uses;
 } Finder;
 

@@ -166,7 +166,7 @@ static int close_file(RecordingState state)
         recording_file_open(RECORDING_FILE_NAME, false, &db)
                 ?: recording_file_seal(db) ?: sql_integer(db, "SELECT count(*) FROM sqlite_master", &tables);
     if (r == 0 && tables == 0)
-        return message_send(FD_CONTROL, &(RecorderReport){ .state = state, .is_void = true },
+        return message_send(FD_CONTROL, &(RecorderReport){ .state = state, .never_began = true },
                             sizeof(RecorderReport), -1);
 
     r = r ?: recording_file_get_info(db, &info);
@@ -288,7 +288,12 @@ static int confine(const Job *job)
         if (setrlimit(RLIMIT_FSIZE, &(struct rlimit){ size, size }) < 0)
             return negative_errno();
     }
-    return (job->recorder.task == RECORDER_SNAPSHOT ? 0 : lock_directory()) ?: limit_memory() ?: sandbox_enter_recorder(job);
+    if (job->recorder.task != RECORDER_SNAPSHOT) {
+        int locked = lock_directory();
+        if (locked < 0)
+            return locked;
+    }
+    return limit_memory() ?: sandbox_enter_recorder(job);
 }
 
 int main(void)

@@ -28,7 +28,7 @@
 #define RESIZE_RETRY_NSEC NSEC_PER_SEC
 /* The sampler polls for the end of an exec for this long, and then goes back to its usual tick. */
 #define EXEC_NSEC (20 * NSEC_PER_MSEC)
-#define REPORT_WAITS_NSEC (250 * NSEC_PER_MSEC)
+#define REPORT_OFF_CPU_NSEC (250 * NSEC_PER_MSEC)
 #define WAITS_FOR_WRITER 1000
 
 typedef struct EmulatorRingFile {
@@ -118,7 +118,7 @@ static int hand_over_emulator_rings(BpfCollector *self)
         VECTOR_PUSH(&self->emulator_rings, { call.ring_fd, call.reply.ring_bytes });
         ring.cpu = *cpu;
         ring.bpf_bytes = call.reply.ring_bytes;
-        int r = message_send_patiently(socket, &ring, sizeof ring, call.ring_fd);
+        int r = message_send_blocking(socket, &ring, sizeof ring, call.ring_fd);
         if (r < 0)
             return r;
     }
@@ -275,8 +275,8 @@ static int check_following(BpfCollector *self)
     if (!collector_error_is_limit(error))
         return error;
     if (!TAKE_VALUE(self->has_reported_limit, true))
-        message_send_patiently(FD_CONTROL, &(SamplerMessage){ .type = SAMPLER_LOST_MEMBER },
-                               sizeof(SamplerMessage), -1);
+        message_send_blocking(FD_CONTROL, &(SamplerMessage){ .type = SAMPLER_LOST_MEMBER },
+                              sizeof(SamplerMessage), -1);
     return 0;
 }
 
@@ -371,8 +371,8 @@ static int ask_for_long_waits(BpfCollector *self, uint64_t now)
     if (!records_off_cpu(self) || now < self->next_sweep)
         return 0;
 
-    self->next_sweep = now + REPORT_WAITS_NSEC;
-    return collector_call(&(CollectorCall){ .type = COLLECT_REPORT_WAITS });
+    self->next_sweep = now + REPORT_OFF_CPU_NSEC;
+    return collector_call(&(CollectorCall){ .type = COLLECT_REPORT_OFF_CPU });
 }
 
 static int read_round(Collector *base, bool is_last)

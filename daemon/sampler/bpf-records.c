@@ -47,7 +47,7 @@ void sideband_queue_sort(SidebandQueue *queue)
     VECTOR_SORT(&queue->order, compare_queued);
 }
 
-static void observe_waits(Pipeline *pipeline, const PerfRecord *record)
+static void observe_off_cpu(Pipeline *pipeline, const PerfRecord *record)
 {
     if (pipeline->off_cpu.sanitizer)
         off_cpu_observe(&pipeline->off_cpu, record);
@@ -62,7 +62,7 @@ void sideband_queue_release(SidebandQueue *queue, uint64_t time, Pipeline *pipel
         if (pipeline->job->plan.is_system_wide) {
             pipeline_add_sideband(pipeline, &record);
         } else {
-            observe_waits(pipeline, &record);
+            observe_off_cpu(pipeline, &record);
             task_access_filter(&pipeline->access, &record);
         }
     }
@@ -129,7 +129,7 @@ static void take_event(const CollectorEvent *event, size_t size, Pipeline *pipel
     char name[TASK_NAME_SIZE] = "";
 
     switch (from->type) {
-    case RECORD_WAIT:
+    case RECORD_OFF_CPU:
         record.misc = from->flags & RECORD_PREEMPTED ? PERF_RECORD_MISC_SWITCH_OUT_PREEMPT : 0;
         if (pipeline->off_cpu.sanitizer &&
             !pipeline->job->plan.skips_cpu[MIN(from->cpu, CPU_NUMBER_MAX)])
@@ -140,7 +140,7 @@ static void take_event(const CollectorEvent *event, size_t size, Pipeline *pipel
         record.type = PERF_RECORD_FORK;
         record.parent.pid = event->parent.pid;
         record.parent.tid = event->parent.tid;
-        observe_waits(pipeline, &record);
+        observe_off_cpu(pipeline, &record);
         task_access_fork(access, &record, is_hidden, monotonic_nsec());
         break;
     case RECORD_EXEC_BEGIN:
@@ -153,7 +153,7 @@ static void take_event(const CollectorEvent *event, size_t size, Pipeline *pipel
         break;
     case RECORD_EXIT:
         record.type = PERF_RECORD_EXIT;
-        observe_waits(pipeline, &record);
+        observe_off_cpu(pipeline, &record);
         task_access_exit(access, &record, from->flags & RECORD_LAST_THREAD);
         break;
     default:
@@ -169,7 +169,7 @@ int bpf_record_take(const void *data, size_t size, Pipeline *pipeline)
     if (size < sizeof(CollectorEvent))
         return -EBADMSG;
 
-    if (head->type != RECORD_SAMPLE && head->type != RECORD_WAIT_STACK)
+    if (head->type != RECORD_SAMPLE && head->type != RECORD_OFF_CPU_STACK)
         take_event(data, size, pipeline);
     else if (collector_decode_sample(data, size, true, &record) >= 0)
         take_sample(data, &record, pipeline);

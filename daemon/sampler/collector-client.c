@@ -8,7 +8,7 @@ static int send_request(const CollectorCall *call)
 {
     CollectorRequest request = { call->type, call->value };
 
-    return message_send_patiently(FD_COLLECTOR, &request, sizeof request, call->fd ?: -1);
+    return message_send_blocking(FD_COLLECTOR, &request, sizeof request, call->fd ?: -1);
 }
 
 static int receive_payload(Buffer *out, uint64_t size)
@@ -41,7 +41,7 @@ int collector_call(CollectorCall *call)
 int collector_call_open(CollectorCall *call, const CollectorSpec *spec, int cgroup_fd)
 {
     if (send_request(call) < 0 ||
-        message_send_patiently(FD_COLLECTOR, spec, sizeof *spec, cgroup_fd) < 0)
+        message_send_blocking(FD_COLLECTOR, spec, sizeof *spec, cgroup_fd) < 0)
         return -EPIPE;
     return receive_reply(call);
 }

@@ -114,7 +114,7 @@ static void publish(const Events *events, const CountsByCpu *table, uint64_t now
             totals[row->event - 1].enabled += row->enabled;
             totals[row->event - 1].running += row->running;
         }
-        message_send_patiently(FD_CONTROL, &message, sizeof message, -1);
+        message_send_blocking(FD_CONTROL, &message, sizeof message, -1);
     }
 }
 

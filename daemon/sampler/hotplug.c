@@ -101,7 +101,7 @@ void hotplug_repair(Hotplug *hotplug, uint64_t now)
 
         SamplerMessage message = { .type = SAMPLER_WANTS_CPU, .cpu = cpu };
         take_token(hotplug, cpu);
-        hotplug->is_asking = message_send_patiently(FD_CONTROL, &message, sizeof message, -1) == 0;
+        hotplug->is_asking = message_send_blocking(FD_CONTROL, &message, sizeof message, -1) == 0;
     }
 }
 

@@ -98,7 +98,7 @@ static int start_as_root(Sampler *sampler, SamplerReport *report, Error *error)
     if (r < 0)
         return error_set(error, r, "cannot enable the events: %m");
 
-    r = message_send_patiently(FD_CONTROL, report, sizeof *report, -1);
+    r = message_send_blocking(FD_CONTROL, report, sizeof *report, -1);
     return r < 0 ? error_set(error, r, "the sampler cannot reach profd: %m") : 0;
 }
 
@@ -259,10 +259,10 @@ int main(void)
     if (report.error < 0) {
         report.type = SAMPLER_FAILED;
         snprintf(report.text, sizeof report.text, "%s", error.message);
-        message_send_patiently(FD_CONTROL, &report, sizeof report, -1);
+        message_send_blocking(FD_CONTROL, &report, sizeof report, -1);
         _exit(EXIT_FAILURE);
     }
-    if (message_send_patiently(FD_CONTROL, &report, sizeof report, -1) < 0)
+    if (message_send_blocking(FD_CONTROL, &report, sizeof report, -1) < 0)
         _exit(EXIT_FAILURE);
 
     /* profd has already sent the kernel's symbols, and the stacks of sleeping threads need them. */

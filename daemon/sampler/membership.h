@@ -11,7 +11,7 @@
 
 /* A thread that was off its CPU as its process was admitted. */
 typedef struct SleepingThread {
-    Buffer sample; /* a RECORD_WAIT_STACK without its stack */
+    Buffer sample; /* a RECORD_OFF_CPU_STACK without its stack */
     Buffer stack;
 } SleepingThread;
 

@@ -20,43 +20,43 @@ typedef enum ThreadState {
     THREAD_EXITED, /* it will leave the CPU once more, for good */
 } ThreadState;
 
-typedef struct Waiter {
+typedef struct OffCpuThread {
     ThreadState state;
     TaskId task;
     bool is_preempted;
     uint64_t since;
     /* Sanitized samples; without the collector, only the first is used. */
     Buffer stacks[COLLECTOR_WAIT_SLOTS];
-} Waiter;
+} OffCpuThread;
 
-static void forget_stacks(Waiter *waiter)
+static void forget_stacks(OffCpuThread *thread_state)
 {
-    ARRAY_FOREACH(stack, waiter->stacks)
+    ARRAY_FOREACH(stack, thread_state->stacks)
         vector_free(stack);
 }
 
-static void waiter_free(Waiter *waiter)
+static void thread_state_free(OffCpuThread *thread_state)
 {
-    forget_stacks(waiter);
-    free(waiter);
+    forget_stacks(thread_state);
+    free(thread_state);
 }
 
 void off_cpu_done(OffCpu *off_cpu)
 {
     MAP_FOREACH(entry, &off_cpu->threads)
-        waiter_free(map_pointer(entry->value));
+        thread_state_free(map_pointer(entry->value));
     map_free(&off_cpu->threads);
 }
 
-static Waiter *get_waiter(OffCpu *off_cpu, const PerfRecord *record)
+static OffCpuThread *get_thread_state(OffCpu *off_cpu, const PerfRecord *record)
 {
-    Waiter *waiter = map_get_pointer(&off_cpu->threads, record->tid);
+    OffCpuThread *thread_state = map_get_pointer(&off_cpu->threads, record->tid);
 
-    if (!waiter)
-        map_put_pointer(&off_cpu->threads, record->tid, waiter = NEW(Waiter));
-    waiter->task = (TaskId){ record->pid, record->tid };
-    waiter->since = record->time;
-    return waiter;
+    if (!thread_state)
+        map_put_pointer(&off_cpu->threads, record->tid, thread_state = NEW(OffCpuThread));
+    thread_state->task = (TaskId){ record->pid, record->tid };
+    thread_state->since = record->time;
+    return thread_state;
 }
 
 void off_cpu_assume(OffCpu *off_cpu, TaskId task, uint64_t time)
@@ -67,27 +67,27 @@ void off_cpu_assume(OffCpu *off_cpu, TaskId task, uint64_t time)
 void off_cpu_set_stack(OffCpu *off_cpu, const PerfRecord *record, Visibility visibility,
                        uint32_t slot)
 {
-    Waiter *waiter = get_waiter(off_cpu, record);
+    OffCpuThread *thread_state = get_thread_state(off_cpu, record);
     Sanitizer *sanitizer = off_cpu->sanitizer;
 
-    if (waiter->state == THREAD_EXITED || slot >= COLLECTOR_WAIT_SLOTS)
+    if (thread_state->state == THREAD_EXITED || slot >= COLLECTOR_WAIT_SLOTS)
         return;
 
     sanitizer->event = off_cpu->event;
     size_t position = sanitizer_add_sample(sanitizer, record, visibility);
-    waiter->stacks[slot].n = 0;
-    buffer_append(&waiter->stacks[slot], sanitizer->out.items + position,
+    thread_state->stacks[slot].n = 0;
+    buffer_append(&thread_state->stacks[slot], sanitizer->out.items + position,
                   sanitizer->out.n - position);
     sanitizer->out.n = position;
 }
 
 void off_cpu_hold(OffCpu *off_cpu, const PerfRecord *record, Visibility visibility)
 {
-    Waiter *waiter = get_waiter(off_cpu, record);
+    OffCpuThread *thread_state = get_thread_state(off_cpu, record);
 
     off_cpu_set_stack(off_cpu, record, visibility, 0);
-    if (waiter->state != THREAD_EXITED)
-        waiter->state = THREAD_LEAVING;
+    if (thread_state->state != THREAD_EXITED)
+        thread_state->state = THREAD_LEAVING;
 }
 
 /* For a wait whose stack is not known. Its time still counts. */
@@ -106,15 +106,15 @@ static void make_bare_sample(const OffCpu *off_cpu, const PerfRecord *record, Bu
 
 void off_cpu_leave(OffCpu *off_cpu, const PerfRecord *record)
 {
-    Waiter *waiter = get_waiter(off_cpu, record);
+    OffCpuThread *thread_state = get_thread_state(off_cpu, record);
 
-    if (waiter->state == THREAD_EXITED)
+    if (thread_state->state == THREAD_EXITED)
         return;
 
-    if (waiter->state != THREAD_LEAVING)
-        make_bare_sample(off_cpu, record, waiter->stacks);
-    waiter->state = THREAD_WAITING;
-    waiter->is_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+    if (thread_state->state != THREAD_LEAVING)
+        make_bare_sample(off_cpu, record, thread_state->stacks);
+    thread_state->state = THREAD_WAITING;
+    thread_state->is_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
 }
 
 /* Returns the weight of a wait of this length. */
@@ -135,20 +135,22 @@ static uint64_t weigh(OffCpu *off_cpu, uint64_t nsec, uint64_t now)
     return period;
 }
 
-static void pass_on(OffCpu *off_cpu, Waiter *waiter, Buffer *sample, uint64_t begin, uint64_t now)
+static void pass_on(OffCpu *off_cpu, OffCpuThread *thread_state, Buffer *sample, uint64_t begin,
+                    uint64_t now)
 {
-    uint64_t since = MAX(waiter->since, begin);
+    uint64_t since = MAX(thread_state->since, begin);
     uint64_t weight = now > since ? weigh(off_cpu, now - since, now) : 0;
     StreamRecord *record = (StreamRecord *)sample->items;
 
-    waiter->since = now;
+    thread_state->since = now;
     if (weight == 0)
         return;
 
     record->time = now;
     record->sample.weight = weight;
     record->sample.flags &= ~(STREAM_SAMPLE_PREEMPTED | STREAM_SAMPLE_BLOCKED);
-    record->sample.flags |= waiter->is_preempted ? STREAM_SAMPLE_PREEMPTED : STREAM_SAMPLE_BLOCKED;
+    record->sample.flags |=
+        thread_state->is_preempted ? STREAM_SAMPLE_PREEMPTED : STREAM_SAMPLE_BLOCKED;
     buffer_append(&off_cpu->sanitizer->out, sample->items, sample->n);
     off_cpu->n_in_second++;
 }
@@ -156,47 +158,47 @@ static void pass_on(OffCpu *off_cpu, Waiter *waiter, Buffer *sample, uint64_t be
 void off_cpu_add_wait(OffCpu *off_cpu, const PerfRecord *record, uint32_t slot, uint64_t nsec,
                       uint64_t begin, uint64_t end)
 {
-    Waiter *waiter = get_waiter(off_cpu, record);
+    OffCpuThread *thread_state = get_thread_state(off_cpu, record);
     _cleanup_vector_ Buffer bare = {};
-    Buffer *sample = slot < COLLECTOR_WAIT_SLOTS ? &waiter->stacks[slot] : &bare;
+    Buffer *sample = slot < COLLECTOR_WAIT_SLOTS ? &thread_state->stacks[slot] : &bare;
 
-    if (waiter->state == THREAD_EXITED)
+    if (thread_state->state == THREAD_EXITED)
         return;
     if (sample->n == 0)
         make_bare_sample(off_cpu, record, sample);
 
     ((StreamRecord *)sample->items)->sample.cpu = record->cpu;
-    waiter->is_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
-    waiter->since = record->time - MIN(record->time, nsec);
-    pass_on(off_cpu, waiter, sample, begin, MIN(record->time, end));
+    thread_state->is_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+    thread_state->since = record->time - MIN(record->time, nsec);
+    pass_on(off_cpu, thread_state, sample, begin, MIN(record->time, end));
 }
 
 void off_cpu_return(OffCpu *off_cpu, const PerfRecord *record, uint64_t begin, uint64_t end)
 {
-    Waiter *waiter = map_get_pointer(&off_cpu->threads, record->tid);
+    OffCpuThread *thread_state = map_get_pointer(&off_cpu->threads, record->tid);
 
-    if (waiter && waiter->state == THREAD_WAITING) {
-        pass_on(off_cpu, waiter, waiter->stacks, begin, MIN(record->time, end));
-        waiter->state = THREAD_RUNNING;
+    if (thread_state && thread_state->state == THREAD_WAITING) {
+        pass_on(off_cpu, thread_state, thread_state->stacks, begin, MIN(record->time, end));
+        thread_state->state = THREAD_RUNNING;
     }
 }
 
 void off_cpu_observe(OffCpu *off_cpu, const PerfRecord *record)
 {
-    Waiter *waiter = map_get_pointer(&off_cpu->threads, record->tid);
+    OffCpuThread *thread_state = map_get_pointer(&off_cpu->threads, record->tid);
 
     if (record->type == PERF_RECORD_EXIT) {
-        waiter = get_waiter(off_cpu, record);
-        waiter->state = THREAD_EXITED;
-        forget_stacks(waiter);
-    } else if (waiter && record->type == PERF_RECORD_SAMPLE) {
+        thread_state = get_thread_state(off_cpu, record);
+        thread_state->state = THREAD_EXITED;
+        forget_stacks(thread_state);
+    } else if (thread_state && record->type == PERF_RECORD_SAMPLE) {
         /* If the thread still seems to wait, the record of its return was lost. */
-        if (waiter->state == THREAD_WAITING)
-            waiter->state = THREAD_RUNNING;
-    } else if (waiter && waiter->state == THREAD_EXITED &&
+        if (thread_state->state == THREAD_WAITING)
+            thread_state->state = THREAD_RUNNING;
+    } else if (thread_state && thread_state->state == THREAD_EXITED &&
                (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_MMAP2)) {
         /* A new task has its number, or the exit was that of a setuid exec. */
-        waiter->state = THREAD_RUNNING;
+        thread_state->state = THREAD_RUNNING;
     }
 }
 
@@ -213,17 +215,17 @@ void off_cpu_flush(OffCpu *off_cpu, uint64_t begin, uint64_t now, bool is_last)
     _cleanup_vector_ IdVector stale = {};
 
     MAP_FOREACH(entry, &off_cpu->threads) {
-        Waiter *waiter = map_pointer(entry->value);
+        OffCpuThread *thread_state = map_pointer(entry->value);
 
-        if (waiter->state == THREAD_WAITING && (is_last || waiter->since + LONG_NSEC <= now) &&
-            exists(waiter->task))
-            pass_on(off_cpu, waiter, waiter->stacks, begin, now);
-        else if (waiter->since + FORGET_NSEC <= now &&
-                 (waiter->state == THREAD_EXITED || !exists(waiter->task)))
+        if (thread_state->state == THREAD_WAITING &&
+            (is_last || thread_state->since + LONG_NSEC <= now) && exists(thread_state->task))
+            pass_on(off_cpu, thread_state, thread_state->stacks, begin, now);
+        else if (thread_state->since + FORGET_NSEC <= now &&
+                 (thread_state->state == THREAD_EXITED || !exists(thread_state->task)))
             VECTOR_PUSH(&stale, (uint32_t)entry->key);
     }
     VECTOR_FOREACH(tid, &stale) {
-        waiter_free(map_get_pointer(&off_cpu->threads, *tid));
+        thread_state_free(map_get_pointer(&off_cpu->threads, *tid));
         map_remove(&off_cpu->threads, *tid);
     }
 }

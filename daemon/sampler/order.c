@@ -46,7 +46,7 @@ static void sift_down(RecordMerger *order, size_t i)
     }
 }
 
-void order_begin_round(RecordMerger *order)
+void merger_begin_round(RecordMerger *order)
 {
     order->limit = monotonic_nsec();
     order->yielded = false;
@@ -64,7 +64,7 @@ void order_begin_round(RecordMerger *order)
         sift_down(order, i);
 }
 
-const RingSource *order_next(RecordMerger *order)
+const RingSource *merger_next(RecordMerger *order)
 {
     RingSource *first = order->heap.items;
 
@@ -79,7 +79,7 @@ const RingSource *order_next(RecordMerger *order)
     return order->yielded ? first : NULL;
 }
 
-void order_end_round(RecordMerger *order)
+void merger_end_round(RecordMerger *order)
 {
     CHANNELS_FOREACH(channel, &order->events->channels) {
         if (is_ours(channel))

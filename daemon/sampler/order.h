@@ -26,11 +26,11 @@ typedef struct RecordMerger {
     bool yielded;
 } RecordMerger;
 
-void order_begin_round(RecordMerger *order);
+void merger_begin_round(RecordMerger *order);
 
 /* Returns the next record, which is valid until the next call, or NULL at the end of the round. */
-const RingSource *order_next(RecordMerger *order);
+const RingSource *merger_next(RecordMerger *order);
 
 /* The round's records stay in place until this call, except for any that wrapped around the end of
  * its ring and had to be copied. */
-void order_end_round(RecordMerger *order);
+void merger_end_round(RecordMerger *order);

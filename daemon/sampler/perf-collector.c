@@ -140,7 +140,7 @@ static bool is_duplicate(PerfCollector *self, const RingSource *source)
 static Sample sample_of(const RingSource *source)
 {
     return (Sample){ &source->record, source->index, VISIBLE_ALL, UID_UNKNOWN,
-                     .is_fleeting = source->raw == source->channel->ring.unwrapped };
+                     .is_transient = source->raw == source->channel->ring.unwrapped };
 }
 
 static void take_sample(PerfCollector *self, const RingSource *source)
@@ -255,17 +255,17 @@ static int read_round(Collector *base, bool is_last)
 
     if (is_last)
         events_disable(&self->events);
-    order_begin_round(&self->order);
+    merger_begin_round(&self->order);
     pipeline_begin_round(pipeline, is_behind(&self->events));
 
     bool has_cpu_gap = have_cpus_changed(self);
     if (any_ring_was_full(&self->events, ROLE_SIDEBAND) || has_cpu_gap)
         pipeline_note_gap(pipeline, false);
 
-    for (const RingSource *source; (source = order_next(&self->order));)
+    for (const RingSource *source; (source = merger_next(&self->order));)
         take(self, source);
     pipeline_end_round(pipeline, self->order.limit);
-    order_end_round(&self->order);
+    merger_end_round(&self->order);
 
     bool has_new_mappings = TAKE_VALUE(pipeline->access.has_new_mappings, false) ||
                             self->last_mapping_time != mapping_time_before;

@@ -162,7 +162,7 @@ void pipeline_add_sample(Pipeline *pipeline, const Sample *sample)
         *(visibility == VISIBLE_IDLE ? &pipeline->idle_weight : &pipeline->weight) += kept->period;
     if (visibility == VISIBLE_ALL && kept->stack_size > 0)
         pipeline->sanitizer.stack_position = stream_writer_put_stack(
-            &pipeline->writer, kept->stack, kept->stack_size, sample->is_fleeting);
+            &pipeline->writer, kept->stack, kept->stack_size, sample->is_transient);
     pipeline->sanitizer.event = sample->event;
     sanitizer_add_sample(&pipeline->sanitizer, &record, visibility);
     if (visibility == VISIBLE_ALL && plan->branches == BRANCHES_HARDWARE && sample->event == 0)

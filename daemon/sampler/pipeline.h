@@ -16,7 +16,7 @@ typedef struct Sample {
     uint32_t event;     /* its index in the plan */
     Visibility allowed; /* how much of it the kernel lets the owner see */
     uint32_t uid;       /* or UID_UNKNOWN */
-    bool is_fleeting;   /* its stack does not stay in place until the round ends */
+    bool is_transient;  /* its stack does not stay in place until the round ends */
 } Sample;
 
 typedef struct RateWindow {

@@ -99,7 +99,8 @@ static int probe_group(Plan *plan, uint64_t members, EventProblems *problems, Er
 
     for (size_t i = 0; i < plan->n_events; i++)
         if (members & EVENT_BIT(i)) {
-            plan->events[i].status = schedule == GROUP_TOO_LARGE ? EVENT_CROWDED_OUT : EVENT_USABLE;
+            plan->events[i].status =
+                schedule == GROUP_TOO_LARGE ? EVENT_GROUP_TOO_LARGE : EVENT_USABLE;
             problems->reasons[i] = must_strdup(reason);
         }
     return 0;

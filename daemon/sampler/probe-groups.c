@@ -10,7 +10,7 @@
 #include "daemon/shared/site.h"
 
 /* A few turns, if others' events are being multiplexed. */
-#define PATIENCE_NSEC (30 * NSEC_PER_MSEC)
+#define TIMEOUT_NSEC (30 * NSEC_PER_MSEC)
 
 typedef struct Trial {
     const Plan *plan;
@@ -21,7 +21,7 @@ typedef struct Trial {
 
 static bool has_run(const OpenEvent *leader)
 {
-    uint64_t deadline = monotonic_nsec() + PATIENCE_NSEC;
+    uint64_t deadline = monotonic_nsec() + TIMEOUT_NSEC;
     Reading reading = {};
 
     while (read(leader->fd, &reading, sizeof reading) > 0 && reading.running == 0 &&

@@ -13,9 +13,9 @@
 
 typedef struct TrackedProcess {
     uint32_t uid;
-    bool is_described; /* the recorder has been told of the process */
-    bool has_mappings; /* the recorder also knows the mappings that its children inherit */
-    bool is_executing; /* from exec to the first mmap */
+    bool is_synthesized; /* the recorder has been told of the process */
+    bool has_mappings;   /* the recorder also knows the mappings that its children inherit */
+    bool is_executing;   /* from exec to the first mmap */
     bool has_exited;
     uint64_t uid_time, expiry;
 } TrackedProcess;
@@ -60,7 +60,7 @@ static TrackedProcess *track(ProcessTracker *tracker, TaskId task, uint64_t time
         time > process->uid_time + UID_TRUSTED_NSEC)
         read_uid(tracker, process, task.pid);
     tracker->sanitizer->origin = (Origin){ .uid = process->uid };
-    if (!TAKE_VALUE(process->is_described, true))
+    if (!TAKE_VALUE(process->is_synthesized, true))
         process->has_mappings = synthesize_process(tracker->sanitizer, task, time);
     return process;
 }
@@ -75,7 +75,7 @@ static void observe_fork(ProcessTracker *tracker, const PerfRecord *record)
 
     *get_process(tracker, record->pid, record->time) = (TrackedProcess){
         .uid = parent->uid,
-        .is_described = parent->has_mappings,
+        .is_synthesized = parent->has_mappings,
         .has_mappings = parent->has_mappings,
         .expiry = record->time + KEEP_QUIET_NSEC,
     };
@@ -87,7 +87,7 @@ static void observe_exec(ProcessTracker *tracker, const PerfRecord *record)
 
     /* The first thread exits when another one execs. */
     *process = (TrackedProcess){ .uid = process->uid,
-                                 .is_described = true,
+                                 .is_synthesized = true,
                                  .has_mappings = true,
                                  .is_executing = true,
                                  .expiry = record->time + KEEP_QUIET_NSEC };
@@ -128,7 +128,7 @@ void process_tracker_observe(ProcessTracker *tracker, const PerfRecord *record)
     }
 
     tracker->sanitizer->origin = (Origin){ .uid = process->uid };
-    if (process->is_described || (record->type == PERF_RECORD_FORK && record->parent.pid))
+    if (process->is_synthesized || (record->type == PERF_RECORD_FORK && record->parent.pid))
         sanitizer_add_sideband(tracker->sanitizer, record);
 }
 
@@ -160,7 +160,7 @@ void process_tracker_note_gap(ProcessTracker *tracker)
 {
     MAP_FOREACH(entry, &tracker->processes) {
         TrackedProcess *process = map_pointer(entry->value);
-        process->is_described = process->is_described && process->has_exited;
+        process->is_synthesized = process->is_synthesized && process->has_exited;
     }
 }
 

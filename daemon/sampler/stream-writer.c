@@ -97,7 +97,7 @@ static void take_next_chunk(StreamWriter *writer)
 }
 
 uint32_t stream_writer_put_stack(StreamWriter *writer, const void *stack, size_t size,
-                                 bool is_fleeting)
+                                 bool is_transient)
 {
     if (writer->failure == 0 && writer->used + size > ARENA_CHUNK_BYTES)
         take_next_chunk(writer);
@@ -105,7 +105,7 @@ uint32_t stream_writer_put_stack(StreamWriter *writer, const void *stack, size_t
         return 0;
 
     uint8_t *place = writer->arena->chunks[writer->chunk] + writer->used;
-    if (is_fleeting) {
+    if (is_transient) {
         memcpy(place, stack, size);
     } else {
         VECTOR_PUSH(&writer->moves, { place, stack, size });

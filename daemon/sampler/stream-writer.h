@@ -37,7 +37,7 @@ int stream_writer_init(StreamWriter *writer, Buffer *out, unsigned n_threads);
  * IS_FLEETING, the copy is deferred until stream_writer_copy_stacks(). Blocks while the arena is
  * full. */
 uint32_t stream_writer_put_stack(StreamWriter *writer, const void *stack, size_t size,
-                                 bool is_fleeting);
+                                 bool is_transient);
 void stream_writer_copy_stacks(StreamWriter *writer);
 
 /* Blocks while the pipe is full, and fails once the recorder is gone. */

@@ -26,7 +26,7 @@ int triggers_hand_over(const Events *events, int socket)
         EmulatorRing ring = { channel->cpu, .layout = perf_layout_of(&attr) };
 
         int r = channel->role == ROLE_TRIGGER
-                    ? message_send_patiently(fd, &ring, sizeof ring, channel->fd)
+                    ? message_send_blocking(fd, &ring, sizeof ring, channel->fd)
                     : 0;
         if (r < 0)
             return r;

@@ -7,7 +7,7 @@
  * chunk next, so the arena uses only as much memory as the recorder's backlog needs.
  *
  * The recorder can write anything here. The sampler uses what it reads only to decide whether to
- * wait for the recorder. */
+ * wait for the recorder, and whether to shorten stacks and thin samples of this recording. */
 #pragma once
 
 #include <stdatomic.h>

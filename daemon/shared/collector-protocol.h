@@ -34,7 +34,8 @@ typedef enum CollectorRequestType {
     COLLECT_OPEN,
     /* The reply has the emulator's ring for the CPU in `value`. */
     COLLECT_EMULATOR_RING,
-    /* Comes with a pidfd. The payload has a RECORD_WAIT_STACK for each thread that is waiting. */
+    /* Comes with a pidfd. The payload has a RECORD_OFF_CPU_STACK for each thread that is waiting.
+     */
     COLLECT_SNAPSHOT,
     /* Ends the setup. From here on, COLLECT_JOIN applies only to processes that are members. */
     COLLECT_START,
@@ -51,7 +52,7 @@ typedef enum CollectorRequestType {
      * number of threads. */
     COLLECT_SWEEP,
     /* Reports the long waits of all recordings, unless that was done very recently. */
-    COLLECT_REPORT_WAITS,
+    COLLECT_REPORT_OFF_CPU,
     /* The reply has a new ring of up to `value` bytes, to which records go from then on. */
     COLLECT_RESIZE,
 } CollectorRequestType;

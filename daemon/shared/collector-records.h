@@ -8,15 +8,15 @@
 /* A stack is copied in aligned pieces of this size. None spans two pages. */
 #define COLLECTOR_STACK_CHUNK 1024
 
-/* The number of off-CPU stacks that a sampler remembers for each thread. A RECORD_WAIT, which
+/* The number of off-CPU stacks that a sampler remembers for each thread. A RECORD_OFF_CPU, which
  * reports one stretch off the CPU, refers to one of them by its slot. */
 #define COLLECTOR_WAIT_SLOTS 4
 
 typedef enum CollectorRecordType {
-    RECORD_SAMPLE,     /* a CollectorSample */
-    RECORD_TRIGGER,    /* a CollectorSample for the emulator, in the ring of its CPU */
-    RECORD_WAIT_STACK, /* a CollectorSample of a thread that leaves its CPU */
-    RECORD_WAIT,       /* this and the following are CollectorEvents */
+    RECORD_SAMPLE,        /* a CollectorSample */
+    RECORD_TRIGGER,       /* a CollectorSample for the emulator, in the ring of its CPU */
+    RECORD_OFF_CPU_STACK, /* a CollectorSample of a thread that leaves its CPU */
+    RECORD_OFF_CPU,       /* this and the following are CollectorEvents */
     RECORD_FORK,
     RECORD_EXEC_BEGIN, /* the task has new memory, and nothing is mapped there yet */
     RECORD_EXEC,       /* followed by the command line, unless that is long */

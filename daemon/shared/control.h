@@ -161,7 +161,7 @@ typedef struct RecorderNotice {
  * complete and closed. */
 typedef struct RecorderReport {
     uint32_t state;
-    uint32_t is_void; /* the recording never began: there is no file, or none with a commit */
+    uint32_t never_began; /* the recording never began: there is no file, or none with a commit */
     uint64_t ended_usec, bytes;
     RecordingTotals totals;
 } RecorderReport;

@@ -22,7 +22,7 @@ typedef struct EventCode {
 typedef enum EventStatus {
     EVENT_USABLE,
     EVENT_UNSUPPORTED,
-    EVENT_CROWDED_OUT, /* its group is larger than the PMU */
+    EVENT_GROUP_TOO_LARGE, /* its group is larger than the PMU */
 } EventStatus;
 
 typedef struct PlannedEvent {
@@ -130,7 +130,8 @@ bool plan_first_event_can_trigger(const Plan *plan);
 struct perf_event_attr plan_event_attr(const Plan *plan, size_t index, uint32_t kind);
 struct perf_event_attr plan_role_attr(const Plan *plan, EventRole role);
 
-/* Returns the CPU time between two samples of the first event, if that can be known. */
+/* Returns the CPU time between two samples of the first event. For a fixed period of an event that
+ * is no clock, that cannot be known, and DEFAULT_FREQUENCY is assumed. */
 uint64_t plan_period_nsec(const Plan *plan);
 
 /* Returns the CPU time between two emulated branch stacks, before pace.h lowers their rate. */

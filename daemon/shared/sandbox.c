@@ -370,7 +370,7 @@ static int become_owner(const Job *job, bool keeps_root_ids)
 
 /* A process can neither leave a user namespace nor take back its real uid, so a child process does
  * this work. */
-static int open_in_child(const Job *job, Opener *open, const void *argument)
+static int open_in_child(const Job *job, OpenFunction *open, const void *argument)
 {
     int pair[2], result = -EIO, fd = -1;
 
@@ -394,7 +394,7 @@ static int open_in_child(const Job *job, Opener *open, const void *argument)
     return result < 0 ? result : -EIO;
 }
 
-int sandbox_open_as_owner(const Job *job, Opener *open, const void *argument)
+int sandbox_open_as_owner(const Job *job, OpenFunction *open, const void *argument)
 {
     _cleanup_(user_namespace_done) UserNamespace userns = user_namespace_find(job);
 

@@ -6,11 +6,11 @@
 #include "daemon/shared/control.h"
 
 /* Returns a descriptor, or a negative errno. */
-typedef int Opener(const void *argument);
+typedef int OpenFunction(const void *argument);
 
 /* Calls OPEN with the owner's effective ids and groups, so that the kernel judges access as theirs.
  * The caller is root before and after. */
-int sandbox_open_as_owner(const Job *job, Opener *open, const void *argument);
+int sandbox_open_as_owner(const Job *job, OpenFunction *open, const void *argument);
 
 /* Confines profd itself, whose helpers inherit the restrictions. CAPABILITIES is in the form of
  * cap_from_text(). */

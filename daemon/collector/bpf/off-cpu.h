@@ -65,7 +65,7 @@ static long send_wait_stack(__u32 index, Departure *departure)
     __u32 id = MEMBERSHIP_ID(word), state = MEMBERSHIP_STATE(word);
     BpfRecording *recording = find_recording(id);
 
-    if (!recording || !recording->wait_period)
+    if (!recording || !recording->off_cpu_period)
         return 0;
 
     departure->is_wanted = true;
@@ -73,10 +73,10 @@ static long send_wait_stack(__u32 index, Departure *departure)
     if (!state_is_recorded(state) || restriction == RECORD_HIDDEN)
         return 0;
 
-    start_sample(task, member, scratch, RECORD_WAIT_STACK);
+    start_sample(task, member, scratch, RECORD_OFF_CPU_STACK);
     scratch->sample.index = member->wait_slot;
     scratch->sample.record.flags = RECORD_IN_KERNEL;
-    describe_current_task(departure->context, scratch, recording, restriction);
+    capture_current_task(departure->context, scratch, recording, restriction);
     departure->was_lost |= !send_sample(id, recording, scratch, &departure->budget);
     return 0;
 }
@@ -135,7 +135,7 @@ static long send_wait(__u32 index, Wait *wait)
     Member *member = wait->member;
     __u32 word = *membership_at(member, index), state = MEMBERSHIP_STATE(word);
     BpfRecording *recording = find_recording(MEMBERSHIP_ID(word));
-    __u64 period = recording ? recording->wait_period : 0;
+    __u64 period = recording ? recording->off_cpu_period : 0;
 
     if (!recording || !period || !state_is_recorded(state) ||
         (wait->nsec < period && member->waited % period + wait->nsec < period) ||
@@ -143,7 +143,7 @@ static long send_wait(__u32 index, Wait *wait)
         return 0;
 
     CollectorEvent event = {};
-    start_record(&event.record, RECORD_WAIT, member->pid, member->tid);
+    start_record(&event.record, RECORD_OFF_CPU, member->pid, member->tid);
     event.record.time = wait->now;
     event.record.cpu = member->wait_cpu;
     event.record.flags = member->wait_flags;
@@ -165,7 +165,7 @@ static __noinline void report_wait(struct task_struct *task, Member *member, __u
     member->waited += wait.nsec;
 }
 
-/* Sets a task's membership of the system-wide recording at INDEX in `waiting_scopes`. A WORD of
+/* Sets a task's membership of the system-wide recording at INDEX in `off_cpu_scopes`. A WORD of
  * zero ends the membership. */
 static __noinline void set_scope_membership(Member *member, __u32 index, __u32 word)
 {
@@ -187,7 +187,7 @@ static __noinline void set_scope_membership(Member *member, __u32 index, __u32 w
 static long update_scope_membership(__u32 index, void *unused)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    __u32 id = globals.waiting_scopes[at_most(index, SCOPES_MAX - 1)];
+    __u32 id = globals.off_cpu_scopes[at_most(index, SCOPES_MAX - 1)];
     const BpfRecording *recording = find_recording(id);
     if (!recording)
         return 0;
@@ -208,8 +208,8 @@ int on_switch(__u64 *arguments)
     bool is_preempted = (__u8)arguments[0] || previous->__state == 0;
     __u64 now = 0;
 
-    if (globals.n_waiting_scopes > 0 && previous->pid != 0 && !(previous->flags & PF_EXITING))
-        bpf_loop(globals.n_waiting_scopes, update_scope_membership, NULL, 0);
+    if (globals.n_off_cpu_scopes > 0 && previous->pid != 0 && !(previous->flags & PF_EXITING))
+        bpf_loop(globals.n_off_cpu_scopes, update_scope_membership, NULL, 0);
 
     Member *member = find_member(next);
     if (member && member->left_cpu_at) {

@@ -113,8 +113,8 @@ static __noinline void measure_stack(struct task_struct *task, Scratch *scratch,
 
 /* Adds the current task's registers, stack size and call chains to the sample, as far as the
  * recording wants them and RESTRICTION allows. */
-static __always_inline void describe_current_task(void *context, Scratch *scratch,
-                                                  const BpfRecording *recording, __u32 restriction)
+static __always_inline void capture_current_task(void *context, Scratch *scratch,
+                                                 const BpfRecording *recording, __u32 restriction)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     CollectorRecord *record = &scratch->sample.record;

@@ -113,7 +113,7 @@ static __noinline void admit(struct task_struct *task, Member *member, __u32 *me
     }
     change_state(membership, MEMBER_CANDIDATE, unchosen_tid ? MEMBER_MUTED : state);
 
-    if (recording->wait_period) {
+    if (recording->off_cpu_period) {
         __builtin_memset(member->wait_slots, 0, sizeof member->wait_slots);
         member->records_off_cpu = true;
     }
@@ -128,7 +128,7 @@ static __noinline void snapshot(struct seq_file *out, struct task_struct *task, 
     Scratch *scratch = &iterator_scratch;
     CollectorSample *sample = &scratch->sample;
 
-    start_sample(task, member, scratch, RECORD_WAIT_STACK);
+    start_sample(task, member, scratch, RECORD_OFF_CPU_STACK);
 
     /* A wait that began before the context switch hook was attached may have ended unseen. */
     __u64 noted = member->left_cpu_at;

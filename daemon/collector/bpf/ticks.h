@@ -44,7 +44,7 @@ static __noinline void take_sample(Tick *tick, __u32 id, BpfRecording *recording
     if (!restriction || (sample->record.flags & RECORD_IN_KERNEL))
         sample->ip = tick->ip;
 
-    describe_current_task(tick->context, scratch, recording, restriction);
+    capture_current_task(tick->context, scratch, recording, restriction);
     if (!restriction && (recording->flags & WANTS_BRANCHES) && tick->index == 0)
         add_branches(tick);
     if (!send_sample(id, recording, scratch, &tick->budget))

@@ -10,7 +10,7 @@ static json_object *events_to_json(const Plan *plan)
 {
     static const char *const statuses[] = { [EVENT_USABLE] = COUNT_COUNTED,
                                             [EVENT_UNSUPPORTED] = COUNT_NOT_SUPPORTED,
-                                            [EVENT_CROWDED_OUT] = COUNT_NOT_COUNTED };
+                                            [EVENT_GROUP_TOO_LARGE] = COUNT_NOT_COUNTED };
     json_object *events = json_new_array();
 
     PLAN_FOREACH(event, plan) {

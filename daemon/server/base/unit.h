@@ -4,5 +4,6 @@
 
 #include "common/base/error.h"
 
-/* UNIT has its suffix. This holds up the loop, for a few seconds at worst. */
+/* Finds the cgroup of a running unit, whose name has its suffix. This can block for a few seconds,
+ * so only the resolver calls it. */
 int unit_find_cgroup(const char *unit, char **ret, Error *error);

@@ -182,7 +182,7 @@ static Job *job_new(const StartSpec *spec, const PlanContext *context)
     memcpy(job->sampler.threads, spec->threads, sizeof spec->threads);
     job->sampler.launch = spec->launch;
     job->sampler.ends_with_caller = spec->ends_with_caller;
-    job->sampler.has_memory_broker = spec->will_lend;
+    job->sampler.has_memory_broker = spec->has_memory_broker;
     job->sampler.duration_usec = spec->duration_usec;
     job->recorder.reads_arguments = peer && !spec->no_command_lines;
     job->recorder.size_limit = config->recording_size;

@@ -144,7 +144,7 @@ int start_spec_parse(json_object *parameters, StartSpec *ret, Error *error)
         .stack_bytes = json_get_integer(parameters, "stackBytes"),
         .duration_usec = json_get_integer(parameters, "durationUsec"),
         .ends_with_caller = json_get_boolean(parameters, "endsWithCaller"),
-        .will_lend = json_get_boolean(parameters, "willLend"),
+        .has_memory_broker = json_get_boolean(parameters, "willLend"),
         .no_command_lines = json_get_boolean(parameters, "noCommandLines"),
         .command = json_get(parameters, "command", json_type_array),
         .labels = json_get(parameters, "labels", json_type_object),

@@ -33,7 +33,7 @@ typedef struct StartSpec {
     BranchChoice branches;
 
     uint64_t duration_usec;
-    bool ends_with_caller, will_lend, no_command_lines;
+    bool ends_with_caller, has_memory_broker, no_command_lines;
     json_object *command, *labels; /* not yet masked */
 } StartSpec;
 

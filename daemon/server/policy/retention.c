@@ -20,8 +20,8 @@
 
 typedef struct Pass {
     Supervisor *supervisor;
-    Holdings holdings; /* with running recordings */
-    json_object *held; /* the ids that are spared for their clients */
+    AccountUsages usages; /* with running recordings */
+    json_object *held;    /* the ids that are spared for their clients */
     uint64_t total;
     uint64_t unpinned; /* of that total. Only this can cost another account a recording. */
     int removals;
@@ -29,18 +29,18 @@ typedef struct Pass {
 
 static void pass_done(Pass *pass)
 {
-    vector_free(&pass->holdings);
+    vector_free(&pass->usages);
     json_object_put(pass->held);
 }
 
-static Holding *holding_of(Pass *pass, uid_t account)
+static AccountUsage *usage_of(Pass *pass, uid_t account)
 {
-    VECTOR_FOREACH(holding, &pass->holdings)
-        if (holding->account == account)
-            return holding;
+    VECTOR_FOREACH(usage, &pass->usages)
+        if (usage->account == account)
+            return usage;
 
-    VECTOR_PUSH(&pass->holdings, { .account = account });
-    return &pass->holdings.items[pass->holdings.n - 1];
+    VECTOR_PUSH(&pass->usages, { .account = account });
+    return &pass->usages.items[pass->usages.n - 1];
 }
 
 static Pass pass_begin(Supervisor *supervisor)
@@ -48,13 +48,13 @@ static Pass pass_begin(Supervisor *supervisor)
     Pass pass = { .supervisor = supervisor };
     const Run *run;
 
-    catalog_holdings(supervisor->store->catalog, &pass.holdings);
+    catalog_usages(supervisor->store->catalog, &pass.usages);
     LIST_FOREACH(run, &supervisor->runs, link)
         if (run->info.id && !run->info.is_always_on)
-            holding_of(&pass, run->account->uid)->bytes += run->info.bytes;
-    VECTOR_FOREACH(holding, &pass.holdings) {
-        pass.total += holding->bytes;
-        pass.unpinned += holding->bytes - holding->pinned;
+            usage_of(&pass, run->account->uid)->bytes += run->info.bytes;
+    VECTOR_FOREACH(usage, &pass.usages) {
+        pass.total += usage->bytes;
+        pass.unpinned += usage->bytes - usage->pinned;
     }
     return pass;
 }
@@ -63,7 +63,7 @@ uint64_t retention_stored(const Retention *retention, uint64_t account)
 {
     _cleanup_(pass_done) Pass pass = pass_begin(retention->supervisor);
 
-    return account == ANY_OWNER ? pass.total : holding_of(&pass, (uid_t)account)->bytes;
+    return account == ANY_OWNER ? pass.total : usage_of(&pass, (uid_t)account)->bytes;
 }
 
 static uint64_t limit_in_all(const Supervisor *supervisor)
@@ -123,22 +123,22 @@ static uint64_t running_bytes(const Supervisor *supervisor, uid_t account)
     return bytes;
 }
 
-static bool remove_oldest(Pass *pass, Holding *holding, const char *why)
+static bool remove_oldest(Pass *pass, AccountUsage *usage, const char *why)
 {
-    bool is_pressing = running_bytes(pass->supervisor, holding->account) > 0;
+    bool is_pressing = running_bytes(pass->supervisor, usage->account) > 0;
     uint64_t id,
         spared = is_pressing ? INT64_MAX : store_time(pass->supervisor->store) - GRACE_USEC;
 
-    int64_t freed = catalog_oldest_removable(pass->supervisor->store->catalog, holding->account,
+    int64_t freed = catalog_oldest_removable(pass->supervisor->store->catalog, usage->account,
                                              json_format(pass->held), spared, &id)
                         ?: remove_one(pass, id, why);
     if (freed < 0)
         return false;
 
-    uint64_t bytes = MIN((uint64_t)freed, holding->bytes - holding->pinned);
+    uint64_t bytes = MIN((uint64_t)freed, usage->bytes - usage->pinned);
     pass->total -= bytes;
     pass->unpinned -= bytes;
-    holding->bytes -= bytes;
+    usage->bytes -= bytes;
     return true;
 }
 
@@ -159,23 +159,22 @@ static uint64_t fair_share(const Pass *pass, uint64_t limit)
 {
     size_t n = 0;
 
-    VECTOR_FOREACH(holding, &pass->holdings)
-        n += holding->bytes > 0;
+    VECTOR_FOREACH(usage, &pass->usages)
+        n += usage->bytes > 0;
     return limit / MAX(n, 1);
 }
 
 /* The heaviest account that is over its share of a full store, and has not been tried in vain. Each
  * account sees its own pins in the store, and nobody else's. */
-static Holding *find_offender(Pass *pass, uint64_t limit, const Map *exhausted)
+static AccountUsage *find_account_over_share(Pass *pass, uint64_t limit, const Map *exhausted)
 {
     uint64_t share = fair_share(pass, limit);
-    Holding *heaviest = NULL;
+    AccountUsage *heaviest = NULL;
 
-    VECTOR_FOREACH(holding, &pass->holdings)
-        if (pass->unpinned + holding->pinned > limit && holding->bytes > share &&
-            !map_get(exhausted, holding->account) &&
-            (!heaviest || holding->bytes > heaviest->bytes))
-            heaviest = holding;
+    VECTOR_FOREACH(usage, &pass->usages)
+        if (pass->unpinned + usage->pinned > limit && usage->bytes > share &&
+            !map_get(exhausted, usage->account) && (!heaviest || usage->bytes > heaviest->bytes))
+            heaviest = usage;
     return heaviest;
 }
 
@@ -185,23 +184,23 @@ static void keep_to_sizes(Pass *pass)
     uint64_t all = limit_in_all(pass->supervisor);
     _cleanup_(map_free) Map exhausted = {};
 
-    VECTOR_FOREACH(holding, &pass->holdings)
-        while (holding->bytes > each && pass->removals < REMOVALS_AT_ONCE)
-            if (!remove_oldest(pass, holding, "stored_per_user")) {
-                truncate_largest(pass->supervisor, holding->account, "stored_per_user");
+    VECTOR_FOREACH(usage, &pass->usages)
+        while (usage->bytes > each && pass->removals < REMOVALS_AT_ONCE)
+            if (!remove_oldest(pass, usage, "stored_per_user")) {
+                truncate_largest(pass->supervisor, usage->account, "stored_per_user");
                 break;
             }
 
-    for (Holding *holding;
-         pass->removals < REMOVALS_AT_ONCE && (holding = find_offender(pass, all, &exhausted));) {
-        if (remove_oldest(pass, holding, "stored_in_all"))
+    for (AccountUsage *usage; pass->removals < REMOVALS_AT_ONCE &&
+                              (usage = find_account_over_share(pass, all, &exhausted));) {
+        if (remove_oldest(pass, usage, "stored_in_all"))
             continue;
 
         /* The rest of the account's recordings are in use, which costs others no more than a pin.
          */
-        truncate_largest(pass->supervisor, holding->account, "stored_in_all");
-        pass->unpinned -= holding->bytes - holding->pinned;
-        map_put(&exhausted, holding->account, 1);
+        truncate_largest(pass->supervisor, usage->account, "stored_in_all");
+        pass->unpinned -= usage->bytes - usage->pinned;
+        map_put(&exhausted, usage->account, 1);
     }
 }
 
@@ -272,8 +271,8 @@ int retention_admit(Retention *retention, uid_t account, Error *error)
 {
     Supervisor *supervisor = retention->supervisor;
     _cleanup_(pass_done) Pass pass = pass_begin(supervisor);
-    const Holding *holding = holding_of(&pass, account);
-    uint64_t stored = holding->bytes, kept = 0;
+    const AccountUsage *usage = usage_of(&pass, account);
+    uint64_t stored = usage->bytes, kept = 0;
     uint64_t each = supervisor->config->stored_per_user, all = limit_in_all(supervisor);
 
     if (stored < each && pass.total < all)
@@ -284,9 +283,9 @@ int retention_admit(Retention *retention, uid_t account, Error *error)
     kept += running_bytes(supervisor, account);
 
     /* Others' pins do not count against an account that has few of its own. */
-    uint64_t others = holding->pinned > fair_share(&pass, all)
+    uint64_t others = usage->pinned > fair_share(&pass, all)
                           ? pass.total - stored
-                          : pass.unpinned - (stored - holding->pinned);
+                          : pass.unpinned - (stored - usage->pinned);
     if (kept < each && (others + kept < all || kept <= fair_share(&pass, all)))
         return 0;
 
@@ -302,7 +301,7 @@ int retention_admit_pin(Retention *retention, const RecordingInfo *info, Error *
     Supervisor *supervisor = retention->supervisor;
     _cleanup_(pass_done) Pass pass = pass_begin(supervisor);
     uint64_t all = limit_in_all(supervisor);
-    uint64_t own = holding_of(&pass, (uid_t)info->account)->pinned + info->bytes;
+    uint64_t own = usage_of(&pass, (uid_t)info->account)->pinned + info->bytes;
     uint64_t everyones = pass.total - pass.unpinned + info->bytes;
 
     if (info->is_always_on || everyones <= all || own <= fair_share(&pass, all))

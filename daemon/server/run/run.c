@@ -215,7 +215,7 @@ static int on_recorder_message(int socket, void *userdata)
 
     run->info.totals = report.totals;
     run->committed_bytes = MIN(report.bytes, run->job->recorder.size_limit);
-    run->is_void = report.is_void && run->is_recovering;
+    run->never_began = report.never_began && run->is_recovering;
     if (report.state != RECORDING_RUNNING) {
         run->final_state = (RecordingState)report.state;
         run->info.ended_usec = MIN(report.ended_usec, latest_possible_end(run));
@@ -250,7 +250,7 @@ static void on_recorder_exit(bool succeeded, void *userdata)
     Run *run = userdata;
 
     run->recorder = NULL;
-    if (run->phase == RUN_STARTING || run->is_void || run->failure < 0)
+    if (run->phase == RUN_STARTING || run->never_began || run->failure < 0)
         run_fail_to_start(run, "recorder");
     else if (run->final_state == RECORDING_RUNNING && !run->is_recovering)
         close_abandoned_file(run);

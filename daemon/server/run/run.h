@@ -60,7 +60,7 @@ struct Run {
     RecordingState final_state;
     RecordingState state_at_limit;
     uint64_t begin_usec; /* as in its Request */
-    bool is_attached, is_void, is_recovering, stop_is_wanted;
+    bool is_attached, never_began, is_recovering, stop_is_wanted;
 };
 
 #define NO_SNAPSHOT (-EAGAIN)

@@ -294,16 +294,16 @@ int catalog_first_expired(sqlite3 *catalog, const char *held, uint64_t usec, uin
                          ret, SQL_VALUES(SQL_INT(usec), SQL_TEXT(held)));
 }
 
-int catalog_holdings(sqlite3 *catalog, Holdings *holdings)
+int catalog_usages(sqlite3 *catalog, AccountUsages *usages)
 {
     _cleanup_statement_ sqlite3_stmt *query = NULL;
 
     int r = sql_query(catalog, "SELECT account, bytes, pinned FROM holdings WHERE account != ?",
                       &query, SQL_VALUES(SQL_INT(ALWAYS_ON_UID)));
     while (r >= 0 && (r = sql_step(query)) > 0)
-        VECTOR_PUSH(holdings, { (uid_t)sqlite3_column_int64(query, 0),
-                                (uint64_t)sqlite3_column_int64(query, 1),
-                                (uint64_t)sqlite3_column_int64(query, 2) });
+        VECTOR_PUSH(usages, { (uid_t)sqlite3_column_int64(query, 0),
+                              (uint64_t)sqlite3_column_int64(query, 1),
+                              (uint64_t)sqlite3_column_int64(query, 2) });
     return r;
 }
 

@@ -67,16 +67,16 @@ int catalog_oldest_removable(sqlite3 *catalog, uid_t account, const char *held,
                              uint64_t spared_usec, uint64_t *ret);
 int catalog_first_expired(sqlite3 *catalog, const char *held, uint64_t usec, uint64_t *ret);
 
-typedef struct Holding {
+typedef struct AccountUsage {
     uid_t account;
     uint64_t bytes;
     uint64_t pinned; /* how many of `bytes` are in pinned recordings */
-} Holding;
+} AccountUsage;
 
-typedef VECTOR(Holding) Holdings;
+typedef VECTOR(AccountUsage) AccountUsages;
 
 /* Appends what each account has in finished recordings, always-on profiling aside. */
-int catalog_holdings(sqlite3 *catalog, Holdings *holdings);
+int catalog_usages(sqlite3 *catalog, AccountUsages *usages);
 
 int catalog_usage(sqlite3 *catalog, uid_t owner, uint64_t *ret_count, uint64_t *ret_bytes);
 
