@@ -101,8 +101,8 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/sampler/events.c daemon/sampler/events.h \
 	daemon/sampler/hotplug.c daemon/sampler/hotplug.h \
 	daemon/sampler/membership.c daemon/sampler/membership.h \
+	daemon/sampler/merger.c daemon/sampler/merger.h \
 	daemon/sampler/off-cpu.c daemon/sampler/off-cpu.h \
-	daemon/sampler/order.c daemon/sampler/order.h \
 	daemon/sampler/perf-collector.c \
 	daemon/sampler/pipeline.c daemon/sampler/pipeline.h \
 	daemon/sampler/probe-events.c daemon/sampler/probe-events.h \
@@ -310,7 +310,7 @@ client_libclient_a_SOURCES = \
 	client/ui/views/comparison.c client/ui/views/comparison.h \
 	client/ui/views/flat.c \
 	client/ui/views/groups.c client/ui/views/groups.h \
-	client/ui/views/parts.c client/ui/views/parts.h \
+	client/ui/views/text.c client/ui/views/text.h \
 	client/ui/views/timeline.c \
 	client/ui/views/tree.c \
 	client/ui/views/view.c client/ui/views/view.h \

@@ -6,7 +6,7 @@
 #include "daemon/sampler/collector.h"
 #include "daemon/sampler/counting.h"
 #include "daemon/sampler/hotplug.h"
-#include "daemon/sampler/order.h"
+#include "daemon/sampler/merger.h"
 #include "daemon/sampler/triggers.h"
 
 #define SAMPLE_RECORD_MAX (65 * KIB)

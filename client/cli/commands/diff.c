@@ -5,7 +5,7 @@
 #include "client/cli/commands/commands.h"
 #include "client/formats/html/page.h"
 #include "client/ui/views/comparison.h"
-#include "client/ui/views/parts.h"
+#include "client/ui/views/text.h"
 #include "client/util/format.h"
 #include "client/util/quality.h"
 #include "common/base/log.h"

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "client/analysis/listing.h"
-#include "client/ui/views/parts.h"
+#include "client/ui/views/text.h"
 #include "client/util/format.h"
 #include "common/base/text.h"
 

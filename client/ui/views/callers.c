@@ -2,7 +2,7 @@
 /* The view of `report --callers`: one function with its callers and its callees. */
 #include "client/analysis/callers.h"
 #include "client/analysis/choose-function.h"
-#include "client/ui/views/parts.h"
+#include "client/ui/views/text.h"
 #include "client/util/format.h"
 #include "common/base/text.h"
 

@@ -6,7 +6,7 @@
 
 #include "client/analysis/grouping.h"
 #include "client/formats/json/comparison.h"
-#include "client/ui/views/parts.h"
+#include "client/ui/views/text.h"
 #include "client/util/format.h"
 #include "common/base/text.h"
 

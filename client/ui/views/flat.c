@@ -5,7 +5,7 @@
 
 #include "client/analysis/grouping.h"
 #include "client/analysis/histogram.h"
-#include "client/ui/views/parts.h"
+#include "client/ui/views/text.h"
 #include "client/util/format.h"
 #include "common/base/clock.h"
 

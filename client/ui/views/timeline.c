@@ -6,7 +6,7 @@
 
 #include "client/analysis/timeline-steps.h"
 #include "client/formats/json/timeline.h"
-#include "client/ui/views/parts.h"
+#include "client/ui/views/text.h"
 #include "client/util/format.h"
 
 #define TEXT_PARTS 20

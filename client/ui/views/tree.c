@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The view of `report --tree`: the call tree, top-down or bottom-up. */
 #include "client/analysis/calltree.h"
-#include "client/ui/views/parts.h"
+#include "client/ui/views/text.h"
 #include "client/util/format.h"
 
 #define DEFAULT_MIN_PERCENT 0.5

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "daemon/sampler/order.h"
+#include "daemon/sampler/merger.h"
 
 #include "common/base/clock.h"
 

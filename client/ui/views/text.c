@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "client/ui/views/parts.h"
+#include "client/ui/views/text.h"
 
 #include <inttypes.h>
 #include <math.h>
