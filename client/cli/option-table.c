@@ -74,7 +74,8 @@ static int take_view(const Option *option, Options *options, const char *text, E
 {
     options->has_several_views |= options->view && options->view != option->view;
     options->view = option->view;
-    return option->offset ? take_text(option, options, text, error) : 0;
+    /* A view's option can also have a value, such as the function of --callers. */
+    return option->offset && text ? take_text(option, options, text, error) : 0;
 }
 
 /* A bare --tree leaves the direction alone, so --bottom-up can come before or after it. */

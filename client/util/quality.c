@@ -12,11 +12,9 @@
 #define SAMPLES_WORTH_JUDGING 100
 #define CPU_NSEC_WORTH_JUDGING (200 * NSEC_PER_MSEC)
 
-void diagnose_loss(const RecordingInfo *info, Diagnostics *diagnostics)
+static void diagnose_early_end(const RecordingInfo *info, const char *profiler,
+                               Diagnostics *diagnostics)
 {
-    const RecordingTotals *totals = &info->totals;
-    const char *profiler = streq(info->scope, "imported") ? "perf" : "profd";
-
     if (streq(info->limit, LIMIT_NAME_TIMERS))
         diagnose_warning(
             diagnostics,
@@ -34,6 +32,14 @@ void diagnose_loss(const RecordingInfo *info, Diagnostics *diagnostics)
             diagnostics,
             "the recording was truncated: it reached profd's size limit, or the disk was "
             "full");
+}
+
+void diagnose_loss(const RecordingInfo *info, Diagnostics *diagnostics)
+{
+    const RecordingTotals *totals = &info->totals;
+    const char *profiler = streq(info->scope, "imported") ? "perf" : "profd";
+
+    diagnose_early_end(info, profiler, diagnostics);
     if (totals->lost_ring_full > 0)
         diagnose_warning(diagnostics,
                          "%" PRIu64 " samples were lost because %s fell behind; %s, or lower the "

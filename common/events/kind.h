@@ -24,12 +24,12 @@ typedef enum EventKind {
 } EventKind;
 
 typedef struct EventTraits {
-    EventUnit unit;
     const char *stored_name; /* the name of every such event in a recording, or NULL */
     const char *feature;     /* the file feature that a reader must know for this kind, or NULL */
     const char *sample_type; /* pprof's word for the weight; NULL for the event's own name */
-    bool has_thread_states;  /* views split a cost into running and waiting */
-    bool shows_weights;      /* samples differ so much in weight that their number says little */
+    EventUnit unit;
+    bool has_thread_states; /* views split a cost into running and waiting */
+    bool shows_weights;     /* samples differ so much in weight that their number says little */
 } EventTraits;
 
 const EventTraits *event_traits(EventKind kind);

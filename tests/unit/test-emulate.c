@@ -231,7 +231,7 @@ static void branch_stacks_equal_single_steps(void **state)
         for (int j = 0; j < 50; j++)
             assert_true(step_whole());
     }
-    print_message("%zu of %zu traces are whole\n", whole, n);
+    print_message("%zu of %zu branch stacks are whole\n", whole, n);
     assert_true(whole > n * 3 / 4);
 }
 

@@ -101,7 +101,7 @@ static void plan_successor(AlwaysOn *self, const Run *run)
 
     if (!self->end_nsec || *self->failure.message)
         log_info("always-on profiling runs");
-    self->failure = (Error){};
+    self->failure.message[0] = '\0';
     self->end_nsec = run->job->recorder.start_nsec + length;
     self->end_usec = run->info.started_usec + self->supervisor->config->always_on_slice;
     schedule(self, MAX(self->end_nsec - MIN(LEAD_NSEC, length / 2), now) - now);
