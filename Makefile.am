@@ -461,6 +461,9 @@ dist_doc_DATA = NEWS README systemd/profd.conf docs/architecture.md docs/autofdo
 	docs/sandboxes.md docs/security.md docs/system-wide.md docs/testing.md docs/tutorial.md \
 	docs/views.md docs/hacking.md
 
+licensedir = $(docdir)/LICENSES
+dist_license_DATA = LICENSES/GPL-2.0-or-later.txt LICENSES/LGPL-2.1-or-later.txt
+
 exampledir = $(docdir)/example
 dist_example_DATA = docs/example/CMakeLists.txt docs/example/Makefile docs/example/primes.c
 dist_example_SCRIPTS = contrib/examples/profile-pid.py
