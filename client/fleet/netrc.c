@@ -93,7 +93,7 @@ static CURLcode send_request(void *library, const char *netrc, const char *host,
         out_of_memory();
     SET(curl, URL, url);
     SET(curl, PROXY, "");
-    SET(curl, NETRC, (long)CURL_NETRC_OPTIONAL);
+    SET(curl, NETRC, (long)CURL_NETRC_REQUIRED); /* else libcurl 8 hides a syntax error */
     SET(curl, NETRC_FILE, netrc);
     SET(curl, TIMEOUT, REQUEST_SECONDS);
     SET(curl, DEBUGFUNCTION, note_header);
