@@ -2,6 +2,7 @@
 #include "client/debuginfo/debuginfod.h"
 
 #include <elfutils/debuginfod.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -42,6 +43,16 @@ static int watch(debuginfod_client *client, long bytes, long size)
     return downloader->is_off;
 }
 
+/* libdebuginfod 0.192 calls watch() only once a server has answered. Until then, nothing but its
+ * own limit ends the wait, and that is in whole seconds. */
+static void set_library_limit(const Downloader *downloader)
+{
+    uint64_t usec = downloader->limit_usec ?: DEFAULT_LIMIT_USEC;
+    _cleanup_free_ char *seconds = must_asprintf("%" PRIu64, (usec - 1) / USEC_PER_SEC + 1);
+
+    setenv(DEBUGINFOD_MAXTIME_ENV_VAR, seconds, false);
+}
+
 static bool begin(Downloader *downloader)
 {
     if (!*skip_spaces(getenv(DEBUGINFOD_URLS_ENV_VAR) ?: ""))
@@ -53,6 +64,7 @@ static bool begin(Downloader *downloader)
         log_warning("cannot ask " DEBUGINFOD_URLS_ENV_VAR " without " DEBUGINFOD_SONAME);
         return false;
     }
+    set_library_limit(downloader);
     CALL(debuginfod_set_user_data, downloader->client, downloader);
     CALL(debuginfod_set_progressfn, downloader->client, watch);
     return true;
@@ -98,7 +110,8 @@ char *downloader_fetch(Downloader *downloader, DownloadKind kind, const char *id
         close(fd);
         return path;
     }
-    if (downloader->is_off) {
+    if (downloader->is_off || fd == -ETIME) {
+        downloader->is_off = true;
         log_warning("gave up on debuginfod after %s, so names or lines may be missing; "
                     "--debuginfod-timeout allows more",
                     format_duration(downloader->spent_usec).text);
