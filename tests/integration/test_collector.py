@@ -48,6 +48,8 @@ def reaches_the_sampler(user, *command):
 def test_a_command_sees_nothing_of_its_recording(user):
     script = ("cat /proc/self/cgroup /proc/self/limits; ls /proc/self/fd; env; "
               "grep -E '^(Sig[BIC]|Cpus|TracerPid|Seccomp|NoNewPrivs)' /proc/self/status")
+    # A sanitizer would change profctl's limit on core files, which the command inherits.
+    user.settings["env"]["ASAN_OPTIONS"] = "disable_coredump=0"
     plain = user.run("sh", "-c", script).stdout
     for options in [], ["--off-cpu"]:
         assert user.record(*options, "sh", "-c", script) == plain

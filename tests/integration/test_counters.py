@@ -40,7 +40,8 @@ def test_counts_match_what_the_program_was_charged(user):
     output, result = stat(user, "faults", PAGES, 0.5)
     longest = time.monotonic() - start
     faults, nanoseconds = map(int, output.split())
-    assert values(result)["page-faults"] == within_two_percent(faults) and faults > PAGES
+    # The kernel's figure starts at the fork, and a sanitized profctl faults much before the exec.
+    assert PAGES < values(result)["page-faults"] <= min(faults, 1.02 * PAGES)
     assert_is_cpu_time(values(result)["task-clock"], nanoseconds)
     clock = result["counters"][0]
     assert (clock["status"], clock["raw"], clock["running"]) == ("counted", clock["value"], 1)

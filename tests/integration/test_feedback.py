@@ -93,7 +93,7 @@ def test_gcc_keeps_the_counts_of_a_call_that_it_does_not_inline_again(user, samp
               PROGRAMS / "feedback.c", cwd=user.home)
     mix = re.search(r"^\w.* mix \(.*?^}", (user.home / "dump").read_text().replace("\n{", " {"),
                     re.M | re.S)[0].split(" mix (")[-1]
-    assert max(map(int, re.findall(r"count (\d+) \(auto FDO\)", mix))) > 10000
+    assert max(map(int, re.findall(r"count (\d+) \(auto FDO[,)]", mix))) > 10000
 
 
 def share_of_traces(user, expected):

@@ -106,8 +106,14 @@ def test_a_malformed_request_gets_its_error_and_the_next_is_served(user, request
     assert client.call("Status")["parameters"]["uid"] == user.uid
 
 
+def test_a_number_past_64_bits_is_refused(user):
+    """json-c 0.16 clamps it, and 0.18 rejects the message."""
+    reply = user.connect().call("Start", {"pid": (1 << 70) + user.spawn("sleep", 600).pid})
+    assert reply["error"].endswith((".InvalidParameter", ".BadRequest"))
+
+
 @pytest.mark.parametrize("parameters, error", [
-    ({"pid": -1}, "InvalidParameter"), ({"pid": 1 << 70}, "InvalidParameter"),
+    ({"pid": -1}, "InvalidParameter"), ({"pid": 1 << 63}, "InvalidParameter"),
     ({"frequency": 20001}, "LimitExceeded"), ({"stackBytes": 1 << 20}, "LimitExceeded"),
     ({"events": "cpu-clock", "period": 1}, "LimitExceeded"),
     ({"events": "sched:sched_switch"}, "InvalidArgument"), ({"callGraph": "x"}, "InvalidArgument"),

@@ -43,7 +43,7 @@ def logins(fleet):
     ("MACHINE 127.0.0.1 LOGIN builder PASSWORD s3cret\n", "builder:s3cret"),
     ('machine "127.0.0.1" login "builder" password "#s3cret \\"é\\""\n', 'builder:#s3cret "é"'),
     ("machine 127.0.0.1 password s3cret login default\n", "default:s3cret"),
-    (OTHER_AS_DEFAULT_USER + OURS, "builder:s3cret"),
+    (OURS + OTHER_AS_DEFAULT_USER, "builder:s3cret"),
     (OTHER + FALLBACK, "anonymous:guest"),
 ])
 def test_a_netrc_file_gives_its_hosts_login_however_it_was_saved(profctl, fleet, text, login):
@@ -72,6 +72,13 @@ def test_a_netrc_file_without_our_login_is_refused_before_any_request(profctl, f
     message = profctl.error("list", fleet.option, "--credentials=netrc")
     assert cause in message and "s3cret" not in message
     assert fleet.requests == []
+
+
+def test_an_earlier_machines_user_named_default_lends_no_password(profctl, fleet):
+    """libcurl 7.88 goes on to our entry. 8.14 takes that user for a default entry, and stops."""
+    result = profctl.run("list", fleet.option, "--credentials=/dev/stdin",
+                         input=OTHER_AS_DEFAULT_USER + OURS, status=None)
+    assert logins(fleet) == (set() if NO_ENTRY in result.stderr else {"builder:s3cret"})
 
 
 def test_an_entry_without_a_password_borrows_none_from_another_machine(profctl, fleet):

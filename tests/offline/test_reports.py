@@ -83,7 +83,7 @@ def test_objects_processes_threads_and_cpus_have_their_rows(profctl, build):
 def test_a_filter_keeps_its_samples_and_counts_the_rest(profctl, build, options, expected):
     report = profctl.json("report", build, *options.split())
     assert (report["samples"], report["notSelected"]) == (expected, 100 - expected)
-    assert sum(row["self"] for row in report["rows"]) == pytest.approx(bool(expected), abs=1e-4)
+    assert sum(row["self"] for row in report["rows"]) == pytest.approx(min(expected, 1), abs=1e-4)
     assert sum(profctl.folded(build, *options.split()).values()) == expected
 
 
