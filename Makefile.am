@@ -482,7 +482,8 @@ systemd/profd-push.service: systemd/profd-push.service.in Makefile
 
 EXTRA_DIST = $(BPF_FILES) $(INTERFACES) $(PAGE_ASSETS) client/formats/html/tsconfig.json client/formats/pprof.proto \
 	systemd/profd.service.in systemd/profd-push.service.in .clang-format .clang-tidy .flake8 \
-	contrib/build-deb.sh contrib/debian contrib/demo.sh contrib/install-packages.sh contrib/test.sh
+	contrib/build-deb.sh contrib/build-rpm.sh contrib/debian contrib/demo.sh \
+	contrib/install-packages.sh contrib/rpm contrib/test.sh
 CLEANFILES = $(BPF_OBJECT) $(BUILT_SOURCES) client/formats/pprof.pb-c.h $(systemdsystemunit_DATA)
 
 include tests/local.mk
