@@ -14,9 +14,9 @@ if [ "${1:-}" = test ]; then
     packages+=(
         bolt-19 bubblewrap clang-19 clang-format clang-tidy cmake cpio debhelper
         debian-archive-keyring dwz e2fsprogs flake8 git golang-github-varlink-go-dev golang-go
-        libclang-rt-dev libcmocka-dev lintian lld llvm-19 mandoc mmdebstrap mold mount mypy
-        node-typescript nodejs openssl procps python3-pytest qemu-system-arm shellcheck time
-        tmux xz-utils zsh zstd
+        libc6-dbg libclang-rt-dev libcmocka-dev lintian lld llvm-19 mandoc mmdebstrap mold mount
+        mypy node-typescript nodejs openssl procps python3-pytest qemu-system-arm rpm shellcheck
+        time tmux xz-utils zsh zstd
     )
     if grep -qx ID=ubuntu /etc/os-release; then
         packages+=("linux-tools-$(uname -r)")
@@ -27,6 +27,10 @@ if [ "${1:-}" = test ]; then
     # Later releases have no ClickHouse, and there its tests skip.
     if grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
         packages+=(clickhouse-server)
+    fi
+    # From Debian 13 on, gold is a package of its own.
+    if ! grep -qxE 'VERSION_CODENAME=(bookworm|noble)' /etc/os-release; then
+        packages+=(binutils-gold)
     fi
     if [ "$(uname -m)" = x86_64 ]; then
         packages+=(autofdo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-x86)
