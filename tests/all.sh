@@ -26,6 +26,8 @@ table=(
     "distcheck        build_plain user_check"
     "fuzz             build_sanitized"
     "offline          build_sanitized"
+    "rpm_contents"
+    "deb_contents     build_package"
     "lint"
 )
 # One more than the CPUs, as the live suites and the downloads often wait.
@@ -151,8 +153,8 @@ build_guests() {
 }
 
 build_package() {
-    if grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
-        step "Debian package" contrib/build-deb.sh "$PROFD_TEST_PACKAGE_DIR"
+    if grep -qx ID=debian /etc/os-release; then
+        step "Debian packages" contrib/build-deb.sh "$PROFD_TEST_PACKAGE_DIR"
     else
         count 0 0 0
     fi
@@ -182,6 +184,14 @@ guest_x86_64() {
 
 guest_aarch64() {
     pytests plain tests/guest -m aarch64
+}
+
+deb_contents() {
+    pytests plain tests/packages/test_deb.py
+}
+
+rpm_contents() {
+    pytests plain tests/packages/test_rpm.py
 }
 
 fuzz() {

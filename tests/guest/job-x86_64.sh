@@ -1,9 +1,12 @@
 #!/bin/sh
 # SPDX-License-Identifier: LGPL-2.1-or-later
-# Runs in the x86-64 guest: the package as a socket-activated service, under each kptr_restrict,
+# Runs in the x86-64 guest: the packages as a socket-activated service, under each kptr_restrict,
 # through an upgrade, over the whole machine, and through hotplug.
 # shellcheck disable=SC2016
 set -eux
+installed() { find /etc /usr /var/lib -ipath '*prof[dc]*' | sort; }
+dpkg -i profctl.deb
+installed > /out/client-alone
 dpkg -i profd.deb
 chmod 755 /job
 PATH=/job:$PATH
@@ -80,7 +83,7 @@ user profctl list --json > /out/list-before
 user profctl export 2 --format folded > /out/folded-before
 systemctl show -P MainPID profd.service > /out/pids
 sysctl -q kernel.perf_event_paranoid=2
-dpkg -i /job/profd-next.deb
+dpkg -i /job/profctl-next.deb /job/profd-next.deb
 user profctl list --json > /out/list
 user profctl export 2 --format folded > /out/folded
 systemctl show -P MainPID profd.service >> /out/pids
@@ -203,6 +206,25 @@ until [ "$(systemctl show -P NRestarts profd.service)" != 0 ]; do sleep 1; done
 profctl status > /dev/null
 systemctl show -P NRestarts profd.service >> /out/restarts
 
+rm -r /etc/systemd/system/profd.service.d
 dpkg --purge profd
-find /etc /usr /var/lib -iname '*prof[dc]*' -not -path '/etc/systemd/system/profd.service.d' > /out/purged
+installed > /out/daemon-purged
+profctl export level-0.profd --format folded > /out/without-daemon
+dpkg --purge profctl
+installed > /out/purged
 cp /tmp/*.profd /out
+
+# From the release that had profctl in the package profd.
+dpkg -i /job/released/*.deb
+echo 'stored_per_user = 55M' > /etc/profd.conf
+user profctl record -F 99 -- spin 0.2
+dpkg -S /usr/bin/profctl > /out/owners
+apt-get install -y -o Dpkg::Options::=--force-confold /job/profd.deb /job/profctl.deb
+dpkg -S /usr/bin/profctl >> /out/owners
+user profctl record -F 99 -- spin 0.2
+user profctl status > /out/split-status
+user profctl list --json > /out/split-list
+# A daemon that was not restarted would show as deleted.
+readlink "/proc/$(systemctl show -P MainPID profd.service)/exe" > /out/split-daemon
+dpkg --purge profd profctl
+installed > /out/split-purged

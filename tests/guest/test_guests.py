@@ -68,27 +68,42 @@ def run_job(architecture, job):
     return out
 
 
+def repack(out, packages, edit):
+    """Makes one package of all their files, with the last one's scripts and edited control file."""
+    root = out.with_suffix(".d")
+    for package in packages:
+        run("dpkg-deb", "--extract", package, root)
+    run("dpkg-deb", "--control", packages[-1], root / "DEBIAN")
+    control = root / "DEBIAN/control"
+    control.write_text(edit(control.read_text()))
+    run("dpkg-deb", "-Znone", "--build", root, out)
+    shutil.rmtree(root)
+
+
+def add_packages(job, debs):
+    version = run("dpkg-deb", "--field", debs["profd"], "Version").strip()
+    for name, package in debs.items():
+        shutil.copy(package, job / f"{name}.deb")
+        repack(job / f"{name}-next.deb", [package], lambda control: re.sub(
+            rf"(Version: |\(= ){re.escape(version)}", r"\g<0>.1", control))
+
+    # Release 0.1.0 was one package. Today's files stand in for its own, unless it is given.
+    if released := os.environ.get("PROFD_TEST_RELEASED_DIR"):
+        shutil.copytree(released, job / "released")
+    else:
+        (job / "released").mkdir()
+        repack(job / "released/profd.deb", [debs["profctl"], debs["profd"]], lambda control: (
+            control.replace(f"profctl (= {version}), ", "").replace(version, "0.1.0")))
+
+
 @pytest.fixture(scope="module")
-def package(tmp_path_factory):
+def x86(tmp_path_factory, request):
     if platform.freedesktop_os_release().get("VERSION_CODENAME") != "bookworm":
-        pytest.skip("the guest is Debian 12, and needs a package that was built there")
-    folder = pathlib.Path(os.environ.get("PROFD_TEST_PACKAGE_DIR") or
-                          tmp_path_factory.mktemp("package"))
-    if not any(folder.glob("profd_*.deb")):
-        run(SOURCE / "contrib/build-deb.sh", folder)
-    return next(folder.glob("profd_*.deb"))
-
-
-@pytest.fixture(scope="module")
-def x86(tmp_path_factory, package):
+        pytest.skip("the guest is Debian 12, and needs packages that were built there")
     if platform.machine() != "x86_64":
         pytest.skip("building this guest runs its programs, which works only on x86-64")
     job = make_job("x86_64", tmp_path_factory.mktemp("x86_64"))
-    shutil.copy(package, job / "profd.deb")
-    unpacked = job.with_name("next")
-    run("dpkg-deb", "--raw-extract", package, unpacked)
-    run("sed", "-i", "s/^Version: .*/&.1/", unpacked / "DEBIAN/control")
-    run("dpkg-deb", "-Znone", "--build", unpacked, job / "profd-next.deb")
+    add_packages(job, request.getfixturevalue("debs"))
     return run_job("x86_64", job)
 
 
@@ -137,11 +152,6 @@ def test_the_socket_starts_the_service_and_it_logs_to_the_journal(x86):
     assert "PROFD_ACTION=refused" in journal
 
 
-def test_the_package_is_clean(package):
-    assert run("lintian", "--fail-on=error,warning", "--allow-root",
-               next(package.parent.glob("*.changes"))) == ""
-
-
 def test_a_user_attaches_and_reads_the_report(x86):
     assert (x86 / "attached").read_text().splitlines()[4].endswith(" spin")
 
@@ -176,6 +186,22 @@ def test_the_watchdog_restarts_only_a_daemon_that_hangs(x86):
 
 def test_a_purge_leaves_nothing(x86):
     assert (x86 / "purged").read_text() == ""
+
+
+def test_a_purge_of_profd_leaves_just_what_profctl_alone_installs(x86):
+    alone = (x86 / "client-alone").read_text().split()
+    assert "/usr/bin/profctl" in alone and "/usr/sbin/profd" not in alone
+    assert (x86 / "daemon-purged").read_text().split() == alone
+    assert Stacks((x86 / "without-daemon").read_text()) == stacks_of(x86 / "level-0.profd")
+
+
+def test_an_upgrade_from_the_single_package_keeps_the_client_settings_and_recordings(x86):
+    assert (x86 / "owners").read_text().splitlines() == [
+        "profd: /usr/bin/profctl", "profctl: /usr/bin/profctl"]
+    assert "of 55.0 MiB" in (x86 / "split-status").read_text()
+    assert [info["state"] for info in json.loads((x86 / "split-list").read_text())] == ["done"] * 2
+    assert (x86 / "split-daemon").read_text() == "/usr/sbin/profd\n"
+    assert (x86 / "split-purged").read_text() == ""
 
 
 def test_perf_is_refused_to_the_user(x86):
