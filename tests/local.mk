@@ -85,6 +85,7 @@ EXTRA_DIST += tests/pytest.ini tests/conftest.py tests/integration.sh tests/all.
 	tests/installed.sh tests/layers.py tests/lint.sh tests/offline.sh tests/results.py tests/allowed-skips \
 	tests/unit/made-up-elf.h tests/unit/unit.h tests/fuzz/fuzz.h tests/fuzz/test_fuzz.py \
 	tests/bench tests/fixtures tests/guest tests/integration tests/offline tests/programs
+EXTRA_DIST += tests/debian-13.sh tests/packages
 
 # As root. docs/performance.md has the method.
 bench: all
