@@ -87,7 +87,7 @@ static int open_program(int own_descriptors, int handle)
     return is_program(fd) ? TAKE_FD(fd) : -ENOEXEC;
 }
 
-static int serve(int own_descriptors, OpenerRequest *request)
+static int serve(int own_descriptors, const OpenerRequest *request)
 {
     _cleanup_(ids_done) Ids ids = {};
 
@@ -117,7 +117,7 @@ static void *answer_requests(void *userdata)
 
         request.where.path[sizeof request.where.path - 1] = '\0';
         _cleanup_close_ int fd = serve(*own_descriptors, &request);
-        OpenerAnswer answer = { request.serial, MIN(fd, 0), request.where.next_descriptor };
+        OpenerAnswer answer = { request.serial, MIN(fd, 0) };
         message_send(FD_OPENER, &answer, sizeof answer, fd);
     }
 }

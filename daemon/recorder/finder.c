@@ -199,16 +199,12 @@ static LastChange find_last_change(const FileSearch *search, const struct stat *
                          .is_modified = modified - finder->lowest_offset > search->time };
 }
 
-/* Returns a descriptor, or a negative errno. Advances WHERE as mapped_path_open() does. */
-static int open_place(const FileSearch *search, MappedPath *where)
+/* Returns a descriptor, or a negative errno. */
+static int open_place(const FileSearch *search, const MappedPath *where)
 {
-    if (!search->finder->has_opener)
-        return mapped_path_open(where);
-
-    OpenerRequest request = { .uid = search->uid, .where = *where };
-    int fd = opener_ask(&request);
-    where->next_descriptor = request.where.next_descriptor;
-    return fd;
+    if (search->finder->has_opener)
+        return opener_ask(&(OpenerRequest){ .uid = search->uid, .where = *where });
+    return mapped_path_open(where);
 }
 
 static int open_executable(const FileSearch *search)
@@ -344,7 +340,6 @@ static MappedFile *try_file(const FileSearch *search, int path_fd)
     return open_cached(search, handle, &status, change.latest);
 }
 
-/* Tries each file that the place has under the mapping's path. */
 static MappedFile *try_place(FileSearch *search, FilePlace place, uint32_t task)
 {
     MappedPath where = { place, .task = task };
@@ -352,15 +347,25 @@ static MappedFile *try_place(FileSearch *search, FilePlace place, uint32_t task)
     if (snprintf(where.path, sizeof where.path, "%s", search->path) >= PATH_MAX)
         return NULL;
 
-    for (;;) {
-        uint32_t first_descriptor = where.next_descriptor;
-        int fd = open_place(search, &where);
+    int fd = open_place(search, &where);
+    search->is_data |= fd == -ENOEXEC;
+    return try_file(search, fd);
+}
 
-        search->is_data |= fd == -ENOEXEC;
-        MappedFile *file = try_file(search, fd);
-        if (file || where.next_descriptor <= first_descriptor)
-            return file;
+/* Tries every descriptor, since memfds can share a name and a file can have several. */
+static MappedFile *try_descriptors(const FileSearch *search)
+{
+    _cleanup_free_ char *path = must_asprintf("/proc/%u/fd", search->tid);
+    _cleanup_(closedirp) DIR *directory = open_directory_at(AT_FDCWD, path);
+    MappedFile *file = NULL;
+
+    for (int i = 0; directory && !file && i < SEARCHED_DESCRIPTORS_MAX; i++) {
+        const char *name = directory_next(directory);
+        if (!name)
+            break;
+        file = try_file(search, openat(dirfd(directory), name, O_PATH | O_CLOEXEC));
     }
+    return file;
 }
 
 /* A deleted file or a memfd can still be reached as the executable, or through a descriptor. */
@@ -370,7 +375,10 @@ static MappedFile *try_process(FileSearch *search)
 
     if (file || !search->is_deleted)
         return file;
-    return try_place(search, PLACE_DESCRIPTORS, search->tid);
+    /* One request for each descriptor would let any user stall a system-wide recording. */
+    if (search->finder->has_opener)
+        return try_place(search, PLACE_DESCRIPTORS, search->tid);
+    return try_descriptors(search);
 }
 
 /* The last file that this user mapped by this path and build-id. */

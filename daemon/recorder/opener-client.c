@@ -26,17 +26,15 @@ static void forget_overdue(uint64_t serial)
 }
 
 /* Takes answers until that to SERIAL comes, and returns it, or else -ETIMEDOUT at the DEADLINE. */
-static int await_answer(uint64_t serial, uint64_t deadline, uint32_t *ret_next_descriptor)
+static int await_answer(uint64_t serial, uint64_t deadline)
 {
     for (;;) {
         _cleanup_close_ int fd = -1;
         OpenerAnswer answer;
 
         int r = message_receive(FD_OPENER, &answer, sizeof answer, &fd);
-        if (r > 0 && answer.serial == serial) {
-            *ret_next_descriptor = answer.next_descriptor;
+        if (r > 0 && answer.serial == serial)
             return fd >= 0 ? TAKE_FD(fd) : MIN(answer.result, -1);
-        }
         if (r > 0) {
             forget_overdue(answer.serial);
             continue;
@@ -57,7 +55,7 @@ static int ask(OpenerRequest *request)
     static uint64_t last_serial;
 
     if (map_get(&overdue, request->uid))
-        await_answer(0, 0, &(uint32_t){ 0 });
+        await_answer(0, 0);
     if (map_get(&overdue, request->uid))
         return -ETIMEDOUT;
 
@@ -66,7 +64,7 @@ static int ask(OpenerRequest *request)
         return -EIO;
 
     uint64_t deadline = monotonic_nsec() + TIMEOUT_NSEC;
-    int fd = await_answer(request->serial, deadline, &request->where.next_descriptor);
+    int fd = await_answer(request->serial, deadline);
     if (fd == -ETIMEDOUT && monotonic_nsec() >= deadline) {
         log_warning(
             "a file of process %u does not open, so those of uid %u go unread until it does",

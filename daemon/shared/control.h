@@ -142,7 +142,6 @@ typedef struct OpenerAnswer {
     /* Zero with a descriptor, -ENOEXEC for a file that is no program or library, or another
      * error. */
     int32_t result;
-    uint32_t next_descriptor; /* as in a MappedPath */
 } OpenerAnswer;
 
 /* From sampler to emulator, with the descriptor of one CPU's ring. */

@@ -7,9 +7,6 @@
 
 #include "common/base/alloc.h"
 #include "common/base/io.h"
-#include "common/base/parse.h"
-
-#define DESCRIPTORS_MAX 1024
 
 static int open_in_root(const MappedPath *where)
 {
@@ -41,28 +38,25 @@ static bool link_ends_with(DIR *directory, const char *name, const char *wanted)
     return length >= (ssize_t)strlen(wanted) && streq(target + length - strlen(wanted), wanted);
 }
 
-static int open_through_descriptor(MappedPath *where)
+static int open_through_descriptor(const MappedPath *where)
 {
     _cleanup_free_ char *path = must_asprintf("/proc/%u/fd", where->task);
     _cleanup_free_ char *wanted = must_asprintf("%s (deleted)", where->path);
     _cleanup_(closedirp) DIR *directory = open_directory_at(AT_FDCWD, path);
     const char *name;
 
-    for (int i = 0; directory && i < DESCRIPTORS_MAX && (name = directory_next(directory)); i++) {
-        uint64_t number;
-
-        if (parse_unsigned(name, INT32_MAX, &number) < 0 || number < where->next_descriptor ||
-            !link_ends_with(directory, name, wanted))
+    for (int i = 0; directory && i < SEARCHED_DESCRIPTORS_MAX && (name = directory_next(directory));
+         i++) {
+        if (!link_ends_with(directory, name, wanted))
             continue;
 
-        where->next_descriptor = (uint32_t)number + 1;
         int fd = openat(dirfd(directory), name, O_PATH | O_CLOEXEC);
         return fd < 0 ? negative_errno() : fd;
     }
     return -ENOENT;
 }
 
-int mapped_path_open(MappedPath *where)
+int mapped_path_open(const MappedPath *where)
 {
     switch (where->place) {
     case PLACE_ROOT:

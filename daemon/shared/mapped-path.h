@@ -6,20 +6,20 @@
 #include <limits.h>
 #include <stdint.h>
 
+/* A search of a task's descriptors ends after this many. */
+#define SEARCHED_DESCRIPTORS_MAX 1024
+
 typedef enum FilePlace {
     PLACE_ROOT,        /* `path` in the task's root, or in the caller's if the task is zero */
     PLACE_EXECUTABLE,  /* the task's program */
-    PLACE_DESCRIPTORS, /* a descriptor of the task for `path`, which has been deleted */
+    PLACE_DESCRIPTORS, /* the task's first descriptor for `path`, which has been deleted */
 } FilePlace;
 
 typedef struct MappedPath {
     FilePlace place;
     uint32_t task;
-    /* For PLACE_DESCRIPTORS: the lowest number to try. Several can have one name, as memfds do. */
-    uint32_t next_descriptor;
     char path[PATH_MAX];
 } MappedPath;
 
-/* Returns an O_PATH descriptor, or a negative errno. Advances `next_descriptor` only if it found a
- * descriptor with the name, so that the caller can ask for the next one. */
-int mapped_path_open(MappedPath *where);
+/* Returns an O_PATH descriptor, or a negative errno. */
+int mapped_path_open(const MappedPath *where);

@@ -88,6 +88,30 @@ def test_a_binary_that_is_deleted_once_it_is_sampled_keeps_its_names(user, folde
     assert_whole(user, "main", "spin", seconds=SECONDS)
 
 
+def test_a_deleted_library_is_found_through_a_descriptor_of_another_name(user, folder):
+    user.take(compile_program(folder / "library", "spin.c", "-shared", "-fPIC"), "one.so")
+    script = """if True:
+        import ctypes, os
+        os.link("one.so", "other.so")
+        one, other = os.open("one.so", os.O_RDONLY), os.open("other.so", os.O_RDONLY)
+        os.unlink("one.so"), os.unlink("other.so")
+        print("ready", flush=True), input()
+        library = ctypes.CDLL(f"/proc/self/fd/{one}")
+        os.close(one)
+        library.main(1, None)
+        print("done", flush=True), input()"""
+    client = user.spawn("profctl", "record", "/usr/bin/python3", "-c", script, ready=True)
+    recorder = user.daemon.helper("recorder", user)
+    os.kill(recorder, signal.SIGSTOP)
+    try:
+        print(file=client.stdin, flush=True)
+        assert client.stdout.readline() == "done\n"
+    finally:
+        os.kill(recorder, signal.SIGCONT)
+    wait_until(lambda: "spin" in user.rows())
+    client.communicate("\n")
+
+
 def test_a_binary_that_is_overwritten_while_the_recorder_lags_has_no_names(user, folder):
     for name in "first", "second":
         compile_program(folder / name, "spin.c", "-DNAME=" + name, "-Wl,--build-id=none")

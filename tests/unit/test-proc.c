@@ -59,22 +59,17 @@ static ino_t inode_of(int fd)
     return status.st_ino;
 }
 
-static void each_deleted_file_of_a_name_is_found_in_turn(void **state)
+static void a_deleted_file_is_found_by_its_name(void **state)
 {
-    _cleanup_close_ int first = memfd_create("code", MFD_CLOEXEC);
     _cleanup_close_ int other = memfd_create("data", MFD_CLOEXEC);
-    _cleanup_close_ int second = memfd_create("code", MFD_CLOEXEC);
-    MappedPath where = { PLACE_DESCRIPTORS, (uint32_t)getpid(), .path = "/memfd:code" };
-    const int expected[] = { first, second };
+    _cleanup_close_ int wanted = memfd_create("code", MFD_CLOEXEC);
+    MappedPath where = { PLACE_DESCRIPTORS, (uint32_t)getpid(), "/memfd:code" };
+    _cleanup_close_ int found = mapped_path_open(&where);
 
     assert_true(other >= 0);
-    ARRAY_FOREACH(fd, expected) {
-        _cleanup_close_ int found = mapped_path_open(&where);
-
-        assert_int_equal(inode_of(found), inode_of(*fd));
-    }
+    assert_int_equal(inode_of(found), inode_of(wanted));
+    strcpy(where.path, "/memfd:none");
     assert_int_equal(mapped_path_open(&where), -ENOENT);
-    assert_int_equal(where.next_descriptor, second + 1);
 }
 
 int main(void)
@@ -83,7 +78,7 @@ int main(void)
         cmocka_unit_test(a_status_agrees_with_the_system_calls_whatever_the_tasks_name),
         cmocka_unit_test(a_list_in_a_status_ends_with_its_line),
         cmocka_unit_test(a_status_without_all_ids_is_refused),
-        cmocka_unit_test(each_deleted_file_of_a_name_is_found_in_turn),
+        cmocka_unit_test(a_deleted_file_is_found_by_its_name),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
