@@ -3,6 +3,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <sys/resource.h>
+
 #include <zlib.h>
 
 #include "common/base/alloc.h"
@@ -19,7 +20,7 @@ struct DebugFiles {
     char *path;
     bool has_searched, was_replaced, has_asked[DOWNLOAD_SOURCE];
     VECTOR(Binary *) all_files;
-    Binary *code, *symbols, *debug; /* among those */
+    Binary *code, *symbols, *debug, *unpacked; /* among those */
     Elf_Scn *packed_symbols;
 
     bool has_table, has_dwarf;
@@ -166,19 +167,12 @@ static char *directory_of(const Binary *file)
     return path;
 }
 
-static void follow_debug_link(DebugFiles *files, const Binary *from)
+/* CRC is used only if the binary has no build-id. */
+static void try_debug_name(DebugFiles *files, const char *name, GElf_Word crc)
 {
+    const Binary *from = files->code;
     _cleanup_(texts_free) Texts paths = {};
     _cleanup_free_ char *directory = directory_of(from);
-    _cleanup_free_ char *usual_name = must_asprintf("%s.debug", basename(from->path));
-    GElf_Word crc = 0;
-
-    /* Without a link there is no checksum, so only a build-id can confirm the usual name. */
-    const char *name = dwelf_elf_gnu_debuglink(from->elf, &crc);
-    if (!name && from->build_id_size == 0)
-        return;
-    if (!name)
-        name = usual_name;
 
     directory_index_find(&files->search->index, name, &paths);
     VECTOR_PUSH(&paths, must_asprintf("%s/%s", directory, name));
@@ -187,10 +181,31 @@ static void follow_debug_link(DebugFiles *files, const Binary *from)
     VECTOR_FOREACH(path, &paths) {
         _cleanup_(binary_freep) Binary *file = files->debug ? NULL : try_open(*path);
 
-        if (file && (from->build_id_size > 0 ? binary_has_identity(file, from->identity)
-                                             : compute_crc(file) == crc))
+        if (file && !is_same_file(*path, from->path) &&
+            (from->build_id_size > 0 ? binary_has_identity(file, from->identity)
+                                     : compute_crc(file) == crc))
             keep(files, TAKE_PTR(file));
     }
+}
+
+static void search_by_name(DebugFiles *files)
+{
+    GElf_Word crc = 0;
+
+    const char *link = dwelf_elf_gnu_debuglink(files->code->elf, &crc);
+    if (link) {
+        try_debug_name(files, link, crc);
+        return;
+    }
+
+    /* Without a link there is no checksum, so only a build-id can confirm a guessed name. */
+    _cleanup_free_ char *path = realpath(files->code->path, NULL);
+    if (!path || files->code->build_id_size == 0)
+        return;
+
+    _cleanup_free_ char *with_suffix = must_asprintf("%s.debug", basename(path));
+    try_debug_name(files, with_suffix, 0);
+    try_debug_name(files, basename(path), 0);
 }
 
 static void search_local_files(DebugFiles *files)
@@ -214,7 +229,7 @@ static void search_local_files(DebugFiles *files)
             keep(files, open_if_same(*path, files->identity));
 
     if (files->code && !files->debug)
-        follow_debug_link(files, files->code);
+        search_by_name(files);
 }
 
 static void download(DebugFiles *files, DownloadKind kind)
@@ -244,8 +259,10 @@ bool debug_files_was_replaced(DebugFiles *files)
 bool debug_files_have_all_symbols(DebugFiles *files)
 {
     search_local_files(files);
-    if (!files->symbols && files->packed_symbols)
-        keep(files, unpack_symbols(files->path, TAKE_PTR(files->packed_symbols)));
+    if (!files->symbols && files->packed_symbols) {
+        files->unpacked = unpack_symbols(files->path, TAKE_PTR(files->packed_symbols));
+        keep(files, files->unpacked);
+    }
     if (!files->symbols)
         download(files, DOWNLOAD_DEBUG_INFO);
     return files->symbols;
@@ -261,8 +278,15 @@ const Symbol *debug_files_find_stub(DebugFiles *files, uint64_t address)
 
 SymbolTable *debug_files_symbols(DebugFiles *files)
 {
-    if (!TAKE_VALUE(files->has_table, true) && (debug_files_have_all_symbols(files) || files->code))
+    if (TAKE_VALUE(files->has_table, true))
+        return &files->table;
+
+    if (debug_files_have_all_symbols(files) || files->code)
         symbol_table_load(&files->table, (files->symbols ?: files->code)->elf);
+
+    /* .gnu_debugdata leaves out the functions that the binary exports. */
+    if (files->symbols == files->unpacked)
+        files->table.complete = false;
     return &files->table;
 }
 

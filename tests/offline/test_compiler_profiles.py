@@ -67,16 +67,19 @@ def test_counts_go_by_weight(profctl, program):
     assert llvm_lines(text) == expected_lines(100, 300)
 
 
-@pytest.mark.parametrize("debug_file, options", [("installed.debug", []),
-                                                 ("debug/any-name", ["--debug-dir=debug"])])
+@pytest.mark.parametrize("debug_file, options", [
+    ("installed.debug", []), (".debug/installed.debug", []), (".debug/installed", []),
+    ("debug/any-name", ["--debug-dir=debug"])])
 def test_a_debug_file_without_a_link_is_found_as_a_report_finds_it(
         profctl, program, tmp_path, debug_file, options):
-    (tmp_path / "debug").mkdir()
+    (tmp_path / debug_file).parent.mkdir(exist_ok=True)
+    (tmp_path / "link").symlink_to("installed")
     run("objcopy", "--only-keep-debug", program.path, debug_file, cwd=tmp_path)
     run("objcopy", "-S", program.path, "installed", cwd=tmp_path)
     recording = sampled(Program(tmp_path / "installed"), program)
-    text = export(profctl, "llvm", "installed", recording, *options).stdout
-    assert llvm_lines(text) == expected_lines(300, 100)
+    for name in "installed", "link":
+        text = export(profctl, "llvm", name, recording, *options).stdout
+        assert llvm_lines(text) == expected_lines(300, 100)
     assert "mix" in profctl.rows(recording, "--inline", *options)
 
 
@@ -145,6 +148,15 @@ def test_bolt_gets_samples_by_function_and_offset(profctl, program):
                for lines in [(IN_MIX, HOT), (LOOP,)]]
     assert sorted(export(profctl, "bolt", program, sampled(program)).stdout.splitlines()) == sorted(
         ["no_lbr", f"1 step/1 {offsets[0]:x} 300", f"1 step/1 {offsets[1]:x} 100"])
+
+
+def test_packed_symbols_are_too_few_for_bolt(profctl, program, tmp_path):
+    run("objcopy", "--only-keep-debug", program.path, "mini", cwd=tmp_path)
+    run("xz", "-0", "mini", cwd=tmp_path)
+    run("objcopy", "-S", "--add-section", ".gnu_debugdata=mini.xz", program.path, "installed",
+        cwd=tmp_path)
+    recording = sampled(Program(tmp_path / "installed"), program)
+    assert "unstripped" in export(profctl, "bolt", "installed", recording, status=1).stderr
 
 
 def test_heads_and_call_targets_come_from_branches(profctl, tmp_path):
