@@ -61,6 +61,11 @@ def test_another_users_process_is_refused(user, new_user):
     assert user.json("list") == []
 
 
+def test_a_system_wide_scope_is_refused_before_the_other_parameters_are_read(user):
+    reply = user.connect().call("Start", {"cgroup": "/none", "callGraph": "misspelt"})
+    assert reply["error"].endswith(".PermissionDenied")
+
+
 def test_an_own_process_that_is_not_dumpable_is_refused(user):
     target = user.spawn("guards", "not_dumpable", ready=True)
     assert "permission denied" in user.fails("start", "--pid", target.pid)

@@ -101,9 +101,9 @@ static void start(Connection *connection, json_object *parameters)
         return;
     }
 
-    int r = start_spec_parse(parameters, &spec, &error);
+    int r = admit_scope(&caller, start_is_system_wide(parameters), &error);
     if (r == 0)
-        r = admit_scope(&caller, &spec, &error);
+        r = start_spec_parse(parameters, &spec, &error);
     if (r < 0)
         refuse(connection, r, error.message);
     else if (*spec.unit)

@@ -7,9 +7,9 @@
 #include "daemon/server/plan/planner.h"
 #include "daemon/server/run/run.h"
 
-int admit_scope(const Caller *caller, const StartSpec *spec, Error *error)
+int admit_scope(const Caller *caller, bool is_system_wide, Error *error)
 {
-    if (spec->is_system_wide && !caller->is_administrator)
+    if (is_system_wide && !caller->is_administrator)
         return error_set(error, PROTOCOL_PERMISSION_DENIED,
                          "permission denied: the machine, CPUs, cgroups and units show other "
                          "users' work, so only administrators (root and admin_group in profd.conf) "
@@ -53,7 +53,7 @@ static int admit(Supervisor *supervisor, const Caller *caller, const StartSpec *
         .unit_cgroup = unit_cgroup,
     };
 
-    int r = admit_scope(caller, spec, error);
+    int r = admit_scope(caller, spec->is_system_wide, error);
     if (r < 0)
         return r;
     r = check_room(supervisor, account, error);

@@ -15,9 +15,9 @@ typedef struct Caller {
     bool is_administrator;
 } Caller;
 
-/* Checks only whether the caller may profile the spec's scope. admit_recording() checks that too,
- * but this function can refuse before a unit is looked up. */
-int admit_scope(const Caller *caller, const StartSpec *spec, Error *error);
+/* Checks only whether the caller may profile the scope. admit_recording() checks that too, but
+ * this function can refuse before the other parameters are read or a unit is looked up. */
+int admit_scope(const Caller *caller, bool is_system_wide, Error *error);
 
 /* UNIT_CGROUP is the cgroup of the spec's unit, if it names one. */
 int admit_recording(Supervisor *supervisor, Retention *retention, const Caller *caller,
