@@ -81,10 +81,10 @@ int checksums_write(sqlite3 *db)
     return 0;
 }
 
-int checksums_verify(sqlite3 *db, const char **ret_table)
+const char *checksums_find_damage(sqlite3 *db)
 {
     if (!sql_has_table(db, "checksum"))
-        return 0;
+        return NULL;
 
     ARRAY_FOREACH(table, tables) {
         _cleanup_statement_ sqlite3_stmt *stored = NULL;
@@ -93,17 +93,11 @@ int checksums_verify(sqlite3 *db, const char **ret_table)
         int r = sql_query(db, "SELECT xxh3 FROM checksum WHERE name = ?", &stored,
                           SQL_VALUES(SQL_TEXT(table->name)))
                     ?: sql_step(stored);
-        if (r == 0)
-            continue;
-        if (r > 0)
-            r = hash_table(db, table->name, table->columns, &hash);
         if (r < 0)
-            return r;
-
-        if (hash != sqlite3_column_int64(stored, 0)) {
-            *ret_table = table->name;
-            return -EILSEQ;
-        }
+            return "checksum";
+        if (r > 0 && (hash_table(db, table->name, table->columns, &hash) < 0 ||
+                      hash != sqlite3_column_int64(stored, 0)))
+            return table->name;
     }
-    return 0;
+    return NULL;
 }

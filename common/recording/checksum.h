@@ -8,6 +8,6 @@
 /* Writes or replaces the checksums. */
 int checksums_write(sqlite3 *db);
 
-/* Returns -EILSEQ, and the table's name in *RET_TABLE, if a table does not match its checksum. A
+/* Returns the name of the first table that is unreadable or does not match its checksum, or NULL. A
  * file without checksums passes. */
-int checksums_verify(sqlite3 *db, const char **ret_table);
+const char *checksums_find_damage(sqlite3 *db);

@@ -139,15 +139,12 @@ static const struct {
 
 static int check_tables(sqlite3 *db, Error *error)
 {
-    const char *table;
+    const char *table = checksums_find_damage(db);
+    if (!table)
+        return 0;
 
-    int r = checksums_verify(db, &table);
-    if (r == -EILSEQ) {
-        _cleanup_free_ char *detail = must_asprintf("the table %s fails its checksum", table);
-
-        return damaged(error, detail);
-    }
-    return r < 0 ? damaged(error, sqlite3_errmsg(db)) : 0;
+    _cleanup_free_ char *detail = must_asprintf("the table %s fails its checksum", table);
+    return damaged(error, detail);
 }
 
 static int read_tables(RecordingReader *reader, Error *error)

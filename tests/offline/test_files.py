@@ -133,3 +133,10 @@ def test_a_file_lists_its_features_and_stays_readable_by_the_first_release(
     db.execute("CREATE TABLE IF NOT EXISTS features(name TEXT)")
     assert db.execute("SELECT name FROM features").fetchall() == features
     assert db.execute("PRAGMA user_version").fetchone() == (1,)
+
+
+def test_a_dropped_table_is_named(profctl, tmp_path):
+    recordings = [Recording(["cpu-clock", "off-cpu"]) for _ in range(2)]
+    profctl("export", *recordings, "--format=profd", "-o", "merged")
+    sqlite3.connect(tmp_path / "merged", isolation_level=None).execute("DROP TABLE features")
+    assert "the table features fails its checksum" in profctl.error("report", "merged")
