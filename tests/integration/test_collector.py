@@ -504,7 +504,7 @@ def test_a_command_has_its_name_from_its_first_sample(new_daemon, new_user, bpf)
     """A tick must fall within the hook on exec, which a long command line slows down. That happens
     in about one of 70 such recordings."""
     user = new_user(new_daemon())
-    for _ in range(100):
+    for _ in range(300):
         user.run("profctl", "record", "-e", "cpu-clock", "-F", "20000", "true", *["x" * 30] * 130)
     rows = user.json("report", "--since", "1 day", "--by", "process")["rows"]
     assert [row["name"] for row in rows] == ["true"]
