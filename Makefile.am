@@ -396,7 +396,7 @@ $(BPF_OBJECT): $(BPF_FILES) daemon/collector/maps.h daemon/shared/collector-reco
 
 daemon/collector/program.$(OBJEXT): $(BPF_OBJECT)
 
-# Stand-ins for the tools that GCC's own build calls, in a folder to put first on PATH.
+# Stand-ins for the tools that GCC's own build calls, in a directory to put first on PATH.
 dropindir = $(pkglibexecdir)/drop-in
 dropin_PROGRAMS = client/cli/drop-in/create_gcov client/cli/drop-in/gcc-auto-profile client/cli/drop-in/perf \
 	client/cli/drop-in/profile_merger

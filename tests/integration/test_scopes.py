@@ -63,10 +63,10 @@ def test_samples_have_their_users_units_and_names(admin, new_user, builds):
                        ("cgroup", (f"{builds.name}/a.service", f"{builds.name}/b.service"))):
         spent = seconds(admin.rows("--by", key))
         assert [spent[name] for name in names] == [bound.seconds(0.4), bound.seconds(0.8)], key
-    for sieve in (["--unit", "b"], ["--uid", bob.uid], [recording, "--user", bob.uid],
+    for query in (["--unit", "b"], ["--uid", bob.uid], [recording, "--user", bob.uid],
                   ["--cgroup", builds.folder / "b.service"],
                   ["--cgroup", f"{builds.name}/b.service/"]):
-        stacks = admin.stacks(*sieve)
+        stacks = admin.stacks(*query)
         assert stacks.whole().under("main", "his").total() >= bound.fewest_samples(0.8)
         assert not stacks.under("hers")
     assert {"hers", "his"} < set(admin.rows("--unit", builds.folder.name))
