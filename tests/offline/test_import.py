@@ -378,7 +378,7 @@ def test_perf_finds_every_event_in_an_export(profctl, tmp_path):
 def test_recordings_of_real_hardware_come_in_whole_and_go_out_clean(profctl, tmp_path, name):
     folder = pathlib.Path(os.environ.get("PROFD_TEST_PERF_DATA", "/nonexistent"))
     if not folder.is_dir():
-        pytest.skip("PROFD_TEST_PERF_DATA names no folder of quipper's test files")
+        pytest.skip("PROFD_TEST_PERF_DATA names no directory of quipper's test files")
     original = folder / f"perf.data.{name}"
     profctl("import", original, "-o", "out")
     info, addresses = profctl.json("show", "out"), perfdata.script(original, "ip")
