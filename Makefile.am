@@ -167,13 +167,13 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/server/store/store.c daemon/server/store/store.h \
 	daemon/shared/arena.c daemon/shared/arena.h \
 	daemon/shared/bpf-ring.c daemon/shared/bpf-ring.h \
+	daemon/shared/branch-rate.h \
 	daemon/shared/cgroup.c daemon/shared/cgroup.h \
 	daemon/shared/collector-protocol.c daemon/shared/collector-protocol.h \
 	daemon/shared/collector-records.h \
 	daemon/shared/control.c daemon/shared/control.h \
 	daemon/shared/machine.c daemon/shared/machine.h \
 	daemon/shared/mapped-path.c daemon/shared/mapped-path.h \
-	daemon/shared/pace.h \
 	daemon/shared/perf-map.c daemon/shared/perf-map.h \
 	daemon/shared/plan.c daemon/shared/plan.h \
 	daemon/shared/sandbox.c daemon/shared/sandbox.h \
@@ -302,8 +302,8 @@ client_libclient_a_SOURCES = \
 	client/ui/counter-intervals.c client/ui/counter-intervals.h \
 	client/ui/counters.c client/ui/counters.h \
 	client/ui/record.c client/ui/record.h \
-	client/ui/top/feed.c client/ui/top/feed.h \
 	client/ui/top/page.c client/ui/top/page.h \
+	client/ui/top/rolling-recording.c client/ui/top/rolling-recording.h \
 	client/ui/top/screen.h \
 	client/ui/views/annotate.c \
 	client/ui/views/callers.c \
@@ -389,7 +389,7 @@ BPF_FILES = \
 	daemon/collector/bpf/off-cpu.h
 
 $(BPF_OBJECT): $(BPF_FILES) daemon/collector/maps.h daemon/shared/collector-records.h \
-		daemon/shared/pace.h common/base/bounds.h
+		daemon/shared/branch-rate.h common/base/bounds.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) $(BPF_TARGET_FLAGS) -O2 -g -Wall $(WERROR) \
 		-fdebug-prefix-map=$(top_srcdir)=. -fdebug-compilation-dir=. -I$(top_srcdir) \
 		$(BPF_CFLAGS) -c -o $@ $(top_srcdir)/daemon/collector/bpf/collector.bpf.c

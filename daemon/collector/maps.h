@@ -42,9 +42,10 @@ enum {
     WANTS_USER_CHAIN = 1 << 1,
     WANTS_BRANCHES = 1 << 2,
     WANTS_ARGUMENTS = 1 << 3,
-    WANTS_SLOWER_TRIGGERS = 1 << 4, /* trigger less often over time; see daemon/shared/pace.h */
-    WANTS_CHOSEN_THREADS = 1 << 5,  /* new tasks do not join */
-    WANTS_EVERY_TASK = 1 << 6,      /* its owner is root, who may read any task */
+    WANTS_SLOWER_TRIGGERS =
+        1 << 4, /* trigger less often over time; see daemon/shared/branch-rate.h */
+    WANTS_CHOSEN_THREADS = 1 << 5, /* new tasks do not join */
+    WANTS_EVERY_TASK = 1 << 6,     /* its owner is root, who may read any task */
     WANTS_FEW_WAKEUPS = 1 << 7,
 };
 

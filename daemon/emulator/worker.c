@@ -15,8 +15,8 @@
 #include "daemon/emulator/access.h"
 #include "daemon/emulator/emulate.h"
 #include "daemon/shared/bpf-ring.h"
+#include "daemon/shared/branch-rate.h"
 #include "daemon/shared/collector-protocol.h"
-#include "daemon/shared/pace.h"
 
 /* A wake-up that preempts takes far less, and one that must wait for its turn far more. */
 #define FRESH_NSEC (150 * NSEC_PER_USEC)

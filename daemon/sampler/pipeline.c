@@ -4,8 +4,8 @@
 #include "common/base/clock.h"
 #include "daemon/sampler/backpressure.h"
 #include "daemon/sampler/synthesize.h"
+#include "daemon/shared/branch-rate.h"
 #include "daemon/shared/machine.h"
-#include "daemon/shared/pace.h"
 
 /* A batch goes once it is this old or this large. Within a round, only once it is many times as
  * large. */

@@ -6,7 +6,7 @@
 #include "common/base/bounds.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
-#include "daemon/shared/pace.h"
+#include "daemon/shared/branch-rate.h"
 
 /* An interrupt takes some 30 µs in a virtual machine. */
 #define VARIED_NSEC_MIN (125 * NSEC_PER_USEC)

@@ -6,7 +6,7 @@
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 #include "common/unwind/arch.h"
-#include "daemon/shared/pace.h"
+#include "daemon/shared/branch-rate.h"
 
 #define MILLION 1000000
 #define DETUNING_MIN 10000

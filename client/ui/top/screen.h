@@ -2,7 +2,7 @@
 /* Draws `top` on the terminal with ncurses, and handles its keys. */
 #pragma once
 
-#include "client/ui/top/feed.h"
+#include "client/ui/top/rolling-recording.h"
 
 /* Returns when the user quits, a signal asks us to end, or after DURATION_USEC unless that is zero.
  */

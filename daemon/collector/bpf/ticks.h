@@ -4,7 +4,7 @@
 #pragma once
 
 #include "daemon/collector/bpf/samples.h"
-#include "daemon/shared/pace.h"
+#include "daemon/shared/branch-rate.h"
 
 #define BYTES_PER_INTERRUPT (1024UL * 1024)
 /* On average, a clock gets another period after this many ticks. */

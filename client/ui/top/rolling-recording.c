@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-#include "client/ui/top/feed.h"
+#include "client/ui/top/rolling-recording.h"
 
 #include <sys/mman.h>
 
