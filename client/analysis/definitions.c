@@ -11,7 +11,7 @@ void definitions_done(Definitions *definitions)
         free(definition->qualifier);
     vector_free(&definitions->all);
     interner_free(&definitions->names);
-    vector_free(&definitions->namesakes);
+    vector_free(&definitions->groups);
     interner_free(&definitions->paths);
     map_free(&definitions->by_symbol);
     map_free(&definitions->by_file);
@@ -23,7 +23,7 @@ uint32_t definitions_add_name(Definitions *definitions, uint32_t object, const c
 {
     uint32_t id = intern(&definitions->names, object, name);
 
-    VECTOR_EXTEND(&definitions->namesakes, id);
+    VECTOR_EXTEND(&definitions->groups, id);
     return id;
 }
 
@@ -44,43 +44,41 @@ static void put_if_absent(Map *map, uint64_t key, uint64_t value)
         map_put(map, key, value);
 }
 
-static uint32_t add_definition(Definitions *definitions, uint32_t namesakes)
+static uint32_t add_definition(Definitions *definitions, uint32_t group)
 {
-    Namesakes *others = &definitions->namesakes.items[namesakes - 1];
+    NameGroup *others = &definitions->groups.items[group - 1];
 
-    VECTOR_PUSH(&definitions->all, { namesakes, .file = "", .source = "" });
+    VECTOR_PUSH(&definitions->all, { group, .file = "", .source = "" });
     if (others->n++ == 0)
         others->first = (uint32_t)definitions->all.n;
     else
-        definitions->has_twins = true;
+        definitions->has_duplicates = true;
     return (uint32_t)definitions->all.n;
 }
 
-static const char *look_up_source(const Definitions *definitions, uint32_t namesakes,
-                                  uint64_t start)
+static const char *look_up_source(const Definitions *definitions, uint32_t group, uint64_t start)
 {
-    uint32_t object = (uint32_t)interner_scope(&definitions->names, namesakes);
+    uint32_t object = (uint32_t)interner_scope(&definitions->names, group);
 
     return start ? definitions->find_source(definitions->userdata, object, start) : "";
 }
 
 /* Returns the known definition that a new symbol is another body of, or zero. */
-static uint32_t find_owner(Definitions *definitions, uint32_t namesakes,
-                           const DefiningSymbol *symbol)
+static uint32_t find_owner(Definitions *definitions, uint32_t group, const DefiningSymbol *symbol)
 {
-    const Namesakes *others = &definitions->namesakes.items[namesakes - 1];
+    const NameGroup *others = &definitions->groups.items[group - 1];
     uint32_t id;
 
     /* Debug info is slow to read, but an inlined call shows that it has been read already. */
     if (others->has_inlined_only) {
-        const char *source = look_up_source(definitions, namesakes, symbol->start);
+        const char *source = look_up_source(definitions, group, symbol->start);
 
-        id = (uint32_t)map_get(&definitions->by_source, text_key(definitions, namesakes, source));
+        id = (uint32_t)map_get(&definitions->by_source, text_key(definitions, group, source));
         if (id && !definitions_get(definitions, id)->has_symbol)
             return id;
     }
 
-    id = (uint32_t)map_get(&definitions->by_file, text_key(definitions, namesakes, symbol->file));
+    id = (uint32_t)map_get(&definitions->by_file, text_key(definitions, group, symbol->file));
     if (!id && others->first) {
         const Definition *first = definitions_get(definitions, others->first);
 
@@ -100,18 +98,18 @@ static void set_file(Definitions *definitions, uint32_t id, const char *file)
     Definition *definition = &definitions->all.items[id - 1];
 
     definition->file = keep_path(definitions, file);
-    put_if_absent(&definitions->by_file, text_key(definitions, definition->namesakes, file), id);
+    put_if_absent(&definitions->by_file, text_key(definitions, definition->group, file), id);
 }
 
-static uint32_t add_new_symbol(Definitions *definitions, uint32_t namesakes,
+static uint32_t add_new_symbol(Definitions *definitions, uint32_t group,
                                const DefiningSymbol *symbol)
 {
-    uint32_t id = find_owner(definitions, namesakes, symbol);
+    uint32_t id = find_owner(definitions, group, symbol);
 
     if (!id) {
-        Namesakes *others = &definitions->namesakes.items[namesakes - 1];
+        NameGroup *others = &definitions->groups.items[group - 1];
 
-        id = add_definition(definitions, namesakes);
+        id = add_definition(definitions, group);
         definitions->all.items[id - 1].next_without_source = others->first_without_source;
         others->first_without_source = id;
     }
@@ -128,7 +126,7 @@ static uint32_t add_new_symbol(Definitions *definitions, uint32_t namesakes,
     return id;
 }
 
-uint32_t definitions_add_symbol(Definitions *definitions, uint32_t namesakes,
+uint32_t definitions_add_symbol(Definitions *definitions, uint32_t group,
                                 const DefiningSymbol *symbol)
 {
     /* The kernel's functions have no start, and a number in place of a file. */
@@ -137,7 +135,7 @@ uint32_t definitions_add_symbol(Definitions *definitions, uint32_t namesakes,
     uint32_t id = (uint32_t)map_get(&definitions->by_symbol, key);
 
     if (!id) {
-        id = add_new_symbol(definitions, namesakes, symbol);
+        id = add_new_symbol(definitions, group, symbol);
         map_put(&definitions->by_symbol, key, id);
     }
 
@@ -154,26 +152,24 @@ static void set_source(Definitions *definitions, uint32_t id, const char *source
     Definition *definition = &definitions->all.items[id - 1];
 
     definition->source = keep_path(definitions, source);
-    put_if_absent(&definitions->by_source, text_key(definitions, definition->namesakes, source),
-                  id);
+    put_if_absent(&definitions->by_source, text_key(definitions, definition->group, source), id);
 }
 
-uint32_t definitions_add_inlined(Definitions *definitions, uint32_t namesakes, const char *source)
+uint32_t definitions_add_inlined(Definitions *definitions, uint32_t group, const char *source)
 {
-    Namesakes *others = &definitions->namesakes.items[namesakes - 1];
+    NameGroup *others = &definitions->groups.items[group - 1];
 
     while (others->first_without_source) {
         uint32_t id = others->first_without_source;
         const Definition *definition = definitions_get(definitions, id);
 
-        set_source(definitions, id, look_up_source(definitions, namesakes, definition->start));
+        set_source(definitions, id, look_up_source(definitions, group, definition->start));
         others->first_without_source = definition->next_without_source;
     }
 
-    uint32_t id =
-        (uint32_t)map_get(&definitions->by_source, text_key(definitions, namesakes, source));
+    uint32_t id = (uint32_t)map_get(&definitions->by_source, text_key(definitions, group, source));
     if (!id) {
-        id = add_definition(definitions, namesakes);
+        id = add_definition(definitions, group);
         set_source(definitions, id, source);
         others->has_inlined_only = true;
     }
@@ -219,9 +215,9 @@ static uint64_t count(Map *counts, uint64_t key)
     return n;
 }
 
-static bool has_twin(const Definitions *definitions, const Definition *definition)
+static bool has_duplicate(const Definitions *definitions, const Definition *definition)
 {
-    return definitions->namesakes.items[definition->namesakes - 1].n > 1;
+    return definitions->groups.items[definition->group - 1].n > 1;
 }
 
 void definitions_qualify(Definitions *definitions)
@@ -229,103 +225,104 @@ void definitions_qualify(Definitions *definitions)
     _cleanup_(map_free) Map by_file = {};
 
     VECTOR_FOREACH(definition, &definitions->all)
-        if (has_twin(definitions, definition))
-            count(&by_file,
-                  text_key(definitions, definition->namesakes, short_qualifier(definition)));
+        if (has_duplicate(definitions, definition))
+            count(&by_file, text_key(definitions, definition->group, short_qualifier(definition)));
 
     VECTOR_FOREACH(definition, &definitions->all) {
-        if (!has_twin(definitions, definition))
+        if (!has_duplicate(definitions, definition))
             continue;
 
         const char *file = short_qualifier(definition);
-        bool is_enough = map_get(&by_file, text_key(definitions, definition->namesakes, file)) == 1;
+        bool is_enough = map_get(&by_file, text_key(definitions, definition->group, file)) == 1;
         set_qualifier(definition, is_enough ? must_strdup(file) : long_qualifier(definition));
     }
 }
 
-/* A definition of a name that has twins in some object. */
-typedef struct Twin {
+/* A definition of a name that has duplicates in some object. */
+typedef struct Duplicate {
     Definition *definition;
     uint32_t name; /* the same in all objects */
     const char *file;
     uint64_t rank; /* by address, among the object's definitions of this name and file */
-} Twin;
+} Duplicate;
 
-typedef VECTOR(Twin) Twins;
+typedef VECTOR(Duplicate) Duplicates;
 
-static int compare_twins(const void *left, const void *right)
+static int compare_duplicates(const void *left, const void *right)
 {
-    const Definition *a = ((const Twin *)left)->definition, *b = ((const Twin *)right)->definition;
+    const Definition *a = ((const Duplicate *)left)->definition,
+                     *b = ((const Duplicate *)right)->definition;
 
     return COMPARE(a->start, b->start) ?: strcmp(a->source, b->source);
 }
 
-static void find_twins(Definitions *definitions, Twins *twins)
+static void find_duplicates(Definitions *definitions, Duplicates *duplicates)
 {
     _cleanup_(interner_free) Interner names = {};
 
     VECTOR_FOREACH(definition, &definitions->all)
-        if (has_twin(definitions, definition))
-            intern(&names, 0, interner_text(&definitions->names, definition->namesakes));
+        if (has_duplicate(definitions, definition))
+            intern(&names, 0, interner_text(&definitions->names, definition->group));
 
     uint32_t n_ambiguous = interner_count(&names);
     VECTOR_FOREACH(definition, &definitions->all) {
-        uint32_t name =
-            intern(&names, 0, interner_text(&definitions->names, definition->namesakes));
+        uint32_t name = intern(&names, 0, interner_text(&definitions->names, definition->group));
 
         /* The kernel's functions and a JIT compiler's have no known start, and so no rank. */
         if (name <= n_ambiguous && (definition->start || !definition->has_symbol))
-            VECTOR_PUSH(twins, { definition, name, .file = short_qualifier(definition) });
+            VECTOR_PUSH(duplicates, { definition, name, .file = short_qualifier(definition) });
     }
-    VECTOR_SORT(twins, compare_twins);
+    VECTOR_SORT(duplicates, compare_duplicates);
 }
 
-/* Where one object has twins without files, only ranks can match them with another's. */
-static void drop_unmatchable_files(Twins *twins)
+/* Where one object has duplicates without files, only ranks can match them with another's. */
+static void drop_unmatchable_files(Duplicates *duplicates)
 {
     _cleanup_(map_free) Map without_file = {}, goes_by_rank = {};
 
-    VECTOR_FOREACH(twin, twins)
-        if (!*twin->file && count(&without_file, twin->definition->namesakes) > 1)
-            map_put(&goes_by_rank, twin->name, 1);
-    VECTOR_FOREACH(twin, twins)
-        if (map_get(&goes_by_rank, twin->name))
-            twin->file = "";
+    VECTOR_FOREACH(duplicate, duplicates)
+        if (!*duplicate->file && count(&without_file, duplicate->definition->group) > 1)
+            map_put(&goes_by_rank, duplicate->name, 1);
+    VECTOR_FOREACH(duplicate, duplicates)
+        if (map_get(&goes_by_rank, duplicate->name))
+            duplicate->file = "";
 }
 
 /* Removes all of a name of which one has lost its file. The numbers that take the files' place, as
  * in f.lto_priv.1, and the order of the addresses change with the order of linking. */
-static void drop_unmatchable_twins(Twins *twins)
+static void drop_unmatchable_duplicates(Duplicates *duplicates)
 {
     _cleanup_(map_free) Map unmatchable = {};
     size_t kept = 0;
 
-    VECTOR_FOREACH(twin, twins)
-        if (twin->definition->has_lost_file)
-            map_put(&unmatchable, twin->name, 1);
-    VECTOR_FOREACH(twin, twins)
-        if (!map_get(&unmatchable, twin->name))
-            twins->items[kept++] = *twin;
-    twins->n = kept;
+    VECTOR_FOREACH(duplicate, duplicates)
+        if (duplicate->definition->has_lost_file)
+            map_put(&unmatchable, duplicate->name, 1);
+    VECTOR_FOREACH(duplicate, duplicates)
+        if (!map_get(&unmatchable, duplicate->name))
+            duplicates->items[kept++] = *duplicate;
+    duplicates->n = kept;
 }
 
 void definitions_qualify_across_objects(Definitions *definitions)
 {
     _cleanup_(map_free) Map ranks = {}, needs_rank = {};
-    _cleanup_vector_ Twins twins = {};
+    _cleanup_vector_ Duplicates duplicates = {};
 
-    find_twins(definitions, &twins);
-    drop_unmatchable_twins(&twins);
-    drop_unmatchable_files(&twins);
-    VECTOR_FOREACH(twin, &twins) {
-        twin->rank = count(&ranks, text_key(definitions, twin->definition->namesakes, twin->file));
-        if (twin->rank > 1)
-            map_put(&needs_rank, text_key(definitions, twin->name, twin->file), 1);
+    find_duplicates(definitions, &duplicates);
+    drop_unmatchable_duplicates(&duplicates);
+    drop_unmatchable_files(&duplicates);
+    VECTOR_FOREACH(duplicate, &duplicates) {
+        duplicate->rank =
+            count(&ranks, text_key(definitions, duplicate->definition->group, duplicate->file));
+        if (duplicate->rank > 1)
+            map_put(&needs_rank, text_key(definitions, duplicate->name, duplicate->file), 1);
     }
-    VECTOR_FOREACH(twin, &twins)
-        if (map_get(&needs_rank, text_key(definitions, twin->name, twin->file)))
-            set_qualifier(twin->definition, must_asprintf("%s%s#%" PRIu64, twin->file,
-                                                          *twin->file ? ", " : "", twin->rank));
+    VECTOR_FOREACH(duplicate, &duplicates)
+        if (map_get(&needs_rank, text_key(definitions, duplicate->name, duplicate->file)))
+            set_qualifier(duplicate->definition,
+                          must_asprintf("%s%s#%" PRIu64, duplicate->file,
+                                        *duplicate->file ? ", " : "", duplicate->rank));
         else
-            set_qualifier(twin->definition, must_strdup(twin->file));
+            set_qualifier(duplicate->definition, must_strdup(duplicate->file));
 }

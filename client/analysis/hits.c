@@ -18,7 +18,7 @@ void hits_done(Hits *hits)
     map_free(&hits->body_by_start);
 }
 
-static void mention_namesake(const Profile *profile, uint32_t function, const uint64_t *weights)
+static void mention_same_named(const Profile *profile, uint32_t function, const uint64_t *weights)
 {
     const Names *names = &profile->names;
     const ProfileFunction *chosen = names_function(names, function);
@@ -51,7 +51,7 @@ static int find_function(Profile *profile, const char *pattern, Hits *hits, Erro
     int r = profile_result(profile, error)
                 ?: choose_function(profile, pattern, weights, &hits->function, error);
     if (r == 0)
-        mention_namesake(profile, hits->function, weights);
+        mention_same_named(profile, hits->function, weights);
     return r;
 }
 

@@ -40,7 +40,7 @@ void names_done(Names *names)
     interner_free(&names->linker_names);
     interner_free(&names->qualified_names);
     definitions_done(&names->definitions);
-    vector_free(&names->namesakes_of_linker_name);
+    vector_free(&names->group_of_linker_name);
     vector_free(&names->function_of_definition);
     vector_free(&names->places);
     map_free(&names->places_by_code);
@@ -211,10 +211,10 @@ static uint32_t number_linker_name(Names *names, uint32_t object, const char *li
 
     names->definitions.find_source = find_source;
     names->definitions.userdata = names;
-    if (id > names->namesakes_of_linker_name.n) {
+    if (id > names->group_of_linker_name.n) {
         _cleanup_free_ char *name = names_demangle(names, object, linker_name);
 
-        VECTOR_PUSH(&names->namesakes_of_linker_name,
+        VECTOR_PUSH(&names->group_of_linker_name,
                     definitions_add_name(&names->definitions, object, name));
     }
     return id;
@@ -265,7 +265,7 @@ static bool is_rust(const char *linker_name)
 
 /* Whether two symbols of this name would be two functions. Only an ELF file's symbols have a known
  * start. A function can have several stubs, and Rust's names are unique but for copies. */
-static bool can_have_twins(const ProfileObject *object, const char *linker_name)
+static bool can_have_duplicates(const ProfileObject *object, const char *linker_name)
 {
     return *object->identity && !object_is_kernel(object) && !strstr(linker_name, STUB_SUFFIX) &&
            !is_rust(linker_name);
@@ -274,9 +274,9 @@ static bool can_have_twins(const ProfileObject *object, const char *linker_name)
 static uint32_t number_symbol(Names *names, uint32_t object, const Symbol *symbol)
 {
     DefiningSymbol defining = { number_linker_name(names, object, symbol->name), .file = "" };
-    uint32_t namesakes = names->namesakes_of_linker_name.items[defining.linker_name - 1];
+    uint32_t group = names->group_of_linker_name.items[defining.linker_name - 1];
 
-    if (can_have_twins(names_object(names, object), symbol->name)) {
+    if (can_have_duplicates(names_object(names, object), symbol->name)) {
         defining.start = symbol->start;
         defining.file = symbol->file ?: "";
         defining.is_whole = !strchr(symbol->name, '.');
@@ -287,21 +287,21 @@ static uint32_t number_symbol(Names *names, uint32_t object, const Symbol *symbo
         defining.file = symbol->file ?: "";
         defining.is_whole = true;
     }
-    return function_of_definition(
-        names, definitions_add_symbol(&names->definitions, namesakes, &defining));
+    return function_of_definition(names,
+                                  definitions_add_symbol(&names->definitions, group, &defining));
 }
 
 static uint32_t number_inlined(Names *names, uint32_t object, const SourcePlace *place)
 {
     uint32_t linker_name = number_linker_name(names, object, place->function ?: "[inlined]");
-    uint32_t namesakes = names->namesakes_of_linker_name.items[linker_name - 1];
+    uint32_t group = names->group_of_linker_name.items[linker_name - 1];
     const char *source = "";
 
     if (place->function && place->defined_in &&
-        can_have_twins(names_object(names, object), place->function))
+        can_have_duplicates(names_object(names, object), place->function))
         source = place->defined_in;
     return function_of_definition(names,
-                                  definitions_add_inlined(&names->definitions, namesakes, source));
+                                  definitions_add_inlined(&names->definitions, group, source));
 }
 
 /* Returns one with a file offset as its start, or else one with an empty name. */
@@ -337,7 +337,7 @@ uint32_t names_function_at(Names *names, uint32_t object, uint64_t offset, const
 
 void names_qualify(Names *names)
 {
-    if (names->merging != MERGE_NOTHING || !names->definitions.has_twins)
+    if (names->merging != MERGE_NOTHING || !names->definitions.has_duplicates)
         return;
 
     definitions_qualify(&names->definitions);
@@ -354,7 +354,7 @@ void names_qualify(Names *names)
 
 bool names_split_merged(Names *names)
 {
-    if (!names->definitions.has_twins)
+    if (!names->definitions.has_duplicates)
         return false;
 
     definitions_qualify_across_objects(&names->definitions);

@@ -62,7 +62,7 @@ typedef struct Names {
     /* Private. */
     Interner object_keys, function_keys, linker_names, qualified_names;
     Definitions definitions;
-    IdVector namesakes_of_linker_name;
+    IdVector group_of_linker_name;
     IdVector function_of_definition; /* each entry is zero until it is needed */
     VECTOR(Frame) places;
     Map name_when_inlined; /* by function: its alias, if debug info omits its parameters */

@@ -69,7 +69,7 @@ static void drop_aliases_and_measure(SymbolVector *symbols)
 }
 
 /* kallsyms does not name the files of static functions, and a recording may hold no address. */
-static void rank_namesakes(SymbolVector *symbols, const char *strings)
+static void rank_same_named(SymbolVector *symbols, const char *strings)
 {
     _cleanup_(map_free) Map latest = {};
 
@@ -100,7 +100,7 @@ int kallsyms_pack(char *text, Buffer *out)
 
     VECTOR_SORT(&symbols, compare_symbols);
     drop_aliases_and_measure(&symbols);
-    rank_namesakes(&symbols, (const char *)strings.items);
+    rank_same_named(&symbols, (const char *)strings.items);
 
     uint64_t n = symbols.n;
     buffer_append(out, &n, sizeof n);

@@ -28,8 +28,8 @@ static void drop_binary(MappedFile *file)
 {
     Binary *binary = TAKE_PTR(file->binary);
 
-    if (file->twin)
-        mapped_file_unref(TAKE_PTR(file->twin));
+    if (file->alias)
+        mapped_file_unref(TAKE_PTR(file->alias));
     else if (binary)
         binary_free(binary);
 }
@@ -84,18 +84,18 @@ static bool holds_data(const MappedFile *file)
            memcmp(magic, ELFMAG, SELFMAG) != 0;
 }
 
-/* Only a build-id shows that the twin's binary is what the file holds now. */
+/* Only a build-id shows that the alias's binary is what the file holds now. */
 static int borrow_or_read_binary(MappedFile *file)
 {
-    Binary *known = file->twin ? file->twin->binary : NULL;
+    Binary *known = file->alias ? file->alias->binary : NULL;
 
     if (known && known->build_id_size > 0 &&
         binary_file_has_build_id(file->fd, known->build_id, known->build_id_size)) {
         file->binary = known;
         return 0;
     }
-    if (file->twin)
-        mapped_file_unref(TAKE_PTR(file->twin));
+    if (file->alias)
+        mapped_file_unref(TAKE_PTR(file->alias));
     return binary_read(file->fd, &file->binary);
 }
 

@@ -29,9 +29,9 @@ typedef struct MappedFile {
     struct MappedFile *predecessor;
 
     /* The kernel identifies a mapped file by its build-id, and /proc by its inode. If this version
-     * of the file is already known in the other way, `twin` is that entry, whose binary may be
+     * of the file is already known in the other way, `alias` is that entry, whose binary may be
      * shared. */
-    struct MappedFile *twin;
+    struct MappedFile *alias;
 
     int fd;         /* open only until the file is loaded */
     Binary *binary; /* NULL if it could not be read */

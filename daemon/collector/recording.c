@@ -335,19 +335,20 @@ void recording_read_counters(const CollectorState *collector, const CollectedRec
     reply->throttles = recording->throttles;
 }
 
-void recording_measure(const CollectedRecording *recording, uint32_t gauge, CollectorReply *reply)
+void recording_measure(const CollectedRecording *recording, uint32_t coverage_event,
+                       CollectorReply *reply)
 {
     const Plan *plan = recording->timer_plan;
 
     for (uint32_t i = 0; i < plan->n_events; i++) {
         Reading sum = {};
 
-        if (i != gauge && plan->events[i].is_software)
+        if (i != coverage_event && plan->events[i].is_software)
             continue;
         VECTOR_FOREACH(watched, &recording->cgroups)
             timers_read(watched->timers, i, &sum);
-        if (i == gauge)
-            reply->gauge = sum;
+        if (i == coverage_event)
+            reply->reading = sum;
         reply->starved_events += !plan->events[i].is_software && sum.running == 0;
     }
 }

@@ -37,4 +37,5 @@ int recording_resize_ring(CollectorState *collector, CollectedRecording *recordi
 
 void recording_read_counters(const CollectorState *collector, const CollectedRecording *recording,
                              CollectorReply *reply);
-void recording_measure(const CollectedRecording *recording, uint32_t gauge, CollectorReply *reply);
+void recording_measure(const CollectedRecording *recording, uint32_t coverage_event,
+                       CollectorReply *reply);

@@ -41,7 +41,7 @@ static _Atomic uint64_t branch_stacks_made;
 
 static uint64_t stride(const Worker *worker)
 {
-    return worker->slows_down ? pace_stride(branch_stacks_made) : 1;
+    return worker->slows_down ? branch_rate_stride(branch_stacks_made) : 1;
 }
 
 /* A write of this size to a pipe is not mixed with another thread's. */

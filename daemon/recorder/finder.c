@@ -291,7 +291,7 @@ static MappedFile *open_cached(const FileSearch *search, int handle, const struc
         return file;
 
     file = new_file(search, TAKE_FD(fd), status, valid_from);
-    file->twin = find_cached(finder, hash_version(search, status, !by_build_id));
+    file->alias = find_cached(finder, hash_version(search, status, !by_build_id));
     return add_cached(finder, key, file);
 }
 

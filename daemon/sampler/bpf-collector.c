@@ -146,10 +146,10 @@ static bool records_off_cpu(const BpfCollector *self)
 }
 
 /* Reading a timer interrupts its CPU, so that is done only if something depends on it. */
-static int measure(const BpfCollector *self, uint32_t gauge, CollectorReply *ret)
+static int measure(const BpfCollector *self, uint32_t coverage_event, CollectorReply *ret)
 {
     const Plan *plan = &self->base.job->plan;
-    CollectorCall call = { .type = COLLECT_MEASURE, .value = gauge };
+    CollectorCall call = { .type = COLLECT_MEASURE, .value = coverage_event };
     bool is_needed = plan_needs_counters(plan, UINT64_MAX) ||
                      (plan->is_system_wide && usage_goes_by_events(&self->usage));
 
@@ -179,7 +179,7 @@ static int enable(Collector *base, bool is_now)
     usage_init(&self->usage, &job->plan, base->target->cpu_stat_fd);
     r = measure(self, 0, &measured);
     if (r == 0 && is_now)
-        usage_update(&self->usage, measured.gauge.enabled);
+        usage_update(&self->usage, measured.reading.enabled);
     return r;
 }
 
@@ -189,8 +189,8 @@ static void start(Collector *base)
 
     VECTOR_FOREACH(pid, &self->members.pids)
         task_access_admit(&base->pipeline->access, *pid, monotonic_nsec());
-    VECTOR_FOREACH(thread, &self->members.sleepers)
-        bpf_record_take_sleeper(thread, base->pipeline);
+    VECTOR_FOREACH(thread, &self->members.sleeping_threads)
+        bpf_record_take_sleeping_thread(thread, base->pipeline);
     members_done(&self->members);
 
     self->last_record_time = monotonic_nsec();
@@ -343,7 +343,8 @@ static int read_until(BpfCollector *self, uint64_t limit)
     sideband_queue_release(&self->sideband, reached, pipeline);
     sideband_queue_compact(&self->sideband);
     pipeline_end_round(pipeline, reached);
-    if (plan->branches == BRANCHES_EMULATED && event_is_clock(&plan->events[pipeline->gauge]))
+    if (plan->branches == BRANCHES_EMULATED &&
+        event_is_clock(&plan->events[pipeline->coverage_event]))
         calibration_update(&pipeline->calibration, cpu_time_of_members(self));
     bpf_ring_release(&self->old_ring);
     bpf_ring_release(&self->ring);
@@ -413,10 +414,10 @@ static int read_round(Collector *base, bool is_last)
 
 /* A counter that is shared counts other tasks too, so only its share of the time can be used. */
 static uint64_t time_sampled(const Pipeline *pipeline, const StreamProgress *progress,
-                             const Reading *gauge)
+                             const Reading *reading)
 {
-    const PlannedEvent *event = &pipeline->job->plan.events[pipeline->gauge];
-    uint64_t kept = pipeline->n_gauge_samples;
+    const PlannedEvent *event = &pipeline->job->plan.events[pipeline->coverage_event];
+    uint64_t kept = pipeline->n_coverage_samples;
     uint64_t lost = progress->lost_ring_full + progress->lost_rate_limit;
 
     if (event_is_clock(event))
@@ -424,7 +425,7 @@ static uint64_t time_sampled(const Pipeline *pipeline, const StreamProgress *pro
 
     uint64_t counted = event->is_software
                            ? progress->cpu_nsec
-                           : share_of(progress->cpu_nsec, gauge->running, gauge->enabled);
+                           : share_of(progress->cpu_nsec, reading->running, reading->enabled);
     return lost == 0 ? counted : share_of(counted, kept, kept + lost);
 }
 
@@ -455,14 +456,14 @@ static int report(Collector *base, Ending ending)
     StreamProgress progress = pipeline->progress;
     CollectorReply measured;
 
-    int r = measure(self, pipeline->gauge, &measured);
+    int r = measure(self, pipeline->coverage_event, &measured);
     if (r < 0)
         return r;
 
     if (!base->job->plan.is_system_wide) {
         progress.cpu_nsec = cpu_time_of_members(self);
     } else if (pipeline->time >= pipeline->begin) {
-        usage_update(&self->usage, measured.gauge.enabled);
+        usage_update(&self->usage, measured.reading.enabled);
         progress.cpu_nsec = self->usage.total.busy_nsec;
         progress.idle_nsec = self->usage.total.idle_nsec;
     }
@@ -471,7 +472,7 @@ static int report(Collector *base, Ending ending)
     progress.shortened_stacks += counters->shortened_stacks - self->first.shortened_stacks;
     progress.throttles = self->state.throttles;
     progress.starved_events = progress.cpu_nsec > STARVED_NSEC ? measured.starved_events : 0;
-    progress.sampled_nsec = time_sampled(pipeline, &progress, &measured.gauge);
+    progress.sampled_nsec = time_sampled(pipeline, &progress, &measured.reading);
     progress.is_final = ending == ENDING_DONE;
 
     self->reported_at = pipeline->time;

@@ -106,7 +106,7 @@ static void take_sample(const CollectorSample *head, const PerfRecord *record, P
         off_cpu_set_stack(&pipeline->off_cpu, record, visibility, head->index);
 }
 
-void bpf_record_take_sleeper(const SleepingThread *thread, Pipeline *pipeline)
+void bpf_record_take_sleeping_thread(const SleepingThread *thread, Pipeline *pipeline)
 {
     PerfRecord record;
 

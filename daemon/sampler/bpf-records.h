@@ -33,4 +33,4 @@ void sideband_queue_compact(SidebandQueue *queue);
  * bytes. */
 int bpf_record_take(const void *data, size_t size, Pipeline *pipeline);
 
-void bpf_record_take_sleeper(const SleepingThread *thread, Pipeline *pipeline);
+void bpf_record_take_sleeping_thread(const SleepingThread *thread, Pipeline *pipeline);

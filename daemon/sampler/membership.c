@@ -12,11 +12,11 @@
 
 void members_done(Members *members)
 {
-    VECTOR_FOREACH(thread, &members->sleepers) {
+    VECTOR_FOREACH(thread, &members->sleeping_threads) {
         vector_free(&thread->sample);
         vector_free(&thread->stack);
     }
-    vector_free(&members->sleepers);
+    vector_free(&members->sleeping_threads);
     vector_free(&members->pids);
 }
 
@@ -116,7 +116,7 @@ static void read_stack(int memory_fd, const PerfSample *sample, uint64_t size, B
 }
 
 /* The BPF program reads a stack only as its thread leaves a CPU, which these did before. */
-static int find_sleepers(const Job *job, uint32_t pid, int pidfd, Members *members)
+static int find_sleeping_threads(const Job *job, uint32_t pid, int pidfd, Members *members)
 {
     _cleanup_vector_ Buffer samples = {};
 
@@ -138,7 +138,7 @@ static int find_sleepers(const Job *job, uint32_t pid, int pidfd, Members *membe
         buffer_append(&thread.sample, head, (size_t)r);
         read_stack(memory_fd, &record.sample, MIN(head->stack_size, job->plan.stack_bytes),
                    &thread.stack);
-        VECTOR_PUSH(&members->sleepers, thread);
+        VECTOR_PUSH(&members->sleeping_threads, thread);
     }
     return 0;
 }
@@ -151,7 +151,7 @@ static int attach_process(const Job *job, uint32_t pid, int pidfd, Members *memb
         return r;
 
     VECTOR_PUSH(&members->pids, pid);
-    r = plan_records_off_cpu(&job->plan) ? find_sleepers(job, pid, pidfd, members) : 0;
+    r = plan_records_off_cpu(&job->plan) ? find_sleeping_threads(job, pid, pidfd, members) : 0;
     return r < 0 ? r : 1;
 }
 
@@ -176,8 +176,8 @@ static int attach_descendants(const Job *job, const Target *target, Map *seen, M
     return has_changed;
 }
 
-static int find_sleepers_below(const Job *job, int parent_fd, const char *name, int depth,
-                               Members *members)
+static int find_sleeping_threads_below(const Job *job, int parent_fd, const char *name, int depth,
+                                       Members *members)
 {
     _cleanup_(closedirp) DIR *cgroup = open_directory_at(parent_fd, name);
     _cleanup_free_ char *pids = NULL;
@@ -191,11 +191,11 @@ static int find_sleepers_below(const Job *job, int parent_fd, const char *name, 
         uint32_t pid = (uint32_t)strtoul(line, NULL, 10);
         _cleanup_close_ int pidfd = open_process(pid);
 
-        r = pidfd < 0 ? 0 : find_sleepers(job, pid, pidfd, members);
+        r = pidfd < 0 ? 0 : find_sleeping_threads(job, pid, pidfd, members);
     }
     for (const struct dirent *child; r == 0 && depth < DEPTH_MAX && (child = readdir(cgroup));)
         if (child->d_type == DT_DIR && !streq(child->d_name, ".") && !streq(child->d_name, ".."))
-            r = find_sleepers_below(job, dirfd(cgroup), child->d_name, depth + 1, members);
+            r = find_sleeping_threads_below(job, dirfd(cgroup), child->d_name, depth + 1, members);
     return r;
 }
 
@@ -205,7 +205,7 @@ int membership_attach(const Job *job, const Target *target, Members *ret)
     int r = 0;
 
     if (job->plan.is_system_wide && target->cgroup_fd >= 0 && plan_records_off_cpu(&job->plan))
-        return find_sleepers_below(job, target->cgroup_fd, ".", 0, ret);
+        return find_sleeping_threads_below(job, target->cgroup_fd, ".", 0, ret);
     if (job->plan.is_system_wide)
         return 0;
 

@@ -17,7 +17,7 @@ typedef struct SleepingThread {
 
 typedef struct Members {
     IdVector pids; /* each process comes after its parent */
-    VECTOR(SleepingThread) sleepers;
+    VECTOR(SleepingThread) sleeping_threads;
 } Members;
 
 void members_done(Members *members);

@@ -29,7 +29,7 @@ typedef struct PerfCollector {
     uint64_t last_mapping_time, next_end_check;
     bool is_muted;
     Map first_ids;             /* by tid and slot, where events may overlap */
-    uint64_t duplicate_weight; /* of the gauge */
+    uint64_t duplicate_weight; /* of the coverage event */
     uint64_t counted_lost, last_lost_count;
 } PerfCollector;
 
@@ -151,7 +151,7 @@ static void take_sample(PerfCollector *self, const RingSource *source)
 
     if (is_duplicate(self, source))
         self->duplicate_weight +=
-            sample.event == pipeline->gauge ? sample.record->sample.period : 0;
+            sample.event == pipeline->coverage_event ? sample.record->sample.period : 0;
     else if (!event_is_clock(&plan->events[sample.event]) ||
              (uint32_t)random() << 1 >= plan_surplus_threshold(plan))
         pipeline_add_sample(pipeline, &sample);
@@ -277,22 +277,22 @@ static void account_for_time(const PerfCollector *self, StreamProgress *progress
 {
     const Pipeline *pipeline = self->base.pipeline;
     const Plan *plan = self->events.plan;
-    Reading gauge = events_sum(&self->events, ROLE_PLANNED, EVENT_BIT(pipeline->gauge));
+    Reading reading = events_sum(&self->events, ROLE_PLANNED, EVENT_BIT(pipeline->coverage_event));
     uint64_t busy = self->usage.total.busy_nsec;
 
     /* On a whole CPU, an event runs while that is idle too. */
     uint64_t counted =
-        plan->is_system_wide ? share_of(busy, gauge.running, gauge.enabled) : gauge.running;
+        plan->is_system_wide ? share_of(busy, reading.running, reading.enabled) : reading.running;
 
-    progress->cpu_nsec = busy - share_of(busy, self->duplicate_weight, gauge.value);
+    progress->cpu_nsec = busy - share_of(busy, self->duplicate_weight, reading.value);
     progress->idle_nsec = self->usage.total.idle_nsec;
-    if (event_is_clock(&plan->events[pipeline->gauge]))
+    if (event_is_clock(&plan->events[pipeline->coverage_event]))
         progress->sampled_nsec = pipeline->weight;
-    else if (gauge.value == 0)
+    else if (reading.value == 0)
         progress->sampled_nsec = counted;
     else
         progress->sampled_nsec =
-            share_of(counted, pipeline->weight + pipeline->idle_weight, gauge.value);
+            share_of(counted, pipeline->weight + pipeline->idle_weight, reading.value);
 }
 
 static uint32_t count_starved_events(const Events *events, const Usage *usage)

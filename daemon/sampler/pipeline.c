@@ -36,7 +36,7 @@ int pipeline_init(Pipeline *pipeline, const Job *job)
 
     for (uint32_t i = plan->n_events; i-- > 0;)
         if (event_is_clock(&plan->events[i]))
-            pipeline->gauge = i;
+            pipeline->coverage_event = i;
     PLAN_FOREACH(event, plan)
         if (event->kind == EVENT_KIND_OFF_CPU)
             pipeline->off_cpu =
@@ -84,7 +84,7 @@ static bool is_over_rate(RateWindow *window, uint64_t time)
 static void add_branches(Pipeline *pipeline, const PerfRecord *record)
 {
     uint64_t stride =
-        pipeline->job->sampler.rate_is_default ? pace_stride(pipeline->branch_stacks) : 1;
+        pipeline->job->sampler.rate_is_default ? branch_rate_stride(pipeline->branch_stacks) : 1;
 
     if (++pipeline->skipped_branch_stacks < stride)
         return;
@@ -149,16 +149,16 @@ void pipeline_add_sample(Pipeline *pipeline, const Sample *sample)
         return;
 
     kept->period = plan_sample_weight(&plan->events[sample->event], kept->period);
-    if (sample->event == pipeline->gauge &&
+    if (sample->event == pipeline->coverage_event &&
         !calibration_keeps(&pipeline->calibration, kept->period, (double)random() / RAND_MAX))
         return;
 
-    pipeline->n_gauge_samples += sample->event == pipeline->gauge;
+    pipeline->n_coverage_samples += sample->event == pipeline->coverage_event;
     kept->stack_size = MIN(kept->stack_size, plan->stack_bytes);
     if (!apply_backpressure(pipeline, window, kept))
         return;
 
-    if (sample->event == pipeline->gauge)
+    if (sample->event == pipeline->coverage_event)
         *(visibility == VISIBLE_IDLE ? &pipeline->idle_weight : &pipeline->weight) += kept->period;
     if (visibility == VISIBLE_ALL && kept->stack_size > 0)
         pipeline->sanitizer.stack_position = stream_writer_put_stack(

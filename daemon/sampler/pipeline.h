@@ -32,13 +32,13 @@ typedef struct Pipeline {
     TaskAccess access;       /* for a recording of processes */
     ProcessTracker tracker;  /* for a system-wide scope */
     OffCpu off_cpu;          /* unused while it has no sanitizer */
-    Calibration calibration; /* corrects the gauge; unused unless the collector updates it */
+    Calibration calibration; /* corrects the coverage event; a collector may update it */
     StreamProgress progress;
 
     /* The event that coverage is computed from: the first clock, or else the first event. */
-    uint32_t gauge;
-    uint64_t weight, idle_weight; /* of the gauge's samples */
-    uint64_t n_gauge_samples;
+    uint32_t coverage_event;
+    uint64_t weight, idle_weight; /* of that event's samples */
+    uint64_t n_coverage_samples;
 
     /* Private. */
     StreamWriter writer;

@@ -85,7 +85,7 @@ typedef struct CollectorReply {
     uint64_t lost_sideband, throttles;
     int follow_error; /* a member has entered a cgroup where events could not be opened */
 
-    Reading gauge; /* for COLLECT_MEASURE, of the event `value` */
+    Reading reading; /* for COLLECT_MEASURE, of the event `value` */
     uint32_t starved_events;
 } CollectorReply;
 

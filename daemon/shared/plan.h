@@ -134,5 +134,6 @@ struct perf_event_attr plan_role_attr(const Plan *plan, EventRole role);
  * is no clock, that cannot be known, and DEFAULT_FREQUENCY is assumed. */
 uint64_t plan_period_nsec(const Plan *plan);
 
-/* Returns the CPU time between two emulated branch stacks, before pace.h lowers their rate. */
+/* Returns the CPU time between two emulated branch stacks, before their rate is lowered.
+ */
 uint64_t plan_trigger_period(const Plan *plan);

@@ -104,7 +104,7 @@ static void a_program_that_is_emptied_is_whole_or_missed(void **state)
     copy_before_each_read(&(Buffer){}, false);
 }
 
-static void a_twin_with_another_build_id_lends_no_names(void **state)
+static void an_alias_with_another_build_id_lends_no_names(void **state)
 {
     _cleanup_vector_ Buffer early = {}, later = {};
     Symbol symbol;
@@ -112,8 +112,8 @@ static void a_twin_with_another_build_id_lends_no_names(void **state)
     make_program(&early, "early", true);
     make_program(&later, "later", true);
     MappedFile *file = open_image(&later, &(FileIdentity){});
-    file->twin = open_image(&early, &(FileIdentity){ .build_id_size = 4, .build_id = "earl" });
-    mapped_file_load(file->twin);
+    file->alias = open_image(&early, &(FileIdentity){ .build_id_size = 4, .build_id = "earl" });
+    mapped_file_load(file->alias);
     mapped_file_load(file);
 
     assert_true(binary_find_symbol(file->binary, function_offset(0), &symbol));
@@ -150,7 +150,7 @@ int main(void)
         cmocka_unit_test(another_program_lends_no_names),
         cmocka_unit_test(another_program_of_the_same_size_and_times_lends_no_names),
         cmocka_unit_test(a_program_that_is_emptied_is_whole_or_missed),
-        cmocka_unit_test(a_twin_with_another_build_id_lends_no_names),
+        cmocka_unit_test(an_alias_with_another_build_id_lends_no_names),
         cmocka_unit_test(no_part_of_a_program_is_taken_for_data),
     };
 

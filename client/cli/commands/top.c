@@ -21,12 +21,13 @@ static int run(const Options *options, Error *error)
     RecordSpec spec = options_record(options);
     Query query = options_query(options);
     uint64_t interval_usec = options->interval_usec ?: USEC_PER_SEC;
-    _cleanup_(feed_done) Feed feed = {};
+    _cleanup_(rolling_recording_done) RollingRecording rolling = {};
 
-    int r = feed_start(&spec, &query, options->window_usec, interval_usec, &feed, error);
+    int r = rolling_recording_start(&spec, &query, options->window_usec, interval_usec, &rolling,
+                                    error);
     if (r < 0)
         return r;
-    return screen_run(&feed, interval_usec, json_get_integer(options->start, "durationUsec"),
+    return screen_run(&rolling, interval_usec, json_get_integer(options->start, "durationUsec"),
                       error);
 #else
     return error_set(error, -EOPNOTSUPP, "this profctl was built without ncurses");

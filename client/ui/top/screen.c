@@ -36,7 +36,7 @@ static const struct {
 static const char *const order_names[N_ORDERS] = { "self", "total", "name" };
 
 typedef struct Screen {
-    Feed *feed;
+    RollingRecording *rolling;
     Page page;
     size_t grouping;
     PageOrder order;
@@ -85,23 +85,23 @@ static double percent(const Screen *screen, uint64_t weight)
 
 static void draw_header(const Screen *screen)
 {
-    const Feed *feed = screen->feed;
+    const RollingRecording *rolling = screen->rolling;
     const Page *page = &screen->page;
-    _cleanup_free_ char *target = format_target(&feed->info);
+    _cleanup_free_ char *target = format_target(&rolling->info);
     _cleanup_free_ char *busy =
-        event_traits(page->kind)->unit == UNIT_NANOSECONDS && feed->covered_usec > 0
+        event_traits(page->kind)->unit == UNIT_NANOSECONDS && rolling->covered_usec > 0
             ? must_asprintf(", %.2f CPUs busy", (double)(page->all.weight - page->all.waiting) /
-                                                    1e3 / (double)feed->covered_usec)
+                                                    1e3 / (double)rolling->covered_usec)
             : NULL;
 
     draw_line(0, A_BOLD, "profctl top%s: %s",
-              feed->has_ended     ? " (ended)"
+              rolling->has_ended  ? " (ended)"
               : screen->is_paused ? " (paused)"
                                   : "",
               target);
     draw_line(1, A_NORMAL, "%" PRIu64 " samples of %s in the last %s%s, %" PRIu64 " lost",
-              page->all.samples, page->event ?: feed->info.event,
-              format_duration(feed->covered_usec).text, busy ?: "", page->lost);
+              page->all.samples, page->event ?: rolling->info.event,
+              format_duration(rolling->covered_usec).text, busy ?: "", page->lost);
 
     if (entered_function(screen))
         draw_line(2, A_BOLD, "%.2f%% total, %.2f%% self: %s",
@@ -144,7 +144,7 @@ static void draw(Screen *screen)
         draw_row(screen, HEADER_LINES + (int)i, screen->top + i);
     if (screen->page.rows.n == 0)
         draw_line(HEADER_LINES, A_NORMAL, "No samples%s.",
-                  screen->feed->covered_usec > USEC_PER_SEC ? " in this time" : " yet");
+                  screen->rolling->covered_usec > USEC_PER_SEC ? " in this time" : " yet");
 
     if (entered_function(screen))
         draw_line(LINES - 1, A_REVERSE, "Enter go to   Left back   p pause   q quit");
@@ -160,10 +160,10 @@ static int read_page(Screen *screen, Error *error)
     Page *page = &screen->page;
 
     page_done(page);
-    if (screen->feed->selection.recordings.n == 0)
+    if (screen->rolling->selection.recordings.n == 0)
         return 0;
 
-    int r = page_read(&screen->feed->selection, groupings[screen->grouping].key, screen->order,
+    int r = page_read(&screen->rolling->selection, groupings[screen->grouping].key, screen->order,
                       entered_function(screen), page, error);
     screen->cursor = MIN(screen->cursor, MAX(page->rows.n, 1) - 1);
     for (size_t i = 0; screen->selected && i < page->rows.n; i++)
@@ -239,8 +239,8 @@ static int loop(Screen *screen, int signal_fd, uint64_t interval, uint64_t end, 
         struct pollfd watches[] = { { STDIN_FILENO, POLLIN, 0 }, { signal_fd, POLLIN, 0 } };
 
         if (now >= next) {
-            if (!screen->is_paused && !screen->feed->has_ended)
-                r = feed_refresh(screen->feed, error) ?: read_page(screen, error);
+            if (!screen->is_paused && !screen->rolling->has_ended)
+                r = rolling_recording_refresh(screen->rolling, error) ?: read_page(screen, error);
             now = monotonic_nsec();
             next = now + interval;
         }
@@ -255,9 +255,10 @@ static int loop(Screen *screen, int signal_fd, uint64_t interval, uint64_t end, 
     return r;
 }
 
-int screen_run(Feed *feed, uint64_t interval_usec, uint64_t duration_usec, Error *error)
+int screen_run(RollingRecording *rolling, uint64_t interval_usec, uint64_t duration_usec,
+               Error *error)
 {
-    Screen screen = { .feed = feed };
+    Screen screen = { .rolling = rolling };
     sigset_t signals;
 
     sigemptyset(&signals);

@@ -6,4 +6,5 @@
 
 /* Returns when the user quits, a signal asks us to end, or after DURATION_USEC unless that is zero.
  */
-int screen_run(Feed *feed, uint64_t interval_usec, uint64_t duration_usec, Error *error);
+int screen_run(RollingRecording *rolling, uint64_t interval_usec, uint64_t duration_usec,
+               Error *error);

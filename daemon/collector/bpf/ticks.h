@@ -61,7 +61,7 @@ static __noinline void trigger_emulator(Tick *tick, __u32 id, BpfRecording *reco
     __u64 stride = recording->trigger_stride;
 
     if (recording->flags & WANTS_SLOWER_TRIGGERS)
-        stride *= pace_stride(recording->triggers);
+        stride *= branch_rate_stride(recording->triggers);
     if (__sync_fetch_and_add(&recording->user_ticks, 1) % stride != 0)
         return;
 
