@@ -115,7 +115,7 @@ static int parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *
 
 static int take_number(const Option *option, Options *options, const char *text, Error *error)
 {
-    uint64_t value;
+    uint64_t value = 0;
 
     int r = parse_number(text, 1, option->max, &value, error);
     if (r == 0)
@@ -329,7 +329,7 @@ static int parse_user(const char *text, uint64_t *ret, Error *error)
 
 static int take_user(const Option *option, Options *options, const char *text, Error *error)
 {
-    uint64_t uid;
+    uint64_t uid = 0;
 
     int r = parse_user(text, &uid, error);
     if (r == 0)

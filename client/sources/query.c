@@ -208,7 +208,7 @@ static int choose_in_fleet(const Query *query, const Words *names, json_object *
 static int add_from_fleet(const Query *query, const Words *names, json_object *list,
                           Selection *selection, Error *error)
 {
-    Fleet *fleet;
+    Fleet *fleet = NULL;
 
     int r = fleet_open(&query->fleet, &fleet, error);
     if (r < 0)

@@ -180,7 +180,7 @@ static uint64_t time_passed_since(const StoreClock *saved, const StoreClock *now
 /* Starts the store's clock, and reconciles the catalog with the metadata files. */
 static int restore(Store *store)
 {
-    StoreClock now = { .since_boot = boot_usec(), .wall = realtime_usec() }, saved;
+    StoreClock now = { .since_boot = boot_usec(), .wall = realtime_usec() }, saved = {};
     uint64_t newest = 0;
 
     int r = catalog_read_clock(store->catalog, &saved);
