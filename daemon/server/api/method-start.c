@@ -102,7 +102,7 @@ static void start(Connection *connection, json_object *parameters)
     }
 
     int r = admit_scope(&caller, start_is_system_wide(parameters), &error);
-    if (r == 0)
+    if (r >= 0)
         r = start_spec_parse(parameters, &spec, &error);
     if (r < 0)
         refuse(connection, r, error.message);
