@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/control/remote.h"
 
+#include <sys/mman.h>
+
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/varlink/address.h"
@@ -210,9 +212,13 @@ static int copy_bytes(Remote *remote, uint64_t size, int fd, Error *error)
     }
 }
 
-int remote_fetch(Remote *remote, const char *id, int fd, RecordingInfo *ret, Error *error)
+int remote_fetch(Remote *remote, const char *id, RecordingInfo *ret, Error *error)
 {
     _cleanup_json_ json_object *reply = NULL;
+    _cleanup_close_ int fd = memfd_create("recording", MFD_CLOEXEC);
+
+    if (fd < 0)
+        return error_set_errno(error, "cannot hold a recording: %m");
 
     int r = remote_send_id(remote, "Fetch", id, "upgrade", error)
                 ?: remote_receive(remote, &reply, error);
@@ -220,5 +226,5 @@ int remote_fetch(Remote *remote, const char *id, int fd, RecordingInfo *ret, Err
         r = copy_bytes(remote, json_get_integer(reply, "size"), fd, error)
                 ?: read_recording(json_get(reply, "recording", json_type_object), ret, error);
     remote_close(remote);
-    return r;
+    return r < 0 ? r : TAKE_FD(fd);
 }

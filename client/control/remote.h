@@ -44,5 +44,5 @@ typedef void RecordingVisitor(const RecordingInfo *info, void *userdata);
 int remote_list(Remote *remote, json_object *filter, RecordingVisitor *visit, void *userdata,
                 Error *error);
 
-/* Writes the recording's file to FD. */
-int remote_fetch(Remote *remote, const char *id, int fd, RecordingInfo *ret, Error *error);
+/* Returns a memfd that holds the recording's file, or a negative code. */
+int remote_fetch(Remote *remote, const char *id, RecordingInfo *ret, Error *error);

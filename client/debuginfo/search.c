@@ -2,13 +2,13 @@
 #include "client/debuginfo/search.h"
 
 #include <elfutils/libdwelf.h>
-#include <sys/resource.h>
 
 #include <zlib.h>
 
 #include "common/base/alloc.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
+#include "common/base/process.h"
 #include "common/elf/binary.h"
 #include "common/elf/stubs.h"
 
@@ -58,11 +58,10 @@ void debug_search_done(DebugSearch *search)
 DebugFiles *debug_search_find(DebugSearch *search, const char *identity, const char *path)
 {
     uint32_t id = intern(&search->identities, 0, identity);
-    struct rlimit limit;
 
     /* Each keeps its files open, and a test suite can run thousands of programs. */
-    if (search->all.n == 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+    if (search->all.n == 0)
+        raise_open_file_limit();
 
     if (id > search->all.n) {
         DebugFiles *files = NEW(DebugFiles);

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/sources/daemon.h"
 
-#include <sys/mman.h>
-
 #include "client/sources/file.h"
 #include "client/util/format.h"
 #include "common/base/alloc.h"
@@ -30,14 +28,11 @@ static int open_recording(Source *source, const RecordingRef *ref, Detail detail
                           RecordingStream **ret, Error *error)
 {
     _cleanup_(info_done) RecordingInfo known = {};
-    _cleanup_close_ int fd = memfd_create("recording", MFD_CLOEXEC);
+    _cleanup_close_ int fd = remote_fetch(daemon_source_remote(source), ref->name, &known, error);
     if (fd < 0)
-        return error_set_errno(error, "cannot hold a recording: %m");
+        return fd == PROTOCOL_NOT_FOUND ? -ENOENT : fd;
 
-    int r = remote_fetch(daemon_source_remote(source), ref->name, fd, &known, error);
-    if (r < 0)
-        return r == PROTOCOL_NOT_FOUND ? -ENOENT : r;
-    r = file_stream_open(fd, ref, detail, ret, error);
+    int r = file_stream_open(fd, ref, detail, ret, error);
     if (r < 0)
         return r;
 

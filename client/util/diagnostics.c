@@ -16,8 +16,7 @@ void diagnostics_add(Diagnostics *diagnostics, int priority, const char *format,
         return;
 
     va_start(arguments, format);
-    if (vasprintf(&diagnostic.text, format, arguments) < 0)
-        out_of_memory();
+    diagnostic.text = must_vasprintf(format, arguments);
     va_end(arguments);
     VECTOR_PUSH(diagnostics, diagnostic);
 }

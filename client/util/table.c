@@ -30,12 +30,10 @@ void table_add_column(Table *table, const char *title, Alignment alignment)
 
 void table_add(Table *table, const char *format, ...)
 {
-    _cleanup_free_ char *text = NULL;
     va_list arguments;
 
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        out_of_memory();
+    _cleanup_free_ char *text = must_vasprintf(format, arguments);
     va_end(arguments);
     VECTOR_PUSH(&table->cells, text_escape(text));
 }

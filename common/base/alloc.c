@@ -22,14 +22,21 @@ char *must_strdup(const char *text)
     return MUST(strdup(text));
 }
 
-char *must_asprintf(const char *format, ...)
+char *must_vasprintf(const char *format, va_list arguments)
 {
     char *text;
+
+    if (vasprintf(&text, format, arguments) < 0)
+        out_of_memory();
+    return text;
+}
+
+char *must_asprintf(const char *format, ...)
+{
     va_list arguments;
 
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        out_of_memory();
+    char *text = must_vasprintf(format, arguments);
     va_end(arguments);
     return text;
 }

@@ -3,6 +3,7 @@
  * against a limit first. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdlib.h>
 
 #include "common/base/macro.h"
@@ -21,6 +22,8 @@ _Noreturn void out_of_memory(void);
 
 void *must_calloc(size_t n, size_t size) __attribute__((returns_nonnull));
 char *must_strdup(const char *text) __attribute__((returns_nonnull));
+char *must_vasprintf(const char *format, va_list arguments) _printf_(1, 0)
+    __attribute__((returns_nonnull));
 char *must_asprintf(const char *format, ...) _printf_(1, 2) __attribute__((returns_nonnull));
 
 #define NEW(type) ((type *)must_calloc(1, sizeof(type)))

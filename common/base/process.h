@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Facts about a running process or thread. */
+/* Facts about a running process or thread, and this process's limits. */
 #pragma once
 
 #include <sys/types.h>
@@ -37,3 +37,6 @@ void task_status_done(TaskStatus *status);
 
 /* Returns a pidfd, or -1 with errno set. glibc has no wrapper before 2.36. */
 int open_pidfd(pid_t pid);
+
+/* Raises this process's soft limit on open files to the hard limit. */
+void raise_open_file_limit(void);

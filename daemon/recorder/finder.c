@@ -16,7 +16,6 @@
 #include "common/base/io.h"
 #include "daemon/recorder/opener-client.h"
 
-#define DELETED_SUFFIX " (deleted)"
 #define ANCESTORS_MAX 8
 
 #define UNVERIFIED_MAX 256

@@ -2,12 +2,12 @@
 /* profd: takes requests, and supervises a sampler and a recorder for each recording. */
 #include <getopt.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
 #include "common/base/io.h"
 #include "common/base/log.h"
+#include "common/base/process.h"
 #include "common/varlink/protocol.h"
 #include "daemon/server/api/connection.h"
 #include "daemon/server/api/listener.h"
@@ -81,8 +81,6 @@ static int parse_arguments(int argc, char **argv, Arguments *arguments)
 
 static void prepare_process(void)
 {
-    struct rlimit files;
-
     audit_init();
     umask(0022);
     signal(SIGPIPE, SIG_IGN);
@@ -93,8 +91,7 @@ static void prepare_process(void)
     /* Nothing that we were handed may reach a helper. */
     close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
 
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+    raise_open_file_limit();
 }
 
 static int take_passed_socket(int *ret, Error *error)

@@ -41,7 +41,7 @@ static bool link_ends_with(DIR *directory, const char *name, const char *wanted)
 static int open_through_descriptor(const MappedPath *where)
 {
     _cleanup_free_ char *path = must_asprintf("/proc/%u/fd", where->task);
-    _cleanup_free_ char *wanted = must_asprintf("%s (deleted)", where->path);
+    _cleanup_free_ char *wanted = must_asprintf("%s" DELETED_SUFFIX, where->path);
     _cleanup_(closedirp) DIR *directory = open_directory_at(AT_FDCWD, path);
     const char *name;
 

@@ -8,6 +8,8 @@
 
 /* A search of a task's descriptors ends after this many. */
 #define SEARCHED_DESCRIPTORS_MAX 1024
+/* The kernel appends this to the path of a file that has been deleted. */
+#define DELETED_SUFFIX " (deleted)"
 
 typedef enum FilePlace {
     PLACE_ROOT,        /* `path` in the task's root, or in the caller's if the task is zero */

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/ui/top/rolling-recording.h"
 
-#include <sys/mman.h>
-
 #include "client/sources/file.h"
 #include "client/util/format.h"
 #include "common/base/alloc.h"
@@ -81,20 +79,19 @@ void rolling_recording_done(RollingRecording *rolling)
 static int fetch_part(RollingRecording *rolling, bool stops, Error *error)
 {
     _cleanup_(info_done) RecordingInfo stopped = {}, fetched = {};
-    _cleanup_close_ int fd = memfd_create("recording", MFD_CLOEXEC);
     Remote *remote = &rolling->remote;
     ShortText id = format_id(rolling->info.id);
 
-    if (fd < 0)
-        return error_set_errno(error, "cannot hold a recording: %m");
-
-    int r = (stops ? remote_call_id(remote, "Stop", id.text, &stopped, error) : 0)
-                ?: remote_fetch(remote, id.text, fd, &fetched, error);
+    int r = stops ? remote_call_id(remote, "Stop", id.text, &stopped, error) : 0;
     if (r < 0)
         return r;
 
+    int fd = remote_fetch(remote, id.text, &fetched, error);
+    if (fd < 0)
+        return fd;
+
     closep(&rolling->files[0]);
-    rolling->files[0] = TAKE_FD(fd);
+    rolling->files[0] = fd;
     rolling->has_ended = !stops && fetched.state != RECORDING_RUNNING;
     return 0;
 }
