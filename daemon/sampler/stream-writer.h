@@ -34,7 +34,7 @@ typedef struct StreamWriter {
 int stream_writer_init(StreamWriter *writer, Buffer *out, unsigned n_threads);
 
 /* Puts a stack in the arena, and returns its position there, or zero after a failure. Unless
- * IS_FLEETING, the copy is deferred until stream_writer_copy_stacks(). Blocks while the arena is
+ * IS_TRANSIENT, the copy is deferred until stream_writer_copy_stacks(). Blocks while the arena is
  * full. */
 uint32_t stream_writer_put_stack(StreamWriter *writer, const void *stack, size_t size,
                                  bool is_transient);
