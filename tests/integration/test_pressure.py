@@ -25,8 +25,11 @@ def record_with_recorder_stopped(user, command, *options):
 
 @pytest.mark.slow
 def test_a_backlog_shortens_stacks_and_then_lowers_the_rate(user):
-    _, warnings = record_with_recorder_stopped(user, "for i in 1 2 3 4; do stacks deep; done",
-                                               "-F", 9999, "--call-graph", "dwarf,64K")
+    """Every stack is deep, so it does not matter which samples a slow machine loses. A virtual
+    machine can take longer to supply new memory than these stacks take to fill it."""
+    _, warnings = record_with_recorder_stopped(
+        user, "for i in 1 2 3 4; do stacks always_deep; done", "-F", 9999, "--call-graph",
+        "dwarf,64K")
     assert "copied less of" in warnings and "lowered the rate" in warnings
 
     info = user.json("show")

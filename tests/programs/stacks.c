@@ -120,6 +120,18 @@ KEEP static void deep(char **arguments)
     burn(SECONDS);
 }
 
+/* About 56 KiB of stack throughout, and half of the time in descend(). */
+KEEP static void always_deep(char **arguments)
+{
+    volatile char frame[56 << 10];
+
+    for (size_t i = 0; i < sizeof frame; i++)
+        frame[i] = 0;
+    descend(0);
+    burn(SECONDS);
+    frame[0]++;
+}
+
 /* Leaves most of its frame untouched, so those pages are absent. */
 KEEP static void *with_large_frame(void *kib)
 {
@@ -207,13 +219,10 @@ KEEP static void maze(char **arguments)
 int main(int argc, char **argv)
 {
     static const Mode modes[] = {
-        MODE(callback), MODE(interrupted),
-        MODE(vdso),     MODE(plt),
-        MODE(assembly), MODE(generated),
-        MODE(deep),     MODE(many_frames),
-        MODE(maze),     MODE(ifunc),
-        MODE(large),    MODE(large_in_thread),
-        MODE(fiber),    {},
+        MODE(callback), MODE(interrupted), MODE(vdso),  MODE(plt),
+        MODE(assembly), MODE(generated),   MODE(deep),  MODE(many_frames),
+        MODE(maze),     MODE(ifunc),       MODE(large), MODE(large_in_thread),
+        MODE(fiber),    MODE(always_deep), {},
     };
     int status = run_mode(modes, argv);
 
