@@ -62,7 +62,7 @@ static void a_file_that_hangs_costs_one_wait_and_only_its_users_names(void **sta
     assert_int_equal(opener_ask(&(OpenerRequest){ .uid = STUCK_UID }), -ENOEXEC);
 }
 
-/* Returns how many requests the search for a memfd that this process has mapped takes. */
+/* Returns how many requests the finder sends to look for the memfd "code" in this process. */
 static unsigned count_requests_for_memfd(void)
 {
     StreamView view = { .record = { .type = STREAM_MMAP, .pid = getpid(), .tid = getpid() },
