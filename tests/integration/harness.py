@@ -69,6 +69,17 @@ def freeze(pid):
                            for tid in os.listdir(f"/proc/{pid}/task")))
 
 
+def run_while_frozen(pid, client):
+    """Sends a line to the client's command, and keeps the process PID stopped until the command
+    prints one. Returns that line."""
+    freeze(pid)
+    try:
+        print(file=client.stdin, flush=True)
+        return client.stdout.readline()
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
 def assert_no_sanitizer_report(text):
     assert "Sanitizer" not in text and "runtime error" not in text, text
 

@@ -9,7 +9,7 @@ import pytest
 
 import bounds
 import machine
-from harness import PROGRAMS, freeze, shares_of, wait_until
+from harness import PROGRAMS, freeze, run_while_frozen, shares_of, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -119,11 +119,7 @@ def test_the_rate_is_the_one_asked_for(user, options, hz, seconds):
 def test_a_sampler_that_gets_no_cpu_counts_what_it_loses(user):
     client = user.spawn("profctl", "record", "-e", "cpu-clock", "-F", 2000, "sh", "-c",
                         "echo ready; read go; spin 1; echo done; read go; spin 0.2", ready=True)
-    sampler = user.daemon.helper("sampler", user)
-    freeze(sampler)
-    print(file=client.stdin, flush=True)
-    assert client.stdout.readline() == "done\n"
-    os.kill(sampler, signal.SIGCONT)
+    assert run_while_frozen(user.daemon.helper("sampler", user), client) == "done\n"
     assert "lost" in client.communicate("\n")[1]
 
     info = user.json("show")

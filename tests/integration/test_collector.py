@@ -10,7 +10,7 @@ import pytest
 import bounds
 import stored
 from harness import (await_cpu_time, children_named, freeze, process_state, process_status,
-                     seconds_of, wait_until)
+                     run_while_frozen, seconds_of, wait_until)
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -91,11 +91,7 @@ def test_coverage_counts_the_time_that_could_not_be_followed(new_daemon, new_use
                           'echo ready; read go; echo $$ > "$0/cgroup.procs"; spin 0.5; echo done',
                           builds.folder / "b.service")
     client.stdout.readline()
-    collector = user.daemon.collector()
-    freeze(collector)
-    print(file=client.stdin, flush=True)
-    client.stdout.readline()
-    os.kill(collector, signal.SIGCONT)
+    run_while_frozen(user.daemon.collector(), client)
     client.communicate()
     info = user.json("show")
     assert info["cpuSeconds"] >= 0.5 and info["coverage"] < 0.2

@@ -11,7 +11,7 @@ import pytest
 
 import bounds
 import stored
-from harness import BUILD, PATIENCE, compile_program, freeze, wait_until
+from harness import BUILD, PATIENCE, compile_program, run_while_frozen, wait_until
 
 # Its work has been committed once the process that follows it has.
 BUILD_SCRIPT = ["sh", "-c", "spin 0.3; echo ready; head -n1; exit 9"]
@@ -73,12 +73,7 @@ def test_samples_that_do_not_fit_are_counted(either_user):
     user = either_user
     client = user.spawn("profctl", "record", "-e", "cpu-clock", "sh", "-c",
                         "echo ready; read go; spin 3; echo ready", ready=True)
-    sampler = user.daemon.helper("sampler", user)
-    freeze(sampler)
-    client.stdin.write("\n")
-    client.stdin.flush()
-    client.stdout.readline()
-    os.kill(sampler, signal.SIGCONT)
+    run_while_frozen(user.daemon.helper("sampler", user), client)
     assert "samples were lost" in client.communicate()[1]
 
     info = user.json("show")

@@ -1,27 +1,14 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Processes, threads and binaries that come and go."""
-import os
-import signal
 import subprocess
 
 import pytest
 
 import bounds
-from harness import compile_program, freeze, wait_until
+from harness import compile_program, run_while_frozen, wait_until
 from whole_stacks import assert_whole
 
 SECONDS = 0.2  # of each piece of work in lifetimes.c and spin.c
-
-
-def run_ahead_of_the_recorder(user, client):
-    """Keeps the recorder stopped from the line that releases the command until its "done"."""
-    recorder = user.daemon.helper("recorder", user)
-    freeze(recorder)
-    try:
-        print(file=client.stdin, flush=True)
-        assert client.stdout.readline() == "done\n"
-    finally:
-        os.kill(recorder, signal.SIGCONT)
 
 
 @pytest.mark.parametrize("mode", [
@@ -112,7 +99,7 @@ def test_a_deleted_library_is_found_through_a_descriptor_of_another_name(user, f
         library.main(1, None)
         print("done", flush=True), input()"""
     client = user.spawn("profctl", "record", "/usr/bin/python3", "-c", script, ready=True)
-    run_ahead_of_the_recorder(user, client)
+    assert run_while_frozen(user.daemon.helper("recorder", user), client) == "done\n"
     wait_until(lambda: "spin" in user.rows())
     client.communicate("\n")
 
@@ -123,7 +110,7 @@ def test_a_binary_that_is_overwritten_while_the_recorder_lags_has_no_names(user,
     client = user.spawn("profctl", "record", "sh", "-c",
                         f"echo ready; read go; cp {folder}/first program; ./program; "
                         f"cp {folder}/second program; echo done; read go", ready=True)
-    run_ahead_of_the_recorder(user, client)
+    assert run_while_frozen(user.daemon.helper("recorder", user), client) == "done\n"
     assert "no names" in client.communicate("\n")[1]
     rows, lost = user.rows(), user.json("show")["lost"]
     assert "second" not in rows

@@ -2,13 +2,12 @@
 """The invariants of docs/security.md, with real users."""
 import os
 import pathlib
-import signal
 
 import pytest
 
 import bounds
 import stored
-from harness import freeze, process_status, seconds_of, wait_until
+from harness import process_status, run_while_frozen, seconds_of, wait_until
 
 # The CPU time of secret.c
 SECRET_SECONDS = 0.5
@@ -171,12 +170,7 @@ def test_a_setuid_exec_is_not_seen_when_its_sideband_is_lost(new_daemon, new_use
     user = new_user(new_daemon())
     client = user.spawn("profctl", "record", "sh", "-c",
                         f"guards flood {setuid_program}; read go; spin 0.1", ready=True)
-    collector = user.daemon.collector()
-    freeze(collector)
-    client.stdin.write("\n")
-    client.stdin.flush()
-    assert client.stdout.readline() == "started\n"
-    os.kill(collector, signal.SIGCONT)
+    assert run_while_frozen(user.daemon.collector(), client) == "started\n"
 
     # Samples are thinned if the recorder is slow to take in the flood.
     def secret_samples():

@@ -7,7 +7,7 @@ import pytest
 
 import bounds
 import stored
-from harness import freeze, shares_of, wait_until
+from harness import freeze, run_while_frozen, shares_of, wait_until
 
 
 def record_with_recorder_stopped(user, command, *options):
@@ -67,10 +67,7 @@ def test_several_threads_copy_a_full_ring_to_the_same_stacks(new_daemon, new_use
     client = user.spawn("profctl", "record", "-e", "cpu-clock", "--call-graph", "dwarf,64K", "sh",
                         "-c", "echo ready; read go; stacks deep; echo done; read go", ready=True)
     sampler = user.daemon.helper("sampler", user)
-    freeze(sampler)
-    print(file=client.stdin, flush=True)
-    assert client.stdout.readline() == "done\n"
-    os.kill(sampler, signal.SIGCONT)
+    assert run_while_frozen(sampler, client) == "done\n"
     wait_until(lambda: len(os.listdir(f"/proc/{sampler}/task")) >= 4)
     client.communicate("\n")
 
