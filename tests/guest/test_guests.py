@@ -19,7 +19,7 @@ import pytest
 
 import bounds
 import stored
-from harness import BUILD, SOURCE, Stacks, compile_program
+from harness import BUILD, SOURCE, Stacks, assert_coverage_is_that_of, compile_program
 
 HERE = pathlib.Path(__file__).parent
 GUESTS = pathlib.Path(os.environ.get("PROFD_GUEST_DIR", BUILD / "guests"))
@@ -319,9 +319,9 @@ def test_idle_time_is_apart(x86):
     length = (info["endedUsec"] - info["startedUsec"]) / 1e6
     assert info["idleSeconds"] + info["cpuSeconds"] == pytest.approx(3 * length, rel=0.1)
     assert 0 < info["idleSeconds"] < 1.1 * length
-    busy = (info["samples"] - info["idleSamples"]) / 99
-    assert info["coverage"] == pytest.approx(min(busy / info["cpuSeconds"], 1), abs=0.01)
-    assert "[idle]" not in rows_of(x86 / "all.profd", "--by", "process")
+    busy = rows_of(x86 / "all.profd", "--by", "process")
+    assert "[idle]" not in busy
+    assert_coverage_is_that_of(busy, info)
     assert rows_of(x86 / "all.profd", "--by", "process", "--idle")["[idle]"]["selfSamples"] == \
         info["idleSamples"] > 0
 

@@ -90,6 +90,21 @@ def compile_program(output, source, *flags, compiler="gcc"):
     return output
 
 
+def assert_coverage_is_that_of(rows, info):
+    """ROWS are a report's, and INFO is what `show` prints for a finished recording of a clock.
+
+    Coverage goes by the samples' weights. Their number tells less whenever the recorder has been
+    held up, as by a slow disk, because samples are then thinned."""
+    weight = sum(row["selfWeight"] for row in rows.values())
+    n_samples = sum(row["selfSamples"] for row in rows.values())
+    n_periods, rest = divmod(weight, 10**9 // info["frequency"])
+
+    assert n_samples == info["samples"] - info["idleSamples"], info
+    assert rest == 0 and n_periods >= n_samples, info
+    assert abs(info["sampledSeconds"] - weight / 1e9) <= 1e-6, info
+    assert abs(info["coverage"] - min(info["sampledSeconds"] / info["cpuSeconds"], 1)) <= 1e-6, info
+
+
 def seconds_of(output):
     """What a program that times itself has printed."""
     return {name: float(value) for name, value in map(str.split, output.splitlines())}

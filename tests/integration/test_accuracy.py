@@ -9,7 +9,8 @@ import pytest
 
 import bounds
 import machine
-from harness import PROGRAMS, freeze, run_while_frozen, shares_of, wait_until
+from harness import (
+    PROGRAMS, assert_coverage_is_that_of, freeze, run_while_frozen, shares_of, wait_until)
 
 pytestmark = pytest.mark.slow
 
@@ -172,5 +173,5 @@ def test_coverage_admits_what_sampling_by_task_misses(daemon_without_bpf, new_us
     info = user.json("show")
     # A task's events stop before its memory is freed, so they miss some of its CPU time too.
     assert 0.6 * used <= info["cpuSeconds"] <= 1.1 * used + bounds.stolen_seconds()
-    assert info["coverage"] == pytest.approx(info["samples"] / 99 / info["cpuSeconds"], abs=0.01)
+    assert_coverage_is_that_of(user.rows("--by", "process"), info)
     assert info["coverage"] < 0.7

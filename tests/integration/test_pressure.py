@@ -7,7 +7,7 @@ import pytest
 
 import bounds
 import stored
-from harness import freeze, run_while_frozen, shares_of, wait_until
+from harness import assert_coverage_is_that_of, freeze, run_while_frozen, shares_of, wait_until
 
 
 def record_with_recorder_stopped(user, command, *options):
@@ -41,8 +41,7 @@ def test_a_backlog_shortens_stacks_and_then_lowers_the_rate(user):
     # Each thinned sample stands for at most 64, so there are at least this many draws.
     rows, taken = user.rows(), info["samples"] + info["thinnedSamples"]
     assert rows["descend"]["total"] == bounds.share(0.5, taken // 64, 2.4, info["lost"] // 64)
-    assert sum(row["selfWeight"] for row in rows.values()) == pytest.approx(
-        1e9 * info["sampledSeconds"], rel=0.02)
+    assert_coverage_is_that_of(user.rows("--by", "process"), info)
 
     rates = stored.query(user.home / "out", "SELECT frequency, stack_bytes FROM rates")
     assert rates[0][0] == 9999 and min(rates)[0] < 9999 and min(rates)[1] == 8192

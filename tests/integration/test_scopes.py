@@ -14,7 +14,8 @@ import bounds
 import machine
 import stored
 from harness import (
-    BUILD, PATIENCE, await_cpu_time, children_named, compile_program, process_status, wait_until)
+    BUILD, PATIENCE, assert_coverage_is_that_of, await_cpu_time, children_named, compile_program,
+    freeze, process_status, wait_until)
 
 ADMINS = 51999
 
@@ -104,6 +105,26 @@ def test_short_processes_keep_their_user(admin, user, builds):
     assert admin.rows("--by", "user")[str(user.uid)]["self"] == bound.share(1, other=0.05)
     assert admin.rows("--by", "process").get("[unknown]", {"self": 0})["self"] == bound.share(
         0, other=0.01)
+
+
+@pytest.mark.slow
+def test_a_recorder_that_is_held_up_costs_a_scope_no_coverage(new_daemon, new_user, builds):
+    daemon = new_daemon(f"admin_group = {ADMINS}")
+    admin, user = new_user(daemon, groups=[ADMINS]), new_user(daemon)
+    recording = admin.ctl("start", "-e", "cpu-clock", "-F", 4000, "--cgroup",
+                          builds.name).stdout.strip()
+    recorder, = helpers(daemon, "recorder")
+    freeze(recorder)
+    try:
+        builds.run("a.service", user, "spin", 1.5)
+    finally:
+        os.kill(recorder, signal.SIGCONT)
+    admin.ctl("stop", recording)
+
+    info = admin.json("show")
+    assert info["thinnedSamples"] > 0
+    assert_coverage_is_that_of(admin.rows("--by", "process"), info)
+    assert info["sampledSeconds"] == bounds.seconds(1.5, 4000, info["lost"])
 
 
 def test_a_binary_in_a_container_is_named(admin, user, builds, folder):
