@@ -217,12 +217,14 @@ cp /tmp/*.profd /out
 # From the release that had profctl in the package profd.
 dpkg -i /job/released/*.deb
 echo 'stored_per_user = 55M' > /etc/profd.conf
+# On a busy host, profd can take longer to start than `record` waits for it.
+systemctl start profd.service
 user profctl record -F 99 -- spin 0.2
 dpkg -S /usr/bin/profctl > /out/owners
 apt-get install -y -o Dpkg::Options::=--force-confold /job/profd.deb /job/profctl.deb
 dpkg -S /usr/bin/profctl >> /out/owners
-user profctl record -F 99 -- spin 0.2
 user profctl status > /out/split-status
+user profctl record -F 99 -- spin 0.2
 user profctl list --json > /out/split-list
 # A daemon that was not restarted would show as deleted.
 readlink "/proc/$(systemctl show -P MainPID profd.service)/exe" > /out/split-daemon
