@@ -322,6 +322,9 @@ def test_idle_time_is_apart(x86):
     busy = rows_of(x86 / "all.profd", "--by", "process")
     assert "[idle]" not in busy
     assert_coverage_is_that_of(busy, info)
+    # This kernel reports one period for every tick, however late. So only thinning adds weight.
+    n_periods = round(info["sampledSeconds"] * 99)
+    assert n_periods <= info["samples"] - info["idleSamples"] + info["thinnedSamples"], info
     assert rows_of(x86 / "all.profd", "--by", "process", "--idle")["[idle]"]["selfSamples"] == \
         info["idleSamples"] > 0
 

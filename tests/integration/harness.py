@@ -93,8 +93,8 @@ def compile_program(output, source, *flags, compiler="gcc"):
 def assert_coverage_is_that_of(rows, info):
     """ROWS are a report's, and INFO is what `show` prints for a finished recording of a clock.
 
-    Coverage goes by the samples' weights. Their number tells less whenever the recorder has been
-    held up, as by a slow disk, because samples are then thinned."""
+    Coverage goes by the samples' weights, and not by their number. A sample stands for several
+    periods if a recorder that was held up caused thinning, or, on some kernels, if it came late."""
     weight = sum(row["selfWeight"] for row in rows.values())
     n_samples = sum(row["selfSamples"] for row in rows.values())
     n_periods, rest = divmod(weight, 10**9 // info["frequency"])
