@@ -100,6 +100,30 @@ void task_status_done(TaskStatus *status)
     vector_free(&status->namespace_pids);
 }
 
+/* Each line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH", in the order of addresses. */
+uint64_t task_inode_at(uint32_t tid, uint64_t address)
+{
+    _cleanup_free_ char *path = must_asprintf("/proc/%u/maps", tid);
+    _cleanup_free_ char *line = NULL;
+    _cleanup_(fclosep) FILE *maps = fopen(path, "re");
+
+    for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
+        char *rest;
+        uint64_t start = strtoull(line, &rest, 16);
+        uint64_t end = strtoull(rest + 1, &rest, 16);
+
+        if (address < start)
+            break;
+        if (address >= end)
+            continue;
+
+        for (int skipped = 0; rest && skipped < 3; skipped++)
+            rest = strchr(rest + 1, ' ');
+        return rest ? strtoull(rest, NULL, 10) : 0;
+    }
+    return 0;
+}
+
 int open_pidfd(pid_t pid)
 {
     return (int)syscall(SYS_pidfd_open, pid, 0);

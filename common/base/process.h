@@ -35,6 +35,9 @@ int task_status_read_at(int directory_fd, const char *path, TaskStatus *ret);
 int task_status_read(uint32_t tid, TaskStatus *ret);
 void task_status_done(TaskStatus *status);
 
+/* Returns the inode number of the file that the task now has mapped at ADDRESS, or zero. */
+uint64_t task_inode_at(uint32_t tid, uint64_t address);
+
 /* Returns a pidfd, or -1 with errno set. glibc has no wrapper before 2.36. */
 int open_pidfd(pid_t pid);
 

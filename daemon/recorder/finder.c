@@ -14,6 +14,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/base/process.h"
 #include "daemon/recorder/opener-client.h"
 
 #define ANCESTORS_MAX 8
@@ -48,6 +49,7 @@ typedef struct FileSearch {
     uint64_t key;        /* a hash of those three */
     uint32_t tid;        /* the thread that mapped the file */
     int64_t time;        /* when it mapped the file */
+    uint64_t address;    /* where it mapped the file */
     uint32_t program_of; /* the pid that has just executed the file, or zero */
     bool is_deleted, is_data;
 } FileSearch;
@@ -351,18 +353,40 @@ static MappedFile *try_place(FileSearch *search, FilePlace place, uint32_t task)
     return try_file(search, fd);
 }
 
-/* Tries every descriptor, since memfds can share a name and a file can have several. */
+/* Returns the inode number by which the file can be found under another name, or zero. A memfd has
+ * no other name. */
+static uint64_t inode_of_other_names(const FileSearch *search)
+{
+    if (startswith(search->path, "/memfd:"))
+        return 0;
+    if (search->identity->build_id_size == 0)
+        return search->identity->inode;
+    return task_inode_at(search->tid, search->address);
+}
+
+static bool descriptor_has_inode(int directory_fd, const char *name, uint64_t inode)
+{
+    struct stat status;
+
+    return inode != 0 && fstatat(directory_fd, name, &status, 0) == 0 && status.st_ino == inode;
+}
+
+/* Tries each descriptor that has the file's name or inode number. No other file is opened: that
+ * would break a lease that the program holds on it, and so kill the program with SIGIO. */
 static MappedFile *try_descriptors(const FileSearch *search)
 {
     _cleanup_free_ char *path = must_asprintf("/proc/%u/fd", search->tid);
     _cleanup_(closedirp) DIR *directory = open_directory_at(AT_FDCWD, path);
+    uint64_t inode = inode_of_other_names(search);
     MappedFile *file = NULL;
 
     for (int i = 0; directory && !file && i < SEARCHED_DESCRIPTORS_MAX; i++) {
         const char *name = directory_next(directory);
         if (!name)
             break;
-        file = try_file(search, openat(dirfd(directory), name, O_PATH | O_CLOEXEC));
+        if (descriptor_is_for_deleted_path(dirfd(directory), name, search->path) ||
+            descriptor_has_inode(dirfd(directory), name, inode))
+            file = try_file(search, openat(dirfd(directory), name, O_PATH | O_CLOEXEC));
     }
     return file;
 }
@@ -429,6 +453,7 @@ static MappedFile *find_file(Finder *finder, const StreamRecord *record, const c
                           record->origin.uid,
                           .tid = record->tid,
                           .time = (int64_t)record->time,
+                          .address = record->mmap.start,
                           .is_deleted = streq(path + stem, DELETED_SUFFIX) };
 
     /* An exec maps the program first. */

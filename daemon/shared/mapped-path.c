@@ -30,10 +30,11 @@ static int open_executable(const MappedPath *where)
 
 /* A mapping's path starts at the task's root, and a link in /proc at ours. So for a task in a
  * chroot, the link's target only ends with the path. */
-static bool link_ends_with(DIR *directory, const char *name, const char *wanted)
+bool descriptor_is_for_deleted_path(int directory_fd, const char *name, const char *path)
 {
+    _cleanup_free_ char *wanted = must_asprintf("%s" DELETED_SUFFIX, path);
     char target[PATH_MAX] = "";
-    ssize_t length = readlinkat(dirfd(directory), name, target, sizeof target - 1);
+    ssize_t length = readlinkat(directory_fd, name, target, sizeof target - 1);
 
     return length >= (ssize_t)strlen(wanted) && streq(target + length - strlen(wanted), wanted);
 }
@@ -41,13 +42,12 @@ static bool link_ends_with(DIR *directory, const char *name, const char *wanted)
 static int open_through_descriptor(const MappedPath *where)
 {
     _cleanup_free_ char *path = must_asprintf("/proc/%u/fd", where->task);
-    _cleanup_free_ char *wanted = must_asprintf("%s" DELETED_SUFFIX, where->path);
     _cleanup_(closedirp) DIR *directory = open_directory_at(AT_FDCWD, path);
     const char *name;
 
     for (int i = 0; directory && i < SEARCHED_DESCRIPTORS_MAX && (name = directory_next(directory));
          i++) {
-        if (!link_ends_with(directory, name, wanted))
+        if (!descriptor_is_for_deleted_path(dirfd(directory), name, where->path))
             continue;
 
         int fd = openat(dirfd(directory), name, O_PATH | O_CLOEXEC);

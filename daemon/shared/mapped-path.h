@@ -4,6 +4,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* A search of a task's descriptors ends after this many. */
@@ -25,3 +26,6 @@ typedef struct MappedPath {
 
 /* Returns an O_PATH descriptor, or a negative errno. */
 int mapped_path_open(const MappedPath *where);
+
+/* DIRECTORY_FD is a task's /proc/PID/fd, and NAME an entry of it. PATH lacks DELETED_SUFFIX. */
+bool descriptor_is_for_deleted_path(int directory_fd, const char *name, const char *path);

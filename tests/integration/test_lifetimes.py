@@ -104,6 +104,29 @@ def test_a_deleted_library_is_found_through_a_descriptor_of_another_name(user, f
     client.communicate("\n")
 
 
+@pytest.mark.parametrize("code, data", [("memfd", "kept"), ("file", "deleted")])
+def test_the_search_for_a_deleted_library_breaks_no_lease(user, folder, code, data):
+    user.take(compile_program(folder / "library", "spin.c", "-shared", "-fPIC"), "one.so")
+    script = """if True:
+        import ctypes, fcntl, os, sys
+        data = os.open("data", os.O_RDWR | os.O_CREAT)
+        if sys.argv[2] == "deleted":
+            os.unlink("data")
+        fcntl.fcntl(data, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        if sys.argv[1] == "memfd":
+            code = os.memfd_create("code")
+        else:
+            code = os.open(".", os.O_RDWR | os.O_TMPFILE)
+        os.write(code, open("one.so", "rb").read())
+        ctypes.CDLL(f"/proc/self/fd/{code}").main(1, None)
+        print("ready", flush=True), input()
+        print(fcntl.fcntl(data, fcntl.F_GETLEASE) == fcntl.F_WRLCK)"""
+    client = user.spawn("profctl", "record", "/usr/bin/python3", "-c", script, code, data,
+                        ready=True)
+    wait_until(lambda: "spin" in user.rows())
+    assert client.communicate("\n")[0] == "True\n" and client.returncode == 0
+
+
 def test_a_binary_that_is_overwritten_while_the_recorder_lags_has_no_names(user, folder):
     for name in "first", "second":
         compile_program(folder / name, "spin.c", "-DNAME=" + name, "-Wl,--build-id=none")
