@@ -100,27 +100,39 @@ void task_status_done(TaskStatus *status)
     vector_free(&status->namespace_pids);
 }
 
-/* Each line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH", in the order of addresses. */
+/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
+bool maps_entry_parse(char *line, MapsEntry *ret)
+{
+    char *fields[5], *dash;
+
+    ARRAY_FOREACH(field, fields)
+        if (!(*field = strsep(&line, " ")))
+            return false;
+
+    uint64_t start = strtoull(fields[0], &dash, 16);
+    if (*dash != '-')
+        return false;
+
+    *ret = (MapsEntry){ .start = start,
+                        .end = strtoull(dash + 1, NULL, 16),
+                        .offset = strtoull(fields[2], NULL, 16),
+                        .inode = strtoull(fields[4], NULL, 10),
+                        .is_executable = strchr(fields[1], 'x'),
+                        .path = line ? line + strspn(line, " ") : "" };
+    return true;
+}
+
+/* The kernel lists mappings in the order of their addresses. */
 uint64_t task_inode_at(uint32_t tid, uint64_t address)
 {
     _cleanup_free_ char *path = must_asprintf("/proc/%u/maps", tid);
     _cleanup_free_ char *line = NULL;
     _cleanup_(fclosep) FILE *maps = fopen(path, "re");
+    MapsEntry entry;
 
-    for (size_t size = 0; maps && getline(&line, &size, maps) > 0;) {
-        char *rest;
-        uint64_t start = strtoull(line, &rest, 16);
-        uint64_t end = strtoull(rest + 1, &rest, 16);
-
-        if (address < start)
-            break;
-        if (address >= end)
-            continue;
-
-        for (int skipped = 0; rest && skipped < 3; skipped++)
-            rest = strchr(rest + 1, ' ');
-        return rest ? strtoull(rest, NULL, 10) : 0;
-    }
+    for (size_t size = 0; maps && getline(&line, &size, maps) > 0;)
+        if (maps_entry_parse(line, &entry) && address < entry.end)
+            return address >= entry.start ? entry.inode : 0;
     return 0;
 }
 

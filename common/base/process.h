@@ -35,6 +35,16 @@ int task_status_read_at(int directory_fd, const char *path, TaskStatus *ret);
 int task_status_read(uint32_t tid, TaskStatus *ret);
 void task_status_done(TaskStatus *status);
 
+/* A line of /proc/PID/maps. */
+typedef struct MapsEntry {
+    uint64_t start, end, offset, inode;
+    bool is_executable;
+    const char *path; /* empty for anonymous memory */
+} MapsEntry;
+
+/* Modifies LINE, into which the entry's path then points. Returns false if it is malformed. */
+bool maps_entry_parse(char *line, MapsEntry *ret);
+
 /* Returns the inode number of the file that the task now has mapped at ADDRESS, or zero. */
 uint64_t task_inode_at(uint32_t tid, uint64_t address);
 

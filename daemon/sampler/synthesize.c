@@ -2,31 +2,23 @@
 #include "daemon/sampler/synthesize.h"
 
 #include "common/base/io.h"
+#include "common/base/process.h"
 
-/* "START-END PERMISSIONS OFFSET DEVICE INODE PATH" */
-bool synthesize_parse_mapping(char *line, PerfRecord *record)
+/* Reads a line of /proc/PID/maps as an MMAP2 record, whose path points into LINE. Returns false
+ * for a line that is malformed or not executable. */
+static bool parse_mapping(char *line, PerfRecord *record)
 {
-    char *fields[5], *end;
+    MapsEntry entry;
 
-    ARRAY_FOREACH(field, fields)
-        if (!(*field = strsep(&line, " ")))
-            return false;
-    if (!strchr(fields[1], 'x'))
+    if (!maps_entry_parse(line, &entry) || !entry.is_executable)
         return false;
 
-    PerfMmap mmap = {
-        .start = strtoull(fields[0], &end, 16),
-        .offset = strtoull(fields[2], NULL, 16),
-        .identity.inode = strtoull(fields[4], NULL, 10),
-    };
-    if (*end != '-')
-        return false;
-    mmap.length = strtoull(end + 1, NULL, 16) - mmap.start;
-
-    const char *path = line ? line + strspn(line, " ") : "";
     record->type = PERF_RECORD_MMAP2;
-    record->mmap = mmap;
-    record->text = *path ? path : "//anon";
+    record->mmap = (PerfMmap){ .start = entry.start,
+                               .length = entry.end - entry.start,
+                               .offset = entry.offset,
+                               .identity.inode = entry.inode };
+    record->text = *entry.path ? entry.path : "//anon";
     return true;
 }
 
@@ -66,7 +58,7 @@ static void add_process(Sanitizer *sanitizer, TaskId task, int maps_fd, uint64_t
         *root = '\0';
 
     for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
-        if (strlen(line) >= 2 * (size_t)PATH_MAX || !synthesize_parse_mapping(line, &record))
+        if (strlen(line) >= 2 * (size_t)PATH_MAX || !parse_mapping(line, &record))
             continue;
 
         const char *inside = startswith(record.text, root);

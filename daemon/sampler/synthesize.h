@@ -11,7 +11,3 @@
  * nothing: for a sampler that acts as the owner, that is the access check. */
 bool synthesize_process(Sanitizer *sanitizer, TaskId task, uint64_t time);
 bool synthesize_readable_process(Sanitizer *sanitizer, TaskId task, uint64_t time);
-
-/* Reads a line of /proc/PID/maps as an MMAP2 record, whose path points into LINE. Returns false
- * for a line that is malformed or not executable. */
-bool synthesize_parse_mapping(char *line, PerfRecord *record);

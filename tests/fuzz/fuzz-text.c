@@ -8,7 +8,7 @@
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/base/times.h"
-#include "daemon/sampler/synthesize.h"
+#include "common/perf/kallsyms.h"
 #include "daemon/server/base/config-reader.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     _cleanup_vector_ Buffer packed = {};
     _cleanup_(task_status_done) TaskStatus status = {};
     KernelSymbols symbols;
-    PerfRecord record;
+    MapsEntry entry;
     uint64_t number;
     Error error;
 
@@ -56,7 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (cgroup_name_parse(text, &cgroup, &error) == 0)
         assert(*cgroup == '/' && !strstr(cgroup, "/../"));
     free(cgroup_name_unit(text));
-    synthesize_parse_mapping(line, &record);
+    maps_entry_parse(line, &entry);
     task_status_parse(text, &status);
     if (kallsyms_pack(text, &packed) == 0 && kallsyms_view(packed.items, packed.n, &symbols) == 0)
         kallsyms_find(&symbols, UINT64_C(0xffffffff81000010));
