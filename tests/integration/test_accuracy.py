@@ -174,4 +174,6 @@ def test_coverage_admits_what_sampling_by_task_misses(daemon_without_bpf, new_us
     # A task's events stop before its memory is freed, so they miss some of its CPU time too.
     assert 0.6 * used <= info["cpuSeconds"] <= 1.1 * used + bounds.stolen_seconds()
     assert_coverage_is_that_of(user.rows("--by", "process"), info)
+    assert round(info["sampledSeconds"] * 99) <= (
+        info["samples"] + info["thinnedSamples"] + bounds.stolen_seconds() * 99)
     assert info["coverage"] < 0.7
