@@ -86,8 +86,10 @@ def test_a_binary_that_is_deleted_once_it_is_sampled_keeps_its_names(user, folde
     assert_whole(user, "main", "spin", seconds=SECONDS)
 
 
-def test_a_deleted_library_is_found_through_a_descriptor_of_another_name(user, folder):
-    user.take(compile_program(folder / "library", "spin.c", "-shared", "-fPIC"), "one.so")
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_deleted_library_is_found_through_a_descriptor_of_another_name(user, folder, build_id):
+    user.take(compile_program(folder / "library", "spin.c", "-shared", "-fPIC",
+                              f"-Wl,--build-id={build_id}"), "one.so")
     script = """if True:
         import ctypes, os
         os.link("one.so", "other.so")
