@@ -6,6 +6,10 @@ Each guest runs one job, and the tests read what it left. Guests are kept in $PR
 The arm64 guest's clock goes by its instructions, so the host's load changes nothing there. That of
 the x86-64 guest runs on while the host has its CPUs, and no timer fires meanwhile. So its tests ask
 what the samples hold, and not how many a second had.
+
+profctl names PLT stubs and stripped functions from the files that it finds when it reads a
+recording, and those differ between a guest and the host. So compare the names in two outputs only
+if one machine made both.
 """
 import json
 import os
@@ -192,7 +196,11 @@ def test_a_purge_of_profd_leaves_just_what_profctl_alone_installs(x86):
     alone = (x86 / "client-alone").read_text().split()
     assert "/usr/bin/profctl" in alone and "/usr/sbin/profd" not in alone
     assert (x86 / "daemon-purged").read_text().split() == alone
-    assert Stacks((x86 / "without-daemon").read_text()) == stacks_of(x86 / "level-0.profd")
+
+
+def test_profctl_alone_reads_a_file_as_it_read_the_daemons_copy(x86):
+    from_file, from_daemon = ((x86 / name).read_text() for name in ("without-daemon", "folded"))
+    assert Stacks(from_file) == Stacks(from_daemon) and Stacks(from_file).under("main", "inner")
 
 
 def test_an_upgrade_from_the_single_package_keeps_the_client_settings_and_recordings(x86):
