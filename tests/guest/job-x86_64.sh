@@ -20,10 +20,11 @@ systemd-analyze verify --man=no profd.service profd.socket profd-push.timer > /o
 
 cd /tmp
 setpriv --reuid 4545 --regid 4545 --clear-groups spin 600 &
+until grep -qx spin /proc/$!/comm; do sleep 0.1; done
 id=$(guards as_user 4545 profctl start -F 99 --pid $!)
-until guards as_user 4545 profctl report "$id" > /out/attached && grep -q spin$ /out/attached; do
-    sleep 1
-done
+# Among a few samples, those in interrupts could outnumber the program's own.
+until guards as_user 4545 profctl show --json "$id" | grep -qE '"samples": ?[0-9]{3}'; do sleep 1; done
+guards as_user 4545 profctl report "$id" > /out/attached
 kill $!
 cat "/proc/$(systemctl show -P MainPID profd.service)/status" > /out/daemon-3
 
@@ -127,10 +128,12 @@ systemd-run -q --wait --unit=leaving profctl record -F 99 -o /tmp/moved.profd --
     systemd-run -q --scope --slice=elsewhere /job/spin 2
 
 user profctl record -F 99 -o /tmp/large.profd -- stacks large 200
-user sh -c 'sleep 600 & sleep 2; profctl record --off-cpu -p $! --duration 1 -o asleep.profd; kill $!'
+user sh -c 'sleep 600 & until grep -q nanosleep /proc/$!/wchan; do sleep 0.1; done
+    profctl record --off-cpu -p $! --duration 1 -o asleep.profd; kill $!'
 
-systemd-run -q --unit=alice --uid=alice -p CPUAffinity=0 /home/alice/alice 600
-systemd-run -q --unit=bob --uid=bob -p CPUAffinity=1 /home/bob/bob 600
+# With Type=exec, no sample finds a unit's process while it is still root's.
+systemd-run -q --unit=alice --uid=alice -p Type=exec -p CPUAffinity=0 /home/alice/alice 600
+systemd-run -q --unit=bob --uid=bob -p Type=exec -p CPUAffinity=1 /home/bob/bob 600
 profctl record -a -F 99 -o all.profd -- sh -c 'sleep 3
     for name in recorder sampler; do cat "/proc/$(pgrep -x profd-$name)/status" > /out/$name; done'
 profctl record --unit alice -F 99 --duration 2 -o unit.profd
