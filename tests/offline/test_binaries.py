@@ -119,6 +119,17 @@ def test_a_stack_passes_through_a_plt_stub(profctl, tmp_path, linker):
     assert profctl.folded("out") == {"stubs;_start;plt;abs@plt": 1}
 
 
+def test_a_stub_has_its_name_only_while_its_binary_can_be_found(profctl, tmp_path):
+    program = build(tmp_path / "stubs", "stacks.c")
+    stub = min(address for address, name in stubs_of(program).items() if name == "abs@plt")
+    assert names_at(profctl, program, [stub]) == ["abs@plt"]
+
+    moved = program.rename(tmp_path / "moved")
+    assert [stack.split(";")[-1] for stack in profctl.folded("out")] == ["[stubs]"]
+    assert [stack.split(";")[-1] for stack in profctl.folded("out", "--debug-dir", moved)] == [
+        "abs@plt"]
+
+
 def test_a_short_name_does_not_fit_the_stub_of_its_function(profctl, tmp_path):
     (tmp_path / "calls.cpp").write_text("int step(int n) { return n + 1; }\n"
                                         "int run() { return step(1); }\n")
