@@ -119,8 +119,8 @@ def test_perf_reports_an_export_with_its_call_chains_and_kernel_names(user, kern
                                    for words in samples) > 0
 
     # Without the names, perf must not take those of the running kernel.
-    assert {line.split()[1] for line in perfdata.script(user.home / "data", "ip,sym,dso")
-            if "kernel" in line} == {"[unknown]"}
+    leaves = map(str.split, perfdata.script(user.home / "data", "ip,sym"))
+    assert {words[1] for words in leaves if int(words[0], 16) >= 1 << 63} == {"[unknown]"}
     real = stored.kernel_range(pathlib.Path("/proc/kallsyms").read_text())
     assert not stored.addresses_in((user.home / "names").read_bytes(), real)
 
