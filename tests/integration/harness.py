@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """A private daemon, users without a passwd entry, and readers for what profctl prints."""
 import collections
+import contextlib
 import itertools
 import json
 import os
@@ -62,11 +63,28 @@ def await_cpu_time(pid, seconds):
     wait_until(lambda: cpu_seconds_of(pid) >= wanted)
 
 
+def read_entries(directory, read):
+    """Applies READ to each entry of a directory in /proc, but for those that vanish meanwhile."""
+    results = []
+    for entry in pathlib.Path(directory).iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            results.append(read(entry))
+    return results
+
+
+def descriptors_of(pid, kind):
+    """The targets of the process's descriptors that have KIND in their names."""
+    return [target for target in read_entries(f"/proc/{pid}/fd", os.readlink) if kind in target]
+
+
+def thread_states(pid):
+    return set(read_entries(f"/proc/{pid}/task", lambda thread: process_state(thread.name)[0]))
+
+
 def freeze(pid):
     """Returns once all its threads have stopped."""
     os.kill(pid, signal.SIGSTOP)
-    wait_until(lambda: all(process_state(f"{pid}/task/{tid}")[0] == "T"
-                           for tid in os.listdir(f"/proc/{pid}/task")))
+    wait_until(lambda: thread_states(pid) == {"T"})
 
 
 def run_while_frozen(pid, client):

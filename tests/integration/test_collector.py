@@ -9,8 +9,8 @@ import pytest
 
 import bounds
 import stored
-from harness import (await_cpu_time, children_named, freeze, process_state, process_status,
-                     run_while_frozen, seconds_of, wait_until)
+from harness import (await_cpu_time, children_named, descriptors_of, freeze, process_state,
+                     process_status, run_while_frozen, seconds_of, wait_until)
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -19,10 +19,6 @@ SECRET = "a-secret-on-the-stack"
 
 def cgroups_below(folder):
     return {path for path, _, _ in os.walk(folder)}
-
-
-def descriptors_of(pid, kind):
-    return [link for link in pathlib.Path(f"/proc/{pid}/fd").iterdir() if kind in os.readlink(link)]
 
 
 def shared_memory_of(pid):

@@ -11,7 +11,7 @@ import pytest
 import bounds
 import machine
 import stored
-from harness import PATIENCE, process_state, wait_until
+from harness import PATIENCE, thread_states, wait_until
 
 PAGES = 20000
 
@@ -189,8 +189,7 @@ def test_a_missing_counter_is_explained_and_the_others_count(user, no_pmu):
 
 def test_a_target_that_sleeps_counts_zero_and_says_so(user):
     target = user.spawn("faults", 1, 0, "wait", ready=True)
-    wait_until(lambda: all(process_state(tid)[0] == "S"
-                           for tid in os.listdir(f"/proc/{target.pid}/task")))
+    wait_until(lambda: thread_states(target.pid) == {"S"})
     assert "did not run" in user.ctl("stat", "-p", target.pid, "--duration", "0.1").stderr
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import bounds
 import stored
-from harness import process_status, run_while_frozen, seconds_of, wait_until
+from harness import descriptors_of, process_status, run_while_frozen, seconds_of, wait_until
 
 # The CPU time of secret.c
 SECRET_SECONDS = 0.5
@@ -114,8 +114,9 @@ def test_helpers_hold_no_capability_and_the_recorder_no_event(new_user):
         assert status["CapEff"] == status["CapPrm"] == ["0" * 16]
         assert (status["Seccomp"], status["Groups"]) == (["2"], ["51000"])
     assert status["Uid"] == [str(user.uid)] * 4
-    links = [os.readlink(fd) for fd in pathlib.Path(f"/proc/{status['Pid'][0]}/fd").iterdir()]
-    assert not [link for link in links if "perf_event" in link or "kallsyms" in link]
+    recorder = status["Pid"][0]
+    assert descriptors_of(recorder, "pipe:")
+    assert not descriptors_of(recorder, "perf_event") and not descriptors_of(recorder, "kallsyms")
 
 
 def assert_secret_is_kept(user, own_seconds=0.05):
