@@ -20,7 +20,7 @@ systemd-analyze verify --man=no profd.service profd.socket profd-push.timer > /o
 
 cd /tmp
 setpriv --reuid 4545 --regid 4545 --clear-groups spin 600 &
-until grep -qx spin /proc/$!/comm; do sleep 0.1; done
+until grep -qx spin /proc/$!/comm; do kill -0 $!; sleep 0.1; done
 id=$(guards as_user 4545 profctl start -F 99 --pid $!)
 # Among a few samples, those in interrupts could outnumber the program's own.
 until guards as_user 4545 profctl show --json "$id" | grep -qE '"samples": ?[0-9]{3}'; do sleep 1; done
@@ -128,7 +128,7 @@ systemd-run -q --wait --unit=leaving profctl record -F 99 -o /tmp/moved.profd --
     systemd-run -q --scope --slice=elsewhere /job/spin 2
 
 user profctl record -F 99 -o /tmp/large.profd -- stacks large 200
-user sh -c 'sleep 600 & until grep -q nanosleep /proc/$!/wchan; do sleep 0.1; done
+user sh -ec 'sleep 600 & until grep -q nanosleep /proc/$!/wchan; do kill -0 $!; sleep 0.1; done
     profctl record --off-cpu -p $! --duration 1 -o asleep.profd; kill $!'
 
 # With Type=exec, no sample finds a unit's process while it is still root's.
