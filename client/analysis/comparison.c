@@ -109,7 +109,8 @@ static int check_sides(const Comparison *comparison, Error *error)
 
     if (!event_lists_match(sides[SIDE_BEFORE].info.event, sides[SIDE_AFTER].info.event))
         return error_set(error, -EMEDIUMTYPE,
-                         "%s cannot be compared with %s; --event picks one that both have",
+                         "%s cannot be compared with %s; record the same event on both sides, or "
+                         "pick it with --event if they share one",
                          sides[SIDE_BEFORE].info.event, sides[SIDE_AFTER].info.event);
     return 0;
 }

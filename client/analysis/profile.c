@@ -193,7 +193,7 @@ static int add_info(Profile *profile, const RecordingInfo *info)
                  info->totals.branch_stacks > 0)) {
         error_format(&profile->error,
                      "it samples %s, and cannot be merged with one of %s; select them apart, or "
-                     "pick with --event one that both have",
+                     "pick an event with --event if they share one",
                      info->event, profile->info.event);
         return recording_ref_prefix_error(current_ref(profile), -EMEDIUMTYPE, &profile->error);
     } else {
