@@ -64,11 +64,17 @@ void counter_set_from_recording(const Recording *recording, CounterSet *ret)
         set.elapsed_usec = MAX(set.elapsed_usec, (uint64_t)MAX(row->time, 0));
     }
 
-    set.is_unread = recording->counts.n == 0 && info->state != RECORDING_DONE;
+    set.cpu_nsec = info->totals.sampled_nsec;
+    set.is_unread = set.rows.n == 0 && info->state != RECORDING_DONE;
+
+    /* If the machine supports none of the events, there is no reading to take the times from. */
+    if (set.rows.n == 0 && info->state == RECORDING_DONE) {
+        set.elapsed_usec = info_length_usec(info);
+        set.cpu_nsec = info->totals.cpu_nsec;
+    }
 
     /* The recording began before its command did. */
     set.elapsed_usec = MIN(set.elapsed_usec, info->command_usec ?: UINT64_MAX);
-    set.cpu_nsec = info->totals.sampled_nsec;
     *ret = set;
 }
 

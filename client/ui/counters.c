@@ -154,8 +154,10 @@ static void print_times(FILE *stream, const CounterSet *set, size_t runs)
     if (set->cpu_nsec > 0 && seconds > 0)
         fprintf(stream, ", %.4f s of CPU time, %.2f CPUs used\n", cpu_seconds,
                 cpu_seconds / seconds);
-    else
+    else if (set->rows.n > 0)
         fputs(", in which the target did not run\n", stream);
+    else
+        fputc('\n', stream);
 }
 
 void counters_print(FILE *stream, const CounterSet *set, size_t runs)

@@ -187,6 +187,16 @@ def test_a_missing_counter_is_explained_and_the_others_count(user, no_pmu):
     assert "no hardware counters" in user.ctl("show").stdout
 
 
+def test_a_run_without_a_supported_event_still_has_its_times(user, no_pmu):
+    text = user.ctl("stat", "-e", "{cycles,instructions}", "spin", 0.2).stderr
+    elapsed, cpu = map(float, re.search(r"(\S+) s elapsed, (\S+) s of CPU time", text).groups())
+    assert elapsed >= 0.2 and cpu >= 0.2
+
+    busy = user.spawn("spin", 600)
+    text = user.ctl("stat", "-e", "cycles", "-p", busy.pid, "--duration", "0.2").stderr
+    assert "did not run" not in text and user.json("show")["elapsedSeconds"] > 0
+
+
 def test_a_target_that_sleeps_counts_zero_and_says_so(user):
     target = user.spawn("faults", 1, 0, "wait", ready=True)
     wait_until(lambda: thread_states(target.pid) == {"S"})

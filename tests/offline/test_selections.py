@@ -196,6 +196,17 @@ def test_show_scales_a_count_to_the_time_for_which_it_was_wanted(profctl):
         ("cycles", 4000), ("instructions", 6000), ("cache-misses", None)]
 
 
+@pytest.mark.parametrize("known, elapsed, line", [
+    ({}, 2, "2.0000 s elapsed"),
+    ({"commandUsec": 1_500_000, "cpuSeconds": 0.75}, 1.5,
+     "1.5000 s elapsed, 0.7500 s of CPU time, 0.50 CPUs used")])
+def test_show_has_the_times_of_a_run_that_counted_no_event(profctl, known, elapsed, line):
+    recording = Recording(["cycles"], counts=True, startedUsec=10**15, endedUsec=10**15 + 2 * 10**6,
+                          **known).problem("cycles", "not-supported", "no PMU")
+    assert profctl.json("show", recording)["elapsedSeconds"] == elapsed
+    assert line in profctl("show", recording).splitlines()
+
+
 def test_an_export_does_not_replace_its_input_or_leave_half_a_file(profctl, tmp_path):
     for name in "ab":
         Recording().add("p;" + name).write(tmp_path / name)
