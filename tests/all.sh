@@ -81,7 +81,7 @@ units() {
 list_unit_programs() {
     local file
     for file in tests/unit/test-*.c; do
-        if [ "$file" != tests/unit/test-emulate.c ] || [ "$(uname -m)" = x86_64 ]; then
+        if [[ $file != tests/unit/test-emulat* ]] || [ "$(uname -m)" = x86_64 ]; then
             unit_programs+=("${file%.c}")
         fi
     done

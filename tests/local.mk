@@ -29,7 +29,7 @@ UNIT_TESTS = \
 	tests/unit/test-unwind \
 	tests/unit/test-views
 if EMULATOR
-UNIT_TESTS += tests/unit/test-emulate
+UNIT_TESTS += tests/unit/test-emulate tests/unit/test-emulator-access
 endif
 check_PROGRAMS += $(UNIT_TESTS)
 TESTS += $(UNIT_TESTS)

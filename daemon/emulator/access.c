@@ -82,24 +82,35 @@ ProcessMemory memories_find(const MemoryCache *memories, uint32_t pid, uint32_t 
     return (ProcessMemory){ (int)map_get(&memories->by_pid, pid) ?: -1, (pid_t)tid };
 }
 
+/* Whether process_vm_readv() is allowed: returns 0, -EPERM, or -ESRCH if the thread has exited.
+ * Nothing is mapped at address zero, so an allowed read fails with EFAULT. */
+static int probe_direct_access(uint32_t tid)
+{
+    char byte;
+    int r = process_memory_read((ProcessMemory){ -1, (pid_t)tid }, 0, &byte, 1);
+
+    return r == -EFAULT ? 0 : r;
+}
+
 int memories_renew(MemoryCache *memories, uint32_t pid, uint32_t tid)
 {
     ProcessMemory memory = memories_find(memories, pid, tid);
-    char byte;
 
     closep(&memory.fd);
     map_remove(&memories->by_pid, pid);
 
-    /* Nothing is mapped at address zero, so the read fails, and its error tells whether access is
-     * allowed. */
-    int r = process_memory_read(memory, 0, &byte, 1);
+    int r = probe_direct_access(tid);
     if (r != -EPERM)
-        return r == -EFAULT ? 0 : r;
+        return r;
 
     if (memories->by_pid.n == OPEN_FILES_MAX)
         memories_done(memories);
     int fd = open_through_broker(pid, tid);
     if (fd > 0)
         map_put(&memories->by_pid, pid, (uint64_t)fd);
+
+    /* The broker also fails if the thread has exited since the probe. */
+    if (fd == -EACCES && probe_direct_access(tid) == -ESRCH)
+        return -ESRCH;
     return MIN(fd, 0);
 }

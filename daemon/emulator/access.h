@@ -11,7 +11,7 @@
 
 #include "daemon/emulator/shadow.h"
 
-/* The /proc/PID/mem files that one thread has got from the broker. A zeroed Memories is empty. */
+/* The /proc/PID/mem files that one thread has got from the broker. A zeroed cache is empty. */
 typedef struct MemoryCache {
     Map by_pid;
 } MemoryCache;
@@ -22,7 +22,8 @@ void memories_done(MemoryCache *memories);
  * file process_vm_readv() may be refused. */
 ProcessMemory memories_find(const MemoryCache *memories, uint32_t pid, uint32_t tid);
 
-/* Finds out anew how the process can be read. Returns -EACCES if it cannot be read. */
+/* Finds out anew how the process can be read. Returns -EACCES if it may not be read, and another
+ * error if it has exited. */
 int memories_renew(MemoryCache *memories, uint32_t pid, uint32_t tid);
 
 /* Takes over the connection of a Lend call, and answers it. */
