@@ -262,16 +262,35 @@ static void write_branch_stack(Export *export, const BranchStack *branch_stack)
     end_sample(export);
 }
 
+/* Whether write_branch_stack() would write at least one branch. */
+static bool has_branch_to_write(const Export *export, const BranchStack *branch_stack)
+{
+    if (branch_stack->n_branches == 0)
+        return false;
+
+    const SegmentBranch *branches = export->profile->segment.branches.items;
+    const SegmentBranch *newest =
+        &branches[branch_stack->first_branch + branch_stack->n_branches - 1];
+
+    return export->addresses.items[newest->from] && export->addresses.items[newest->to];
+}
+
 /* The converters ignore periods, and our rate falls in a long run. So branch stacks are thinned out
  * or repeated until each has the mean weight. An import goes out as it came in. */
 static void write_branch_stacks(Export *export)
 {
     const Profile *profile = export->profile;
+    bool is_import = streq(profile->recording->info.scope, "imported");
 
     VECTOR_FOREACH(branch_stack, &profile->segment.branch_stacks) {
         BranchStack even = *branch_stack;
 
-        if (streq(profile->recording->info.scope, "imported") || export->mean_weight == 0) {
+        /* If the first sample has no branch, llvm-profgen takes it for the call chain of the next,
+         * expects call chains throughout, and writes an empty profile. */
+        if (!is_import && !has_branch_to_write(export, branch_stack))
+            continue;
+
+        if (is_import || export->mean_weight == 0) {
             write_branch_stack(export, branch_stack);
             continue;
         }

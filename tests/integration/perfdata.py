@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Reads a perf.data through perf, and makes up one as branch hardware would give."""
+import itertools
 import os
 import re
 import struct
@@ -22,6 +23,12 @@ def script(path, fields, *options):
 
 def branch_stacks(path):
     return [re.findall(r"0x(\w+)/0x(\w+)/", line) for line in script(path, "ip,brstack")]
+
+
+def placed(trace):
+    """How many branches of a stored stack an export has: the newest, until one has no address."""
+    return len(list(itertools.takewhile(
+        lambda branch: all(path != "[unknown]" for path, _ in branch), reversed(trace.branches))))
 
 
 def record(kind, body, misc=2):

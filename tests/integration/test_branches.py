@@ -154,7 +154,8 @@ def test_a_setuid_program_leaves_no_trace(user, new_user, tools, bpf):
 def test_a_long_run_is_traced_more_slowly_and_weighs_the_same(user):
     # Not ulimit -t, which counts ticks, and on a busy machine misses many of a traced process's.
     user.record(EMULATED, "--call-graph", "none", "-o", "out", "sh", "-c", "spin 7 & spin 7; wait")
-    weights = [trace.weight for trace in stored.traces(user.home / "out")]
+    traces = list(stored.traces(user.home / "out"))
+    weights = [trace.weight for trace in traces]
     assert 10000 < len(weights) < 0.95 * user.json("show")["samples"]
     assert max(weights) >= 2 * min(weights)
     # The triggers miss the time in the kernel, which the emulator's own wake-ups add to.
@@ -164,7 +165,8 @@ def test_a_long_run_is_traced_more_slowly_and_weighs_the_same(user):
     # The converters count samples, so the early ones must not outnumber the late ones.
     user.ctl("export", "out", "--format=perf", "-o", "data")
     stacks = list(map(tuple, perfdata.branch_stacks(user.home / "data")))
-    assert len(stacks) == pytest.approx(len(weights), abs=2)
+    with_branches = sum(trace.weight for trace in traces if perfdata.placed(trace))
+    assert len(stacks) == pytest.approx(len(weights) * with_branches / sum(weights), abs=2)
     assert sum(a == b for a, b in zip(stacks[-1000:], stacks[-999:])) > 300
 
 

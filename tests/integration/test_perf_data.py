@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Import and export of perf.data, judged by perf and by the converters."""
 import collections
-import itertools
 import os
 import pathlib
 import re
@@ -125,12 +124,6 @@ def test_perf_reports_an_export_with_its_call_chains_and_kernel_names(user, kern
     assert not stored.addresses_in((user.home / "names").read_bytes(), real)
 
 
-def placed(trace):
-    """An exported stack goes back from the newest branch until one has no address."""
-    return len(list(itertools.takewhile(
-        lambda branch: all(path != "[unknown]" for path, _ in branch), reversed(trace.branches))))
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("flags", ["-pie", "-no-pie", "-pie -fuse-ld=lld"])
 def test_the_converters_take_an_export(user, emulation, flags):
@@ -144,7 +137,8 @@ def test_the_converters_take_an_export(user, emulation, flags):
     assert (user.home / "data").read_bytes() == (user.home / "twin").read_bytes()
     traces = list(stored.traces(user.home / "out"))
     assert sum(len(trace.branches) for trace in traces) == user.json("show", "out")["branchEntries"]
-    assert sum(map(len, perfdata.branch_stacks(user.home / "data"))) == sum(map(placed, traces))
+    exported = perfdata.branch_stacks(user.home / "data")
+    assert all(exported) and sum(map(len, exported)) == sum(map(perfdata.placed, traces))
 
     user.run(LLVM + "llvm-profgen", "--binary=program", "--perfdata=data", "--format=text", "-o",
              "llvm")

@@ -11,6 +11,7 @@ from recordings import MSEC, Recording
 IN_MIX, HOT, STEP = line_of("in mix"), line_of("hot"), line_of("step")
 LOOP = STEP + 2
 SYMBOLIZER = "/usr/lib/llvm-19/bin/llvm-addr2line"
+PROFGEN = "/usr/lib/llvm-19/bin/llvm-profgen"
 
 
 @pytest.fixture(scope="module")
@@ -176,6 +177,23 @@ def test_heads_and_call_targets_come_from_branches(profctl, tmp_path):
     assert re.search(r" often:300 seldom:100$", text, re.M)
     assert f"B {call:x} {program.address('often'):x} 300 0" in export(profctl, "bolt", program,
                                                                       recording).stdout
+
+
+@pytest.mark.parametrize("first", ["empty", "unplaced"])
+def test_llvm_profgen_reads_a_perf_data_whose_first_stack_had_no_branch(profctl, program, tmp_path,
+                                                                        first):
+    run("perf", "--version")
+    recording, thread, frame = start(program)
+    entry, second = map(frame, sorted(program.instructions("step"))[:2])
+    nowhere = recording.binary("[unknown]", kind="memory").at(0)
+    recording.trace(thread, [] if first == "empty" else [(second, entry), (nowhere, entry)], entry)
+    recording.trace(thread, [(second, entry)] * 3, entry, 5)
+
+    result = profctl.run("export", recording, "--format=perf", "-o", "data")
+    run(PROFGEN, "--binary", program.path, "--perfdata=data", "--format=text", "-o", "llvm",
+        cwd=tmp_path)
+    assert re.search(r"^step:[1-9]", (tmp_path / "llvm").read_text(), re.M)
+    assert "5 samples with branch stacks" in result.stderr
 
 
 def test_ranges_that_run_backwards_or_leave_their_function_are_left_out(profctl, program):
