@@ -23,7 +23,10 @@ setpriv --reuid 4545 --regid 4545 --clear-groups spin 600 &
 until grep -qx spin /proc/$!/comm; do kill -0 $!; sleep 0.1; done
 id=$(guards as_user 4545 profctl start -F 99 --pid $!)
 # Among a few samples, those in interrupts could outnumber the program's own.
-until guards as_user 4545 profctl show --json "$id" | grep -qE '"samples": ?[0-9]{3}'; do sleep 1; done
+until guards as_user 4545 profctl show --json "$id" | grep -qE '"samples": ?[0-9]{3}'; do
+    kill -0 $!
+    sleep 1
+done
 guards as_user 4545 profctl report "$id" > /out/attached
 kill $!
 cat "/proc/$(systemctl show -P MainPID profd.service)/status" > /out/daemon-3
