@@ -16,6 +16,7 @@ typedef struct Broker {
     int socket;
     pid_t target;
     bool kills_target; /* before it answers */
+    bool was_asked;
 } Broker;
 
 static pid_t start_undumpable_child(void)
@@ -37,10 +38,11 @@ static pid_t start_undumpable_child(void)
 
 static void *refuse_one_request(void *userdata)
 {
-    const Broker *broker = userdata;
+    Broker *broker = userdata;
     uint8_t request;
 
-    if (message_await(broker->socket, &request, 1, NULL) <= 0)
+    broker->was_asked = message_await(broker->socket, &request, 1, NULL) > 0;
+    if (!broker->was_asked)
         return NULL;
     if (broker->kills_target) {
         kill(broker->target, SIGKILL);
@@ -59,7 +61,7 @@ static int renew_and_be_refused(bool kills_target)
     int pair[2];
 
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair), 0);
-    Broker broker = { pair[0], start_undumpable_child(), kills_target };
+    Broker broker = { pair[0], start_undumpable_child(), kills_target, false };
     assert_int_equal(message_send(broker.socket, "", 1, -1), 0);
     access_accept_broker(pair[1]);
     assert_true(read(broker.socket, reply, sizeof reply) > 0);
@@ -72,6 +74,7 @@ static int renew_and_be_refused(bool kills_target)
     close(broker.socket);
     kill(broker.target, SIGKILL);
     waitpid(broker.target, NULL, 0);
+    assert_true(broker.was_asked);
     return r;
 }
 
