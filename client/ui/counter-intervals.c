@@ -91,10 +91,12 @@ void interval_printer_finish(IntervalPrinter *intervals, CounterSet *whole)
         closep(&intervals->socket);
     }
 
-    /* Intervals count from the recording's start, not from its command's. */
-    if (whole && whole->rows.n > 0) {
-        uint64_t elapsed = TAKE_VALUE(whole->elapsed_usec, (uint64_t)whole->rows.items->time);
+    if (whole && !whole->is_unread) {
+        uint64_t elapsed = whole->elapsed_usec;
 
+        /* Intervals count from the recording's start, not from its command's. */
+        if (whole->rows.n > 0)
+            whole->elapsed_usec = (uint64_t)whole->rows.items->time;
         if (whole->elapsed_usec > intervals->last.elapsed_usec)
             print_interval(intervals, whole);
         whole->elapsed_usec = elapsed;

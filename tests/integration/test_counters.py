@@ -192,6 +192,9 @@ def test_a_run_without_a_supported_event_still_has_its_times(user, no_pmu):
     elapsed, cpu = map(float, re.search(r"(\S+) s elapsed, (\S+) s of CPU time", text).groups())
     assert elapsed >= 0.2 and cpu >= 0.2
 
+    _, only_interval = stat(user, "--interval", "50ms", "-e", "cycles", "spin", 0.2)
+    assert only_interval["elapsedSeconds"] >= 0.2 and values(only_interval) == {"cycles": None}
+
     busy = user.spawn("spin", 600)
     text = user.ctl("stat", "-e", "cycles", "-p", busy.pid, "--duration", "0.2").stderr
     assert "did not run" not in text and user.json("show")["elapsedSeconds"] > 0
