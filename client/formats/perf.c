@@ -42,6 +42,8 @@ typedef struct Export {
     uint64_t n_left_out;
     uint64_t origin_usec, n_written, n_unmapped;
     Map listed; /* the objects that have their build-id in the file */
+    Map pids_with_branches;
+    uint64_t n_before_first_branch; /* the branch stacks that were left out for having no branch */
 
     /* What the file has said so far, in the current recording. */
     Map process_by_pid, thread_by_tid;
@@ -61,6 +63,7 @@ static void export_done(Export *export)
     map_free(&export->thread_by_tid);
     map_free(&export->mapped);
     map_free(&export->listed);
+    map_free(&export->pids_with_branches);
     vector_free(&export->addresses);
     vector_free(&export->words);
 }
@@ -259,6 +262,8 @@ static void write_branch_stack(Export *export, const BranchStack *branch_stack)
     export->words.items[2] =
         weights_runs(&export->weights, export->profile, branch_stack) * (n ?: 1);
     export->words.items[3] = n;
+    if (n > 0 && branch_stack->thread)
+        map_put(&export->pids_with_branches, export->pid, true);
     end_sample(export);
 }
 
@@ -275,22 +280,35 @@ static bool has_branch_to_write(const Export *export, const BranchStack *branch_
     return export->addresses.items[newest->from] && export->addresses.items[newest->to];
 }
 
+/* Whether the branch stack is empty, and the file has no branch of its pid yet. llvm-profgen reads
+ * the samples of the pids that ran its binary. If the first of them is empty, it takes that for the
+ * call chain of the second, expects call chains throughout, and writes an empty profile. */
+static bool precedes_first_branch(const Export *export, const BranchStack *branch_stack)
+{
+    const Recording *recording = export->profile->recording;
+
+    if (!branch_stack->thread || has_branch_to_write(export, branch_stack))
+        return false;
+
+    const ThreadRow *thread = &recording->threads.items[branch_stack->thread - 1];
+    return !map_get(&export->pids_with_branches,
+                    recording->processes.items[thread->process - 1].pid);
+}
+
 /* The converters ignore periods, and our rate falls in a long run. So branch stacks are thinned out
- * or repeated until each has the mean weight. An import goes out as it came in. */
+ * or repeated until each has the mean weight. Those of an import are written once. */
 static void write_branch_stacks(Export *export)
 {
     const Profile *profile = export->profile;
-    bool is_import = streq(profile->recording->info.scope, "imported");
 
     VECTOR_FOREACH(branch_stack, &profile->segment.branch_stacks) {
         BranchStack even = *branch_stack;
 
-        /* If the first sample has no branch, llvm-profgen takes it for the call chain of the next,
-         * expects call chains throughout, and writes an empty profile. */
-        if (!is_import && !has_branch_to_write(export, branch_stack))
+        if (precedes_first_branch(export, branch_stack)) {
+            export->n_before_first_branch++;
             continue;
-
-        if (is_import || export->mean_weight == 0) {
+        }
+        if (streq(profile->recording->info.scope, "imported") || export->mean_weight == 0) {
             write_branch_stack(export, branch_stack);
             continue;
         }
@@ -389,6 +407,10 @@ static void summarize(const Export *export)
                   export->n_written, plural(export->n_written),
                   export->of_branch_stacks ? "branch stacks" : "call chains",
                   format_share(export->n_written - export->n_unmapped, export->n_written).text);
+    if (export->n_before_first_branch > 0)
+        diagnose_info(export->profile->diagnostics,
+                      "left out %" PRIu64 " empty branch stack%s at the start of a process",
+                      export->n_before_first_branch, plural(export->n_before_first_branch));
     if (export->n_left_out > 0)
         diagnose_warning(export->profile->diagnostics,
                          "%" PRIu64
@@ -429,7 +451,14 @@ int export_perf(const ExportSpec *spec, Profile *profile, Output *output, Error 
         write_recording(&export);
     }
 
-    r = profile_result(profile, error) ?: write_kallsyms(&export, spec->kallsyms, error);
+    r = profile_result(profile, error);
+    if (r < 0)
+        return r;
+    if (export.n_written == 0 && export.n_before_first_branch > 0 && !spec->acts_as_perf)
+        return error_set(error, -ENODATA,
+                         "there is nothing to export: every branch stack is empty");
+
+    r = write_kallsyms(&export, spec->kallsyms, error);
     if (r < 0)
         return r;
     r = perf_writer_end(&export.writer, &profile->info);

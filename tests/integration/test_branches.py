@@ -165,8 +165,8 @@ def test_a_long_run_is_traced_more_slowly_and_weighs_the_same(user):
     # The converters count samples, so the early ones must not outnumber the late ones.
     user.ctl("export", "out", "--format=perf", "-o", "data")
     stacks = list(map(tuple, perfdata.branch_stacks(user.home / "data")))
-    with_branches = sum(trace.weight for trace in traces if perfdata.placed(trace))
-    assert len(stacks) == pytest.approx(len(weights) * with_branches / sum(weights), abs=2)
+    empty_share = sum(trace.weight for trace in traces if not perfdata.placed(trace)) / sum(weights)
+    assert len(weights) * (1 - empty_share) - 2 <= len(stacks) <= len(weights) + 2
     assert sum(a == b for a, b in zip(stacks[-1000:], stacks[-999:])) > 300
 
 

@@ -138,7 +138,7 @@ def test_the_converters_take_an_export(user, emulation, flags):
     traces = list(stored.traces(user.home / "out"))
     assert sum(len(trace.branches) for trace in traces) == user.json("show", "out")["branchEntries"]
     exported = perfdata.branch_stacks(user.home / "data")
-    assert all(exported) and sum(map(len, exported)) == sum(map(perfdata.placed, traces))
+    assert sum(map(len, exported)) == sum(map(perfdata.placed, traces))
 
     user.run(LLVM + "llvm-profgen", "--binary=program", "--perfdata=data", "--format=text", "-o",
              "llvm")

@@ -179,21 +179,34 @@ def test_heads_and_call_targets_come_from_branches(profctl, tmp_path):
                                                                       recording).stdout
 
 
+@pytest.mark.parametrize("scope", ["command", "imported"])
 @pytest.mark.parametrize("first", ["empty", "unplaced"])
-def test_llvm_profgen_reads_a_perf_data_whose_first_stack_had_no_branch(profctl, program, tmp_path,
-                                                                        first):
+def test_llvm_profgen_reads_a_perf_data_whose_process_began_without_a_branch(
+        profctl, program, tmp_path, first, scope):
     run("perf", "--version")
     recording, thread, frame = start(program)
+    recording.description["scope"] = scope
     entry, second = map(frame, sorted(program.instructions("step"))[:2])
     nowhere = recording.binary("[unknown]", kind="memory").at(0)
-    recording.trace(thread, [] if first == "empty" else [(second, entry), (nowhere, entry)], entry)
-    recording.trace(thread, [(second, entry)] * 3, entry, 5)
+    shell = recording.binary("/bin/sh").at(0x1000)
+    empty = [] if first == "empty" else [(second, entry), (nowhere, entry)]
 
-    result = profctl.run("export", recording, "--format=perf", "-o", "data")
+    recording.trace(recording.thread(recording.process("sh")), [(shell, shell)], shell)
+    recording.trace(thread, empty, entry, 2).trace(thread, [(second, entry)] * 3, entry, 5)
+    recording.trace(thread, empty, entry)
+    message = profctl.run("export", recording, "--format=perf", "-o", "data").stderr
     run(PROFGEN, "--binary", program.path, "--perfdata=data", "--format=text", "-o", "llvm",
         cwd=tmp_path)
     assert re.search(r"^step:[1-9]", (tmp_path / "llvm").read_text(), re.M)
-    assert "5 samples with branch stacks" in result.stderr
+    assert "7 samples with branch stacks" in message and "left out 2 empty" in message
+
+
+def test_empty_branch_stacks_alone_make_no_perf_data(profctl, program, tmp_path):
+    recording, thread, frame = start(program)
+    recording.trace(thread, [], frame(program.address("step")), 3)
+    assert "every branch stack is empty" in profctl.error("export", recording, "--format=perf",
+                                                          "-o", "data")
+    assert not (tmp_path / "data").exists()
 
 
 def test_ranges_that_run_backwards_or_leave_their_function_are_left_out(profctl, program):

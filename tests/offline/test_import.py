@@ -354,7 +354,8 @@ def test_a_perf_data_is_not_mistaken_for_something_else(profctl):
 
 
 def test_an_export_names_the_samples_that_it_leaves_out(profctl, tmp_path):
-    take_in(profctl, perfdata.stream(perfdata.sample(1, [(1, 2)])))
+    take_in(profctl, perfdata.stream(perfdata.mmap(4096, 4096, 0, "[vdso]"),
+                                     perfdata.sample(4100, [(4110, 4098)])))
     (tmp_path / "out").rename(tmp_path / "traced")
     data = PerfData(Event("rc4", RAW, 0xc4))
     for _ in range(3):
