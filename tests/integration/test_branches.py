@@ -163,10 +163,13 @@ def test_a_long_run_is_traced_more_slowly_and_weighs_the_same(user):
     assert sum(weights) / 1e9 == pytest.approx(14, abs=0.15 * 14 + slack)
 
     # The converters count samples, so the early ones must not outnumber the late ones.
-    user.ctl("export", "out", "--format=perf", "-o", "data")
+    message = user.ctl("export", "out", "--format=perf", "-o", "data").stderr
     stacks = list(map(tuple, perfdata.branch_stacks(user.home / "data")))
-    empty_share = sum(trace.weight for trace in traces if not perfdata.placed(trace)) / sum(weights)
-    assert len(weights) * (1 - empty_share) - 2 <= len(stacks) <= len(weights) + 2
+    n_left_out = sum(map(int, re.findall(r"left out (\d+) empty", message)))
+    empty = [trace.weight for trace in traces if not perfdata.placed(trace)]
+    kept_share = 1 - sum(empty[:n_left_out]) / sum(weights)
+    assert n_left_out <= len(empty)
+    assert len(stacks) == pytest.approx(len(weights) * kept_share, abs=2)
     assert sum(a == b for a, b in zip(stacks[-1000:], stacks[-999:])) > 300
 
 
