@@ -12,6 +12,7 @@
 
 struct Chunk {
     uint64_t address;
+    bool was_read;
     uint64_t known[CHUNK_BYTES / 64];
     uint8_t bytes[CHUNK_BYTES];
 };
@@ -30,7 +31,7 @@ int process_memory_read(ProcessMemory memory, uint64_t address, void *out, size_
 void shadow_reset(Shadow *shadow, ProcessMemory memory)
 {
     shadow->memory = memory;
-    shadow->is_full = false;
+    shadow->is_full = shadow->is_stale = false;
     shadow->recent[0] = shadow->recent[1] = NULL;
     map_clear(&shadow->by_address);
 }
@@ -51,11 +52,10 @@ static Chunk *load_chunk(Shadow *shadow, uint64_t address)
         VECTOR_PUSH(&shadow->chunks, NEW(Chunk));
 
     Chunk *chunk = shadow->chunks.items[used];
-    bool was_read = !is_kernel_address(address) && used < CHUNKS_MAX &&
-                    process_memory_read(shadow->memory, address, chunk->bytes, CHUNK_BYTES) == 0;
-
     chunk->address = address;
-    memset(chunk->known, was_read ? UINT8_MAX : 0, sizeof chunk->known);
+    chunk->was_read = !is_kernel_address(address) && used < CHUNKS_MAX &&
+                      process_memory_read(shadow->memory, address, chunk->bytes, CHUNK_BYTES) == 0;
+    memset(chunk->known, chunk->was_read && !shadow->is_stale ? UINT8_MAX : 0, sizeof chunk->known);
     if (used < CHUNKS_MAX)
         map_put_pointer(&shadow->by_address, address, chunk);
     else
@@ -77,9 +77,9 @@ static Chunk *find_chunk(Shadow *shadow, uint64_t address)
     return chunk;
 }
 
-/* shadow_read() and shadow_write() work in pieces that share a word of `known`. */
+/* Reads and writes work in pieces that share a word of `known`. */
 
-uint64_t shadow_read(Shadow *shadow, uint64_t address, void *out, size_t size)
+static uint64_t read_bytes(Shadow *shadow, uint64_t address, void *out, size_t size, bool is_code)
 {
     uint64_t known = 0;
 
@@ -89,9 +89,22 @@ uint64_t shadow_read(Shadow *shadow, uint64_t address, void *out, size_t size)
 
         n = MIN(size - done, 64 - at % 64);
         memcpy((uint8_t *)out + done, chunk->bytes + at, n);
-        known |= (chunk->known[at / 64] >> at % 64 & low_bits(n)) << done;
+        if (is_code && shadow->is_stale && chunk->was_read)
+            known |= low_bits(n) << done;
+        else
+            known |= (chunk->known[at / 64] >> at % 64 & low_bits(n)) << done;
     }
     return known;
+}
+
+uint64_t shadow_read(Shadow *shadow, uint64_t address, void *out, size_t size)
+{
+    return read_bytes(shadow, address, out, size, false);
+}
+
+uint64_t shadow_read_code(Shadow *shadow, uint64_t address, void *out, size_t size)
+{
+    return read_bytes(shadow, address, out, size, true);
 }
 
 void shadow_write(Shadow *shadow, uint64_t address, const void *data, size_t size, uint64_t known)

@@ -24,6 +24,8 @@ int process_memory_read(ProcessMemory memory, uint64_t address, void *out, size_
 /* A zeroed Shadow is ready for shadow_reset(). */
 typedef struct Shadow {
     bool is_full; /* the emulation has touched too much memory, and a write may have been dropped */
+    /* The thread has run on since its sample, so the process's data is unknown. Its code is not. */
+    bool is_stale;
 
     /* Private. */
     ProcessMemory memory;
@@ -38,6 +40,7 @@ void shadow_done(Shadow *shadow);
 
 /* SIZE is at most SHADOW_ACCESS_MAX. Returns a bit for each byte that is known. */
 uint64_t shadow_read(Shadow *shadow, uint64_t address, void *out, size_t size);
+uint64_t shadow_read_code(Shadow *shadow, uint64_t address, void *out, size_t size);
 void shadow_write(Shadow *shadow, uint64_t address, const void *data, size_t size, uint64_t known);
 
 /* Returns a mask of the lowest N bits, for N up to 64. */

@@ -20,7 +20,9 @@
 
 /* A wake-up that preempts takes far less, and one that must wait for its turn far more. */
 #define FRESH_NSEC (150 * NSEC_PER_USEC)
-#define STALE_BRANCHES 16
+/* The share of its weight that a stale branch stack keeps, unless too many come in a row. */
+#define STALE_SHARE 64
+#define STALE_IN_A_ROW_MAX 32
 #define THREAD_STACK_BYTES (256 * KIB)
 #define IDLE_MSEC 10000
 
@@ -33,6 +35,9 @@ typedef struct Worker {
     uint64_t owed_nsec; /* of CPU time that no branch stack stands for yet */
     uint64_t last_time;
     uint32_t last_tid;
+    uint32_t fresh_tid;     /* the thread of the last branch stack that was not stale */
+    uint32_t n_stale;       /* how many have been since */
+    uint64_t deferred_nsec; /* the weight that they have passed on */
     MemoryCache memories;
     Shadow shadow;
 } Worker;
@@ -76,6 +81,19 @@ static bool load_stack(Worker *worker, const PerfRecord *record)
     return is_same;
 }
 
+/* Later memory with earlier registers leads along paths that the program never takes. */
+static void load_stale_stack(Worker *worker, const PerfRecord *record)
+{
+    const PerfSample *sample = &record->sample;
+    uint64_t top = emulate_stack_pointer(sample);
+
+    shadow_reset(&worker->shadow, memories_find(&worker->memories, record->pid, record->tid));
+    worker->shadow.is_stale = true;
+    for (size_t done = 0; done < sample->stack_size; done += SHADOW_ACCESS_MAX)
+        shadow_write(&worker->shadow, top + done, sample->stack + done,
+                     MIN((size_t)SHADOW_ACCESS_MAX, sample->stack_size - done), UINT64_MAX);
+}
+
 static BranchStackKind prepare_memory(Worker *worker, const PerfRecord *record)
 {
     if (!emulate_stack_pointer(&record->sample))
@@ -109,19 +127,52 @@ static bool branch_stack_is_due(Worker *worker, const PerfRecord *record)
     return worker->owed_nsec >= nsec_per_branch_stack(worker);
 }
 
+/* Grows while the calling thread does not run. */
+static int64_t nsec_off_cpu(void)
+{
+    return (int64_t)(monotonic_nsec() - clock_nsec(CLOCK_THREAD_CPUTIME_ID));
+}
+
+/* A stale branch stack is short, and so says more about time than about counts. It passes most of
+ * its weight on to its thread's next one. */
+static uint64_t weigh(Worker *worker, uint32_t tid, BranchStackKind kind, uint64_t nsec)
+{
+    if (kind == BRANCH_STACK_EMULATED) {
+        uint64_t deferred = TAKE_VALUE(worker->deferred_nsec, 0);
+
+        worker->n_stale = 0;
+        return TAKE_VALUE(worker->fresh_tid, tid) == tid ? nsec + deferred : nsec;
+    }
+    if (kind == BRANCH_STACK_STALE && tid == worker->fresh_tid &&
+        worker->n_stale < STALE_IN_A_ROW_MAX) {
+        worker->n_stale++;
+        worker->deferred_nsec += nsec - nsec / STALE_SHARE;
+        return nsec / STALE_SHARE;
+    }
+    return kind == BRANCH_STACK_LOST ? 1 : nsec;
+}
+
 static void make_branch_stack(Worker *worker, const PerfRecord *record, uint64_t weight)
 {
     EmulatedStack branch_stack = {
         .record = { .time = record->time, .pid = record->pid, .tid = record->tid }
     };
     StreamBranchStack *out = &branch_stack.record.branch_stack;
+    int64_t off_cpu_before = nsec_off_cpu();
 
     out->kind = prepare_memory(worker, record);
-    out->weight = out->kind == BRANCH_STACK_LOST ? 1 : weight;
-    if (out->kind != BRANCH_STACK_LOST && out->kind != BRANCH_STACK_UNREAD)
-        emulate(record, &worker->shadow,
-                out->kind == BRANCH_STACK_STALE ? STALE_BRANCHES : EMULATED_BRANCHES_MAX,
-                &branch_stack);
+    if (out->kind == BRANCH_STACK_EMULATED) {
+        emulate(record, &worker->shadow, EMULATED_BRANCHES_MAX, &branch_stack);
+
+        /* If this thread was preempted meanwhile, the sampled one may have run. */
+        if (nsec_off_cpu() - off_cpu_before > (int64_t)FRESH_NSEC)
+            out->kind = BRANCH_STACK_STALE;
+    }
+    if (out->kind == BRANCH_STACK_STALE) {
+        load_stale_stack(worker, record);
+        emulate(record, &worker->shadow, EMULATED_BRANCHES_MAX, &branch_stack);
+    }
+    out->weight = weigh(worker, record->tid, out->kind, weight);
     send_branch_stack(&branch_stack);
 }
 

@@ -9,12 +9,13 @@ import bounds
 import machine
 import perfdata
 import stored
-from harness import await_cpu_time, compile_program, freeze, process_status
+from harness import (await_cpu_time, compile_program, freeze, process_status, run_while_frozen,
+                     wait_until)
 
 pytestmark = pytest.mark.usefixtures("emulation")
 
 EMULATED = "--branches=emulated"
-STALE_BRANCHES = 16
+MANY_BRANCHES = 16
 # With ThreadSanitizer a trace takes milliseconds, which is too long for the default rate.
 SLOW_HZ = 99
 
@@ -66,12 +67,12 @@ def test_recorded_traces_equal_single_steps(user, flags, command, threads):
     user.record(EMULATED, "-o", "out", "sh", "-c", command, status=7)
 
     traces = [trace for trace in stored.traces(user.home / "out") if trace.start in steps.places]
-    fresh = [trace for trace in traces if len(trace.branches) > STALE_BRANCHES]
-    assert len(fresh) > 30 and len(traces) > 0.7 * user.json("show")["samples"]
-    # A trace can be wrong if its thread ran on before the emulator read its memory.
-    assert sum(map(steps.hold, fresh)) >= bounds.binomial_range(len(fresh), 0.99)[0]
-    assert len({trace.thread for trace in fresh if len(trace.branches) == 64}) >= threads
-    assert flags == "-static" or any("libc" in trace.end[0] for trace in fresh)
+    long = [trace for trace in traces if len(trace.branches) > MANY_BRANCHES]
+    assert len(long) > 30 and len(traces) > 0.7 * user.json("show")["samples"]
+    # A trace can be wrong if its thread ran on for too short a time to be noticed.
+    assert sum(map(steps.hold, long)) >= bounds.binomial_range(len(long), 0.99)[0]
+    assert len({trace.thread for trace in long if len(trace.branches) == 64}) >= threads
+    assert flags == "-static" or any("libc" in trace.end[0] for trace in long)
 
 
 @pytest.mark.threads
@@ -115,6 +116,18 @@ def test_the_emulator_has_only_its_owners_rights(user):
     assert status["Uid"] == [str(user.uid)] * 4
     assert int(status["CapPrm"][0], 16) == 0 and status["Seccomp"] == ["2"]
     process.communicate("\n")
+
+
+def test_a_late_emulation_takes_no_path_that_the_program_did_not(user):
+    program = compile_program(user.home / "invariant", "invariant.c")
+    process = user.spawn("profctl", "record", EMULATED, "-F", SLOW_HZ, program, ready=True)
+    run_while_frozen(user.daemon.helper("emulator", user), process)
+    wait_until(lambda: user.json("show")["staleTraces"] > 10)
+    process.communicate("\n")
+
+    never = int(user.run("sh", "-c", "nm invariant | grep -w never").stdout.split()[0], 16)
+    profile = user.ctl("export", "--format=bolt", "--binary", program).stdout
+    assert re.search(r"^B ", profile, re.M) and f" {never:x} " not in profile
 
 
 def test_a_stuck_emulator_loses_nothing_silently(user, tools):

@@ -12,10 +12,11 @@ static void seldom(void)
     sink = 1000000007 / (sink | 1);
 }
 
-void (*targets[])(void) = { often, often, seldom, often };
-
 int main(void)
 {
+    /* On the stack, which the emulator knows even if it is late. */
+    void (*volatile targets[])(void) = { often, often, seldom, often };
+
     for (unsigned i = 0; i < 100000000; i++)
         targets[i % 4]();
     return 0;

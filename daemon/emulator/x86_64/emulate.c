@@ -32,7 +32,7 @@ static bool decode(Cpu *cpu)
     ZydisDecoderContext context;
     ZydisDecoder decoder;
 
-    size_t readable = __builtin_ctzll(~shadow_read(cpu->memory, cpu->ip, bytes, sizeof bytes));
+    size_t readable = __builtin_ctzll(~shadow_read_code(cpu->memory, cpu->ip, bytes, sizeof bytes));
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context, bytes, readable,
                                                       &cpu->instruction)) &&
