@@ -246,10 +246,14 @@ client_libclient_a_SOURCES = \
 	client/debuginfo/debuginfod.c client/debuginfo/debuginfod.h \
 	client/debuginfo/die.h \
 	client/debuginfo/directory-index.c client/debuginfo/directory-index.h \
-	client/debuginfo/disassemble.h \
+	client/debuginfo/disassemble.c client/debuginfo/disassemble.h \
+	client/debuginfo/package.c client/debuginfo/package.h \
 	client/debuginfo/scopes.c client/debuginfo/scopes.h \
 	client/debuginfo/search.c client/debuginfo/search.h \
 	client/debuginfo/source-files.c client/debuginfo/source-files.h \
+	client/debuginfo/sections.c client/debuginfo/sections.h \
+	client/debuginfo/units.c client/debuginfo/units.h \
+	client/debuginfo/wide-discriminators.c client/debuginfo/wide-discriminators.h \
 	client/fleet/catalog.c client/fleet/catalog.h \
 	client/fleet/clickhouse.c client/fleet/clickhouse.h \
 	client/fleet/encode.c client/fleet/encode.h \
@@ -290,11 +294,19 @@ client_libclient_a_SOURCES = \
 	client/formats/sqlite.c \
 	client/pgo/afdo.c client/pgo/afdo.h \
 	client/pgo/diagnostics.c client/pgo/diagnostics.h \
+	client/pgo/clones.c client/pgo/clones.h \
+	client/pgo/code-map.c client/pgo/code-map.h \
+	client/pgo/estimate.c client/pgo/estimate.h \
+	client/pgo/functions.c client/pgo/functions.h \
 	client/pgo/lines.c client/pgo/lines.h \
+	client/pgo/pieces.c client/pgo/pieces.h \
+	client/pgo/producer.c client/pgo/producer.h \
+	client/pgo/newer-gcc.c client/pgo/newer-gcc.h \
 	client/pgo/older-gcc.c client/pgo/older-gcc.h \
 	client/pgo/program.c client/pgo/program.h \
 	client/pgo/source-profile.c client/pgo/source-profile.h \
 	client/pgo/training.c client/pgo/training.h \
+	client/pgo/vector-loops.c client/pgo/vector-loops.h \
 	client/sources/daemon.c client/sources/daemon.h \
 	client/sources/file.c client/sources/file.h \
 	client/sources/fleet.c client/sources/fleet.h \
@@ -322,10 +334,6 @@ client_libclient_a_SOURCES = \
 	client/util/table.c client/util/table.h
 
 BUILT_SOURCES =
-
-if CAPSTONE
-client_libclient_a_SOURCES += client/debuginfo/disassemble.c
-endif
 
 if CURL
 client_libclient_a_SOURCES += client/fleet/http.c client/fleet/netrc.c client/fleet/netrc.h
@@ -456,7 +464,7 @@ dist_bashcompletion_DATA = contrib/completion/bash/profctl
 dist_zshcompletion_DATA = contrib/completion/zsh/_profctl
 dist_man_MANS = docs/profctl.1 docs/profd.conf.5 docs/profd-drop-in.7 docs/profd.8
 dist_doc_DATA = NEWS README systemd/profd.conf docs/architecture.md docs/autofdo.md docs/counters.md \
-	docs/debug-info.md docs/file-format.md docs/fleet.md docs/operating.md docs/page.png \
+	docs/counts.md docs/debug-info.md docs/file-format.md docs/fleet.md docs/operating.md docs/page.png \
 	docs/perf-data.md docs/performance.md docs/protocol.md docs/reading-a-profile.md \
 	docs/sandboxes.md docs/security.md docs/system-wide.md docs/testing.md docs/tutorial.md \
 	docs/views.md docs/hacking.md

@@ -25,6 +25,7 @@ PKG_CHECK_MODULES([ELF], [libdw >= 0.188 libelf])
 PKG_CHECK_MODULES([ZLIB], [zlib >= 1.2.9])
 AC_CHECK_HEADER([elfutils/debuginfod.h], [],
     [AC_MSG_ERROR([libdebuginfod is missing (Debian: libdebuginfod-dev)])])
+PKG_CHECK_MODULES([CAPSTONE], [capstone >= 4])
 PKG_CHECK_MODULES([SANDBOX], [libseccomp >= 2.5 libcap])
 PKG_CHECK_MODULES([SERVER], [libevent_core >= 2.1 libsystemd])
 AC_CHECK_LIB([unistring], [u8_check], [BASE_LIBS="$BASE_LIBS -lunistring"],
@@ -46,11 +47,6 @@ have_emulator=no
 AS_CASE([$host], [x86_64-*], [AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeOperands], [have_emulator=yes],
     [AC_MSG_WARN([no emulated branch stacks: Zydis 4 is missing (Debian: libzydis-dev)])])])
 AM_CONDITIONAL([EMULATOR], [test $have_emulator = yes])
-
-PKG_CHECK_MODULES([CAPSTONE], [capstone >= 4],
-    [have_capstone=yes; AC_DEFINE([HAVE_CAPSTONE], [1], [annotate shows instructions])],
-    [AC_MSG_WARN([no instructions in annotate: Capstone is missing (Debian: libcapstone-dev)])])
-AM_CONDITIONAL([CAPSTONE], [test "x$have_capstone" = xyes])
 
 PKG_CHECK_MODULES([NCURSES], [ncursesw],
     [have_ncurses=yes; AC_DEFINE([HAVE_NCURSES], [1], [there is a top])],

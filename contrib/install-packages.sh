@@ -14,9 +14,9 @@ if [ "${1:-}" = test ]; then
     packages+=(
         bolt-19 bubblewrap clang-19 clang-format clang-tidy cmake cpio debhelper
         debian-archive-keyring dwz e2fsprogs flake8 git golang-github-varlink-go-dev golang-go
-        libc6-dbg libclang-rt-dev libcmocka-dev lintian lld llvm-19 mandoc mmdebstrap mold mount
-        mypy node-typescript nodejs openssl procps python3-pytest qemu-system-arm rpm shellcheck
-        time tmux xz-utils zsh zstd
+        libc6-dbg libclang-rt-19-dev libclang-rt-dev libcmocka-dev libomp-19-dev lintian lld llvm-19
+        mandoc mmdebstrap mold mount mypy node-typescript nodejs openssl procps python3-pytest
+        qemu-system-arm rpm rustc shellcheck time tmux xz-utils zsh zstd
     )
     if grep -qx ID=ubuntu /etc/os-release; then
         packages+=("linux-tools-$(uname -r)")

@@ -12,7 +12,8 @@ top=$(cd "$(dirname "$0")/.." && pwd)
 table=(
     "build_plain"
     "build_sanitized"
-    "live_plain       build_plain"
+    "build_compilers"
+    "live_plain       build_plain build_compilers"
     "live_sanitized   build_sanitized live_plain"
     "build_guests"
     "build_package"
@@ -157,6 +158,16 @@ build_package() {
         step "Debian packages" contrib/build-deb.sh "$PROFD_TEST_PACKAGE_DIR"
     else
         count 0 0 0
+    fi
+}
+
+# Debian 12 has neither GCC 16 nor a Go that reads profiles. Without them their tests skip.
+build_compilers() {
+    if [ -d "$PROFD_TEST_COMPILERS" ] || ! command -v micromamba || [ "$(uname -m)" != x86_64 ]; then
+        count 0 0 0
+    else
+        step "GCC 16 and Go" micromamba create -y -p "$PROFD_TEST_COMPILERS" -c conda-forge \
+            gcc=16 gxx=16 go-nocgo
     fi
 }
 
@@ -356,6 +367,7 @@ chmod 755 "$work"
 source=$work/source scratch=$work/jobs/prepare passed=0 failed=0 skipped=0 running=()
 trap clean_up EXIT
 export PROFD_GUEST_DIR=${PROFD_GUEST_DIR:-$work/guests} PROFD_TEST_PACKAGE_DIR=$work/package
+export PROFD_TEST_COMPILERS=${PROFD_TEST_COMPILERS:-$work/compilers}
 
 mkdir -p "$scratch"
 step autoreconf prepare > "$scratch/log"

@@ -55,12 +55,13 @@ endif
 if FUZZING
 FUZZ_LINK = -fsanitize=fuzzer $(AM_LDFLAGS)
 check_PROGRAMS += tests/fuzz/fuzz-afdo tests/fuzz/fuzz-binary tests/fuzz/fuzz-collector \
-	tests/fuzz/fuzz-events \
+	tests/fuzz/fuzz-dwarf tests/fuzz/fuzz-events \
 	tests/fuzz/fuzz-jit tests/fuzz/fuzz-perf-data tests/fuzz/fuzz-recording tests/fuzz/fuzz-request \
 	tests/fuzz/fuzz-ring tests/fuzz/fuzz-text
 tests_fuzz_fuzz_afdo_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_binary_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_collector_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_fuzz_dwarf_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_events_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_jit_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_perf_data_LDFLAGS = $(FUZZ_LINK)

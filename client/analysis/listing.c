@@ -103,9 +103,8 @@ static void add_instruction(ListingBuilder *builder, const Instruction *instruct
 /* Adds the body's instructions. Returns NULL, or the reason why it cannot. */
 static const char *add_body(ListingBuilder *builder, const Body *body)
 {
-    _cleanup_vector_ Instructions instructions = {};
+    _cleanup_(instructions_free) Instructions instructions = {};
     const Binary *code = debug_files_code(builder->files);
-    const char *problem = "this profctl was built without Capstone";
     uint64_t address = 0;
     size_t size = 0;
 
@@ -119,21 +118,13 @@ static const char *add_body(ListingBuilder *builder, const Body *body)
         !names_address_of(&builder->profile->names, builder->object, body->start, &address))
         return "the function is not within the file";
 
-#ifdef HAVE_CAPSTONE
-    GElf_Ehdr header = {};
+    if (!disassemble(code->header.e_machine, bytes + body->start, body->size, address,
+                     &instructions))
+        return "they are for another kind of processor";
 
-    gelf_getehdr(code->elf, &header);
-    problem = disassemble(header.e_machine, bytes + body->start, body->size, address, &instructions)
-                  ? NULL
-                  : "they are for another kind of processor";
-#else
-    (void)bytes;
-#endif
-    VECTOR_FOREACH(instruction, &instructions) {
+    VECTOR_FOREACH(instruction, &instructions)
         add_instruction(builder, instruction, body, address);
-        free(instruction->text);
-    }
-    return problem;
+    return NULL;
 }
 
 static int compare_lines(const void *left, const void *right)

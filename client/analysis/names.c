@@ -437,11 +437,13 @@ static void add_places(Names *names, uint32_t object, uint64_t offset, uint32_t 
     else
         match_inlined_name(names, object, function, &found[n - 1]);
 
+    uint32_t shown = (uint32_t)map_get(&names->name_when_inlined, function) ?: function;
     for (size_t i = n; i-- > 0;) {
         Frame place = {};
 
         if (i + 1 < n)
             place.function = number_inlined(names, object, &found[i]);
+        names->functions.items[(place.function ?: shown) - 1].start_line = found[i].start_line;
         if (found[i].file && found[i].line > 0) {
             place.file = intern(&names->files, 0, found[i].file);
             place.line = found[i].line;

@@ -36,6 +36,7 @@ typedef struct ProfileFunction {
     FrameKind kind;
     bool is_inlined;     /* it has been seen only as an inlined call */
     uint32_t definition; /* its first one (see definitions.h); zero for a process or a mark */
+    uint32_t start_line; /* known once a place in it has been looked up */
 } ProfileFunction;
 
 /* One frame of a stack, as a view sees it. Its kind is its function's. */

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Maps an address to its source line and its chain of inlined calls, using DWARF. A scope is a
- * function or one inlined call. */
+/* Maps an address to its source line and its chain of inlined calls, using DWARF. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
-#include "common/base/macro.h"
+#include "client/debuginfo/units.h"
 
 #define INLINE_DEPTH_MAX 64
 
@@ -18,11 +15,13 @@ typedef struct SourcePlace {
     const char *defined_in; /* the file that defines a static function; NULL for any other */
     const char *file;       /* NULL if it is not known */
     uint32_t line;
+    uint32_t start_line; /* of the function's declaration; zero if it is not known */
 } SourcePlace;
 
 typedef struct Scopes Scopes;
 
-Scopes *scopes_new(Dwarf *dwarf);
+/* INDEX must outlive the result. */
+Scopes *scopes_new(UnitIndex *index);
 void scopes_free(Scopes *scopes);
 
 /* Fills RET with the places at ADDRESS: the innermost inlined call first, and the containing

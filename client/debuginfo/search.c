@@ -5,6 +5,7 @@
 
 #include <zlib.h>
 
+#include "client/debuginfo/wide-discriminators.h"
 #include "common/base/alloc.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
@@ -23,10 +24,13 @@ struct DebugFiles {
     Binary *code, *symbols, *debug, *unpacked; /* among those */
     Elf_Scn *packed_symbols;
 
-    bool has_table, has_dwarf;
+    bool has_table, has_dwarf, has_units;
     SymbolTable table;
     StubTable stubs;
     Dwarf *dwarf, *supplement;
+    WideDiscriminators discriminators;
+    DwarfPackage *package;
+    UnitIndex units;
     Scopes *scopes;
 };
 
@@ -34,8 +38,11 @@ static void debug_files_free(DebugFiles *files)
 {
     if (files->scopes)
         scopes_free(files->scopes);
+    unit_index_done(&files->units);
     dwarf_end(files->dwarf);
     dwarf_end(files->supplement);
+    wide_discriminators_done(&files->discriminators);
+    dwarf_package_free(files->package);
     symbol_table_done(&files->table);
     stub_table_done(&files->stubs);
     VECTOR_FOREACH(file, &files->all_files)
@@ -330,6 +337,36 @@ static void find_supplement(DebugFiles *files)
     dwarf_setalt(files->dwarf, files->supplement);
 }
 
+/* A package has no build-id, but each of its units has an id that the binary repeats. */
+static void find_package(DebugFiles *files)
+{
+    _cleanup_(texts_free) Texts paths = {};
+
+    if (!dwarf_has_skeletons(files->dwarf))
+        return;
+
+    _cleanup_free_ char *name = must_asprintf("%s.dwp", basename(files->path));
+    directory_index_find(&files->search->index, name, &paths);
+    VECTOR_FOREACH(file, &files->all_files) {
+        _cleanup_free_ char *path = realpath((*file)->path, NULL);
+
+        VECTOR_PUSH(&paths, must_asprintf("%s.dwp", path ?: (*file)->path));
+    }
+    VECTOR_PUSH(&paths, must_asprintf("%s.dwp", files->path));
+    VECTOR_PUSH(&paths, must_asprintf(SYSTEM_DIRECTORY "%s.dwp", files->path));
+
+    VECTOR_FOREACH(path, &paths) {
+        _cleanup_(binary_freep) Binary *file = files->package ? NULL : try_open(*path);
+        _cleanup_(dwarf_package_freep) DwarfPackage *package =
+            file ? dwarf_package_open(file->elf) : NULL;
+
+        if (package && dwarf_package_bind(package, files->dwarf)) {
+            files->package = TAKE_PTR(package);
+            VECTOR_PUSH(&files->all_files, TAKE_PTR(file));
+        }
+    }
+}
+
 Dwarf *debug_files_dwarf(DebugFiles *files)
 {
     if (TAKE_VALUE(files->has_dwarf, true))
@@ -346,14 +383,31 @@ Dwarf *debug_files_dwarf(DebugFiles *files)
         log_warning("cannot read the debug info in %s: %s", files->debug->path, dwarf_errmsg(-1));
         return NULL;
     }
+    wide_discriminators_replace(&files->discriminators, files->debug->elf);
     find_supplement(files);
+    find_package(files);
     return files->dwarf;
+}
+
+UnitIndex *debug_files_units(DebugFiles *files)
+{
+    if (!TAKE_VALUE(files->has_units, true)) {
+        Dwarf *dwarf = debug_files_dwarf(files);
+
+        unit_index_init(&files->units, dwarf, files->package);
+    }
+    return &files->units;
+}
+
+uint32_t debug_files_discriminator(const DebugFiles *files, Dwarf_Line *row)
+{
+    return wide_discriminators_get(&files->discriminators, row);
 }
 
 Scopes *debug_files_scopes(DebugFiles *files)
 {
     if (!files->scopes && debug_files_dwarf(files))
-        files->scopes = scopes_new(files->dwarf);
+        files->scopes = scopes_new(debug_files_units(files));
     return files->scopes;
 }
 

@@ -45,6 +45,12 @@ const Symbol *debug_files_find_stub(DebugFiles *files, uint64_t address); /* onl
 Dwarf *debug_files_dwarf(DebugFiles *files);
 Scopes *debug_files_scopes(DebugFiles *files);
 
+/* The index is empty if there is no debug info. */
+UnitIndex *debug_files_units(DebugFiles *files);
+
+/* Returns the discriminator of a row in a line table. libdw's own function may not. */
+uint32_t debug_files_discriminator(const DebugFiles *files, Dwarf_Line *row);
+
 /* Whether a full symbol table (.symtab) was found, and not only the exported symbols. */
 bool debug_files_have_all_symbols(DebugFiles *files);
 

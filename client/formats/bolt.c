@@ -44,22 +44,55 @@ static void print_samples(const Counts *counts, SymbolTable *table, FILE *stream
     }
 }
 
+/* How often branches lead to each address: all of them, and those from another function. */
+typedef struct Arrivals {
+    Map all, foreign;
+} Arrivals;
+
+static void count_arrivals(Arrivals *arrivals, const Counts *counts, SymbolTable *table)
+{
+    VECTOR_FOREACH(branch, &counts->branches) {
+        map_add(&arrivals->all, branch->to, branch->count);
+        if (symbol_table_find(table, branch->from) != symbol_table_find(table, branch->to))
+            map_add(&arrivals->foreign, branch->to, branch->count);
+    }
+}
+
+/* A range that is entered from another function has the type "f". Where that is a return to the
+ * start of a block, BOLT then also counts the edge from the block with the call. */
+static void print_range(const Span *range, const Arrivals *arrivals, FILE *stream)
+{
+    double share = (double)map_get(&arrivals->foreign, range->from) /
+                   (double)(map_get(&arrivals->all, range->from) ?: 1);
+    uint64_t foreign = (uint64_t)((double)range->count * share + 0.5);
+
+    if (foreign > 0)
+        fprintf(stream, "f %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", range->from, range->to, foreign);
+    if (range->count > foreign)
+        fprintf(stream, "F %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", range->from, range->to,
+                range->count - foreign);
+}
+
 /* BOLT's pre-aggregated form. Its other one wants each range cut into basic blocks, which only BOLT
  * itself knows. */
 static void print_branches(const Counts *counts, SymbolTable *table, FILE *stream)
 {
+    Arrivals arrivals = {};
+
     VECTOR_FOREACH(branch, &counts->branches)
         fprintf(stream, "B %" PRIx64 " %" PRIx64 " %" PRIu64 " 0\n", branch->from, branch->to,
                 branch->count);
 
     /* BOLT takes a range in the PLT for a sign of the wrong binary. */
+    count_arrivals(&arrivals, counts, table);
     VECTOR_FOREACH(range, &counts->ranges) {
         const Symbol *symbol = symbol_table_find(table, range->from);
 
         if (symbol && !strstr(symbol->name, "@plt"))
-            fprintf(stream, "F %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", range->from, range->to,
-                    range->count);
+            print_range(range, &arrivals, stream);
     }
+    map_free(&arrivals.all);
+    map_free(&arrivals.foreign);
 }
 
 int export_bolt(const ExportSpec *spec, Profile *profile, Output *output, Error *error)

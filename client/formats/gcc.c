@@ -5,7 +5,9 @@
 #include "client/pgo/afdo.h"
 #include "client/pgo/diagnostics.h"
 #include "client/pgo/lines.h"
+#include "client/pgo/newer-gcc.h"
 #include "client/pgo/older-gcc.h"
+#include "client/pgo/producer.h"
 #include "common/base/parse.h"
 
 DEFINE_CLEANUP(FILE *, pclose)
@@ -32,13 +34,6 @@ static int find_gcc_version(const ExportSpec *spec, uint64_t *ret, Error *error)
     return 0;
 }
 
-static Discriminators discriminators_of(uint64_t gcc)
-{
-    if (gcc >= GCC_WITH_VERSION_3)
-        return DISCRIMINATORS_GCC_16;
-    return gcc >= GCC_WITH_DISCRIMINATORS ? DISCRIMINATORS_PLAIN : DISCRIMINATORS_DROPPED;
-}
-
 int export_gcc(const ExportSpec *spec, Profile *profile, Output *output, Error *error)
 {
     _cleanup_(training_done) Training training = {};
@@ -50,12 +45,14 @@ int export_gcc(const ExportSpec *spec, Profile *profile, Output *output, Error *
     if (r < 0)
         return r;
 
-    r = lines_count(&counts, &training, discriminators_of(gcc), error);
+    r = lines_count(&counts, &training, (uint32_t)gcc, error);
     if (r < 0)
         return r;
 
     if (gcc < GCC_WITH_VERSION_3)
         adapt_to_older_gcc(&counts);
+    else
+        adapt_to_newer_gcc(&counts);
     afdo_write(&counts, gcc >= GCC_WITH_VERSION_3 ? 3 : 2, output->stream);
     diagnose_info(profile->diagnostics, "the profile is for GCC %u", (unsigned)gcc);
     training_summarize(&training);

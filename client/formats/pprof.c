@@ -94,10 +94,12 @@ static void put_functions(PprofWriter *writer)
 
     for (uint64_t id = 1; id <= writer->functions.n; id++) {
         Frame place = writer->functions.items[id - 1];
-        int64_t name = string(writer, names_function(names, place.function)->name);
+        const ProfileFunction *function = names_function(names, place.function);
+        int64_t name = string(writer, function->name);
         int64_t file = place.file ? string(writer, interner_text(&names->files, place.file)) : 0;
 
-        PUT_ONE(writer, Function, function, .id = id, .name = name, .filename = file);
+        PUT_ONE(writer, Function, function, .id = id, .name = name, .filename = file,
+                .start_line = function->start_line);
     }
 }
 

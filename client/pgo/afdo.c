@@ -10,6 +10,7 @@
 #define TAG_MODULES 0xae000000
 #define HISTOGRAM_OF_CALLS 7
 #define FILE_UNKNOWN UINT32_MAX
+#define NAMESAKE_SUFFIX ".lto_priv."
 #define DEPTH_MAX 512
 
 /* So that no sum overflows. */
@@ -23,7 +24,8 @@ static const uint32_t cutoffs[] = {
 
 typedef struct AfdoWriter {
     uint32_t version;
-    Interner names;
+    Interner names, files;
+    IdVector file_of_name; /* from 1; FILE_UNKNOWN if functions of several files share the name */
     VECTOR(uint64_t) counts;
     Buffer functions, section;
 } AfdoWriter;
@@ -31,6 +33,8 @@ typedef struct AfdoWriter {
 static void writer_done(AfdoWriter *writer)
 {
     interner_free(&writer->names);
+    interner_free(&writer->files);
+    vector_free(&writer->file_of_name);
     vector_free(&writer->counts);
     vector_free(&writer->functions);
     vector_free(&writer->section);
@@ -46,11 +50,27 @@ static void put64(Buffer *out, uint64_t value)
     buffer_append(out, &value, sizeof value);
 }
 
-static void put_instance(AfdoWriter *writer, const Instance *instance)
+/* Returns the name's index in the file. FILE is NULL if this use of the name does not tell it. */
+static uint32_t number_name(AfdoWriter *writer, const char *name, const char *file)
+{
+    uint32_t id = intern(&writer->names, 0, name);
+
+    VECTOR_EXTEND(&writer->file_of_name, id);
+    if (file) {
+        uint32_t *known = &writer->file_of_name.items[id - 1];
+        uint32_t number = *file ? intern(&writer->files, 0, file) : FILE_UNKNOWN;
+
+        *known = !*known || *known == number ? number : FILE_UNKNOWN;
+    }
+    return id - 1;
+}
+
+static void put_instance(AfdoWriter *writer, const Instance *instance, const char *name)
 {
     Buffer *out = &writer->functions;
 
-    put32(out, intern(&writer->names, 0, instance->name) - 1);
+    put32(out, number_name(writer, name,
+                           instance->function.has_plain_name ? "" : instance->function.file));
     put32(out, instance->lines.n);
     put32(out, instance->inlined.n);
     VECTOR_FOREACH(line, &instance->lines) {
@@ -59,14 +79,14 @@ static void put_instance(AfdoWriter *writer, const Instance *instance)
         put64(out, line->count);
         for (size_t i = 0; i < line->n_calls; i++) {
             put32(out, HISTOGRAM_OF_CALLS);
-            put64(out, intern(&writer->names, 0, line->calls[i].target) - 1);
+            put64(out, number_name(writer, line->calls[i].target, NULL));
             put64(out, line->calls[i].count);
         }
         VECTOR_PUSH(&writer->counts, line->count);
     }
     VECTOR_FOREACH(inlined, &instance->inlined) {
         put32(out, (*inlined)->call_site);
-        put_instance(writer, *inlined);
+        put_instance(writer, *inlined, (*inlined)->function.name);
     }
 }
 
@@ -102,17 +122,52 @@ static void put_summary(AfdoWriter *writer, const SourceProfile *profile, Buffer
     }
 }
 
+static void put_string(Buffer *out, const char *text)
+{
+    put32(out, strlen(text) + 1);
+    buffer_append_string(out, text);
+}
+
 static void put_names(const AfdoWriter *writer, Buffer *out)
 {
-    if (writer->version >= 3)
-        put32(out, 0); /* source files */
+    if (writer->version >= 3) {
+        put32(out, interner_count(&writer->files));
+        for (uint32_t id = 1; id <= interner_count(&writer->files); id++)
+            put_string(out, interner_text(&writer->files, id));
+    }
+
     put32(out, interner_count(&writer->names));
     for (uint32_t id = 1; id <= interner_count(&writer->names); id++) {
-        put32(out, strlen(interner_text(&writer->names, id)) + 1);
-        buffer_append_string(out, interner_text(&writer->names, id));
+        uint32_t file = writer->file_of_name.items[id - 1];
+
+        put_string(out, interner_text(&writer->names, id));
         if (writer->version >= 3)
-            put32(out, FILE_UNKNOWN);
+            put32(out, file == 0 || file == FILE_UNKNOWN ? FILE_UNKNOWN : file - 1);
     }
+}
+
+/* GCC 16 has one file for each name. Static functions that share a name get a suffix, which it
+ * strips after it has noted their files. */
+static void put_function(AfdoWriter *writer, const SourceProfile *profile, const Instance *function)
+{
+    const char *name = function->function.name;
+    Instance *const *namesakes;
+    size_t n = source_profile_find(profile, name, &namesakes), number = 0;
+    _cleanup_free_ char *numbered = NULL;
+
+    put64(&writer->functions, function->head);
+    if (writer->version >= 3)
+        put64(&writer->functions, function->first_run);
+
+    if (n > 1) {
+        while (namesakes[number] != function)
+            number++;
+        numbered = must_asprintf("%s" NAMESAKE_SUFFIX "%zu", name, number);
+
+        /* The bare name then stands for no file in particular. */
+        number_name(writer, name, "");
+    }
+    put_instance(writer, function, numbered ?: name);
 }
 
 static void put_section(Buffer *out, uint32_t tag, const Buffer *body)
@@ -128,15 +183,11 @@ void afdo_write(const SourceProfile *profile, uint32_t version, FILE *stream)
     _cleanup_vector_ Buffer file = {};
 
     /* GCC takes index 0 for "no such name". */
-    intern(&writer.names, 0, "");
+    number_name(&writer, "", NULL);
 
     put32(&writer.functions, profile->functions.n);
-    VECTOR_FOREACH(function, &profile->functions) {
-        put64(&writer.functions, (*function)->head);
-        if (version >= 3)
-            put64(&writer.functions, 0); /* when it first ran */
-        put_instance(&writer, *function);
-    }
+    VECTOR_FOREACH(function, &profile->functions)
+        put_function(&writer, profile, *function);
     put_names(&writer, &writer.section);
 
     put32(&file, MAGIC);
@@ -154,7 +205,9 @@ typedef struct Reader {
     SourceProfile *profile;
     Cursor cursor;
     uint32_t version;
-    VECTOR(const char *) names;
+    Words files;
+    VECTOR(SourceFunction) names;
+    Texts stripped_names;
 } Reader;
 
 static const char *take_string(Cursor *cursor)
@@ -168,12 +221,12 @@ static const char *take_string(Cursor *cursor)
     return "";
 }
 
-static const char *find_name(Reader *reader, uint64_t index)
+static SourceFunction find_name(Reader *reader, uint64_t index)
 {
     if (index < reader->names.n)
         return reader->names.items[index];
     cursor_fail(&reader->cursor);
-    return "";
+    return (SourceFunction){ "", .file = "" };
 }
 
 static uint64_t take_count(Cursor *cursor)
@@ -211,13 +264,22 @@ static void take_names(Reader *reader)
 
     if (reader->version >= 3) {
         for (; n > 0 && !cursor->failed; n--)
-            take_string(cursor);
+            VECTOR_PUSH(&reader->files, take_string(cursor));
         n = cursor_u32(cursor);
     }
     for (; n > 0 && !cursor->failed; n--) {
-        VECTOR_PUSH(&reader->names, take_string(cursor));
-        if (reader->version >= 3)
-            cursor_u32(cursor);
+        SourceFunction function = { take_string(cursor), .file = "" };
+        uint32_t file = reader->version >= 3 ? cursor_u32(cursor) : FILE_UNKNOWN;
+        const char *suffix = strstr(function.name, NAMESAKE_SUFFIX);
+
+        if (file < reader->files.n)
+            function.file = basename(reader->files.items[file]);
+        if (suffix) {
+            VECTOR_PUSH(&reader->stripped_names,
+                        MUST(strndup(function.name, suffix - function.name)));
+            function.name = reader->stripped_names.items[reader->stripped_names.n - 1];
+        }
+        VECTOR_PUSH(&reader->names, function);
     }
 }
 
@@ -230,7 +292,7 @@ static void take_line(Reader *reader, Instance *instance)
     instance_add_count(instance, location, take_count(cursor));
     for (; n_calls > 0 && !cursor->failed; n_calls--) {
         expect(cursor, HISTOGRAM_OF_CALLS);
-        const char *target = find_name(reader, cursor_u64(cursor));
+        const char *target = find_name(reader, cursor_u64(cursor)).name;
         instance_add_call(reader->profile, instance,
                           (CallCount){ location, target, take_count(cursor) });
     }
@@ -239,8 +301,8 @@ static void take_line(Reader *reader, Instance *instance)
 static Instance *take_instance(Reader *reader, Instance *caller, Location call_site, int depth)
 {
     Cursor *cursor = &reader->cursor;
-    Instance *instance = source_profile_instance(reader->profile, caller, call_site,
-                                                 find_name(reader, cursor_u32(cursor)));
+    SourceFunction function = find_name(reader, cursor_u32(cursor));
+    Instance *instance = source_profile_instance(reader->profile, caller, call_site, &function);
     uint32_t n_lines = cursor_u32(cursor), n_inlined = cursor_u32(cursor);
 
     if (depth == DEPTH_MAX)
@@ -269,11 +331,14 @@ int afdo_read(SourceProfile *profile, const void *data, size_t size, Error *erro
     take_names(&reader);
     for (uint32_t n = enter_section(cursor, TAG_FUNCTIONS); n > 0 && !cursor->failed; n--) {
         uint64_t head = take_count(cursor);
+        uint64_t first_run = reader.version >= 3 ? cursor_u64(cursor) : 0;
+        Instance *function = take_instance(&reader, NULL, 0, 0);
 
-        if (reader.version >= 3)
-            cursor_u64(cursor);
-        take_instance(&reader, NULL, 0, 0)->head += head;
+        function->head += head;
+        instance_add_run(function, first_run);
     }
+    vector_free(&reader.files);
+    texts_free(&reader.stripped_names);
     vector_free(&reader.names);
     return cursor->failed ? error_set(error, -EBADMSG, "it is damaged or cut short")
                           : (int)reader.version;

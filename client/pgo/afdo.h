@@ -7,10 +7,6 @@
 #include "client/pgo/source-profile.h"
 #include "common/base/error.h"
 
-#define GCC_OLDEST 12
-#define GCC_WITH_DISCRIMINATORS 13
-#define GCC_WITH_VERSION_3 16
-
 /* VERSION is 2 or 3. */
 void afdo_write(const SourceProfile *profile, uint32_t version, FILE *stream);
 

@@ -1,291 +1,246 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Each compilation unit that holds a count is walked once. A scope (a function or an inlined call)
- * claims the addresses in its ranges, and inner scopes override outer ones. A point is an
- * instruction whose source line is looked up. */
+/* Units are converted one by one. Each scope is one copy of a function's code. The scopes that
+ * belong to the same instance, such as clones, add up. */
 #include "client/pgo/lines.h"
 
-#include <dwarf.h>
-
 #include "client/debuginfo/die.h"
+#include "client/pgo/clones.h"
+#include "client/pgo/estimate.h"
+#include "client/pgo/vector-loops.h"
 #include "client/util/format.h"
 #include "common/base/log.h"
 
-#define DEPTH_MAX 512
 #define SAMPLES_FEW 100
-#define ORIGINS_MAX 4
 #define CALL_BYTES_MAX 7
-#define LOCATION_PART_MASK 0xffff
 
 /* DW_AT_GNU_discriminator, which libdw's header lacks. */
 #define ATTRIBUTE_GNU_DISCRIMINATOR 0x2136
 
-typedef struct InlineScope {
+/* The source of a branch that may be a call. */
+typedef struct CallSite {
     Instance *instance;
-    Instance *function; /* that it is inlined in, or itself */
-    int declared_line;
-} InlineScope;
+    Location location;
+} CallSite;
 
-/* What is known about one of the points. */
-typedef struct PointScope {
-    InlineScope scope;
-    Dwarf_Die unit;
-} PointScope;
-
-typedef struct Walk {
+typedef struct Converter {
     SourceProfile *profile;
     TrainedProgram *trained;
-    Discriminators discriminators;
-    AddressCounts points;     /* the instructions that get a line; ascending */
-    PointScope *point_scopes; /* one for each */
-    Dwarf_Die unit;           /* that has the line table */
-} Walk;
+    uint32_t reader;
+    bool is_flow_sensitive, has_unread_code;
+    CodeMap map;
+    Map branch_sources;
+    Map function_by_entry;
+    VECTOR(CallSite) call_sites; /* numbered by `branch_sources` */
+} Converter;
 
-/* LLVM packs numbers into a discriminator: one bit for a zero, or else 7 or 14. */
-static uint32_t take_llvm_part(uint32_t *packed)
+typedef struct UnitConverter {
+    Converter *converter;
+    UnitCode code;
+    LineRule rule;
+    Instance **instances; /* for each scope; NULL if it gets no counts */
+} UnitConverter;
+
+/* Discriminators mean something only to a compiler of the kind that has assigned them. The lowest
+ * count of a line's plain samples would mostly be zero. */
+static LineRule choose_rule(const Converter *converter, Producer producer)
 {
-    uint32_t bits = *packed >> 1;
+    uint32_t reader = converter->reader;
 
-    if (*packed & 1) {
-        *packed = bits;
-        return 0;
-    }
-    *packed >>= bits & 0x20 ? 14 : 7;
-    return (bits & 0x1f) | (bits & 0x20 ? bits >> 1 & 0xfe0 : 0);
+    if (reader == READER_LLVM)
+        return producer.gcc ? LINE_RULE_HIGHEST : LINE_RULE_EACH_BLOCK;
+    if (MIN(reader, producer.gcc) >= GCC_WITH_DISCRIMINATORS)
+        return LINE_RULE_EACH_BLOCK;
+    if (reader < GCC_WITH_DISCRIMINATORS && counts_have_branches(converter->map.counts))
+        return LINE_RULE_LOWEST;
+    return LINE_RULE_HIGHEST;
 }
 
-/* *RET_COPIES is how many runs of the line one run of this code stands for. */
-static Location locate(const Walk *walk, InlineScope scope, uint64_t line, uint32_t discriminator,
-                       uint32_t *ret_copies)
+static Location locate(const UnitConverter *unit, uint32_t scope, uint64_t line, uint32_t base)
 {
-    uint32_t base = walk->discriminators == DISCRIMINATORS_PLAIN ? discriminator : 0;
+    uint32_t first = unit->code.functions.scopes.items[scope - 1].source.line;
 
-    *ret_copies = 1;
-    if (walk->discriminators == DISCRIMINATORS_GCC_16) {
-        base = discriminator & 0xff;
-        *ret_copies = (discriminator >> 8 & 0x7f) ?: 1;
-    } else if (walk->discriminators == DISCRIMINATORS_LLVM) {
-        base = take_llvm_part(&discriminator);
-        *ret_copies = take_llvm_part(&discriminator) ?: 1;
-    }
-    return (Location)(line - scope.declared_line) << 16 | (base & LOCATION_PART_MASK);
+    return location_make((uint32_t)line - first, unit->rule == LINE_RULE_EACH_BLOCK ? base : 0);
 }
 
-/* Gives SCOPE, unless that is NULL, the counts in the DIE's ranges. Returns the first, or NULL. */
-static const AddressCount *claim(Walk *walk, Dwarf_Die *die, const InlineScope *scope)
+static bool function_has_run(const CodeMap *map, Dwarf_Die *die)
 {
-    const AddressCount *counts = walk->points.items, *first = NULL;
     Dwarf_Addr base, start, end;
 
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-        /* Code that the linker dropped is left at address 0 or 1. */
-        if (start <= 1)
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+        if (start > 1 && code_map_has_run(map, start, end))
+            return true;
+    return false;
+}
+
+static Instance *add_function(const UnitConverter *unit, uint32_t id)
+{
+    Converter *converter = unit->converter;
+    const ScopeFunction *function = &unit->code.functions.scopes.items[id - 1];
+    uint64_t entry = scope_entry(&unit->code.unit->scopes.items[id - 1]);
+    SourceFunction source = function->source;
+
+    source.name = function->part ?: source.name;
+    Instance *instance = source_profile_instance(converter->profile, NULL, 0, &source);
+
+    instance_add_run(instance, map_get(&converter->trained->first_runs, entry));
+    if (unit->code.has_run[id - 1])
+        map_put_pointer(&converter->function_by_entry, entry, instance);
+    return instance;
+}
+
+static Instance *add_inlined_call(const UnitConverter *unit, uint32_t id)
+{
+    const ScopeFunction *function = &unit->code.functions.scopes.items[id - 1];
+    Scope *scope = &unit->code.unit->scopes.items[id - 1];
+    Instance *caller = unit->instances[scope->caller - 1];
+
+    if (!caller || function->is_rejoined)
+        return caller;
+
+    Discriminator discriminator = discriminator_decode(
+        unit->code.producer, (uint32_t)die_number(&scope->die, ATTRIBUTE_GNU_DISCRIMINATOR));
+    Location call_site =
+        locate(unit, scope->caller, die_number(&scope->die, DW_AT_call_line), discriminator.base);
+    return source_profile_instance(unit->converter->profile, caller, call_site, &function->source);
+}
+
+/* Returns whether any of the unit's functions ran. */
+static bool add_instances(UnitConverter *unit)
+{
+    UnitCode *code = &unit->code;
+    bool has_any_run = false;
+
+    for (uint32_t id = 1; id <= code->unit->scopes.n; id++) {
+        const ScopeFunction *function = &code->functions.scopes.items[id - 1];
+        Scope *scope = &code->unit->scopes.items[id - 1];
+
+        code->has_run[id - 1] = scope->caller ? code->has_run[function->root - 1]
+                                              : function_has_run(code->map, &scope->die);
+        has_any_run |= code->has_run[id - 1];
+        if (!function->source.name)
             continue;
-        for (size_t i = VECTOR_UPPER_BOUND(&walk->points, address, start - 1);
-             i < walk->points.n && counts[i].address < end; i++) {
-            first = first ?: &counts[i];
-            if (!scope)
-                return first;
-            walk->point_scopes[i] = (PointScope){ *scope, walk->unit };
+
+        if (code->has_run[id - 1])
+            unit->instances[id - 1] =
+                scope->caller ? add_inlined_call(unit, id) : add_function(unit, id);
+        else if (unit->converter->reader != READER_LLVM)
+            source_profile_instance(unit->converter->profile, NULL, 0, &function->source);
+    }
+    return has_any_run;
+}
+
+static void note_instructions(const UnitConverter *unit, const Piece *piece)
+{
+    Converter *converter = unit->converter;
+    Instance *instance = unit->instances[piece->scope - 1];
+    uint64_t call_site = map_get(&converter->branch_sources, piece->address);
+    bool has_branches = counts_have_branches(converter->map.counts);
+
+    if (!instance)
+        return;
+
+    instance->own_bytes += piece->count * (has_branches ? piece->size : 1);
+    if (call_site && piece->line)
+        converter->call_sites.items[call_site - 1] =
+            (CallSite){ instance,
+                        locate(unit, piece->scope, piece->line, piece->discriminator.base) };
+}
+
+/* No branch marks the entry to an inlined call, so its first line stands in. Plain samples show no
+ * calls at all, and there the first sampled line of the body does. */
+static bool gives_head(const UnitConverter *unit, const Estimate *estimate)
+{
+    const ScopeFunction *function = &unit->code.functions.scopes.items[estimate->scope - 1];
+
+    if (function->is_rejoined || estimate->line < function->source.line)
+        return false;
+    return counts_have_branches(unit->converter->map.counts)
+               ? function->root != estimate->scope
+               : estimate->count > 0 && estimate->line > function->source.line;
+}
+
+static void add_estimates(const UnitConverter *unit, const Estimates *estimates)
+{
+    bool has_branches = counts_have_branches(unit->converter->map.counts);
+    uint32_t last_with_head = 0;
+
+    VECTOR_FOREACH(estimate, estimates) {
+        const ScopeFunction *function = &unit->code.functions.scopes.items[estimate->scope - 1];
+        Instance *instance = unit->instances[estimate->scope - 1];
+        bool is_part = function->part || function->is_rejoined;
+
+        /* A part's own entry is not in the source. */
+        if (!instance || (is_part && estimate->line == function->source.line))
+            continue;
+
+        if (!estimate->is_redundant || unit->converter->reader < GCC_WITH_VERSION_3)
+            instance_add_count(
+                instance, locate(unit, estimate->scope, estimate->line, estimate->discriminator),
+                estimate->count);
+        if (estimate->scope != last_with_head && gives_head(unit, estimate)) {
+            instance->head += has_branches ? estimate->first : estimate->count;
+            last_with_head = estimate->scope;
         }
     }
-    return first;
 }
 
-/* Clones and cold parts (f.isra.0, f.cold) count as their original, as they do for the compiler. */
-static char *name_of(Walk *walk, Dwarf_Die *die, uint64_t address)
+/* A function that did not run is searched too, since it gets the counts of its inlined copies. */
+static void find_vector_loops(const UnitConverter *unit)
 {
-    const char *name = die_text(die, DW_AT_linkage_name) ?: die_text(die, DW_AT_MIPS_linkage_name);
+    Unit *source = unit->code.unit;
+    _cleanup_vector_ IdVector owners = {};
 
-    /* GCC gives a static function in C++ no linkage name. */
-    if (!name && dwarf_tag(die) == DW_TAG_subprogram) {
-        const Symbol *symbol =
-            symbol_table_find(debug_files_symbols(walk->trained->files), address);
-        if (symbol && startswith(symbol->name, "_Z"))
-            return MUST(strndup(symbol->name, strcspn(symbol->name, ".")));
+    for (uint32_t id = 1; id <= source->scopes.n; id++)
+        if (!source->scopes.items[id - 1].caller &&
+            !vector_loops_find(unit->code.files, source, id, &owners))
+            unit->converter->has_unread_code = true;
+
+    VECTOR_FOREACH(owner, &owners) {
+        const SourceFunction *function = &unit->code.functions.scopes.items[*owner - 1].source;
+
+        if (function->name)
+            source_profile_instance(unit->converter->profile, NULL, 0, function)->has_vector_loop =
+                true;
     }
-    name = name ?: die_text(die, DW_AT_name);
-    return name && *name && !strchr(name, '\n') ? must_strdup(name) : NULL;
 }
 
-/* GCC gives a lambda's operator() no line, but its closure type has the same one. */
-static bool find_declared_line(Dwarf_Die *die, int *ret)
+static void unit_converter_done(UnitConverter *unit)
 {
-    _cleanup_free_ Dwarf_Die *scopes = NULL;
-    Dwarf_Attribute attribute;
-    Dwarf_Die origin = *die;
-
-    if (dwarf_decl_line(die, ret) == 0)
-        return true;
-
-    for (int i = 0; i < ORIGINS_MAX; i++)
-        dwarf_formref_die(dwarf_attr(&origin, DW_AT_abstract_origin, &attribute)
-                              ?: dwarf_attr(&origin, DW_AT_specification, &attribute),
-                          &origin);
-    return dwarf_getscopes_die(&origin, &scopes) > 1 && dwarf_decl_line(&scopes[1], ret) == 0;
+    unit_functions_done(&unit->code.functions);
+    free(unit->code.has_run);
+    free(unit->instances);
 }
 
-/* Returns a scope without an instance for a function that cannot be described. */
-static InlineScope enter_function(Walk *walk, Dwarf_Die *die, InlineScope outer, uint64_t address)
+static void add_unit(Converter *converter, Unit *source)
 {
-    _cleanup_free_ char *name = name_of(walk, die, address);
-    InlineScope scope = { .function = outer.function };
-    uint32_t copies;
+    DebugFiles *files = converter->trained->files;
+    _cleanup_vector_ Estimates estimates = {};
+    _cleanup_vector_ Pieces pieces = {};
 
-    if (!name || !find_declared_line(die, &scope.declared_line))
-        return scope;
+    unit_index_scopes(debug_files_units(files), source);
 
-    if (dwarf_tag(die) == DW_TAG_subprogram)
-        scope.function = scope.instance = source_profile_instance(walk->profile, NULL, 0, name);
-    else if (outer.instance)
-        scope.instance =
-            source_profile_instance(walk->profile, outer.instance,
-                                    locate(walk, outer, die_number(die, DW_AT_call_line),
-                                           die_number(die, ATTRIBUTE_GNU_DISCRIMINATOR), &copies),
-                                    name);
-    return scope;
-}
+    Producer producer = { producer_gcc_version(unit_index_root(debug_files_units(files), source)),
+                          converter->is_flow_sensitive };
+    _cleanup_(unit_converter_done) UnitConverter unit = {
+        converter,
+        { files, &converter->map, source, producer,
+          .has_run = must_calloc(source->scopes.n, sizeof(bool)) },
+        .rule = choose_rule(converter, producer),
+        .instances = must_calloc(source->scopes.n, sizeof(Instance *)),
+    };
 
-static void walk_children(Walk *walk, Dwarf_Die *parent, InlineScope outer, int depth)
-{
-    Dwarf_Die die;
-
-    if (depth == DEPTH_MAX || dwarf_child(parent, &die) != 0)
+    unit_functions_init(&unit.code.functions, files, source, producer);
+    if (!add_instances(&unit))
         return;
-    do {
-        int tag = dwarf_tag(&die);
-        InlineScope scope = outer;
 
-        /* Even a function without counts can hold one that has some, such as a lambda. */
-        if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) {
-            const AddressCount *first = claim(walk, &die, NULL);
-
-            scope = first ? enter_function(walk, &die, outer, first->address) : (InlineScope){};
-            if (first)
-                claim(walk, &die, &scope);
-        }
-        walk_children(walk, &die, scope, depth + 1);
-    } while (dwarf_siblingof(&die, &die) == 0);
-}
-
-static void walk_units(Walk *walk)
-{
-    Dwarf_CU *unit = NULL;
-    Dwarf_Die split;
-    uint8_t type;
-
-    while (dwarf_get_units(debug_files_dwarf(walk->trained->files), unit, &unit, NULL, &type,
-                           &walk->unit, &split) == 0)
-        if (claim(walk, &walk->unit, NULL))
-            walk_children(walk, type == DW_UT_skeleton && split.cu ? &split : &walk->unit,
-                          (InlineScope){}, 0);
-}
-
-static void add_point(Walk *walk, uint64_t address)
-{
-    VECTOR_PUSH(&walk->points, { address, counts_at(&walk->trained->counts, address) });
-}
-
-/* Branch stacks also tell what did not run, so each line of a function that ran gets a point. */
-static void add_rows(Walk *walk, Dwarf_Die *unit, const Map *functions_run)
-{
-    SymbolTable *symbols = debug_files_symbols(walk->trained->files);
-    Dwarf_Lines *rows;
-    size_t n = 0;
-
-    dwarf_getsrclines(unit, &rows, &n);
-    for (size_t i = 0; i < n; i++) {
-        Dwarf_Addr address = 0;
-
-        dwarf_lineaddr(dwarf_onesrcline(rows, i), &address);
-        const Symbol *symbol = symbol_table_find(symbols, address);
-        if (symbol ? map_get(functions_run, symbol->start)
-                   : counts_at(&walk->trained->counts, address))
-            add_point(walk, address);
-    }
-}
-
-static void sort_points(Walk *walk)
-{
-    size_t kept = 0;
-
-    VECTOR_SORT(&walk->points, compare_address_counts);
-    VECTOR_FOREACH(point, &walk->points)
-        if (kept == 0 || point->address != walk->points.items[kept - 1].address)
-            walk->points.items[kept++] = *point;
-    walk->points.n = kept;
-}
-
-static void choose_points(Walk *walk)
-{
-    const Counts *counts = &walk->trained->counts;
-    DebugFiles *files = walk->trained->files;
-    _cleanup_(map_free) Map functions_run = {};
-    _cleanup_vector_ VECTOR(Dwarf_Die) units = {};
-    Dwarf_Die die;
-
-    if (!counts_have_branches(counts)) {
-        VECTOR_FOREACH(sample, &counts->samples)
-            VECTOR_PUSH(&walk->points, { sample->from, sample->count });
-        return;
-    }
-
-    VECTOR_FOREACH(range, &counts->ranges) {
-        const Symbol *symbol = symbol_table_find(debug_files_symbols(files), range->from);
-
-        map_put(&functions_run, symbol ? symbol->start : 0, 1);
-        add_point(walk, range->from);
-        add_point(walk, range->to);
-    }
-    sort_points(walk);
-
-    for (Dwarf_CU *unit = NULL;
-         dwarf_get_units(debug_files_dwarf(files), unit, &unit, NULL, NULL, &die, NULL) == 0;)
-        if (claim(walk, &die, NULL))
-            VECTOR_PUSH(&units, die);
-    VECTOR_FOREACH(unit, &units)
-        add_rows(walk, unit, &functions_run);
-    sort_points(walk);
-}
-
-/* Returns -ENOENT without a function, and -ENODATA for code that belongs to no line. */
-static int locate_point(const Walk *walk, size_t index, Location *ret, uint32_t *ret_copies)
-{
-    PointScope *owner = &walk->point_scopes[index];
-    Dwarf_Line *row = owner->scope.instance
-                          ? dwarf_getsrc_die(&owner->unit, walk->points.items[index].address)
-                          : NULL;
-    unsigned discriminator = 0;
-    int line = 0;
-
-    dwarf_lineno(row, &line);
-    dwarf_linediscriminator(row, &discriminator);
-    if (line <= 0)
-        return row ? -ENODATA : -ENOENT;
-
-    *ret = locate(walk, owner->scope, line, discriminator, ret_copies);
-    return 0;
-}
-
-/* Each of a line's instructions ran as often as the line did, so the line takes the highest count
- * among them and not their sum. Returns whether the point has a function. */
-static bool add_count(const Walk *walk, size_t index)
-{
-    Location location;
-    uint32_t copies;
-
-    int r = locate_point(walk, index, &location, &copies);
-    if (r == 0)
-        instance_raise_count(walk->point_scopes[index].scope.instance, location,
-                             walk->points.items[index].count * copies);
-    return r != -ENOENT;
-}
-
-/* SIZE_MAX if there is none. */
-static size_t find_point(const Walk *walk, uint64_t address)
-{
-    size_t after = VECTOR_UPPER_BOUND(&walk->points, address, address);
-
-    return after > 0 && walk->points.items[after - 1].address == address ? after - 1 : SIZE_MAX;
+    pieces_collect(&unit.code, &pieces);
+    VECTOR_FOREACH(piece, &pieces)
+        if (!piece->is_marker)
+            note_instructions(&unit, piece);
+    estimate_lines(&pieces, unit.rule, &estimates);
+    add_estimates(&unit, &estimates);
+    if (converter->reader == GCC_WITH_ZERO_DIVISION)
+        find_vector_loops(&unit);
 }
 
 /* A loop too can lead back to a function's first instruction, but nothing then returns to just
@@ -294,7 +249,7 @@ static bool is_loop(const Symbol *function, const Span *branch, const Map *arriv
 {
     uint64_t returns = 0;
 
-    if (branch->from - function->start >= function->size)
+    if (!function || branch->from - function->start >= function->size)
         return false;
     for (uint64_t length = 1; length <= CALL_BYTES_MAX; length++)
         returns += map_get(arrivals, branch->from + length);
@@ -302,60 +257,61 @@ static bool is_loop(const Symbol *function, const Span *branch, const Map *arriv
 }
 
 /* A branch to a function's first instruction is a call, or a jump in place of one. */
-static void add_call(const Walk *walk, const Span *branch, const Map *arrivals)
+static void add_call(const Converter *converter, const Span *branch, const Map *arrivals)
 {
-    const Symbol *symbol = symbol_table_find(debug_files_symbols(walk->trained->files), branch->to);
-    size_t from = find_point(walk, branch->from), to = find_point(walk, branch->to);
-    Instance *callee = to == SIZE_MAX ? NULL : walk->point_scopes[to].scope.function;
-    Location location;
-    uint32_t copies;
+    const Symbol *symbol =
+        symbol_table_find(debug_files_symbols(converter->trained->files), branch->to);
+    Instance *callee = map_get_pointer(&converter->function_by_entry, branch->to);
+    const CallSite *site =
+        &converter->call_sites.items[map_get(&converter->branch_sources, branch->from) - 1];
 
-    if (!callee || !symbol || symbol->start != branch->to || strstr(symbol->name, ".cold") ||
-        strstr(symbol->name, ".part.") || is_loop(symbol, branch, arrivals))
+    if (!callee || is_loop(symbol, branch, arrivals) || (symbol && strstr(symbol->name, ".cold")))
         return;
 
     callee->head += branch->count;
-    if (from != SIZE_MAX && locate_point(walk, from, &location, &copies) == 0)
-        instance_add_call(walk->profile, walk->point_scopes[from].scope.instance,
-                          (CallCount){ location, callee->name, branch->count });
+    if (site->instance)
+        instance_add_call(converter->profile, site->instance,
+                          (CallCount){ site->location, callee->function.name, branch->count });
 }
 
-static void add_calls(const Walk *walk)
+static void add_calls(const Converter *converter)
 {
-    const Spans *branches = &walk->trained->counts.branches;
+    const Spans *branches = &converter->trained->counts.branches;
     _cleanup_(map_free) Map arrivals = {};
 
     VECTOR_FOREACH(branch, branches)
-        map_put(&arrivals, branch->to, map_get(&arrivals, branch->to) + branch->count);
+        map_add(&arrivals, branch->to, branch->count);
     VECTOR_FOREACH(branch, branches)
-        add_call(walk, branch, &arrivals);
+        add_call(converter, branch, &arrivals);
 }
 
-static void walk_done(Walk *walk)
+static void converter_done(Converter *converter)
 {
-    vector_free(&walk->points);
-    free(walk->point_scopes);
+    code_map_done(&converter->map);
+    map_free(&converter->branch_sources);
+    map_free(&converter->function_by_entry);
+    vector_free(&converter->call_sites);
 }
 
-static int add_program(SourceProfile *profile, TrainedProgram *trained,
-                       Discriminators discriminators, Diagnostics *diagnostics, Error *error)
+/* Stubs in the PLT are the linker's code, which no compiler could describe. */
+static int check_debug_info(const TrainedProgram *trained, Diagnostics *diagnostics, Error *error)
 {
-    _cleanup_(walk_done) Walk walk = { profile, trained, .discriminators = discriminators };
+    UnitIndex *index = debug_files_units(trained->files);
     uint64_t all = 0, described = 0;
 
-    choose_points(&walk);
-    walk.point_scopes = must_calloc(walk.points.n, sizeof *walk.point_scopes);
-    walk_units(&walk);
-    for (size_t i = 0; i < walk.points.n; i++) {
-        all += walk.points.items[i].count;
-        described += add_count(&walk, i) ? walk.points.items[i].count : 0;
+    VECTOR_FOREACH(hit, counts_hits(&trained->counts)) {
+        uint32_t unit = owned_ranges_find(&index->ranges, hit->from);
+
+        if (unit && owned_ranges_find(&index->units.items[unit - 1].ranges, hit->from))
+            described += hit->count;
+        else if (!debug_files_find_stub(trained->files, hit->from))
+            all += hit->count;
     }
-    if (counts_have_branches(&trained->counts))
-        add_calls(&walk);
+    all += described;
 
     if (described == 0 && debug_files_dwarf(trained->files) &&
         MAX(trained->branch_stacks, trained->samples) < SAMPLES_FEW)
-        return error_set(error, -ENODATA,
+        return error_set(error, -ENOMSG,
                          "the few samples of %s are all in code without debug info, such as its "
                          "start-up; train for longer",
                          trained->path);
@@ -363,7 +319,7 @@ static int add_program(SourceProfile *profile, TrainedProgram *trained,
         return error_set(error, -ENODATA,
                          "%s has no debug info for its sampled functions; build it with -g (for "
                          "clang, -gline-tables-only needs -fdebug-info-for-profiling), and "
-                         "keep any separate debug or .dwo files in place; .dwp files are not read",
+                         "keep any separate debug, .dwo or .dwp files in place",
                          trained->path);
     if (described < all - all / 20)
         diagnose_warning(diagnostics, "only %s of the samples of %s have debug info and are used",
@@ -371,16 +327,47 @@ static int add_program(SourceProfile *profile, TrainedProgram *trained,
     return 0;
 }
 
-int lines_count(SourceProfile *profile, Training *training, Discriminators discriminators,
-                Error *error)
+static void add_program(SourceProfile *profile, TrainedProgram *trained, uint32_t reader,
+                        Diagnostics *diagnostics)
+{
+    _cleanup_(source_profile_done) SourceProfile own = {};
+    _cleanup_(converter_done)
+        Converter converter = { &own, trained, reader,
+                                .is_flow_sensitive = program_is_flow_sensitive(trained->files) };
+
+    code_map_init(&converter.map, trained);
+    VECTOR_FOREACH(branch, &trained->counts.branches)
+        if (!map_get(&converter.branch_sources, branch->from)) {
+            VECTOR_PUSH(&converter.call_sites, {});
+            map_put(&converter.branch_sources, branch->from, converter.call_sites.n);
+        }
+
+    VECTOR_FOREACH(unit, &debug_files_units(trained->files)->units)
+        if (reader != READER_LLVM || function_has_run(&converter.map, &unit->die))
+            add_unit(&converter, unit);
+    if (counts_have_branches(&trained->counts))
+        add_calls(&converter);
+
+    if (converter.has_unread_code)
+        diagnose_warning(diagnostics,
+                         "cannot search %s for the loops that crash GCC %u; give --binary the "
+                         "program, and not only its debug file",
+                         trained->path, reader);
+
+    source_profile_finish(&own);
+    clones_merge(profile, &own, debug_files_symbols(trained->files), &converter.function_by_entry);
+}
+
+int lines_count(SourceProfile *profile, Training *training, uint32_t reader, Error *error)
 {
     VECTOR_FOREACH(trained, &training->programs) {
-        int r =
-            add_program(profile, trained, discriminators, training->profile->diagnostics, error);
+        add_program(profile, trained, reader, training->profile->diagnostics);
+
+        int r = check_debug_info(trained, training->profile->diagnostics, error);
         if (r < 0)
             return r;
     }
     if (source_profile_finish(profile) == 0)
-        return error_set(error, -ENODATA, "no sample is on a source line; train for longer");
+        return error_set(error, -ENOMSG, "no sample is on a source line; train for longer");
     return 0;
 }

@@ -6,15 +6,9 @@
 #include "client/pgo/source-profile.h"
 #include "client/pgo/training.h"
 
-/* How to decode DWARF discriminators, which tell apart the basic blocks of one line. */
-typedef enum Discriminators {
-    DISCRIMINATORS_DROPPED,
-    DISCRIMINATORS_PLAIN,
-    DISCRIMINATORS_GCC_16, /* this and LLVM's also encode how often code was duplicated */
-    DISCRIMINATORS_LLVM,
-} Discriminators;
+#define READER_LLVM 0
 
-/* Fills PROFILE from TRAINING, and calls source_profile_finish(). Fails if a program has no samples
- * in code with debug info. */
-int lines_count(SourceProfile *profile, Training *training, Discriminators discriminators,
-                Error *error);
+/* Fills PROFILE from TRAINING, and finishes it. READER is the version of the GCC that it is for, or
+ * READER_LLVM. A profile for GCC also has the functions that never ran. Fails if a program has no
+ * samples in code with debug info. */
+int lines_count(SourceProfile *profile, Training *training, uint32_t reader, Error *error);

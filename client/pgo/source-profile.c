@@ -13,37 +13,32 @@ void source_profile_done(SourceProfile *profile)
     vector_free(&profile->all);
     vector_free(&profile->functions);
     interner_free(&profile->names);
+    interner_free(&profile->definitions);
     interner_free(&profile->targets);
 }
 
 Instance *source_profile_instance(SourceProfile *profile, Instance *caller, Location call_site,
-                                  const char *name)
+                                  const SourceFunction *function)
 {
-    uint32_t id = intern(&profile->names, map_key(caller ? caller->id : 0, call_site), name);
+    uint32_t definition = intern(&profile->definitions, function->line, function->file);
+    uint64_t scope = caller ? map_key(caller->id, call_site) : map_key(0, definition);
+    uint32_t id = intern(&profile->names, scope, function->name);
 
     if (id > profile->all.n) {
         Instance *fresh = NEW(Instance);
 
-        *fresh = (Instance){ interner_text(&profile->names, id), call_site, .id = id };
+        *fresh = (Instance){ *function, call_site, .id = id };
+        fresh->function.name = interner_text(&profile->names, id);
+        fresh->function.file = interner_text(&profile->definitions, definition);
         VECTOR_PUSH(&profile->all, fresh);
         VECTOR_PUSH(caller ? &caller->inlined : &profile->functions, fresh);
     }
     return profile->all.items[id - 1];
 }
 
-static uint64_t count_at(const Instance *instance, Location location)
-{
-    return MAX(map_get(&instance->counts, location), 1) - 1;
-}
-
-void instance_raise_count(Instance *instance, Location location, uint64_t count)
-{
-    map_put(&instance->counts, location, 1 + MAX(count_at(instance, location), count));
-}
-
 void instance_add_count(Instance *instance, Location location, uint64_t count)
 {
-    map_put(&instance->counts, location, 1 + count_at(instance, location) + count);
+    map_put(&instance->counts, location, MAX(map_get(&instance->counts, location), 1) + count);
 }
 
 void instance_add_call(SourceProfile *profile, Instance *instance, CallCount call)
@@ -51,6 +46,28 @@ void instance_add_call(SourceProfile *profile, Instance *instance, CallCount cal
     call.target = interner_text(&profile->targets, intern(&profile->targets, 0, call.target));
     instance_add_count(instance, call.location, 0);
     VECTOR_PUSH(&instance->calls, call);
+}
+
+void instance_add_run(Instance *instance, uint64_t first_run)
+{
+    if (first_run && (!instance->first_run || first_run < instance->first_run))
+        instance->first_run = first_run;
+}
+
+void instance_add_all(SourceProfile *profile, Instance *to, const Instance *from)
+{
+    to->head += from->head;
+    to->own_bytes += from->own_bytes;
+    to->has_vector_loop |= from->has_vector_loop;
+    instance_add_run(to, from->first_run);
+    VECTOR_FOREACH(line, &from->lines)
+        instance_add_count(to, line->location, line->count);
+    VECTOR_FOREACH(call, &from->calls)
+        instance_add_call(profile, to, *call);
+    VECTOR_FOREACH(call, &from->inlined)
+        instance_add_all(
+            profile, source_profile_instance(profile, to, (*call)->call_site, &(*call)->function),
+            *call);
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -62,7 +79,7 @@ static int compare_instances(const void *left, const void *right)
 {
     const Instance *a = *(Instance *const *)left, *b = *(Instance *const *)right;
 
-    return COMPARE(a->call_site, b->call_site) ?: strcmp(a->name, b->name);
+    return COMPARE(a->call_site, b->call_site) ?: strcmp(a->function.name, b->function.name) ?: strcmp(a->function.file, b->function.file) ?: COMPARE(a->function.line, b->function.line);
 }
 
 static int compare_targets(const void *left, const void *right)
@@ -103,31 +120,27 @@ static void finish_calls(Instance *instance)
     }
 }
 
-/* Sorts them, sums them up, and drops those that got no line. Returns their total. */
+/* Returns the sum of their totals. */
 static uint64_t finish_instances(InstanceVector *instances)
 {
     uint64_t sum = 0;
-    size_t kept = 0;
 
     VECTOR_FOREACH(one, instances) {
         Instance *instance = *one;
 
         instance->total = finish_instances(&instance->inlined);
+        instance->bytes = instance->own_bytes;
+        VECTOR_FOREACH(inlined, &instance->inlined)
+            instance->bytes += (*inlined)->bytes;
         MAP_FOREACH(entry, &instance->counts) {
             VECTOR_PUSH(&instance->lines, { (Location)entry->key, .count = entry->value - 1 });
             instance->total += entry->value - 1;
         }
+        map_free(&instance->counts);
         VECTOR_SORT(&instance->lines, compare_lines);
         finish_calls(instance);
-
-        /* Plain samples show no calls, but the declaration's line has the prologue. Zero would mean
-         * cold. */
-        instance->head = instance->head ?: count_at(instance, 0) ?: 1;
         sum += instance->total;
-        if (instance->total > 0)
-            instances->items[kept++] = instance;
     }
-    instances->n = kept;
     VECTOR_SORT(instances, compare_instances);
     return sum;
 }
@@ -135,4 +148,25 @@ static uint64_t finish_instances(InstanceVector *instances)
 uint64_t source_profile_finish(SourceProfile *profile)
 {
     return finish_instances(&profile->functions);
+}
+
+size_t source_profile_find(const SourceProfile *profile, const char *name,
+                           Instance *const **ret_first)
+{
+    Instance *const *functions = profile->functions.items;
+    size_t first = 0, n = 0;
+
+    for (size_t end = profile->functions.n; first < end;) {
+        size_t middle = first + (end - first) / 2;
+
+        if (strcmp(functions[middle]->function.name, name) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    while (first + n < profile->functions.n && streq(functions[first + n]->function.name, name))
+        n++;
+
+    *ret_first = n > 0 ? functions + first : NULL;
+    return n;
 }

@@ -5,10 +5,6 @@
 #include "client/pgo/training.h"
 #include "common/base/alloc.h"
 
-/* The count for a sample or range of average weight. It is large because compilers divide counts as
- * integers. */
-#define COUNT_PER_HIT 100
-
 #define BINARIES_LISTED 5
 
 /* In code without symbols, a longer range is taken for nonsense. */
@@ -22,8 +18,10 @@ typedef struct ProgramAddress {
 
 void training_done(Training *training)
 {
-    VECTOR_FOREACH(trained, &training->programs)
+    VECTOR_FOREACH(trained, &training->programs) {
         counts_done(&trained->counts);
+        map_free(&trained->first_runs);
+    }
     vector_free(&training->programs);
     flow_done(&training->flow);
     vector_free(&training->by_object);
@@ -122,6 +120,37 @@ static void add_flow(Training *training)
     }
 }
 
+static void note_run(const Training *training, uint32_t frame, uint64_t time, uint64_t *first_seen)
+{
+    if (first_seen[frame] && first_seen[frame] <= time + 1)
+        return;
+    first_seen[frame] = time + 1;
+
+    ProgramAddress location = locate(training, place_of(training->profile, frame));
+    if (!location.function)
+        return;
+
+    Map *first_runs = &location.trained->first_runs;
+    uint64_t known = map_get(first_runs, location.function->start);
+    map_put(first_runs, location.function->start, known ? MIN(known, time + 1) : time + 1);
+}
+
+/* GCC can order functions by when they first ran. */
+static void note_runs(const Training *training)
+{
+    const Segment *segment = &training->profile->segment;
+    _cleanup_free_ uint64_t *first_seen = must_calloc(segment->frames.n + 1, sizeof *first_seen);
+
+    VECTOR_FOREACH(sample, &segment->samples)
+        if (sample->stack)
+            note_run(training, segment->nodes.items[sample->stack - 1].frame, sample->time,
+                     first_seen);
+    VECTOR_FOREACH(stack, &segment->branch_stacks)
+        for (uint32_t i = 0; i < stack->n_branches; i++)
+            note_run(training, segment->branches.items[stack->first_branch + i].to, stack->time,
+                     first_seen);
+}
+
 static void add_recording(Training *training)
 {
     Profile *profile = training->profile;
@@ -135,6 +164,8 @@ static void add_recording(Training *training)
             if (sample->stack)
                 add_sample(training, sample);
         flow_add_segment(&training->flow, profile);
+        if (!selection_holds_sums(profile->selection))
+            note_runs(training);
     }
 }
 

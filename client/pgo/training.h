@@ -8,10 +8,15 @@
 #include "client/analysis/branch-flow.h"
 #include "client/analysis/profile.h"
 
+/* The count for a sample or range of average weight. It is large because compilers divide counts as
+ * integers. */
+#define COUNT_PER_HIT 100
+
 typedef struct TrainedProgram {
     const char *path;
     DebugFiles *files;
     Counts counts;
+    Map first_runs; /* by a function's address: as `first_run` in source-profile.h */
     uint64_t samples, branch_stacks;        /* how many of each are in this program */
     uint64_t samples_without_branch_stacks; /* samples from recordings that have no branch stacks */
     uint64_t emulated_nsec;      /* the CPU time that its emulated branch stacks stand for */

@@ -23,6 +23,13 @@ uint64_t map_get(const Map *map, uint64_t key);
 void map_put(Map *map, uint64_t key, uint64_t value);
 void map_remove(Map *map, uint64_t key);
 
+/* For a map of sums. */
+static inline void map_add(Map *map, uint64_t key, uint64_t amount)
+{
+    if (amount > 0)
+        map_put(map, key, map_get(map, key) + amount);
+}
+
 static inline uint64_t map_key(uint32_t high, uint32_t low)
 {
     return high * (UINT64_C(1) << 32) + low;

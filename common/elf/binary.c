@@ -230,6 +230,20 @@ bool binary_address_of(const Binary *binary, uint64_t offset, uint64_t *ret)
     return false;
 }
 
+const uint8_t *binary_bytes_at(const Binary *binary, uint64_t address, uint64_t size)
+{
+    size_t file_size = 0;
+    const uint8_t *file = (const uint8_t *)elf_rawfile(binary->elf, &file_size);
+
+    VECTOR_FOREACH(header, &binary->program_headers) {
+        uint64_t offset = address - header->p_vaddr + header->p_offset;
+
+        if (header->p_type == PT_LOAD && address - header->p_vaddr < header->p_filesz)
+            return offset <= file_size && size <= file_size - offset ? file + offset : NULL;
+    }
+    return NULL;
+}
+
 bool binary_find_symbol(Binary *binary, uint64_t offset, Symbol *ret)
 {
     uint64_t address;

@@ -62,5 +62,8 @@ bool binary_has_identity(Binary *binary, const char *identity);
 /* Translates a file offset to the virtual address that the linker gave it. */
 bool binary_address_of(const Binary *binary, uint64_t offset, uint64_t *ret);
 
+/* Returns the SIZE bytes at a virtual address, or NULL. Only for a binary from binary_open(). */
+const uint8_t *binary_bytes_at(const Binary *binary, uint64_t address, uint64_t size);
+
 /* Finds the function that contains a file offset. RET->start is a file offset too. */
 bool binary_find_symbol(Binary *binary, uint64_t offset, Symbol *ret);

@@ -57,7 +57,7 @@ This package has the daemon, its systemd units and the manual.
 Summary:        Client of the profiler profd
 License:        LGPL-2.1-or-later
 # profctl loads these with dlopen() when it first needs them.
-Recommends:     capstone%{?_isa}
+Requires:       capstone%{?_isa}
 Recommends:     elfutils-debuginfod-client%{?_isa}
 Recommends:     libcurl%{?_isa}
 

@@ -83,6 +83,18 @@ def binary_seeds(folder):
             for flags in ([], ["-g1", "-fno-asynchronous-unwind-tables"])]
 
 
+def dwarf_seeds(folder):
+    seeds = []
+    for version in "-gdwarf-4", "-gdwarf-5":
+        compile_program(folder / "unit.o", "calls.c", "-c", version, "-gsplit-dwarf", "-mllvm",
+                        "-enable-fs-discriminator", "-fdebug-info-for-profiling",
+                        compiler="/usr/lib/llvm-19/bin/clang")
+        subprocess.run(["/usr/lib/llvm-19/bin/llvm-dwp", "unit.dwo", "-o", "unit.dwp"], cwd=folder,
+                       check=True)
+        seeds += [(folder / name).read_bytes() for name in ("unit.o", "unit.dwp")]
+    return seeds
+
+
 def recording_seeds(folder):
     packed = stored.query(FIXTURE, "SELECT data FROM blocks")[0][0]
     return [FIXTURE.read_bytes(), FIXTURE.with_name("format-1-counts.profd").read_bytes(),
@@ -102,8 +114,12 @@ def perf_data_seeds(folder):
 def afdo_seeds(folder):
     instance = struct.pack("<IIIIIQIQQ", 0, 1, 1, 1 << 16, 1, 9, 7, 0, 5) + struct.pack(
         "<IIIIIIQ", 2 << 16, 0, 1, 0, 3, 0, 4)
-    return [struct.pack("<7I2s3IQ", 0x67636461, 2, 0, 0xaa000000, 0, 1, 2, b"f", 0xac000000, 0, 1,
-                        3) + instance + struct.pack("<III", 0xae000000, 0, 0)]
+    version_2 = struct.pack("<7I2s3IQ", 0x67636461, 2, 0, 0xaa000000, 0, 1, 2, b"f", 0xac000000, 0,
+                            1, 3)
+    version_3 = struct.pack("<4I48x4I4s2I13s4I2Q", 0x67636461, 3, 0, 0xa8000000, 0xaa000000, 0, 1,
+                            4, b"a.c", 1, 13, b"f.lto_priv.0", 0, 0xac000000, 0, 1, 3, 9)
+    return [start + instance + struct.pack("<III", 0xae000000, 0, 0)
+            for start in (version_2, version_3)]
 
 
 def fleet_seeds(folder):

@@ -46,6 +46,22 @@ def test_gccs_command_lines_give_a_profile_that_it_applies(user, shell, line):
     assert user.json("list") == []
 
 
+def test_gcc_16s_build_goes_on_where_a_compiler_did_not_run(user, shell):
+    """It converts with the first stage's cc1 where only the second's ran, and lto1 never runs."""
+    user.run("mkdir", "stage1")
+    compile_program(user.home / "stage1/cc1", "feedback.c", "-g", "-O1")
+    result = shell("gcc-auto-profile make; create_gcov -binary cc1 -gcov cc1_libgcc.fda; "
+                   "create_gcov -binary stage1/cc1 -gcov cc1_gcc.fda -gcov_version 2; "
+                   "profile_merger $(ls -ha cc1_*.fda) --output_file cc1.fda -gcov_version 2; "
+                   "profile_merger $(ls -ha lto1_*.fda) --output_file lto1.fda -gcov_version 2; "
+                   "profile_merger cc1.fda lto1.fda --output_file afdo -gcov_version 2")
+    assert "another build" in result.stderr and "lto1.fda will be empty" in result.stderr
+    assert not (user.home / "cc1_gcc.fda").exists()
+    assert_gcc_applies(user, "gcc")
+    user.run("gcc", "-O2", "-c", "-xc", "/dev/null", "-fauto-profile=lto1.fda")
+    assert "another build" in shell("create_gcov -binary stage1/cc1", status=1).stderr
+
+
 def test_a_compiler_without_a_build_id_is_found_after_its_folder_moved(user, shell):
     user.run("mkdir", "gcc")
     compile_program(user.home / "gcc/cc1", "feedback.c", "-g", "-Wl,--build-id=none")

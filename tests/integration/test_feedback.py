@@ -6,14 +6,13 @@ thousands that a training run has.
 """
 import os
 import re
-import subprocess
 
 import pytest
 
 import bounds
+from compilers import LLVM, output_of
 from harness import PROGRAMS, compile_program
 
-LLVM = "/usr/lib/llvm-19/bin/"
 CLANG_FLAGS = ["-g", "-fdebug-info-for-profiling"]
 PLAIN, BRANCHES = ["-F", 10000], ["--branches=emulated", "-F", 3000]
 # More can be named, to try the versions that Debian lacks.
@@ -23,11 +22,6 @@ GCCS = ["gcc", *os.environ.get("PROFD_TEST_GCCS", "").split()]
 def line_of(comment):
     lines = (PROGRAMS / "feedback.c").read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if f"/* {comment} */" in line)
-
-
-def output_of(*command, **options):
-    return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE,
-                          stderr=subprocess.STDOUT, **options).stdout
 
 
 @pytest.fixture(params=["samples", "branches"])
@@ -51,9 +45,11 @@ def export(user, form, program, *options):
 def assert_hot_line_is_inlined(text):
     """In LLVM's text, the busiest line is mix's, under its call in step."""
     call, inner = line_of("hot") - line_of("step"), line_of("in mix") - line_of("mix")
-    total = int(re.search(r"^step:(\d+):[1-9]\d*$", text, re.M)[1])
-    found = re.search(rf"^ {call}(\.\d+)?: mix:\d+\n  {inner}(\.\d+)?: (\d+)$", text, re.M)
-    assert int(found[3]) > 0.15 * total
+    step = re.search(r"^step:\d+:[1-9]\d*\n(?: .*\n)+", text, re.M)[0]
+    highest = max(map(int, re.findall(r"^ +[\d.]+: (\d+)", step, re.M)))
+    found = re.search(rf"^ {call}(\.\d+)?: mix:\d+\n(?:  .*\n)*?  {inner}(\.\d+)?: (\d+)$", step,
+                      re.M)
+    assert int(found[3]) > 0.15 * highest
     assert not re.search(r"^never_runs", text, re.M)
 
 
@@ -172,3 +168,21 @@ def test_bolt_takes_the_profile(user, sampling):
     assert re.search(r"BOLT-INFO: [1-9]\d* out of \d+ functions .* non-empty execution", log)
     assert max(map(int, re.findall(r"Exec Count : (\d+)", log))) > 1000
     user.run("./bolted")
+
+
+def test_bolt_finds_the_edges_that_it_finds_in_a_perf_data(user, emulation):
+    """Among them is the edge from a block that ends in a call, which no branch shows."""
+    program = compile_program(user.home / "program", "kinds.c", PROGRAMS / "kinds-other.c", "-O1",
+                              "-no-pie", "-Wl,--emit-relocs")
+    user.record(*BRANCHES, "--call-graph=none", program)
+    export(user, "bolt", program, "-o", "ours")
+    user.ctl("export", "--format=perf", "-o", "perf.data")
+
+    def convert(*options):
+        output_of(LLVM + "perf2bolt", program, *options, "-o", "fdata", cwd=user.home)
+        return {edge: int(count) for edge, count in re.findall(
+            r"^(1 \S+ \w+ 1 \S+ \w+) \d+ (\d+)$", (user.home / "fdata").read_text(), re.M)}
+
+    ours, theirs = convert("--pa", "-p", "ours"), convert("-p", "perf.data")
+    frequent = {edge for edge, count in theirs.items() if count > max(theirs.values()) / 100}
+    assert len(frequent) > 30 and frequent <= ours.keys()

@@ -86,6 +86,7 @@ class Pprof:
                      for one in map(message, profile[4])}
         self.types = [(texts[first(one, 1)], texts[first(one, 2)])
                       for one in map(message, profile[1])]
+        self.start_lines = {names[first(one, 1)]: first(one, 5) for one in map(message, profile[5])}
         self.period = first(profile, 12)
         self.mappings = [(texts[first(one, 5)], texts[first(one, 6)])
                          for one in map(message, profile[3])]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Profiles for GCC, clang and BOLT. By docs/autofdo.md, a sample or range of mean weight is 100."""
+"""Profiles for GCC, clang and BOLT. By docs/counts.md, a sample or range of mean weight is 100."""
 import re
 import struct
 
@@ -10,8 +10,8 @@ from recordings import MSEC, Recording
 
 IN_MIX, HOT, STEP = line_of("in mix"), line_of("hot"), line_of("step")
 LOOP = STEP + 2
-SYMBOLIZER = "/usr/lib/llvm-19/bin/llvm-addr2line"
-PROFGEN = "/usr/lib/llvm-19/bin/llvm-profgen"
+LLVM = "/usr/lib/llvm-19/bin/"
+SYMBOLIZER, PROFGEN = LLVM + "llvm-addr2line", LLVM + "llvm-profgen"
 
 
 @pytest.fixture(scope="module")
@@ -96,37 +96,167 @@ def test_a_stripped_copy_under_another_name_counts_for_its_original(profctl, pro
                                      "program.debug", status=2).stderr
 
 
-def read_gcc_profile(data):
-    """Of version 2, by docs/autofdo.md: each count by its function, calls and line."""
-    position, counts = 12, {}
+class GccProfile:
+    """By docs/counts.md. `counts` has each count above 1 by its function, calls and line."""
 
-    def take(layout):
-        nonlocal position
-        values = struct.unpack_from("<" + layout, data, position)
-        position += struct.calcsize("<" + layout)
+    def __init__(self, path):
+        self.data, self.position = path.read_bytes(), 0
+        self.counts, self.files, self.heads, self.timestamps = {}, {}, {}, {}
+        is_version_3 = self.take("III")[1] == 3
+        if is_version_3:
+            self.take("I6Q" + "IQQ" * 16)
+
+        self.take("II")
+        files = [self.take_text() for _ in range(self.take("I")[0])] if is_version_3 else []
+        self.names = []
+        for _ in range(self.take("I")[0]):
+            self.names.append(self.take_text())
+            if is_version_3 and (file := self.take("i")[0]) >= 0:
+                self.files[self.names[-1]] = files[file]
+
+        for _ in range(self.take("III")[2]):
+            head, timestamp = self.take("QQ") if is_version_3 else (*self.take("Q"), 0)
+            name = self.read_instance(())
+            self.heads[name], self.timestamps[name] = head, timestamp
+
+    def take(self, layout):
+        values = struct.unpack_from("<" + layout, self.data, self.position)
+        self.position += struct.calcsize("<" + layout)
         return values
 
-    def read_instance(path):
-        name, n_lines, n_calls = take("III")
-        for _ in range(n_lines):
-            location, n_targets, count = take("IIQ")
-            take("IQQ" * n_targets)
-            counts[(*path, names[name], location >> 16)] = count
-        for _ in range(n_calls):
-            read_instance((*path, names[name], take("I")[0] >> 16))
+    def take_text(self):
+        return self.take(f"{self.take('I')[0]}s")[0][:-1].decode()
 
-    names = [take(f"{take('I')[0]}s")[0][:-1].decode() for _ in range(take("III")[2])]
-    for _ in range(take("III")[2]):
-        take("Q")
-        read_instance(())
-    return {path: count for path, count in counts.items() if count}
+    def read_instance(self, path):
+        name, n_lines, n_calls = self.take("III")
+        for _ in range(n_lines):
+            location, n_targets, count = self.take("IIQ")
+            self.take("IQQ" * n_targets)
+            if count > 1:
+                self.counts[(*path, self.names[name], location >> 16)] = count
+        for _ in range(n_calls):
+            self.read_instance((*path, self.names[name], self.take("I")[0] >> 16))
+        return self.names[name]
 
 
 def test_gcc_12_gets_an_inlined_copys_counts_in_the_function_itself_too(profctl, program, tmp_path):
     export(profctl, "gcc", program, sampled(program), "--gcc-version=12", "-o", "afdo")
     inner = IN_MIX - line_of("mix")
-    assert read_gcc_profile((tmp_path / "afdo").read_bytes()) == {
+    assert GccProfile(tmp_path / "afdo").counts == {
         ("step", LOOP - STEP): 100, ("step", HOT - STEP, "mix", inner): 300, ("mix", inner): 300}
+
+
+def test_gcc_12_is_told_what_never_ran_and_gcc_16_assumes_it(profctl, program, tmp_path):
+    for gcc in 12, 16:
+        export(profctl, "gcc", program, sampled(program), f"--gcc-version={gcc}", "-o", f"{gcc}")
+    assert GccProfile(tmp_path / "12").heads["never_runs"] == 0
+    assert list(GccProfile(tmp_path / "16").heads) == ["step"]
+
+
+def test_gcc_16_gets_files_and_the_times_of_first_runs(profctl, tmp_path):
+    program = build(tmp_path / "program", "kinds.c", "kinds-other.c", "-g", "-fno-ipa-icf")
+    recording, thread, frame = start(program)
+    for name, address, _, file in program.symbols:
+        for time in {"namesake": [900, 700], "with_cold_part": [50]}.get(name, []):
+            recording.sample(thread, [frame(address)], time=time + (file == "kinds.c"))
+
+    export(profctl, "gcc", program, recording, "--gcc-version=16", "-o", "afdo")
+    profile = GccProfile(tmp_path / "afdo")
+    assert [(name, profile.files[name], time) for name, time in profile.timestamps.items()] == [
+        ("namesake.lto_priv.0", "kinds-other.c", 701), ("namesake.lto_priv.1", "kinds.c", 702),
+        ("with_cold_part", "kinds.c", 52)]
+
+
+def run_through(recording, program, name, n):
+    """Adds calls of a function that has no branch but its return."""
+    frame, thread = program.add_to(recording), recording.thread(recording.process("p"))
+    last = next(address for address, text in program.instructions(name).items() if "ret" in text)
+    outside = recording.binary("/bin/sh").at(0x1000)
+    recording.trace(thread, [(outside, frame(program.address(name))), (frame(last), outside)],
+                    outside, n)
+
+
+def test_the_copies_of_a_line_add_up(profctl, tmp_path):
+    """Eight in an unrolled loop, in each of two programs."""
+    programs = [build(tmp_path / f"program{level}", "unrolled.c", "-g", level)
+                for level in ("-O2", "-O3")]
+    recording = Recording()
+    for program, n in zip(programs, (1, 2)):
+        run_through(recording, program, "hash", n)
+
+    text = export(profctl, "llvm", programs[0], recording, "--binary", programs[1].path).stdout
+    body = line_of("body", "unrolled.c") - line_of("hash", "unrolled.c")
+    assert re.search(r"^hash:\d+:300$", text, re.M) and f"\n {body}: 2400\n" in text
+
+
+def test_a_total_for_llvm_counts_each_byte_as_llvm_profgens_does(profctl, tmp_path):
+    program = build(tmp_path / "program", "unrolled.c", "-g", compiler=LLVM + "clang")
+    recording = Recording()
+    run_through(recording, program, "hash", 5)
+    (tmp_path / "ranges").write_text(
+        f"1\n{program.address('hash'):x}-{max(program.instructions('hash')):x}:500\n0\n")
+    run(PROFGEN, "--binary", program.path, "--unsymbolized-profile=ranges", "--use-offset=0",
+        "--format=text", "-o", "theirs", cwd=tmp_path)
+
+    totals = [re.search(r"^hash:(\d+):", text, re.M)[1] for text in (
+        export(profctl, "llvm", program, recording).stdout, (tmp_path / "theirs").read_text())]
+    assert totals[0] == totals[1]
+
+
+@pytest.mark.parametrize("flags", ["-mllvm -enable-fs-discriminator",
+                                   "-fpseudo-probe-for-profiling"])
+def test_clang_applies_the_counts_of_a_build_with_wide_discriminators(profctl, tmp_path, flags):
+    options = ["-g", "-fdebug-info-for-profiling", "-fno-unique-internal-linkage-names",
+               *flags.split()]
+    program = build(tmp_path / "program", "feedback.c", *options, compiler=LLVM + "clang")
+    recording, thread, frame = start(program)
+    for address in program.instructions("step"):
+        recording.sample(thread, [frame(address)])
+
+    export(profctl, "llvm", program, recording, "-o", "profile")
+    remarks = run(LLVM + "clang", "-O2", *options, "-c", "-fprofile-sample-use=profile",
+                  "-Rpass-analysis=sample-profile", PROGRAMS / "feedback.c", cwd=tmp_path)
+    assert {LOOP, LOOP + 1, line_of("cold")} <= {
+        int(line) for line in re.findall(r"feedback.c:(\d+):\d+: remark: Applied [1-9]", remarks)}
+
+
+@pytest.mark.parametrize("linker", ["gold", "lld"])
+def test_functions_that_the_linker_folded_each_get_the_counts(profctl, tmp_path, linker):
+    run("ld." + linker, "--version")
+    program = build(tmp_path / "program", "kinds.c", "kinds-other.c", "-g", "-ffunction-sections",
+                    f"-fuse-ld={linker}", "-Wl,--icf=all", compiler=LLVM + "clang")
+    assert program.address("twin") == program.address("idle_twin")
+    recording, thread, frame = start(program)
+    for address in program.instructions("twin"):
+        recording.sample(thread, [frame(address)])
+
+    text = export(profctl, "llvm", program, recording).stdout
+    bodies = dict(re.findall(r"^(\w+):(.*\n(?: .*\n)+)", text, re.M))
+    assert bodies.keys() == {"twin", "idle_twin"} and bodies["twin"] == bodies["idle_twin"]
+    assert "\n 2: 100\n" in bodies["twin"]
+
+
+def test_time_in_the_plt_is_not_blamed_on_missing_debug_info(profctl, program):
+    recording, thread, frame = start(program)
+    stub = re.search(r"^(\w+) <printf@plt>:", run("objdump", "-d", program.path), re.M)[1]
+    recording.sample(thread, [frame(program.address("step"))])
+    recording.sample(thread, [frame(int(stub, 16))])
+    assert "debug info" not in export(profctl, "llvm", program, recording).stderr
+    recording.sample(thread, [frame(program.address("_start"))])
+    assert "only 50.0% of the samples" in export(profctl, "llvm", program, recording).stderr
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "aarch64-linux-gnu-gcc"])
+def test_gcc_12_gets_no_counts_for_the_loops_that_it_may_vectorize(profctl, tmp_path, compiler):
+    program = build(tmp_path / "program", "loops.c", "-g", "-fno-tree-vectorize", compiler=compiler)
+    recording, thread, frame = start(program)
+    names = set(re.findall(r" ((?:risky|safe)_\w+)\(", (PROGRAMS / "loops.c").read_text()))
+    for name in names:
+        recording.sample(thread, [frame(program.address(name))])
+
+    for gcc, expected in (12, {name for name in names if name.startswith("safe")}), (13, names):
+        export(profctl, "gcc", program, recording, f"--gcc-version={gcc}", "-o", "afdo")
+        assert GccProfile(tmp_path / "afdo").heads.keys() & names == expected
 
 
 @pytest.mark.parametrize("gcc, version", [("12", 2), ("15.2", 2), ("16", 3)])
@@ -216,7 +346,7 @@ def test_ranges_that_run_backwards_or_leave_their_function_are_left_out(profctl,
                 (step + 12, main)]
     recording.trace(thread, [(frame(a), frame(b)) for a, b in branches], frame(main), 50)
     result = export(profctl, "bolt", program, recording)
-    assert re.findall(r"^F .*", result.stdout, re.M) == [f"F {step:x} {step + 12:x} 10000"]
+    assert re.findall(r"^[Ff] .*", result.stdout, re.M) == [f"f {step:x} {step + 12:x} 10000"]
     assert "50.0% of the ranges" in result.stderr
 
 

@@ -11,7 +11,8 @@ from recordings import Recording
 
 SOURCE = f"{PROGRAMS}/feedback.c"
 IN_MIX, HOT, LOOP = line_of("in mix"), line_of("hot"), line_of("step") + 2
-SYMBOLIZER = "/usr/lib/llvm-19/bin/llvm-addr2line"
+LLVM = "/usr/lib/llvm-19/bin/"
+SYMBOLIZER = LLVM + "llvm-addr2line"
 
 
 @pytest.fixture(scope="module")
@@ -44,12 +45,50 @@ def test_an_inlined_call_gets_a_frame_and_each_frame_a_line(profctl, program):
     assert [(row["name"], row.get("inlined")) for row in rows] == [("mix", True), ("step", None)]
     assert sorted((stack, values[0]) for stack, _, values in pprof(profctl, recording).samples) == [
         ([("step", LOOP)], 1), ([("step", HOT), ("mix", IN_MIX)], 3)]
+    assert pprof(profctl, recording).start_lines == {"step": line_of("step"), "mix": line_of("mix")}
+
+
+@pytest.mark.parametrize("compiler, flags, packer", [
+    ("gcc", "-gdwarf-4", "dwp"), ("gcc", "-gdwarf-5", LLVM + "llvm-dwp"),
+    (LLVM + "clang", "-gdwarf-4", LLVM + "llvm-dwp"),
+    (LLVM + "clang", "-gdwarf-5 -ffunction-sections -gz", LLVM + "llvm-dwp")])
+def test_split_debug_info_is_read_from_a_package(profctl, tmp_path, compiler, flags, packer):
+    def pack(*more):
+        for source in "calls.c", "feedback.c":
+            run(compiler, "-O2", "-c", "-gsplit-dwarf", *flags.split(), *more, PROGRAMS / source,
+                *["-Dmain=other"] * (source == "calls.c"), cwd=tmp_path)
+        run(packer, "calls.dwo", "feedback.dwo", "-o", "program.dwp", cwd=tmp_path)
+
+    pack()
+    program = build(tmp_path / "program", "calls.o", "feedback.o", compiler=compiler)
+    recording = Recording()
+    recording.sample(recording.thread(recording.process("p")), [
+        program.add_to(recording)(program.address_at("step", IN_MIX, HOT, tool=SYMBOLIZER))])
+    for name in "calls.dwo", "feedback.dwo":
+        (tmp_path / name).unlink()
+
+    assert profctl.folded(recording, "--inline") == {"p;step;mix": 1}
+    (tmp_path / "debug").mkdir()
+    (tmp_path / "program.dwp").rename(tmp_path / "debug/program.dwp")
+    assert profctl.folded(recording, "--inline") == {"p;step": 1}
+
+    # A package of another build is passed over.
+    pack("-O1", "-Dsink=another")
+    for name in "calls.dwo", "feedback.dwo":
+        (tmp_path / name).unlink()
+    assert profctl.folded(recording, "--inline") == {"p;step": 1}
+    assert ": mix:" in profctl.run("export", recording, "--format=llvm", "--binary=program",
+                                   "--debug-dir=debug").stdout
 
 
 @pytest.mark.parametrize("compiler, arguments, function", [
     ("gcc", "feedback.c -gdwarf-4 -no-pie", "step"), ("gcc", "feedback.c -g -gsplit-dwarf", "step"),
     ("gcc", "feedback.c -g -flto", "step"), ("g++", "sorting.cpp -g", "main"),
-    ("clang", "feedback.c -gline-tables-only -fuse-ld=lld", "step")])
+    ("clang", "feedback.c -gline-tables-only -fuse-ld=lld", "step"),
+    (LLVM + "clang", "feedback.c -g -gz -fpseudo-probe-for-profiling "
+                     "-fno-unique-internal-linkage-names", "step"),
+    (LLVM + "clang", "feedback.c -gdwarf-4 -fdebug-info-for-profiling -mllvm "
+                     "-enable-fs-discriminator", "step")])
 def test_every_instruction_has_the_lines_that_llvms_symbolizer_gives(profctl, tmp_path, compiler,
                                                                      arguments, function):
     program = build(tmp_path / "program", *arguments.split(), compiler=compiler)

@@ -27,8 +27,8 @@ def test_profd_has_the_daemon_and_needs_its_own_client(debs, tmp_path):
 
 def test_profctl_recommends_the_libraries_that_it_was_built_for(debs):
     recommended = field(debs["profctl"], "Recommends")
-    assert re.findall(r"lib(capstone|curl|debuginfod)\d", recommended) == [
-        "capstone", "curl", "debuginfod"]
+    assert re.findall(r"lib(curl|debuginfod)\d", recommended) == ["curl", "debuginfod"]
+    assert re.search(r"libcapstone\d", field(debs["profctl"], "Depends"))
     # The packages of their headers have installed them here.
     run("dpkg-checkbuilddeps", "-d", recommended, "/dev/null")
 

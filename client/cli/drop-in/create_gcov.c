@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The stand-in for create_gcov: `profctl import` and `profctl export --format gcc` in one step. */
-#include <dwarf.h>
 #include <getopt.h>
 
 #include "client/cli/drop-in/drop-in.h"
 #include "client/formats/export.h"
 #include "client/formats/perf-data/import.h"
-#include "client/pgo/afdo.h"
+#include "client/pgo/producer.h"
 #include "client/pgo/program.h"
 #include "client/sources/query.h"
 #include "common/base/alloc.h"
@@ -55,23 +54,14 @@ static int parse(int argc, char **argv, Conversion *conversion, Error *error)
     return r ?: output_check(conversion->output, OUTPUT_OTHER, error);
 }
 
-/* Returns the newest GCC version that built a part of the binary, from producer strings such as
- * "GNU C17 12.2.0 -O2". Returns zero if GCC built no part. */
-static uint64_t find_gcc(Dwarf *dwarf)
+/* Returns the newest GCC version that built a part of the binary, or zero. */
+static uint64_t find_gcc(DebugFiles *files)
 {
-    Dwarf_Die die, split;
-    Dwarf_Attribute attribute;
+    UnitIndex *index = debug_files_units(files);
     uint64_t newest = 0;
 
-    for (Dwarf_CU *unit = NULL;
-         dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, &split) == 0;) {
-        const char *producer =
-            dwarf_formstring(dwarf_attr(split.cu ? &split : &die, DW_AT_producer, &attribute));
-        const char *language = startswith(producer ?: "", "GNU ");
-
-        if (language && !startswith(language, "AS "))
-            newest = MAX(newest, strtoull(strchrnul(language, ' '), NULL, 10));
-    }
+    VECTOR_FOREACH(unit, &index->units)
+        newest = MAX(newest, producer_gcc_version(unit_index_root(index, unit)));
     return newest;
 }
 
@@ -85,7 +75,7 @@ static int choose_reader(const Conversion *conversion, uint64_t *ret, Error *err
     if (r < 0)
         return r;
 
-    uint64_t gcc = MAX(find_gcc(debug_files_dwarf(files)), GCC_OLDEST);
+    uint64_t gcc = MAX(find_gcc(files), GCC_OLDEST);
     *ret = conversion->version == 1   ? GCC_OLDEST
            : conversion->version == 2 ? MIN(gcc, GCC_WITH_VERSION_3 - 1)
            : conversion->version == 3 ? GCC_WITH_VERSION_3
@@ -93,8 +83,8 @@ static int choose_reader(const Conversion *conversion, uint64_t *ret, Error *err
     return 0;
 }
 
-/* GCC 15 converts the run of each component to COMPILER_COMPONENT.fda, whether that used the
- * compiler or not, and merges the files that then exist. */
+/* GCC's build converts the run of each component to COMPILER_COMPONENT.fda, even if that used only
+ * another stage's compiler or none, and merges the files that then exist. */
 static bool is_one_of_several(const Conversion *conversion)
 {
     const char *rest = startswith(basename(conversion->output), basename(conversion->binary));
@@ -141,7 +131,7 @@ static int run(int argc, char **argv, Error *error)
 
     r = convert(&conversion, gcc, recording, error);
     unlink(recording);
-    if (r != -ENOMSG || !is_one_of_several(&conversion))
+    if ((r != -ENOMSG && r != -ESTALE) || !is_one_of_several(&conversion))
         return r;
 
     log_warning("%s is not written: %s", conversion.output, error->message);

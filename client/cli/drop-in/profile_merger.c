@@ -6,6 +6,7 @@
 #include "client/pgo/afdo.h"
 #include "client/util/output.h"
 #include "common/base/io.h"
+#include "common/base/log.h"
 
 static const struct option names[] = {
     { "gcov_version", required_argument, NULL, 'v' },
@@ -50,18 +51,19 @@ static int run(int argc, char **argv, Error *error)
             r = code == 'v' ? parse_gcov_version(optarg, &version, error)
                             : refuse_option(code, argv, error);
 
-    if (r == 0 && optind == argc)
+    /* GCC's build names no file for a compiler that never ran, such as lto1. */
+    if (r == 0 && optind == argc && !version)
         return error_set(error, -EINVAL, "name the profiles to merge");
     for (int i = optind; r == 0 && i < argc; i++)
         r = add_file(&profile, argv[i], &version, error);
     if (r == 0 && source_profile_finish(&profile) == 0)
-        return error_set(error, -ENODATA, "the profiles are empty");
+        log_warning("%s will be empty, since there are no counts to merge", path);
 
     r = r ?: output_open(&output, path, error);
     if (r < 0)
         return r;
 
-    afdo_write(&profile, (uint32_t)version, output.stream);
+    afdo_write(&profile, (uint32_t)MAX(version, 2), output.stream);
     return output_commit(&output, error);
 }
 

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Access to the bytes of DWARF sections, for the few cases that libdw cannot read by itself. */
+#pragma once
+
+#include <gelf.h>
+
+#include "common/base/cursor.h"
+
+/* Returns the decompressed data of the section with this NAME, or NULL. libdw reads the same
+ * Elf_Data, so it sees a buffer that is put in the place of `d_buf`. */
+Elf_Data *section_find(Elf *elf, const char *name);
+
+/* DATA may be NULL. */
+static inline Cursor section_cursor(const Elf_Data *data)
+{
+    return data ? cursor_make(data->d_buf, data->d_size) : (Cursor){};
+}
+
+/* Takes a length and that many bytes, as at the start of each unit, and returns those bytes.
+ * *RET_OFFSET_SIZE is 4, or 8 for 64-bit DWARF. */
+Cursor section_take_unit(Cursor *section, size_t *ret_offset_size);
