@@ -2,7 +2,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Measures what emulated branch stacks are worth, and what they cost. Run it as root."""
 import argparse
-import os
 import pathlib
 import random
 import shutil
@@ -15,143 +14,124 @@ import race
 import subjects
 
 sys.path.append(str(subjects.HERE.parent / "integration"))
+import builds  # noqa: E402
 import harness  # noqa: E402
+import yardstick  # noqa: E402
 
-LLVM = "/usr/lib/llvm-19/bin/"
-TRACES = 10000
-
-
-class Bench:
-    def __init__(self, user, name, subject, options):
-        self.user, self.name, self.subject, self.options = user, name, subject, options
-
-    def build(self, variant, compiler, *flags):
-        """All variants are linked under one name, by which GCC finds its own counts."""
-        output = self.user.home / self.name
-        self.user.run(compiler, "-O2", "-g", "-w", *flags, "-o", output, *self.subject.sources,
-                      *self.subject.flags, timeout=None)
-        return output.rename(f"{output}-{os.path.basename(compiler)}-{variant}")
-
-    def train(self, program):
-        """Returns the recordings of as many whole runs as come closest to enough traces."""
-        recordings, traces = [], 0
-        while not recordings or traces + traces / len(recordings) / 2 < TRACES:
-            recordings.append(f"train-{len(recordings)}.profd")
-            self.user.record("--branches=emulated", "-o", recordings[-1], program,
-                             *self.subject.train)
-            traces += self.user.json("show", recordings[-1])["traces"]
-        return recordings
-
-    def export(self, recordings, form, program, *options, compiler="gcc"):
-        return self.user.run("env", "CC=" + compiler, "profctl", "export", *recordings, "--format",
-                             form, "--binary", program, *options).stdout
-
-    def overlap(self):
-        program = self.build("plain", self.options.gcc)
-        starts = blocks.find_blocks(program)
-        exact = blocks.exact_counts(self.user, [program, *self.subject.train])
-        texts = [self.export(self.train(program), "bolt", program) for _ in range(3)]
-        shares = sorted(blocks.overlap(starts, exact, blocks.profiled_counts(starts, text))
-                        for text in texts)
-        print(f"{self.name}: overlap {shares[1]:.1%} ({shares[0]:.1%} to {shares[2]:.1%})")
-
-    def gcc_variants(self):
-        gcc = self.options.gcc
-        plain = self.build("plain", gcc)
-        self.export(self.train(plain), "gcc", plain, "-o", "afdo", compiler=gcc)
-
-        # The option also turns on further passes. Another program's profile shows their part.
-        other = harness.compile_program(self.user.home / "other", "spin.c", "-g", "-Dmain=other",
-                                        "-Wl,--defsym=main=other", compiler=gcc)
-        self.user.record("-o", "other.profd", other)
-        self.export(["other.profd"], "gcc", other, "-o", "empty", compiler=gcc)
-        self.user.run(self.build("counting", gcc, "-fprofile-generate"), *self.subject.train)
-        return {"plain": plain, "instrumented": self.build("instrumented", gcc, "-fprofile-use"),
-                "profd": self.build("profd", gcc, "-fauto-profile=afdo"),
-                "no counts": self.build("flags", gcc, "-fauto-profile=empty")}
-
-    def clang_variants(self):
-        clang, flags = LLVM + "clang", ["-fdebug-info-for-profiling", "-Wl,--emit-relocs"]
-        plain = self.build("plain", clang, *flags)
-        recordings = self.train(plain)
-        self.export(recordings, "llvm", plain, "-o", "samples")
-        self.export(recordings, "bolt", plain, "-o", "branches")
-        self.user.run(LLVM + "llvm-bolt", plain, "-o", "bolted", "-data=branches", "--pa",
-                      "-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions",
-                      "-split-all-cold", "-skip-funcs=luaV_execute.*")  # BOLT fails on its gotos
-        self.user.run(self.build("counting", clang, "-fprofile-instr-generate=raw"),
-                      *self.subject.train)
-        self.user.run(LLVM + "llvm-profdata", "merge", "-o", "counts", "raw")
-        return {"plain": plain,
-                "instrumented": self.build("instrumented", clang, "-fprofile-instr-use=counts"),
-                "profd": self.build("profd", clang, *flags, "-fprofile-sample-use=samples",
-                                    "-fsample-profile-use-profi"),
-                "BOLT": self.user.home / "bolted"}
-
-    def start_all(self, programs):
-        order = random.sample(list(programs), len(programs))
-        return {name: race.start_stopped(self.user, [programs[name], *self.subject.test])
-                for name in order}
-
-    def gain(self, compiler):
-        """Returns our share of instrumented PGO's gain."""
-        programs = self.gcc_variants() if compiler == "gcc" else self.clang_variants()
-        programs["control"] = programs["plain"]
-        rounds = [race.race(self.start_all(programs)) for _ in range(self.options.rounds)]
-        gains = {name: race.Estimate(1 - times[name].cpu / times["plain"].cpu for times in rounds)
-                 for name in programs if name != "plain"}
-        print(f"{self.name}, {compiler}: CPU time saved:",
-              ", ".join(f"{name} {gain}" for name, gain in gains.items()))
-        return gains["profd"].median / gains["instrumented"].median
-
-    def slowdown(self):
-        program, ratios, rates = self.build("plain", self.options.gcc), [], []
-        for _ in range(self.options.rounds):
-            processes = self.start_all({"plain": program, "traced": program})
-            recording = self.user.start(processes["traced"], "--branches=emulated", "-F", 100,
-                                        "--call-graph", "none")
-            times = race.race(processes)
-            self.user.ctl("stop", recording)
-            rates.append(self.user.json("show", recording)["traces"] / times["traced"].cpu)
-            ratios.append(times["traced"].wall / times["plain"].wall - 1)
-        print(f"{self.name}: slowdown {race.Estimate(ratios)},",
-              f"at {statistics.median(rates):.0f} traces a second")
+PARTS = ["overlap", "slowdown", "yardstick", "gain"]
+LAYOUTS = 4
+# No profile makes it much faster, so it is left out of the sums.
+CONTROL_SUBJECT = "bzip2"
 
 
-def measure(benches, parts):
-    for bench in benches:
-        if "overlap" in parts:
-            bench.overlap()
-        if "slowdown" in parts:
-            bench.slowdown()
-    for compiler in "clang", "gcc":
-        shares = {bench.name: bench.gain(compiler) for bench in benches if compiler in parts}
-        if "lua" in shares and "sqlite" in shares:
-            mean = statistics.mean([shares["lua"], shares["sqlite"]])
-            print(f"{compiler}: {mean:.0%} of instrumented PGO's gain, on Lua and SQLite")
+def start_all(bench, programs):
+    order = random.sample(list(programs), len(programs))
+    return {name: race.start_stopped(bench.user, [programs[name], *bench.subject.test])
+            for name in order}
+
+
+def measure_overlap(bench, options):
+    build = bench.plain()
+    starts = blocks.find_blocks(build / "program")
+    exact = blocks.exact_counts(bench.user, [build / "program", *bench.subject.train])
+    texts = [bench.export("bolt", build, number).read_text() for number in range(options.trainings)]
+    print("  overlap with callgrind:", ", ".join(
+        f"{blocks.overlap(starts, exact, blocks.profiled_counts(starts, text)):.1%}"
+        for text in texts))
+
+
+def measure_slowdown(bench, options):
+    program, ratios, rates = bench.plain() / "program", [], []
+    for _ in range(options.rounds):
+        processes = start_all(bench, {"plain": program, "traced": program})
+        recording = bench.user.start(processes["traced"], "--branches=emulated", "-F", 100,
+                                     "--call-graph", "none")
+        times = race.race(processes)
+        bench.user.ctl("stop", recording)
+        rates.append(bench.user.json("show", recording)["traces"] / times["traced"].cpu)
+        ratios.append(times["traced"].wall / times["plain"].wall - 1)
+    print(f"  slowdown {race.Estimate(ratios)},",
+          f"at {statistics.median(rates):.0f} branch stacks a second")
+
+
+def compare_counts(bench, options):
+    exact = yardstick.Counts.load(bench.instrumented() / "counts.json")
+    comparisons = [
+        yardstick.Comparison(yardstick.Counts.load(bench.sampled(number) / "counts.json"), exact)
+        for number in range(options.trainings)]
+    print("  counts:", "; ".join(map(str, comparisons)))
+    print(comparisons[0].worst_functions(options.functions))
+
+
+def measure_gain(bench, options):
+    """Returns the share of CPU time that each kind of build saves."""
+    numbers = range(options.trainings)
+    relinked = {("plain", 0): bench.plain(), ("control", 0): bench.plain(),
+                ("instrumented", 0): bench.instrumented(),
+                **{("profd", number): bench.sampled(number) for number in numbers}}
+    bolted = {("with BOLT", number): bench.bolted(number) for number in numbers if bench.is_clang}
+
+    def run_round(layout):
+        programs = {key: bench.relinked(build, (layout + (key[0] == "control")) % LAYOUTS)
+                    for key, build in relinked.items()}
+        return race.race(start_all(bench, programs | bolted))
+
+    rounds = [run_round(number % LAYOUTS) for number in range(options.rounds)]
+    gains = {}
+    for kind, number in list(relinked | bolted)[1:]:
+        gain = race.Estimate(1 - times[kind, number].cpu / times["plain", 0].cpu
+                             for times in rounds)
+        gains.setdefault(kind, []).append(gain.median)
+        print(f"  CPU time saved, {kind}: {gain}")
+    return {kind: statistics.mean(values) for kind, values in gains.items()}
+
+
+def measure(user, compiler, options):
+    version = subjects.run(compiler, "-dumpversion").strip().split(".")[0]
+    label, gains = f"{pathlib.Path(compiler).name}-{version}", []
+    for name in options.programs:
+        print(f"{name}, {label}:")
+        bench = builds.Builds(user, options.folder / name / label,
+                              subjects.prepare(options.folder / "sources", name), compiler)
+        for part, function in zip(PARTS, [measure_overlap, measure_slowdown, compare_counts]):
+            if part in options.parts:
+                function(bench, options)
+        if "gain" in options.parts:
+            gains += [measure_gain(bench, options)][:name != CONTROL_SUBJECT]
+
+    for kind in "profd", "with BOLT":
+        if gains and kind in gains[0]:
+            share = sum(gain[kind] for gain in gains) / sum(gain["instrumented"] for gain in gains)
+            print(f"{label}, {kind}: {share:.0%} of instrumented PGO's gains")
 
 
 def main():
-    parts, names = ["overlap", "slowdown", "clang", "gcc"], ["lua", "sqlite", "bzip2"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=pathlib.Path, help="for sources and builds; kept")
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--programs", nargs="+", choices=names, default=names)
-    parser.add_argument("--rounds", type=int, default=41)
-    parser.add_argument("--gcc", default="gcc")
+    parser.add_argument("folder", type=lambda text: pathlib.Path(text).resolve(),
+                        help="for sources, builds and recordings, which later runs use again")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=["yardstick", "gain"])
+    parser.add_argument("--programs", nargs="+", choices=subjects.SUBJECTS,
+                        default=list(subjects.SUBJECTS))
+    parser.add_argument("--compilers", nargs="+", default=["gcc", builds.LLVM + "clang"])
+    parser.add_argument("--trainings", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=12)
+    parser.add_argument("--functions", type=int, default=5,
+                        help="how many of the functions that differ most to list")
     options = parser.parse_args()
 
     sys.stdout.reconfigure(line_buffering=True)
-    known = subjects.prepare(options.folder.resolve())
-    work = pathlib.Path(tempfile.mkdtemp(dir=options.folder.resolve()))
-    work.chmod(0o755)
-    shutil.copy(harness.BUILD / "client/profctl", work)
-    daemon = harness.Daemon(work)
-    try:
-        measure([Bench(harness.User(daemon, work, work), name, known[name], options)
-                 for name in options.programs], options.parts)
-    finally:
-        daemon.stop()
+    options.folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=options.folder) as name:
+        work = pathlib.Path(name)
+        work.chmod(0o755)
+        shutil.copy(harness.BUILD / "client/profctl", work)
+        daemon = harness.Daemon(work)
+        try:
+            user = harness.User(daemon, work, work)
+            for compiler in options.compilers:
+                measure(user, compiler, options)
+        finally:
+            daemon.stop()
 
 
 if __name__ == "__main__":

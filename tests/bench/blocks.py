@@ -37,7 +37,7 @@ def exact_counts(user, command):
 
 def profiled_counts(blocks, text):
     counts = collections.Counter()
-    for first, last, count in re.findall(r"^F (\w+) (\w+) (\d+)$", text, re.M):
+    for first, last, count in re.findall(r"^[Ff] (\w+) (\w+) (\d+)$", text, re.M):
         for block in blocks[bisect.bisect_left(blocks, int(first, 16)):
                             bisect.bisect_right(blocks, int(last, 16))]:
             counts[block] += int(count)
