@@ -186,7 +186,7 @@ static void join_cold_functions(const Namer *namer)
                             function);
 
     VECTOR_FOREACH(function, &functions->scopes) {
-        if (!strstr(function->source.name ?: "", LLVM_COLD_SUFFIX))
+        if (!function->source.name || !strstr(function->source.name, LLVM_COLD_SUFFIX))
             continue;
 
         const char *name = strip_late_suffixes(namer, function->source.name);
