@@ -78,6 +78,11 @@ static void describe_x86(const cs_insn *decoded, Instruction *instruction)
             instruction->addressing =
                 x86_register(operand->mem.base) | x86_register(operand->mem.index);
 
+    if ((decoded->id == X86_INS_ADD || decoded->id == X86_INS_SUB) &&
+        detail->operands[0].type == X86_OP_IMM && detail->operands[1].type == X86_OP_REG)
+        instruction->step =
+            (int32_t)detail->operands[0].imm * (decoded->id == X86_INS_ADD ? INT64_C(1) : -1);
+
     /* Capstone 4 is often wrong about an operand's access. The destination comes last. */
     ARRAY_FOREACH(mnemonic, x86_stores)
         instruction->is_store |= startswith(decoded->mnemonic, *mnemonic) && detail->op_count > 0 &&

@@ -25,6 +25,7 @@ typedef struct Instruction {
     Registers reads, writes;
     Registers addressing; /* those from which it computes the address of a memory access */
     bool is_store;        /* false for the rarer instructions that write to memory */
+    int64_t step;         /* on x86, the constant that it adds to a register; otherwise zero */
     char *text;
 } Instruction;
 

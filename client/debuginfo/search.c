@@ -155,6 +155,12 @@ static Binary *open_if_same(const char *path, const char *identity)
     return file && binary_has_identity(file, identity) ? TAKE_PTR(file) : NULL;
 }
 
+void debug_files_try_code_at(DebugFiles *files, const char *path)
+{
+    if (!files->code)
+        keep(files, open_if_same(path, files->identity));
+}
+
 static void list_by_identity(DebugSearch *search, const char *identity, Texts *paths)
 {
     const char *hex = build_id_of(identity);
@@ -341,6 +347,7 @@ static void find_supplement(DebugFiles *files)
 static void find_package(DebugFiles *files)
 {
     _cleanup_(texts_free) Texts paths = {};
+    const char *mismatch = NULL;
 
     if (!dwarf_has_skeletons(files->dwarf))
         return;
@@ -363,8 +370,12 @@ static void find_package(DebugFiles *files)
         if (package && dwarf_package_bind(package, files->dwarf)) {
             files->package = TAKE_PTR(package);
             VECTOR_PUSH(&files->all_files, TAKE_PTR(file));
+        } else if (package) {
+            mismatch = *path;
         }
     }
+    if (mismatch && !files->package)
+        log_warning("%s is damaged, or of another build than %s", mismatch, files->path);
 }
 
 Dwarf *debug_files_dwarf(DebugFiles *files)

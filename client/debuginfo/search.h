@@ -33,6 +33,9 @@ DebugFiles *debug_search_find(DebugSearch *search, const char *identity, const c
 /* Takes over a binary that the user has named, and prefers it to any file that is found later. */
 DebugFiles *debug_search_add(DebugSearch *search, Binary *binary);
 
+/* A named file may hold only the debug info. PATH is where the binary was when it ran. */
+void debug_files_try_code_at(DebugFiles *files, const char *path);
+
 const char *debug_files_identity(const DebugFiles *files);
 
 /* The fullest symbol table that was found, which may be empty. */

@@ -75,6 +75,7 @@ void unit_index_done(UnitIndex *index)
     vector_free(&index->ranges);
     vector_free(&index->owners);
     map_free(&index->owner_by_die);
+    map_free(&index->units_read);
 }
 
 /* A local class or a lambda has its code inside its function, and inside its type. */
@@ -152,6 +153,21 @@ void unit_index_scopes(UnitIndex *index, Unit *unit)
 
     index_children(index, unit, unit_index_root(index, unit), 0, 0, 0);
     index_ranges(&unit->ranges);
+}
+
+void unit_index_owners(UnitIndex *index, Dwarf_Die *declaration)
+{
+    Unit unit = {};
+
+    if (unit_index_find_owner(index, declaration) ||
+        map_get(&index->units_read, (uintptr_t)declaration->cu) ||
+        !dwarf_diecu(declaration, &unit.die, NULL, NULL))
+        return;
+
+    map_put(&index->units_read, (uintptr_t)declaration->cu, true);
+    index_children(index, &unit, &unit.die, 0, 0, 0);
+    vector_free(&unit.scopes);
+    vector_free(&unit.ranges);
 }
 
 const Dwarf_Die *unit_index_find_owner(const UnitIndex *index, const Dwarf_Die *declaration)

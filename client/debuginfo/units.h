@@ -41,6 +41,7 @@ typedef struct UnitIndex {
     DwarfPackage *package;
     VECTOR(Dwarf_Die) owners;
     Map owner_by_die;
+    Map units_read; /* by unit_index_owners() */
 } UnitIndex;
 
 /* DWARF and PACKAGE may be NULL. */
@@ -53,8 +54,11 @@ Dwarf_Die *unit_index_root(UnitIndex *index, Unit *unit);
 /* Reads the unit's scopes, unless that has been done. */
 void unit_index_scopes(UnitIndex *index, Unit *unit);
 
+/* Reads the unit that has DECLARATION, for unit_index_find_owner(). With LTO that has no code. */
+void unit_index_owners(UnitIndex *index, Dwarf_Die *declaration);
+
 /* Returns the namespace, type or function in which DECLARATION is, or NULL. It knows only the units
- * whose scopes have been read. */
+ * that have been read. */
 const Dwarf_Die *unit_index_find_owner(const UnitIndex *index, const Dwarf_Die *declaration);
 
 /* Returns the unit, or the innermost scope, that has the code at ADDRESS. */

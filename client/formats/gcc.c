@@ -50,7 +50,7 @@ int export_gcc(const ExportSpec *spec, Profile *profile, Output *output, Error *
         return r;
 
     if (gcc < GCC_WITH_VERSION_3)
-        adapt_to_older_gcc(&counts);
+        adapt_to_older_gcc(&counts, profile->diagnostics);
     else
         adapt_to_newer_gcc(&counts);
     afdo_write(&counts, gcc >= GCC_WITH_VERSION_3 ? 3 : 2, output->stream);

@@ -148,11 +148,12 @@ static void put_names(const AfdoWriter *writer, Buffer *out)
 
 /* GCC 16 has one file for each name. Static functions that share a name get a suffix, which it
  * strips after it has noted their files. */
-static void put_function(AfdoWriter *writer, const SourceProfile *profile, const Instance *function)
+static void put_function(AfdoWriter *writer, const SourceProfile *profile, Instance *const *entry)
 {
+    const Instance *function = *entry;
     const char *name = function->function.name;
     Instance *const *namesakes;
-    size_t n = source_profile_find(profile, name, &namesakes), number = 0;
+    size_t n = source_profile_find(profile, name, &namesakes);
     _cleanup_free_ char *numbered = NULL;
 
     put64(&writer->functions, function->head);
@@ -160,9 +161,7 @@ static void put_function(AfdoWriter *writer, const SourceProfile *profile, const
         put64(&writer->functions, function->first_run);
 
     if (n > 1) {
-        while (namesakes[number] != function)
-            number++;
-        numbered = must_asprintf("%s" NAMESAKE_SUFFIX "%zu", name, number);
+        numbered = must_asprintf("%s" NAMESAKE_SUFFIX "%td", name, entry - namesakes);
 
         /* The bare name then stands for no file in particular. */
         number_name(writer, name, "");
@@ -187,7 +186,7 @@ void afdo_write(const SourceProfile *profile, uint32_t version, FILE *stream)
 
     put32(&writer.functions, profile->functions.n);
     VECTOR_FOREACH(function, &profile->functions)
-        put_function(&writer, profile, *function);
+        put_function(&writer, profile, function);
     put_names(&writer, &writer.section);
 
     put32(&file, MAGIC);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/pgo/code-map.h"
 
+#include "client/pgo/functions.h"
+
 static void sort_unique(AddressCounts *addresses)
 {
     size_t kept = 0;
@@ -32,7 +34,10 @@ static void add_branch(CodeMap *map, DebugFiles *files, const Span *branch)
         return;
 
     add_instruction(map, branch->from);
-    map_put(&map->branches, branch->from, is_call ? BRANCH_CALL : BRANCH_JUMP);
+
+    /* The call of a function's own part is not in the source, and has the position of a branch. */
+    if (!is_call || !is_part_name(target->name))
+        map_put(&map->branches, branch->from, is_call ? BRANCH_CALL : BRANCH_JUMP);
     if (!is_call)
         VECTOR_PUSH(&map->block_starts, { .address = branch->from + 1 });
 }

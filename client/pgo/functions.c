@@ -79,41 +79,48 @@ static void find_gcc_name(const Namer *namer, Dwarf_Die *die, const char *symbol
     function->name = strip_late_suffixes(namer, function->name);
 }
 
-/* GCC gives the functions that it generates no line. A lambda or an implicit member has that of its
- * type. Any other, such as the body of a parallel loop, has that of its first instruction. */
-static uint32_t find_generated_line(const Namer *namer, Scope *scope)
+/* Returns the line of the first row at ADDRESS or after it, or 0. */
+static uint32_t find_first_line(Unit *unit, uint64_t address)
 {
-    Dwarf_Die declaration = die_declaration(scope->die);
-    _cleanup_free_ Dwarf_Die *outer = NULL;
-    Dwarf_Lines *rows;
-    size_t n_rows = 0;
+    Dwarf_Lines *rows = NULL;
+    size_t first = 0, end = 0;
     int line = 0;
 
-    if (dwarf_getscopes_die(&declaration, &outer) > 1 &&
-        dwarf_tag(&outer[1]) != DW_TAG_subprogram && dwarf_tag(&outer[1]) != DW_TAG_namespace &&
-        dwarf_decl_line(&outer[1], &line) == 0)
-        return (uint32_t)line;
-
-    Dwarf_Addr entry = scope_entry(scope);
-    dwarf_entrypc(&scope->die, &entry);
-    dwarf_getsrclines(&namer->unit->die, &rows, &n_rows);
-
-    size_t first = 0;
-    for (size_t end = n_rows; first < end;) {
+    dwarf_getsrclines(&unit->die, &rows, &end);
+    while (first < end) {
         size_t middle = first + (end - first) / 2;
-        Dwarf_Addr address = 0;
+        Dwarf_Addr found = 0;
         bool is_end = false;
 
-        dwarf_lineaddr(dwarf_onesrcline(rows, middle), &address);
+        dwarf_lineaddr(dwarf_onesrcline(rows, middle), &found);
         dwarf_lineendsequence(dwarf_onesrcline(rows, middle), &is_end);
-        if (address < entry || (address == entry && is_end))
+        if (found < address || (found == address && is_end))
             first = middle + 1;
         else
             end = middle;
     }
-    if (first < n_rows)
-        dwarf_lineno(dwarf_onesrcline(rows, first), &line);
+    dwarf_lineno(dwarf_onesrcline(rows, first), &line);
     return (uint32_t)line;
+}
+
+/* GCC gives the functions that it generates no line. A lambda or an implicit member has that of its
+ * type. Any other, such as the body of a parallel loop, has that of its first instruction. */
+static uint32_t find_generated_line(const Namer *namer, Scope *scope)
+{
+    UnitIndex *index = debug_files_units(namer->files);
+    Dwarf_Die declaration = die_declaration(scope->die);
+    Dwarf_Addr entry = scope_entry(scope);
+
+    unit_index_owners(index, &declaration);
+
+    const Dwarf_Die *found = unit_index_find_owner(index, &declaration);
+    Dwarf_Die owner = found ? *found : (Dwarf_Die){};
+    if (found && dwarf_tag(&owner) != DW_TAG_subprogram && dwarf_tag(&owner) != DW_TAG_namespace &&
+        die_declared_line(&owner))
+        return die_declared_line(&owner);
+
+    dwarf_entrypc(&scope->die, &entry);
+    return find_first_line(namer->unit, entry);
 }
 
 static SourceFunction describe(const Namer *namer, Scope *scope, const char *symbol)

@@ -12,6 +12,8 @@
 
 #define SAMPLES_FEW 100
 #define CALL_BYTES_MAX 7
+/* GCC's early inliner takes no function that adds over 14 instructions to its caller. */
+#define SMALL_FUNCTION_LINES 20
 
 /* DW_AT_GNU_discriminator, which libdw's header lacks. */
 #define ATTRIBUTE_GNU_DISCRIMINATOR 0x2136
@@ -184,24 +186,40 @@ static void add_estimates(const UnitConverter *unit, const Estimates *estimates)
     }
 }
 
-/* A function that did not run is searched too, since it gets the counts of its inlined copies. */
-static void find_vector_loops(const UnitConverter *unit)
+/* GCC inlines a small or an always_inline function before it reads the profile, whatever that says.
+ * The size of one whose caller did not run is not known. */
+static bool may_be_inlined_early(const UnitConverter *unit, uint32_t id, const uint32_t *n_lines)
+{
+    Dwarf_Die origin = die_origin(unit->code.unit->scopes.items[id - 1].die);
+
+    return n_lines[id - 1] <= SMALL_FUNCTION_LINES ||
+           die_number(&origin, DW_AT_inline) == DW_INL_declared_inlined;
+}
+
+/* Marks the function of each loop, and the callers that it may have become a part of. */
+static void find_vector_loops(const UnitConverter *unit, const Estimates *estimates)
 {
     Unit *source = unit->code.unit;
+    _cleanup_free_ uint32_t *n_lines = must_calloc(source->scopes.n, sizeof *n_lines);
     _cleanup_vector_ IdVector owners = {};
 
-    for (uint32_t id = 1; id <= source->scopes.n; id++)
-        if (!source->scopes.items[id - 1].caller &&
-            !vector_loops_find(unit->code.files, source, id, &owners))
-            unit->converter->has_unread_code = true;
+    for (uint32_t id = 1; id <= source->scopes.n && !unit->converter->has_unread_code; id++)
+        if (!source->scopes.items[id - 1].caller)
+            unit->converter->has_unread_code =
+                !vector_loops_find(unit->code.files, source, id, &owners);
+    VECTOR_FOREACH(estimate, estimates)
+        n_lines[estimate->scope - 1]++;
 
-    VECTOR_FOREACH(owner, &owners) {
-        const SourceFunction *function = &unit->code.functions.scopes.items[*owner - 1].source;
+    VECTOR_FOREACH(owner, &owners)
+        for (uint32_t id = *owner; id; id = may_be_inlined_early(unit, id, n_lines)
+                                                ? source->scopes.items[id - 1].caller
+                                                : 0) {
+            const SourceFunction *function = &unit->code.functions.scopes.items[id - 1].source;
 
-        if (function->name)
-            source_profile_instance(unit->converter->profile, NULL, 0, function)->has_vector_loop =
-                true;
-    }
+            if (function->name)
+                source_profile_instance(unit->converter->profile, NULL, 0, function)
+                    ->has_vector_loop = true;
+        }
 }
 
 static void unit_converter_done(UnitConverter *unit)
@@ -230,17 +248,15 @@ static void add_unit(Converter *converter, Unit *source)
     };
 
     unit_functions_init(&unit.code.functions, files, source, producer);
-    if (!add_instances(&unit))
-        return;
-
-    pieces_collect(&unit.code, &pieces);
+    if (add_instances(&unit))
+        pieces_collect(&unit.code, &pieces);
     VECTOR_FOREACH(piece, &pieces)
         if (!piece->is_marker)
             note_instructions(&unit, piece);
     estimate_lines(&pieces, unit.rule, &estimates);
     add_estimates(&unit, &estimates);
     if (converter->reader == GCC_WITH_ZERO_DIVISION)
-        find_vector_loops(&unit);
+        find_vector_loops(&unit, &estimates);
 }
 
 /* A loop too can lead back to a function's first instruction, but nothing then returns to just
@@ -327,8 +343,8 @@ static int check_debug_info(const TrainedProgram *trained, Diagnostics *diagnost
     return 0;
 }
 
-static void add_program(SourceProfile *profile, TrainedProgram *trained, uint32_t reader,
-                        Diagnostics *diagnostics)
+static int add_program(SourceProfile *profile, TrainedProgram *trained, uint32_t reader,
+                       Diagnostics *diagnostics, Error *error)
 {
     _cleanup_(source_profile_done) SourceProfile own = {};
     _cleanup_(converter_done)
@@ -348,22 +364,24 @@ static void add_program(SourceProfile *profile, TrainedProgram *trained, uint32_
     if (counts_have_branches(&trained->counts))
         add_calls(&converter);
 
+    int r = check_debug_info(trained, diagnostics, error);
+    if (r < 0)
+        return r;
     if (converter.has_unread_code)
-        diagnose_warning(diagnostics,
-                         "cannot search %s for the loops that crash GCC %u; give --binary the "
-                         "program, and not only its debug file",
+        return error_set(error, -ENODATA,
+                         "cannot disassemble %s, to find the loops that would crash GCC %u; if "
+                         "that is a debug file, give --debug-dir with the program",
                          trained->path, reader);
 
     source_profile_finish(&own);
     clones_merge(profile, &own, debug_files_symbols(trained->files), &converter.function_by_entry);
+    return 0;
 }
 
 int lines_count(SourceProfile *profile, Training *training, uint32_t reader, Error *error)
 {
     VECTOR_FOREACH(trained, &training->programs) {
-        add_program(profile, trained, reader, training->profile->diagnostics);
-
-        int r = check_debug_info(trained, training->profile->diagnostics, error);
+        int r = add_program(profile, trained, reader, training->profile->diagnostics, error);
         if (r < 0)
             return r;
     }

@@ -1,41 +1,30 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/pgo/older-gcc.h"
 
-static char *name_before_dot(const Instance *instance)
+#include "client/util/format.h"
+
+/* The functions that ran and get no counts. Bytes are as an instance's `own_bytes`. */
+typedef struct LeftOut {
+    size_t n;
+    uint64_t bytes, all_bytes;
+    const Instance *busiest;
+} LeftOut;
+
+/* Returns the function of PROFILE that has the counts of all copies of INSTANCE's. */
+static Instance *function_of(SourceProfile *profile, const Instance *instance)
 {
-    return MUST(strndup(instance->function.name, strcspn(instance->function.name, ".")));
+    SourceFunction function = instance->function;
+    _cleanup_free_ char *name = MUST(strndup(function.name, strcspn(function.name, ".")));
+
+    function.name = name;
+    return source_profile_instance(profile, NULL, 0, &function);
 }
 
 static void add_as_function(SourceProfile *profile, const Instance *from)
 {
-    _cleanup_free_ char *name = name_before_dot(from);
-    SourceFunction function = from->function;
-
-    function.name = name;
-    instance_add_all(profile, source_profile_instance(profile, NULL, 0, &function), from);
+    instance_add_all(profile, function_of(profile, from), from);
     VECTOR_FOREACH(inlined, &from->inlined)
         add_as_function(profile, *inlined);
-}
-
-/* ALL has each function with the counts of all its copies. */
-static bool must_leave_out(const SourceProfile *all, const Instance *instance)
-{
-    _cleanup_free_ char *name = name_before_dot(instance);
-    Instance *const *namesakes;
-
-    return source_profile_find(all, name, &namesakes) > 1 || (*namesakes)->has_vector_loop;
-}
-
-static bool has_vector_loop(const SourceProfile *all, const Instance *instance)
-{
-    _cleanup_free_ char *name = name_before_dot(instance);
-    Instance *const *namesakes;
-    size_t n = source_profile_find(all, name, &namesakes);
-
-    for (size_t i = 0; i < n; i++)
-        if (namesakes[i]->has_vector_loop && namesakes[i]->function.line == instance->function.line)
-            return true;
-    return false;
 }
 
 static uint64_t count_at(const Instance *instance, Location location)
@@ -47,9 +36,8 @@ static uint64_t count_at(const Instance *instance, Location location)
                : 0;
 }
 
-/* GCC inlines early just the calls that have counts here. The others stay calls for now. */
-static void add_body(SourceProfile *profile, const SourceProfile *all, Instance *to,
-                     const Instance *from)
+/* GCC inlines early each call that has counts here. Any other that is not small stays a call. */
+static void add_body(SourceProfile *profile, SourceProfile *all, Instance *to, const Instance *from)
 {
     VECTOR_FOREACH(line, &from->lines)
         instance_add_count(to, line->location, line->count);
@@ -59,7 +47,7 @@ static void add_body(SourceProfile *profile, const SourceProfile *all, Instance 
     VECTOR_FOREACH(one, &from->inlined) {
         const Instance *call = *one;
 
-        if (call->total > 0 && !has_vector_loop(all, call))
+        if (call->total > 0 && !function_of(all, call)->has_vector_loop)
             add_body(profile, all,
                      source_profile_instance(profile, to, call->call_site, &call->function), call);
         else if (count_at(from, call->call_site) == 0)
@@ -67,8 +55,31 @@ static void add_body(SourceProfile *profile, const SourceProfile *all, Instance 
     }
 }
 
-void adapt_to_older_gcc(SourceProfile *profile)
+static void report_left_out(const LeftOut *left_out, Diagnostics *diagnostics)
 {
+    if (left_out->busiest)
+        diagnose_info(diagnostics,
+                      "this GCC cannot be given the counts of %zu function%s, with %s of the code "
+                      "that ran; the busiest is %s",
+                      left_out->n, plural(left_out->n),
+                      format_share(left_out->bytes, left_out->all_bytes).text,
+                      left_out->busiest->function.name);
+}
+
+static void leave_out(LeftOut *left_out, const Instance *function)
+{
+    if (function->own_bytes == 0)
+        return;
+
+    left_out->n++;
+    left_out->bytes += function->own_bytes;
+    if (!left_out->busiest || function->own_bytes > left_out->busiest->own_bytes)
+        left_out->busiest = function;
+}
+
+void adapt_to_older_gcc(SourceProfile *profile, Diagnostics *diagnostics)
+{
+    LeftOut left_out = {};
     _cleanup_(source_profile_done) SourceProfile old = TAKE_VALUE(*profile, (SourceProfile){});
     _cleanup_(source_profile_done) SourceProfile all = {};
 
@@ -78,9 +89,14 @@ void adapt_to_older_gcc(SourceProfile *profile)
 
     VECTOR_FOREACH(one, &all.functions) {
         const Instance *function = *one;
+        Instance *const *namesakes;
 
-        if (must_leave_out(&all, function))
+        left_out.all_bytes += function->own_bytes;
+        if (function->has_vector_loop ||
+            source_profile_find(&all, function->function.name, &namesakes) > 1) {
+            leave_out(&left_out, function);
             continue;
+        }
 
         Instance *copy = source_profile_instance(profile, NULL, 0, &function->function);
         if (function->bytes > 0) {
@@ -90,4 +106,5 @@ void adapt_to_older_gcc(SourceProfile *profile)
         }
     }
     source_profile_finish(profile);
+    report_left_out(&left_out, diagnostics);
 }

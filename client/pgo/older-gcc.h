@@ -11,6 +11,7 @@
 #pragma once
 
 #include "client/pgo/source-profile.h"
+#include "client/util/diagnostics.h"
 
 /* Rebuilds PROFILE, which is finished. The result is finished too. */
-void adapt_to_older_gcc(SourceProfile *profile);
+void adapt_to_older_gcc(SourceProfile *profile, Diagnostics *diagnostics);

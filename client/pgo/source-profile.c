@@ -150,23 +150,29 @@ uint64_t source_profile_finish(SourceProfile *profile)
     return finish_instances(&profile->functions);
 }
 
-size_t source_profile_find(const SourceProfile *profile, const char *name,
-                           Instance *const **ret_first)
+/* Returns how many functions have a name before NAME, or with OR_EQUAL one not after it. */
+static size_t count_before(const SourceProfile *profile, const char *name, bool or_equal)
 {
-    Instance *const *functions = profile->functions.items;
-    size_t first = 0, n = 0;
+    size_t first = 0;
 
     for (size_t end = profile->functions.n; first < end;) {
         size_t middle = first + (end - first) / 2;
+        int order = strcmp(profile->functions.items[middle]->function.name, name);
 
-        if (strcmp(functions[middle]->function.name, name) < 0)
+        if (order < 0 || (order == 0 && or_equal))
             first = middle + 1;
         else
             end = middle;
     }
-    while (first + n < profile->functions.n && streq(functions[first + n]->function.name, name))
-        n++;
+    return first;
+}
 
-    *ret_first = n > 0 ? functions + first : NULL;
+size_t source_profile_find(const SourceProfile *profile, const char *name,
+                           Instance *const **ret_first)
+{
+    size_t first = count_before(profile, name, false),
+           n = count_before(profile, name, true) - first;
+
+    *ret_first = n > 0 ? profile->functions.items + first : NULL;
     return n;
 }

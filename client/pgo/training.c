@@ -155,9 +155,14 @@ static void add_recording(Training *training)
 {
     Profile *profile = training->profile;
 
-    for (size_t i = training->by_object.n; i < profile->names.objects.n; i++)
-        VECTOR_PUSH(&training->by_object,
-                    find_program(training, profile->names.objects.items[i].identity));
+    for (size_t i = training->by_object.n; i < profile->names.objects.n; i++) {
+        const ProfileObject *object = &profile->names.objects.items[i];
+        TrainedProgram *trained = find_program(training, object->identity);
+
+        VECTOR_PUSH(&training->by_object, trained);
+        if (trained)
+            debug_files_try_code_at(trained->files, object->path);
+    }
 
     while (profile_next_segment(profile)) {
         VECTOR_FOREACH(sample, &profile->segment.samples)

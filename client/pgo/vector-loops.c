@@ -8,6 +8,7 @@
 #define LOOP_BLOCKS_MAX 64
 /* With a profile, GCC may inline a leaf function of up to this size into a loop. */
 #define INLINED_BYTES_MAX 256
+#define ELEMENT_BYTES_MAX 8
 
 typedef enum Visit {
     VISIT_NOT_YET,
@@ -19,10 +20,6 @@ typedef enum Visit {
 typedef struct Values {
     Registers varying; /* a value that is not the same in each iteration */
     Registers data;    /* one that comes from a varying address */
-
-    /* On the paths of this iteration that lead here: */
-    bool may_have_stored, may_not_have_stored; /* to a varying address */
-    bool may_have_scattered;                   /* stored to an address that is data */
 } Values;
 
 /* Blocks are numbered from 1. */
@@ -31,8 +28,7 @@ typedef struct Block {
     const Instruction *first, *last;
     uint32_t successors[2]; /* zero if there is none, or it is not in the function */
     IdVector predecessors, latches;
-    bool is_scalar; /* it has a call or an integer division, which no vector can do */
-    bool has_inlinable_call;
+    bool has_call, has_inlinable_call;
     Visit visit;
     uint32_t loop; /* the header of the loop that it was last found in */
     Values values; /* at its start, in that loop */
@@ -40,7 +36,7 @@ typedef struct Block {
 
 typedef struct FlowGraph {
     DebugFiles *files;
-    bool has_only_plain_stores; /* the target has no masked or scattered ones */
+    bool may_invent_stores;
     Instructions instructions;
     VECTOR(Block) blocks;
 } FlowGraph;
@@ -95,16 +91,6 @@ static bool ends_block(const Instruction *instruction)
     return instruction->kind == INSTRUCTION_JUMP || instruction->kind == INSTRUCTION_RETURN;
 }
 
-static bool is_integer_division(const Instruction *instruction)
-{
-    static const char *const mnemonics[] = { "divl", "divq", "idiv", "sdiv", "udiv" };
-
-    ARRAY_FOREACH(mnemonic, mnemonics)
-        if (startswith(instruction->text, *mnemonic))
-            return true;
-    return false;
-}
-
 static void find_blocks(FlowGraph *graph)
 {
     _cleanup_(map_free) Map targets = {};
@@ -121,10 +107,9 @@ static void find_blocks(FlowGraph *graph)
             block = block_of(graph, (uint32_t)graph->blocks.n);
         }
         block->last = instruction;
-        block->is_scalar |= is_integer_division(instruction);
-        if (instruction->kind == INSTRUCTION_CALL && !block->is_scalar) {
+        if (instruction->kind == INSTRUCTION_CALL && !block->has_call) {
             block->has_inlinable_call = is_inlinable(graph->files, instruction->target);
-            block->is_scalar = !block->has_inlinable_call;
+            block->has_call = !block->has_inlinable_call;
         }
     }
 }
@@ -183,9 +168,8 @@ static void find_latches(FlowGraph *graph, uint32_t root)
     }
 }
 
-/* Fills BODY with the blocks on the paths from HEADER back to it that avoid scalar blocks. GCC may
- * move the other paths out of the loop. Returns false if there is none, or the loop is not
- * innermost. */
+/* Fills BODY with the blocks on the paths from HEADER back to it that have no call. GCC may
+ * move the other paths out of the loop. Returns false if there is none. */
 static bool find_body(FlowGraph *graph, uint32_t header, IdVector *body)
 {
     bool is_closed = false;
@@ -200,15 +184,13 @@ static bool find_body(FlowGraph *graph, uint32_t header, IdVector *body)
             Block *before = block_of(graph, *id);
 
             is_closed |= *id == header;
-            if (before->is_scalar || before->loop == header)
+            if (before->has_call || before->loop == header)
                 continue;
-            if (before->latches.n > 0)
-                return false;
             before->loop = header;
             VECTOR_PUSH(body, *id);
         }
     }
-    return is_closed && body->n <= LOOP_BLOCKS_MAX && !block_of(graph, header)->is_scalar;
+    return is_closed && body->n <= LOOP_BLOCKS_MAX && !block_of(graph, header)->has_call;
 }
 
 static Registers assign(Registers set, Registers written, bool is_member)
@@ -223,11 +205,6 @@ static Values run_block(const Block *block)
     for (const Instruction *one = block->first; one <= block->last; one++) {
         bool is_data = (one->addressing & values.varying) || (one->reads & values.data);
 
-        if (one->is_store && (one->addressing & values.varying)) {
-            values.may_have_stored = true;
-            values.may_not_have_stored = false;
-            values.may_have_scattered |= (one->addressing & values.data) != 0;
-        }
         values.data = assign(values.data, one->writes, is_data);
         values.varying = assign(values.varying, one->writes, one->reads & values.varying);
     }
@@ -239,27 +216,10 @@ static bool is_in_loop(const FlowGraph *graph, uint32_t id, const IdVector *body
     return id && block_of(graph, id)->loop == body->items[0];
 }
 
-/* Returns whether that changed INTO. */
-static bool merge_values(Values *into, Values from)
-{
-    Values old = *into;
-
-    into->varying |= from.varying;
-    into->data |= from.data;
-    into->may_have_stored |= from.may_have_stored;
-    into->may_not_have_stored |= from.may_not_have_stored;
-    into->may_have_scattered |= from.may_have_scattered;
-    return into->varying != old.varying || into->data != old.data ||
-           into->may_have_stored != old.may_have_stored ||
-           into->may_not_have_stored != old.may_not_have_stored ||
-           into->may_have_scattered != old.may_have_scattered;
-}
-
-/* Sets the values of each block, and returns those at the end of an iteration. */
-static Values find_values(const FlowGraph *graph, const IdVector *body)
+/* Sets the values of each block. */
+static void find_values(const FlowGraph *graph, const IdVector *body)
 {
     Registers written = 0;
-    Values end = {};
 
     VECTOR_FOREACH(id, body) {
         Block *block = block_of(graph, *id);
@@ -268,61 +228,138 @@ static Values find_values(const FlowGraph *graph, const IdVector *body)
         for (const Instruction *one = block->first; one <= block->last; one++)
             written |= one->writes;
     }
-    block_of(graph, body->items[0])->values = (Values){ written, .may_not_have_stored = true };
+    block_of(graph, body->items[0])->values.varying = written;
 
     for (bool has_changed = true; TAKE_VALUE(has_changed, false);)
         VECTOR_FOREACH(id, body) {
             Values after = run_block(block_of(graph, *id));
 
             ARRAY_FOREACH(successor, block_of(graph, *id)->successors) {
-                Values carried = after;
+                if (!is_in_loop(graph, *successor, body))
+                    continue;
 
-                if (*successor == body->items[0]) {
-                    merge_values(&end, after);
-                    carried = (Values){ after.varying, .data = after.data };
-                }
-                if (is_in_loop(graph, *successor, body))
-                    has_changed |= merge_values(&block_of(graph, *successor)->values, carried);
+                Values *next = &block_of(graph, *successor)->values;
+                has_changed |= (after.varying & ~next->varying) || (after.data & ~next->data);
+                next->varying |= after.varying;
+                next->data |= after.data;
             }
         }
-    return end;
 }
 
-/* Without branches, a condition shows as a use of the flags or as a comparison of vectors. */
-static size_t count_conditions(const Block *block)
-{
-    size_t n = block->has_inlinable_call;
+/* What a loop's body has. */
+typedef struct Summary {
+    size_t n_conditions;    /* all of them, with or without a branch */
+    size_t n_data_branches; /* inside the loop */
+    size_t n_counted_exits, n_data_exits;
+    size_t n_headers; /* its own, and those of inner loops */
+    size_t n_stores;  /* to varying addresses */
+    const Instruction *store;
+    uint32_t store_block;
+    Registers strided; /* those that advance by more than an element */
+    bool always_divides;
+} Summary;
 
-    for (const Instruction *instruction = block->first; instruction <= block->last; instruction++)
-        n += instruction->is_conditional || (instruction->reads & REGISTER_FLAGS) ||
-             (strstr(instruction->text, "cm") && !(instruction->writes & REGISTER_FLAGS));
-    return n;
+/* A comparison of vectors, such as pcmpgtd or cmgt, sets no flags. */
+static bool is_condition(const Instruction *instruction)
+{
+    return instruction->is_conditional || (instruction->reads & REGISTER_FLAGS) ||
+           (strstr(instruction->text, "cm") && !(instruction->writes & REGISTER_FLAGS));
 }
 
-/* GCC vectorizes only a loop whose number of iterations it can compute beforehand. It moves an exit
- * on an unchanging condition out of the loop. */
-static bool may_crash(const FlowGraph *graph, const IdVector *body)
+static bool is_integer_division(const Instruction *instruction)
 {
-    size_t n_conditions = 0, n_counted_exits = 0;
-    Values end = find_values(graph, body);
+    static const char *const mnemonics[] = { "divl", "divq", "idiv", "sdiv", "udiv" };
 
-    if (graph->has_only_plain_stores &&
-        (end.may_have_scattered || (end.may_have_stored && end.may_not_have_stored)))
+    ARRAY_FOREACH(mnemonic, mnemonics)
+        if (startswith(instruction->text, *mnemonic))
+            return true;
+    return false;
+}
+
+/* Whether each iteration runs the block. It may say no for one that does. */
+static bool always_runs(const FlowGraph *graph, uint32_t id, const IdVector *body)
+{
+    uint32_t header = body->items[0], at = header;
+
+    for (size_t i = 0; i < body->n && at != id; i++) {
+        const uint32_t *next = block_of(graph, at)->successors;
+
+        if (is_in_loop(graph, next[0], body) == is_in_loop(graph, next[1], body))
+            return false;
+        at = next[!is_in_loop(graph, next[0], body)];
+    }
+    return at == id;
+}
+
+static void summarize_block(const FlowGraph *graph, uint32_t id, const IdVector *body,
+                            Summary *summary)
+{
+    const Block *block = block_of(graph, id);
+    Registers varying = block_of(graph, body->items[0])->values.varying;
+    Values values = run_block(block);
+
+    summary->n_headers += block->latches.n > 0;
+    summary->n_conditions += block->has_inlinable_call;
+    for (const Instruction *one = block->first; one <= block->last; one++) {
+        summary->n_conditions += is_condition(one);
+        summary->always_divides |= is_integer_division(one) && always_runs(graph, id, body);
+        summary->strided |= llabs(one->step) > ELEMENT_BYTES_MAX ? one->writes : 0;
+        if (one->is_store && (one->addressing & varying)) {
+            summary->n_stores++;
+            summary->store = one;
+            summary->store_block = id;
+        }
+    }
+    if (!block->last->is_conditional)
+        return;
+
+    bool is_on_data = block->last->reads & values.data;
+    if (is_in_loop(graph, block->successors[0], body) &&
+        is_in_loop(graph, block->successors[1], body))
+        summary->n_data_branches += is_on_data;
+    else if (is_on_data)
+        summary->n_data_exits++;
+    else
+        summary->n_counted_exits += (block->last->reads & values.varying) != 0;
+}
+
+/* Whether the loop is just `if (data) array[i].member = value`. No x86 has a vector store for that,
+ * so GCC could vectorize it only by storing where the program does not. */
+static bool only_sets_members(const FlowGraph *graph, const Summary *summary, const IdVector *body)
+{
+    if (graph->may_invent_stores || summary->n_conditions != 2 || summary->n_data_branches != 1 ||
+        summary->n_stores != 1 || !(summary->store->addressing & summary->strided))
         return false;
 
-    VECTOR_FOREACH(id, body) {
-        const Block *block = block_of(graph, *id);
-        Values values = run_block(block);
+    const Block *store = block_of(graph, summary->store_block);
+    if (store->predecessors.n != 1 || summary->store_block == body->items[0])
+        return false;
 
-        n_conditions += count_conditions(block);
-        if (!block->last->is_conditional || (is_in_loop(graph, block->successors[0], body) &&
-                                             is_in_loop(graph, block->successors[1], body)))
-            continue;
-        if (block->last->reads & values.data)
-            return false;
-        n_counted_exits += (block->last->reads & values.varying) != 0;
-    }
-    return n_counted_exits > 0 && n_conditions > 1;
+    const uint32_t *sides = block_of(graph, store->predecessors.items[0])->successors;
+    return is_in_loop(graph, sides[0], body) && is_in_loop(graph, sides[1], body);
+}
+
+/* GCC vectorizes only a loop whose number of iterations it can compute beforehand. Before that, it
+ * moves an exit on an unchanging condition out of the loop, and may give a store a loop of its own,
+ * away from a division. */
+static bool may_crash(const FlowGraph *graph, const IdVector *body)
+{
+    Summary summary = {};
+
+    find_values(graph, body);
+    VECTOR_FOREACH(id, body)
+        summarize_block(graph, *id, body, &summary);
+
+    if (summary.n_conditions < 2 || summary.n_data_exits > 0)
+        return false;
+
+    /* Only an innermost loop is vectorized. Jump threading makes one look like a nest of loops, but
+     * then each of those has a copy of the exit. */
+    if (summary.n_counted_exits < summary.n_headers)
+        return false;
+    if (summary.always_divides && summary.n_stores == 0)
+        return false;
+    return !only_sets_members(graph, &summary, body);
 }
 
 /* Returns the innermost scope that has all of the loop's branches, which are never moved. */
@@ -345,26 +382,19 @@ static uint32_t find_owner(const FlowGraph *graph, const IdVector *body, const U
 }
 
 /* The producer string has the compiler's options, unless those were not recorded. */
-static bool has_only_plain_stores(const char *producer)
+static bool may_invent_stores(const char *producer)
 {
-    static const char *const options[] = { " -mavx", " -mcpu=", " -Ofast",
-                                           " -fallow-store-data-races" };
-    const char *architecture = strstr(producer, " -march=");
-
-    ARRAY_FOREACH(option, options)
-        if (strstr(producer, *option))
-            return false;
-    return strstr(producer, " -O") &&
-           (!architecture || startswith(architecture, " -march=x86-64 "));
+    return !strstr(producer, " -O") || strstr(producer, " -Ofast") ||
+           strstr(producer, " -fallow-store-data-races");
 }
 
 bool vector_loops_find(DebugFiles *files, Unit *unit, uint32_t scope, IdVector *owners)
 {
     Dwarf_Die *root = unit_index_root(debug_files_units(files), unit);
     Dwarf_Die *function = &unit->scopes.items[scope - 1].die;
-    _cleanup_(flow_graph_done) FlowGraph graph = {
-        files, .has_only_plain_stores = has_only_plain_stores(die_text(root, DW_AT_producer) ?: "")
-    };
+    _cleanup_(flow_graph_done)
+        FlowGraph graph = { files, .may_invent_stores =
+                                       may_invent_stores(die_text(root, DW_AT_producer) ?: "") };
     _cleanup_vector_ IdVector body = {};
     Dwarf_Addr base, start, end, entry = 0;
 

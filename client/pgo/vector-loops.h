@@ -5,9 +5,8 @@
  * a block of the loop has a count of zero from the profile. No choice of counts rules that out,
  * since GCC computes those of some blocks as differences. So the loop's function must get none.
  *
- * The search reads the machine code, and errs towards finding too much. It takes each innermost
- * loop that has a condition inside, unless a call, a division, an exit or a store rules vectors
- * out. */
+ * The search reads the machine code. It takes each innermost loop that has a condition inside,
+ * unless a call, an exit, a division or a store is sure to rule vectors out. */
 #pragma once
 
 #include "client/debuginfo/search.h"

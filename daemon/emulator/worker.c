@@ -134,7 +134,7 @@ static int64_t nsec_off_cpu(void)
 }
 
 /* A stale branch stack is short, and so says more about time than about counts. It passes most of
- * its weight on to its thread's next one. */
+ * its weight on to its thread's next one. If another thread's comes first, that weight is lost. */
 static uint64_t weigh(Worker *worker, uint32_t tid, BranchStackKind kind, uint64_t nsec)
 {
     if (kind == BRANCH_STACK_EMULATED) {

@@ -4,7 +4,7 @@ import random
 
 ARRAYS = {"int": ["a", "b"], "short": ["s", "t"], "unsigned char": ["c", "d"]}
 PROLOGUE = """
-int a[512], b[512];
+int a[512], b[512], e[512];
 short s[512], t[512];
 unsigned char c[512], d[512];
 volatile int sink;
@@ -25,7 +25,7 @@ class Generator:
     def condition(self, source):
         """The arrays hold 0 to 99, so some conditions never hold, and some always do."""
         def test():
-            operand = self.random.choice([f"{source}[i]", f"{source}[i]", "i"])
+            operand = self.random.choice([f"{source}[i]", f"{source}[i]", "i", "round"])
             return f"{operand} {self.random.choice('<>')} {self.random.choice([1, 50, 98, 120])}"
         return self.random.choice([test(), test(), f"{test()} && {test()}",
                                    f"{test()} || {test()}"])
@@ -46,6 +46,9 @@ class Generator:
             [f"if ({condition})", f"    {target}[i] = 7;"],
             [f"{target}[i] = 1;", f"if ({condition})", f"    {target}[i] = {source}[i];"],
             [f"if ({condition})", "    break;", f"if ({other})", f"    {update}"],
+            [f"{target}[i] = {condition} ? {source}[i] * 3 : 5;", "e[i + 1] = e[i] / (n | 1);"],
+            [f"int v = {condition} ? {source}[i] * 3 : 5;", f"if ({other})",
+             f"    {target}[i] = v;"],
             [f"sum += helper({source}[i]);"]])
 
     def loop(self):
@@ -61,16 +64,19 @@ class Generator:
 
     def function(self, name):
         lines = [line for _ in range(self.random.randint(1, 3)) for line in self.loop()]
-        storage = self.random.choice(["", "static ", "__attribute__((noinline)) "])
+        storage = self.random.choice(["", "static ", "__attribute__((noinline)) ",
+                                      "static inline __attribute__((always_inline)) "])
         return "\n".join([f"{storage}int {name}(int n, int round)", "{", "    int sum = 0;",
                           *["    " + line for line in lines], "    return sum;", "}", ""])
 
     def program(self, n_functions):
         factors = [self.random.choice([0, 1, 1, 8, 200]) for _ in range(n_functions)]
-        calls = "".join(f"        sink = f{i}(length * {factor}, round);\n"
-                        for i, factor in enumerate(factors))
+        callers = "".join(f"__attribute__((noinline)) void call{i}(int n, int round)\n{{\n"
+                          f"    sink = f{i}(n * {factor}, round);\n}}\n"
+                          for i, factor in enumerate(factors))
+        calls = "".join(f"        call{i}(length, round);\n" for i in range(n_functions))
         return (PROLOGUE +
-                "".join(self.function(f"f{i}") for i in range(n_functions)) +
+                "".join(self.function(f"f{i}") for i in range(n_functions)) + callers +
                 "int main(int length, char **words)\n{\n"
                 "    for (int i = 0; i < 512; i++)\n        a[i] = s[i] = c[i] = i * 37 % 100;\n"
                 f"    for (int round = 0; round < 200000; round++) {{\n{calls}    }}\n}}\n")

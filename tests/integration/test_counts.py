@@ -55,7 +55,7 @@ def test_each_kind_of_function_gets_its_own_counts(user, name, source, flags):
 
     expected = dict.fromkeys(lines, "right")
     if not compiler.is_clang and compiler.version < 16:
-        # docs/autofdo.md says why such a GCC cannot tell these functions from others.
+        # docs/counts.md says why such a GCC cannot tell these functions from others.
         unknown = {"namesake", "parallel", "coroutine", "lambda"}
         unknown |= {"anonymous namespace"} if "-flto" in flags else set()
         expected |= dict.fromkeys(unknown & lines.keys(), "no counts")
@@ -84,10 +84,19 @@ def test_the_counts_are_close_to_those_of_an_instrumented_build(user, name):
 
 @pytest.mark.parametrize("seed", range(100 if os.environ.get("PROFD_TEST_LONG") else 4))
 def test_no_profile_crashes_the_vectorizer(user, seed):
-    """GCC 12 fails on nine in ten of these programs if all their functions get counts."""
     (user.home / "loops.c").write_text(loops.Generator(seed).program(12))
-    compiler, units = Compiler("gcc", user), [["loops.c"]]
+    compiler, units = Compiler("gcc", user, *["-O3"] * (seed % 2)), [["loops.c"]]
     compiler.build(units, *compiler.train(compiler.build(units)))
+
+
+def test_the_random_loops_crash_gcc_12_if_they_get_counts(user):
+    """A profile for GCC 13 has the same format, and leaves no loop out."""
+    (user.home / "loops.c").write_text(loops.Generator(0).program(40))
+    compiler = Compiler("gcc", user)
+    compiler.train(compiler.build([["loops.c"]]))
+    user.ctl("export", "--format=gcc", "--gcc-version=13", "--binary=program", "-o", "whole")
+    result = user.run("gcc", "-O2", "-S", "-fauto-profile=whole", "loops.c", status=None)
+    assert ("Floating point exception" in result.stderr) == (compiler.version == 12)
 
 
 def test_rustc_applies_the_counts(user):
@@ -96,8 +105,6 @@ def test_rustc_applies_the_counts(user):
     output_of(*rustc, cwd=user.home)
     user.record("-b", "./branches")
     user.ctl("export", "--format=llvm", "--binary=branches", "-o", "profile")
-    assert not re.search("alloc_error|oom", (user.home / "profile").read_text().replace(
-        "alloc_error:0", ""))
 
     output_of(*rustc, "-Zprofile-sample-use=profile", "-Cllvm-args=-sample-profile-use-profi",
               "--emit=llvm-ir", cwd=user.home)

@@ -3,6 +3,7 @@
 import collections
 import os
 import pathlib
+import math
 import re
 import subprocess
 
@@ -138,7 +139,12 @@ def test_the_converters_take_an_export(user, emulation, flags):
     traces = list(stored.traces(user.home / "out"))
     assert sum(len(trace.branches) for trace in traces) == user.json("show", "out")["branchEntries"]
     exported = perfdata.branch_stacks(user.home / "data")
-    assert sum(map(len, exported)) == sum(map(perfdata.placed, traces))
+    # A stack is left out or repeated, so that each in the file has the mean weight.
+    mean = math.ceil(sum(trace.weight for trace in traces) / len(traces))
+    least, most = (sum(rounded(trace.weight / mean) * perfdata.placed(trace) for trace in traces)
+                   for rounded in (math.floor, math.ceil))
+    assert least <= sum(map(len, exported)) <= most
+    assert len(exported) <= len(traces)
 
     user.run(LLVM + "llvm-profgen", "--binary=program", "--perfdata=data", "--format=text", "-o",
              "llvm")

@@ -250,13 +250,25 @@ def test_time_in_the_plt_is_not_blamed_on_missing_debug_info(profctl, program):
 def test_gcc_12_gets_no_counts_for_the_loops_that_it_may_vectorize(profctl, tmp_path, compiler):
     program = build(tmp_path / "program", "loops.c", "-g", "-fno-tree-vectorize", compiler=compiler)
     recording, thread, frame = start(program)
-    names = set(re.findall(r" ((?:risky|safe)_\w+)\(", (PROGRAMS / "loops.c").read_text()))
+    names = {name for name, *_ in program.symbols if re.match("risky_|safe_", name)}
     for name in names:
         recording.sample(thread, [frame(program.address(name))])
 
     for gcc, expected in (12, {name for name in names if name.startswith("safe")}), (13, names):
-        export(profctl, "gcc", program, recording, f"--gcc-version={gcc}", "-o", "afdo")
+        result = export(profctl, "gcc", program, recording, f"--gcc-version={gcc}", "-o", "afdo")
         assert GccProfile(tmp_path / "afdo").heads.keys() & names == expected
+        assert ("cannot be given the counts of" in result.stderr) == (gcc == 12)
+    assert len(names) > 9
+
+
+def test_gcc_12_gets_no_profile_from_a_debug_file_alone(profctl, program, tmp_path):
+    run("objcopy", "--only-keep-debug", program.path, tmp_path / "debug")
+    run("objcopy", "-S", program.path, tmp_path / "installed")
+    arguments = profctl, "gcc", "debug", sampled(Program(tmp_path / "installed"), program), "-oafdo"
+    export(*arguments, "--gcc-version=12")
+    (tmp_path / "installed").unlink()
+    export(*arguments, "--gcc-version=13")
+    assert "cannot disassemble" in export(*arguments, "--gcc-version=12", status=1).stderr
 
 
 @pytest.mark.parametrize("gcc, version", [("12", 2), ("15.2", 2), ("16", 3)])

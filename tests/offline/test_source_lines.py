@@ -77,6 +77,7 @@ def test_split_debug_info_is_read_from_a_package(profctl, tmp_path, compiler, fl
     for name in "calls.dwo", "feedback.dwo":
         (tmp_path / name).unlink()
     assert profctl.folded(recording, "--inline") == {"p;step": 1}
+    assert "of another build" in profctl.run("report", recording, "--inline").stderr
     assert ": mix:" in profctl.run("export", recording, "--format=llvm", "--binary=program",
                                    "--debug-dir=debug").stdout
 

@@ -59,18 +59,51 @@ void safe_call(int n)
         putchar(from[i] > 3 ? 'a' : 'z');
 }
 
-void safe_division(int n)
+int safe_division(int n)
 {
+    int sum = 0;
+
     for (int i = 0; i < n; i++)
-        to[i] = (from[i] > 3 ? 100 : 7) / to[i];
+        sum += (from[i] > 3 ? 100 : 7) / to[i];
+    return sum;
 }
 
-void safe_store_on_one_side(int n)
+void risky_store_beside_a_division(int n)
+{
+    for (int i = 0; i < n; i++) {
+        to[i] = from[i] > 3 ? from[i] * 7 : 7;
+        from[i + 1] = 1000 / (from[i] | 1);
+    }
+}
+
+/* With a target attribute for AVX2 it would have the same code. */
+void risky_store_on_one_side(int n)
 {
     for (int i = 0; i < n; i++)
         if (from[i] > 3)
             to[i] = 15;
 }
+
+static inline __attribute__((always_inline)) void select_all(int n)
+{
+    for (int i = 0; i < n; i++)
+        to[i] = from[i] > 3 ? from[i] * 7 : 7;
+}
+
+void risky_caller_of_an_inline_function(int n)
+{
+    select_all(n);
+    putchar(n);
+}
+
+#ifdef __x86_64__
+void safe_member_on_one_side(int (*rows)[6], int n)
+{
+    for (int i = 0; i < n; i++)
+        if (rows[i][0] == 15)
+            rows[i][1] = 0;
+}
+#endif
 
 int main(void)
 {

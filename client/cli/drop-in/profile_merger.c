@@ -57,7 +57,9 @@ static int run(int argc, char **argv, Error *error)
     for (int i = optind; r == 0 && i < argc; i++)
         r = add_file(&profile, argv[i], &version, error);
     if (r == 0 && source_profile_finish(&profile) == 0)
-        log_warning("%s will be empty, since there are no counts to merge", path);
+        log_warning("%s will be empty, since there are no counts to merge; GCC 16 takes all code "
+                    "that it compiles with that for cold",
+                    path);
 
     r = r ?: output_open(&output, path, error);
     if (r < 0)
