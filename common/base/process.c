@@ -122,20 +122,6 @@ bool maps_entry_parse(char *line, MapsEntry *ret)
     return true;
 }
 
-/* The kernel lists mappings in the order of their addresses. */
-uint64_t task_inode_at(uint32_t tid, uint64_t address)
-{
-    _cleanup_free_ char *path = must_asprintf("/proc/%u/maps", tid);
-    _cleanup_free_ char *line = NULL;
-    _cleanup_(fclosep) FILE *maps = fopen(path, "re");
-    MapsEntry entry;
-
-    for (size_t size = 0; maps && getline(&line, &size, maps) > 0;)
-        if (maps_entry_parse(line, &entry) && address < entry.end)
-            return address >= entry.start ? entry.inode : 0;
-    return 0;
-}
-
 int open_pidfd(pid_t pid)
 {
     return (int)syscall(SYS_pidfd_open, pid, 0);

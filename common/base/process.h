@@ -45,9 +45,6 @@ typedef struct MapsEntry {
 /* Modifies LINE, into which the entry's path then points. Returns false if it is malformed. */
 bool maps_entry_parse(char *line, MapsEntry *ret);
 
-/* Returns the inode number of the file that the task now has mapped at ADDRESS, or zero. */
-uint64_t task_inode_at(uint32_t tid, uint64_t address);
-
 /* Returns a pidfd, or -1 with errno set. glibc has no wrapper before 2.36. */
 int open_pidfd(pid_t pid);
 

@@ -101,7 +101,7 @@ static int load(Binary *binary)
 
 DEFINE_CLEANUP(Elf *, elf_end)
 
-bool binary_file_has_build_id(int fd, const uint8_t *id, size_t size)
+static bool file_has_build_id(int fd, const uint8_t *id, size_t size)
 {
     elf_version(EV_CURRENT);
 
@@ -123,7 +123,7 @@ static bool changed_while_read(int fd, const struct stat *before, const Binary *
         now.st_mtim.tv_nsec != before->st_mtim.tv_nsec)
         return true;
     return binary->build_id_size > 0 &&
-           !binary_file_has_build_id(fd, binary->build_id, binary->build_id_size);
+           !file_has_build_id(fd, binary->build_id, binary->build_id_size);
 }
 
 int binary_read(int fd, Binary **ret)

@@ -41,8 +41,6 @@ char *build_id_identity(const uint8_t *id, size_t size);
 /* Returns the hexadecimal digits of a build-id, or NULL for any other identity. */
 const char *build_id_of(const char *identity);
 
-bool binary_file_has_build_id(int fd, const uint8_t *id, size_t size);
-
 /* Returns -ENOEXEC if FD is not an ELF file, and -ESTALE if it was written to while being read. */
 int binary_read(int fd, Binary **ret);
 /* IMAGE must outlive the binary. */

@@ -23,7 +23,8 @@ PerfLayout perf_layout_of(const struct perf_event_attr *attr)
                          .period = attr->freq ? 1 : attr->sample_period,
                          .read_format = attr->read_format,
                          .branch_sample_type = attr->branch_sample_type,
-                         .lacks_trailer = !attr->sample_id_all };
+                         .lacks_trailer = !attr->sample_id_all,
+                         .has_build_ids = attr->build_id };
 }
 
 /* Each of FLAGS stands for one word. */
@@ -127,7 +128,7 @@ static void decode_sample(const PerfLayout *layout, Cursor *cursor, PerfRecord *
         sample->cgroup_id = cursor_u64(cursor);
 }
 
-static void decode_mmap(Cursor *cursor, PerfRecord *record)
+static void decode_mmap(const PerfLayout *layout, Cursor *cursor, PerfRecord *record)
 {
     FileIdentity *identity = &record->mmap.identity;
 
@@ -141,13 +142,13 @@ static void decode_mmap(Cursor *cursor, PerfRecord *record)
         return;
     }
 
-    if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+    if (layout->has_build_ids && (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
         uint8_t size[4];
         cursor_read(cursor, size, sizeof size);
         cursor_read(cursor, identity->build_id, sizeof identity->build_id);
         identity->build_id_size = MIN(size[0], sizeof identity->build_id);
     } else {
-        cursor_u64(cursor); /* the device, which stat() contradicts on btrfs and overlayfs */
+        identity->device = cursor_u64(cursor);
         identity->inode = cursor_u64(cursor);
         identity->generation = cursor_u64(cursor);
     }
@@ -172,7 +173,7 @@ static void decode_sideband(const PerfLayout *layout, Cursor *cursor, PerfRecord
     switch (record->type) {
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
-        decode_mmap(cursor, record);
+        decode_mmap(layout, cursor, record);
         break;
     case PERF_RECORD_COMM:
         decode_task(cursor, record);

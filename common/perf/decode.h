@@ -20,6 +20,10 @@ typedef struct PerfLayout {
     uint64_t period; /* used if samples lack PERF_SAMPLE_PERIOD */
     uint64_t read_format, branch_sample_type;
     bool lacks_trailer; /* sample_id_all is not set */
+
+    /* Once an event that asks for build-ids has had an MMAP2 record, the kernel leaves the flag
+     * for a build-id set in the other events' records, which have none. */
+    bool has_build_ids;
 } PerfLayout;
 
 PerfLayout perf_layout_of(const struct perf_event_attr *attr);

@@ -26,12 +26,8 @@ MappedFile *mapped_file_ref(MappedFile *file)
 
 static void drop_binary(MappedFile *file)
 {
-    Binary *binary = TAKE_PTR(file->binary);
-
-    if (file->alias)
-        mapped_file_unref(TAKE_PTR(file->alias));
-    else if (binary)
-        binary_free(binary);
+    if (file->binary)
+        binary_free(TAKE_PTR(file->binary));
 }
 
 void mapped_file_unref(MappedFile *file)
@@ -84,21 +80,6 @@ static bool holds_data(const MappedFile *file)
            memcmp(magic, ELFMAG, SELFMAG) != 0;
 }
 
-/* Only a build-id shows that the alias's binary is what the file holds now. */
-static int borrow_or_read_binary(MappedFile *file)
-{
-    Binary *known = file->alias ? file->alias->binary : NULL;
-
-    if (known && known->build_id_size > 0 &&
-        binary_file_has_build_id(file->fd, known->build_id, known->build_id_size)) {
-        file->binary = known;
-        return 0;
-    }
-    if (file->alias)
-        mapped_file_unref(TAKE_PTR(file->alias));
-    return binary_read(file->fd, &file->binary);
-}
-
 void mapped_file_load(MappedFile *file)
 {
     if (file->kind == FILE_VDSO && !file->binary)
@@ -106,7 +87,7 @@ void mapped_file_load(MappedFile *file)
     if (file->fd < 0)
         return;
 
-    file->is_data = borrow_or_read_binary(file) == -ENOEXEC && holds_data(file);
+    file->is_data = binary_read(file->fd, &file->binary) == -ENOEXEC && holds_data(file);
     if (file->status.st_mode)
         check_status(file);
     closep(&file->fd);

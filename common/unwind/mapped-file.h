@@ -8,6 +8,7 @@
 
 #include "common/elf/binary.h"
 #include "common/elf/file-identity.h"
+#include "common/elf/mapping-name.h"
 
 typedef enum FileKind {
     FILE_ON_DISK,
@@ -22,16 +23,11 @@ typedef struct MappedFile {
     char *path;
     FileIdentity identity;
 
-    /* A file without a build-id may have been written over since it was mapped. What was read of it
-     * is known to have been there only from this time on, by the records' clock. */
+    /* A file that is known by its inode may have been written over since it was mapped. What was
+     * read of it is known to have been there only from this time on, by the records' clock. */
     _Atomic uint64_t valid_from_nsec;
     struct stat status; /* the basis of `valid_from_nsec`; zeroed if the file was not checked */
     struct MappedFile *predecessor;
-
-    /* The kernel identifies a mapped file by its build-id, and /proc by its inode. If this version
-     * of the file is already known in the other way, `alias` is that entry, whose binary may be
-     * shared. */
-    struct MappedFile *alias;
 
     int fd;         /* open only until the file is loaded */
     Binary *binary; /* NULL if it could not be read */
@@ -57,16 +53,4 @@ static inline int64_t timespec_nsec(struct timespec time)
     const int64_t second = 1000000000, latest = INT64_MAX / 2 / second;
 
     return time.tv_sec < 0 ? 0 : MIN(time.tv_sec, latest) * second + time.tv_nsec;
-}
-
-/* Whether a mapping is backed by a file, judging by the name that the kernel gives it. */
-static inline bool mapping_is_of_file(const char *path)
-{
-    return path[0] == '/' && path[1] != '/' && !startswith(path, "/dev/zero") &&
-           !startswith(path, "/SYSV");
-}
-
-static inline const char *mapping_memory_name(const char *path)
-{
-    return *path == '[' ? path : "[anonymous]";
 }

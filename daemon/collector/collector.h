@@ -42,7 +42,7 @@ typedef struct CollectedRecording {
     VECTOR(int) emulator_rings; /* by CPU; each is closed once the sampler has it */
 
     Buffer sideband;
-    Map seen_files;
+    Map seen_files; /* by a hash of path and inode: until when a mapping of it is not urgent */
     bool is_woken, has_urgent_sideband;
     uint64_t gaps, lost_sideband, throttles;
 } CollectedRecording;

@@ -5,6 +5,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/elf/mapping-name.h"
 #include "daemon/collector/cgroups.h"
 #include "daemon/collector/event-sets.h"
 #include "daemon/collector/notices.h"
@@ -15,23 +16,26 @@
 #define QUEUE_BYTES_MAX (8 * MIB)
 #define SEEN_FILES_MAX 4096
 
-/* A recorder finds a file again by path and build-id, so only its first mapping is urgent. */
-static bool is_new_file(CollectedRecording *recording, const PerfRecord *record)
+/* The recorder remembers an installed file for longer than this. */
+#define LOOK_AGAIN_NSEC NSEC_PER_SEC
+
+/* Whether the recorder must open the file at once, before it is changed or its sandbox ends. */
+static bool needs_look_up(CollectedRecording *recording, const PerfRecord *record)
 {
     const FileIdentity *identity = &record->mmap.identity;
 
-    if (record->text[0] != '/' || record->text[1] == '/')
+    if (!mapping_is_of_file(record->text))
         return false;
-    if (identity->build_id_size == 0)
+    if (!mapping_is_installed(record->text))
         return true;
 
     uint64_t key = XXH3_64bits_withSeed(record->text, strlen(record->text),
-                                        XXH3_64bits(identity->build_id, identity->build_id_size));
-    if (map_get(&recording->seen_files, key))
+                                        XXH3_64bits(identity, sizeof *identity));
+    if (record->time < map_get(&recording->seen_files, key))
         return false;
     if (recording->seen_files.n == SEEN_FILES_MAX)
         map_clear(&recording->seen_files);
-    map_put(&recording->seen_files, key, true);
+    map_put(&recording->seen_files, key, record->time + LOOK_AGAIN_NSEC);
     return true;
 }
 
@@ -40,7 +44,7 @@ static bool is_urgent(CollectedRecording *recording, const PerfRecord *record)
 {
     if (recording->timer_plan->is_background || record->type != PERF_RECORD_MMAP2)
         return false;
-    return is_new_file(recording, record) || recording->is_system_wide;
+    return needs_look_up(recording, record) || recording->is_system_wide;
 }
 
 static void enqueue(CollectedRecording *recording, const struct perf_event_header *raw,

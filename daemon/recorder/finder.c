@@ -3,13 +3,15 @@
  * its /proc entry. So several places are tried, and a file counts only if it is the one that the
  * kernel reported. No root is kept open, which would keep a build from unmounting it.
  *
- * An inode's number does not tell whether the file was written over. So without a build-id, a file
- * names only the samples that are later than its last change. */
+ * An inode's number does not tell whether the file was written over. So a file names only the
+ * samples that are later than its last change. */
 #include "daemon/recorder/finder.h"
 
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <xxhash.h>
 
 #include "common/base/clock.h"
@@ -22,8 +24,12 @@
 #define UNVERIFIED_MAX 256
 #define HINTS_MAX (1U << 20)
 
-/* For this long, a path with the same build-id is taken to have the same symbols too. */
-#define TRUST_NSEC (20 * NSEC_PER_MSEC)
+/* An installed file that is out of reach is taken to be unchanged for this long after it was seen.
+ */
+#define TRUST_NSEC ((int64_t)(3 * NSEC_PER_SEC))
+
+/* overlayfs may put the number of a layer into the other bits of st_ino. */
+#define INODE_BITS_MASK ((UINT64_C(1) << 48) - 1)
 
 /* A file system that keeps whole seconds may keep only every second one, as FAT does. */
 #define COARSE_TICK_NSEC ((int64_t)(2 * NSEC_PER_SEC))
@@ -38,7 +44,7 @@
 typedef struct CachedFile {
     MappedFile *file;
     uint64_t last_use;
-    uint64_t checked_nsec; /* the time of the last mapping for which it was looked up */
+    int64_t seen_nsec; /* the file was still this version at that time */
 } CachedFile;
 
 typedef struct FileSearch {
@@ -49,9 +55,10 @@ typedef struct FileSearch {
     uint64_t key;        /* a hash of those three */
     uint32_t tid;        /* the thread that mapped the file */
     int64_t time;        /* when it mapped the file */
-    uint64_t address;    /* where it mapped the file */
+    int64_t began;       /* when the search did */
     uint32_t program_of; /* the pid that has just executed the file, or zero */
     bool is_deleted, is_data;
+    bool takes_copied_up; /* a file on overlayfs need not have the reported inode number */
 } FileSearch;
 
 static bool has_generation(int fd, const FileIdentity *identity)
@@ -110,24 +117,21 @@ static void trim_cache(Finder *finder)
         evict(finder, idle.items[i].key);
 }
 
-static MappedFile *find_cached(Finder *finder, uint64_t key)
+static MappedFile *use_cached(Finder *finder, CachedFile *cached)
 {
-    CachedFile *cached = map_get_pointer(&finder->files, key);
-
-    if (!cached)
-        return NULL;
     cached->last_use = ++finder->uses;
     return mapped_file_ref(cached->file);
 }
 
-static MappedFile *add_cached(Finder *finder, uint64_t key, MappedFile *file)
+/* Takes over FILE. */
+static CachedFile *add_cached(Finder *finder, uint64_t key, MappedFile *file)
 {
     CachedFile *cached = NEW(CachedFile);
 
     trim_cache(finder);
-    *cached = (CachedFile){ mapped_file_ref(file), ++finder->uses, 0 };
+    cached->file = file;
     map_put_pointer(&finder->files, key, cached);
-    return file;
+    return cached;
 }
 
 static MappedFile *find_memory(Finder *finder, const StreamRecord *record, const char *path)
@@ -136,11 +140,13 @@ static MappedFile *find_memory(Finder *finder, const StreamRecord *record, const
     bool is_vdso = streq(path, "[vdso]") && record->mmap.start > UINT32_MAX;
     const char *name = mapping_memory_name(path);
     uint64_t key = XXH3_64bits_withSeed(name, strlen(name), is_vdso);
+    CachedFile *cached = map_get_pointer(&finder->files, key);
 
-    return find_cached(finder, key)
-               ?: add_cached(finder, key,
-                             mapped_file_new(is_vdso ? FILE_VDSO : FILE_MEMORY, name,
-                                             &(FileIdentity){}, -1));
+    if (!cached)
+        cached = add_cached(
+            finder, key,
+            mapped_file_new(is_vdso ? FILE_VDSO : FILE_MEMORY, name, &(FileIdentity){}, -1));
+    return use_cached(finder, cached);
 }
 
 static ClockReading read_clocks(const Finder *finder)
@@ -232,31 +238,23 @@ static int open_for_reading(const FileSearch *search, int handle)
                                       : open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-/* Stands for a path and the version of the file there: an inode can be written over, and a build-id
- * does not cover the symbol table. */
-static uint64_t hash_version(const FileSearch *search, const struct stat *status, bool by_build_id)
+/* Stands for a path and the version of the file there. */
+static uint64_t hash_version(const FileSearch *search, const struct stat *status)
 {
-    uint64_t version[] = { status->st_dev,         status->st_ino,          status->st_size,
-                           status->st_ctim.tv_sec, status->st_ctim.tv_nsec, by_build_id };
+    uint64_t version[] = { status->st_dev, status->st_ino, status->st_size, status->st_ctim.tv_sec,
+                           status->st_ctim.tv_nsec };
 
     return XXH3_64bits_withSeed(search->path, strlen(search->path),
                                 XXH3_64bits(version, sizeof version))
                ?: 1;
 }
 
-/* Returns a readable descriptor, or -1 unless the file has the identity that is wanted. */
+/* Returns a readable descriptor, or -1 unless the inode has the generation that is wanted. */
 static int open_matching(const FileSearch *search, int handle)
 {
-    const FileIdentity *identity = search->identity;
     _cleanup_close_ int fd = open_for_reading(search, handle);
 
-    if (fd < 0)
-        return -1;
-
-    bool matches = identity->build_id_size > 0
-                       ? binary_file_has_build_id(fd, identity->build_id, identity->build_id_size)
-                       : has_generation(fd, identity);
-    return matches ? TAKE_FD(fd) : -1;
+    return fd >= 0 && has_generation(fd, search->identity) ? TAKE_FD(fd) : -1;
 }
 
 static MappedFile *new_file(const FileSearch *search, int fd, const struct stat *status,
@@ -264,10 +262,8 @@ static MappedFile *new_file(const FileSearch *search, int fd, const struct stat 
 {
     MappedFile *file = mapped_file_new(FILE_ON_DISK, search->path, search->identity, fd);
 
-    if (search->identity->build_id_size == 0) {
-        file->status = *status;
-        file->valid_from_nsec = (uint64_t)MAX(valid_from, 0);
-    }
+    file->status = *status;
+    file->valid_from_nsec = (uint64_t)MAX(valid_from, 0);
     return file;
 }
 
@@ -275,25 +271,20 @@ static MappedFile *open_cached(const FileSearch *search, int handle, const struc
                                int64_t valid_from)
 {
     Finder *finder = search->finder;
-    bool by_build_id = search->identity->build_id_size > 0;
-    uint64_t key = hash_version(search, status, by_build_id);
-    MappedFile *file =
-        map_get(&finder->latest, search->key) == key ? find_cached(finder, key) : NULL;
-    if (file)
-        return file;
+    uint64_t key = hash_version(search, status);
+    CachedFile *cached = map_get_pointer(&finder->files, key);
 
-    _cleanup_close_ int fd = open_matching(search, handle);
-    if (fd < 0)
-        return NULL;
+    if (!cached || map_get(&finder->latest, search->key) != key) {
+        _cleanup_close_ int fd = open_matching(search, handle);
+        if (fd < 0)
+            return NULL;
 
-    remember(&finder->latest, search->key, key);
-    file = find_cached(finder, key);
-    if (file)
-        return file;
-
-    file = new_file(search, TAKE_FD(fd), status, valid_from);
-    file->alias = find_cached(finder, hash_version(search, status, !by_build_id));
-    return add_cached(finder, key, file);
+        cached =
+            cached ?: add_cached(finder, key, new_file(search, TAKE_FD(fd), status, valid_from));
+        remember(&finder->latest, search->key, key);
+    }
+    cached->seen_nsec = search->began;
+    return use_cached(finder, cached);
 }
 
 /* For a file that was changed about when it was mapped, such as a program fresh from the linker.
@@ -304,6 +295,8 @@ static MappedFile *read_uncached(const FileSearch *search, int handle, const str
     int fd = open_matching(search, handle);
     if (fd < 0)
         return NULL;
+
+    map_remove(&search->finder->latest, search->key);
 
     MappedFile *file = new_file(search, fd, status, change->latest);
     mapped_file_load(file);
@@ -320,6 +313,24 @@ static MappedFile *read_uncached(const FileSearch *search, int handle, const str
     return file;
 }
 
+static bool has_inode(const FileSearch *search, const struct stat *status)
+{
+    return ((status->st_ino ^ search->identity->inode) & INODE_BITS_MASK) == 0;
+}
+
+/* A file that overlayfs has copied up keeps its st_ino, but the kernel may report the copy's. */
+static bool may_be_mapped_file(const FileSearch *search, int handle, const struct stat *status)
+{
+    struct statfs file_system;
+
+    if (has_inode(search, status) ||
+        map_get(&search->finder->latest, search->key) == hash_version(search, status))
+        return true;
+    return search->takes_copied_up && fstatfs(handle, &file_system) == 0 &&
+           file_system.f_type == OVERLAYFS_SUPER_MAGIC &&
+           !find_last_change(search, status).is_later;
+}
+
 /* Takes over PATH_FD, which may be an error. Opening a device or FIFO for real could block. */
 static MappedFile *try_file(const FileSearch *search, int path_fd)
 {
@@ -328,9 +339,7 @@ static MappedFile *try_file(const FileSearch *search, int path_fd)
 
     if (handle < 0 || fstat(handle, &status) < 0 || !S_ISREG(status.st_mode))
         return NULL;
-    if (search->identity->build_id_size > 0)
-        return open_cached(search, handle, &status, 0);
-    if (status.st_ino != search->identity->inode)
+    if (!may_be_mapped_file(search, handle, &status))
         return NULL;
 
     LastChange change = find_last_change(search, &status);
@@ -353,22 +362,13 @@ static MappedFile *try_place(FileSearch *search, FilePlace place, uint32_t task)
     return try_file(search, fd);
 }
 
-/* Returns the inode number by which the file can be found under another name, or zero. A memfd has
- * no other name. */
-static uint64_t inode_of_other_names(const FileSearch *search)
-{
-    if (startswith(search->path, "/memfd:"))
-        return 0;
-    if (search->identity->build_id_size == 0)
-        return search->identity->inode;
-    return task_inode_at(search->tid, search->address);
-}
-
-static bool descriptor_has_inode(int directory_fd, const char *name, uint64_t inode)
+/* A memfd has no other name, and its inode number may be that of a file on disk. */
+static bool descriptor_has_inode(const FileSearch *search, int directory_fd, const char *name)
 {
     struct stat status;
 
-    return inode != 0 && fstatat(directory_fd, name, &status, 0) == 0 && status.st_ino == inode;
+    return !startswith(search->path, "/memfd:") && fstatat(directory_fd, name, &status, 0) == 0 &&
+           has_inode(search, &status);
 }
 
 /* Tries each descriptor that has the file's name or inode number. No other file is opened: that
@@ -377,7 +377,6 @@ static MappedFile *try_descriptors(const FileSearch *search)
 {
     _cleanup_free_ char *path = must_asprintf("/proc/%u/fd", search->tid);
     _cleanup_(closedirp) DIR *directory = open_directory_at(AT_FDCWD, path);
-    uint64_t inode = inode_of_other_names(search);
     MappedFile *file = NULL;
 
     for (int i = 0; directory && !file && i < SEARCHED_DESCRIPTORS_MAX; i++) {
@@ -385,7 +384,7 @@ static MappedFile *try_descriptors(const FileSearch *search)
         if (!name)
             break;
         if (descriptor_is_for_deleted_path(dirfd(directory), name, search->path) ||
-            descriptor_has_inode(dirfd(directory), name, inode))
+            descriptor_has_inode(search, dirfd(directory), name))
             file = try_file(search, openat(dirfd(directory), name, O_PATH | O_CLOEXEC));
     }
     return file;
@@ -404,42 +403,43 @@ static MappedFile *try_process(FileSearch *search)
     return try_descriptors(search);
 }
 
-/* The last file that this user mapped by this path and build-id. */
-static MappedFile *try_latest(const FileSearch *search)
+/* Returns the version of an installed file that was last found for this user, path and inode, if
+ * it was there at most MARGIN before the mapping. Snapshots of a file system share inode numbers,
+ * and a mapping from /proc has no device or generation that tells them apart. */
+static MappedFile *try_latest(const FileSearch *search, int64_t margin)
 {
-    return search->identity->build_id_size > 0
-               ? find_cached(search->finder, map_get(&search->finder->latest, search->key))
-               : NULL;
-}
+    Finder *finder = search->finder;
+    CachedFile *cached = map_get_pointer(&finder->files, map_get(&finder->latest, search->key));
 
-static bool was_just_checked(const FileSearch *search, uint64_t time)
-{
-    CachedFile *cached =
-        map_get_pointer(&search->finder->files, map_get(&search->finder->latest, search->key));
-
-    if (cached && time - cached->checked_nsec < TRUST_NSEC)
-        return true;
-    if (cached)
-        cached->checked_nsec = time;
-    return false;
+    if (!cached || !mapping_is_installed(search->path) || search->identity->device == 0)
+        return NULL;
+    if (search->time > cached->seen_nsec + margin ||
+        (uint64_t)search->time < cached->file->valid_from_nsec)
+        return NULL;
+    return use_cached(finder, cached);
 }
 
 static MappedFile *try_everywhere(FileSearch *search, const StreamRecord *record)
 {
     uint32_t task = record->tid;
 
-    /* A script maps the same few libraries too often to look each time, and a whole machine too
-     * often to ask the opener again at all. */
-    MappedFile *file = search->finder->has_opener || was_just_checked(search, record->time)
-                           ? try_latest(search)
-                           : NULL;
+    /* Records come in batches, so one look at a file serves for many mappings. */
+    MappedFile *file = try_latest(search, 0);
+    if (file)
+        return file;
 
     /* A process that is gone most likely had its parent's root. */
+    search->began = read_clocks(search->finder).monotonic;
     for (int i = 0; !file && task && i < ANCESTORS_MAX; i++) {
         file = try_place(search, PLACE_ROOT, task) ?: i == 0 ? try_process(search) : NULL;
         task = (uint32_t)map_get(&search->finder->parents, i == 0 ? record->pid : task);
     }
-    return file ?: try_place(search, PLACE_ROOT, 0) ?: try_latest(search);
+    file = file ?: try_place(search, PLACE_ROOT, 0) ?: try_latest(search, TRUST_NSEC);
+    if (file || search->is_deleted)
+        return file;
+
+    search->takes_copied_up = true;
+    return try_place(search, PLACE_ROOT, record->tid);
 }
 
 static MappedFile *find_file(Finder *finder, const StreamRecord *record, const char *shown_path)
@@ -453,7 +453,6 @@ static MappedFile *find_file(Finder *finder, const StreamRecord *record, const c
                           record->origin.uid,
                           .tid = record->tid,
                           .time = (int64_t)record->time,
-                          .address = record->mmap.start,
                           .is_deleted = streq(path + stem, DELETED_SUFFIX) };
 
     /* An exec maps the program first. */
@@ -469,7 +468,7 @@ static MappedFile *find_file(Finder *finder, const StreamRecord *record, const c
     MappedFile *file = try_everywhere(&search, record);
     if (!file) {
         file = mapped_file_new(FILE_ON_DISK, path, identity, -1);
-        file->is_data = search.is_data && identity->build_id_size == 0;
+        file->is_data = search.is_data;
     }
     return file;
 }

@@ -35,7 +35,6 @@ static void try_features(Plan *plan)
     if (plan->counts)
         return;
 
-    try_feature(plan, &plan->has_build_ids);   /* since 5.12 */
     try_feature(plan, &plan->has_lost_counts); /* since 6.0 */
     if (plan->is_system_wide && !perf_has_cgroups_of_version_1())
         try_feature(plan, &plan->has_cgroup_ids);

@@ -193,8 +193,8 @@ struct perf_event_attr plan_role_attr(const Plan *plan, EventRole role)
     struct perf_event_attr attr = base_attr(plan);
 
     if (role == ROLE_SIDEBAND || role == ROLE_MAPPINGS) {
+        /* attr.build_id would spoil the records of other profilers, as PerfLayout explains. */
         attr.task = attr.comm = attr.comm_exec = attr.mmap = attr.mmap2 = true;
-        attr.build_id = plan->has_build_ids;
         attr.cgroup = plan->has_cgroup_names;
     } else if (role == ROLE_DOORBELL) {
         /* Nobody reads a doorbell's records, so the kernel is spared their ids and times. */

@@ -71,7 +71,7 @@ typedef struct Plan {
     bool skips_cpu[CPU_NUMBER_MAX + 1];
 
     /* What the kernel can do. */
-    bool has_build_ids, has_lost_counts, has_cgroup_ids, has_cgroup_names;
+    bool has_lost_counts, has_cgroup_ids, has_cgroup_names;
 } Plan;
 
 #define PLAN_FOREACH(event, plan)                                                                  \

@@ -126,7 +126,7 @@ def python(folder):
         if words[words.index("-o") + 1] in linked:
             units[source / next(word for word in words if word.endswith(".c"))] = [
                 f"-I{source / word[2:]}" if word.startswith("-I") else word
-                for word in words if re.match("-(I|D|std|fwrapv|fvisibility)", word)]
+                for word in words if re.match("-(I|D(?!USE_ZLIB)|std|fwrapv|fvisibility)", word)]
     return Subject(units, ["-lm"], ["-S", folder / "train.py"], ["-S", folder / "test.py"],
                    "_PyEval_EvalFrameDefault.*,sre_ucs._match.*")
 

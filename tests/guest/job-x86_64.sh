@@ -130,6 +130,15 @@ limited profctl record -F 99 -o /tmp/limited.profd -- > /out/limits-recorded
 systemd-run -q --wait --unit=leaving profctl record -F 99 -o /tmp/moved.profd -- \
     systemd-run -q --scope --slice=elsewhere /job/spin 2
 
+# On this kernel's overlayfs, stat() and the record of a mapping disagree about inode numbers.
+mkdir /tmp/overlay /tmp/top
+mount -t tmpfs none /tmp/top
+mkdir /tmp/top/up /tmp/top/work
+mount -t overlay none /tmp/overlay -o xino=on,lowerdir=/job,upperdir=/tmp/top/up,workdir=/tmp/top/work
+touch /tmp/overlay/bob
+user profctl record -F 99 -o /tmp/overlay.profd -- sh -c 'overlay/alice 1; overlay/bob 1'
+umount /tmp/overlay
+
 user profctl record -F 99 -o /tmp/large.profd -- stacks large 200
 user sh -ec 'sleep 600 & until grep -q nanosleep /proc/$!/wchan; do kill -0 $!; sleep 0.1; done
     profctl record --off-cpu -p $! --duration 1 -o asleep.profd; kill $!'

@@ -305,6 +305,11 @@ def test_large_stacks_and_sleeping_threads_are_whole_on_debians_kernel(x86):
     assert stacks and stacks == stacks.whole().under("clock_nanosleep", "hrtimer_nanosleep_[k]")
 
 
+def test_programs_on_overlayfs_are_named_whichever_layer_has_them(x86):
+    for name in "alice_works", "bob_works":
+        assert stacks_of(x86 / "overlay.profd").whole().under("main", name)
+
+
 def rows_of(path, *options):
     report = json.loads(profctl("report", "--json", path, *options))
     return {row["name"]: row for row in report["rows"]}

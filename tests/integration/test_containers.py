@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Builds in sandboxes, with the client outside, or inside with only the socket."""
+import os
 import pathlib
 import shlex
 import subprocess
@@ -47,7 +48,17 @@ def in_chroot(root):
     return ["unshare", "-Urmpf", "sh", "-c", script, root]
 
 
-@pytest.mark.parametrize("sandbox", [in_bubblewrap, in_chroot])
+def in_overlay(root):
+    """The layers are on two file systems, and the library is copied up before it runs."""
+    owner = root.parent.stat()
+    os.chown(root / "opt/lib.so", owner.st_uid, owner.st_gid)
+    script = ('mkdir -p "$0.top" && mount -t tmpfs none "$0.top" && cd "$0.top" && mkdir up work && '
+              'mount -t overlay none /opt -o "xino=on,lowerdir=$0/opt,upperdir=up,workdir=work" && '
+              'chmod u+w /opt/lib.so && exec "$@"')
+    return ["unshare", "-Urmpf", "sh", "-c", script, root]
+
+
+@pytest.mark.parametrize("sandbox", [in_bubblewrap, in_chroot, in_overlay])
 def test_one_path_names_different_files_in_two_sandboxes(user, sandbox):
     first, second = (sandbox(make_root(user, name)) + ["/opt/app"]
                      for name in ("first", "second"))
@@ -59,7 +70,7 @@ def test_one_path_names_different_files_in_two_sandboxes(user, sandbox):
     assert user.json("show")["missedBinaries"] == 0
 
 
-@pytest.mark.parametrize("sandbox", [in_bubblewrap, in_chroot])
+@pytest.mark.parametrize("sandbox", [in_bubblewrap, in_chroot, in_overlay])
 def test_a_running_sandbox_is_attached_to_from_outside(user, sandbox):
     target = user.spawn(*sandbox(make_root(user, "work")), "/opt/app", "wait", ready=True)
     user.start(target)

@@ -31,6 +31,14 @@ def perf_record(user, *options, command=("shares", "kernel"), output="perf.data"
     return user.home / "perf.data"
 
 
+def test_perf_is_not_disturbed_by_a_recording(user, bpf):
+    """If we asked the kernel for build-ids, perf would take its inode numbers for some."""
+    client = user.spawn("profctl", "record", "sh", "-c", "echo ready; read go", ready=True)
+    theirs = perf_record(user, command=["spin"])
+    client.communicate("\n")
+    assert "spin" in [line.split()[1] for line in perfdata.script(theirs, "ip,sym")]
+
+
 def take_in(owner, *options, **extra):
     return owner.run("env", f"HOME={owner.home}", "profctl", "import", "-o", "out", *options,
                      **extra)

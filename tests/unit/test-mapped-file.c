@@ -104,23 +104,6 @@ static void a_program_that_is_emptied_is_whole_or_missed(void **state)
     copy_before_each_read(&(Buffer){}, false);
 }
 
-static void an_alias_with_another_build_id_lends_no_names(void **state)
-{
-    _cleanup_vector_ Buffer early = {}, later = {};
-    Symbol symbol;
-
-    make_program(&early, "early", true);
-    make_program(&later, "later", true);
-    MappedFile *file = open_image(&later, &(FileIdentity){});
-    file->alias = open_image(&early, &(FileIdentity){ .build_id_size = 4, .build_id = "earl" });
-    mapped_file_load(file->alias);
-    mapped_file_load(file);
-
-    assert_true(binary_find_symbol(file->binary, function_offset(0), &symbol));
-    assert_string_equal(symbol.name, "later");
-    mapped_file_unref(file);
-}
-
 static bool is_taken_for_data(const Buffer *image)
 {
     MappedFile *file = open_image(image, &(FileIdentity){});
@@ -150,7 +133,6 @@ int main(void)
         cmocka_unit_test(another_program_lends_no_names),
         cmocka_unit_test(another_program_of_the_same_size_and_times_lends_no_names),
         cmocka_unit_test(a_program_that_is_emptied_is_whole_or_missed),
-        cmocka_unit_test(an_alias_with_another_build_id_lends_no_names),
         cmocka_unit_test(no_part_of_a_program_is_taken_for_data),
     };
 

@@ -168,34 +168,44 @@ static void a_program_that_still_runs_is_right_however_new_it_is(void **state)
     assert_non_null(mapped_file_at(replay->files.items[0], view.record.time)->binary);
 }
 
-static MappedFile *load_own_program(Replay *replay, const FileIdentity *identity)
+/* Whether the program "one" gets names if it is mapped at the time AT, by a path that starts with
+ * PREFIX, and is looked up 100 ms later. */
+static bool has_names(Replay *replay, const char *prefix, FileIdentity identity, int64_t at)
 {
-    StreamView view = { next_record(replay, STREAM_MMAP, getpid(), getpid()), .path = "/gone" };
+    _cleanup_free_ char *path = must_asprintf("%s%s", prefix, path_of(replay, "one"));
+    StreamView view = { next_record(replay, STREAM_MMAP, SHELL, SHELL), .path = path };
 
-    view.record.mmap.identity = *identity;
+    view.record.time = (uint64_t)(START_NSEC + at);
+    view.record.mmap.identity = identity;
+    set_clocks(replay, "two", -100000 * MSEC, at + 100 * MSEC);
+
     MappedFile *file = finder_take(&replay->finder, &view);
     VECTOR_PUSH(&replay->files, file);
     mapped_file_load(file);
-    assert_non_null(file->binary);
-    return file;
+    return mapped_file_at(file, view.record.time)->binary;
 }
 
-static void a_file_known_by_inode_and_by_build_id_is_read_once(void **state)
+static void only_an_installed_file_is_remembered_when_it_is_out_of_reach(void **state)
 {
+    const char *installed = "/usr/lib/../..";
     Replay *replay = *state;
-    FileIdentity identity = {};
     struct stat status;
 
-    assert_int_equal(stat("/proc/self/exe", &status), 0);
-    clocks = (ClockReading){ timespec_nsec(status.st_ctim) + YEAR, START_NSEC, 10 * MSEC };
-    finder_start(&replay->finder);
+    assert_int_equal(stat(path_of(replay, "one"), &status), 0);
+    FileIdentity identity = { .inode = status.st_ino, .device = 1 };
+    FileIdentity elsewhere = { .inode = status.st_ino, .device = 2 };
+    FileIdentity from_proc = { .inode = status.st_ino };
 
-    const Binary *binary =
-        load_own_program(replay, &(FileIdentity){ .inode = status.st_ino })->binary;
-    assert_in_range(binary->build_id_size, 1, sizeof identity.build_id);
-    identity.build_id_size = (uint8_t)binary->build_id_size;
-    memcpy(identity.build_id, binary->build_id, binary->build_id_size);
-    assert_ptr_equal(load_own_program(replay, &identity)->binary, binary);
+    assert_true(has_names(replay, "", identity, 0));
+    assert_true(has_names(replay, installed, identity, 0));
+    assert_true(has_names(replay, installed, from_proc, 0));
+    assert_int_equal(unlink(path_of(replay, "one")), 0);
+
+    assert_true(has_names(replay, installed, identity, 2000 * MSEC));
+    assert_false(has_names(replay, "", identity, 2000 * MSEC));
+    assert_false(has_names(replay, installed, elsewhere, 2000 * MSEC));
+    assert_false(has_names(replay, installed, from_proc, 2000 * MSEC));
+    assert_false(has_names(replay, installed, identity, 4000 * MSEC));
 }
 
 int main(void)
@@ -212,7 +222,7 @@ int main(void)
         TEST(a_step_of_the_clock_forward_hides_no_overwriting),
         TEST(after_a_step_of_the_clock_back_a_file_names_what_follows_its_look_up),
         TEST(a_program_that_still_runs_is_right_however_new_it_is),
-        TEST(a_file_known_by_inode_and_by_build_id_is_read_once),
+        TEST(only_an_installed_file_is_remembered_when_it_is_out_of_reach),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -72,24 +72,6 @@ static void a_deleted_file_is_found_by_its_name(void **state)
     assert_int_equal(mapped_path_open(&where), -ENOENT);
 }
 
-static void a_mapping_is_found_by_any_of_its_addresses(void **state)
-{
-    _cleanup_close_ int fd = memfd_create("a name with spaces", MFD_CLOEXEC);
-    uint64_t page = (uint64_t)getpagesize();
-    uint32_t pid = (uint32_t)getpid();
-    char *start = mmap(NULL, 3 * page, PROT_NONE, MAP_PRIVATE, fd, 0);
-
-    assert_ptr_not_equal(start, MAP_FAILED);
-    assert_int_equal(munmap(start + page, page), 0);
-    assert_int_equal(task_inode_at(pid, (uintptr_t)start), inode_of(fd));
-    assert_int_equal(task_inode_at(pid, (uintptr_t)start + 3 * page - 1), inode_of(fd));
-    assert_int_equal(task_inode_at(pid, (uintptr_t)start + page), 0);
-    assert_int_equal(task_inode_at(pid, (uintptr_t)&page), 0);
-    assert_int_equal(task_inode_at(UINT32_MAX, (uintptr_t)start), 0);
-    munmap(start, page);
-    munmap(start + 2 * page, page);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -97,7 +79,6 @@ int main(void)
         cmocka_unit_test(a_list_in_a_status_ends_with_its_line),
         cmocka_unit_test(a_status_without_all_ids_is_refused),
         cmocka_unit_test(a_deleted_file_is_found_by_its_name),
-        cmocka_unit_test(a_mapping_is_found_by_any_of_its_addresses),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -366,6 +366,24 @@ static void a_recorder_is_stuck_only_once_it_has_had_time_to_read(void **state)
     assert_int_equal(pipe_backlog_fullness(&backlog, 2600 * MSEC), 100);
 }
 
+static void another_profilers_flag_makes_no_build_id_of_an_inode(void **state)
+{
+    struct {
+        struct perf_event_header header;
+        uint64_t task, start, length, offset, device, inode, generation, protection;
+        char path[8];
+    } raw = { { PERF_RECORD_MMAP2, PERF_RECORD_MISC_MMAP_BUILD_ID, sizeof raw },
+              .device = 254,
+              .inode = 77,
+              .path = "/a" };
+    PerfLayout layout = perf_layout_of(&(struct perf_event_attr){ .mmap2 = true });
+    PerfRecord record;
+
+    assert_int_equal(perf_record_decode(&layout, &raw, sizeof raw, &record), 0);
+    assert_int_equal(record.mmap.identity.inode, 77);
+    assert_int_equal(record.mmap.identity.build_id_size, 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -378,6 +396,7 @@ int main(void)
         TEST(after_a_gap_a_process_is_read_again_once),
         TEST(no_mapping_of_a_hidden_program_passes_whatever_is_lost),
         TEST(a_wait_gets_the_stack_of_its_slot_or_counts_as_cut),
+        cmocka_unit_test(another_profilers_flag_makes_no_build_id_of_an_inode),
         cmocka_unit_test(a_detuned_clock_keeps_its_rate_and_weight),
         cmocka_unit_test(ticks_in_excess_of_the_cpu_time_are_dropped),
         cmocka_unit_test(a_ring_follows_its_traffic),

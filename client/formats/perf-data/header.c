@@ -59,6 +59,7 @@ static int add_event(PerfMetadata *metadata, Cursor attr, Cursor ids, Error *err
 
     cursor_read(&attr, &event.attr, MIN(attr.left, sizeof event.attr));
     event.layout = perf_layout_of(&event.attr);
+    event.layout.has_build_ids = true; /* perf inject adds them, whatever the event asked for */
     VECTOR_PUSH(&metadata->events, event);
     while (ids.left > 0)
         map_put(&metadata->event_by_id, cursor_u64(&ids), metadata->events.n);
