@@ -2,6 +2,7 @@
 """Builds a subject with and without profiles. Each build is kept, and is made only once."""
 import concurrent.futures
 import hashlib
+import itertools
 import os
 import random
 import shutil
@@ -50,11 +51,11 @@ class Builds:
             if has_counts:
                 return yardstick.compile_and_read(command, directory)
             run(*command, cwd=directory)
-            return yardstick.Counts()
+            return []
 
         with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
-            yardstick.Counts.merge(pool.map(compile_unit, self.subject.units)).save(
-                directory / "counts.json")
+            units = list(pool.map(compile_unit, self.subject.units))
+        yardstick.Counts.merge(itertools.chain(*units)).save(directory / "counts.json")
         self.link(directory / "program", sorted(directory.glob("*.o")), *flags, "-Wl,--emit-relocs")
         return directory
 

@@ -49,8 +49,9 @@ class Compiler:
     def counts(self, units, *flags):
         """Returns the yardstick's Counts of a build that uses a profile."""
         return yardstick.Counts.merge(
-            yardstick.compile_and_read(self.command(units, number, flags), self.user.home)
-            for number in range(len(units)))
+            counts for number in range(len(units))
+            for counts in yardstick.compile_and_read(self.command(units, number, flags),
+                                                     self.user.home))
 
     def train(self, program):
         """Returns the flags that use profd's profile."""

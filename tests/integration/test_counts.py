@@ -108,7 +108,7 @@ def test_rustc_applies_the_counts(user):
 
     output_of(*rustc, "-Zprofile-sample-use=profile", "-Cllvm-args=-sample-profile-use-profi",
               "--emit=llvm-ir", cwd=user.home)
-    counts = yardstick.read_llvm((user.home / "branches.ll").read_text())
+    counts = yardstick.Counts.merge(yardstick.read_llvm((user.home / "branches.ll").read_text()))
     (count, taken), = on_line(counts.branches, "branches.rs", marked_lines("branches.rs")["biased"])
     assert 1 / 32 < min(taken, count - taken) / count < 1 / 4
 

@@ -37,8 +37,9 @@ class Counts:
 
     @classmethod
     def merge(cls, parts):
+        """A header's function gets the same counts in each file that has it, and is taken once."""
         result = cls()
-        for part in parts:
+        for part in {json.dumps(vars(part), sort_keys=True): part for part in parts}.values():
             result.blocks.update(part.blocks)
             result.functions |= part.functions
             for position, pair in part.branches.items():
@@ -70,25 +71,25 @@ def read_gcc_block(counts, function, count, text):
 
 def read_gcc(dump):
     """A local count is a guess that is relative to its function's entry. It is taken as zero."""
-    counts = Counts()
     for function, body in GCC_FUNCTION.findall(dump):
-        parts = GCC_BLOCK.split(body)[1:]
+        counts, parts = Counts(), GCC_BLOCK.split(body)[1:]
         for count, quality, text in zip(parts[::3], parts[1::3], parts[2::3]):
             is_global = count and "locally" not in quality
             read_gcc_block(counts, function, int(count) if is_global else 0, text)
-    return counts
+        yield counts
 
 
 def read_llvm(dump):
     """LLVM keeps counts only as the weights of branches, so only blocks that end in one count.
     It may invert a condition, so the true side is taken to be the earlier block."""
-    counts, nodes = Counts(), dict(re.findall(r"^(!\d+) = (.*)", dump, re.M))
+    nodes = dict(re.findall(r"^(!\d+) = (.*)", dump, re.M))
 
     def field(node, name):
         found = re.search(rf"\b{name}: ([^,)]+)", nodes[node])
         return found[1] if found else "0"
 
     for function, _, body in LLVM_FUNCTION.findall(dump):
+        counts = Counts()
         for first, second, location, node in LLVM_BRANCH.findall(body):
             file = field(field(field(location, "scope"), "file"), "filename").strip('"')
             position = ":".join([file.split("/")[-1], field(location, "line"),
@@ -101,22 +102,23 @@ def read_llvm(dump):
             if first:
                 is_inverted = body.find(f"\n{second}:") < body.find(f"\n{first}:")
                 counts.add_branch(position, sum(weights), weights[-is_inverted])
-    return counts
+        yield counts
 
 
 def compile_and_read(command, directory):
-    """Runs a compiler's command line that uses a profile, and returns its Counts."""
+    """Runs a compiler's command line that uses a profile, and returns each function's Counts."""
     command = [str(word) for word in command]
     options = dict(cwd=directory, check=True, text=True, errors="replace")
     if "clang" not in command[0].split("/")[-1]:
-        return read_gcc(subprocess.run([*command, GCC_DUMP], stdout=subprocess.PIPE,
-                                       **options).stdout)
+        return list(read_gcc(subprocess.run([*command, GCC_DUMP], stdout=subprocess.PIPE,
+                                            **options).stdout))
     is_sampled = any(word.startswith("-fprofile-sample-use") for word in command)
     with tempfile.TemporaryDirectory() as dumps:
         subprocess.run([*command, "-mllvm", f"-ir-dump-directory={dumps}", "-mllvm",
                         "-print-after=" + ("sample-profile" if is_sampled else "pgo-instr-use")],
                        **options)
-        return Counts.merge(read_llvm(path.read_text()) for path in pathlib.Path(dumps).iterdir())
+        return [counts for path in pathlib.Path(dumps).iterdir()
+                for counts in read_llvm(path.read_text())]
 
 
 class Comparison:
