@@ -251,12 +251,11 @@ typedef struct Summary {
     size_t n_conditions;    /* all of them, with or without a branch */
     size_t n_data_branches; /* inside the loop */
     size_t n_counted_exits, n_data_exits;
-    size_t n_headers; /* its own, and those of inner loops */
-    size_t n_stores;  /* to varying addresses */
+    size_t n_stores; /* to varying addresses */
     const Instruction *store;
     uint32_t store_block;
     Registers strided; /* those that advance by more than an element */
-    bool always_divides;
+    bool always_divides, has_inner_loop;
 } Summary;
 
 /* A comparison of vectors, such as pcmpgtd or cmgt, sets no flags. */
@@ -298,7 +297,7 @@ static void summarize_block(const FlowGraph *graph, uint32_t id, const IdVector 
     Registers varying = block_of(graph, body->items[0])->values.varying;
     Values values = run_block(block);
 
-    summary->n_headers += block->latches.n > 0;
+    summary->has_inner_loop |= id != body->items[0] && block->latches.n > 0;
     summary->n_conditions += block->has_inlinable_call;
     for (const Instruction *one = block->first; one <= block->last; one++) {
         summary->n_conditions += is_condition(one);
@@ -354,8 +353,8 @@ static bool may_crash(const FlowGraph *graph, const IdVector *body)
         return false;
 
     /* Only an innermost loop is vectorized. Jump threading makes one look like a nest of loops, but
-     * then each of those has a copy of the exit. */
-    if (summary.n_counted_exits < summary.n_headers)
+     * that has several copies of its exit. */
+    if (summary.n_counted_exits < (summary.has_inner_loop ? 2 : 1))
         return false;
     if (summary.always_divides && summary.n_stores == 0)
         return false;
