@@ -82,10 +82,13 @@ def test_the_counts_are_close_to_those_of_an_instrumented_build(user, name):
     assert yardstick.Comparison(misled, exact).branch_error > 0.25
 
 
-@pytest.mark.parametrize("seed", range(100 if os.environ.get("PROFD_TEST_LONG") else 4))
-def test_no_profile_crashes_the_vectorizer(user, seed):
+@pytest.mark.parametrize("seed, level", [
+    *[(seed, ["-O2", "-O3"][seed % 2])
+      for seed in range(100 if os.environ.get("PROFD_TEST_LONG") else 4)],
+    pytest.param(21, "-O2", id="jump-threaded")])
+def test_no_profile_crashes_the_vectorizer(user, seed, level):
     (user.home / "loops.c").write_text(loops.Generator(seed).program(12))
-    compiler, units = Compiler("gcc", user, *["-O3"] * (seed % 2)), [["loops.c"]]
+    compiler, units = Compiler("gcc", user, level), [["loops.c"]]
     compiler.build(units, *compiler.train(compiler.build(units)))
 
 
