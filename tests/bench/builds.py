@@ -14,7 +14,7 @@ import yardstick
 LLVM = "/usr/lib/llvm-19/bin/"
 BRANCH_STACKS = 10000
 BOLT_OPTIONS = ["-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions",
-                "-split-all-cold"]
+                "-split-all-cold", "-inline-small-functions"]
 
 
 def digest(path):
@@ -108,7 +108,7 @@ class Builds:
         output, skipped = build / f"bolted-{digest(profile)}", self.subject.computed_gotos
         if not output.exists():
             run(LLVM + "llvm-bolt", build / "program", "-o", output, f"-data={profile}", "--pa",
-                *BOLT_OPTIONS, *[f"-skip-funcs={skipped}"] * bool(skipped))
+                *BOLT_OPTIONS, f"-skip-funcs={skipped}" if skipped else "-strict")
         return output
 
     def relinked(self, build, seed):

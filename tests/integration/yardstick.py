@@ -18,6 +18,7 @@ GCC_STATEMENT = re.compile(r"^  \[(?:[^\] ]*/)?([^\] /]+:\d+:\d+[^\]]*)\] (?!# D
 LLVM_FUNCTION = re.compile(r"^define [^\n]*?@\"?([^(\"]+)([^\n]*)\n(.*?)^\}$", re.M | re.S)
 LLVM_BRANCH = re.compile(r"^  (?:br i1 \S+ label %(\S+), label %(\S+)|switch [^\]]*\]), "
                          r"!dbg (!\d+)(?:.*?!prof (!\d+))?", re.M)
+LLVM_LABEL = re.compile(r"^(\S+):.*\n(?:  br label %([^,\s]+))?", re.M)
 # The weight of a branch that has a probability but no count.
 UNCOUNTED = 0.001
 
@@ -79,6 +80,14 @@ def read_gcc(dump):
         yield counts
 
 
+def order_blocks(body):
+    """Numbers a function's blocks. One that only jumps, as on a split edge, counts as its target."""
+    targets = dict(LLVM_LABEL.findall(body))
+    numbers = {label: number for number, label in enumerate(targets)}
+    return {label: numbers[targets.get(target) or target or label]
+            for label, target in targets.items()}
+
+
 def read_llvm(dump):
     """LLVM keeps counts only as the weights of branches, so only blocks that end in one count.
     It may invert a condition, so the true side is taken to be the earlier block."""
@@ -89,7 +98,7 @@ def read_llvm(dump):
         return found[1] if found else "0"
 
     for function, _, body in LLVM_FUNCTION.findall(dump):
-        counts = Counts()
+        counts, order = Counts(), order_blocks(body)
         for first, second, location, node in LLVM_BRANCH.findall(body):
             file = field(field(field(location, "scope"), "file"), "filename").strip('"')
             position = ":".join([file.split("/")[-1], field(location, "line"),
@@ -100,7 +109,7 @@ def read_llvm(dump):
             counts.blocks[position] += sum(weights)
             counts.functions[position] = function
             if first:
-                is_inverted = body.find(f"\n{second}:") < body.find(f"\n{first}:")
+                is_inverted = order[second] < order[first]
                 counts.add_branch(position, sum(weights), weights[-is_inverted])
         yield counts
 
