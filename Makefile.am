@@ -297,6 +297,7 @@ client_libclient_a_SOURCES = \
 	client/pgo/diagnostics.c client/pgo/diagnostics.h \
 	client/pgo/clones.c client/pgo/clones.h \
 	client/pgo/code-map.c client/pgo/code-map.h \
+	client/pgo/computed-gotos.c client/pgo/computed-gotos.h \
 	client/pgo/estimate.c client/pgo/estimate.h \
 	client/pgo/functions.c client/pgo/functions.h \
 	client/pgo/lines.c client/pgo/lines.h \

@@ -55,6 +55,10 @@ int export_gcc(const ExportSpec *spec, Profile *profile, Output *output, Error *
         adapt_to_newer_gcc(&counts);
     afdo_write(&counts, gcc >= GCC_WITH_VERSION_3 ? 3 : 2, output->stream);
     diagnose_info(profile->diagnostics, "the profile is for GCC %u", (unsigned)gcc);
+    if (gcc < GCC_WITH_VERSION_3)
+        diagnose_info(
+            profile->diagnostics,
+            "add -fno-unroll-loops -fno-peel-loops, or that GCC unrolls even short loops");
     training_summarize(&training);
     return 0;
 }

@@ -91,6 +91,7 @@ static void add_function(const Merger *merger, const Instance *from, const Sourc
 
     function->head += head;
     function->has_vector_loop |= from->has_vector_loop;
+    function->has_computed_gotos |= from->has_computed_gotos;
     instance_add_run(function, from->first_run);
     if (head > 0 || from->head == 0)
         add_body(merger, function, from, from->head ? (double)head / (double)from->head : 1, 0);

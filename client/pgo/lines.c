@@ -5,6 +5,7 @@
 
 #include "client/debuginfo/die.h"
 #include "client/pgo/clones.h"
+#include "client/pgo/computed-gotos.h"
 #include "client/pgo/estimate.h"
 #include "client/pgo/vector-loops.h"
 #include "client/util/format.h"
@@ -78,13 +79,16 @@ static Instance *add_function(const UnitConverter *unit, uint32_t id)
 {
     Converter *converter = unit->converter;
     const ScopeFunction *function = &unit->code.functions.scopes.items[id - 1];
-    uint64_t entry = scope_entry(&unit->code.unit->scopes.items[id - 1]);
+    Scope *scope = &unit->code.unit->scopes.items[id - 1];
+    uint64_t entry = scope_entry(scope);
     SourceFunction source = function->source;
 
     source.name = function->part ?: source.name;
     Instance *instance = source_profile_instance(converter->profile, NULL, 0, &source);
 
     instance_add_run(instance, map_get(&converter->trained->first_runs, entry));
+    instance->has_computed_gotos |=
+        has_computed_gotos(&scope->die, &converter->map.counts->branches);
     if (unit->code.has_run[id - 1])
         map_put_pointer(&converter->function_by_entry, entry, instance);
     return instance;

@@ -92,7 +92,7 @@ void adapt_to_older_gcc(SourceProfile *profile, Diagnostics *diagnostics)
         Instance *const *namesakes;
 
         left_out.all_bytes += function->own_bytes;
-        if (function->has_vector_loop ||
+        if (function->has_vector_loop || function->has_computed_gotos ||
             source_profile_find(&all, function->function.name, &namesakes) > 1) {
             leave_out(&left_out, function);
             continue;

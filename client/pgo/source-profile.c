@@ -59,6 +59,7 @@ void instance_add_all(SourceProfile *profile, Instance *to, const Instance *from
     to->head += from->head;
     to->own_bytes += from->own_bytes;
     to->has_vector_loop |= from->has_vector_loop;
+    to->has_computed_gotos |= from->has_computed_gotos;
     instance_add_run(to, from->first_run);
     VECTOR_FOREACH(line, &from->lines)
         instance_add_count(to, line->location, line->count);

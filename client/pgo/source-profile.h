@@ -52,12 +52,13 @@ typedef VECTOR(Instance *) InstanceVector;
 struct Instance {
     SourceFunction function;
     Location call_site;
-    uint64_t head;        /* how often it was entered */
-    uint64_t first_run;   /* microseconds since the recording began, plus 1; 0 if not known */
-    uint64_t own_bytes;   /* the sum of the counts of its bytes of code, without inlined calls */
-    uint64_t total;       /* the sum over its lines and all that is inlined in it */
-    uint64_t bytes;       /* the same sum of `own_bytes` */
-    bool has_vector_loop; /* see vector-loops.h */
+    uint64_t head;           /* how often it was entered */
+    uint64_t first_run;      /* microseconds since the recording began, plus 1; 0 if not known */
+    uint64_t own_bytes;      /* the sum of the counts of its bytes of code, without inlined calls */
+    uint64_t total;          /* the sum over its lines and all that is inlined in it */
+    uint64_t bytes;          /* the same sum of `own_bytes` */
+    bool has_vector_loop;    /* see vector-loops.h */
+    bool has_computed_gotos; /* see computed-gotos.h */
     VECTOR(LineCount) lines;
     InstanceVector inlined;
 

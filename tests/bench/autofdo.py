@@ -87,8 +87,7 @@ def measure_gain(bench, options):
 
 
 def measure(user, compiler, options):
-    version = subjects.run(compiler, "-dumpversion").strip().split(".")[0]
-    label, gains = f"{pathlib.Path(compiler).name}-{version}", []
+    label, gains = f"{pathlib.Path(compiler).name}-{builds.major_version(compiler)}", []
     for name in options.programs:
         print(f"{name}, {label}:")
         bench = builds.Builds(user, options.folder / name / label,
@@ -114,7 +113,7 @@ def main():
                         default=list(subjects.SUBJECTS))
     parser.add_argument("--compilers", nargs="+", default=["gcc", builds.LLVM + "clang"])
     parser.add_argument("--trainings", type=int, default=3)
-    parser.add_argument("--rounds", type=int, default=12)
+    parser.add_argument("--rounds", type=int, default=8)
     parser.add_argument("--functions", type=int, default=5,
                         help="how many of the functions that differ most to list")
     options = parser.parse_args()

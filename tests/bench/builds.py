@@ -13,8 +13,13 @@ import yardstick
 
 LLVM = "/usr/lib/llvm-19/bin/"
 BRANCH_STACKS = 10000
+OLDER_GCC_OPTIONS = ["-fno-unroll-loops", "-fno-peel-loops"]
 BOLT_OPTIONS = ["-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions",
                 "-split-all-cold", "-inline-small-functions"]
+
+
+def major_version(compiler):
+    return int(run(compiler, "-dumpversion").split(".")[0])
 
 
 def digest(path):
@@ -26,6 +31,7 @@ class Builds:
 
     def __init__(self, user, folder, subject, compiler):
         self.user, self.folder, self.subject, self.compiler = user, folder, subject, compiler
+        self.version = major_version(compiler)
         self.is_clang = "clang" in os.path.basename(compiler)
         self.flags = ["-O2", "-g", "-w", *["-fdebug-info-for-profiling"] * self.is_clang]
         folder.mkdir(parents=True, exist_ok=True)
@@ -98,7 +104,7 @@ class Builds:
         """The build with profd's profile from the training run of this number."""
         profile = self.export("llvm" if self.is_clang else "gcc", self.plain(), number)
         flags = ([f"-fprofile-sample-use={profile}", "-fsample-profile-use-profi"] if self.is_clang
-                 else [f"-fauto-profile={profile}"])
+                 else [f"-fauto-profile={profile}", *OLDER_GCC_OPTIONS * (self.version < 16)])
         return self.build(f"sampled-{digest(profile)}", *flags, has_counts=True)
 
     def bolted(self, number):

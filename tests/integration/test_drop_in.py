@@ -46,6 +46,17 @@ def test_gccs_command_lines_give_a_profile_that_it_applies(user, shell, line):
     assert user.json("list") == []
 
 
+def test_a_compiler_without_a_build_id_is_listed_and_converted(user, shell):
+    compile_program(user.home / "cc1", "feedback.c", "-g", "-Wl,--build-id=none")
+    shell("gcc-auto-profile make; perf buildid-list -i perf.data | grep '/cc1$'; mkdir stage1; "
+          "mv cc1 stage1; create_gcov -binary stage1/cc1 -gcov afdo")
+    assert_gcc_applies(user, "gcc")
+
+    compile_program(user.home / "stage1/cc1", "feedback.c", "-g", "-Wl,--build-id=none", "-static")
+    assert "another size" in shell("create_gcov -binary stage1/cc1 -gcov cc1_gcc.fda").stderr
+    assert not (user.home / "cc1_gcc.fda").exists()
+
+
 def test_gcc_16s_build_goes_on_where_a_compiler_did_not_run(user, shell):
     """It converts with the first stage's cc1 where only the second's ran, and lto1 never runs."""
     user.run("mkdir", "stage1")

@@ -2,21 +2,41 @@
 /* The stand-in for perf. It handles the calls that GCC's scripts make, and passes all others to the
  * real perf. */
 #include "client/cli/drop-in/drop-in.h"
-#include "client/formats/perf-data/header.h"
 #include "client/formats/perf-data/input.h"
+#include "client/formats/perf-data/records.h"
 #include "common/base/io.h"
+#include "common/elf/mapping-name.h"
 
-/* GCC 16 converts only the files that list its compiler. */
+static int add_mapped_files(PerfRecords *records, Error *error)
+{
+    const struct perf_event_header *raw;
+    PerfRecord record;
+    int r;
+
+    while ((r = perf_records_next(records, &raw, error)) > 0) {
+        if (raw->type != PERF_RECORD_MMAP && raw->type != PERF_RECORD_MMAP2)
+            continue;
+
+        r = perf_metadata_decode(records->metadata, raw, &record, error);
+        if (r < 0)
+            return r;
+        if (mapping_is_of_file(record.text))
+            perf_metadata_add_path(records->metadata, record.text);
+    }
+    return r;
+}
+
+/* GCC 16 converts only the files that list its compiler, which by default has no build-id. */
 static int list_build_ids(const char *path, Error *error)
 {
     _cleanup_(info_done) RecordingInfo info = {};
     _cleanup_(perf_metadata_done) PerfMetadata metadata = { .info = &info };
     _cleanup_(perf_input_done) PerfInput input = {};
-    Cursor data;
+    _cleanup_(perf_records_done) PerfRecords records = { .metadata = &metadata };
 
     info_init(&info);
     int r = perf_input_open(&input, path, error)
-                ?: perf_read_header(&metadata, input.data, input.size, &data, error);
+                ?: perf_read_header(&metadata, input.data, input.size, &records.data, error) ?: add_mapped_files(&records, error);
     if (r < 0)
         return error_set(error, r, "cannot read %s: %s", path, error->message);
 

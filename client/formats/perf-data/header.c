@@ -81,6 +81,11 @@ FileIdentity perf_metadata_build_id(PerfMetadata *metadata, const char *path)
     return listed->has_others ? (FileIdentity){} : listed->last;
 }
 
+void perf_metadata_add_path(PerfMetadata *metadata, const char *path)
+{
+    find_build_id(metadata, path);
+}
+
 void perf_metadata_print_build_ids(const PerfMetadata *metadata, FILE *stream)
 {
     for (uint32_t id = 1; id <= metadata->build_ids.n; id++) {

@@ -73,6 +73,8 @@ int perf_metadata_find_event(const PerfMetadata *metadata, uint64_t id);
 /* Returns the build-id that the perf.data lists for PATH. The result is empty if it lists none, or
  * several, as for a path in two containers. */
 FileIdentity perf_metadata_build_id(PerfMetadata *metadata, const char *path);
+/* Lists PATH even if it has no build-id. */
+void perf_metadata_add_path(PerfMetadata *metadata, const char *path);
 /* Prints the build-ids as `perf buildid-list` does. */
 void perf_metadata_print_build_ids(const PerfMetadata *metadata, FILE *stream);
 

@@ -185,20 +185,49 @@ static bool matches_by_name(const Locator *locator, const char *given, const cha
     return true;
 }
 
-static const char *find_given(const Locator *locator, const char *path, const FileIdentity *wanted)
+/* The page size of the machine that made the recording is not known. */
+static bool is_mapping_of(const PerfMmap *mmap, const GElf_Phdr *segment)
+{
+    for (uint64_t page = 4 * KIB; page <= 64 * KIB; page *= 4) {
+        uint64_t before = segment->p_offset % page;
+        uint64_t length = (before + segment->p_memsz + page - 1) / page * page;
+
+        /* A loader first maps the length of the whole file, with its first segment's rights. */
+        if (mmap->offset == segment->p_offset - before &&
+            (mmap->length == length || (mmap->offset == 0 && mmap->length > length)))
+            return true;
+    }
+    return false;
+}
+
+/* That tells most builds of one name apart, such as the stages of a compiler's bootstrap. */
+static bool has_code_of_that_size(const MappedFile *given, const char *path, const PerfMmap *mmap)
+{
+    VECTOR_FOREACH(segment, &given->binary->program_headers)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && is_mapping_of(mmap, segment))
+            return true;
+
+    log_warning("%s is another build than %s, whose code has another size", given->path, path);
+    return false;
+}
+
+static const char *find_given(const Locator *locator, const char *path, const PerfMmap *mmap,
+                              const FileIdentity *wanted)
 {
     size_t size = wanted->build_id_size;
 
     VECTOR_FOREACH(file, &locator->given)
         if (size > 0 ? (*file)->binary->build_id_size == size &&
                            memcmp((*file)->binary->build_id, wanted->build_id, size) == 0
-                     : matches_by_name(locator, (*file)->path, path))
+                     : matches_by_name(locator, (*file)->path, path) &&
+                           has_code_of_that_size(*file, path, mmap))
             return (*file)->path;
     return NULL;
 }
 
-static MappedFile *find_file(const Locator *locator, const char *path, const FileIdentity *mapped)
+static MappedFile *find_file(const Locator *locator, const char *path, const PerfMmap *mmap)
 {
+    const FileIdentity *mapped = &mmap->identity;
     FileIdentity identity =
         mapped->build_id_size > 0 ? *mapped : perf_metadata_build_id(locator->metadata, path);
     bool is_vdso = streq(path, "[vdso]"), has_build_id = identity.build_id_size > 0;
@@ -213,7 +242,7 @@ static MappedFile *find_file(const Locator *locator, const char *path, const Fil
     if (has_build_id && was_replaced(locator, path, mapped))
         return mapped_file_new(FILE_ON_DISK, path, &(FileIdentity){}, -1);
 
-    MappedFile *file = try_file(find_given(locator, path, &identity), path, &identity);
+    MappedFile *file = try_file(find_given(locator, path, mmap, &identity), path, &identity);
     if (file && !has_build_id)
         return file;
 
@@ -233,6 +262,6 @@ MappedFile *locator_find(Locator *locator, const char *path, const PerfMmap *mma
     uint32_t id = intern(&locator->keys, XXH3_64bits(&mmap->identity, sizeof mmap->identity), path);
 
     if (id > locator->files.n)
-        VECTOR_PUSH(&locator->files, find_file(locator, path, &mmap->identity));
+        VECTOR_PUSH(&locator->files, find_file(locator, path, mmap));
     return locator->files.items[id - 1];
 }
