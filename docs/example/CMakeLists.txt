@@ -11,7 +11,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL "Clang")
 else()
   add_compile_options(-O2 -g)
   set(format --format gcc --gcc-version ${CMAKE_C_COMPILER_VERSION})
-  set(use_profile -fauto-profile=${profile})
+  set(use_profile -fauto-profile=${profile} -fno-unroll-loops -fno-peel-loops)
 endif()
 
 add_executable(primes-plain primes.c)

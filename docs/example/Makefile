@@ -1,9 +1,10 @@
 # `make train` writes primes.afdo, and `make` uses it if it is there.
 CFLAGS ?= -O2 -g
 PROFILE = $(wildcard primes.afdo)
+USE_PROFILE = $(PROFILE:%=-fauto-profile=% -fno-unroll-loops -fno-peel-loops)
 
 primes: primes.c $(PROFILE)
-	$(CC) $(CPPFLAGS) $(CFLAGS) $(PROFILE:%=-fauto-profile=%) $(LDFLAGS) -o $@ $<
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(USE_PROFILE) $(LDFLAGS) -o $@ $<
 
 primes-plain: primes.c
 	$(CC) $(CPPFLAGS) $(CFLAGS) -g $(LDFLAGS) -o $@ $<

@@ -102,6 +102,15 @@ def test_the_random_loops_crash_gcc_12_if_they_get_counts(user):
     assert ("Floating point exception" in result.stderr) == (compiler.version == 12)
 
 
+@pytest.mark.parametrize("name", [name for name in compilers.NAMES if "clang" not in name])
+def test_gcc_before_16_gets_no_counts_for_computed_gotos(user, name):
+    compiler, units = Compiler(name, user), [[PROGRAMS / "dispatch.c"]]
+    counts = compiler.counts(units, *compiler.train(compiler.build(units)))
+    counted = {counts.functions[position] for position in +counts.blocks}
+    assert "by_switch" in counted
+    assert ("by_goto" in counted) == (compiler.version >= 16)
+
+
 def test_rustc_applies_the_counts(user):
     rustc = ["env", "RUSTC_BOOTSTRAP=1", "/usr/bin/rustc", "-O", "-Cdebuginfo=1",
              "-Zdebug-info-for-profiling", PROGRAMS / "branches.rs"]
