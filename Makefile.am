@@ -306,6 +306,7 @@ client_libclient_a_SOURCES = \
 	client/pgo/newer-gcc.c client/pgo/newer-gcc.h \
 	client/pgo/older-gcc.c client/pgo/older-gcc.h \
 	client/pgo/program.c client/pgo/program.h \
+	client/pgo/prune.c client/pgo/prune.h \
 	client/pgo/source-profile.c client/pgo/source-profile.h \
 	client/pgo/training.c client/pgo/training.h \
 	client/pgo/vector-loops.c client/pgo/vector-loops.h \

@@ -20,6 +20,7 @@ UNIT_TESTS = \
 	tests/unit/test-overwritten \
 	tests/unit/test-pipeline \
 	tests/unit/test-proc \
+	tests/unit/test-prune \
 	tests/unit/test-retention \
 	tests/unit/test-run \
 	tests/unit/test-recording \

@@ -5,6 +5,7 @@
 #include "client/formats/exporter.h"
 #include "client/pgo/diagnostics.h"
 #include "client/pgo/lines.h"
+#include "client/pgo/prune.h"
 
 #define UNIQUE_SUFFIX ".__uniq."
 
@@ -87,6 +88,7 @@ int export_llvm(const ExportSpec *spec, Profile *profile, Output *output, Error 
         has_zeros &= counts_have_branches(&trained->counts);
 
     merge_by_name(&merged, &counts);
+    prune_cold_lines(&merged, COLD_LINES_MAX);
     VECTOR_FOREACH(function, &merged.functions) {
         fprintf(output->stream, "%s:%" PRIu64 ":%" PRIu64 "\n", (*function)->function.name,
                 (*function)->bytes, (*function)->head ?: 1);

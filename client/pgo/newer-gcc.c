@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/pgo/newer-gcc.h"
 
+#include "client/pgo/prune.h"
+
 static void raise_zeros(Instance *instance)
 {
     VECTOR_FOREACH(line, &instance->lines)
@@ -24,6 +26,7 @@ void adapt_to_newer_gcc(SourceProfile *profile)
 {
     _cleanup_(source_profile_done) SourceProfile old = TAKE_VALUE(*profile, (SourceProfile){});
 
+    prune_cold_lines(&old, COLD_LINES_MAX);
     VECTOR_FOREACH(one, &old.functions) {
         Instance *function = *one;
 
