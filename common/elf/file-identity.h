@@ -7,7 +7,7 @@
  */
 typedef struct FileIdentity {
     uint64_t inode, generation;
-    uint64_t device; /* it tells files apart, but stat() contradicts it on btrfs and overlayfs */
+    uint64_t device; /* a dev_t, or 0 if it is not known */
     uint32_t build_id_size;
     uint8_t build_id[20];
 } FileIdentity;

@@ -10,20 +10,6 @@ static inline bool mapping_is_of_file(const char *path)
            !startswith(path, "/SYSV");
 }
 
-/* Whether the file is in a directory of the package manager, which writes over none in place. */
-static inline bool mapping_is_installed(const char *path)
-{
-    static const char *const directories[] = {
-        "/usr/bin/", "/usr/sbin/", "/usr/lib/", "/usr/lib64/", "/usr/libexec/", "/bin/",
-        "/sbin/",    "/lib/",      "/lib64/",   "/nix/store/", "/gnu/store/",
-    };
-
-    ARRAY_FOREACH(directory, directories)
-        if (startswith(path, *directory))
-            return true;
-    return false;
-}
-
 static inline const char *mapping_memory_name(const char *path)
 {
     return *path == '[' ? path : "[anonymous]";

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/perf/decode.h"
 
+#include <sys/sysmacros.h>
+
 #include "common/base/cursor.h"
 
 #define TRAILER_FIELDS                                                                             \
@@ -148,7 +150,9 @@ static void decode_mmap(const PerfLayout *layout, Cursor *cursor, PerfRecord *re
         cursor_read(cursor, identity->build_id, sizeof identity->build_id);
         identity->build_id_size = MIN(size[0], sizeof identity->build_id);
     } else {
-        identity->device = cursor_u64(cursor);
+        uint32_t major = cursor_u32(cursor), minor = cursor_u32(cursor);
+
+        identity->device = makedev(major, minor);
         identity->inode = cursor_u64(cursor);
         identity->generation = cursor_u64(cursor);
     }

@@ -42,8 +42,8 @@ typedef struct CollectedRecording {
     VECTOR(int) emulator_rings; /* by CPU; each is closed once the sampler has it */
 
     Buffer sideband;
-    Map seen_files; /* by a hash of path and inode: until when a mapping of it is not urgent */
-    bool is_woken, has_urgent_sideband;
+    Map seen_files; /* hashes of the installed files that it has mapped */
+    bool is_woken, has_urgent_sideband, has_deferred_sideband;
     uint64_t gaps, lost_sideband, throttles;
 } CollectedRecording;
 
@@ -79,6 +79,8 @@ typedef struct CollectorState {
 
     VECTOR(CpuRings) cpus; /* by CPU number */
     uint64_t last_mapping_time;
+    bool has_deferred_sideband; /* of any recording */
+    uint64_t deferred_until;
     bool is_muted;
 } CollectorState;
 

@@ -106,6 +106,7 @@ static bool step(CollectorState *collector)
     pthread_mutex_lock(&collector->mutex);
     sideband_read(collector);
     bool is_busy = sideband_set_doorbells(collector);
+    is_busy |= sideband_pass_deferred(collector);
     pthread_mutex_unlock(&collector->mutex);
 
     int n = epoll_wait(collector->epoll_fd, events, EVENTS_AT_ONCE, is_busy ? BUSY_TICK_MSEC : -1);

@@ -16,39 +16,56 @@
 #define QUEUE_BYTES_MAX (8 * MIB)
 #define SEEN_FILES_MAX 4096
 
-/* The recorder remembers an installed file for longer than this. */
-#define LOOK_AGAIN_NSEC NSEC_PER_SEC
+/* A configure script maps the same few files a thousand times a second. To wake the sampler and the
+ * recorder for each would triple their CPU time, so such mappings wake them at most this often. */
+#define DEFER_NSEC (20 * NSEC_PER_MSEC)
 
-/* Whether the recorder must open the file at once, before it is changed or its sandbox ends. */
-static bool needs_look_up(CollectedRecording *recording, const PerfRecord *record)
+/* Whether the file is in a directory of the package manager, and so unlikely to go soon. */
+static bool is_installed(const char *path)
+{
+    static const char *const directories[] = {
+        "/usr/bin/", "/usr/sbin/", "/usr/lib/", "/usr/lib64/", "/usr/libexec/", "/bin/",
+        "/sbin/",    "/lib/",      "/lib64/",   "/nix/store/", "/gnu/store/",
+    };
+
+    ARRAY_FOREACH(directory, directories)
+        if (startswith(path, *directory))
+            return true;
+    return false;
+}
+
+/* Returns whether the recording has had a mapping of this file before. */
+static bool note_file(CollectedRecording *recording, const PerfRecord *record)
 {
     const FileIdentity *identity = &record->mmap.identity;
-
-    if (!mapping_is_of_file(record->text))
-        return false;
-    if (!mapping_is_installed(record->text))
-        return true;
-
     uint64_t key = XXH3_64bits_withSeed(record->text, strlen(record->text),
                                         XXH3_64bits(identity, sizeof *identity));
-    if (record->time < map_get(&recording->seen_files, key))
-        return false;
+
+    if (map_get(&recording->seen_files, key))
+        return true;
     if (recording->seen_files.n == SEEN_FILES_MAX)
         map_clear(&recording->seen_files);
-    map_put(&recording->seen_files, key, record->time + LOOK_AGAIN_NSEC);
-    return true;
+    map_put(&recording->seen_files, key, true);
+    return false;
 }
 
-/* A system-wide recording reads each new program's command line and user from /proc. */
-static bool is_urgent(CollectedRecording *recording, const PerfRecord *record)
+/* The recorder must open a file before that is changed or its sandbox ends. A system-wide recording
+ * also reads each new program's command line and user from /proc. */
+static void schedule_mapping(CollectorState *collector, CollectedRecording *recording,
+                             const PerfRecord *record)
 {
-    if (recording->timer_plan->is_background || record->type != PERF_RECORD_MMAP2)
-        return false;
-    return needs_look_up(recording, record) || recording->is_system_wide;
+    if (recording->is_system_wide) {
+        recording->has_urgent_sideband = true;
+    } else if (is_installed(record->text) && note_file(recording, record)) {
+        recording->has_deferred_sideband = true;
+        collector->has_deferred_sideband = true;
+    } else if (mapping_is_of_file(record->text)) {
+        recording->has_urgent_sideband = true;
+    }
 }
 
-static void enqueue(CollectedRecording *recording, const struct perf_event_header *raw,
-                    const PerfRecord *record)
+static void enqueue(CollectorState *collector, CollectedRecording *recording,
+                    const struct perf_event_header *raw, const PerfRecord *record)
 {
     if (recording->sideband.n >= QUEUE_BYTES_MAX) {
         recording->lost_sideband++;
@@ -57,7 +74,8 @@ static void enqueue(CollectedRecording *recording, const struct perf_event_heade
     }
 
     buffer_append(&recording->sideband, raw, raw->size);
-    recording->has_urgent_sideband |= is_urgent(recording, record);
+    if (record->type == PERF_RECORD_MMAP2 && !recording->timer_plan->is_background)
+        schedule_mapping(collector, recording, record);
     if (recording->has_urgent_sideband || recording->sideband.n >= QUEUE_WAKE_BYTES)
         recording_wake(recording);
 }
@@ -76,7 +94,7 @@ static void route_to_members(CollectorState *collector, const EventSet *set,
 
         if (recording &&
             (recording->sideband_events == set || recording->old_sideband_events == set))
-            enqueue(recording, raw, record);
+            enqueue(collector, recording, raw, record);
     }
 }
 
@@ -104,7 +122,7 @@ static void take_record(CollectorState *collector, const PerfLayout *layout,
         return;
     }
     VECTOR_FOREACH(user, &set->users)
-        enqueue(*user, raw, &record);
+        enqueue(collector, *user, raw, &record);
 }
 
 /* The ring's own LOST records come late, and do not tell whose the records were. */
@@ -150,4 +168,26 @@ void sideband_read(CollectorState *collector)
     notices_expire_routes(collector);
     if (had_old_sideband && !collector->has_old_sideband)
         cgroups_release_old_sideband(collector);
+}
+
+bool sideband_pass_deferred(CollectorState *collector)
+{
+    uint64_t now = monotonic_nsec();
+
+    if (!collector->has_deferred_sideband)
+        return false;
+    if (now < collector->deferred_until)
+        return true;
+
+    collector->has_deferred_sideband = false;
+    collector->deferred_until = now + DEFER_NSEC;
+    MAP_FOREACH(entry, &collector->recordings) {
+        CollectedRecording *recording = map_pointer(entry->value);
+
+        if (TAKE_VALUE(recording->has_deferred_sideband, false)) {
+            recording->has_urgent_sideband = true;
+            recording_wake(recording);
+        }
+    }
+    return false;
 }

@@ -7,3 +7,6 @@
 
 /* Queues all records that have been written so far, and handles the BPF program's notices. */
 void sideband_read(CollectorState *collector);
+
+/* Wakes the samplers whose deferred mappings are due. Returns whether any are still waiting. */
+bool sideband_pass_deferred(CollectorState *collector);

@@ -24,12 +24,13 @@
 #define UNVERIFIED_MAX 256
 #define HINTS_MAX (1U << 20)
 
-/* An installed file that is out of reach is taken to be unchanged for this long after it was seen.
- */
-#define TRUST_NSEC ((int64_t)(3 * NSEC_PER_SEC))
-
 /* overlayfs may put the number of a layer into the other bits of st_ino. */
 #define INODE_BITS_MASK ((UINT64_C(1) << 48) - 1)
+
+/* Linux's headers have this since 6.10. */
+#ifndef BCACHEFS_SUPER_MAGIC
+#define BCACHEFS_SUPER_MAGIC 0xca451a4e
+#endif
 
 /* A file system that keeps whole seconds may keep only every second one, as FAT does. */
 #define COARSE_TICK_NSEC ((int64_t)(2 * NSEC_PER_SEC))
@@ -318,17 +319,29 @@ static bool has_inode(const FileSearch *search, const struct stat *status)
     return ((status->st_ino ^ search->identity->inode) & INODE_BITS_MASK) == 0;
 }
 
-/* A file that overlayfs has copied up keeps its st_ino, but the kernel may report the copy's. */
+/* On these file systems, stat() and the record of a mapping can give different devices. */
+static bool has_several_devices(long type)
+{
+    return type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC ||
+           type == BCACHEFS_SUPER_MAGIC;
+}
+
 static bool may_be_mapped_file(const FileSearch *search, int handle, const struct stat *status)
 {
+    const FileIdentity *identity = search->identity;
     struct statfs file_system;
 
-    if (has_inode(search, status) ||
-        map_get(&search->finder->latest, search->key) == hash_version(search, status))
+    if (has_inode(search, status) && (identity->device == 0 || identity->device == status->st_dev))
         return true;
-    return search->takes_copied_up && fstatfs(handle, &file_system) == 0 &&
-           file_system.f_type == OVERLAYFS_SUPER_MAGIC &&
-           !find_last_change(search, status).is_later;
+    if (fstatfs(handle, &file_system) < 0 || !has_several_devices(file_system.f_type))
+        return false;
+    if (has_inode(search, status))
+        return true;
+
+    /* A file that overlayfs has copied up keeps its st_ino, but older kernels report the inode of
+     * the copy. That has a generation, which overlayfs's own inodes lack. */
+    return search->takes_copied_up && file_system.f_type == OVERLAYFS_SUPER_MAGIC &&
+           identity->generation != 0 && !find_last_change(search, status).is_later;
 }
 
 /* Takes over PATH_FD, which may be an error. Opening a device or FIFO for real could block. */
@@ -403,18 +416,17 @@ static MappedFile *try_process(FileSearch *search)
     return try_descriptors(search);
 }
 
-/* Returns the version of an installed file that was last found for this user, path and inode, if
- * it was there at most MARGIN before the mapping. Snapshots of a file system share inode numbers,
- * and a mapping from /proc has no device or generation that tells them apart. */
-static MappedFile *try_latest(const FileSearch *search, int64_t margin)
+/* Returns the version of the file that was last found for this user, path and inode, if it was
+ * unchanged from before the mapping until after it. Snapshots of a file system share inode numbers,
+ * so the device must be one that tells them apart. */
+static MappedFile *try_latest(const FileSearch *search)
 {
     Finder *finder = search->finder;
     CachedFile *cached = map_get_pointer(&finder->files, map_get(&finder->latest, search->key));
 
-    if (!cached || !mapping_is_installed(search->path) || search->identity->device == 0)
+    if (!cached || cached->file->status.st_dev != search->identity->device)
         return NULL;
-    if (search->time > cached->seen_nsec + margin ||
-        (uint64_t)search->time < cached->file->valid_from_nsec)
+    if (search->time > cached->seen_nsec || (uint64_t)search->time < cached->file->valid_from_nsec)
         return NULL;
     return use_cached(finder, cached);
 }
@@ -424,17 +436,20 @@ static MappedFile *try_everywhere(FileSearch *search, const StreamRecord *record
     uint32_t task = record->tid;
 
     /* Records come in batches, so one look at a file serves for many mappings. */
-    MappedFile *file = try_latest(search, 0);
+    MappedFile *file = try_latest(search);
     if (file)
         return file;
 
     /* A process that is gone most likely had its parent's root. */
     search->began = read_clocks(search->finder).monotonic;
     for (int i = 0; !file && task && i < ANCESTORS_MAX; i++) {
-        file = try_place(search, PLACE_ROOT, task) ?: i == 0 ? try_process(search) : NULL;
+        file = try_place(search, PLACE_ROOT, task);
+        if (!file && i == 0)
+            file = try_process(search);
         task = (uint32_t)map_get(&search->finder->parents, i == 0 ? record->pid : task);
     }
-    file = file ?: try_place(search, PLACE_ROOT, 0) ?: try_latest(search, TRUST_NSEC);
+    if (!file)
+        file = try_place(search, PLACE_ROOT, 0);
     if (file || search->is_deleted)
         return file;
 

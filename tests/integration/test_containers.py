@@ -52,7 +52,8 @@ def in_overlay(root):
     """The layers are on two file systems, and the library is copied up before it runs."""
     owner = root.parent.stat()
     os.chown(root / "opt/lib.so", owner.st_uid, owner.st_gid)
-    script = ('mkdir -p "$0.top" && mount -t tmpfs none "$0.top" && cd "$0.top" && mkdir up work && '
+    script = ('mkdir -p "$0.top" && mount -t tmpfs none "$0.top" && cd "$0.top" && '
+              'mkdir up work && '
               'mount -t overlay none /opt -o "xino=on,lowerdir=$0/opt,upperdir=up,workdir=work" && '
               'chmod u+w /opt/lib.so && exec "$@"')
     return ["unshare", "-Urmpf", "sh", "-c", script, root]
@@ -68,6 +69,36 @@ def test_one_path_names_different_files_in_two_sandboxes(user, sandbox):
     assert stacks.under("main", "first").total() >= fewest
     assert stacks.under("main", "second").total() >= fewest
     assert user.json("show")["missedBinaries"] == 0
+
+
+ONE_AFTER_ANOTHER = {
+    "new overlays": 'mount -t tmpfs none top; mkdir top/low top/up top/work; cp $0 top/low/app; '
+                    'mount -t overlay -o lowerdir=top/low,upperdir=top/up,workdir=top/work none '
+                    '/usr/libexec; sleep 0.03; exec /usr/libexec/app 0.02',
+    "copied over": 'mount -t tmpfs none /usr/libexec; cp other /usr/libexec/app; sleep 0.03; '
+                   '/usr/libexec/app 0; cp $0 /usr/libexec/app; exec /usr/libexec/app 0.02',
+    "hiding a file": 'mount -t tmpfs none mnt; cp $0 mnt/app; sleep 0.03; exec mnt/app 0.0005',
+}
+
+
+@pytest.mark.parametrize("script", ONE_AFTER_ANOTHER.values(), ids=ONE_AFTER_ANOTHER)
+def test_a_brief_sandbox_never_gets_the_names_of_a_file_with_its_inode_number(user, script):
+    for name in "first", "second", "other":
+        (user.home / "main.c").write_text(
+            f"#include <stdlib.h>\n#include <sys/prctl.h>\ndouble {name}(double);"
+            f'int main(int n, char **words) {{ prctl(PR_SET_NAME, "is_{name}");'
+            f"{name}(atof(words[1])); return 0; }}")
+        compile_program(user.home / name, "spin.c", "-DLIBRARY", f"-DNAME={name}",
+                        user.home / "main.c")
+    user.record("-F", 4999, "unshare", "-Urm", "sh", "-ec",
+                'mkdir top mnt; mount -t tmpfs none mnt; cp other mnt/app; '
+                'for name in first second first second first second first second; do '
+                'unshare -m sh -ec "$0" $name; done', script)
+
+    stacks = user.stacks()
+    assert stacks.under("is_first") and stacks.under("is_second")
+    for name, wrong in ("first", "second"), ("second", "first"):
+        assert not stacks.under(f"is_{name}", wrong) and not stacks.under(f"is_{name}", "other")
 
 
 @pytest.mark.parametrize("sandbox", [in_bubblewrap, in_chroot, in_overlay])

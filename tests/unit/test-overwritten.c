@@ -185,27 +185,19 @@ static bool has_names(Replay *replay, const char *prefix, FileIdentity identity,
     return mapped_file_at(file, view.record.time)->binary;
 }
 
-static void only_an_installed_file_is_remembered_when_it_is_out_of_reach(void **state)
+static void a_file_that_is_out_of_reach_names_only_mappings_before_it_was_seen(void **state)
 {
     const char *installed = "/usr/lib/../..";
     Replay *replay = *state;
     struct stat status;
 
     assert_int_equal(stat(path_of(replay, "one"), &status), 0);
-    FileIdentity identity = { .inode = status.st_ino, .device = 1 };
-    FileIdentity elsewhere = { .inode = status.st_ino, .device = 2 };
-    FileIdentity from_proc = { .inode = status.st_ino };
+    FileIdentity identity = { .inode = status.st_ino, .device = status.st_dev };
 
-    assert_true(has_names(replay, "", identity, 0));
     assert_true(has_names(replay, installed, identity, 0));
-    assert_true(has_names(replay, installed, from_proc, 0));
     assert_int_equal(unlink(path_of(replay, "one")), 0);
-
-    assert_true(has_names(replay, installed, identity, 2000 * MSEC));
-    assert_false(has_names(replay, "", identity, 2000 * MSEC));
-    assert_false(has_names(replay, installed, elsewhere, 2000 * MSEC));
-    assert_false(has_names(replay, installed, from_proc, 2000 * MSEC));
-    assert_false(has_names(replay, installed, identity, 4000 * MSEC));
+    assert_true(has_names(replay, installed, identity, 99 * MSEC));
+    assert_false(has_names(replay, installed, identity, 101 * MSEC));
 }
 
 int main(void)
@@ -222,7 +214,7 @@ int main(void)
         TEST(a_step_of_the_clock_forward_hides_no_overwriting),
         TEST(after_a_step_of_the_clock_back_a_file_names_what_follows_its_look_up),
         TEST(a_program_that_still_runs_is_right_however_new_it_is),
-        TEST(only_an_installed_file_is_remembered_when_it_is_out_of_reach),
+        TEST(a_file_that_is_out_of_reach_names_only_mappings_before_it_was_seen),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
