@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Import and export of perf.data, judged by perf and by the converters."""
 import collections
+import math
 import os
 import pathlib
-import math
 import re
 import subprocess
 
@@ -42,6 +42,26 @@ def test_perf_is_not_disturbed_by_a_recording(user, bpf):
 def take_in(owner, *options, **extra):
     return owner.run("env", f"HOME={owner.home}", "profctl", "import", "-o", "out", *options,
                      **extra)
+
+
+def test_a_program_whose_mapping_was_split_is_taken_for_what_ran(user):
+    (user.home / "split.c").write_text("""
+        #include <stdio.h>
+        #include <sys/mman.h>
+        extern char padding[];
+        __asm__(".text; padding: .zero 262144");
+        int main(void) {
+            void *page = (void *)((long)(padding + 131072) & -65536L);
+            puts(mprotect(page, 65536, PROT_READ) ? "failed" : "ready");
+            fflush(stdout);
+            for (;;) continue;
+        }""")
+    user.run("sh", "-c", "gcc split.c -o split -Wl,--build-id=none && mkdir moved && sleep 0.1")
+    target = user.spawn("./split", ready=True)
+    perf_record(user, "-p", str(target.pid), command=["sleep", "0.3"])
+    user.run("mv", "split", "moved")
+    take_in(user, "perf.data", "--binary", "moved/split")
+    assert "main" in own_samples(user)
 
 
 def own_samples(user, *options):

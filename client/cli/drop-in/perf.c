@@ -35,8 +35,11 @@ static int list_build_ids(const char *path, Error *error)
     _cleanup_(perf_records_done) PerfRecords records = { .metadata = &metadata };
 
     info_init(&info);
-    int r = perf_input_open(&input, path, error)
-                ?: perf_read_header(&metadata, input.data, input.size, &records.data, error) ?: add_mapped_files(&records, error);
+    int r = perf_input_open(&input, path, error);
+    if (r == 0)
+        r = perf_read_header(&metadata, input.data, input.size, &records.data, error);
+    if (r == 0)
+        r = add_mapped_files(&records, error);
     if (r < 0)
         return error_set(error, r, "cannot read %s: %s", path, error->message);
 

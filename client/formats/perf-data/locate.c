@@ -186,48 +186,60 @@ static bool matches_by_name(const Locator *locator, const char *given, const cha
 }
 
 /* The page size of the machine that made the recording is not known. */
-static bool is_mapping_of(const PerfMmap *mmap, const GElf_Phdr *segment)
+static bool is_mapping_of(const StreamRecord *record, const GElf_Phdr *segment)
 {
-    for (uint64_t page = 4 * KIB; page <= 64 * KIB; page *= 4) {
-        uint64_t before = segment->p_offset % page;
-        uint64_t length = (before + segment->p_memsz + page - 1) / page * page;
+    const PerfMmap *mmap = &record->mmap;
 
+    for (uint64_t page = 4 * KIB; page <= 64 * KIB; page *= 4) {
+        uint64_t start = segment->p_offset / page * page;
+        uint64_t end = (segment->p_offset + segment->p_memsz + page - 1) / page * page;
+
+        if (mmap->offset == start && mmap->length == end - start)
+            return true;
+        /* What was mapped before the recording began, mprotect() or madvise() may have split. */
+        if (record->time == 0 && mmap->offset >= start && mmap->offset + mmap->length <= end)
+            return true;
         /* A loader first maps the length of the whole file, with its first segment's rights. */
-        if (mmap->offset == segment->p_offset - before &&
-            (mmap->length == length || (mmap->offset == 0 && mmap->length > length)))
+        if (mmap->offset == 0 && start == 0 && mmap->length > end)
             return true;
     }
     return false;
 }
 
-/* That tells most builds of one name apart, such as the stages of a compiler's bootstrap. */
-static bool has_code_of_that_size(const MappedFile *given, const char *path, const PerfMmap *mmap)
+/* The size of the code tells most builds of one name apart, such as a bootstrap's stages. */
+static bool has_segment_for(const Binary *binary, const StreamRecord *record)
 {
-    VECTOR_FOREACH(segment, &given->binary->program_headers)
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && is_mapping_of(mmap, segment))
+    VECTOR_FOREACH(segment, &binary->program_headers)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+            is_mapping_of(record, segment))
             return true;
-
-    log_warning("%s is another build than %s, whose code has another size", given->path, path);
     return false;
 }
 
-static const char *find_given(const Locator *locator, const char *path, const PerfMmap *mmap,
+static const char *find_given(const Locator *locator, const char *path, const StreamRecord *record,
                               const FileIdentity *wanted)
 {
     size_t size = wanted->build_id_size;
 
-    VECTOR_FOREACH(file, &locator->given)
-        if (size > 0 ? (*file)->binary->build_id_size == size &&
-                           memcmp((*file)->binary->build_id, wanted->build_id, size) == 0
-                     : matches_by_name(locator, (*file)->path, path) &&
-                           has_code_of_that_size(*file, path, mmap))
-            return (*file)->path;
+    VECTOR_FOREACH(one, &locator->given) {
+        const MappedFile *file = *one;
+
+        if (size > 0 && file->binary->build_id_size == size &&
+            memcmp(file->binary->build_id, wanted->build_id, size) == 0)
+            return file->path;
+        if (size > 0 || !matches_by_name(locator, file->path, path))
+            continue;
+        if (has_segment_for(file->binary, record))
+            return file->path;
+        log_warning("%s is not the %s that ran, whose code has another size or offset", file->path,
+                    path);
+    }
     return NULL;
 }
 
-static MappedFile *find_file(const Locator *locator, const char *path, const PerfMmap *mmap)
+static MappedFile *find_file(const Locator *locator, const char *path, const StreamRecord *record)
 {
-    const FileIdentity *mapped = &mmap->identity;
+    const FileIdentity *mapped = &record->mmap.identity;
     FileIdentity identity =
         mapped->build_id_size > 0 ? *mapped : perf_metadata_build_id(locator->metadata, path);
     bool is_vdso = streq(path, "[vdso]"), has_build_id = identity.build_id_size > 0;
@@ -242,7 +254,7 @@ static MappedFile *find_file(const Locator *locator, const char *path, const Per
     if (has_build_id && was_replaced(locator, path, mapped))
         return mapped_file_new(FILE_ON_DISK, path, &(FileIdentity){}, -1);
 
-    MappedFile *file = try_file(find_given(locator, path, mmap, &identity), path, &identity);
+    MappedFile *file = try_file(find_given(locator, path, record, &identity), path, &identity);
     if (file && !has_build_id)
         return file;
 
@@ -257,11 +269,12 @@ static MappedFile *find_file(const Locator *locator, const char *path, const Per
     return file;
 }
 
-MappedFile *locator_find(Locator *locator, const char *path, const PerfMmap *mmap)
+MappedFile *locator_find(Locator *locator, const char *path, const StreamRecord *record)
 {
-    uint32_t id = intern(&locator->keys, XXH3_64bits(&mmap->identity, sizeof mmap->identity), path);
+    uint32_t id = intern(&locator->keys,
+                         XXH3_64bits(&record->mmap.identity, sizeof record->mmap.identity), path);
 
     if (id > locator->files.n)
-        VECTOR_PUSH(&locator->files, find_file(locator, path, mmap));
+        VECTOR_PUSH(&locator->files, find_file(locator, path, record));
     return locator->files.items[id - 1];
 }
