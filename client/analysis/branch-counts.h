@@ -9,6 +9,9 @@
 #include "common/base/map.h"
 #include "common/base/vector.h"
 
+/* A call returns to at most this far behind its first byte. */
+#define CALL_BYTES_MAX 7
+
 /* Addresses are link-time virtual addresses. */
 typedef struct AddressCount {
     uint64_t address, count;

@@ -1,55 +1,56 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/pgo/computed-gotos.h"
 
-#include <dwarf.h>
+/* Jump threading can copy a small switch too. */
+#define SHARED_TARGETS_MIN 6
 
-#define TARGETS_MIN 6
-
-/* Adds the targets of the jumps that are between START and END and have several. */
-static void add_indirect_targets(const Spans *branches, uint64_t start, uint64_t end, Map *targets)
+/* Adds the branches between START and END that are neither calls nor returns. */
+static void find_jumps(const Spans *branches, uint64_t start, uint64_t end, Spans *jumps)
 {
-    const Span *previous = NULL;
+    size_t first = VECTOR_UPPER_BOUND(branches, from, start);
+    size_t last = VECTOR_UPPER_BOUND(branches, from, end - 1);
+    _cleanup_(map_free) Map after_calls = {};
 
-    for (size_t i = VECTOR_UPPER_BOUND(branches, from, start);
-         i < branches->n && branches->items[i].from < end; i++) {
+    for (size_t i = first; i < last; i++)
+        if (branches->items[i].to == start)
+            for (uint64_t length = 1; length <= CALL_BYTES_MAX; length++)
+                map_put(&after_calls, branches->items[i].from + length, true);
+
+    for (size_t i = first; i < last; i++) {
         const Span *branch = &branches->items[i];
 
-        if (branch->to <= start || branch->to >= end)
-            continue;
-        if (previous && previous->from == branch->from) {
-            map_put(targets, previous->to, true);
-            map_put(targets, branch->to, true);
-        }
-        previous = branch;
+        if (branch->to > start && branch->to < end && !map_get(&after_calls, branch->to))
+            VECTOR_PUSH(jumps, *branch);
     }
 }
 
-static size_t count_labels(Dwarf_Die *function, const Map *addresses)
+static void keep_indirect(Spans *jumps)
 {
-    _cleanup_vector_ VECTOR(Dwarf_Die) blocks = {};
-    size_t n = 0;
+    _cleanup_(map_free) Map n_targets = {};
+    size_t kept = 0;
 
-    VECTOR_PUSH(&blocks, *function);
-    while (blocks.n > 0) {
-        Dwarf_Die die = blocks.items[--blocks.n];
-        Dwarf_Addr address;
-
-        for (int r = dwarf_child(&die, &die); r == 0; r = dwarf_siblingof(&die, &die))
-            if (dwarf_tag(&die) == DW_TAG_label)
-                n += dwarf_lowpc(&die, &address) == 0 && map_get(addresses, address);
-            else if (dwarf_tag(&die) == DW_TAG_lexical_block ||
-                     dwarf_tag(&die) == DW_TAG_inlined_subroutine)
-                VECTOR_PUSH(&blocks, die);
-    }
-    return n;
+    VECTOR_FOREACH(jump, jumps)
+        map_add(&n_targets, jump->from, 1);
+    VECTOR_FOREACH(jump, jumps)
+        if (map_get(&n_targets, jump->from) > 1)
+            jumps->items[kept++] = *jump;
+    jumps->n = kept;
 }
 
 bool has_computed_gotos(Dwarf_Die *function, const Spans *branches)
 {
-    _cleanup_(map_free) Map targets = {};
+    _cleanup_(map_free) Map n_sources = {};
+    _cleanup_vector_ Spans jumps = {};
     Dwarf_Addr base, start, end;
+    size_t n_shared = 0;
 
     for (ptrdiff_t at = 0; (at = dwarf_ranges(function, at, &base, &start, &end)) > 0;)
-        add_indirect_targets(branches, start, end, &targets);
-    return targets.n >= TARGETS_MIN && count_labels(function, &targets) > targets.n / 2;
+        find_jumps(branches, start, end, &jumps);
+    keep_indirect(&jumps);
+
+    VECTOR_FOREACH(jump, &jumps)
+        map_add(&n_sources, jump->to, 1);
+    MAP_FOREACH(target, &n_sources)
+        n_shared += target->value > 1;
+    return n_shared >= SHARED_TARGETS_MIN;
 }

@@ -10,6 +10,6 @@
 
 #include "client/analysis/branch-counts.h"
 
-/* Whether most targets of the indirect jumps among BRANCHES in FUNCTION are its labels. Those of a
- * switch are not. */
+/* Whether BRANCHES show that FUNCTION has several indirect jumps with the same targets. A switch
+ * has only one. */
 bool has_computed_gotos(Dwarf_Die *function, const Spans *branches);

@@ -12,7 +12,6 @@
 #include "common/base/log.h"
 
 #define SAMPLES_FEW 100
-#define CALL_BYTES_MAX 7
 /* GCC's early inliner takes no function that adds over 14 instructions to its caller. */
 #define SMALL_FUNCTION_LINES 20
 
@@ -215,14 +214,14 @@ static void find_vector_loops(const UnitConverter *unit, const Estimates *estima
         n_lines[estimate->scope - 1]++;
 
     VECTOR_FOREACH(owner, &owners)
-        for (uint32_t id = *owner; id; id = may_be_inlined_early(unit, id, n_lines)
-                                                ? source->scopes.items[id - 1].caller
-                                                : 0) {
+        for (uint32_t id = *owner; id; id = source->scopes.items[id - 1].caller) {
             const SourceFunction *function = &unit->code.functions.scopes.items[id - 1].source;
 
             if (function->name)
                 source_profile_instance(unit->converter->profile, NULL, 0, function)
                     ->has_vector_loop = true;
+            if (!may_be_inlined_early(unit, id, n_lines))
+                break;
         }
 }
 

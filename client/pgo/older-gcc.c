@@ -55,15 +55,30 @@ static void add_body(SourceProfile *profile, SourceProfile *all, Instance *to, c
     }
 }
 
-static void report_left_out(const LeftOut *left_out, Diagnostics *diagnostics)
+static const char *reason_to_leave_out(const SourceProfile *all, const Instance *function)
+{
+    Instance *const *namesakes;
+
+    if (function->has_vector_loop)
+        return "has a loop that may crash it";
+    if (function->has_computed_gotos)
+        return "has computed gotos";
+    if (source_profile_find(all, function->function.name, &namesakes) > 1)
+        return "shares its name";
+    return NULL;
+}
+
+static void report_left_out(const SourceProfile *all, const LeftOut *left_out,
+                            Diagnostics *diagnostics)
 {
     if (left_out->busiest)
         diagnose_info(diagnostics,
                       "this GCC cannot be given the counts of %zu function%s, with %s of the code "
-                      "that ran; the busiest is %s",
+                      "that ran; the busiest is %s, which %s",
                       left_out->n, plural(left_out->n),
                       format_share(left_out->bytes, left_out->all_bytes).text,
-                      left_out->busiest->function.name);
+                      left_out->busiest->function.name,
+                      reason_to_leave_out(all, left_out->busiest));
 }
 
 static void leave_out(LeftOut *left_out, const Instance *function)
@@ -89,11 +104,9 @@ void adapt_to_older_gcc(SourceProfile *profile, Diagnostics *diagnostics)
 
     VECTOR_FOREACH(one, &all.functions) {
         const Instance *function = *one;
-        Instance *const *namesakes;
 
         left_out.all_bytes += function->own_bytes;
-        if (function->has_vector_loop || function->has_computed_gotos ||
-            source_profile_find(&all, function->function.name, &namesakes) > 1) {
+        if (reason_to_leave_out(&all, function)) {
             leave_out(&left_out, function);
             continue;
         }
@@ -106,5 +119,5 @@ void adapt_to_older_gcc(SourceProfile *profile, Diagnostics *diagnostics)
         }
     }
     source_profile_finish(profile);
-    report_left_out(&left_out, diagnostics);
+    report_left_out(&all, &left_out, diagnostics);
 }

@@ -1,6 +1,7 @@
 # `make train` writes primes.afdo, and `make` uses it if it is there.
 CFLAGS ?= -O2 -g
 PROFILE = $(wildcard primes.afdo)
+# GCC 16 and later need only the first option.
 USE_PROFILE = $(PROFILE:%=-fauto-profile=% -fno-unroll-loops -fno-peel-loops)
 
 primes: primes.c $(PROFILE)

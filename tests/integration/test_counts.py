@@ -100,6 +100,7 @@ def test_the_random_loops_crash_gcc_12_if_they_get_counts(user):
     user.ctl("export", "--format=gcc", "--gcc-version=13", "--binary=program", "-o", "whole")
     result = user.run("gcc", "-O2", "-S", "-fauto-profile=whole", "loops.c", status=None)
     assert ("Floating point exception" in result.stderr) == (compiler.version == 12)
+    assert (result.returncode == 0) == (compiler.version != 12)
 
 
 @pytest.mark.parametrize("name", [name for name in compilers.NAMES if "clang" not in name])
@@ -107,7 +108,7 @@ def test_gcc_before_16_gets_no_counts_for_computed_gotos(user, name):
     compiler, units = Compiler(name, user), [[PROGRAMS / "dispatch.c"]]
     counts = compiler.counts(units, *compiler.train(compiler.build(units)))
     counted = {counts.functions[position] for position in +counts.blocks}
-    assert "by_switch" in counted
+    assert {"by_switch", "by_labels", "recursive"} <= counted
     assert ("by_goto" in counted) == (compiler.version >= 16)
 
 

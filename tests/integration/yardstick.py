@@ -81,7 +81,7 @@ def read_gcc(dump):
 
 
 def order_blocks(body):
-    """Numbers a function's blocks. One that only jumps, as on a split edge, counts as its target."""
+    """Numbers a function's blocks. One that only jumps, as on a split edge, is its target."""
     targets = dict(LLVM_LABEL.findall(body))
     numbers = {label: number for number, label in enumerate(targets)}
     return {label: numbers[targets.get(target) or target or label]
