@@ -287,7 +287,8 @@ static int build(Import *import, Error *error)
         if (stream_record_parse(clean->items + used, clean->n - used, &view) <= 0)
             return error_set(error, -E2BIG, "the name of a kernel function is too long");
         builder_add(import->builder, &view,
-                    view.path ? locator_find(&import->locator, view.path, &view.record) : NULL);
+                    view.path ? locator_find(&import->locator, view.path, &view.record.mmap)
+                              : NULL);
     }
     clean->n = 0;
     return 0;

@@ -186,37 +186,29 @@ static bool matches_by_name(const Locator *locator, const char *given, const cha
 }
 
 /* The page size of the machine that made the recording is not known. */
-static bool is_mapping_of(const StreamRecord *record, const GElf_Phdr *segment)
+static bool segment_ends_at(const GElf_Phdr *segment, uint64_t mapped_end)
 {
-    const PerfMmap *mmap = &record->mmap;
-
     for (uint64_t page = 4 * KIB; page <= 64 * KIB; page *= 4) {
-        uint64_t start = segment->p_offset / page * page;
         uint64_t end = (segment->p_offset + segment->p_memsz + page - 1) / page * page;
 
-        if (mmap->offset == start && mmap->length == end - start)
-            return true;
-        /* What was mapped before the recording began, mprotect() or madvise() may have split. */
-        if (record->time == 0 && mmap->offset >= start && mmap->offset + mmap->length <= end)
-            return true;
         /* A loader first maps the length of the whole file, with its first segment's rights. */
-        if (mmap->offset == 0 && start == 0 && mmap->length > end)
+        if (mapped_end == end || (segment->p_offset == 0 && mapped_end > end))
             return true;
     }
     return false;
 }
 
 /* The size of the code tells most builds of one name apart, such as a bootstrap's stages. */
-static bool has_segment_for(const Binary *binary, const StreamRecord *record)
+static bool code_ends_at(const Binary *binary, uint64_t mapped_end)
 {
     VECTOR_FOREACH(segment, &binary->program_headers)
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-            is_mapping_of(record, segment))
+            segment_ends_at(segment, mapped_end))
             return true;
     return false;
 }
 
-static const char *find_given(const Locator *locator, const char *path, const StreamRecord *record,
+static const char *find_given(const Locator *locator, const char *path, const PerfMmap *mmap,
                               const FileIdentity *wanted)
 {
     size_t size = wanted->build_id_size;
@@ -229,7 +221,7 @@ static const char *find_given(const Locator *locator, const char *path, const St
             return file->path;
         if (size > 0 || !matches_by_name(locator, file->path, path))
             continue;
-        if (has_segment_for(file->binary, record))
+        if (code_ends_at(file->binary, perf_survey_code_end(locator->survey, path, mmap)))
             return file->path;
         log_warning("%s is not the %s that ran, whose code has another size or offset", file->path,
                     path);
@@ -237,9 +229,9 @@ static const char *find_given(const Locator *locator, const char *path, const St
     return NULL;
 }
 
-static MappedFile *find_file(const Locator *locator, const char *path, const StreamRecord *record)
+static MappedFile *find_file(const Locator *locator, const char *path, const PerfMmap *mmap)
 {
-    const FileIdentity *mapped = &record->mmap.identity;
+    const FileIdentity *mapped = &mmap->identity;
     FileIdentity identity =
         mapped->build_id_size > 0 ? *mapped : perf_metadata_build_id(locator->metadata, path);
     bool is_vdso = streq(path, "[vdso]"), has_build_id = identity.build_id_size > 0;
@@ -254,7 +246,7 @@ static MappedFile *find_file(const Locator *locator, const char *path, const Str
     if (has_build_id && was_replaced(locator, path, mapped))
         return mapped_file_new(FILE_ON_DISK, path, &(FileIdentity){}, -1);
 
-    MappedFile *file = try_file(find_given(locator, path, record, &identity), path, &identity);
+    MappedFile *file = try_file(find_given(locator, path, mmap, &identity), path, &identity);
     if (file && !has_build_id)
         return file;
 
@@ -269,12 +261,11 @@ static MappedFile *find_file(const Locator *locator, const char *path, const Str
     return file;
 }
 
-MappedFile *locator_find(Locator *locator, const char *path, const StreamRecord *record)
+MappedFile *locator_find(Locator *locator, const char *path, const PerfMmap *mmap)
 {
-    uint32_t id = intern(&locator->keys,
-                         XXH3_64bits(&record->mmap.identity, sizeof record->mmap.identity), path);
+    uint32_t id = intern(&locator->keys, XXH3_64bits(&mmap->identity, sizeof mmap->identity), path);
 
     if (id > locator->files.n)
-        VECTOR_PUSH(&locator->files, find_file(locator, path, record));
+        VECTOR_PUSH(&locator->files, find_file(locator, path, mmap));
     return locator->files.items[id - 1];
 }

@@ -5,7 +5,6 @@
 
 #include "client/formats/perf-data/input.h"
 #include "client/formats/perf-data/records.h"
-#include "common/stream/records.h"
 #include "common/unwind/mapped-file.h"
 
 /* Set `metadata`, `input` and `survey`, and zero the rest. */
@@ -24,7 +23,7 @@ int locator_add_file(Locator *locator, const char *path, Error *error);
 void locator_done(Locator *locator);
 
 /* Returns the file behind an MMAP record. The locator owns the reference. */
-MappedFile *locator_find(Locator *locator, const char *path, const StreamRecord *record);
+MappedFile *locator_find(Locator *locator, const char *path, const PerfMmap *mmap);
 
 /* Returns the path that a file of this KIND ("elf", "vdso" or "kallsyms") would have in perf's
  * cache. Returns NULL without a build-id or without $HOME. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/formats/perf-data/records.h"
 
+#include <xxhash.h>
+
 #define UNPACK_BYTES (256 * KIB)
 
 /* Old versions of perf mark no rounds. Past this, the older half is taken to be in order. */
@@ -185,6 +187,17 @@ int perf_records_next(PerfRecords *records, const struct perf_event_header **ret
     return 1;
 }
 
+static uint64_t hash_file(const char *path, const FileIdentity *identity)
+{
+    return XXH3_64bits_withSeed(path, strlen(path), XXH3_64bits(identity, sizeof *identity));
+}
+
+uint64_t perf_survey_code_end(const PerfSurvey *survey, const char *path, const PerfMmap *mmap)
+{
+    return MAX(map_get(&survey->code_ends, hash_file(path, &mmap->identity)),
+               mmap->offset + mmap->length);
+}
+
 static int survey_record(PerfMetadata *metadata, const struct perf_event_header *raw,
                          PerfSurvey *survey, Error *error)
 {
@@ -201,8 +214,11 @@ static int survey_record(PerfMetadata *metadata, const struct perf_event_header 
         VECTOR_EXTEND(&survey->sampled, metadata->events.n);
         survey->sampled.items[event] = true;
     }
-    if (record.type == PERF_RECORD_MMAP2 && !(record.misc & PERF_RECORD_MISC_MMAP_DATA))
+    if (record.type == PERF_RECORD_MMAP2 && !(record.misc & PERF_RECORD_MISC_MMAP_DATA)) {
         file_versions_add(&survey->versions, record.text, &record.mmap.identity, record.time);
+        map_put(&survey->code_ends, hash_file(record.text, &record.mmap.identity),
+                perf_survey_code_end(survey, record.text, &record.mmap));
+    }
     if (record.time > 0 && (survey->first_time == 0 || record.time < survey->first_time))
         survey->first_time = record.time;
     survey->last_time = MAX(survey->last_time, record.time);
@@ -230,4 +246,5 @@ void perf_survey_done(PerfSurvey *survey)
 {
     vector_free(&survey->sampled);
     file_versions_done(&survey->versions);
+    map_free(&survey->code_ends);
 }

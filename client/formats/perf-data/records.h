@@ -42,8 +42,13 @@ typedef struct PerfSurvey {
     uint64_t first_time, last_time; /* over the records that have a timestamp */
     IdVector sampled;               /* by the index of an event: whether it has samples */
     FileVersions versions;
+    Map code_ends; /* by a hash of path and identity */
 } PerfSurvey;
 
 /* Reads a whole perf.data. SURVEY needs perf_survey_done(), after a failure too. */
 int perf_survey(const void *file, size_t size, PerfSurvey *survey, Error *error);
 void perf_survey_done(PerfSurvey *survey);
+
+/* Returns the offset at which the last code that is mapped of this file ends. MMAP may be only one
+ * of the pieces into which mprotect() or madvise() have split it. */
+uint64_t perf_survey_code_end(const PerfSurvey *survey, const char *path, const PerfMmap *mmap);
