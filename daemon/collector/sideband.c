@@ -54,12 +54,10 @@ static bool note_file(CollectedRecording *recording, const PerfRecord *record)
 static void schedule_mapping(CollectorState *collector, CollectedRecording *recording,
                              const PerfRecord *record)
 {
-    if (recording->is_system_wide) {
-        recording->has_urgent_sideband = true;
-    } else if (is_installed(record->text) && note_file(recording, record)) {
+    if (!recording->is_system_wide && is_installed(record->text) && note_file(recording, record)) {
         recording->has_deferred_sideband = true;
         collector->has_deferred_sideband = true;
-    } else if (mapping_is_of_file(record->text)) {
+    } else if (recording->is_system_wide || mapping_is_of_file(record->text)) {
         recording->has_urgent_sideband = true;
     }
 }

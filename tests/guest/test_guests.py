@@ -244,7 +244,7 @@ def test_a_module_loaded_meanwhile_is_named(x86):
 def test_no_randomized_kernel_address_is_stored_or_logged(x86):
     kernel = stored.kernel_range((x86 / "kallsyms").read_text())
     files = list(x86.glob("*.profd"))
-    assert len(files) == 21
+    assert len(files) == 22
     for path in files:
         stored.assert_no_kernel_address(path, kernel)
     messages = [line for line in (x86 / "journal").read_bytes().splitlines() if b"MESSAGE=" in line]

@@ -129,9 +129,14 @@ int main()
     };
     Task task = coroutine();
 
+    /* A sample lacks the vector registers from which the constructor stores the vtables. With a
+     * virtual call on each new object, the few branch stacks that start there would end early, and
+     * outweigh the others. */
+    Both visited(1);
+    Second *volatile second = &visited;
+
     for (unsigned long i = 0; i < ROUNDS; i++) {
-        Both both(i);
-        Second *volatile second = &both;
+        Both constructed(i);
 
         second->visit(i);
         hidden(i);
