@@ -186,24 +186,24 @@ static bool matches_by_name(const Locator *locator, const char *given, const cha
 }
 
 /* The page size of the machine that made the recording is not known. */
-static bool segment_ends_at(const GElf_Phdr *segment, uint64_t mapped_end)
+static bool segment_fits(const GElf_Phdr *segment, const PerfMmap *first, uint64_t mapped_end)
 {
     for (uint64_t page = 4 * KIB; page <= 64 * KIB; page *= 4) {
         uint64_t end = (segment->p_offset + segment->p_memsz + page - 1) / page * page;
 
-        /* A loader first maps the length of the whole file, with its first segment's rights. */
-        if (mapped_end == end || (segment->p_offset == 0 && mapped_end > end))
+        /* A loader first maps the length of the whole file, which may be executable too. */
+        if (mapped_end == end || (first->offset == 0 && mapped_end > end))
             return true;
     }
     return false;
 }
 
 /* The size of the code tells most builds of one name apart, such as a bootstrap's stages. */
-static bool code_ends_at(const Binary *binary, uint64_t mapped_end)
+static bool code_fits(const Binary *binary, const PerfMmap *first, uint64_t mapped_end)
 {
     VECTOR_FOREACH(segment, &binary->program_headers)
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-            segment_ends_at(segment, mapped_end))
+            segment_fits(segment, first, mapped_end))
             return true;
     return false;
 }
@@ -221,7 +221,7 @@ static const char *find_given(const Locator *locator, const char *path, const Pe
             return file->path;
         if (size > 0 || !matches_by_name(locator, file->path, path))
             continue;
-        if (code_ends_at(file->binary, perf_survey_code_end(locator->survey, path, mmap)))
+        if (code_fits(file->binary, mmap, perf_survey_code_end(locator->survey, path, mmap)))
             return file->path;
         log_warning("%s is not the %s that ran, whose code has another size or offset", file->path,
                     path);
