@@ -104,6 +104,8 @@ def assert_no_kernel_address(path, kernel):
                 assert not addresses_in(column, kernel)
             elif number != SAMPLE_WEIGHT or not has_waits:
                 # Nor the low half of one: these test programs are far smaller than 1 GiB.
-                assert max(numbers(column), default=0) < 1 << 30
+                # A thinned sample weighs up to 64 periods, whose delta is stored doubled.
+                values = differences(column) if number == SAMPLE_WEIGHT else numbers(column)
+                assert max(values, default=0) < 1 << 30
         for binary, start in zip(numbers(block[SYMBOL_BINARY]), numbers(block[SYMBOL_START])):
             assert binary not in kernel_binaries or start == 0
