@@ -45,7 +45,7 @@ common_libcommon_a_SOURCES = \
 	common/base/vector.c common/base/vector.h \
 	common/elf/binary.c common/elf/binary.h \
 	common/elf/cfi.c common/elf/cfi.h \
-	common/elf/file-identity.h \
+	common/elf/file-hash.h common/elf/file-identity.h \
 	common/elf/mapping-name.h \
 	common/elf/stubs.c common/elf/stubs.h \
 	common/elf/symbols.c common/elf/symbols.h \

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "daemon/collector/sideband.h"
 
-#include <xxhash.h>
-
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/elf/file-hash.h"
 #include "common/elf/mapping-name.h"
 #include "daemon/collector/cgroups.h"
 #include "daemon/collector/event-sets.h"
@@ -37,9 +36,7 @@ static bool is_installed(const char *path)
 /* Returns whether the recording has had a mapping of this file before. */
 static bool note_file(CollectedRecording *recording, const PerfRecord *record)
 {
-    const FileIdentity *identity = &record->mmap.identity;
-    uint64_t key = XXH3_64bits_withSeed(record->text, strlen(record->text),
-                                        XXH3_64bits(identity, sizeof *identity));
+    uint64_t key = file_hash(record->text, &record->mmap.identity, 0);
 
     if (map_get(&recording->seen_files, key))
         return true;

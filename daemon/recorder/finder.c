@@ -17,6 +17,7 @@
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/process.h"
+#include "common/elf/file-hash.h"
 #include "daemon/recorder/opener-client.h"
 
 #define ANCESTORS_MAX 8
@@ -477,8 +478,7 @@ static MappedFile *find_file(Finder *finder, const StreamRecord *record, const c
 
     if (search.is_deleted)
         path[stem] = '\0';
-    search.key = XXH3_64bits_withSeed(path, strlen(path),
-                                      XXH3_64bits_withSeed(identity, sizeof *identity, search.uid));
+    search.key = file_hash(path, identity, search.uid);
 
     MappedFile *file = try_everywhere(&search, record);
     if (!file) {

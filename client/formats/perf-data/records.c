@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/formats/perf-data/records.h"
 
-#include <xxhash.h>
+#include "common/elf/file-hash.h"
 
 #define UNPACK_BYTES (256 * KIB)
 
@@ -187,14 +187,9 @@ int perf_records_next(PerfRecords *records, const struct perf_event_header **ret
     return 1;
 }
 
-static uint64_t hash_file(const char *path, const FileIdentity *identity)
-{
-    return XXH3_64bits_withSeed(path, strlen(path), XXH3_64bits(identity, sizeof *identity));
-}
-
 uint64_t perf_survey_code_end(const PerfSurvey *survey, const char *path, const PerfMmap *mmap)
 {
-    return MAX(map_get(&survey->code_ends, hash_file(path, &mmap->identity)),
+    return MAX(map_get(&survey->code_ends, file_hash(path, &mmap->identity, 0)),
                mmap->offset + mmap->length);
 }
 
@@ -216,7 +211,7 @@ static int survey_record(PerfMetadata *metadata, const struct perf_event_header 
     }
     if (record.type == PERF_RECORD_MMAP2 && !(record.misc & PERF_RECORD_MISC_MMAP_DATA)) {
         file_versions_add(&survey->versions, record.text, &record.mmap.identity, record.time);
-        map_put(&survey->code_ends, hash_file(record.text, &record.mmap.identity),
+        map_put(&survey->code_ends, file_hash(record.text, &record.mmap.identity, 0),
                 perf_survey_code_end(survey, record.text, &record.mmap));
     }
     if (record.time > 0 && (survey->first_time == 0 || record.time < survey->first_time))
