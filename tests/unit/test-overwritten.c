@@ -168,11 +168,10 @@ static void a_program_that_still_runs_is_right_however_new_it_is(void **state)
     assert_non_null(mapped_file_at(replay->files.items[0], view.record.time)->binary);
 }
 
-/* Whether the program "one" gets names if it is mapped at the time AT, by a path that starts with
- * PREFIX, and is looked up 100 ms later. */
-static bool has_names(Replay *replay, const char *prefix, FileIdentity identity, int64_t at)
+/* Whether the program "one" gets names if it is mapped at AT, and is looked up 100 ms later. */
+static bool has_names(Replay *replay, FileIdentity identity, int64_t at)
 {
-    _cleanup_free_ char *path = must_asprintf("%s%s", prefix, path_of(replay, "one"));
+    _cleanup_free_ char *path = must_strdup(path_of(replay, "one"));
     StreamView view = { next_record(replay, STREAM_MMAP, SHELL, SHELL), .path = path };
 
     view.record.time = (uint64_t)(START_NSEC + at);
@@ -187,17 +186,21 @@ static bool has_names(Replay *replay, const char *prefix, FileIdentity identity,
 
 static void a_file_that_is_out_of_reach_names_only_mappings_before_it_was_seen(void **state)
 {
-    const char *installed = "/usr/lib/../..";
     Replay *replay = *state;
     struct stat status;
 
     assert_int_equal(stat(path_of(replay, "one"), &status), 0);
     FileIdentity identity = { .inode = status.st_ino, .device = status.st_dev };
+    FileIdentity elsewhere = { .inode = status.st_ino, .device = status.st_dev + 1 };
+    FileIdentity from_proc = { .inode = status.st_ino };
 
-    assert_true(has_names(replay, installed, identity, 0));
+    assert_true(has_names(replay, identity, 0));
+    assert_true(has_names(replay, from_proc, 0));
     assert_int_equal(unlink(path_of(replay, "one")), 0);
-    assert_true(has_names(replay, installed, identity, 99 * MSEC));
-    assert_false(has_names(replay, installed, identity, 101 * MSEC));
+    assert_true(has_names(replay, identity, 99 * MSEC));
+    assert_false(has_names(replay, elsewhere, 99 * MSEC));
+    assert_false(has_names(replay, from_proc, 99 * MSEC));
+    assert_false(has_names(replay, identity, 101 * MSEC));
 }
 
 int main(void)
