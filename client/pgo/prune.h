@@ -2,7 +2,7 @@
 /* Limits how much of a profile describes code that never ran.
  *
  * A compiler reads the whole profile for each file that it compiles. In a program as large as GCC,
- * 97% of the lines of the functions that ran never run themselves, and would take seconds and
+ * most of the lines of the functions that ran never run themselves, and would take seconds and
  * gigabytes to read. */
 #pragma once
 
