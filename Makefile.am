@@ -197,8 +197,8 @@ client_libclient_a_SOURCES = \
 	client/analysis/detail.h \
 	client/analysis/filter.c client/analysis/filter.h \
 	client/analysis/filter-segment.c \
-	client/analysis/frame-kind.c client/analysis/frame-kind.h \
 	client/analysis/frames.c \
+	client/analysis/frame-kind.c client/analysis/frame-kind.h \
 	client/analysis/grouping.h \
 	client/analysis/histogram.c client/analysis/histogram.h \
 	client/analysis/hits.c client/analysis/hits.h \
@@ -212,7 +212,12 @@ client_libclient_a_SOURCES = \
 	client/analysis/summary.c client/analysis/summary.h \
 	client/analysis/timeline.c client/analysis/timeline.h \
 	client/analysis/timeline-steps.c client/analysis/timeline-steps.h \
+	client/bench/benchmark.c client/bench/benchmark.h \
+	client/bench/descendants.c client/bench/descendants.h \
+	client/bench/interval.c client/bench/interval.h \
+	client/bench/job.c client/bench/job.h \
 	client/cli/commands/annotate.c \
+	client/cli/commands/bench.c \
 	client/cli/commands/commands.h \
 	client/cli/commands/delete.c \
 	client/cli/commands/diff.c \
@@ -220,6 +225,7 @@ client_libclient_a_SOURCES = \
 	client/cli/commands/export.c \
 	client/cli/commands/import.c \
 	client/cli/commands/list.c \
+	client/cli/commands/pgo.c \
 	client/cli/commands/pin.c \
 	client/cli/commands/push.c \
 	client/cli/commands/record.c \
@@ -234,9 +240,9 @@ client_libclient_a_SOURCES = \
 	client/cli/commands/top.c \
 	client/cli/drop-in/drop-in.c client/cli/drop-in/drop-in.h \
 	client/cli/drop-in/record.c \
+	client/cli/options.c client/cli/options.h \
 	client/cli/option-parser.c client/cli/option-parser.h \
 	client/cli/option-table.c client/cli/option-table.h \
-	client/cli/options.c client/cli/options.h \
 	client/control/descriptors.c client/control/descriptors.h \
 	client/control/foreground.c client/control/foreground.h \
 	client/control/launch.c client/control/launch.h \
@@ -251,8 +257,8 @@ client_libclient_a_SOURCES = \
 	client/debuginfo/package.c client/debuginfo/package.h \
 	client/debuginfo/scopes.c client/debuginfo/scopes.h \
 	client/debuginfo/search.c client/debuginfo/search.h \
-	client/debuginfo/source-files.c client/debuginfo/source-files.h \
 	client/debuginfo/sections.c client/debuginfo/sections.h \
+	client/debuginfo/source-files.c client/debuginfo/source-files.h \
 	client/debuginfo/units.c client/debuginfo/units.h \
 	client/debuginfo/wide-discriminators.c client/debuginfo/wide-discriminators.h \
 	client/fleet/catalog.c client/fleet/catalog.h \
@@ -291,20 +297,34 @@ client_libclient_a_SOURCES = \
 	client/formats/perf-data/versions.c client/formats/perf-data/versions.h \
 	client/formats/perf-data/writer.c client/formats/perf-data/writer.h \
 	client/formats/profd.c \
-	client/formats/sql-tables.c client/formats/sql-tables.h \
 	client/formats/sqlite.c \
+	client/formats/sql-tables.c client/formats/sql-tables.h \
 	client/pgo/afdo.c client/pgo/afdo.h \
-	client/pgo/diagnostics.c client/pgo/diagnostics.h \
 	client/pgo/clones.c client/pgo/clones.h \
 	client/pgo/code-map.c client/pgo/code-map.h \
 	client/pgo/computed-gotos.c client/pgo/computed-gotos.h \
+	client/pgo/diagnostics.c client/pgo/diagnostics.h \
 	client/pgo/estimate.c client/pgo/estimate.h \
 	client/pgo/functions.c client/pgo/functions.h \
 	client/pgo/lines.c client/pgo/lines.h \
-	client/pgo/pieces.c client/pgo/pieces.h \
-	client/pgo/producer.c client/pgo/producer.h \
+	client/pgo/line-origins.c client/pgo/line-origins.h \
+	client/pgo/llvm-text.c client/pgo/llvm-text.h \
 	client/pgo/newer-gcc.c client/pgo/newer-gcc.h \
 	client/pgo/older-gcc.c client/pgo/older-gcc.h \
+	client/pgo/pieces.c client/pgo/pieces.h \
+	client/pgo/portable/binaries.c client/pgo/portable/binaries.h \
+	client/pgo/portable/code-lines.c client/pgo/portable/code-lines.h \
+	client/pgo/portable/compiler.c client/pgo/portable/compiler.h \
+	client/pgo/portable/convert.c client/pgo/portable/convert.h \
+	client/pgo/portable/fit.c client/pgo/portable/fit.h \
+	client/pgo/portable/flags.c client/pgo/portable/flags.h \
+	client/pgo/portable/line-map.c client/pgo/portable/line-map.h \
+	client/pgo/portable/portable.c client/pgo/portable/portable.h \
+	client/pgo/portable/sources.c client/pgo/portable/sources.h \
+	client/pgo/portable/source-tree.c client/pgo/portable/source-tree.h \
+	client/pgo/portable/stamp.c client/pgo/portable/stamp.h \
+	client/pgo/portable/writer.c client/pgo/portable/writer.h \
+	client/pgo/producer.c client/pgo/producer.h \
 	client/pgo/program.c client/pgo/program.h \
 	client/pgo/prune.c client/pgo/prune.h \
 	client/pgo/source-profile.c client/pgo/source-profile.h \
@@ -314,8 +334,17 @@ client_libclient_a_SOURCES = \
 	client/sources/file.c client/sources/file.h \
 	client/sources/fleet.c client/sources/fleet.h \
 	client/sources/query.c client/sources/query.h \
-	client/ui/counter-intervals.c client/ui/counter-intervals.h \
+	client/ui/benchmark.c client/ui/benchmark.h \
 	client/ui/counters.c client/ui/counters.h \
+	client/ui/counter-intervals.c client/ui/counter-intervals.h \
+	client/ui/pgo/bolt.c client/ui/pgo/bolt.h \
+	client/ui/pgo/candidates.c client/ui/pgo/candidates.h \
+	client/ui/pgo/check.c client/ui/pgo/check.h \
+	client/ui/pgo/optimize.c client/ui/pgo/optimize.h \
+	client/ui/pgo/project.c client/ui/pgo/project.h \
+	client/ui/pgo/show.c client/ui/pgo/show.h \
+	client/ui/pgo/snapshots.c client/ui/pgo/snapshots.h \
+	client/ui/pgo/train.c client/ui/pgo/train.h \
 	client/ui/record.c client/ui/record.h \
 	client/ui/top/page.c client/ui/top/page.h \
 	client/ui/top/rolling-recording.c client/ui/top/rolling-recording.h \
@@ -329,11 +358,14 @@ client_libclient_a_SOURCES = \
 	client/ui/views/timeline.c \
 	client/ui/views/tree.c \
 	client/ui/views/view.c client/ui/views/view.h \
+	client/util/demangle.h \
 	client/util/diagnostics.c client/util/diagnostics.h \
 	client/util/format.c client/util/format.h \
 	client/util/library.h \
 	client/util/output.c client/util/output.h \
+	client/util/progress.c client/util/progress.h \
 	client/util/quality.c client/util/quality.h \
+	client/util/subprocess.c client/util/subprocess.h \
 	client/util/table.c client/util/table.h
 
 BUILT_SOURCES =
@@ -465,10 +497,12 @@ dist_tmpfiles_DATA = systemd/tmpfiles.d/profd.conf
 bashcompletiondir = $(datadir)/bash-completion/completions
 dist_bashcompletion_DATA = contrib/completion/bash/profctl
 dist_zshcompletion_DATA = contrib/completion/zsh/_profctl
+cmakedir = $(datadir)/cmake/ProfdPGO
+dist_cmake_DATA = contrib/cmake/ProfdPGOConfig.cmake
 dist_man_MANS = docs/profctl.1 docs/profd.conf.5 docs/profd-drop-in.7 docs/profd.8
 dist_doc_DATA = NEWS README systemd/profd.conf docs/architecture.md docs/autofdo.md docs/counters.md \
 	docs/counts.md docs/debug-info.md docs/file-format.md docs/fleet.md docs/operating.md docs/page.png \
-	docs/perf-data.md docs/performance.md docs/protocol.md docs/reading-a-profile.md \
+	docs/perf-data.md docs/performance.md docs/pgo-format.md docs/protocol.md docs/reading-a-profile.md \
 	docs/sandboxes.md docs/security.md docs/system-wide.md docs/testing.md docs/tutorial.md \
 	docs/views.md docs/hacking.md
 
@@ -476,7 +510,8 @@ licensedir = $(docdir)/LICENSES
 dist_license_DATA = LICENSES/GPL-2.0-or-later.txt LICENSES/LGPL-2.1-or-later.txt
 
 exampledir = $(docdir)/example
-dist_example_DATA = docs/example/CMakeLists.txt docs/example/Makefile docs/example/primes.c
+dist_example_DATA = docs/example/CMakeLists.txt docs/example/Makefile docs/example/meson.build \
+	docs/example/primes.c docs/example/primes.spec
 dist_example_SCRIPTS = contrib/examples/profile-pid.py
 exampledebiandir = $(exampledir)/debian
 dist_exampledebian_DATA = docs/example/debian/changelog docs/example/debian/control
@@ -493,8 +528,8 @@ systemd/profd-push.service: systemd/profd-push.service.in Makefile
 
 EXTRA_DIST = $(BPF_FILES) $(INTERFACES) $(PAGE_ASSETS) client/formats/html/tsconfig.json client/formats/pprof.proto \
 	systemd/profd.service.in systemd/profd-push.service.in .clang-format .clang-tidy .flake8 \
-	contrib/build-deb.sh contrib/build-rpm.sh contrib/debian contrib/demo.sh \
-	contrib/install-packages.sh contrib/rpm contrib/test.sh
+	contrib/build-deb.sh contrib/build-rpm.sh contrib/debhelper contrib/debian contrib/demo.sh \
+	docs/dh_profd.1 contrib/install-packages.sh contrib/rpm contrib/test.sh
 CLEANFILES = $(BPF_OBJECT) $(BUILT_SOURCES) client/formats/pprof.pb-c.h $(systemdsystemunit_DATA)
 
 include tests/local.mk

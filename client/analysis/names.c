@@ -1,13 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/analysis/names.h"
 
-#if __has_include(<libiberty/demangle.h>)
-#include <libiberty/demangle.h>
-#else
-#include <demangle.h> /* Fedora */
-#endif
-
 #include "client/analysis/pattern.h"
+#include "client/util/demangle.h"
 #include "common/elf/stubs.h"
 
 #define OFFSET_BITS 40

@@ -97,7 +97,7 @@ int options_parse(Options *options, OptionGroup groups, bool in_order, int argc,
     Error later;
     int r = 0, at = 1;
 
-    options->query.reads_samples = groups & OPTIONS_INPUT;
+    options->query.reads_samples = groups & (OPTIONS_INPUT | OPTIONS_PGO_TRAIN);
     if (groups & OPTIONS_STAT)
         json_set_boolean(options->start, "counts", true);
 
@@ -121,6 +121,7 @@ int options_parse(Options *options, OptionGroup groups, bool in_order, int argc,
     }
 
     bool has_separator = at < argc && streq(argv[at], "--");
+    options->n_after_separator = has_separator ? (size_t)(argc - optind) : 0;
     while (optind < argc && (has_separator || !is_unclear))
         VECTOR_PUSH(&options->arguments, argv[optind++]);
     return r ?: check_combination(options, error);

@@ -201,14 +201,24 @@ static int take_cgroup(const Option *option, Options *options, const char *text,
     return take_name(option, options, directory ?: text, error);
 }
 
-static int take_repeats(const Option *option, Options *options, const char *text, Error *error)
-{
-    return parse_number(text, 1, REPEATS_MAX, &options->repeats, error);
-}
-
 static int take_retries(const Option *option, Options *options, const char *text, Error *error)
 {
     return parse_number(text, 0, RETRIES_MAX, &options->retries, error);
+}
+
+static int take_count(const Option *option, Options *options, const char *text, Error *error)
+{
+    return parse_number(text, 1, option->max, (uint64_t *)((char *)options + option->offset),
+                        error);
+}
+
+static int take_turns(const Option *option, Options *options, const char *text, Error *error)
+{
+    if (strcasecmp(text, "slices") != 0 && strcasecmp(text, "runs") != 0)
+        return error_set(error, -EINVAL, "'%s' is neither slices nor runs", text);
+
+    options->benchmark.turns = strcasecmp(text, "slices") == 0 ? TURNS_SLICES : TURNS_RUNS;
+    return 0;
 }
 
 static int take_call_graph(const Option *option, Options *options, const char *text, Error *error)
@@ -352,6 +362,7 @@ static int take_uid(const Option *option, Options *options, const char *text, Er
 #define WORDS(member) .take = take_word, .offset = offsetof(Options, member)
 #define LENGTH(member) .take = take_length, .offset = offsetof(Options, member)
 #define PERCENT(member) .take = take_percent, .offset = offsetof(Options, member)
+#define COUNT(member, limit) .take = take_count, .offset = offsetof(Options, member), .max = (limit)
 #define VIEW(name) .take = take_view, .view = &(name)
 #define NUMBER(parameter, limit) .take = take_number, .key = (parameter), .max = (limit)
 
@@ -367,7 +378,7 @@ static const Option table[] = {
     { OPTIONS_STAT, 0, "per-cpu", NULL, "print each CPU's counts separately", .take = take_switch, .key = "perCpu" },
     { OPTIONS_STAT, 0, "interval", "TIME", "also print the counts of each interval of this length, such as 1s", .take = take_duration, .key = "intervalUsec" },
     { OPTIONS_STAT, 'I', NULL, "MS", "like --interval, but in milliseconds", .take = take_milliseconds, .key = "intervalUsec" },
-    { OPTIONS_STAT, 'r', "repeat", "N", "run the command N times, and print the means", .take = take_repeats },
+    { OPTIONS_STAT, 'r', "repeat", "N", "run the command N times, and print the means", COUNT(repeats, REPEATS_MAX) },
     { OPTIONS_STAT, 'o', "output", "FILE", "print the counts to FILE instead of standard error", TEXT(output) },
     { OPTIONS_SAMPLING, 'F', "freq", "HZ", "samples per second (default: 999)", NUMBER("frequency", LIMIT_FREQUENCY) },
     { OPTIONS_SAMPLING, 'c', "count", "PERIOD", "sample every PERIOD events, or nanoseconds of a clock", NUMBER("period", INT64_MAX - 1) },
@@ -413,6 +424,25 @@ static const Option table[] = {
     { OPTIONS_IMPORT, 0, "binary", "ELF", "a copy of a program or library that ran; can be repeated", WORDS(query.binaries) },
     { OPTIONS_IMPORT, 0, "kallsyms", "FILE", "a copy of the recorded kernel's /proc/kallsyms", TEXT(kallsyms) },
     { OPTIONS_IMPORT, 'o', "output", "FILE", "write the recording to FILE", TEXT(output) },
+    { OPTIONS_PGO_OPTIMIZE, 0, "build", "CMD", "builds everything, with $CFLAGS, $CXXFLAGS and $LDFLAGS", TEXT(project.build) },
+    { OPTIONS_PGO_OPTIMIZE, 0, "train", "CMD", "runs a typical workload", TEXT(project.train) },
+    { OPTIONS_PGO_OPTIMIZE, 0, "test", "CMD", "must pass for a build to be recommended", TEXT(project.test) },
+    { OPTIONS_PGO_OPTIMIZE, 0, "bench", "CMD", "the workload to time (default: that of --train)", TEXT(project.bench) },
+    { OPTIONS_PGO_OPTIMIZE, 'o', "output", "DIR", "leave the result and the logs in DIR", TEXT(output) },
+    { OPTIONS_PGO_TRAIN, 'o', "output", "PROFILE", "write the profile to this file", TEXT(output) },
+    { OPTIONS_PGO_TRAIN | OPTIONS_PGO_OPTIMIZE, 0, "min-samples", "N", "the samples that are needed (default: 10000, or 1000 from recordings)", COUNT(train.min_samples, UINT32_MAX) },
+    { OPTIONS_PGO_TRAIN | OPTIONS_PGO_OPTIMIZE, 0, "max-time", "TIME", "fail if the training would have to be repeated for longer (default: 10m)", LENGTH(train.max_usec) },
+    { OPTIONS_PGO_TRAIN, 0, "binary", "ELF", "only this program or library, wherever it is; can be repeated", WORDS(query.binaries) },
+    { OPTIONS_PGO_FLAGS | OPTIONS_PGO_OPTIMIZE, 0, "cc", "CC", "the compiler of the build (default: $CC, or cc)", TEXT(compiler) },
+    { OPTIONS_PGO_FLAGS, 'o', "output", "DIR", "put the converted profile into DIR (default: ~/.cache/profd/pgo)", TEXT(output) },
+    { OPTIONS_PGO_FLAGS, 0, "training", NULL, "print the flags of a build that is to be trained", FLAG(for_training) },
+    { OPTIONS_PGO_FLAGS, 'q', "quiet", NULL, "print no notes or advice", FLAG(quiet) },
+    { OPTIONS_PGO_CHECK, 0, "min-matched", "PERCENT", "the profile is stale if less of its counts match (default: 80)", PERCENT(min_matched) },
+    { OPTIONS_PGO_TRAIN | OPTIONS_PGO_FLAGS | OPTIONS_PGO_CHECK | OPTIONS_PGO_OPTIMIZE, 0, "source-dir", "DIR", "the top of the source tree (default: the working directory)", TEXT(train.source_directory) },
+    { OPTIONS_PGO_SHOW, 0, "limit", "N", "print at most N functions; 0 is all (default: 20, or all in JSON)", .take = take_limit },
+    { OPTIONS_BENCH, 0, "rounds", "N", "time each command N times (default: until precise, or for about a minute)", COUNT(benchmark.rounds, BENCHMARK_ROUNDS_MAX) },
+    { OPTIONS_BENCH, 0, "turns", "KIND", "slices, in which runs overlap, or runs (default: slices unless files are written)", .take = take_turns },
+    { OPTIONS_BENCH, 'C', "cpu", "LIST", "time on these CPUs, such as 0-3 (default: one)", .take = take_cpus, .offset = offsetof(Options, benchmark.cpus) },
     { OPTIONS_INPUT | OPTIONS_IMPORT, 'i', "input", "FILE", "read FILE, as if it were given as an argument", WORDS(inputs) },
     { OPTIONS_INPUT, 'e', "event", "EVENT", "the event to show (default: the first); report also takes a list or 'all'", TEXT(query.event) },
     { OPTIONS_INPUT, 0, "off-cpu", NULL, "show wall time, and fail unless the recording was made with --off-cpu", FLAG(off_cpu) },
@@ -429,7 +459,7 @@ static const Option table[] = {
     { OPTIONS_INPUT, 0, "cgroup", "PATH", "only the samples of this cgroup and those below it", TEXT(query.cgroup) },
     { OPTIONS_INPUT, 0, "idle", NULL, "also the samples of CPUs that were idle", FLAG(query.keeps_idle) },
     { OPTIONS_NAMES, 0, "inline", NULL, "show inlined calls as frames, where there is debug info", FLAG(query.shows_inlined) },
-    { OPTIONS_NAMES, 0, "debug-dir", "DIR", "also look for binaries and debug files below DIR; can be repeated", WORDS(query.debug_directories) },
+    { OPTIONS_NAMES | OPTIONS_PGO_TRAIN | OPTIONS_PGO_CHECK, 0, "debug-dir", "DIR", "also look for binaries and debug files below DIR; can be repeated", WORDS(query.debug_directories) },
     { OPTIONS_NAMES, 0, "debuginfod-timeout", "TIME", "time limit for all downloads (default: 30s, or 3s without a response)", LENGTH(query.debuginfod_usec) },
     { OPTIONS_FILTER, 0, "always-on", NULL, "the recordings (slices) of always-on profiling (administrators only)", .take = take_switch, .key = "alwaysOn" },
     { OPTIONS_FILTER, 0, "label", "NAME=VALUE", "recordings with this label; if repeated, all labels must match", .take = take_label },

@@ -17,6 +17,7 @@ void options_init(Options *options)
         .view_spec = { .limit = NO_LIMIT_GIVEN, .min_percent = NO_PERCENT_GIVEN },
         .retries = DEFAULT_RETRIES,
         .fail_above = NO_PERCENT_GIVEN,
+        .min_matched = NO_PERCENT_GIVEN,
         .start = json_new_object(),
         .filter = json_new_object(),
     };

@@ -2,8 +2,10 @@
 /* The command line. All options are in one table, and each command takes some groups of them. */
 #pragma once
 
+#include "client/bench/benchmark.h"
 #include "client/control/start.h"
 #include "client/sources/query.h"
+#include "client/ui/pgo/project.h"
 #include "client/ui/views/view.h"
 #include "common/base/alloc.h"
 #include "common/base/error.h"
@@ -34,6 +36,12 @@ typedef enum OptionGroup {
     OPTIONS_PUSH = 1 << 17,
     OPTIONS_SCHEMA = 1 << 18,
     OPTIONS_LIST = 1 << 19,
+    OPTIONS_BENCH = 1 << 20,
+    OPTIONS_PGO_TRAIN = 1 << 21,
+    OPTIONS_PGO_FLAGS = 1 << 22,
+    OPTIONS_PGO_CHECK = 1 << 23,
+    OPTIONS_PGO_SHOW = 1 << 24,
+    OPTIONS_PGO_OPTIMIZE = 1 << 25,
 
     /* The groups of every command that reads samples. */
     OPTIONS_READING = OPTIONS_INPUT | OPTIONS_FILTER | OPTIONS_NAMES,
@@ -49,6 +57,14 @@ typedef struct Options {
     uint64_t window_usec, interval_usec;
     const char *cluster, *database;
     uint64_t retries, gcc_version, repeats;
+    const char *compiler;
+    bool for_training;
+    double min_matched;
+
+    /* Options set some members of these directly, and the command sets the others. */
+    BenchmarkSpec benchmark;
+    TrainSpec train;
+    ProjectCommands project;
 
     const View *view; /* the view that an option of `report` chose, or NULL */
     bool has_several_views;
@@ -61,8 +77,9 @@ typedef struct Options {
     json_object *start;  /* the parameters for profd's Start method */
     json_object *filter; /* the parameters for profd's List method, plus "host" for a fleet */
     Words arguments;
-    Words inputs;        /* the values of -i, until options_join_inputs() */
-    const char *subject; /* the argument that is not a recording; see Subject in commands.h */
+    size_t n_after_separator; /* how many of the arguments followed "--" */
+    Words inputs;             /* the values of -i, until options_join_inputs() */
+    const char *subject;      /* the argument that is not a recording; see Subject in commands.h */
 
     /* The filter and the arguments that came before --vs. `base_filter` is NULL without --vs. */
     json_object *base_filter;

@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 
 #include "common/base/io.h"
+#include "common/base/text.h"
 #include "common/elf/binary.h"
 
 #define FILE_BYTES_MAX (256 * MIB)
 #define TAB_WIDTH 8
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 int source_paths_check(const SourcePaths *paths, Error *error)
 {

@@ -9,12 +9,12 @@
 
 #include "client/util/library.h"
 #include "common/base/io.h"
+#include "common/base/text.h"
 #include "common/base/vector.h"
 
 #define CALL(...) LIBRARY_CALL(library, __VA_ARGS__)
 #define SET(curl, option, value) CALL(curl_easy_setopt, curl, CURLOPT_##option, value)
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define HEADER_START "Authorization: Basic "
 #define REQUEST_SECONDS 60L
 

@@ -57,6 +57,14 @@ static void summarize_program(const TrainedProgram *trained, const RecordingTota
             "%s has too few samples: the compiler takes what they missed for cold, and may "
             "make it slower; train for longer, or raise -F",
             path);
+}
+
+static void judge_program(const TrainedProgram *trained, const RecordingTotals *totals,
+                          Diagnostics *diagnostics)
+{
+    bool has_branches = counts_have_branches(&trained->counts);
+    const char *path = trained->path;
+
     if (trained->bad_ranges > trained->ranges / 100)
         diagnose_warning(
             diagnostics, "%s of the ranges between branches in %s make no sense, and were left out",
@@ -75,11 +83,20 @@ static void summarize_program(const TrainedProgram *trained, const RecordingTota
             trained->samples_without_branch_stacks, path);
 }
 
+void training_diagnose(const Training *training)
+{
+    const Profile *profile = training->profile;
+
+    VECTOR_FOREACH(trained, &training->programs)
+        judge_program(trained, &profile->info.totals, profile->diagnostics);
+    diagnose_loss(&profile->info, profile->diagnostics);
+}
+
 void training_summarize(const Training *training)
 {
     const Profile *profile = training->profile;
 
     VECTOR_FOREACH(trained, &training->programs)
         summarize_program(trained, &profile->info.totals, profile->diagnostics);
-    diagnose_loss(&profile->info, profile->diagnostics);
+    training_diagnose(training);
 }

@@ -3,6 +3,8 @@
 
 #include "client/pgo/training.h"
 
-/* Adds to the profile's diagnostics how many samples each program has, with a warning where they
- * are too few or otherwise a poor basis for a compiler's profile. */
+/* Adds to the profile's diagnostics a warning for each flaw in the programs' samples. */
+void training_diagnose(const Training *training);
+
+/* Also adds how many samples each program has, with a warning where they are too few. */
 void training_summarize(const Training *training);

@@ -36,6 +36,19 @@ typedef struct PieceRange {
     const Piece *begin, *end;
 } PieceRange;
 
+/* Discriminators mean something only to a compiler of the kind that has assigned them. The lowest
+ * count of a line's plain samples would mostly be zero. */
+LineRule line_rule_choose(uint32_t reader, uint32_t gcc_producer, bool has_branch_stacks)
+{
+    if (reader == READER_LLVM)
+        return gcc_producer ? LINE_RULE_HIGHEST : LINE_RULE_EACH_BLOCK;
+    if (MIN(reader, gcc_producer) >= GCC_WITH_DISCRIMINATORS)
+        return LINE_RULE_EACH_BLOCK;
+    if (reader < GCC_WITH_DISCRIMINATORS && has_branch_stacks)
+        return LINE_RULE_LOWEST;
+    return LINE_RULE_HIGHEST;
+}
+
 static int compare_positions(const Piece *a, const Piece *b)
 {
     return COMPARE(a->scope, b->scope) ?: COMPARE(a->line, b->line) ?: COMPARE(a->discriminator.base, b->discriminator.base) ?: COMPARE(a->column, b->column);

@@ -26,5 +26,9 @@ typedef enum LineRule {
     LINE_RULE_LOWEST,
 } LineRule;
 
+/* Returns the rule for READER, which is a GCC's version or READER_LLVM, when the code was built by
+ * GCC_PRODUCER, which is a GCC's version or zero for LLVM. */
+LineRule line_rule_choose(uint32_t reader, uint32_t gcc_producer, bool has_branch_stacks);
+
 /* Appends the estimates in the order of scopes and lines. PIECES are reordered. */
 void estimate_lines(Pieces *pieces, LineRule rule, Estimates *estimates);

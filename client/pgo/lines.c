@@ -11,6 +11,7 @@
 #include "client/util/format.h"
 #include "common/base/log.h"
 
+#define READER_ANY UINT32_MAX
 #define SAMPLES_FEW 100
 /* GCC's early inliner takes no function that adds over 14 instructions to its caller. */
 #define SMALL_FUNCTION_LINES 20
@@ -28,6 +29,7 @@ typedef struct Converter {
     SourceProfile *profile;
     TrainedProgram *trained;
     uint32_t reader;
+    PortableCounts *portable; /* NULL unless the reader is READER_ANY */
     bool is_flow_sensitive, has_unread_code;
     CodeMap map;
     Map branch_sources;
@@ -41,21 +43,6 @@ typedef struct UnitConverter {
     LineRule rule;
     Instance **instances; /* for each scope; NULL if it gets no counts */
 } UnitConverter;
-
-/* Discriminators mean something only to a compiler of the kind that has assigned them. The lowest
- * count of a line's plain samples would mostly be zero. */
-static LineRule choose_rule(const Converter *converter, Producer producer)
-{
-    uint32_t reader = converter->reader;
-
-    if (reader == READER_LLVM)
-        return producer.gcc ? LINE_RULE_HIGHEST : LINE_RULE_EACH_BLOCK;
-    if (MIN(reader, producer.gcc) >= GCC_WITH_DISCRIMINATORS)
-        return LINE_RULE_EACH_BLOCK;
-    if (reader < GCC_WITH_DISCRIMINATORS && counts_have_branches(converter->map.counts))
-        return LINE_RULE_LOWEST;
-    return LINE_RULE_HIGHEST;
-}
 
 static Location locate(const UnitConverter *unit, uint32_t scope, uint64_t line, uint32_t base)
 {
@@ -151,6 +138,16 @@ static void note_instructions(const UnitConverter *unit, const Piece *piece)
                         locate(unit, piece->scope, piece->line, piece->discriminator.base) };
 }
 
+/* Returns NULL if the estimate is not used. A part's own entry is not in the source. */
+static Instance *instance_for(const UnitConverter *unit, const Estimate *estimate)
+{
+    const ScopeFunction *function = &unit->code.functions.scopes.items[estimate->scope - 1];
+
+    if ((function->part || function->is_rejoined) && estimate->line == function->source.line)
+        return NULL;
+    return unit->instances[estimate->scope - 1];
+}
+
 /* No branch marks the entry to an inlined call, so its first line stands in. Plain samples show no
  * calls at all, and there the first sampled line of the body does. */
 static bool gives_head(const UnitConverter *unit, const Estimate *estimate)
@@ -164,29 +161,78 @@ static bool gives_head(const UnitConverter *unit, const Estimate *estimate)
                : estimate->count > 0 && estimate->line > function->source.line;
 }
 
-static void add_estimates(const UnitConverter *unit, const Estimates *estimates)
+static void add_heads(const UnitConverter *unit, const Estimates *estimates)
 {
     bool has_branches = counts_have_branches(unit->converter->map.counts);
     uint32_t last_with_head = 0;
 
     VECTOR_FOREACH(estimate, estimates) {
-        const ScopeFunction *function = &unit->code.functions.scopes.items[estimate->scope - 1];
-        Instance *instance = unit->instances[estimate->scope - 1];
-        bool is_part = function->part || function->is_rejoined;
+        Instance *instance = instance_for(unit, estimate);
 
-        /* A part's own entry is not in the source. */
-        if (!instance || (is_part && estimate->line == function->source.line))
-            continue;
-
-        if (!estimate->is_redundant || unit->converter->reader < GCC_WITH_VERSION_3)
-            instance_add_count(
-                instance, locate(unit, estimate->scope, estimate->line, estimate->discriminator),
-                estimate->count);
-        if (estimate->scope != last_with_head && gives_head(unit, estimate)) {
+        if (instance && estimate->scope != last_with_head && gives_head(unit, estimate)) {
             instance->head += has_branches ? estimate->first : estimate->count;
             last_with_head = estimate->scope;
         }
     }
+}
+
+static void add_estimates(const UnitConverter *unit, const Estimates *estimates)
+{
+    VECTOR_FOREACH(estimate, estimates) {
+        Instance *instance = instance_for(unit, estimate);
+
+        if (instance && (!estimate->is_redundant || unit->converter->reader < GCC_WITH_VERSION_3))
+            instance_add_count(
+                instance, locate(unit, estimate->scope, estimate->line, estimate->discriminator),
+                estimate->count);
+    }
+}
+
+static uint32_t portable_discriminator(LineRule rule, const Estimate *estimate)
+{
+    if (rule == LINE_RULE_HIGHEST)
+        return DISCRIMINATOR_HIGHEST;
+    if (rule == LINE_RULE_LOWEST)
+        return DISCRIMINATOR_LOWEST;
+    return MIN(estimate->discriminator, DISCRIMINATOR_BLOCK_MAX) |
+           (estimate->is_redundant ? DISCRIMINATOR_REDUNDANT : 0);
+}
+
+static void add_portable_estimates(const UnitConverter *unit, Pieces *pieces, LineRule rule)
+{
+    _cleanup_vector_ Estimates estimates = {};
+
+    estimate_lines(pieces, rule, &estimates);
+    VECTOR_FOREACH(estimate, &estimates) {
+        Instance *instance = instance_for(unit, estimate);
+        uint32_t first = unit->code.functions.scopes.items[estimate->scope - 1].source.line;
+
+        if (instance)
+            instance_add_count(
+                instance,
+                location_make(estimate->line - first, portable_discriminator(rule, estimate)),
+                estimate->count);
+    }
+}
+
+static void note_producer(PortableCounts *portable, Producer producer)
+{
+    if (!TAKE_VALUE(portable->has_producer, true))
+        portable->producer = producer;
+    portable->is_mixed_build |= portable->producer.gcc != producer.gcc;
+}
+
+static void add_portable_counts(const UnitConverter *unit, Pieces *pieces)
+{
+    line_origins_add_unit(&unit->converter->portable->origins, &unit->code, pieces);
+    if (pieces->n > 0 && dwarf_srclang(&unit->code.unit->die) != DW_LANG_Mips_Assembler)
+        note_producer(unit->converter->portable, unit->code.producer);
+
+    add_portable_estimates(unit, pieces, LINE_RULE_HIGHEST);
+    if (counts_have_branches(unit->converter->map.counts))
+        add_portable_estimates(unit, pieces, LINE_RULE_LOWEST);
+    if (unit->rule == LINE_RULE_EACH_BLOCK)
+        add_portable_estimates(unit, pieces, LINE_RULE_EACH_BLOCK);
 }
 
 /* GCC inlines a small or an always_inline function before it reads the profile, whatever that says.
@@ -242,11 +288,12 @@ static void add_unit(Converter *converter, Unit *source)
 
     Producer producer = { producer_gcc_version(unit_index_root(debug_files_units(files), source)),
                           converter->is_flow_sensitive };
+    uint32_t reader = converter->portable ? producer.gcc : converter->reader;
     _cleanup_(unit_converter_done) UnitConverter unit = {
         converter,
         { files, &converter->map, source, producer,
           .has_run = must_calloc(source->scopes.n, sizeof(bool)) },
-        .rule = choose_rule(converter, producer),
+        .rule = line_rule_choose(reader, producer.gcc, counts_have_branches(converter->map.counts)),
         .instances = must_calloc(source->scopes.n, sizeof(Instance *)),
     };
 
@@ -257,8 +304,12 @@ static void add_unit(Converter *converter, Unit *source)
         if (!piece->is_marker)
             note_instructions(&unit, piece);
     estimate_lines(&pieces, unit.rule, &estimates);
-    add_estimates(&unit, &estimates);
-    if (converter->reader == GCC_WITH_ZERO_DIVISION)
+    add_heads(&unit, &estimates);
+    if (converter->portable)
+        add_portable_counts(&unit, &pieces);
+    else
+        add_estimates(&unit, &estimates);
+    if (reader == GCC_WITH_ZERO_DIVISION)
         find_vector_loops(&unit, &estimates);
 }
 
@@ -347,11 +398,11 @@ static int check_debug_info(const TrainedProgram *trained, Diagnostics *diagnost
 }
 
 static int add_program(SourceProfile *profile, TrainedProgram *trained, uint32_t reader,
-                       Diagnostics *diagnostics, Error *error)
+                       PortableCounts *portable, Diagnostics *diagnostics, Error *error)
 {
     _cleanup_(source_profile_done) SourceProfile own = {};
     _cleanup_(converter_done)
-        Converter converter = { &own, trained, reader,
+        Converter converter = { &own, trained, reader, portable,
                                 .is_flow_sensitive = program_is_flow_sensitive(trained->files) };
 
     code_map_init(&converter.map, trained);
@@ -374,21 +425,39 @@ static int add_program(SourceProfile *profile, TrainedProgram *trained, uint32_t
         return error_set(error, -ENODATA,
                          "cannot disassemble %s, to find the loops that would crash GCC %u; if "
                          "that is a debug file, give --debug-dir with the program",
-                         trained->path, reader);
+                         trained->path, GCC_WITH_ZERO_DIVISION);
 
     source_profile_finish(&own);
     clones_merge(profile, &own, debug_files_symbols(trained->files), &converter.function_by_entry);
     return 0;
 }
 
-int lines_count(SourceProfile *profile, Training *training, uint32_t reader, Error *error)
+static int add_programs(SourceProfile *profile, Training *training, uint32_t reader,
+                        PortableCounts *portable, Error *error)
 {
     VECTOR_FOREACH(trained, &training->programs) {
-        int r = add_program(profile, trained, reader, training->profile->diagnostics, error);
+        int r =
+            add_program(profile, trained, reader, portable, training->profile->diagnostics, error);
         if (r < 0)
             return r;
     }
     if (source_profile_finish(profile) == 0)
         return error_set(error, -ENOMSG, "no sample is on a source line; train for longer");
     return 0;
+}
+
+int lines_count(SourceProfile *profile, Training *training, uint32_t reader, Error *error)
+{
+    return add_programs(profile, training, reader, NULL, error);
+}
+
+int lines_count_portable(PortableCounts *counts, Training *training, Error *error)
+{
+    return add_programs(&counts->profile, training, READER_ANY, counts, error);
+}
+
+void portable_counts_done(PortableCounts *counts)
+{
+    source_profile_done(&counts->profile);
+    line_origins_done(&counts->origins);
 }

@@ -3,7 +3,7 @@
 
 typedef struct Row {
     uint64_t address;
-    const char *file; /* without its directory */
+    const char *path, *file; /* `file` has no directory */
     uint32_t line, column, discriminator;
     bool is_statement, is_end;
     bool
@@ -48,7 +48,9 @@ static void read_rows(const UnitCode *code, Rows *rows)
     dwarf_getsrclines(&code->unit->die, &table, &n);
     for (size_t i = 0; i < n; i++) {
         Dwarf_Line *line = dwarf_onesrcline(table, i);
-        Row row = { .file = basename(dwarf_linesrc(line, NULL, NULL) ?: ""),
+        const char *path = dwarf_linesrc(line, NULL, NULL);
+        Row row = { .path = path,
+                    .file = basename(path ?: ""),
                     .discriminator = debug_files_discriminator(code->files, line) };
         int number = 0, column = 0;
 
@@ -100,7 +102,8 @@ static Piece make_piece(const UnitCode *code, const Row *row, uint32_t scope, ui
                     discriminator_decode(code->producer, row->discriminator),
                     code_map_block(code->map, address),
                     address,
-                    .count = code_map_count(code->map, address) };
+                    .count = code_map_count(code->map, address),
+                    .path = row->path };
 }
 
 /* The last row at an address is the instruction's. Of folded functions, the scope's own rows are

@@ -5,6 +5,7 @@
 
 #include "client/debuginfo/search.h"
 
+#define READER_LLVM 0 /* in place of the version of the GCC that reads a profile */
 #define GCC_OLDEST 12
 #define GCC_WITH_ZERO_DIVISION 12 /* see vector-loops.h */
 #define GCC_WITH_DISCRIMINATORS 13

@@ -21,6 +21,11 @@ static inline uint32_t location_line(Location location)
     return location >> LOCATION_LINE_SHIFT;
 }
 
+static inline uint32_t location_discriminator(Location location)
+{
+    return location & UINT16_MAX;
+}
+
 /* Static functions can share a name, so the place of the definition is part of the identity. */
 typedef struct SourceFunction {
     const char *name; /* the linkage name */

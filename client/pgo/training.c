@@ -28,6 +28,14 @@ void training_done(Training *training)
     vector_free(&training->samples_by_object);
 }
 
+bool training_has_branch_stacks(const Training *training)
+{
+    VECTOR_FOREACH(trained, &training->programs)
+        if (!counts_have_branches(&trained->counts))
+            return false;
+    return true;
+}
+
 static TrainedProgram *find_program(Training *training, const char *identity)
 {
     VECTOR_FOREACH(trained, &training->programs)

@@ -39,3 +39,6 @@ typedef struct Training {
  * has no samples; the message then lists the most sampled binaries. */
 int training_load(Training *training, const Words *binaries, Profile *profile, Error *error);
 void training_done(Training *training);
+
+/* Whether each of the programs has branch stacks. */
+bool training_has_branch_stacks(const Training *training);

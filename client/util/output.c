@@ -11,6 +11,7 @@
 
 #include "common/base/alloc.h"
 #include "common/base/io.h"
+#include "common/base/text.h"
 #include "common/recording/rows.h"
 
 #define SQLITE_APPLICATION_ID_OFFSET 68
@@ -42,6 +43,8 @@ static OutputKind identify(const char *head, size_t size)
         return OUTPUT_RECORDING;
     if (startswith(head, "PERFILE2"))
         return OUTPUT_PERF_DATA;
+    if (strcasestr(head, "profd-pgo") == (startswith(head, BYTE_ORDER_MARK) ?: head))
+        return OUTPUT_PGO;
     if (startswith(head, ELFMAG) || startswith(head, "#!") || startswith(head, ARMAG))
         return OUTPUT_PROGRAM;
     if (digits > 0 && digits <= ID_DIGITS_MAX && digits + strspn(head + digits, "\r\n") == size)
@@ -56,6 +59,7 @@ static int check_kind(const char *path, OutputKind kind, Error *error)
         [OUTPUT_PERF_DATA] = "a perf.data",
         [OUTPUT_ID] = "a recording's id",
         [OUTPUT_PROGRAM] = "a program or library",
+        [OUTPUT_PGO] = "a profile from 'pgo train'",
     };
     _cleanup_close_ int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     char head[HEAD_BYTES + 1] = {};

@@ -14,6 +14,7 @@ typedef enum OutputKind {
     OUTPUT_PERF_DATA,
     OUTPUT_ID, /* one line with a recording's id */
     OUTPUT_PROGRAM,
+    OUTPUT_PGO,   /* a portable profile */
     OUTPUT_EMPTY, /* an empty file, which any output may replace */
 } OutputKind;
 

@@ -5,6 +5,7 @@
 
 #include "common/base/macro.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define TEXT_ESCAPED_SIZE(length) (4 * (length) + 1)
 
 /* For terminals and logs: writes control characters, direction overrides and invalid UTF-8 as

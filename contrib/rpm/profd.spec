@@ -78,6 +78,7 @@ of the host's profd. Reading a saved recording needs no daemon at all.
 %install
 %make_install
 install -Dpm 644 systemd/profd.conf %{buildroot}%{_sysconfdir}/profd.conf
+install -Dpm 644 contrib/rpm/macros.profd %{buildroot}%{_rpmconfigdir}/macros.d/macros.profd
 install -d %{buildroot}%{_sharedstatedir}/profd %{buildroot}%{_rundir}/profd
 # The file lists take the licences from the source.
 rm -r %{buildroot}%{_pkgdocdir}/LICENSES
@@ -116,7 +117,9 @@ rm -r %{buildroot}%{_pkgdocdir}/LICENSES
 %dir %{_libexecdir}/profd
 %{_libexecdir}/profd/drop-in/
 %{_datadir}/bash-completion/
+%{_datadir}/cmake/
 %{_datadir}/zsh/
+%{_rpmconfigdir}/macros.d/macros.profd
 %{_mandir}/man1/profctl*.1*
 %{_mandir}/man7/profd-drop-in.7*
 

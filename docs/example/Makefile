@@ -1,23 +1,25 @@
-# `make train` writes primes.afdo, and `make` uses it if it is there.
+# `make train` writes primes.pgo, and `make PROFILE=primes.pgo` uses it.
+# debian/rules and primes.spec need none of that: they put the flags into CFLAGS.
 CFLAGS ?= -O2 -g
-PROFILE = $(wildcard primes.afdo)
-# GCC 16 and later need only the first option.
-USE_PROFILE = $(PROFILE:%=-fauto-profile=% -fno-unroll-loops -fno-peel-loops)
 
 primes: primes.c $(PROFILE)
-	$(CC) $(CPPFLAGS) $(CFLAGS) $(USE_PROFILE) $(LDFLAGS) -o $@ $<
+ifdef PROFILE
+	flags=$$(profctl pgo flags $(PROFILE) --cc '$(CC)') && \
+	$(CC) $(CPPFLAGS) $(CFLAGS) $$flags $(LDFLAGS) -o $@ $<
+	profctl pgo check $(PROFILE) $@
+else
+	$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $<
+endif
 
-primes-plain: primes.c
-	$(CC) $(CPPFLAGS) $(CFLAGS) -g $(LDFLAGS) -o $@ $<
-
-train: primes-plain
-	profctl record -b -o train.profd -- ./primes-plain 5000000
-	CC='$(CC)' profctl export train.profd --format gcc --binary primes-plain -o primes.afdo
+train: clean
+	$(MAKE) PROFILE= CFLAGS="$(CFLAGS) $$(profctl pgo flags --training --cc '$(CC)')"
+	profctl pgo train -o primes.pgo --min-samples 1000 -- ./primes 5000000
+	rm primes
 
 install: primes
 	install -D primes $(DESTDIR)/usr/bin/primes
 
 clean:
-	rm -f primes primes-plain train.profd
+	rm -f primes
 
 .PHONY: train install clean

@@ -12,12 +12,15 @@ typedef enum Subject {
     SUBJECT_LAST,
 } Subject;
 
-typedef struct Command {
-    const char *name;
+typedef struct Command Command;
+
+struct Command {
+    const char *name; /* of a subcommand, after that of its parent and a space */
     const char *summary;
     const char *usage; /* one or more lines, each printed after "profctl " */
     const char *description, *examples;
-    void (*print_details)(void); /* optional: prints more help after the description */
+    void (*print_details)(void);       /* optional: prints more help after the description */
+    const Command *const *subcommands; /* optional; ends with NULL */
     OptionGroup groups;
     size_t max_arguments;
     Subject subject;
@@ -25,9 +28,9 @@ typedef struct Command {
 
     /* Returns the exit status, or a negative errno with ERROR set. -EINVAL means wrong usage. */
     int (*run)(const Options *options, Error *error);
-} Command;
+};
 
 extern const Command command_record, command_start, command_stop, command_list, command_show,
     command_delete, command_status, command_report, command_export, command_import, command_pin,
     command_unpin, command_stat, command_events, command_annotate, command_diff, command_top,
-    command_sql, command_push, command_schema;
+    command_sql, command_push, command_schema, command_pgo, command_bench;

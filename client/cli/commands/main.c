@@ -9,10 +9,11 @@
 #include "common/base/log.h"
 
 static const Command *const commands[] = {
-    &command_record,   &command_start,  &command_stop,   &command_stat,   &command_report,
-    &command_annotate, &command_diff,   &command_top,    &command_sql,    &command_export,
-    &command_import,   &command_list,   &command_show,   &command_delete, &command_pin,
-    &command_unpin,    &command_status, &command_events, &command_push,   &command_schema,
+    &command_record,   &command_start,  &command_stop,  &command_stat,   &command_report,
+    &command_annotate, &command_diff,   &command_top,   &command_sql,    &command_export,
+    &command_import,   &command_pgo,    &command_bench, &command_list,   &command_show,
+    &command_delete,   &command_pin,    &command_unpin, &command_status, &command_events,
+    &command_push,     &command_schema,
 };
 
 static void print_overview(void)
@@ -40,6 +41,10 @@ static void print_help(const Command *command)
     for (char *rest = usage, *line; (line = strsep(&rest, "\n"));)
         printf("%-6s profctl %s\n", line == usage ? "Usage:" : "", line);
     printf("\n%s\n", command->description);
+    if (command->subcommands)
+        puts("\nCommands:");
+    for (const Command *const *sub = command->subcommands; sub && *sub; sub++)
+        printf("  %-9s %s\n", strchr((*sub)->name, ' ') + 1, (*sub)->summary);
     if (command->print_details)
         command->print_details();
     puts("\nOptions:");
@@ -58,6 +63,14 @@ static void take_subject(Options *options, Subject subject)
     words->n--;
     if (subject == SUBJECT_FIRST)
         memmove(words->items, words->items + 1, words->n * sizeof *words->items);
+}
+
+static const Command *find_subcommand(const Command *command, const char *word)
+{
+    for (const Command *const *sub = command->subcommands; *sub; sub++)
+        if (streq(strchr((*sub)->name, ' ') + 1, word))
+            return *sub;
+    return NULL;
 }
 
 /* Parses the whole command line. *RET stays NULL if it names no command. */
@@ -86,6 +99,16 @@ static int parse(int argc, char **argv, Options *options, const Command **ret, E
             *ret = *command;
     if (!*ret)
         return refuse_word("unknown command", argv[0], error);
+
+    if ((*ret)->subcommands && left > 1 && *argv[1] != '-') {
+        const Command *subcommand = find_subcommand(*ret, argv[1]);
+
+        if (!subcommand)
+            return refuse_word("unknown command", argv[1], error);
+        *ret = subcommand;
+        argv++;
+        left--;
+    }
 
     if (options_parse(options, (*ret)->groups | OPTIONS_GLOBAL, (*ret)->takes_command, left, argv,
                       error) < 0)

@@ -4,8 +4,7 @@
 #include <ctype.h>
 
 #include "common/base/parse.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "common/base/text.h"
 
 int config_reader_init(ConfigReader *reader, char *text, size_t size, Error *error)
 {
