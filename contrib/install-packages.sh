@@ -15,8 +15,8 @@ if [ "${1:-}" = test ]; then
         bolt-19 bubblewrap clang-19 clang-format clang-tidy cmake cpio debhelper
         debian-archive-keyring dwz e2fsprogs flake8 git golang-github-varlink-go-dev golang-go
         libc6-dbg libclang-rt-19-dev libclang-rt-dev libcmocka-dev libomp-19-dev lintian lld llvm-19
-        mandoc mmdebstrap mold mount mypy node-typescript nodejs openssl procps python3-pytest
-        qemu-system-arm rpm rustc shellcheck time tmux xz-utils zsh zstd
+        mandoc meson mmdebstrap mold mount mypy node-typescript nodejs openssl procps
+        python3-pytest qemu-system-arm rpm rustc shellcheck time tmux xz-utils zsh zstd
     )
     if grep -qx ID=ubuntu /etc/os-release; then
         packages+=("linux-tools-$(uname -r)")

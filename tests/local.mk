@@ -11,6 +11,7 @@ if HAVE_CMOCKA
 UNIT_TESTS = \
 	tests/unit/test-always-on \
 	tests/unit/test-base \
+	tests/unit/test-bench \
 	tests/unit/test-config \
 	tests/unit/test-connections \
 	tests/unit/test-credentials \
@@ -19,6 +20,7 @@ UNIT_TESTS = \
 	tests/unit/test-opener \
 	tests/unit/test-overwritten \
 	tests/unit/test-pipeline \
+	tests/unit/test-portable \
 	tests/unit/test-proc \
 	tests/unit/test-prune \
 	tests/unit/test-retention \
@@ -58,7 +60,7 @@ FUZZ_LINK = -fsanitize=fuzzer $(AM_LDFLAGS)
 check_PROGRAMS += tests/fuzz/fuzz-afdo tests/fuzz/fuzz-binary tests/fuzz/fuzz-collector \
 	tests/fuzz/fuzz-dwarf tests/fuzz/fuzz-events \
 	tests/fuzz/fuzz-jit tests/fuzz/fuzz-perf-data tests/fuzz/fuzz-recording tests/fuzz/fuzz-request \
-	tests/fuzz/fuzz-ring tests/fuzz/fuzz-text
+	tests/fuzz/fuzz-portable tests/fuzz/fuzz-ring tests/fuzz/fuzz-text
 tests_fuzz_fuzz_afdo_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_binary_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_collector_LDFLAGS = $(FUZZ_LINK)
@@ -66,6 +68,7 @@ tests_fuzz_fuzz_dwarf_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_events_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_jit_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_perf_data_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_fuzz_portable_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_recording_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_request_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_ring_LDFLAGS = $(FUZZ_LINK)

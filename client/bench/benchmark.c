@@ -14,8 +14,8 @@
 #define SLICE_MILLISECONDS 10
 #define ROUNDS_FIRST_LOOK 10
 #define ROUNDS_AUTO_MAX 200
-#define SECONDS_AUTO_MAX 60
-#define INTERVAL_NARROW 0.01
+#define SECONDS_AUTO_MAX 30
+#define INTERVAL_NARROW 0.015
 
 /* A lane is a command, or the control, which comes last. */
 typedef struct Lane {

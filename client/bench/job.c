@@ -27,12 +27,13 @@ static _Noreturn void fail(int error_fd, const char *reason)
 /* Closes STARTED_FD once the shell runs, and exits as a shell would after COMMAND. */
 static _Noreturn void supervise(const char *command, int error_fd, int started_fd, pid_t parent)
 {
+    static const int awaited[] = { SIGCHLD, SIGALRM, SIGTERM, SIGINT, SIGHUP, SIGQUIT };
     int status = 0, result = 0;
     sigset_t signals;
     pid_t shell, pid;
 
     sigemptyset(&signals);
-    ARRAY_FOREACH(number, ((const int[]){ SIGCHLD, SIGALRM, SIGTERM, SIGINT, SIGHUP, SIGQUIT }))
+    ARRAY_FOREACH(number, awaited)
         sigaddset(&signals, *number);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);

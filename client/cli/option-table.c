@@ -440,7 +440,7 @@ static const Option table[] = {
     { OPTIONS_PGO_CHECK, 0, "min-matched", "PERCENT", "the profile is stale if less of its counts match (default: 80)", PERCENT(min_matched) },
     { OPTIONS_PGO_TRAIN | OPTIONS_PGO_FLAGS | OPTIONS_PGO_CHECK | OPTIONS_PGO_OPTIMIZE, 0, "source-dir", "DIR", "the top of the source tree (default: the working directory)", TEXT(train.source_directory) },
     { OPTIONS_PGO_SHOW, 0, "limit", "N", "print at most N functions; 0 is all (default: 20, or all in JSON)", .take = take_limit },
-    { OPTIONS_BENCH, 0, "rounds", "N", "time each command N times (default: until precise, or for about a minute)", COUNT(benchmark.rounds, BENCHMARK_ROUNDS_MAX) },
+    { OPTIONS_BENCH, 0, "rounds", "N", "time each command N times (default: until precise, or for 30s)", COUNT(benchmark.rounds, BENCHMARK_ROUNDS_MAX) },
     { OPTIONS_BENCH, 0, "turns", "KIND", "slices, in which runs overlap, or runs (default: slices unless files are written)", .take = take_turns },
     { OPTIONS_BENCH, 'C', "cpu", "LIST", "time on these CPUs, such as 0-3 (default: one)", .take = take_cpus, .offset = offsetof(Options, benchmark.cpus) },
     { OPTIONS_INPUT | OPTIONS_IMPORT, 'i', "input", "FILE", "read FILE, as if it were given as an argument", WORDS(inputs) },

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Reads and writes the file for GCC's -fauto-profile. docs/autofdo.md has the layout. */
+/* Reads and writes the file for GCC's -fauto-profile. docs/counts.md has the layout. */
 #pragma once
 
 #include <stdio.h>

@@ -92,11 +92,29 @@ void training_diagnose(const Training *training)
     diagnose_loss(&profile->info, profile->diagnostics);
 }
 
+/* Names the binary that has most samples, if that is over ten times those of the programs. */
+static void name_busier_binary(const Training *training)
+{
+    const uint64_t *samples = training->samples_by_object.items;
+    uint32_t busiest = 0;
+
+    for (uint32_t id = 1; id <= training->samples_by_object.n; id++)
+        if (profile_object(training->profile, id)->segments.n > 0 &&
+            samples[id - 1] > (busiest ? samples[busiest - 1] : 10 * training->samples))
+            busiest = id;
+    if (busiest)
+        diagnose_warning(training->profile->diagnostics,
+                         "%s has %" PRIu64
+                         " samples, far more; if it is yours, add it with --binary",
+                         profile_object(training->profile, busiest)->path, samples[busiest - 1]);
+}
+
 void training_summarize(const Training *training)
 {
     const Profile *profile = training->profile;
 
     VECTOR_FOREACH(trained, &training->programs)
         summarize_program(trained, &profile->info.totals, profile->diagnostics);
+    name_busier_binary(training);
     training_diagnose(training);
 }

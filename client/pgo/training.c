@@ -7,6 +7,9 @@
 
 #define BINARIES_LISTED 5
 
+/* With fewer samples than this, and under a hundredth of all, the wrong binary has been named. */
+#define SAMPLES_OF_WRONG_BINARY 100
+
 /* In code without symbols, a longer range is taken for nonsense. */
 #define UNNAMED_RANGE_BYTES_MAX (16 * KIB)
 
@@ -276,6 +279,24 @@ static int explain_no_samples(const Training *training, const TrainedProgram *pr
                      program->path);
 }
 
+/* A program may be no more than a `main` that calls its library. */
+static int check_share(Training *training, Error *error)
+{
+    uint64_t all = 0, own = training->samples;
+
+    VECTOR_FOREACH(samples, &training->samples_by_object)
+        all += *samples;
+    VECTOR_FOREACH(trained, &training->programs)
+        own = MAX(own, trained->branch_stacks);
+    if (own >= SAMPLES_OF_WRONG_BINARY || own >= all / 100)
+        return 0;
+
+    error_format(error, "%s has only %" PRIu64 " of the %" PRIu64 " samples",
+                 training->programs.n > 1 ? "the list of binaries" : training->programs.items->path,
+                 own, all);
+    return list_sampled(training, -ENOMSG, error);
+}
+
 static int open_programs(Training *training, const Words *binaries, Error *error)
 {
     VECTOR_FOREACH(path, binaries) {
@@ -320,5 +341,5 @@ int training_load(Training *training, const Words *binaries, Profile *profile, E
         counts_finish(&trained->counts, scale(training->samples, training->sample_weight),
                       scale(training->ranges, training->range_weight));
     }
-    return 0;
+    return check_share(training, error);
 }

@@ -36,7 +36,8 @@ typedef struct Training {
 } Training;
 
 /* Reads the whole profile, whose selection must have a `debug_search`. Fails if one of the BINARIES
- * has no samples; the message then lists the most sampled binaries. */
+ * has no samples, or if they have next to none; the message then lists the most sampled binaries.
+ */
 int training_load(Training *training, const Words *binaries, Profile *profile, Error *error);
 void training_done(Training *training);
 

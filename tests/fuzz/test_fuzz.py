@@ -122,6 +122,15 @@ def afdo_seeds(folder):
             for start in (version_2, version_3)]
 
 
+def portable_seeds(folder):
+    """The example of the format's page, and after a NUL a source file."""
+    page = (SOURCE / "docs/pgo-format.md").read_text()
+    example = re.search(r"^    profd-pgo.*?^    end\n", page, re.M | re.S)[0]
+    return [(example.replace("gcc 12", compiler).replace("244 115", "<a.h>:244 115 .1=3 .2~4") +
+             "\0int f(/* a\n*/ char c)\r\n{ return '\\'' + \"//\"[1'0]; } // b\n").encode()
+            for compiler in ("gcc 12", "gcc 16", "llvm")]
+
+
 def fleet_seeds(folder):
     def text(value):
         return bytes([len(value)]) + value

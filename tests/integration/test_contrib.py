@@ -34,7 +34,8 @@ def test_the_example_client_saves_a_recording(user):
 
 
 CASES = [("rep", "report"), ("report --al", "--always-on"), ("report --by un", "unit"),
-         ("stat -e major", "major-faults"), ("show la", "last"), ("stat --per", "--per-cpu")]
+         ("stat -e major", "major-faults"), ("show la", "last"), ("stat --per", "--per-cpu"),
+         ("pgo opt", "optimize"), ("pgo check --min", "--min-matched")]
 
 
 @pytest.mark.parametrize("typed, completed", [*CASES, ("report --by = un", "unit")])

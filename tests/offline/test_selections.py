@@ -280,12 +280,13 @@ def test_wrong_usage_names_its_cause(profctl, arguments, cause):
 
 @pytest.mark.parametrize("command", [
     "record", "start", "stop", "list", "show", "delete", "status", "report", "export", "import",
-    "annotate", "diff", "top", "sql", "push", "schema", "pin", "unpin", "stat", "events"])
+    "annotate", "diff", "top", "sql", "push", "schema", "pin", "unpin", "stat", "events",
+    "bench", "pgo", "pgo train", "pgo flags", "pgo check", "pgo show", "pgo optimize"])
 def test_help_has_examples_and_the_manual_has_each_option(profctl, command):
-    text = profctl(command, "--help")
+    text = profctl(*command.split(), "--help")
     manual = (SOURCE / "docs/profctl.1").read_text().replace("Fl \\-", "--")
     assert f"profctl {command}" in text.split("Examples:")[1]
-    assert command in profctl("--help")
+    assert command.split()[-1] in profctl(*command.split()[:-1], "--help")
     assert [option for option in re.findall(r" (--[a-z-]+)", text) if option not in manual] == []
 
 

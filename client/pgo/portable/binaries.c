@@ -74,6 +74,27 @@ static void find_copy(SampledBinary *binary, const ProfileObject *object, DebugS
         try_copy(binary, object, search, *path);
 }
 
+/* One binary may have run from several paths. The first gets all samples. */
+static void merge_copies(SampledBinaries *binaries, const Profile *profile)
+{
+    _cleanup_(interner_free) Interner identities = {};
+    _cleanup_vector_ IdVector firsts = {};
+
+    for (uint32_t id = 1; id <= binaries->all.n; id++) {
+        const char *identity = profile_object(profile, id)->identity;
+        uint32_t number = intern(&identities, *identity ? 0 : id, identity);
+
+        if (number > firsts.n) {
+            VECTOR_PUSH(&firsts, id);
+            continue;
+        }
+
+        SampledBinary *first = &binaries->all.items[firsts.items[number - 1] - 1];
+        first->samples += TAKE_VALUE(binaries->all.items[id - 1].samples, 0);
+        first->branch_stacks += TAKE_VALUE(binaries->all.items[id - 1].branch_stacks, 0);
+    }
+}
+
 static int compare_most_sampled(const void *left, const void *right)
 {
     const SampledBinary *a = left, *b = right;
@@ -99,6 +120,7 @@ int sampled_binaries_find(SampledBinaries *binaries, Profile *profile, const Wor
     if (r < 0)
         return r;
 
+    merge_copies(binaries, profile);
     for (uint32_t id = 1; id <= binaries->all.n; id++) {
         SampledBinary *binary = &binaries->all.items[id - 1];
         const ProfileObject *object = profile_object(profile, id);
@@ -112,8 +134,14 @@ int sampled_binaries_find(SampledBinaries *binaries, Profile *profile, const Wor
             try_copy(binary, object, search, *path);
         if (named->n == 0)
             find_copy(binary, object, search, directory);
-        binaries->own_samples += binary->path ? binary->samples : 0;
         binaries->own_branch_stacks += binary->path ? binary->branch_stacks : 0;
+    }
+
+    /* Counts from time do not mix with those from branch stacks. */
+    VECTOR_FOREACH(binary, &binaries->all) {
+        if (binaries->own_branch_stacks > 0 && binary->branch_stacks < BINARY_SAMPLES_MIN)
+            free(TAKE_PTR(binary->path));
+        binaries->own_samples += binary->path ? binary->samples : 0;
     }
     VECTOR_SORT(&binaries->all, compare_most_sampled);
     profile_rewind(profile);

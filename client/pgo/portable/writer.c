@@ -253,7 +253,7 @@ int portable_write(Profile *profile, const SampledBinaries *binaries, SourceTree
     _cleanup_vector_ Words paths = {};
 
     VECTOR_FOREACH(binary, &binaries->all)
-        if (binary->path && (binary->branch_stacks > 0 || binaries->own_branch_stacks == 0))
+        if (binary->path)
             VECTOR_PUSH(&paths, binary->path);
 
     int r = training_load(&training, &paths, profile, error);

@@ -9,6 +9,7 @@
 #include "common/base/log.h"
 
 #define FUNCTIONS_SHOWN 5
+#define BOLT_SAMPLES_MIN 500
 
 void candidates_done(Candidates *candidates)
 {
@@ -110,6 +111,9 @@ static int try_bolt(Candidates *candidates, const char *bolt, Error *error)
     log_info("rewriting and testing '%s'", candidate.name);
     int r = project_begin_log(project, "bolt", error);
     for (size_t i = 0; i < paths->n && r == 0; i++) {
+        if (i > 0 && candidates->second.result.binaries.items[i].samples < BOLT_SAMPLES_MIN)
+            continue;
+
         _cleanup_free_ char *data =
             must_asprintf("%s/%s.fdata", project->work_directory, basename(paths->items[i]));
 
