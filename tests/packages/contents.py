@@ -37,9 +37,9 @@ def daemon_libraries(dependencies):
 def assert_only_the_client(root, dependencies):
     assert programs(root) == CLIENT_PROGRAMS
     rest = files(root) - CLIENT_PROGRAMS
-    assert all(name.startswith("usr/share/") for name in rest), rest
+    assert all(name.startswith(("usr/share/", "usr/lib/rpm/")) for name in rest), rest
     assert {pathlib.Path(name).name.removesuffix(".gz") for name in rest} >= {
-        "profctl.1", "profd-drop-in.7", "profctl", "_profctl"}
+        "profctl.1", "profd-drop-in.7", "profctl", "_profctl", "ProfdPGOConfig.cmake"}
     assert "libsqlite3" in dependencies and "profd" not in dependencies
     assert not daemon_libraries(dependencies)
     assert run(root / "usr/bin/profctl", "export", "--format=folded",

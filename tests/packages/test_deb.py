@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """What the Debian packages hold and declare. The x86-64 guest installs them."""
+import os
 import re
 
-from contents import assert_only_the_client, assert_the_daemon, run
+from contents import SOURCE, assert_only_the_client, assert_the_daemon, run
 
 
 def field(package, name):
@@ -31,6 +32,16 @@ def test_profctl_recommends_the_libraries_that_it_was_built_for(debs):
     assert re.search(r"libcapstone\d", field(debs["profctl"], "Depends"))
     # The packages of their headers have installed them here.
     run("dpkg-checkbuilddeps", "-d", recommended, "/dev/null")
+
+
+def test_dh_profd_has_the_add_on_and_needs_no_daemon(debs, tmp_path):
+    package, = debs["profd"].parent.glob("dh-profd_*.deb")
+    run("dpkg-deb", "--extract", package, tmp_path)
+    environment = {**os.environ, "PERL5LIB": str(tmp_path / "usr/share/perl5")}
+    assert "profd" in run("dh", "--list", env=environment, cwd=SOURCE / "docs/example").split()
+    run("perl", "-c", tmp_path / "usr/bin/dh_profd", env=environment)
+    assert "profctl" in dependencies(package) and "profd" not in dependencies(package)
+    assert field(package, "Provides") == "dh-sequence-profd"
 
 
 def test_lintian_has_no_complaint(debs):

@@ -66,7 +66,8 @@ static Instance *add_function(Converter *converter, uint32_t id)
     Instance *instance = source_profile_instance(&converter->counts, caller, call_site, &source);
     instance->head += function->head;
     instance->own_bytes += function->own_bytes;
-    instance->has_vector_loop |= function->has_vector_loop;
+    instance->has_vector_loop |=
+        function->has_vector_loop && converter->compiler->gcc == GCC_WITH_ZERO_DIVISION;
     instance->has_computed_gotos |= function->has_computed_gotos;
     instance_add_run(instance, function->first_run);
     return instance;

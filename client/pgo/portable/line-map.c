@@ -115,16 +115,26 @@ static Range find_new_gap(const LineMap *map, Range old, Range new, Range gap)
     return (Range){ begin, end };
 }
 
+/* Pairs the equal lines at both ends, and takes them off. */
+static void pair_ends(LineMap *map, Range *old, Range *new)
+{
+    while (old->begin < old->end && new->begin < new->end &&
+           try_pair(map, old->begin, new->begin)) {
+        old->begin++;
+        new->begin++;
+    }
+    while (old->begin < old->end && new->begin < new->end &&
+           try_pair(map, old->end - 1, new->end - 1)) {
+        old->end--;
+        new->end--;
+    }
+}
+
 static void pair_lines(LineMap *map, Range old, Range new, int depth)
 {
-    while (old.begin < old.end && new.begin < new.end && try_pair(map, old.begin, new.begin)) {
-        old.begin++;
-        new.begin++;
-    }
-    while (old.begin < old.end && new.begin < new.end && try_pair(map, old.end - 1, new.end - 1)) {
-        old.end--;
-        new.end--;
-    }
+    /* Two files may end with the braces of different functions. */
+    if (depth > 0)
+        pair_ends(map, &old, &new);
     if (old.begin == old.end || new.begin == new.end)
         return;
 
