@@ -26,7 +26,8 @@ Package = collections.namedtuple("Package", "train test")
 def jq(top):
     return Package(
         join("./jq", "-f", HERE / "inputs/train.jq", write_orders(top / "train.json", 1, 40000)),
-        join("usr/bin/jq", "-f", HERE / "inputs/test.jq", write_orders(top / "test.json", 2, 14000)))
+        join("usr/bin/jq", "-f", HERE / "inputs/test.jq",
+             write_orders(top / "test.json", 2, 14000)))
 
 
 def cmark(top):
@@ -117,13 +118,13 @@ def measure(options, name):
         builds["no interposition, profile"] = sbuild(options, tree, "both", allow_inlining)
 
     again = sbuild(options, tree, "in-another-directory")
-    print(f"{name}: the same bytes twice: {read_packages(builds['profile']) == read_packages(again)}")
+    print(f"{name}, the same bytes:", read_packages(builds["profile"]) == read_packages(again))
     log, = builds["comments"].glob("*_amd64.build")
     print(f"{name}, comments:", re.search(r".* of the counts match", log.read_text())[0])
 
-    report = json.loads(run("profctl", "bench", "--json", *(
-        f"cd {join(build / 'root')}; export LD_LIBRARY_PATH=usr/lib/x86_64-linux-gnu; {package.test}"
-        for build in builds.values())))
+    command = f"export LD_LIBRARY_PATH=usr/lib/x86_64-linux-gnu; {package.test}"
+    report = json.loads(run("profctl", "bench", "--json", "--rounds", 20, *(
+        f"cd {join(build / 'root')}; {command}" for build in builds.values())))
     for title, result in list(zip(builds, report["results"]))[1:]:
         print(f"{name}, {title}: {format_result(result)}", flush=True)
 

@@ -73,7 +73,8 @@ def test_dh_builds_the_same_bytes_anywhere_and_fails_if_the_profile_does_not_ser
     assert "usr/bin/primes was built with the profile" in debian(DPKG).stdout
     debian(f"mkdir ../other; cp -a . ../other/copy; cd ../other/copy; {DPKG};"
            "for file in ../*.deb; do cmp $file ../$file; done")
-    assert debian("dpkg -x ../primes_1_*.deb ../root; ../root/usr/bin/primes 1000").stdout == "168\n"
+    debian("dpkg -x ../primes_1_*.deb ../root")
+    assert debian("../root/usr/bin/primes 1000").stdout == "168\n"
 
     assert "stale" in debian(f"sed -i 's/divisor/factor/g' primes.c; {DPKG}", 2).stderr
     assert "built without the profile" in debian(f"{IGNORE_FLAGS}; {DPKG}", 2).stderr
@@ -90,6 +91,6 @@ def test_dh_honours_build_options_buildflags_mk_and_cross_builds(debian):
 
     if platform.machine() == "x86_64":
         # Only the C cross compiler is installed.
-        output = debian("CXX=aarch64-linux-gnu-gcc dpkg-buildpackage -d -aarm64 -Tclean,build").stdout
-        assert re.search("aarch64-linux-gnu-gcc .*-fauto-profile", output)
+        result = debian("CXX=aarch64-linux-gnu-gcc dpkg-buildpackage -d -aarm64 -Tclean,build")
+        assert re.search("aarch64-linux-gnu-gcc .*-fauto-profile", result.stdout)
         debian("profctl pgo check debian/profd.pgo primes")

@@ -113,8 +113,9 @@ def test_unchanged_sources_give_each_compiler_the_bytes_of_its_export(project, c
         assert project.converted(reader) == (project.top / "exported").read_bytes(), options
 
 
-@pytest.mark.parametrize("flags", [[], ["-ffile-prefix-map={}=."], ["-ffile-prefix-map={}=/usr/src/x"],
-                                   ["-flto"], ["-gdwarf-4"], ["-gsplit-dwarf"]])
+@pytest.mark.parametrize("flags", [
+    [], ["-ffile-prefix-map={}=."], ["-ffile-prefix-map={}=/usr/src/x"],
+    ["-flto"], ["-gdwarf-4"], ["-gsplit-dwarf"]])
 def test_the_profile_has_the_sources_relative_paths_and_no_other(project, flags):
     (project.top / "build").mkdir()
     (project.top / ".pc").mkdir()
@@ -176,7 +177,8 @@ def test_lines_that_a_function_includes_follow_their_own_file(project):
 
 
 def counts_of_line(project, line):
-    rows = re.findall(r"^ +(\d+) (\d+)(?: lowest.*)?$", project.profile.read_text().split("source")[0], re.M)
+    rows = re.findall(r"^ +(\d+) (\d+)(?: lowest.*)?$",
+                      project.profile.read_text().split("source")[0], re.M)
     return (sum(int(count) for number, count in rows if int(number) == line) /
             sum(int(count) for _, count in rows))
 
@@ -184,7 +186,8 @@ def counts_of_line(project, line):
 def test_an_edit_loses_the_share_of_its_line_and_is_named(trained):
     trained.edit("* 7", "* 9")
     report = trained.check("--min-matched=0")
-    assert report["matched"] == pytest.approx(1 - counts_of_line(trained, line_of("in mix")), abs=1e-5)
+    lost = counts_of_line(trained, line_of("in mix"))
+    assert lost > 0 and report["matched"] == pytest.approx(1 - lost, abs=1e-5)
     assert [(row["name"], row["gone"]) for row in report["changed"]] == [("mix", False)]
     assert trained.check("--min-matched=100", status=1)["stale"]
     assert "most of them in mix" in trained.profctl.run("pgo", "flags", "p.pgo").stderr
@@ -257,7 +260,8 @@ def test_another_machine_is_not_told_that_a_function_is_cold(trained):
     assert "-fprofile-partial-training" in trained.flags(trained.mock_compiler(GNUC=16, riscv=1))
 
 
-@pytest.mark.parametrize("flags, is_advised", [([], True), (["-fno-semantic-interposition"], False)])
+@pytest.mark.parametrize("flags, is_advised", [
+    ([], True), (["-fno-semantic-interposition"], False)])
 def test_a_flag_that_changes_semantics_is_only_advised(project, flags, is_advised):
     said = project.train(random_ranges(project.build("-shared", "-fPIC", *flags, output="libx.so")))
     result = project.profctl.run("pgo", "flags", "p.pgo", "--cc=gcc")
@@ -304,7 +308,8 @@ def test_a_compiler_that_cannot_be_used_is_named(trained):
 
 
 def test_a_training_that_fails_leaves_the_old_profile(trained):
-    before, recording = trained.profile.read_bytes(), random_ranges(Program(trained.top / "program"))
+    before = trained.profile.read_bytes()
+    recording = random_ranges(Program(trained.top / "program"))
     (trained.top / "empty").mkdir()
     assert "1200 of the 5000" in trained.train(recording, "--min-samples=5000", status=1)
     assert "--source-dir" in trained.train(recording, "--source-dir=empty", status=1)
