@@ -51,6 +51,10 @@ class Project:
         assert old in self.source.read_text()
         self.source.write_text(self.source.read_text().replace(old, new))
 
+    def claim_trainer(self, version):
+        self.profile.write_text(re.sub(r"compiler gcc \d+", f"compiler gcc {version}",
+                                       self.profile.read_text()))
+
     def flags(self, compiler="gcc", *options):
         return self.profctl("pgo", "flags", "p.pgo", "--cc", compiler, *options).split()
 
@@ -105,9 +109,11 @@ def test_unchanged_sources_give_each_compiler_the_bytes_of_its_export(project, c
     recording = random_ranges(project.build(compiler=compiler, source="src/" + source))
     project.train(recording)
 
+    # Only the GCC that was trained gets all counts of the headers, and of its loops.
+    own = int(run("gcc", "-dumpversion").split(".")[0])
     readers = {project.clang(): ["--format=llvm"]}
     readers |= {project.gcc(version): ["--format=gcc", f"--gcc-version={version}"]
-                for version in (13, 16, *[12] * (compiler != "clang-19"))}
+                for version in {"gcc": (own, 13, 16), "g++": [own]}.get(compiler, (13, 16))}
     for reader, options in readers.items():
         project.profctl("export", recording, "--binary=program", "-o", "exported", *options)
         assert project.converted(reader) == (project.top / "exported").read_bytes(), options
@@ -200,7 +206,6 @@ def test_renamed_functions_make_the_profile_stale(trained):
     assert "stale" in result.stderr and re.search(r"gone +src/feedback.c +step", result.stdout)
     assert "warning" in trained.profctl.run("pgo", "flags", "p.pgo").stderr
     assert {"step", "run"}.isdisjoint(llvm_offsets(trained)) and "mix" in llvm_offsets(trained)
-    assert "-fprofile-partial-training" in trained.flags(trained.gcc(16))
 
 
 def test_a_file_that_is_yet_to_be_generated_is_used_as_it_was(trained):
@@ -256,8 +261,29 @@ def test_the_flags_have_no_path_of_the_build(trained, tmp_path_factory):
 def test_another_machine_is_not_told_that_a_function_is_cold(trained):
     assert b"never_runs" in trained.converted(trained.gcc(13))
     assert b"never_runs" not in trained.converted(trained.mock_compiler(GNUC=13, riscv=1))
-    assert "-fprofile-partial-training" not in trained.flags(trained.gcc(16))
-    assert "-fprofile-partial-training" in trained.flags(trained.mock_compiler(GNUC=16, riscv=1))
+
+
+@pytest.mark.parametrize("version, flag", [(12, "-fvect-cost-model=very-cheap"),
+                                           (16, "-fprofile-partial-training")])
+def test_gcc_is_cautious_with_all_that_the_training_did_not_see(trained, version, flag):
+    trained.claim_trainer(version + 1)
+    assert flag in trained.flags(trained.gcc(version))
+    trained.claim_trainer(version)
+    assert flag in trained.flags(trained.mock_compiler(GNUC=version, riscv=1))
+    trained.edit("{", "{ /* a comment */")
+    assert flag not in trained.flags(trained.gcc(version))
+    trained.edit("sink", "drain")
+    assert flag in trained.flags(trained.gcc(version))
+
+
+def test_another_gcc_gets_no_counts_for_the_headers_of_its_library(project):
+    for name in "sorting.cpp", "work.h":
+        shutil.copyfile(PROGRAMS / name, project.top / "src" / name)
+    project.train(random_ranges(project.build(compiler="g++", source="src/sorting.cpp")))
+    project.claim_trainer(16)
+    assert b"stl_" in project.converted(project.gcc(16))
+    assert b"stl_" not in project.converted(project.gcc(17))
+    assert b"sorting.cpp" in project.converted(project.gcc(17))
 
 
 @pytest.mark.parametrize("flags, is_advised", [

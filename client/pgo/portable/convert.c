@@ -46,6 +46,21 @@ static bool locate(const Converter *converter, uint32_t function, PortablePlace 
     return true;
 }
 
+bool portable_is_for_another_gcc(const Portable *profile, const Compiler *compiler)
+{
+    return compiler->gcc && (profile->is_mixed_build || profile->gcc != compiler->gcc);
+}
+
+/* Each GCC brings its own C++ library, in whose headers the counts would fall on other lines. GCC
+ * then takes hot calls for cold, and does not inline them. */
+static bool is_in_other_headers(const Converter *converter, const PortableFunction *function)
+{
+    const Portable *profile = converter->fit->profile;
+
+    return portable_file(profile, function->declaration.file)->is_outside &&
+           portable_is_for_another_gcc(profile, converter->compiler);
+}
+
 static Instance *add_function(Converter *converter, uint32_t id)
 {
     const Portable *profile = converter->fit->profile;
@@ -56,7 +71,7 @@ static Instance *add_function(Converter *converter, uint32_t id)
     Instance *caller = NULL;
     Location call_site = 0;
 
-    if (!fit_has_function(converter->fit, id))
+    if (!fit_has_function(converter->fit, id) || is_in_other_headers(converter, function))
         return NULL;
 
     /* An inlined call that is gone still tells how its function behaves. */

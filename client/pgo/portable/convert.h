@@ -13,3 +13,6 @@ void portable_convert(const Fit *fit, const Compiler *compiler, FILE *stream,
 
 /* Whether COMPILER is given a count for each block of a line, and not one for the whole line. */
 bool portable_gives_blocks(const Portable *profile, const Compiler *compiler);
+
+/* Whether COMPILER is a GCC, and not the version that built the trained binaries. */
+bool portable_is_for_another_gcc(const Portable *profile, const Compiler *compiler);

@@ -82,7 +82,8 @@ static int write_converted(const Fit *fit, const Compiler *compiler, const char 
 static void add_gcc_flags(const Fit *fit, const Compiler *compiler, const char *path, Texts *flags)
 {
     const Portable *profile = fit->profile;
-    bool is_same_machine = compiler_targets(compiler, profile->machine);
+    bool is_as_trained = compiler_targets(compiler, profile->machine) &&
+                         !portable_is_for_another_gcc(profile, compiler);
 
     VECTOR_PUSH(flags, must_asprintf("-fauto-profile=%s", path));
 
@@ -94,13 +95,12 @@ static void add_gcc_flags(const Fit *fit, const Compiler *compiler, const char *
 
     /* The loops that crash GCC 12 are known only in the code that it built for the training. This
      * model, that of a plain -O2, peels no loop and so avoids the crash. */
-    if (compiler->gcc == GCC_WITH_ZERO_DIVISION &&
-        (profile->gcc != compiler->gcc || !is_same_machine || fit_has_edits(fit)))
+    if (compiler->gcc == GCC_WITH_ZERO_DIVISION && (!is_as_trained || fit_has_edits(fit)))
         add(flags, "-fvect-cost-model=very-cheap");
 
     /* Otherwise a function that the training did not know is optimized for size. */
     if (compiler->gcc >= GCC_WITH_VERSION_3 &&
-        (!is_same_machine || fit_share(fit, true) < SHARE_OF_WHOLE_TRAINING))
+        (!is_as_trained || fit_share(fit, true) < SHARE_OF_WHOLE_TRAINING))
         add(flags, "-fprofile-partial-training");
 
     /* The debug info would have the profile's path, which -ffile-prefix-map does not change. */
