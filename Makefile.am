@@ -323,6 +323,7 @@ client_libclient_a_SOURCES = \
 	client/pgo/portable/sources.c client/pgo/portable/sources.h \
 	client/pgo/portable/source-tree.c client/pgo/portable/source-tree.h \
 	client/pgo/portable/stamp.c client/pgo/portable/stamp.h \
+	client/pgo/portable/unoptimized.c client/pgo/portable/unoptimized.h \
 	client/pgo/portable/writer.c client/pgo/portable/writer.h \
 	client/pgo/producer.c client/pgo/producer.h \
 	client/pgo/program.c client/pgo/program.h \

@@ -131,7 +131,7 @@ static int warm_up(const Race *race, Lane *lane, Diagnostics *diagnostics, Error
         return r;
 
     wall_usec = usec_since(start);
-    if (wall_usec > 4 * usage.cpu_usec + USEC_PER_SEC / 10)
+    if (wall_usec > 4 * usage.cpu_usec + USEC_PER_SEC / 50)
         diagnose_info(diagnostics, "'%s' took %s, and only its %s on a CPU are compared",
                       race->spec->commands.items[lane->command], format_duration(wall_usec).text,
                       format_duration(usage.cpu_usec).text);

@@ -28,6 +28,8 @@ static void add_branch(CodeMap *map, DebugFiles *files, const Span *branch)
 
     if (is_local)
         map_add(&map->jumps, branch->to, branch->count);
+    if (is_local && branch->to <= branch->from)
+        map_put(&map->loop_starts, branch->from, branch->to);
     if (is_local || is_call)
         VECTOR_PUSH(&map->block_starts, { .address = branch->to });
     if (!branch->from)
@@ -68,6 +70,7 @@ void code_map_done(CodeMap *map)
     vector_free(&map->instructions);
     vector_free(&map->block_starts);
     map_free(&map->branches);
+    map_free(&map->loop_starts);
     map_free(&map->jumps);
 }
 
@@ -94,6 +97,11 @@ BranchKind code_map_branch(const CodeMap *map, uint64_t address)
 uint64_t code_map_jumps(const CodeMap *map, uint64_t address)
 {
     return map_get(&map->jumps, address);
+}
+
+uint64_t code_map_loop_start(const CodeMap *map, uint64_t address)
+{
+    return map_get(&map->loop_starts, address);
 }
 
 bool code_map_has_run(const CodeMap *map, uint64_t start, uint64_t end)

@@ -17,8 +17,9 @@ typedef struct CodeMap {
 
     /* Private. */
     AddressCounts block_starts;
-    Map branches; /* by source: a BranchKind */
-    Map jumps;    /* by target: the count of the branches to it from the same function */
+    Map branches;    /* by source: a BranchKind */
+    Map loop_starts; /* by the source of a backward jump: its target */
+    Map jumps;       /* by target: the count of the branches to it from the same function */
 } CodeMap;
 
 void code_map_init(CodeMap *map, const TrainedProgram *trained);
@@ -35,6 +36,9 @@ BranchKind code_map_branch(const CodeMap *map, uint64_t address);
 
 /* Returns how much of the count at ADDRESS comes from jumps, and not from the code before it. */
 uint64_t code_map_jumps(const CodeMap *map, uint64_t address);
+
+/* Returns where the instruction at ADDRESS jumps back to in its function, or zero. */
+uint64_t code_map_loop_start(const CodeMap *map, uint64_t address);
 
 /* Whether anything ran from START to just before END. */
 bool code_map_has_run(const CodeMap *map, uint64_t start, uint64_t end);

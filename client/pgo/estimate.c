@@ -155,19 +155,45 @@ static uint64_t count_next_statements(PieceRange rest, uint32_t scope)
     return sum;
 }
 
+/* Returns how often the jumps from a LINE back to itself ran. */
+static uint64_t count_own_loops(PieceRange line)
+{
+    _cleanup_(map_free) Map by_start = {};
+    uint64_t sum = 0;
+
+    for (const Piece *piece = line.begin; piece < line.end; piece++)
+        if (piece->loop_start)
+            map_add(&by_start, piece->loop_start, piece->count * piece->discriminator.factor);
+    for (const Piece *piece = line.begin; piece < line.end && by_start.n > 0; piece++) {
+        sum += map_get(&by_start, piece->address);
+        map_remove(&by_start, piece->address);
+    }
+    return sum;
+}
+
+static uint64_t with_noise(uint64_t count)
+{
+    return count + count / NOISE_SHARE + NOISE_COUNT;
+}
+
 /* Compilers merge identical code, such as the `return` after many an `if`, and keep one of its
- * lines. No part of a line runs more often than its first statement and the body of its loop. */
-static void discard_merged_code(Positions *positions, PieceRange rest, uint32_t scope)
+ * lines. No part of a line runs more often than its first statement and the body of its loop, which
+ * is on the next line or on the same. Returns whether the line has a whole loop. */
+static bool discard_merged_code(Positions *positions, PieceRange line, PieceRange rest)
 {
     const Position *first = find_first(positions);
 
     if (!first || first->evidence != EVIDENCE_MARKERS)
-        return;
+        return false;
 
-    uint64_t limit = first->count + count_next_statements(rest, scope);
+    uint64_t limit = first->count + count_next_statements(rest, line.begin->scope);
+    uint64_t loops = count_own_loops(line);
+    bool has_whole_loop = loops > with_noise(limit);
+
     VECTOR_FOREACH(position, positions)
-        if (position->count > limit + limit / NOISE_SHARE + NOISE_COUNT)
+        if (position->count > with_noise(limit + (has_whole_loop ? loops : 0)))
             position->evidence = EVIDENCE_NONE;
+    return has_whole_loop;
 }
 
 static void add_blocks(const Positions *positions, Estimate estimate, Estimates *estimates)
@@ -222,9 +248,11 @@ void estimate_lines(Pieces *pieces, LineRule rule, Estimates *estimates)
     VECTOR_SORT(pieces, compare_pieces);
     for (PieceRange rest = { pieces->items, pieces->items + pieces->n }; rest.begin < rest.end;) {
         Estimate estimate = { rest.begin->scope, .line = rest.begin->line };
+        const Piece *begin = rest.begin;
 
         take_line(&rest, &facts, &positions);
-        discard_merged_code(&positions, rest, estimate.scope);
+        bool has_whole_loop =
+            discard_merged_code(&positions, (PieceRange){ begin, rest.begin }, rest);
 
         const Position *first = find_first(&positions);
         if (!first || estimate.line == 0)
@@ -235,6 +263,10 @@ void estimate_lines(Pieces *pieces, LineRule rule, Estimates *estimates)
             add_blocks(&positions, estimate, estimates);
         } else {
             estimate.count = count_whole_line(&positions, first, rule);
+
+            /* No other line would tell that a loop which is seldom entered runs at all. */
+            if (has_whole_loop && estimate.count == 0)
+                estimate.count = count_whole_line(&positions, first, LINE_RULE_HIGHEST);
             VECTOR_PUSH(estimates, estimate);
         }
     }

@@ -131,6 +131,7 @@ static void add_instructions_at(Collector *collector, RowGroup group, uint64_t a
     Piece piece = make_piece(code, choose_row(code, group, scope), scope, address);
     piece.size = end - address;
     piece.branch = code_map_branch(code->map, address);
+    piece.loop_start = code_map_loop_start(code->map, address);
     VECTOR_PUSH(collector->instructions, piece);
 }
 

@@ -15,8 +15,9 @@ typedef struct Piece {
     uint32_t block;
     uint64_t address, size; /* the size of a marker is zero */
     uint64_t count;
-    const char *path;  /* of its line's file; may be NULL */
-    BranchKind branch; /* of its first instruction */
+    const char *path;    /* of its line's file; may be NULL */
+    BranchKind branch;   /* of its first instruction */
+    uint64_t loop_start; /* where that jumps back to, or zero */
     bool is_marker;
     bool is_doubtful; /* a marker that may be in the block before */
 } Piece;

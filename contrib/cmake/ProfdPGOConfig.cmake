@@ -32,8 +32,15 @@ function(_profd_flags result profile language)
   if(PROFD_TRAINING)
     set(arguments --training)
   endif()
+  set(compiler "${CMAKE_${language}_COMPILER}")
+  if(CMAKE_${language}_COMPILER_ARG1)
+    string(APPEND compiler " ${CMAKE_${language}_COMPILER_ARG1}")
+  endif()
+  if(CMAKE_${language}_COMPILER_TARGET AND CMAKE_${language}_COMPILER_ID MATCHES Clang)
+    string(APPEND compiler " --target=${CMAKE_${language}_COMPILER_TARGET}")
+  endif()
   execute_process(
-    COMMAND "${PROFCTL}" pgo flags ${arguments} --json --cc "${CMAKE_${language}_COMPILER}"
+    COMMAND "${PROFCTL}" pgo flags ${arguments} --json --cc "${compiler}"
     OUTPUT_VARIABLE json COMMAND_ERROR_IS_FATAL ANY)
 
   _profd_json_list(flags "${json}" flags)
@@ -53,6 +60,15 @@ function(profd_use_profile profile)
     message(FATAL_ERROR "profd_use_profile() needs a profile and at least one target")
   endif()
   get_filename_component(profile "${profile}" ABSOLUTE)
+
+  # A build for debugging ignores a profile, and would fail the check.
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+  set(flags "${CMAKE_C_FLAGS} ${CMAKE_CXX_FLAGS} ${CMAKE_C_FLAGS_${type}} ${CMAKE_CXX_FLAGS_${type}}")
+  if(NOT CMAKE_CONFIGURATION_TYPES AND NOT flags MATCHES "-O[^0]")
+    message(WARNING "${profile} is not used, since the build does not optimize; "
+                    "set CMAKE_BUILD_TYPE to Release or RelWithDebInfo")
+    return()
+  endif()
 
   set(options "")
   foreach(language C CXX)

@@ -1,6 +1,7 @@
 # To train, before primes.pgo exists or after removing it:
 #     meson setup training && meson compile -C training
 #     profctl pgo train -o primes.pgo -- training/primes 5000000
+# After an edit to the sources, `meson setup --reconfigure` fits the profile to them again.
 project('primes', 'c', meson_version: '>= 0.56', default_options: ['buildtype=debugoptimized'])
 
 profctl = find_program('profctl')

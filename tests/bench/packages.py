@@ -119,8 +119,8 @@ def measure(options, name):
 
     again = sbuild(options, tree, "in-another-directory")
     print(f"{name}, the same bytes:", read_packages(builds["profile"]) == read_packages(again))
-    log, = builds["comments"].glob("*_amd64.build")
-    print(f"{name}, comments:", re.search(r".* of the counts match", log.read_text())[0])
+    print(f"{name}, comments:", run("profctl", "pgo", "check", "debian/profd.pgo",
+                                    cwd=builds["comments"] / tree.name))
 
     command = f"export LD_LIBRARY_PATH=usr/lib/x86_64-linux-gnu; {package.test}"
     report = json.loads(run("profctl", "bench", "--json", "--rounds", 20, *(

@@ -36,7 +36,7 @@ def test_make_trains_once_and_then_needs_no_daemon(build):
     assert "primes was built with the profile" in result.stdout and result.stdout.endswith("168\n")
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+@pytest.mark.parametrize("compiler", ["'env gcc'", "clang-19"])
 def test_cmake_checks_the_build_and_fits_the_profile_again_after_an_edit(build, compiler):
     build(f"CC={compiler} cmake -B training -DPROFD_TRAINING=ON; cmake --build training;"
           f"{TRAIN} training/primes 2000000")
@@ -44,6 +44,8 @@ def test_cmake_checks_the_build_and_fits_the_profile_again_after_an_edit(build, 
     second = build("sed -i 's|^{|{\\n// a comment|' primes.c; cmake --build 'a build' -v").stdout
     assert "was built with the profile" in first and "was built with the profile" in second
     assert len(set(re.findall(r"a build/profd/\w+", first + second))) == 2
+    assert "does not optimize" in re.sub(r"\s+", " ", build(
+        "cmake -B 'a build' -DCMAKE_BUILD_TYPE=Debug; cmake --build 'a build'").stderr)
 
 
 def test_meson(build):
@@ -56,7 +58,7 @@ def test_rpm(build):
     rpmbuild = ('rpmbuild --load ../contrib/rpm/macros.profd -bb --nodeps --build-in-place '
                 '--define "_sourcedir $PWD" primes.spec')
     build(f"make; {TRAIN} ./primes 2000000")
-    assert "usr/bin/primes was built with the profile" in build(rpmbuild).stdout
+    assert "usr/bin/primes was built with the profile" in build("CXX=none " + rpmbuild).stdout
     assert "-fauto-profile" not in build(rpmbuild + " --without pgo").stdout
     assert "built without the profile" in build(f"{IGNORE_FLAGS}; {rpmbuild}", 1).stderr
 

@@ -54,6 +54,24 @@ def test_a_short_command_is_repeated_behind_its_wrapper_and_leaves_no_recording(
     assert shown["samples"] >= 1500 and user.json("list") == []
 
 
+@pytest.mark.parametrize("producer", ["echo input", "sleep 0.5; echo input"])
+def test_a_command_is_not_repeated_at_the_end_of_a_pipe(user, producer):
+    user.run("gcc", "-O2", "-g", "-o", "program", user.take(PROGRAMS / "feedback.c"))
+    line = f"({producer}) | profctl pgo train -o p.pgo -- sh -c 'cat; ./program'"
+    assert "a pipe cannot be read again" in user.run("sh", "-c", line, status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["gcc", "gcc-16"])
+def test_a_loop_on_one_line_is_counted(user, name):
+    (user.home / "loop.c").write_text("""static volatile long sink;
+        int main(int argc, char **argv) {
+            for (long i = 0; i < 200000000; i++) sink ^= argc + i;
+            return 0;
+        }""")
+    train(user, Compiler(name, user).build([["loop.c"]]), samples=200)
+    assert re.search(r"^ 3 [1-9]\d+(?! lowest=0)( |$)", (user.home / "p.pgo").read_text(), re.M)
+
+
 def test_a_failed_training_names_its_cause_and_keeps_the_old_profile(user):
     user.run("gcc", "-O2", "-g", "-o", "program", user.take(PROGRAMS / "feedback.c"))
     train(user, "./program", samples=100)
@@ -121,6 +139,10 @@ def test_optimize_recommends_the_fastest_build_that_passes_the_test(user):
             ({"build": "echo broken; false"}, "the build command exited with 1.*broken"),
             ({"build": "gcc -g -DPRICE=40 priced.c"}, "must compile everything again")]:
         assert re.search(cause, optimize(user, "", status=1, **options).stderr)
+    assert re.search(r"--bench runs \S*/other", optimize(
+        user, "", "--bench=./other", status=1,
+        build="for p in a.out other; do cc $CFLAGS -DPRICE=40 -o $p priced.c -Wl,-soname,$p; done"
+    ).stderr)
     assert "no-cc" in optimize(user, "", "--cc=no-cc", status=1).stderr
     assert "training command exited with 1" in optimize(user, "*) p=1;;", "--train=false",
                                                         "--test=true", status=1).stderr

@@ -59,7 +59,8 @@ class Project:
         return self.profctl("pgo", "flags", "p.pgo", "--cc", compiler, *options).split()
 
     def converted(self, compiler):
-        return pathlib.Path(self.flags(compiler)[0].partition("=")[2]).read_bytes()
+        path = re.search(r"(?:profile|use)=(\S+)", " ".join(self.flags(compiler)))[1]
+        return pathlib.Path(path).read_bytes()
 
     def check(self, *arguments, status=0):
         return self.profctl.json("pgo", "check", "p.pgo", *arguments, status=status)
@@ -230,6 +231,27 @@ def test_check_tells_which_profile_a_binary_was_built_with(trained, compiler, fl
     assert "another profile" in trained.profctl.error("pgo", "check", "p.pgo", "with")
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+def test_check_fails_where_the_flags_were_given_but_had_no_effect(trained, compiler):
+    def complaint(*flags):
+        trained.build(*flags, compiler=compiler, output="built")
+        return trained.profctl.error("pgo", "check", "p.pgo", "built")
+
+    flags = trained.flags(compiler)
+    assert "without optimization" in complaint(*flags, "-O0")
+    trained.edit("#include <stdio.h>", "/* This moves no offset. */\n#include <stdio.h>")
+    trained.build(*flags, compiler=compiler, output="built")
+    trained.check("built")
+    trained.edit("\n{\n", "\n{\n/* This does. */\n")
+    assert "made for other sources" in complaint(*flags)
+
+    (trained.top / "empty.s").write_text("")
+    (trained.top / "cold.c").write_text("int cold;\n")
+    run(compiler, "-Werror", "-c", *trained.flags(compiler), "empty.s", cwd=trained.top)
+    run(compiler, "-O2", "-c", *trained.flags(compiler), "cold.c", cwd=trained.top)
+    assert compiler != "gcc" or "hot source files" in complaint("cold.o")
+
+
 def test_check_finds_the_trained_binaries_in_a_directory(trained):
     (trained.top / "root").mkdir()
     trained.build(output="root/unrelated")
@@ -341,8 +363,10 @@ def test_a_training_that_fails_leaves_the_old_profile(trained):
     assert "--source-dir" in trained.train(recording, "--source-dir=empty", status=1)
     assert "could not be recorded" in trained.train("--", "true", status=1)
 
-    trained.edit("#include <stdio.h>", "\n#include <stdio.h>")
-    assert "changed after the build" in trained.train(recording, status=1)
+    original = trained.source.read_text()
+    for place in "#include <stdio.h>", "    return run(argc);":
+        trained.source.write_text(original.replace(place, "// One\n// Two\n" + place))
+        assert "changed after the build" in trained.train(recording, status=1)
     assert "no debug info" in trained.train(random_ranges(trained.build("-g0")), status=1)
     assert "has been replaced" in trained.train(recording, status=1)
     assert trained.profile.read_bytes() == before

@@ -6,6 +6,9 @@
 #include "client/pgo/portable/portable.h"
 #include "client/pgo/portable/source-tree.h"
 
+/* Below this matched share of its counts, a profile is stale. */
+#define MATCHED_MIN_DEFAULT 0.8
+
 typedef struct FittedFile {
     char *path;      /* where it was found; NULL if it has no hashes, or is missing */
     bool is_missing; /* its lines are then used as they were */

@@ -79,8 +79,10 @@ static int write_converted(const Fit *fit, const Compiler *compiler, const char 
     return save(*ret_path, data, size, error);
 }
 
-static void add_gcc_flags(const Fit *fit, const Compiler *compiler, const char *path, Texts *flags)
+static void add_gcc_flags(const Stamp *stamp, const Compiler *compiler, const char *path,
+                          Texts *flags)
 {
+    const Fit *fit = stamp->fit;
     const Portable *profile = fit->profile;
     bool is_as_trained = compiler_targets(compiler, profile->machine) &&
                          !portable_is_for_another_gcc(profile, compiler);
@@ -105,7 +107,7 @@ static void add_gcc_flags(const Fit *fit, const Compiler *compiler, const char *
 
     /* The debug info would have the profile's path, which -ffile-prefix-map does not change. */
     add(flags, "-gno-record-gcc-switches");
-    VECTOR_PUSH(flags, must_asprintf("-Wa,--defsym,%s=1", stamp_name(profile->id).text));
+    VECTOR_PUSH(flags, must_asprintf("-Wa,--defsym,%s=1", stamp->name));
 }
 
 /* Each flag is one word, since libtool drops the words that it does not know. */
@@ -120,9 +122,11 @@ static void add_internal_option(const Compiler *compiler, const char *option, co
     }
 }
 
-static void add_clang_flags(const Fit *fit, const Compiler *compiler, const char *path,
+static void add_clang_flags(const Stamp *stamp, const Compiler *compiler, const char *path,
                             Texts *flags)
 {
+    /* Assembling a file uses none of the flags, which -Werror would refuse. */
+    add(flags, "--start-no-unused-arguments");
     VECTOR_PUSH(flags, must_asprintf("-fprofile-sample-use=%s", path));
     if (compiler->clang >= CLANG_WITH_JOINED_OPTIONS)
         add(flags, "-fsample-profile-use-profi");
@@ -130,10 +134,11 @@ static void add_clang_flags(const Fit *fit, const Compiler *compiler, const char
         add_internal_option(compiler, "-mllvm", "-sample-profile-use-profi", flags);
 
     /* A block or a call with a discriminator would not find the count of its whole line. */
-    if (!portable_gives_blocks(fit->profile, compiler))
+    if (!portable_gives_blocks(stamp->fit->profile, compiler))
         add_internal_option(compiler, "-mllvm", "-no-discriminators", flags);
 
-    add_internal_option(compiler, "-record-command-line", stamp_name(fit->profile->id).text, flags);
+    add_internal_option(compiler, "-record-command-line", stamp->name, flags);
+    add(flags, "--end-no-unused-arguments");
 }
 
 int flags_for_profile(const Fit *fit, const Compiler *compiler, const char *directory, Texts *flags,
@@ -145,10 +150,12 @@ int flags_for_profile(const Fit *fit, const Compiler *compiler, const char *dire
     if (r < 0)
         return r;
 
+    Stamp stamp;
+    stamp_init(&stamp, fit);
     if (compiler->gcc)
-        add_gcc_flags(fit, compiler, path, flags);
+        add_gcc_flags(&stamp, compiler, path, flags);
     else
-        add_clang_flags(fit, compiler, path, flags);
+        add_clang_flags(&stamp, compiler, path, flags);
     return 0;
 }
 

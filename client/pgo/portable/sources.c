@@ -109,6 +109,7 @@ static int read_sources(const Loader *loader)
         int r = source_code_read(&file->code, path);
         if (r < 0)
             return error_set(loader->error, r, "cannot read %s: %m", path);
+        file->is_newer = modified_nsec(path) > loader->built_nsec;
         has_any = true;
     }
     if (has_any)
@@ -119,24 +120,60 @@ static int read_sources(const Loader *loader)
                      loader->tree->root);
 }
 
-/* Neither sign is enough alone: a copy of a file is newer too, and a macro can hide a name. */
-static int check_unedited(const Loader *loader, const Instance *function)
+/* Returns the index of the line of code with this NUMBER, plus 1, or zero. */
+static size_t find_code(const TrainedSource *file, uint32_t number)
 {
-    const TrainedSource *file = source_at(loader, function, 0);
-    const CodeLines *lines = &file->code.lines;
-    size_t after = VECTOR_UPPER_BOUND(lines, number, function->function.line);
+    size_t after = VECTOR_UPPER_BOUND(&file->code.lines, number, number);
 
-    if (file->is_outside || function->total == 0 ||
-        (after > 0 && lines->items[after - 1].number == function->function.line &&
-         source_code_may_declare(&file->code, after - 1, function->function.name)))
-        return 0;
+    return after > 0 && file->code.lines.items[after - 1].number == number ? after : 0;
+}
 
-    _cleanup_free_ char *path = must_asprintf("%s/%s", loader->tree->root, file->path);
-    if (modified_nsec(path) <= loader->built_nsec)
-        return 0;
+static int refuse_edited(const Loader *loader, const TrainedSource *file, uint32_t line,
+                         const Instance *instance)
+{
     return error_set(loader->error, -ESTALE,
-                     "%s was changed after the build, and %s is no longer at line %u; build again",
-                     file->path, function->function.name, function->function.line);
+                     "%s was changed after the build, and line %u is no longer that of %s; build "
+                     "again",
+                     file->path, line, instance->function.name);
+}
+
+/* A newer file alone may be a copy, and a name alone may be hidden by a macro. */
+static int check_unedited(const Loader *loader, const Instance *instance)
+{
+    const TrainedSource *file = source_at(loader, instance, 0);
+    size_t declaration = find_code(file, instance->function.line);
+
+    if (file->is_newer && instance->total > 0 &&
+        (!declaration ||
+         !source_code_may_declare(&file->code, declaration - 1, instance->function.name)))
+        return refuse_edited(loader, file, instance->function.line, instance);
+
+    VECTOR_FOREACH(line, &instance->lines) {
+        LineOrigin origin =
+            line_origins_find(loader->origins, &instance->function, location_line(line->location));
+
+        file = trained_source(loader->sources, origin);
+        if (file->is_newer && line->count > 0 && !find_code(file, origin.line))
+            return refuse_edited(loader, file, origin.line, instance);
+    }
+    VECTOR_FOREACH(inlined, &instance->inlined) {
+        int r = check_unedited(loader, *inlined);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static void warn_of_newer_files(const TrainedSources *sources, Diagnostics *diagnostics)
+{
+    VECTOR_FOREACH(file, &sources->files)
+        if (file->is_newer) {
+            diagnose_warning(
+                diagnostics,
+                "%s is newer than the binaries; if it was edited, build and train again",
+                file->path);
+            return;
+        }
 }
 
 int trained_sources_load(TrainedSources *sources, const PortableCounts *counts,
@@ -157,5 +194,6 @@ int trained_sources_load(TrainedSources *sources, const PortableCounts *counts,
     int r = read_sources(&loader);
     for (size_t i = 0; i < counts->profile.functions.n && r == 0; i++)
         r = check_unedited(&loader, counts->profile.functions.items[i]);
+    warn_of_newer_files(sources, training->profile->diagnostics);
     return r;
 }

@@ -10,6 +10,7 @@ typedef struct TrainedSource {
     const char *path; /* relative to the tree; of an outside file, only its name */
     bool is_outside;
     bool has_run;
+    bool is_newer;   /* than the trained binaries */
     SourceCode code; /* empty unless the file is in the tree and has run */
 } TrainedSource;
 

@@ -70,8 +70,11 @@ int bolt_rewrite(const char *bolt, const Trainer *trainer, const char *path, con
     if (status < 0)
         return error_set(error, status, "cannot run %s: %m", bolt);
     if (status > 0) {
+        _cleanup_free_ char *last = read_last_line(log_fd);
+
         unlink(output);
-        return error_set(error, -ECANCELED, "%s %s", bolt, format_wait_status(status).text);
+        return error_set(error, -ECANCELED, "%s %s: %s", bolt, format_wait_status(status).text,
+                         last);
     }
     return rename(output, path) < 0 ? error_set_errno(error, "cannot replace %s: %m", path) : 0;
 }

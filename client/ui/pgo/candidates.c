@@ -6,10 +6,12 @@
 #include "client/pgo/program.h"
 #include "client/ui/pgo/bolt.h"
 #include "client/ui/pgo/show.h"
+#include "common/base/io.h"
 #include "common/base/log.h"
 
 #define FUNCTIONS_SHOWN 5
 #define BOLT_SAMPLES_MIN 500
+#define UNTRAINED_SHARE 4
 
 void candidates_done(Candidates *candidates)
 {
@@ -19,6 +21,13 @@ void candidates_done(Candidates *candidates)
     trainer_done(&candidates->second);
     free(candidates->first_path);
     free(candidates->second_path);
+}
+
+static int fit_candidate(const Project *project, const Candidate *candidate, SourceTree *tree,
+                         Fit *fit, Error *error)
+{
+    return source_tree_open(tree, project->train.source_directory ?: ".", error)
+               ?: fit_init(fit, &candidate->trainer->result, tree, error);
 }
 
 int candidate_flags(const Project *project, const Candidate *candidate, const char *directory,
@@ -33,8 +42,7 @@ int candidate_flags(const Project *project, const Candidate *candidate, const ch
     if (!candidate->trainer)
         return flags_join(&flags, ret, error);
 
-    int r = source_tree_open(&tree, project->train.source_directory ?: ".", error)
-                ?: fit_init(&fit, &candidate->trainer->result, &tree, error);
+    int r = fit_candidate(project, candidate, &tree, &fit, error);
     if (r < 0)
         return r;
     return flags_for_profile(&fit, &project->compiler, directory, &flags, NULL, error)
@@ -46,20 +54,25 @@ int candidate_flags(const Project *project, const Candidate *candidate, const ch
 static int check_rebuilt(const Candidates *candidates, const Candidate *candidate, Error *error)
 {
     _cleanup_(debug_search_done) DebugSearch search = {};
+    _cleanup_(source_tree_done) SourceTree tree = {};
+    _cleanup_(fit_done) Fit fit = {};
     const char *path = candidates->first.paths.items[0];
     DebugFiles *files;
+    Stamp stamp;
 
-    int r = program_open(&search, path, &files, error);
+    int r = fit_candidate(candidates->project, candidate, &tree, &fit, error)
+                ?: program_open(&search, path, &files, error);
     if (r < 0)
         return r;
 
-    Stamp stamp = stamp_find(files, candidate->trainer->result.id);
-    if (stamp == STAMP_SAME)
+    stamp_init(&stamp, &fit);
+    ProfileUse use = stamp_judge(&stamp, files, 1 - MATCHED_MIN_DEFAULT);
+    if (use == USE_RIGHT)
         return 0;
     return error_set(error, -ESTALE,
                      "%s %s; the build command must compile everything again, with $CFLAGS and "
                      "$CXXFLAGS, as 'make -B CFLAGS=\"$CFLAGS\"' does",
-                     path, stamp_describe(stamp));
+                     path, profile_use_describe(use));
 }
 
 static int accept_candidate(Candidates *candidates, Candidate candidate, Error *error)
@@ -124,6 +137,34 @@ static int try_bolt(Candidates *candidates, const char *bolt, Error *error)
     return judge_candidate(candidates, candidate, r ?: project_test(project, error), error);
 }
 
+static bool has_path(const Texts *paths, const char *path)
+{
+    VECTOR_FOREACH(other, paths)
+        if (is_same_file(*other, path))
+            return true;
+    return false;
+}
+
+/* Only the trained binaries are exchanged for timing. Any other would be timed against itself. */
+static int check_timed_command(const Candidates *candidates, Error *error)
+{
+    _cleanup_(trainer_done) Trainer timed = {};
+    uint64_t all = 0;
+
+    int r = project_sample_timed(candidates->project, &timed, error);
+    if (r < 0)
+        return error_set(error, r, "--bench: %s", error->message);
+
+    VECTOR_FOREACH(binary, &timed.result.binaries)
+        all += binary->samples;
+    for (size_t i = 0; i < timed.paths.n; i++)
+        if (timed.result.binaries.items[i].samples > all / UNTRAINED_SHARE &&
+            !has_path(&candidates->first.paths, timed.paths.items[i]))
+            return error_set(error, -ENOMSG, "--bench runs %s, which the training did not",
+                             timed.paths.items[i]);
+    return 0;
+}
+
 static int build_plain(Candidates *candidates, Error *error)
 {
     Project *project = candidates->project;
@@ -143,6 +184,11 @@ static int build_plain(Candidates *candidates, Error *error)
 
     portable_print(&candidates->first.result, FUNCTIONS_SHOWN, stderr);
     diagnostics_flush(&candidates->first.diagnostics);
+    r = streq(project->commands.bench, project->commands.train)
+            ? 0
+            : check_timed_command(candidates, error);
+    if (r < 0)
+        return r;
     return accept_candidate(candidates, (Candidate){ .name = "plain" }, error);
 }
 

@@ -7,17 +7,19 @@
 #include "client/pgo/portable/stamp.h"
 #include "client/pgo/program.h"
 #include "client/ui/pgo/show.h"
+#include "client/util/format.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 
 typedef struct CheckedBinary {
     char *path;
-    Stamp stamp;
+    ProfileUse use;
 } CheckedBinary;
 
 typedef struct Checker {
     const Portable *profile;
     const CheckSpec *spec;
+    Stamp stamp;
     VECTOR(CheckedBinary) binaries;
 } Checker;
 
@@ -29,7 +31,7 @@ static void checker_done(Checker *checker)
 }
 
 /* Each file has its own search, or one copy of a build would vouch for another. */
-static int read_stamp(const Checker *checker, const char *path, Stamp *ret, Error *error)
+static int judge_binary(const Checker *checker, const char *path, ProfileUse *ret, Error *error)
 {
     _cleanup_(debug_search_done) DebugSearch search = {};
     DebugFiles *files;
@@ -39,7 +41,7 @@ static int read_stamp(const Checker *checker, const char *path, Stamp *ret, Erro
 
     int r = program_open(&search, path, &files, error);
     if (r == 0)
-        *ret = stamp_find(files, checker->profile->id);
+        *ret = stamp_judge(&checker->stamp, files, 1 - checker->spec->matched_min);
     return r;
 }
 
@@ -72,13 +74,13 @@ static void add_directory(Checker *checker, const char *path)
     FTS *walk = fts_open((char *[]){ root, NULL }, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR,
                          compare_names);
     Error ignored;
-    Stamp stamp;
+    ProfileUse use;
 
     for (const FTSENT *entry; walk && (entry = fts_read(walk));)
         if (entry->fts_info == FTS_F &&
-            read_stamp(checker, entry->fts_path, &stamp, &ignored) == 0 &&
-            (stamp == STAMP_SAME || was_trained(checker->profile, entry->fts_name)))
-            VECTOR_PUSH(&checker->binaries, { must_strdup(entry->fts_path), stamp });
+            judge_binary(checker, entry->fts_path, &use, &ignored) == 0 &&
+            (use == USE_RIGHT || was_trained(checker->profile, entry->fts_name)))
+            VECTOR_PUSH(&checker->binaries, { must_strdup(entry->fts_path), use });
     if (walk)
         fts_close(walk);
 }
@@ -86,16 +88,16 @@ static void add_directory(Checker *checker, const char *path)
 static int add_path(Checker *checker, const char *path, Error *error)
 {
     struct stat status;
-    Stamp stamp;
+    ProfileUse use;
 
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
         add_directory(checker, path);
         return 0;
     }
 
-    int r = read_stamp(checker, path, &stamp, error);
+    int r = judge_binary(checker, path, &use, error);
     if (r == 0)
-        VECTOR_PUSH(&checker->binaries, { must_strdup(path), stamp });
+        VECTOR_PUSH(&checker->binaries, { must_strdup(path), use });
     return r;
 }
 
@@ -107,7 +109,7 @@ static void print_as_json(const Checker *checker, const Fit *fit, bool is_stale)
         json_object *one = json_new_object();
 
         json_set_text(one, "path", binary->path);
-        json_set_boolean(one, "builtWithProfile", binary->stamp == STAMP_SAME);
+        json_set_boolean(one, "builtWithProfile", binary->use == USE_RIGHT);
         json_append(binaries, one);
     }
     fit_add_json(fit, json);
@@ -121,8 +123,8 @@ static void print_as_text(const Checker *checker, const Fit *fit)
     VECTOR_FOREACH(binary, &checker->binaries) {
         _cleanup_free_ char *path = text_escape(binary->path);
 
-        if (binary->stamp == STAMP_SAME)
-            printf("%s %s.\n", path, stamp_describe(binary->stamp));
+        if (binary->use == USE_RIGHT)
+            printf("%s %s.\n", path, profile_use_describe(binary->use));
     }
     printf("%s of the counts match the sources.\n", format_share(fit->matched, fit->count).text);
     fit_print_losses(fit);
@@ -133,6 +135,7 @@ int check_run(const Fit *fit, const CheckSpec *spec, Error *error)
     _cleanup_(checker_done) Checker checker = { fit->profile, .spec = spec };
     bool is_stale = fit_share(fit, false) < spec->matched_min, has_failed = is_stale;
 
+    stamp_init(&checker.stamp, fit);
     VECTOR_FOREACH(path, &spec->paths) {
         int r = add_path(&checker, *path, error);
         if (r < 0)
@@ -155,8 +158,8 @@ int check_run(const Fit *fit, const CheckSpec *spec, Error *error)
         has_failed = true;
     }
     VECTOR_FOREACH(binary, &checker.binaries)
-        if (binary->stamp != STAMP_SAME) {
-            log_error("%s %s", binary->path, stamp_describe(binary->stamp));
+        if (binary->use != USE_RIGHT) {
+            log_error("%s %s", binary->path, profile_use_describe(binary->use));
             has_failed = true;
         }
     return has_failed ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -164,6 +164,9 @@ static void advise(Optimizer *optimizer)
         if (library && is_gain(&timings[i]) && timings[i].saved.centre >= best + GAIN_MIN)
             flags_advise(library, &optimizer->diagnostics);
     }
+    if (!optimizer->best->trainer && access(optimizer->profile_path, F_OK) == 0)
+        diagnose_warning(&optimizer->diagnostics, "%s is from an earlier run",
+                         optimizer->profile_path);
     if (!optimizer->spec->commands.bench && optimizer->best->trainer)
         diagnose_info(&optimizer->diagnostics,
                       "the training itself was timed; other input, with --bench, may gain less");

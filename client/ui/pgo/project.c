@@ -5,6 +5,7 @@
 #include "common/base/io.h"
 
 #define DEFAULT_FLAGS "-O2"
+#define TIMED_SAMPLES 100
 
 void project_init(Project *project, const ProjectCommands *commands, const TrainSpec *train)
 {
@@ -98,16 +99,32 @@ int project_test(const Project *project, Error *error)
     return run(project, "timed", project->commands.bench, error);
 }
 
+static int record(const Project *project, const char *purpose, const char *command, TrainSpec spec,
+                  Trainer *trainer, Error *error)
+{
+    const char *script = "exec /bin/sh -c \"$0\" < /dev/null > /dev/null 2>> \"$1\"";
+
+    spec.command = *WORDS_OF("/bin/sh", "-c", script, command, project->log_path);
+    spec.ignores_input = true;
+    dprintf(project->log_fd, "+ %s\n", command);
+
+    int r = trainer_run(trainer, &spec, error);
+    return r == -ECANCELED ? explain_failure(project, purpose, trainer->wait_status, error) : r;
+}
+
 int project_train(const Project *project, const char *output, Trainer *trainer, Error *error)
 {
     TrainSpec spec = project->train;
 
     spec.output = output;
-    spec.command =
-        *WORDS_OF("/bin/sh", "-c", "exec /bin/sh -c \"$0\" < /dev/null > /dev/null 2>> \"$1\"",
-                  project->commands.train, project->log_path);
-    dprintf(project->log_fd, "+ %s\n", project->commands.train);
+    return record(project, "training", project->commands.train, spec, trainer, error);
+}
 
-    int r = trainer_run(trainer, &spec, error);
-    return r == -ECANCELED ? explain_failure(project, "training", trainer->wait_status, error) : r;
+int project_sample_timed(const Project *project, Trainer *trainer, Error *error)
+{
+    TrainSpec spec = project->train;
+
+    spec.output = "/dev/null";
+    spec.min_samples = TIMED_SAMPLES;
+    return record(project, "timed", project->commands.bench, spec, trainer, error);
 }

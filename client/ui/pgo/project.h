@@ -40,3 +40,6 @@ int project_build(const Project *project, const char *flags, Error *error);
 int project_test(const Project *project, Error *error);
 
 int project_train(const Project *project, const char *output, Trainer *trainer, Error *error);
+
+/* Takes a few samples of the timed command, which show the binaries that it runs. */
+int project_sample_timed(const Project *project, Trainer *trainer, Error *error);

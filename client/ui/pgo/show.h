@@ -8,9 +8,6 @@
 #include "client/util/diagnostics.h"
 #include "common/base/json.h"
 
-/* Below this matched share of its counts, a profile is stale. */
-#define MATCHED_MIN_DEFAULT 0.8
-
 /* These give the binaries, and the LIMIT hottest functions. Zero is no limit. */
 void portable_print(const Portable *profile, uint64_t limit, FILE *stream);
 json_object *portable_to_json(const Portable *profile, uint64_t limit);

@@ -42,6 +42,12 @@ int snapshots_take(Snapshots *snapshots, Error *error)
     return (int)set;
 }
 
+static bool can_link(const char *from, const char *to)
+{
+    unlink(to);
+    return link(from, to) == 0 && unlink(to) == 0;
+}
+
 /* All copies get the same time, so that make and libtool's wrappers relink none of them. */
 int snapshots_stage(Snapshots *snapshots, Error *error)
 {
@@ -51,7 +57,10 @@ int snapshots_stage(Snapshots *snapshots, Error *error)
     for (size_t set = 0; set < snapshots->n_sets; set++)
         for (size_t i = 0; i < snapshots->paths->n; i++) {
             _cleanup_free_ char *copy = snapshots_path(snapshots, set, i);
-            char *staged = must_asprintf("%s.profctl-%zu", snapshots->paths->items[i], set);
+            _cleanup_free_ char *beside =
+                must_asprintf("%s.profctl-%zu", snapshots->paths->items[i], set);
+            bool is_near = can_link(copy, beside);
+            char *staged = is_near ? must_asprintf("%s.staged", copy) : TAKE_PTR(beside);
 
             VECTOR_PUSH(&snapshots->staged, staged);
             int r = copy_file(copy, staged, error);

@@ -12,7 +12,7 @@ typedef struct Snapshots {
 
     /* Private. */
     size_t n_sets;
-    Texts staged;     /* for each set and binary: a copy beside that binary */
+    Texts staged;     /* for each set and binary: a copy in that binary's file system */
     size_t installed; /* the set that is in place, plus 1 */
 } Snapshots;
 

@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <poll.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "client/control/foreground.h"
@@ -176,20 +176,31 @@ static int refuse_few_samples(const SampledBinaries *binaries, uint64_t needed, 
                      others ? "; the time went to " : "", others ?: "");
 }
 
-static bool has_piped_input(void)
+/* Returns POLLIN if standard input is a pipe with data, and POLLHUP if that has no writer. */
+static int poll_pipe(void)
 {
-    struct stat input;
-    int bytes = 0;
+    struct pollfd input = { STDIN_FILENO, POLLIN, 0 };
+    struct stat status;
 
-    return fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode) &&
-           ioctl(STDIN_FILENO, FIONREAD, &bytes) == 0 && bytes > 0;
+    if (fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode))
+        poll(&input, 1, 0);
+    return input.revents;
+}
+
+/* BEFORE is from poll_pipe() before the first run. A pipe that stays open and empty, or was at its
+ * end from the start, is what a script passes on and nothing reads. */
+static bool has_used_up_input(int before)
+{
+    int now = poll_pipe();
+
+    return !(now & POLLIN) && ((before & POLLIN) || (now & ~before & POLLHUP));
 }
 
 static int record_until_enough(Trainer *trainer, Reading *reading, uint64_t needed, Error *error)
 {
     const TrainSpec *spec = &trainer->spec;
     uint64_t start = monotonic_nsec(), runs = 1;
-    bool is_piped = has_piped_input();
+    int pipe_before = poll_pipe();
 
     for (int r = record(trainer, &spec->command, error);;) {
         r = r ?: read_samples(reading, trainer, error) ?: check_binaries(&reading->binaries, NULL, error);
@@ -199,7 +210,7 @@ static int record_until_enough(Trainer *trainer, Reading *reading, uint64_t need
             return r;
 
         double factor = RUNS_MARGIN * (double)needed / (double)MAX(found, 1);
-        if (is_piped)
+        if (!spec->ignores_input && has_used_up_input(pipe_before))
             return refuse_few_samples(&reading->binaries, needed,
                                       ", and a pipe cannot be read again; redirect a file", error);
         if (usec > MIN(TRIAL_USEC, spec->max_usec ?: TRIAL_USEC) &&

@@ -13,6 +13,7 @@ typedef struct TrainSpec {
     const char *source_directory;
     Query query; /* with a command, only its socket, binaries and debug directories count */
     Words command;
+    bool ignores_input; /* the command does not read our standard input */
     uint64_t min_samples;
     uint64_t max_usec; /* how long the command may be repeated */
 } TrainSpec;
