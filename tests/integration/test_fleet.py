@@ -18,7 +18,7 @@ import threading
 import pytest
 
 import clickhouse
-from harness import BUILD, SOURCE, compile_program, wait_until
+from harness import BUILD, PROGRAMS, SOURCE, compile_program, wait_until
 
 sys.path.append(str(SOURCE / "tests/offline"))
 from fleet_recordings import random_recording  # noqa: E402
@@ -150,6 +150,14 @@ def test_compilers_get_the_same_profiles(profctl, fleet, server, database, has_b
         notes = profctl.run("export", fleet, "--format", name, "--binary", program, "-o", remote)
         assert local.read_bytes() == remote.read_bytes() and local.stat().st_size > 50
         assert ("samples with branch stacks" in notes.stderr) == has_branches
+
+    # A fleet does not know when a function first ran.
+    texts = []
+    for selection in recording, fleet:
+        profctl("pgo", "train", selection, "--min-samples=100", "--source-dir", PROGRAMS, "-o", "p")
+        texts.append(re.sub(r" (first|samples)=\d+", "", (profctl.directory / "p").read_text()))
+    assert texts[0] == texts[1] and ("branch-stacks" in texts[0]) == has_branches
+
     if has_branches:
         server.query(f"TRUNCATE TABLE {database}.spans")
         assert "rows were lost" in profctl.error("export", fleet, "--format=llvm", "--binary",

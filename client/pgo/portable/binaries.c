@@ -78,18 +78,18 @@ static void find_copy(SampledBinary *binary, const ProfileObject *object, DebugS
 static void merge_copies(SampledBinaries *binaries, const Profile *profile)
 {
     _cleanup_(interner_free) Interner identities = {};
-    _cleanup_vector_ IdVector firsts = {};
+    _cleanup_(map_free) Map firsts = {};
 
     for (uint32_t id = 1; id <= binaries->all.n; id++) {
         const char *identity = profile_object(profile, id)->identity;
         uint32_t number = intern(&identities, *identity ? 0 : id, identity);
 
-        if (number > firsts.n) {
-            VECTOR_PUSH(&firsts, id);
+        if (!map_get(&firsts, number)) {
+            map_put(&firsts, number, id);
             continue;
         }
 
-        SampledBinary *first = &binaries->all.items[firsts.items[number - 1] - 1];
+        SampledBinary *first = &binaries->all.items[map_get(&firsts, number) - 1];
         first->samples += TAKE_VALUE(binaries->all.items[id - 1].samples, 0);
         first->branch_stacks += TAKE_VALUE(binaries->all.items[id - 1].branch_stacks, 0);
     }

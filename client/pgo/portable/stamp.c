@@ -171,8 +171,7 @@ const char *profile_use_describe(ProfileUse use)
         [USE_NONE] = "was built without the profile",
         [USE_UNKNOWN] = "is stripped, and shows no profile; check it before it is stripped",
         [USE_OTHER_PROFILE] = "was built with another profile",
-        [USE_OTHER_FIT] = "was built with flags that were made for other sources; run 'profctl pgo "
-                          "flags' again, with the right --source-dir",
+        [USE_OTHER_FIT] = "was built with flags made for other sources; run 'pgo flags' again",
         [USE_PARTIAL] = "has hot source files that were built without the profile",
         [USE_UNOPTIMIZED] = "was built without optimization, which ignores the profile",
     };

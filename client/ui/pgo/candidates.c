@@ -57,7 +57,7 @@ static int check_rebuilt(const Candidates *candidates, const Candidate *candidat
     _cleanup_(source_tree_done) SourceTree tree = {};
     _cleanup_(fit_done) Fit fit = {};
     const char *path = candidates->first.paths.items[0];
-    DebugFiles *files;
+    DebugFiles *files = NULL;
     Stamp stamp;
 
     int r = fit_candidate(candidates->project, candidate, &tree, &fit, error)

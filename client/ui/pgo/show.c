@@ -43,9 +43,11 @@ static void find_hottest(HotFunctions *hot, const Portable *profile, uint64_t li
 
         PortablePlace place = function->declaration;
         uint32_t id = intern(&names, map_key(place.file, place.line), function->name);
-        if (id > hot->list.n)
-            VECTOR_PUSH(&hot->list, { .function = function });
-        hot->list.items[id - 1].bytes += function->own_bytes;
+        VECTOR_EXTEND(&hot->list, id);
+
+        HotFunction *one = &hot->list.items[id - 1];
+        one->function = one->function ?: function;
+        one->bytes += function->own_bytes;
         hot->bytes += function->own_bytes;
     }
     VECTOR_SORT(&hot->list, compare_hottest);
