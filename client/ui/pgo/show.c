@@ -37,6 +37,7 @@ static void find_hottest(HotFunctions *hot, const Portable *profile, uint64_t li
 {
     _cleanup_(interner_free) Interner names = {};
 
+    VECTOR_RESERVE(&hot->list, profile->functions.n);
     VECTOR_FOREACH(function, &profile->functions) {
         if (function->own_bytes == 0)
             continue;
