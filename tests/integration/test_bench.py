@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """`profctl bench`, on commands that use a given CPU time by their own clock."""
-import os
 import signal
 
 import pytest
@@ -9,7 +8,10 @@ from harness import PATIENCE, children_named, process_state, wait_until
 
 
 def is_gone(pid):
-    return not os.path.exists(f"/proc/{pid}") or process_state(pid) == "Z"
+    try:
+        return process_state(pid) == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
 
 
 def test_all_threads_and_processes_count_wherever_they_go(user):
