@@ -306,6 +306,7 @@ client_libclient_a_SOURCES = \
 	client/pgo/diagnostics.c client/pgo/diagnostics.h \
 	client/pgo/estimate.c client/pgo/estimate.h \
 	client/pgo/functions.c client/pgo/functions.h \
+	client/pgo/gcc-profile.c client/pgo/gcc-profile.h \
 	client/pgo/lines.c client/pgo/lines.h \
 	client/pgo/line-origins.c client/pgo/line-origins.h \
 	client/pgo/llvm-text.c client/pgo/llvm-text.h \

@@ -132,9 +132,7 @@ int job_finish(Job *job, JobUsage *ret, Error *error)
         return error_set(error, -ECANCELED, "'%s' %s%s%s", job->command,
                          format_wait_status(status).text, *message ? ": " : "", message);
 
-    *ret = (JobUsage){ (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * USEC_PER_SEC +
-                           (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec),
-                       usage.ru_oublock > 0 };
+    *ret = (JobUsage){ rusage_cpu_usec(&usage), usage.ru_oublock > 0 };
     return 0;
 }
 

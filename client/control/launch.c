@@ -129,8 +129,7 @@ int launch_run(Launch *launch, const Words *command)
     int status = relay_until_exit(&relay, &usage);
 
     launch->usec = (monotonic_nsec() - start) / NSEC_PER_USEC;
-    launch->cpu_usec = (uint64_t)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * USEC_PER_SEC +
-                       usage.ru_utime.tv_usec + usage.ru_stime.tv_usec;
+    launch->cpu_usec = rusage_cpu_usec(&usage);
     launch->was_interrupted = relay.was_asked_to_end || WIFSIGNALED(status);
 
     if (recv(launch->gate, &launch->exec_error, sizeof launch->exec_error, MSG_DONTWAIT) > 0)

@@ -2,11 +2,9 @@
 /* Exports an AutoFDO profile for the GCC version that --gcc-version names, or else for the
  * installed one. */
 #include "client/formats/exporter.h"
-#include "client/pgo/afdo.h"
 #include "client/pgo/diagnostics.h"
+#include "client/pgo/gcc-profile.h"
 #include "client/pgo/lines.h"
-#include "client/pgo/newer-gcc.h"
-#include "client/pgo/older-gcc.h"
 #include "client/pgo/producer.h"
 #include "common/base/parse.h"
 
@@ -49,11 +47,7 @@ int export_gcc(const ExportSpec *spec, Profile *profile, Output *output, Error *
     if (r < 0)
         return r;
 
-    if (gcc < GCC_WITH_VERSION_3)
-        adapt_to_older_gcc(&counts, profile->diagnostics);
-    else
-        adapt_to_newer_gcc(&counts);
-    afdo_write(&counts, gcc >= GCC_WITH_VERSION_3 ? 3 : 2, output->stream);
+    gcc_profile_write(&counts, (uint32_t)gcc, output->stream, profile->diagnostics);
     diagnose_info(profile->diagnostics, "the profile is for GCC %u", (unsigned)gcc);
     if (gcc < GCC_WITH_VERSION_3)
         diagnose_info(

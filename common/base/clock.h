@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
+#include <sys/resource.h>
 #include <time.h>
 
 #include "common/base/macro.h"
@@ -21,6 +22,13 @@ static inline uint64_t clock_nsec(clockid_t clock)
 static inline double usec_to_seconds(uint64_t usec)
 {
     return (double)usec / 1e6;
+}
+
+/* Returns the sum of the user and the system time. */
+static inline uint64_t rusage_cpu_usec(const struct rusage *usage)
+{
+    return (uint64_t)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * USEC_PER_SEC +
+           (uint64_t)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec);
 }
 
 /* Reads CLOCK_MONOTONIC, the clock of every perf event that we open. */

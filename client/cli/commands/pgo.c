@@ -12,20 +12,6 @@
 #define FUNCTIONS_AFTER_TRAINING 10
 #define FUNCTIONS_SHOWN 20
 
-/* A profile, fitted to the source directory. */
-typedef struct FittedProfile {
-    Portable profile;
-    SourceTree tree;
-    Fit fit;
-} FittedProfile;
-
-static void fitted_profile_done(FittedProfile *fitted)
-{
-    fit_done(&fitted->fit);
-    source_tree_done(&fitted->tree);
-    portable_done(&fitted->profile);
-}
-
 static int load_profile(const Options *options, Portable *profile, Error *error)
 {
     if (!options->subject)
@@ -33,12 +19,10 @@ static int load_profile(const Options *options, Portable *profile, Error *error)
     return portable_load(profile, options->subject, error);
 }
 
-static int load_and_fit(const Options *options, FittedProfile *fitted, Error *error)
+static int load_and_fit(const Options *options, Portable *profile, Fit *fit, Error *error)
 {
-    int r = load_profile(options, &fitted->profile, error)
-                ?: source_tree_open(&fitted->tree, options->train.source_directory ?: ".", error);
-
-    return r < 0 ? r : fit_init(&fitted->fit, &fitted->profile, &fitted->tree, error);
+    return load_profile(options, profile, error)
+               ?: fit_to_directory(fit, profile, options->train.source_directory, error);
 }
 
 /* What follows "--" is the command, and what precedes it names recordings. */
@@ -126,14 +110,15 @@ static int print_flags(const Texts *flags, const Fit *fit, bool as_json, Error *
 static int run_flags(const Options *options, Error *error)
 {
     _cleanup_(diagnostics_flush) Diagnostics diagnostics = {};
-    _cleanup_(fitted_profile_done) FittedProfile fitted = {};
+    _cleanup_(portable_done) Portable profile = {};
+    _cleanup_(fit_done) Fit fit = {};
     _cleanup_(compiler_done) Compiler compiler = {};
     _cleanup_(texts_free) Texts flags = {};
 
     if (options->for_training && options->subject)
         return error_set(error, -EINVAL, "--training takes no profile");
 
-    int r = options->for_training ? 0 : load_and_fit(options, &fitted, error);
+    int r = options->for_training ? 0 : load_and_fit(options, &profile, &fit, error);
     if (r == 0)
         r = compiler_identify(&compiler, options->compiler, error);
     if (r < 0)
@@ -143,22 +128,23 @@ static int run_flags(const Options *options, Error *error)
         return print_flags(&flags, NULL, options->json, error);
     }
 
-    fit_diagnose(&fitted.fit, &diagnostics);
-    r = flags_for_profile(&fitted.fit, &compiler, options->output, &flags, &diagnostics, error);
+    fit_diagnose(&fit, &diagnostics);
+    r = flags_for_profile(&fit, &compiler, options->output, &flags, &diagnostics, error);
     if (r < 0)
         return r;
 
-    const PortableBinary *library = flags_find_interposable(&fitted.profile, compiler.gcc);
+    const PortableBinary *library = flags_find_interposable(&profile, compiler.gcc);
     if (library)
         flags_advise(library, &diagnostics);
     if (options->quiet)
         diagnostics_done(&diagnostics);
-    return print_flags(&flags, &fitted.fit, options->json, error);
+    return print_flags(&flags, &fit, options->json, error);
 }
 
 static int run_check(const Options *options, Error *error)
 {
-    _cleanup_(fitted_profile_done) FittedProfile fitted = {};
+    _cleanup_(portable_done) Portable profile = {};
+    _cleanup_(fit_done) Fit fit = {};
     CheckSpec spec = { options->arguments, options->query.debug_directories, MATCHED_MIN_DEFAULT,
                        options->json };
 
@@ -166,7 +152,7 @@ static int run_check(const Options *options, Error *error)
         return error_set(error, -EINVAL, "--min-matched is over 100%%");
     if (options->min_matched != NO_PERCENT_GIVEN)
         spec.matched_min = options->min_matched / 100;
-    return load_and_fit(options, &fitted, error) ?: check_run(&fitted.fit, &spec, error);
+    return load_and_fit(options, &profile, &fit, error) ?: check_run(&fit, &spec, error);
 }
 
 static int run_show(const Options *options, Error *error)

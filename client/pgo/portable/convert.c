@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/pgo/portable/convert.h"
 
-#include "client/pgo/afdo.h"
 #include "client/pgo/estimate.h"
+#include "client/pgo/gcc-profile.h"
 #include "client/pgo/llvm-text.h"
-#include "client/pgo/newer-gcc.h"
-#include "client/pgo/older-gcc.h"
 
 typedef struct Converter {
     const Fit *fit;
@@ -21,7 +19,8 @@ static void converter_done(Converter *converter)
     free(converter->instances);
 }
 
-/* A mixed build has no blocks, and GCC 12's rule needs none. */
+/* The profile of a build by several compilers has counts only for whole lines, as one of GCC 12's
+ * has. */
 static LineRule choose_rule(const Portable *profile, const Compiler *compiler)
 {
     return line_rule_choose(compiler->gcc, profile->is_mixed_build ? GCC_OLDEST : profile->gcc,
@@ -150,13 +149,8 @@ void portable_convert(const Fit *fit, const Compiler *compiler, FILE *stream,
     if (!compiler_targets(compiler, profile->machine))
         remove_unused_functions(&converter.counts);
 
-    if (compiler->gcc == READER_LLVM) {
+    if (compiler->gcc == READER_LLVM)
         llvm_text_write(&converter.counts, profile->has_branch_stacks, stream);
-    } else if (compiler->gcc < GCC_WITH_VERSION_3) {
-        adapt_to_older_gcc(&converter.counts, diagnostics);
-        afdo_write(&converter.counts, 2, stream);
-    } else {
-        adapt_to_newer_gcc(&converter.counts);
-        afdo_write(&converter.counts, 3, stream);
-    }
+    else
+        gcc_profile_write(&converter.counts, compiler->gcc, stream, diagnostics);
 }

@@ -158,6 +158,13 @@ int fit_init(Fit *fit, const Portable *profile, SourceTree *tree, Error *error)
     return 0;
 }
 
+int fit_to_directory(Fit *fit, const Portable *profile, const char *directory, Error *error)
+{
+    _cleanup_(source_tree_done) SourceTree tree = {};
+
+    return source_tree_open(&tree, directory ?: ".", error) ?: fit_init(fit, profile, &tree, error);
+}
+
 double fit_share(const Fit *fit, bool ignores_missing)
 {
     uint64_t whole = fit->count - (ignores_missing ? fit->missing : 0);

@@ -41,6 +41,8 @@ typedef struct Fit {
 } Fit;
 
 int fit_init(Fit *fit, const Portable *profile, SourceTree *tree, Error *error);
+/* Calls fit_init() for the tree in DIRECTORY. NULL stands for the working directory. */
+int fit_to_directory(Fit *fit, const Portable *profile, const char *directory, Error *error);
 void fit_done(Fit *fit);
 
 /* Returns the matched share of the counts. With IGNORES_MISSING, that is of the files that exist: a

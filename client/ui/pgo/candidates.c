@@ -23,17 +23,9 @@ void candidates_done(Candidates *candidates)
     free(candidates->second_path);
 }
 
-static int fit_candidate(const Project *project, const Candidate *candidate, SourceTree *tree,
-                         Fit *fit, Error *error)
-{
-    return source_tree_open(tree, project->train.source_directory ?: ".", error)
-               ?: fit_init(fit, &candidate->trainer->result, tree, error);
-}
-
 int candidate_flags(const Project *project, const Candidate *candidate, const char *directory,
                     char **ret, Error *error)
 {
-    _cleanup_(source_tree_done) SourceTree tree = {};
     _cleanup_(texts_free) Texts flags = {};
     _cleanup_(fit_done) Fit fit = {};
 
@@ -42,7 +34,8 @@ int candidate_flags(const Project *project, const Candidate *candidate, const ch
     if (!candidate->trainer)
         return flags_join(&flags, ret, error);
 
-    int r = fit_candidate(project, candidate, &tree, &fit, error);
+    int r =
+        fit_to_directory(&fit, &candidate->trainer->result, project->train.source_directory, error);
     if (r < 0)
         return r;
     return flags_for_profile(&fit, &project->compiler, directory, &flags, NULL, error)
@@ -54,13 +47,13 @@ int candidate_flags(const Project *project, const Candidate *candidate, const ch
 static int check_rebuilt(const Candidates *candidates, const Candidate *candidate, Error *error)
 {
     _cleanup_(debug_search_done) DebugSearch search = {};
-    _cleanup_(source_tree_done) SourceTree tree = {};
     _cleanup_(fit_done) Fit fit = {};
     const char *path = candidates->first.paths.items[0];
     DebugFiles *files = NULL;
     Stamp stamp;
 
-    int r = fit_candidate(candidates->project, candidate, &tree, &fit, error)
+    int r = fit_to_directory(&fit, &candidate->trainer->result,
+                             candidates->project->train.source_directory, error)
                 ?: program_open(&search, path, &files, error);
     if (r < 0)
         return r;
@@ -130,8 +123,8 @@ static int try_bolt(Candidates *candidates, const char *bolt, Error *error)
         _cleanup_free_ char *data =
             must_asprintf("%s/%s.fdata", project->work_directory, basename(paths->items[i]));
 
-        if (bolt_rewrite(bolt, &candidates->second, paths->items[i], data, project->log_fd, error) <
-            0)
+        r = bolt_rewrite(bolt, &candidates->second, paths->items[i], data, project->log_fd, error);
+        if (r < 0)
             r = error_set(error, -ECANCELED, "%s; see %s", error->message, project->log_path);
     }
     return judge_candidate(candidates, candidate, r ?: project_test(project, error), error);
