@@ -110,7 +110,12 @@ def test_a_profile_from_clang_does_not_crash_gcc_s_vectorizer(user):
     """test_counts.py shows that these loops crash GCC 12."""
     (user.home / "loops.c").write_text(loops.Generator(0).program(40))
     train(user, Compiler("clang", user).build([["loops.c"]]), samples=2000)
-    user.run("gcc", "-O3", "-S", *flags_of(user), "loops.c")
+    flags = flags_of(user)
+    user.run("gcc", "-O3", "-S", *flags, "loops.c")
+
+    unguarded = [flag for flag in flags if "vect-cost-model" not in flag]
+    result = user.run("gcc", "-O3", "-S", *unguarded, "loops.c", status=None)
+    assert ("Floating point exception" in result.stderr) == (Compiler("gcc", user).version == 12)
 
 
 def optimize(user, prices, *options, status=0, build=None):

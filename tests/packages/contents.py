@@ -10,6 +10,7 @@ SOURCE = pathlib.Path(__file__).resolve().parents[2]
 CLIENT_PROGRAMS = {"usr/bin/profctl"} | {
     f"usr/libexec/profd/drop-in/{name}"
     for name in ("create_gcov", "gcc-auto-profile", "perf", "profile_merger")}
+RPM_MACROS = "usr/lib/rpm/macros.d/macros.profd"
 DAEMON_LIBRARIES = ("bpf", "cap", "event", "pfm", "seccomp", "systemd", "zydis")
 
 
@@ -37,7 +38,7 @@ def daemon_libraries(dependencies):
 def assert_only_the_client(root, dependencies):
     assert programs(root) == CLIENT_PROGRAMS
     rest = files(root) - CLIENT_PROGRAMS
-    assert all(name.startswith(("usr/share/", "usr/lib/rpm/")) for name in rest), rest
+    assert all(name.startswith("usr/share/") for name in rest - {RPM_MACROS}), rest
     assert {pathlib.Path(name).name.removesuffix(".gz") for name in rest} >= {
         "profctl.1", "profd-drop-in.7", "profctl", "_profctl", "ProfdPGOConfig.cmake"}
     assert "libsqlite3" in dependencies and "profd" not in dependencies

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from contents import SOURCE, assert_only_the_client, assert_the_daemon, run
+from contents import RPM_MACROS, SOURCE, assert_only_the_client, assert_the_daemon, run
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def test_profctl_has_no_daemon_and_pulls_in_none(rpms, tmp_path):
     unpack(rpms["profctl"], tmp_path)
     assert_only_the_client(tmp_path, dependencies(rpms["profctl"]))
     assert query(rpms["profctl"], "--scripts") == ""
-    assert (tmp_path / "usr/lib/rpm/macros.d/macros.profd").is_file()
+    assert (tmp_path / RPM_MACROS).is_file()
 
 
 def test_profd_has_the_daemon_and_needs_its_own_client(rpms, tmp_path):
