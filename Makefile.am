@@ -45,8 +45,12 @@ common_libcommon_a_SOURCES = \
 	common/base/vector.c common/base/vector.h \
 	common/elf/binary.c common/elf/binary.h \
 	common/elf/cfi.c common/elf/cfi.h \
+	common/elf/code-copy.c common/elf/code-copy.h \
 	common/elf/file-hash.h common/elf/file-identity.h \
+	common/elf/function-bounds.c common/elf/function-bounds.h \
+	common/elf/go-table.c common/elf/go-table.h \
 	common/elf/mapping-name.h \
+	common/elf/sections.c common/elf/sections.h \
 	common/elf/stubs.c common/elf/stubs.h \
 	common/elf/symbols.c common/elf/symbols.h \
 	common/events/count.h \
@@ -55,6 +59,9 @@ common_libcommon_a_SOURCES = \
 	common/events/syntax.c common/events/syntax.h \
 	common/ingest/builder.c common/ingest/builder.h \
 	common/ingest/jit.c common/ingest/jit.h \
+	common/ingest/jit-file.c common/ingest/jit-file.h \
+	common/ingest/sample-stack.c common/ingest/sample-stack.h \
+	common/ingest/script-stack.c common/ingest/script-stack.h \
 	common/ingest/stack-tree.c common/ingest/stack-tree.h \
 	common/ingest/tasks.c common/ingest/tasks.h \
 	common/perf/decode.c common/perf/decode.h \
@@ -70,18 +77,39 @@ common_libcommon_a_SOURCES = \
 	common/recording/rows.h \
 	common/recording/segment.c common/recording/segment.h \
 	common/recording/writer.c common/recording/writer.h \
+	common/runtime/go.c \
+	common/runtime/layout.h \
+	common/runtime/perl.c common/runtime/perl-offsets.def \
+	common/runtime/python.c common/runtime/python-offsets.def \
+	common/runtime/runtime.c common/runtime/runtime.h \
+	common/runtime/state.h \
+	common/runtime/variables.c common/runtime/variables.h \
 	common/stream/records.c common/stream/records.h \
 	common/stream/sanitizer.c common/stream/sanitizer.h \
 	common/unwind/aarch64.c \
 	common/unwind/address-space.c common/unwind/address-space.h \
 	common/unwind/arch.h \
+	common/unwind/decode-aarch64.c \
+	common/unwind/epilogue.c common/unwind/epilogue.h \
 	common/unwind/expression.c common/unwind/expression.h \
+	common/unwind/go.c common/unwind/go.h \
+	common/unwind/instruction.h \
 	common/unwind/mapped-file.c common/unwind/mapped-file.h \
+	common/unwind/rules.c common/unwind/rules.h \
+	common/unwind/step.c common/unwind/step.h \
 	common/unwind/unwind.c common/unwind/unwind.h \
 	common/unwind/x86_64.c \
 	common/varlink/address.h \
 	common/varlink/message.c common/varlink/message.h \
 	common/varlink/protocol.c common/varlink/protocol.h
+
+# These are compiled into the BPF program too.
+RUNTIME_WALK = \
+	daemon/shared/runtime/any.h \
+	daemon/shared/runtime/go.h \
+	daemon/shared/runtime/perl.h \
+	daemon/shared/runtime/python.h daemon/shared/runtime/python-lines.h \
+	daemon/shared/runtime/walk.h daemon/shared/runtime/walk-state.h
 
 daemon_libdaemon_a_SOURCES = \
 	daemon/recorder/arguments.c daemon/recorder/arguments.h \
@@ -111,6 +139,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/sampler/proc.c daemon/sampler/proc.h \
 	daemon/sampler/process-tracker.c daemon/sampler/process-tracker.h \
 	daemon/sampler/ring-size.c daemon/sampler/ring-size.h \
+	daemon/sampler/runtime-relay.c daemon/sampler/runtime-relay.h \
 	daemon/sampler/stream-writer.c daemon/sampler/stream-writer.h \
 	daemon/sampler/synthesize.c daemon/sampler/synthesize.h \
 	daemon/sampler/target.c daemon/sampler/target.h \
@@ -177,6 +206,8 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/shared/mapped-path.c daemon/shared/mapped-path.h \
 	daemon/shared/perf-map.c daemon/shared/perf-map.h \
 	daemon/shared/plan.c daemon/shared/plan.h \
+	daemon/shared/runtime/reader.c daemon/shared/runtime/reader.h $(RUNTIME_WALK) \
+	daemon/shared/runtime-report.h \
 	daemon/shared/sandbox.c daemon/shared/sandbox.h \
 	daemon/shared/site.c daemon/shared/site.h \
 	daemon/shared/user-namespace.c daemon/shared/user-namespace.h
@@ -257,7 +288,6 @@ client_libclient_a_SOURCES = \
 	client/debuginfo/package.c client/debuginfo/package.h \
 	client/debuginfo/scopes.c client/debuginfo/scopes.h \
 	client/debuginfo/search.c client/debuginfo/search.h \
-	client/debuginfo/sections.c client/debuginfo/sections.h \
 	client/debuginfo/source-files.c client/debuginfo/source-files.h \
 	client/debuginfo/units.c client/debuginfo/units.h \
 	client/debuginfo/wide-discriminators.c client/debuginfo/wide-discriminators.h \
@@ -293,6 +323,7 @@ client_libclient_a_SOURCES = \
 	client/formats/perf-data/kernel.c client/formats/perf-data/kernel.h \
 	client/formats/perf-data/layout.c client/formats/perf-data/layout.h \
 	client/formats/perf-data/locate.c client/formats/perf-data/locate.h \
+	client/formats/perf-data/names-file.c client/formats/perf-data/names-file.h \
 	client/formats/perf-data/records.c client/formats/perf-data/records.h \
 	client/formats/perf-data/versions.c client/formats/perf-data/versions.h \
 	client/formats/perf-data/writer.c client/formats/perf-data/writer.h \
@@ -356,6 +387,7 @@ client_libclient_a_SOURCES = \
 	client/ui/views/comparison.c client/ui/views/comparison.h \
 	client/ui/views/flat.c \
 	client/ui/views/groups.c client/ui/views/groups.h \
+	client/ui/views/hints.c client/ui/views/hints.h \
 	client/ui/views/text.c client/ui/views/text.h \
 	client/ui/views/timeline.c \
 	client/ui/views/tree.c \
@@ -398,7 +430,8 @@ daemon_profd_LDADD = $(DAEMON_LIBS) $(SERVER_LIBS) $(SQLITE_LIBS) $(SANDBOX_LIBS
 daemon_profd_sampler_SOURCES = daemon/sampler/main.c
 daemon_profd_sampler_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS)
 daemon_profd_recorder_SOURCES = daemon/recorder/main.c
-daemon_profd_recorder_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS)
+daemon_profd_recorder_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS) \
+	$(ZYDIS_LIBS)
 daemon_profd_opener_SOURCES = daemon/opener/main.c
 daemon_profd_opener_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS)
 client_profctl_SOURCES = client/cli/commands/main.c
@@ -415,6 +448,7 @@ daemon_profd_collector_SOURCES = \
 	daemon/collector/recording.c daemon/collector/recording.h \
 	daemon/collector/requests.c daemon/collector/requests.h \
 	daemon/collector/rings.c daemon/collector/rings.h \
+	daemon/collector/runtimes.c daemon/collector/runtimes.h \
 	daemon/collector/sideband.c daemon/collector/sideband.h \
 	daemon/collector/sideband-rings.c daemon/collector/sideband-rings.h
 daemon_profd_collector_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS) $(BPF_LIBS)
@@ -427,6 +461,7 @@ BPF_FILES = \
 	daemon/collector/bpf/lifetimes.h \
 	daemon/collector/bpf/members.h \
 	daemon/collector/bpf/output.h \
+	daemon/collector/bpf/runtimes.h \
 	daemon/collector/bpf/samples.h \
 	daemon/collector/bpf/state.h \
 	daemon/collector/bpf/tasks.h \
@@ -434,7 +469,8 @@ BPF_FILES = \
 	daemon/collector/bpf/off-cpu.h
 
 $(BPF_OBJECT): $(BPF_FILES) daemon/collector/maps.h daemon/shared/collector-records.h \
-		daemon/shared/branch-rate.h common/base/bounds.h
+		daemon/shared/branch-rate.h common/base/bounds.h $(RUNTIME_WALK) \
+		common/runtime/layout.h common/runtime/state.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) $(BPF_TARGET_FLAGS) -O2 -g -Wall $(WERROR) \
 		-fdebug-prefix-map=$(top_srcdir)=. -fdebug-compilation-dir=. -I$(top_srcdir) \
 		$(BPF_CFLAGS) -c -o $@ $(top_srcdir)/daemon/collector/bpf/collector.bpf.c
@@ -464,7 +500,9 @@ daemon_libemulator_a_SOURCES = \
 	daemon/emulator/x86_64/integer.c \
 	daemon/emulator/x86_64/operands.c \
 	daemon/emulator/x86_64/vector.c
-EMULATOR_LIBS = daemon/libemulator.a -lZydis
+EMULATOR_LIBS = daemon/libemulator.a $(ZYDIS_LIBS)
+ZYDIS_LIBS = -lZydis
+common_libcommon_a_SOURCES += common/unwind/decode-x86_64.c
 
 pkglibexec_PROGRAMS += daemon/profd-emulator
 daemon_profd_emulator_SOURCES = daemon/emulator/main.c
@@ -531,7 +569,7 @@ systemd/profd-push.service: systemd/profd-push.service.in Makefile
 EXTRA_DIST = $(BPF_FILES) $(INTERFACES) $(PAGE_ASSETS) client/formats/html/tsconfig.json client/formats/pprof.proto \
 	systemd/profd.service.in systemd/profd-push.service.in .clang-format .clang-tidy .flake8 \
 	contrib/build-deb.sh contrib/build-rpm.sh contrib/debhelper contrib/debian contrib/demo.sh \
-	docs/dh_profd.1 contrib/install-packages.sh contrib/rpm contrib/test.sh
+	docs/dh_profd.1 contrib/install-packages.sh contrib/interpreter-offsets.py contrib/rpm contrib/test.sh
 CLEANFILES = $(BPF_OBJECT) $(BUILT_SOURCES) client/formats/pprof.pb-c.h $(systemdsystemunit_DATA)
 
 include tests/local.mk

@@ -44,8 +44,8 @@ AC_SUBST([BPF_TARGET_FLAGS],
     ["-target bpf -mcpu=v3 -DBPF_FOR_$host_cpu -idirafter /usr/include/$build_cpu-linux-gnu"])
 
 have_emulator=no
-AS_CASE([$host], [x86_64-*], [AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeOperands], [have_emulator=yes],
-    [AC_MSG_WARN([no emulated branch stacks: Zydis 4 is missing (Debian: libzydis-dev)])])])
+AS_CASE([$host], [x86_64-*], [AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeOperands], [have_emulator=yes; AC_DEFINE([HAVE_ZYDIS], [1], [x86-64 instructions can be decoded])],
+    [AC_MSG_WARN([no emulated branch stacks, and less exact stacks: Zydis 4 is missing (Debian: libzydis-dev)])])])
 AM_CONDITIONAL([EMULATOR], [test $have_emulator = yes])
 
 PKG_CHECK_MODULES([NCURSES], [ncursesw],

@@ -14,11 +14,11 @@ import subprocess
 import sys
 
 LAYERS = """
-    common/base common/varlink common/elf common/events common/unwind common/perf common/stream
-    common/recording common/ingest
+    common/base common/varlink common/elf common/events common/runtime common/unwind common/perf
+    common/stream common/recording common/ingest
 
-    daemon/shared daemon/collector daemon/collector/bpf daemon/sampler daemon/recorder
-    daemon/opener daemon/emulator daemon/emulator/x86_64
+    daemon/shared daemon/shared/runtime daemon/collector daemon/collector/bpf daemon/sampler
+    daemon/recorder daemon/opener daemon/emulator daemon/emulator/x86_64
     daemon/server/base daemon/server/store daemon/server/plan daemon/server/run
     daemon/server/policy daemon/server/api daemon/server
 

@@ -86,6 +86,8 @@ static void add_sample(TreeBuilder *builder, uint32_t id, const SegmentSample *s
 
     if (sample->flags & SAMPLE_TRUNCATED)
         id = extend_by_mark(builder, id, NAME_TRUNCATED);
+    if (sample->flags & SAMPLE_GUESSED)
+        id = extend_by_mark(builder, id, NAME_GUESSED);
     if (sample->stack)
         id = extend_by_stack(builder, id, sample->stack);
     else if (is_waiting || !id)

@@ -7,6 +7,7 @@
 #include "client/analysis/profile.h"
 
 #define NAME_TRUNCATED "[truncated]"
+#define NAME_GUESSED "[guessed]"
 #define NAME_WAITING "[waiting]"
 #define NAME_PREEMPTED "[preempted]"
 

@@ -24,7 +24,8 @@ static bool passes_function(Profile *profile, uint32_t function)
 }
 
 /* Returns whether each stack passes, indexed by node, with 0 for no stack. Returns NULL if all
- * pass. A function may be anywhere on the stack, but a binary must hold the innermost frame. */
+ * pass. A function may be anywhere on the stack, but a binary must hold the innermost frame, or
+ * the interpreter's frame that runs it. */
 static bool *pass_stacks(Profile *profile)
 {
     const SampleFilter *filter = &profile->selection->filter;
@@ -44,8 +45,18 @@ static bool *pass_stacks(Profile *profile)
         passes[id] = filter->functions.n == 0 || passes[node->parent] ||
                      passes_function(profile, profile_frame_function(profile, node->frame));
     }
-    for (size_t id = 1; id <= segment->nodes.n; id++)
-        passes[id] &= by_object[profile_frame_object(profile, segment->nodes.items[id - 1].frame)];
+
+    _cleanup_free_ bool *has_native_leaf =
+        must_calloc(segment->nodes.n + 1, sizeof *has_native_leaf);
+    for (size_t id = 1; id <= segment->nodes.n; id++) {
+        const SegmentNode *node = &segment->nodes.items[id - 1];
+        bool holds_leaf = by_object[profile_frame_object(profile, node->frame)];
+
+        has_native_leaf[id] = profile_frame_is_script(profile, node->frame)
+                                  ? has_native_leaf[node->parent]
+                                  : holds_leaf;
+        passes[id] &= holds_leaf || has_native_leaf[id];
+    }
     return passes;
 }
 
@@ -108,6 +119,7 @@ void profile_filter_segment(Profile *profile)
         } else {
             totals->samples -= n;
             totals->truncated_stacks -= sample->flags & SAMPLE_TRUNCATED ? n : 0;
+            totals->guessed_stacks -= sample->flags & SAMPLE_GUESSED ? n : 0;
             totals->off_cpu_samples -= sample->flags & SAMPLE_OFF_CPU ? n : 0;
             totals->unattributed -= sample->thread == 0 ? n : 0;
         }

@@ -17,19 +17,24 @@ uint64_t profile_frame_offset(const Profile *profile, uint32_t frame)
     return segment_frame_offset(&profile->segment, &profile->segment.frames.items[frame - 1]);
 }
 
+bool profile_frame_is_script(const Profile *profile, uint32_t frame)
+{
+    return frame_traits(profile_object(profile, profile_frame_object(profile, frame))->kind)
+        ->is_script;
+}
+
+/* Debug files can have several names within bounds that have none. */
 static uint32_t function_of_symbol(Profile *profile, uint32_t frame, uint32_t id)
 {
     const Segment *segment = &profile->segment;
+    const SegmentSymbol *stored = &segment->symbols.items[id - 1];
     uint32_t *function = &profile->function_of_symbol.items[id - 1];
+    Symbol symbol = { stored->start, stored->size, segment_symbol_name(segment, stored),
+                      .file = segment_symbol_file(segment, stored) };
 
-    if (!*function) {
-        const SegmentSymbol *stored = &segment->symbols.items[id - 1];
-        Symbol symbol = { stored->start, stored->size, segment_symbol_name(segment, stored),
-                          .file = segment_symbol_file(segment, stored) };
-
+    if (!*function || !*symbol.name)
         *function = names_function_at(&profile->names, profile_frame_object(profile, frame),
                                       profile_frame_offset(profile, frame), &symbol);
-    }
     return *function;
 }
 
@@ -107,4 +112,30 @@ void profile_begin_frames(Profile *profile)
     VECTOR_EXTEND(&profile->function_of_symbol, profile->segment.symbols.n);
     if (profile->shows_inlined)
         add_inlined_calls(profile);
+}
+
+void profile_choose_frames(Profile *profile)
+{
+    Segment *segment = &profile->segment;
+    _cleanup_vector_ __typeof__(segment->nodes) old =
+        TAKE_VALUE(segment->nodes, (__typeof__(segment->nodes)){});
+    _cleanup_free_ uint32_t *replacement = must_calloc(old.n + 1, sizeof *replacement);
+    _cleanup_free_ bool *is_in_script = must_calloc(old.n + 1, sizeof *is_in_script);
+    bool wants_script = profile->frames == FRAMES_SCRIPT;
+
+    for (size_t id = 1; id <= old.n; id++) {
+        SegmentNode node = old.items[id - 1];
+        bool is_script = profile_frame_is_script(profile, node.frame);
+        bool starts_script = is_script && !is_in_script[node.parent];
+
+        is_in_script[id] = is_script || is_in_script[node.parent];
+        replacement[id] = replacement[node.parent];
+        if (is_script != wants_script && is_in_script[id])
+            continue;
+
+        VECTOR_PUSH(&segment->nodes, { starts_script ? 0 : replacement[node.parent], node.frame });
+        replacement[id] = (uint32_t)segment->nodes.n;
+    }
+    VECTOR_FOREACH(sample, &segment->samples)
+        sample->stack = replacement[sample->stack];
 }

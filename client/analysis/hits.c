@@ -116,14 +116,16 @@ static Body body_of(const Profile *profile, uint32_t frame)
              object = profile_frame_object(profile, frame);
     uint64_t offset = profile_frame_offset(profile, frame), address;
 
-    if (id)
-        return (Body){ segment->symbols.items[id - 1].start, segment->symbols.items[id - 1].size };
+    const SegmentSymbol *stored = id ? &segment->symbols.items[id - 1] : NULL;
+    Body body = stored ? (Body){ stored->start, stored->size } : (Body){};
+    if (stored && *segment_symbol_name(segment, stored))
+        return body;
 
     DebugFiles *files = names_debug_files(&profile->names, object);
     const Symbol *symbol = files && names_address_of(&profile->names, object, offset, &address)
                                ? debug_files_find_symbol(files, address)
                                : NULL;
-    return symbol ? (Body){ offset - (address - symbol->start), symbol->size } : (Body){};
+    return symbol ? (Body){ offset - (address - symbol->start), symbol->size } : body;
 }
 
 static Hit *find_hit(Hits *hits, const Profile *profile, uint32_t frame)
@@ -214,6 +216,10 @@ int hits_read(Profile *profile, const char *pattern, Hits *ret, Error *error)
     else if (r < 0)
         return r;
 
+    /* A line of a script has the interpreter's time as its own, and the interpreter's loop has that
+     * of the scripts. */
+    bool is_script = frame_traits(names_function(&profile->names, ret->function)->kind)->is_script;
+    profile->frames = is_script ? FRAMES_SCRIPT : FRAMES_NATIVE;
     profile_rewind(profile);
     while (profile_next_recording(profile))
         while (profile_next_segment(profile)) {

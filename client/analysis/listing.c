@@ -183,8 +183,9 @@ int listing_make(const SourcePaths *paths, Profile *profile, const Hits *hits, L
         ret,   function.object, .files = names_debug_files(&profile->names, function.object)
     };
     const char *problem = NULL;
+    bool is_script = frame_traits(object->kind)->is_script;
 
-    if (!builder.files)
+    if (!builder.files && !is_script)
         return error_set(
             error, -ENODATA,
             "%s is %s, and its code is not kept; 'profctl report --callers' shows its calls",
@@ -194,15 +195,16 @@ int listing_make(const SourcePaths *paths, Profile *profile, const Hits *hits, L
                          "%s is code without symbols; give --debug-dir or $DEBUGINFOD_URLS",
                          function.name);
 
-    VECTOR_FOREACH(body, &hits->bodies)
-        problem = add_body(&builder, body) ?: problem;
+    for (size_t i = 0; !is_script && i < hits->bodies.n; i++)
+        problem = add_body(&builder, &hits->bodies.items[i]) ?: problem;
     VECTOR_FOREACH(hit, &hits->hits)
         add_line(&builder, hit);
     map_free(&builder.lines);
     add_texts(&builder);
 
     if (ret->lines.n + ret->instructions.n == 0)
-        return error_set(error, -ENODATA, "cannot show the code of %s: %s", object->path, problem);
+        return error_set(error, -ENODATA, "cannot show the code of %s: %s", object->path,
+                         problem ?: "its lines are not known");
     if (problem)
         diagnose_warning(profile->diagnostics, "cannot show the instructions of %s: %s",
                          object->path, problem);

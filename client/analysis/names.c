@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/analysis/names.h"
 
+#include <inttypes.h>
+
 #include "client/analysis/pattern.h"
 #include "client/util/demangle.h"
 #include "common/elf/stubs.h"
@@ -47,8 +49,8 @@ void names_add_binaries(Names *names, const Recording *recording, IdVector *obje
     objects->n = 0;
     VECTOR_FOREACH(binary, &recording->binaries) {
         FrameKind kind = frame_kind_of(binary);
-        uint32_t id = intern(&names->object_keys, kind == FRAME_KERNEL,
-                             *binary->identity ? binary->identity : binary->path);
+        uint32_t id =
+            intern(&names->object_keys, kind, *binary->identity ? binary->identity : binary->path);
 
         if (id > names->objects.n)
             VECTOR_PUSH(&names->objects, { must_strdup(binary->path), must_strdup(binary->identity),
@@ -146,12 +148,29 @@ static void cut_clone_marks(char *name)
         *dot = '\0';
 }
 
+/* A script's directory may differ between two builds, but that of a package's __init__.py is part
+ * of its name. */
+static char *name_with_file(const Names *names, const ProfileObject *object, const char *name)
+{
+    const char *file = names->merging == MERGE_BUILDS ? basename(object->path) : object->path;
+
+    if (file > object->path && startswith(file, "__")) {
+        const char *slash = memrchr(object->path, '/', file - 1 - object->path);
+        file = slash ? slash + 1 : object->path;
+    }
+    return must_asprintf("%s (%s)", name, file);
+}
+
 char *names_demangle(const Names *names, uint32_t object_id, const char *linker_name)
 {
     const ProfileObject *object = names_object(names, object_id);
 
     if (!*linker_name)
         return must_asprintf(*object->path == '[' ? "%s" : "[%s]", basename(object->path));
+    if (frame_traits(object->kind)->has_file_in_name)
+        return name_with_file(names, object, linker_name);
+    if (*linker_name == '[')
+        return must_strdup(linker_name);
     if (!frame_traits(object->kind)->has_linker_names || strstr(linker_name, "::"))
         return names->merging == MERGE_BUILDS ? without_positions(linker_name)
                                               : must_strdup(linker_name);
@@ -163,9 +182,7 @@ char *names_demangle(const Names *names, uint32_t object_id, const char *linker_
     if (names->merging == MERGE_BUILDS)
         cut_clone_marks(plain);
 
-    _cleanup_free_ char *name =
-        cplus_demangle(plain, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP)
-            ?: TAKE_PTR(plain);
+    _cleanup_free_ char *name = demangle(plain, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP) ?: TAKE_PTR(plain);
     return is_stub ? must_asprintf("%s" STUB_SUFFIX, name) : TAKE_PTR(name);
 }
 
@@ -183,13 +200,18 @@ static uint32_t add_function(Names *names, uint64_t scope, ProfileFunction funct
 static size_t find_source_places(const Names *names, uint32_t object, uint64_t offset,
                                  SourcePlace ret[INLINE_DEPTH_MAX])
 {
+    const ProfileObject *known = names_object(names, object);
     DebugFiles *files = names_debug_files(names, object);
-    Scopes *scopes = files ? debug_files_scopes(files) : NULL;
     uint64_t address;
 
-    if (!scopes || !names_address_of(names, object, offset, &address))
+    if (frame_traits(known->kind)->is_script) {
+        *ret = (SourcePlace){ .file = known->path, .line = (uint32_t)offset };
+        return 1;
+    }
+    if (!files || !debug_files_have_lines(files) ||
+        !names_address_of(names, object, offset, &address))
         return 0;
-    return scopes_find(scopes, address, ret);
+    return debug_files_find_places(files, address, ret);
 }
 
 static const char *find_source(void *names, uint32_t object, uint64_t offset)
@@ -321,9 +343,25 @@ static Symbol find_missing_symbol(const Names *names, uint32_t object, uint64_t 
     return symbol;
 }
 
+/* Names the function that starts at a file offset by its address: "[libz.so.1+0x4970]". */
+static char *name_by_address(const Names *names, uint32_t object, uint64_t start)
+{
+    names_address_of(names, object, start, &start);
+    return must_asprintf("[%s+%#" PRIx64 "]", basename(names_object(names, object)->path), start);
+}
+
 uint32_t names_function_at(Names *names, uint32_t object, uint64_t offset, const Symbol *symbol)
 {
     Symbol best = symbol && *symbol->name ? *symbol : find_missing_symbol(names, object, offset);
+    ProfileObject *known = &names->objects.items[object - 1];
+    _cleanup_free_ char *made_up = NULL;
+
+    if (!*best.name && symbol && *known->path != '[' && !known->has_other_build) {
+        known->has_nameless_functions = true;
+        made_up = name_by_address(names, object, symbol->start);
+        best = (Symbol){ symbol->start, symbol->size, .name = made_up };
+    }
+
     uint32_t id = number_symbol(names, object, &best);
 
     names->functions.items[id - 1].is_inlined = false;
@@ -347,12 +385,29 @@ void names_qualify(Names *names)
     }
 }
 
+/* Returns whether any file has several builds. */
+static bool find_other_builds(Names *names)
+{
+    _cleanup_(interner_free) Interner files = {};
+    _cleanup_(map_free) Map counts = {};
+    bool is_found = false;
+
+    VECTOR_FOREACH(object, &names->objects)
+        map_add(&counts, intern(&files, 0, basename(object->path)), *object->identity != '\0');
+    VECTOR_FOREACH(object, &names->objects) {
+        object->has_other_build = map_get(&counts, intern(&files, 0, basename(object->path))) > 1;
+        is_found |= object->has_other_build && object->has_nameless_functions;
+    }
+    return is_found;
+}
+
 bool names_split_merged(Names *names)
 {
-    if (!names->definitions.has_duplicates)
+    if (!find_other_builds(names) && !names->definitions.has_duplicates)
         return false;
 
-    definitions_qualify_across_objects(&names->definitions);
+    if (names->definitions.has_duplicates)
+        definitions_qualify_across_objects(&names->definitions);
     names->function_of_definition.n = names->places.n = 0;
     map_clear(&names->places_by_code);
     map_clear(&names->name_when_inlined);
@@ -395,6 +450,8 @@ bool names_function_matches(const Names *names, uint32_t function, const char *p
 {
     _cleanup_free_ char *rest = cut_qualifier(names, function, pattern);
 
+    if (frame_traits(names_function(names, function)->kind)->has_file_in_name)
+        return pattern_matches_script_function(pattern, names_function(names, function)->name);
     return streq(pattern, names_function(names, function)->name) ||
            pattern_matches_function(rest ?: pattern, unqualified_name(names, function));
 }

@@ -2,10 +2,11 @@
 /* Numbers the objects, functions and source files of any number of recordings, each from 1, and
  * improves on the recordings' names with whatever debug info can be found now.
  *
- * An object is a program, a shared library or a kernel module. Its identity is its build-id, or
- * else a hash of its contents, and is "" if unknown. Binaries with the same identity are one object
- * in all recordings. A mark is a pseudo-frame such as "[truncated]"; marks and processes are
- * numbered as functions. A place is a function with a source file and line (a Frame). */
+ * An object is a program, a shared library, a kernel module or a script's file. Its identity is its
+ * build-id, or else a hash of its contents, and is "" if unknown. Binaries with the same identity
+ * are one object in all recordings. A mark is a pseudo-frame such as "[truncated]"; marks and
+ * processes are numbered as functions. A place is a function with a source file and line (a Frame).
+ */
 #pragma once
 
 #include "client/analysis/definitions.h"
@@ -23,12 +24,15 @@ typedef struct ProfileObject {
     char *identity;
     FrameKind kind; /* of its code */
     uint32_t machine;
-    uint32_t n_places;                 /* how many of its addresses were looked up for a line */
+    uint32_t n_places;           /* how many of its addresses were looked up for a line */
+    bool has_nameless_functions; /* some are called by their address */
+    bool has_other_build; /* it is compared with one, in which those addresses mean nothing */
     VECTOR(ProgramHeaderRow) segments; /* its PT_LOAD program headers */
 } ProfileObject;
 
 typedef struct ProfileFunction {
-    /* The demangled name. Code without a symbol is named after its object: "[libc.so.6]". Once the
+    /* The demangled name. Code without a symbol is named after its object, with its address if its
+     * bounds are known: "[libz.so.1+0x4970]". Once the
      * profile has been read, a function that shares its name with another in its object also has a
      * qualifier: "init (a.c)". */
     const char *name;
@@ -86,7 +90,8 @@ char *names_demangle(const Names *names, uint32_t object_id, const char *linker_
 void names_qualify(Names *names);
 
 /* With MERGE_BUILDS, functions that share a name within one object count as one until this call
- * separates them. Returns whether there were any. If so, functions get new numbers, and whatever
+ * separates them. It also joins the nameless functions of each file that has several builds.
+ * Returns whether there were any of either. If so, functions get new numbers, and whatever
  * was summed by function must be read again. */
 bool names_split_merged(Names *names);
 

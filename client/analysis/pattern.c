@@ -45,12 +45,12 @@ static char *stem_of(const char *name, bool without_arguments)
     return stem;
 }
 
-static bool ends_with_parts(const char *name, const char *parts)
+static bool ends_with_parts(const char *name, const char *parts, char separator)
 {
     size_t length = strlen(parts), whole = strlen(name);
 
     return length <= whole && streq(name + whole - length, parts) &&
-           (length == whole || name[whole - length - 1] == ':');
+           (length == whole || name[whole - length - 1] == separator);
 }
 
 /* As in V8's "JS:*name /path". */
@@ -63,14 +63,37 @@ static bool matches_jit_name(const char *pattern, const char *name)
     return rest && *rest == ' ' && colon[1] != ':';
 }
 
+/* "[libz.so.1]" stands for all of that file's functions without a name. */
+static bool matches_nameless(const char *pattern, const char *name)
+{
+    size_t length = strlen(pattern);
+
+    return *name == '[' && length > 2 && pattern[length - 1] == ']' &&
+           strncmp(pattern, name, length - 1) == 0 && startswith(name + length - 1, "+0x");
+}
+
 bool pattern_matches_function(const char *pattern, const char *name)
 {
-    if (pattern_matches(pattern, name) || ends_with_parts(name, pattern) ||
-        matches_jit_name(pattern, name))
+    if (pattern_matches(pattern, name) || ends_with_parts(name, pattern, ':') ||
+        matches_jit_name(pattern, name) || matches_nameless(pattern, name))
         return true;
     if (*name == '[' || strstr(name, STUB_SUFFIX))
         return false;
 
     _cleanup_free_ char *stem = stem_of(name, false), *bare = stem_of(name, true);
-    return ends_with_parts(stem, pattern) || ends_with_parts(bare, pattern);
+    return ends_with_parts(stem, pattern, ':') || ends_with_parts(bare, pattern, ':');
+}
+
+bool pattern_matches_script_function(const char *pattern, const char *name)
+{
+    const char *wanted_file = strstr(pattern, " ("), *file = strstr(name, " (");
+    _cleanup_free_ char *wanted =
+        MUST(strndup(pattern, wanted_file ? (size_t)(wanted_file - pattern) : SIZE_MAX));
+    _cleanup_free_ char *function = MUST(strndup(name, file ? (size_t)(file - name) : SIZE_MAX));
+
+    if (pattern_matches(pattern, name))
+        return true;
+    if (wanted_file && !(file && ends_with_parts(file + 2, wanted_file + 2, '/')))
+        return false;
+    return pattern_matches(wanted, function) || ends_with_parts(function, wanted, '.');
 }

@@ -14,7 +14,8 @@ void profile_init(Profile *profile, Selection *selection, Diagnostics *diagnosti
                           .diagnostics = diagnostics,
                           .detail = DETAIL_ALL,
                           .names.debug_search = selection->debug_search,
-                          .shows_inlined = selection->shows_inlined };
+                          .shows_inlined = selection->shows_inlined,
+                          .frames = selection->frames };
 }
 
 void profile_done(Profile *profile)
@@ -226,6 +227,10 @@ static bool open_recording(Profile *profile, RecordingRef *ref)
     Detail detail = profile->detail | filter_detail(&profile->selection->filter) |
                     (profile->shows_inlined ? DETAIL_OFFSETS : 0);
 
+    if (profile->frames == FRAMES_SCRIPT && (detail & DETAIL_STACK))
+        detail |= DETAIL_CALLERS;
+    if (profile->frames == FRAMES_NATIVE)
+        detail |= DETAIL_NATIVE_LEAF;
     if (ref->is_deleted)
         return false;
 
@@ -287,6 +292,8 @@ bool profile_next_segment(Profile *profile)
         profile_begin_frames(profile);
     if (r > 0 && !profile->ignores_filter)
         profile_filter_segment(profile);
+    if (r > 0 && profile->frames != FRAMES_ALL)
+        profile_choose_frames(profile);
     return r > 0;
 }
 

@@ -29,6 +29,7 @@ typedef struct Profile {
     bool ignores_filter, needs_origins;
     bool reads_wall_time; /* with no event named, read an --off-cpu recording as wall time */
     bool shows_inlined;   /* inlined calls get frames and nodes, and each frame a line */
+    FrameChoice frames;   /* applies after the filter */
 
     Names names;
     EventKind kind;           /* of the first event that is read */
@@ -95,6 +96,8 @@ uint32_t profile_frame_object(const Profile *profile, uint32_t frame);
 uint64_t profile_frame_offset(const Profile *profile, uint32_t frame);
 uint32_t profile_frame_function(Profile *profile, uint32_t frame);
 
+bool profile_frame_is_script(const Profile *profile, uint32_t frame);
+
 /* Returns the frame's function and the calls inlined at it, like names_places_at(). Use this when
  * `shows_inlined` is false. */
 const Frame *profile_frame_places(Profile *profile, uint32_t frame, size_t *ret_n);
@@ -120,3 +123,4 @@ static inline bool profile_passes_thread(const Profile *profile, size_t thread)
 /* Private: profile_next_segment() calls these for each new segment. */
 void profile_begin_frames(Profile *profile);
 void profile_filter_segment(Profile *profile);
+void profile_choose_frames(Profile *profile);

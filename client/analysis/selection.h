@@ -18,6 +18,7 @@ typedef struct Selection {
     SampleFilter filter;
     DebugSearch *debug_search; /* NULL: no debug info is looked for */
     bool shows_inlined;
+    FrameChoice frames;
 } Selection;
 
 void selection_done(Selection *selection);

@@ -62,7 +62,7 @@ void diagnose_missing_lines(const Profile *profile)
         DebugFiles *files =
             object->n_places > 0 && *object->path == '/' ? names_debug_files(names, id) : NULL;
 
-        if (files && !debug_files_scopes(files) &&
+        if (files && !debug_files_have_lines(files) &&
             (n++ == 0 || object->n_places > names_object(names, worst)->n_places))
             worst = id;
     }

@@ -60,6 +60,20 @@ static int take_from(const Option *option, Options *options, const char *text, E
     return r == -ERANGE && parse_decimal_prefix(&rest, &value) == 0 && value == 0 ? 0 : r;
 }
 
+static int take_frames(const Option *option, Options *options, const char *text, Error *error)
+{
+    static const char *const names[] = {
+        [FRAMES_ALL] = "all", [FRAMES_NATIVE] = "native", [FRAMES_SCRIPT] = "script"
+    };
+
+    ARRAY_FOREACH(name, names)
+        if (strcasecmp(*name, text) == 0) {
+            options->query.frames = (FrameChoice)(name - names);
+            return 0;
+        }
+    return error_set(error, -EINVAL, "'%s' is not all, native or script", text);
+}
+
 static int take_percent(const Option *option, Options *options, const char *text, Error *error)
 {
     const char *rest = skip_spaces(text);
@@ -459,6 +473,7 @@ static const Option table[] = {
     { OPTIONS_INPUT, 0, "cgroup", "PATH", "only the samples of this cgroup and those below it", TEXT(query.cgroup) },
     { OPTIONS_INPUT, 0, "idle", NULL, "also the samples of CPUs that were idle", FLAG(query.keeps_idle) },
     { OPTIONS_NAMES, 0, "inline", NULL, "show inlined calls as frames, where there is debug info", FLAG(query.shows_inlined) },
+    { OPTIONS_NAMES, 0, "frames", "KIND", "of Python and Perl, show 'all' frames (default), only 'script' or only 'native' ones", .take = take_frames },
     { OPTIONS_NAMES | OPTIONS_PGO_TRAIN | OPTIONS_PGO_CHECK, 0, "debug-dir", "DIR", "also look for binaries and debug files below DIR; can be repeated", WORDS(query.debug_directories) },
     { OPTIONS_NAMES, 0, "debuginfod-timeout", "TIME", "time limit for all downloads (default: 30s, or 3s without a response)", LENGTH(query.debuginfod_usec) },
     { OPTIONS_FILTER, 0, "always-on", NULL, "the recordings (slices) of always-on profiling (administrators only)", .take = take_switch, .key = "alwaysOn" },

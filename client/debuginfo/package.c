@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 
 #include "client/debuginfo/die.h"
-#include "client/debuginfo/sections.h"
 #include "common/base/io.h"
 #include "common/base/map.h"
 #include "common/base/vector.h"
+#include "common/elf/sections.h"
 
 #define FD_PATH_SIZE sizeof "/proc/self/fd/2147483647"
 

@@ -24,7 +24,8 @@ struct DebugFiles {
     Binary *code, *symbols, *debug, *unpacked; /* among those */
     Elf_Scn *packed_symbols;
 
-    bool has_table, has_dwarf, has_units;
+    bool has_table, has_dwarf, has_units, has_go_table;
+    GoTable go_table;
     SymbolTable table;
     StubTable stubs;
     Dwarf *dwarf, *supplement;
@@ -420,6 +421,34 @@ Scopes *debug_files_scopes(DebugFiles *files)
     if (!files->scopes && debug_files_dwarf(files))
         files->scopes = scopes_new(debug_files_units(files));
     return files->scopes;
+}
+
+static const GoTable *find_go_table(DebugFiles *files)
+{
+    search_local_files(files);
+    if (files->code && !TAKE_VALUE(files->has_go_table, true))
+        go_table_load(&files->go_table, files->code->elf);
+    return &files->go_table;
+}
+
+bool debug_files_have_lines(DebugFiles *files)
+{
+    return debug_files_scopes(files) || find_go_table(files)->text.size > 0;
+}
+
+size_t debug_files_find_places(DebugFiles *files, uint64_t address,
+                               SourcePlace ret[INLINE_DEPTH_MAX])
+{
+    Scopes *scopes = debug_files_scopes(files);
+    GoFunction function;
+
+    size_t n = scopes ? scopes_find(scopes, address, ret) : 0;
+    if (n > 0 || !go_table_find(find_go_table(files), address, &function))
+        return n;
+
+    *ret = (SourcePlace){ function.name, .start_line = function.start_line };
+    ret->file = go_table_line(&files->go_table, &function, address, &ret->line);
+    return 1;
 }
 
 const char *debug_files_identity(const DebugFiles *files)

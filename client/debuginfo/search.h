@@ -48,6 +48,13 @@ const Symbol *debug_files_find_stub(DebugFiles *files, uint64_t address); /* onl
 Dwarf *debug_files_dwarf(DebugFiles *files);
 Scopes *debug_files_scopes(DebugFiles *files);
 
+/* Whether source lines were found: in debug info, or in a Go program's own table. */
+bool debug_files_have_lines(DebugFiles *files);
+
+/* Like scopes_find(). Go's table gives only the innermost line. */
+size_t debug_files_find_places(DebugFiles *files, uint64_t address,
+                               SourcePlace ret[INLINE_DEPTH_MAX]);
+
 /* The index is empty if there is no debug info. */
 UnitIndex *debug_files_units(DebugFiles *files);
 

@@ -3,8 +3,8 @@
 
 #include <dwarf.h>
 
-#include "client/debuginfo/sections.h"
 #include "common/base/map.h"
+#include "common/elf/sections.h"
 
 /* Discriminators from this one on are wide, and their replacements start here too. */
 #define WIDE_MIN (UINT32_C(1) << 23)

@@ -27,7 +27,7 @@ typedef struct RowEncoder {
     IdVector representative_thread; /* by thread: the first thread of its task; 0 is unattributed */
 } RowEncoder;
 
-/* A frame of the current segment. One without a name is a symbol of its own. */
+/* A frame of the current segment. One without a symbol is a symbol of its own, of size zero. */
 typedef struct EncodedFrame {
     uint64_t symbol;
     uint32_t offset;
@@ -152,7 +152,7 @@ static void add_symbol(RowEncoder *encoder, uint64_t key, uint64_t binary,
 static EncodedFrame add_frame(RowEncoder *encoder, const Segment *segment,
                               const SegmentFrame *frame)
 {
-    bool is_named = frame->symbol && frame->offset <= UINT32_MAX;
+    bool is_named = frame->symbol && frame->offset < SCHEMA_SCRIPT_OFFSET;
     SegmentSymbol symbol = is_named
                                ? segment->symbols.items[frame->symbol - 1]
                                : (SegmentSymbol){ .start = segment_frame_offset(segment, frame) };
@@ -165,6 +165,9 @@ static EncodedFrame add_frame(RowEncoder *encoder, const Segment *segment,
                          : binary;
     EncodedFrame encoded = { schema_symbol_key(scope, symbol.start, name),
                              is_named ? (uint32_t)frame->offset : 0 };
+
+    if (binary_kind_is_script(encoder->recording->binaries.items[frame->binary - 1].kind))
+        encoded.offset |= SCHEMA_SCRIPT_OFFSET;
 
     if (!map_get(&encoder->sent_symbols, encoded.symbol)) {
         add_symbol(encoder, encoded.symbol, binary, &symbol, name);

@@ -165,10 +165,11 @@ static uint32_t add_frame(StackQuery *query, Segment *segment, uint32_t number, 
     if (id)
         return (uint32_t)id;
 
+    bool has_bounds = *symbol->name || symbol->size > 0;
     SegmentFrame frame = { add_binary(query, symbol->binary),
                            (uint32_t)map_get(&query->symbol_ids, number),
-                           *symbol->name ? offset : symbol->start };
-    if (*symbol->name && !frame.symbol) {
+                           has_bounds ? offset & ~SCHEMA_SCRIPT_OFFSET : symbol->start };
+    if (has_bounds && !frame.symbol) {
         frame.symbol =
             segment_add_symbol(segment, frame.binary, symbol->start, symbol->size, symbol->name);
         segment_set_symbol_file(segment, frame.symbol, find_symbol_file(query, symbol));
@@ -233,14 +234,25 @@ static uint32_t add_thread(StackQuery *query, const StackRow *row)
 
 /* stack_keys() and parse_stack_row() must agree on the columns. */
 
+/* Returns the key for as much of a stack's COLUMN as DETAIL asks for. */
+static char *stack_key(Detail detail, const char *column)
+{
+    if (detail & DETAIL_CALLERS)
+        return must_asprintf(", %s", column);
+    if (detail & DETAIL_NATIVE_LEAF)
+        return must_asprintf(", arraySlice(arrayFilter((x, y) -> y < %u, %s, offsets), -1)",
+                             SCHEMA_SCRIPT_OFFSET, column);
+    return must_asprintf(", arraySlice(%s, -1)", column);
+}
+
 static char *stack_keys(Detail detail)
 {
-    const char *stack =
-        detail & DETAIL_CALLERS   ? detail & DETAIL_OFFSETS ? ", symbols, offsets" : ", symbols"
-        : detail & DETAIL_OFFSETS ? ", arraySlice(symbols, -1), arraySlice(offsets, -1)"
-                                  : ", arraySlice(symbols, -1)";
+    _cleanup_free_ char *symbols = stack_key(detail, "symbols"),
+                        *offsets = stack_key(detail, "offsets");
+    bool has_stack = detail & DETAIL_STACK;
 
-    return must_asprintf("part%s, event, flags, %s%s%s", detail & DETAIL_STACK ? stack : "",
+    return must_asprintf("part%s%s, event, flags, %s%s%s", has_stack ? symbols : "",
+                         has_stack && (detail & DETAIL_OFFSETS) ? offsets : "",
                          detail & DETAIL_ANCESTORS ? "lineage"
                          : detail & DETAIL_PROCESS ? "arraySlice(lineage, -1)"
                                                    : "toUInt16(notEmpty(lineage))",
@@ -356,7 +368,12 @@ int fleet_fetch(Fleet *fleet, Detail detail, Error *error)
         return error_set(error, -EINVAL,
                          "a fleet keeps sums, without the time, CPU and pid of each sample; this "
                          "needs the recordings themselves");
-    if (fleet->has_result && !(detail & ~fleet->detail))
+    /* Whole stacks serve for either kind of leaf. */
+    if (detail & DETAIL_CALLERS)
+        detail &= ~DETAIL_NATIVE_LEAF;
+    Detail held = fleet->detail & DETAIL_CALLERS ? fleet->detail | (detail & DETAIL_NATIVE_LEAF)
+                                                 : fleet->detail;
+    if (fleet->has_result && !(detail & ~held) && !((detail ^ held) & DETAIL_NATIVE_LEAF))
         return 0;
 
     fleet_drop_result(fleet);

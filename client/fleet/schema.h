@@ -46,3 +46,6 @@ static inline uint64_t schema_symbol_file_key(uint64_t symbol)
 {
     return ~symbol;
 }
+
+/* In a stack's offsets, this bit marks a script's frame, so that the server can leave it out. */
+#define SCHEMA_SCRIPT_OFFSET 2147483648U

@@ -72,6 +72,8 @@ int export_run(const ExportFormat *format, const ExportSpec *spec, Selection *se
         return r;
 
     profile_init(&profile, selection, diagnostics);
+    if ((format->traits & FORMAT_FOR_COMPILER) || spec->acts_as_perf)
+        profile.frames = FRAMES_NATIVE;
     r = format->write(spec, &profile, &output, error);
     if (r < 0)
         return r;

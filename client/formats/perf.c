@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Exports a perf.data with either branch stacks or call chains. It never has both: one unmapped
  * frame makes create_gcov count a sample as bad. */
+#include <elf.h>
 #include <inttypes.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "client/analysis/branch-weights.h"
 #include "client/formats/exporter.h"
 #include "client/formats/perf-data/layout.h"
+#include "client/formats/perf-data/names-file.h"
 #include "client/formats/perf-data/writer.h"
 #include "client/util/format.h"
 #include "client/util/quality.h"
@@ -38,6 +41,7 @@ typedef struct Export {
     BranchWeights weights;
     PerfWriter writer;
     bool of_branch_stacks;
+    char *names_path; /* of the file with the names of JIT and script functions; NULL for none */
     uint64_t mean_weight, owed_weight; /* of our own branch stacks; see write_branch_stacks() */
     uint64_t n_left_out;
     uint64_t origin_usec, n_written, n_unmapped;
@@ -51,6 +55,7 @@ typedef struct Export {
 
     VECTOR(uint64_t) addresses; /* by frame, in the current segment */
     VECTOR(uint64_t) words;     /* of the current sample */
+    IdVector frames;            /* of the current sample, from the leaf on */
     uint32_t pid, process;
 } Export;
 
@@ -66,6 +71,8 @@ static void export_done(Export *export)
     map_free(&export->pids_with_branches);
     vector_free(&export->addresses);
     vector_free(&export->words);
+    vector_free(&export->frames);
+    free(export->names_path);
 }
 
 /* Two 32-bit fields. */
@@ -195,6 +202,15 @@ static uint64_t enter_thread(Export *export, uint32_t id)
     return pair(process->pid, thread->tid);
 }
 
+static void map_region(Export *export, const Region *region, const char *path)
+{
+    uint64_t words[8] = { pair(export->pid, export->pid), region->start, region->length,
+                          region->offset, [7] = pair(PROT_READ | PROT_EXEC, MAP_PRIVATE) };
+
+    perf_writer_add(&export->writer, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, words, sizeof words,
+                    path);
+}
+
 /* Maps the frame's binary into the current process if the file has not. */
 static uint64_t use_frame(Export *export, uint32_t frame)
 {
@@ -203,22 +219,22 @@ static uint64_t use_frame(Export *export, uint32_t frame)
         return address;
 
     uint32_t id = profile_frame_object(export->profile, frame);
-    if (!export->process || map_get(&export->mapped, map_key(export->pid, id)) == export->process)
+    const ProfileObject *object = profile_object(export->profile, id);
+    uint64_t key = map_key(export->pid, is_in_names_file(object) ? 0 : id);
+    if (!export->process || map_get(&export->mapped, key) == export->process)
         return address;
 
-    const ProfileObject *object = profile_object(export->profile, id);
-    const char *path = object->path;
-    if (!map_get(&export->listed, id))
-        perf_writer_add_build_id(&export->writer, path, object->identity, false);
-    map_put(&export->listed, id, true);
-    map_put(&export->mapped, map_key(export->pid, id), export->process);
-    VECTOR_FOREACH(region, &export->layout.objects.items[id - 1].regions) {
-        uint64_t words[8] = { pair(export->pid, export->pid), region->start, region->length,
-                              region->offset, [7] = pair(PROT_READ | PROT_EXEC, MAP_PRIVATE) };
-
-        perf_writer_add(&export->writer, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, words,
-                        sizeof words, streq(path, "[anonymous]") ? "//anon" : path);
+    map_put(&export->mapped, key, export->process);
+    if (is_in_names_file(object)) {
+        map_region(export, &export->layout.names_region, export->names_path ?: "//anon");
+        return address;
     }
+
+    if (!map_get(&export->listed, id))
+        perf_writer_add_build_id(&export->writer, object->path, object->identity, false);
+    map_put(&export->listed, id, true);
+    VECTOR_FOREACH(region, &export->layout.objects.items[id - 1].regions)
+        map_region(export, region, streq(object->path, "[anonymous]") ? "//anon" : object->path);
     return address;
 }
 
@@ -336,13 +352,38 @@ static uint64_t find_mean_weight(Profile *profile)
     return n > 0 ? (uint64_t)((sum + n - 1) / n) : 0;
 }
 
-static void write_sample(Export *export, const SegmentSample *sample)
+/* A script's frames become callers of the interpreter's frame that runs them, as with Python's own
+ * support for perf. So each sample keeps the address at which it was taken. */
+static void list_frames(Export *export, const SegmentSample *sample)
 {
     const SegmentNode *nodes = export->profile->segment.nodes.items;
+    IdVector *frames = &export->frames;
+    size_t n_script = 0;
+
+    frames->n = 0;
+    for (uint32_t id = sample->stack; id; id = nodes[id - 1].parent) {
+        uint32_t frame = nodes[id - 1].frame;
+
+        VECTOR_PUSH(frames, frame);
+        if (profile_frame_is_script(export->profile, frame)) {
+            n_script++;
+            continue;
+        }
+
+        uint32_t *first = &frames->items[frames->n - 1 - n_script];
+        memmove(first + 1, first, n_script * sizeof *first);
+        *first = frame;
+        n_script = 0;
+    }
+}
+
+static void write_sample(Export *export, const SegmentSample *sample)
+{
     uint64_t start = export->profile->recording->info.started_usec - export->origin_usec;
     uint64_t task = enter_thread(export, sample->thread), context = 0;
 
-    put(export, sample->stack ? use_frame(export, nodes[sample->stack - 1].frame) : 0);
+    list_frames(export, sample);
+    put(export, sample->stack ? use_frame(export, export->frames.items[0]) : 0);
     put(export, task);
     put(export, (start + sample->time + 1) * NSEC_PER_USEC);
     put(export, export->profile->wants_all_events ? sample->event : 1);
@@ -351,8 +392,8 @@ static void write_sample(Export *export, const SegmentSample *sample)
     put(export, 0);
 
     size_t chain = export->words.n;
-    for (uint32_t id = sample->stack; id; id = nodes[id - 1].parent) {
-        uint64_t address = use_frame(export, nodes[id - 1].frame);
+    VECTOR_FOREACH(frame, &export->frames) {
+        uint64_t address = use_frame(export, *frame);
         uint64_t wanted = is_kernel_address(address) ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
 
         if (TAKE_VALUE(context, wanted) != wanted)
@@ -401,12 +442,40 @@ static int write_kallsyms(const Export *export, const char *path, Error *error)
     return output_commit(&output, error);
 }
 
+/* perf needs the whole path. */
+static char *choose_names_path(const char *output)
+{
+    _cleanup_free_ char *directory = *output == '/' ? NULL : get_current_dir_name();
+
+    return must_asprintf("%s%s%s" NAMES_FILE_SUFFIX, directory ?: "", directory ? "/" : "", output);
+}
+
+static int write_names_file(const Export *export, Error *error)
+{
+    bool is_aarch64 = streq(export->profile->info.architecture, "aarch64");
+    _cleanup_(output_close) Output output = {};
+
+    if (!export->names_path)
+        return 0;
+
+    int r = output_open_as(&output, export->names_path, OUTPUT_PROGRAM, error);
+    if (r < 0)
+        return r;
+
+    names_file_write(&export->layout.names, is_aarch64 ? EM_AARCH64 : EM_X86_64, output.stream);
+    return output_commit(&output, error);
+}
+
 static void summarize(const Export *export)
 {
     diagnose_info(export->profile->diagnostics, "%" PRIu64 " sample%s with %s, %s of them mapped",
                   export->n_written, plural(export->n_written),
                   export->of_branch_stacks ? "branch stacks" : "call chains",
                   format_share(export->n_written - export->n_unmapped, export->n_written).text);
+    if (export->names_path)
+        diagnose_info(export->profile->diagnostics,
+                      "perf reads the names of JIT and script functions from %s",
+                      export->names_path);
     if (export->n_before_first_branch > 0)
         diagnose_info(export->profile->diagnostics,
                       "left out %" PRIu64 " empty branch stack%s at the start of a process",
@@ -441,6 +510,8 @@ int export_perf(const ExportSpec *spec, Profile *profile, Output *output, Error 
 
     export.of_branch_stacks = profile->info.totals.branch_stacks > 0;
     export.origin_usec = profile->info.started_usec;
+    if (!export.of_branch_stacks && !spec->acts_as_perf && interner_count(&export.layout.names) > 0)
+        export.names_path = choose_names_path(output->path);
     profile_rewind(profile);
     while (profile_next_recording(profile)) {
         if (profile->ids.n == 1) {
@@ -458,7 +529,7 @@ int export_perf(const ExportSpec *spec, Profile *profile, Output *output, Error 
         return error_set(error, -ENODATA,
                          "there is nothing to export: every branch stack is empty");
 
-    r = write_kallsyms(&export, spec->kallsyms, error);
+    r = write_kallsyms(&export, spec->kallsyms, error) ?: write_names_file(&export, error);
     if (r < 0)
         return r;
     r = perf_writer_end(&export.writer, &profile->info);

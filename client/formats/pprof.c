@@ -155,6 +155,8 @@ static void find_stack(PprofWriter *writer, const SegmentSample *sample)
         push_mark(writer, sample->thread ? NAME_UNKNOWN : NAME_UNATTRIBUTED);
     if (sample->flags & SAMPLE_TRUNCATED)
         push_mark(writer, NAME_TRUNCATED);
+    if (sample->flags & SAMPLE_GUESSED)
+        push_mark(writer, NAME_GUESSED);
 }
 
 typedef struct Labels {
@@ -280,7 +282,7 @@ static void put_mappings(PprofWriter *writer)
     for (uint32_t id = 1; id <= names->objects.n; id++) {
         const char *path = names_object(names, id)->path;
 
-        if (*path == '/' && !strstr(path, ".so") &&
+        if (*path == '/' && !strstr(path, ".so") && names_object(names, id)->kind == FRAME_NATIVE &&
             (!first || writer->weights.items[id] > writer->weights.items[first]))
             first = id;
     }

@@ -25,7 +25,7 @@ static const char schema[] =
     " frame INT REFERENCES frames);"
     "CREATE TABLE samples(id INTEGER PRIMARY KEY, recording INT REFERENCES recordings, time INT,"
     " cpu INT, event TEXT, weight INT, state TEXT, truncated INT, thread INT REFERENCES threads,"
-    " stack INT REFERENCES stacks);"
+    " stack INT REFERENCES stacks, guessed INT);"
     "CREATE VIEW named_samples AS SELECT s.id, s.recording, s.time, s.cpu, s.event, s.weight,"
     " s.state, s.truncated, s.stack, p.pid, p.name AS process, t.tid, t.name AS thread,"
     " b.path AS binary, n.name AS function, f.file, f.line FROM samples s"
@@ -62,7 +62,7 @@ static const char *const queries[N_STATEMENTS] = {
     [ADD_FUNCTION] = "INSERT INTO functions VALUES(NULL, ?, ?)",
     [ADD_FRAME] = "INSERT INTO frames VALUES(NULL, ?, ?, ?, ?)",
     [ADD_STACK] = "INSERT INTO stacks VALUES(NULL, ?, ?)",
-    [ADD_SAMPLE] = "INSERT INTO samples VALUES(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [ADD_SAMPLE] = "INSERT INTO samples VALUES(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 };
 
 typedef struct Filler {
@@ -198,7 +198,8 @@ static void add_samples(Filler *filler)
                        SQL_INT(sample->weight), SQL_TEXT(sample_state(sample)),
                        SQL_INT((sample->flags & SAMPLE_TRUNCATED) != 0),
                        sample->thread ? SQL_INT(filler->threads + sample->thread) : SQL_NULL,
-                       SQL_INT_OR_NULL(stacks[sample->stack])));
+                       SQL_INT_OR_NULL(stacks[sample->stack]),
+                       SQL_INT((sample->flags & SAMPLE_GUESSED) != 0)));
 }
 
 static void add_names(Filler *filler, const Names *names)

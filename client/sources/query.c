@@ -49,7 +49,8 @@ int query_prepare(const Query *query, Selection *ret, Error *error)
     *ret = (Selection){ .event = query->event,
                         .grouping = query->grouping,
                         .debug_search = NEW(DebugSearch),
-                        .shows_inlined = query->shows_inlined };
+                        .shows_inlined = query->shows_inlined,
+                        .frames = query->frames };
 
     ret->debug_search->downloader.limit_usec = query->debuginfod_usec;
     VECTOR_FOREACH(directory, &query->debug_directories) {

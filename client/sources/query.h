@@ -32,6 +32,7 @@ typedef struct Query {
 
     /* How frames get their names. */
     bool shows_inlined;
+    FrameChoice frames;
     Words debug_directories;
     uint64_t debuginfod_usec;
 } Query;

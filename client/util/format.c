@@ -183,9 +183,11 @@ char *format_totals(const RecordingInfo *info)
         waits = short_text("; threads waited for %s",
                            format_duration(totals->off_cpu_nsec / NSEC_PER_USEC).text);
     if (has_stacks(info) && stacks > 0)
-        whole =
-            short_text(", %s whole stacks",
-                       format_share(stacks - MIN(totals->truncated_stacks, stacks), stacks).text);
+        whole = short_text(
+            ", %s whole stacks",
+            format_share(stacks - MIN(totals->truncated_stacks + totals->guessed_stacks, stacks),
+                         stacks)
+                .text);
     if (knows_cpu_time(info))
         coverage = short_text(", covering %s of %s CPU time",
                               format_share(totals->sampled_nsec, totals->cpu_nsec).text,

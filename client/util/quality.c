@@ -97,19 +97,67 @@ void diagnose_loss(const RecordingInfo *info, Diagnostics *diagnostics)
             totals->missed_binaries, plural(totals->missed_binaries));
 }
 
+static const char *explain_cut_stacks(const RecordingInfo *info)
+{
+    const RecordingTotals *totals = &info->totals;
+
+    if (streq(info->call_graph, "fp"))
+        return "record with --call-graph dwarf";
+    if (totals->unfollowed_stacks > totals->truncated_stacks / 2)
+        return "they pass through code that has neither unwind tables nor frame pointers";
+    if (totals->shortened_stacks > 0 || info->asked_stack_bytes)
+        return "see above";
+    if (info->stack_bytes >= LIMIT_PERF_STACK_BYTES)
+        return "they are deeper than profd copies";
+    if (streq(info->method, "tasks") || streq(info->scope, "imported"))
+        return "they are deep, so record with --call-graph dwarf,65528";
+    return "they are deep, so record with --call-graph dwarf,256K";
+}
+
+static void diagnose_stacks(const RecordingInfo *info, Diagnostics *diagnostics)
+{
+    const RecordingTotals *totals = &info->totals;
+
+    if (totals->samples < SAMPLES_WORTH_JUDGING)
+        return;
+    if (totals->truncated_stacks > totals->samples / 20)
+        diagnose_warning(
+            diagnostics, "%s of the stacks are cut short, so callers' totals are too low; %s",
+            format_share(totals->truncated_stacks, totals->samples).text, explain_cut_stacks(info));
+    if (totals->guessed_stacks > totals->samples / 20)
+        diagnose_warning(diagnostics,
+                         "%s of the stacks are [guessed] where code has no unwind tables, so a "
+                         "caller may be missing or wrong",
+                         format_share(totals->guessed_stacks, totals->samples).text);
+}
+
+static void diagnose_scripts(const RecordingInfo *info, Diagnostics *diagnostics)
+{
+    const RecordingTotals *totals = &info->totals;
+    uint64_t unknown = MIN(totals->unknown_interpreter_samples, totals->missed_script_stacks);
+    uint64_t missed = totals->missed_script_stacks - unknown;
+    const char *reason = "their interpreter's state could not be read";
+
+    if (unknown > totals->samples / 20)
+        diagnose_info(diagnostics,
+                      "%" PRIu64 " sample%s only native frames, as profd does not know their "
+                      "interpreter; it knows CPython 3.9 to 3.14, and threaded Perl 5.36 and 5.40",
+                      unknown, unknown == 1 ? " has" : "s have");
+
+    if (streq(info->scope, "imported"))
+        reason = "perf does not record those";
+    else if (streq(info->method, "tasks"))
+        reason = "those need BPF, and 'profctl status' says why that is missing";
+    if (missed >= SAMPLES_WORTH_JUDGING && missed > totals->samples / 20)
+        diagnose_info(diagnostics,
+                      "%" PRIu64 " samples in Python or Perl have no script frames: %s", missed,
+                      reason);
+}
+
 static void diagnose_shares(const RecordingInfo *info, Diagnostics *diagnostics)
 {
     const RecordingTotals *totals = &info->totals;
 
-    if (totals->samples >= SAMPLES_WORTH_JUDGING && totals->truncated_stacks > totals->samples / 20)
-        diagnose_warning(diagnostics,
-                         "%s of the stacks are cut short, so callers' totals are too low; %s",
-                         format_share(totals->truncated_stacks, totals->samples).text,
-                         streq(info->call_graph, "fp") ? "record with --call-graph dwarf"
-                         : totals->shortened_stacks > 0 || info->asked_stack_bytes ? "see above"
-                         : info->stack_bytes < LIMIT_PERF_STACK_BYTES
-                             ? "if they are deep, record with --call-graph dwarf,256K"
-                             : "they are deeper than profd copies, or lack unwind tables");
     if (totals->samples >= SAMPLES_WORTH_JUDGING && totals->unattributed > totals->samples / 20)
         diagnose_warning(diagnostics, "%s of the samples are [unattributed]: they are of %s",
                          format_share(totals->unattributed, totals->samples).text,
@@ -156,6 +204,8 @@ void diagnose_quality(const RecordingInfo *info, Diagnostics *diagnostics)
 {
     diagnose_backpressure(info, diagnostics);
     diagnose_loss(info, diagnostics);
+    diagnose_stacks(info, diagnostics);
+    diagnose_scripts(info, diagnostics);
     diagnose_shares(info, diagnostics);
 }
 

@@ -37,6 +37,13 @@ static inline const void *cursor_take(Cursor *cursor, uint64_t size)
     return start;
 }
 
+/* Returns a cursor over what lies OFFSET or more bytes ahead of CURSOR. */
+static inline Cursor cursor_at(Cursor cursor, uint64_t offset)
+{
+    cursor_take(&cursor, offset);
+    return cursor;
+}
+
 static inline const void *cursor_take_array(Cursor *cursor, uint64_t n, size_t item_size)
 {
     return cursor_take(cursor, n > cursor->left ? UINT64_MAX : n * item_size);
@@ -50,6 +57,13 @@ static inline void cursor_read(Cursor *cursor, void *out, size_t size)
         memcpy(out, data, size);
     else
         memset(out, 0, size);
+}
+
+static inline uint8_t cursor_u8(Cursor *cursor)
+{
+    uint8_t value;
+    cursor_read(cursor, &value, sizeof value);
+    return value;
 }
 
 static inline uint32_t cursor_u32(Cursor *cursor)

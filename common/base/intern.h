@@ -21,6 +21,9 @@ void interner_free(Interner *interner);
 /* Returns the pair's id. A new pair's id is the number of pairs so far, itself included. */
 uint32_t intern(Interner *interner, uint64_t scope, const char *text);
 
+/* Returns the pair's id, or zero if it has none. */
+uint32_t interner_find(const Interner *interner, uint64_t scope, const char *text);
+
 static inline uint32_t interner_count(const Interner *interner)
 {
     return (uint32_t)interner->entries.n;

@@ -94,8 +94,12 @@ static int load(Binary *binary)
     if (r < 0)
         return r;
 
-    binary->memory = symbol_table_load(&binary->symbols, binary->elf) +
-                     cfi_table_load(&binary->cfi, binary->elf);
+    binary->memory = symbol_table_load(&binary->symbols, binary->elf);
+    binary->memory += cfi_table_load(&binary->cfi, binary->elf);
+    binary->memory += function_bounds_load(&binary->functions, binary->elf);
+    binary->memory += go_table_load(&binary->go, binary->elf);
+    binary->memory +=
+        code_copy_load(&binary->code, binary->elf, &binary->functions, binary->go.text);
     return 0;
 }
 
@@ -145,9 +149,13 @@ int binary_read(int fd, Binary **ret)
     if (changed_while_read(fd, &status, binary))
         return -ESTALE;
 
-    elf_cntl(binary->elf, ELF_C_FDDONE);
     *ret = TAKE_PTR(binary);
     return 0;
+}
+
+void binary_forget_file(Binary *binary)
+{
+    elf_cntl(binary->elf, ELF_C_FDDONE);
 }
 
 int binary_from_memory(void *image, size_t size, Binary **ret)
@@ -197,6 +205,8 @@ void binary_free(Binary *binary)
 {
     cfi_table_done(&binary->cfi);
     symbol_table_done(&binary->symbols);
+    vector_free(&binary->functions);
+    vector_free(&binary->code);
     vector_free(&binary->program_headers);
     elf_end(binary->elf);
     closep(&binary->fd);
@@ -244,18 +254,33 @@ const uint8_t *binary_bytes_at(const Binary *binary, uint64_t address, uint64_t 
     return NULL;
 }
 
+static bool find_function(Binary *binary, uint64_t address, Symbol *ret)
+{
+    const Symbol *symbol = symbol_table_find(&binary->symbols, address);
+    const AddressRange *bounds = function_bounds_find(&binary->functions, address);
+    GoFunction go;
+
+    if (symbol)
+        *ret = *symbol;
+    else if (go_table_find(&binary->go, address, &go))
+        *ret = (Symbol){ go.start, go.size, .name = go.name };
+    else if (bounds)
+        *ret = (Symbol){ bounds->start, bounds->size, .name = "" };
+    else
+        return false;
+    return true;
+}
+
 bool binary_find_symbol(Binary *binary, uint64_t offset, Symbol *ret)
 {
     uint64_t address;
+    Symbol symbol;
 
-    if (!binary_address_of(binary, offset, &address))
+    if (!binary_address_of(binary, offset, &address) || !find_function(binary, address, &symbol) ||
+        address - symbol.start > offset)
         return false;
 
-    const Symbol *symbol = symbol_table_find(&binary->symbols, address);
-    if (!symbol || address - symbol->start > offset)
-        return false;
-
-    *ret = *symbol;
-    ret->start = offset - (address - symbol->start);
+    *ret = symbol;
+    ret->start = offset - (address - symbol.start);
     return true;
 }

@@ -2,19 +2,21 @@
 /* An ELF file: an executable, a shared library or a separate debug file. Its content can come from
  * anyone. There are two ways to load one.
  *
- * binary_read() is for the recorder. It reads the symbols and the call frame information at once,
+ * binary_read() is for the recorder. It reads the symbols and all that unwinding needs at once,
  * and maps nothing. So the descriptor can be closed straight away, rather than keep a build's
  * mounts busy, and a file that is later rewritten or cut short can do no harm. Tables are indexed
  * on first use, since most binaries in a build are never sampled.
  *
  * binary_open() is for profctl. It maps the file and keeps it open, so that any section can be read
- * later, and leaves `symbols` and `cfi` empty. */
+ * later, and leaves the members from `symbols` to `code` empty. */
 #pragma once
 
 #include <gelf.h>
 
 #include "common/base/vector.h"
 #include "common/elf/cfi.h"
+#include "common/elf/code-copy.h"
+#include "common/elf/go-table.h"
 #include "common/elf/symbols.h"
 
 #define BUILD_ID_SIZE_MAX 64
@@ -28,6 +30,9 @@ typedef struct Binary {
     char *identity; /* see binary_identity(); NULL after binary_open() if there is no build-id */
     SymbolTable symbols;
     CfiTable cfi;
+    FunctionBounds functions;
+    GoTable go;
+    CodeCopy code;
     uint64_t memory; /* roughly how many bytes the binary holds */
 
     /* `path` and `fd` are set only by binary_open() and binary_from_elf(). */
@@ -43,6 +48,8 @@ const char *build_id_of(const char *identity);
 
 /* Returns -ENOEXEC if FD is not an ELF file, and -ESTALE if it was written to while being read. */
 int binary_read(int fd, Binary **ret);
+/* Call this before closing the descriptor that binary_read() was given. */
+void binary_forget_file(Binary *binary);
 /* IMAGE must outlive the binary. */
 int binary_from_memory(void *image, size_t size, Binary **ret);
 /* Returns -EBADF if PATH is empty or not a regular file, and -ENOEXEC if it is not an ELF file. */
@@ -63,5 +70,6 @@ bool binary_address_of(const Binary *binary, uint64_t offset, uint64_t *ret);
 /* Returns the SIZE bytes at a virtual address, or NULL. Only for a binary from binary_open(). */
 const uint8_t *binary_bytes_at(const Binary *binary, uint64_t address, uint64_t size);
 
-/* Finds the function that contains a file offset. RET->start is a file offset too. */
+/* Finds the function that contains a file offset. RET->start is a file offset too. The name is
+ * empty if only the function's bounds are known. */
 bool binary_find_symbol(Binary *binary, uint64_t offset, Symbol *ret);

@@ -82,13 +82,10 @@ static bool simplify_register(Dwarf_Frame *frame, int number, CfiRule *rule)
     /* libdw's defaults call some preserved registers undefined. They are unchanged too. */
     if (n == 0)
         return true;
-    if (n > 2 || ops[0].atom != DW_OP_call_frame_cfa || rule->n_saved == CFI_SAVED_MAX ||
+    if (n > 2 || ops[0].atom != DW_OP_call_frame_cfa ||
         (n == 2 && (ops[1].atom != DW_OP_plus_uconst || !fits_32_bits(ops[1].number))))
         return false;
-
-    rule->saved_registers[rule->n_saved] = (uint8_t)number;
-    rule->saved_offsets[rule->n_saved++] = n == 2 ? (int32_t)ops[1].number : 0;
-    return true;
+    return cfi_rule_add_saved(rule, number, n == 2 ? (int32_t)ops[1].number : 0);
 }
 
 static CfiKind simplify(Dwarf_Frame *frame, uint64_t preserved, CfiRule *rule)
@@ -132,24 +129,23 @@ static CfiRule *share_rule(CfiTable *table, const CfiRule *rule)
     return known;
 }
 
-const CfiRule *cfi_table_find(CfiTable *table, uint64_t address, uint64_t preserved)
+void cfi_table_lookup(CfiTable *table, uint64_t address, uint64_t preserved, CfiRule *rule)
 {
     _cleanup_free_ Dwarf_Frame *frame = NULL;
-    CfiRule *known = map_get_pointer(&table->rules, address), rule;
 
-    if (known)
-        return known;
+    if (dwarf_cfi_addrframe(table->eh_frame, address, &frame) == 0 ||
+        dwarf_cfi_addrframe(dwarf_getcfi(table->dwarf), address, &frame) == 0)
+        rule->kind = simplify(frame, preserved, rule);
+    if (rule->kind == CFI_COMPLEX)
+        rule->frame = TAKE_PTR(frame);
+}
+
+const CfiRule *cfi_table_remember(CfiTable *table, uint64_t key, const CfiRule *rule)
+{
     if (table->rules.n == RULES_MAX)
         forget_rules(table);
 
-    memset(&rule, 0, sizeof rule);
-    if (dwarf_cfi_addrframe(table->eh_frame, address, &frame) == 0 ||
-        dwarf_cfi_addrframe(dwarf_getcfi(table->dwarf), address, &frame) == 0)
-        rule.kind = simplify(frame, preserved, &rule);
-    if (rule.kind == CFI_COMPLEX)
-        rule.frame = TAKE_PTR(frame);
-
-    known = share_rule(table, &rule);
-    map_put_pointer(&table->rules, address, known);
-    return known;
+    CfiRule *shared = share_rule(table, rule);
+    map_put_pointer(&table->rules, key, shared);
+    return shared;
 }

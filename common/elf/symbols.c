@@ -3,6 +3,8 @@
 
 #include <xxhash.h>
 
+#include "common/base/cursor.h"
+
 typedef struct Candidate {
     Symbol symbol;
     uint64_t section_end;
@@ -144,4 +146,27 @@ const Symbol *symbol_table_find(SymbolTable *table, uint64_t address)
 
     const Symbol *symbol = &table->symbols.items[after - 1];
     return address - symbol->start < symbol->size ? symbol : NULL;
+}
+
+bool symbol_table_find_name(const SymbolTable *table, const char *name, GElf_Sym *ret)
+{
+    const Elf_Data *strings = elf_getdata(elf_getscn(table->elf, table->strings_section), NULL);
+
+    /* Most binaries are asked for a name that they lack, which this tells quickly. */
+    if (!table->entries || !strings->d_buf ||
+        !memmem(strings->d_buf, strings->d_size, name, strlen(name) + 1))
+        return false;
+
+    Cursor names = cursor_make(strings->d_buf, strings->d_size);
+    GElf_Sym entry;
+    for (int i = 0; gelf_getsym(table->entries, i, &entry); i++) {
+        Cursor at = cursor_at(names, entry.st_name);
+        const void *text = cursor_take(&at, strlen(name) + 1);
+
+        if (entry.st_shndx != SHN_UNDEF && text && memcmp(text, name, strlen(name) + 1) == 0) {
+            *ret = entry;
+            return true;
+        }
+    }
+    return false;
 }

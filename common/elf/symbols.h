@@ -30,3 +30,6 @@ void symbol_table_done(SymbolTable *table);
 /* Returns the symbol that contains ADDRESS, or NULL. It never falls back on the nearest symbol,
  * since the nearest export is usually another function. */
 const Symbol *symbol_table_find(SymbolTable *table, uint64_t address);
+
+/* Finds the symbol of any type that the binary defines under NAME. */
+bool symbol_table_find_name(const SymbolTable *table, const char *name, GElf_Sym *ret);

@@ -3,27 +3,19 @@
 
 #include "common/base/clock.h"
 #include "common/base/thread-pool.h"
+#include "common/ingest/sample-stack.h"
 
 #define BATCH_SAMPLES_MAX 256
-
-/* A sample whose task is known, and whose stack is yet to be stored. */
-typedef struct Pending {
-    StreamView view;
-    SegmentSample sample;
-    Process *process;    /* NULL if it has exited */
-    AddressSpace *space; /* as it was at the sample */
-    bool is_unwound;
-    UserStack stack;
-} Pending;
 
 struct Builder {
     RecordingWriter *writer;
     RecordingInfo *info;
-    const Architecture *architecture;
     uint64_t start_nsec;
     Tasks tasks;
     StackTree tree;
     JitSource jit;
+    StackAssembler assembler;
+    RuntimeHandler *handle_runtime;
     VECTOR(RateRow) rates; /* of each event, as they were asked for */
     /* As in the last rate rows, which backpressure may have changed. */
     uint32_t stride, stack_bytes;
@@ -39,7 +31,10 @@ Builder *builder_new(RecordingWriter *writer, RecordingInfo *info, const Archite
 
     builder->writer = builder->tasks.writer = builder->tree.writer = writer;
     builder->info = info;
-    builder->architecture = architecture;
+    builder->assembler.architecture = *architecture;
+    builder->assembler.tree = &builder->tree;
+    builder->assembler.jit = &builder->jit;
+    builder->assembler.totals = &info->totals;
     builder->start_nsec = start_nsec;
     builder->batch = NEW(Pending);
     builder->batch_size = 1;
@@ -63,9 +58,31 @@ void builder_use_origins(Builder *builder)
     builder->tasks.uses_origins = true;
 }
 
-void builder_use_perf_maps(Builder *builder, int (*open)(uint32_t pid, uint32_t uid))
+static void name_late(uint32_t number, const char *name, void *tree)
 {
-    builder->jit = (JitSource){ .open = open, .origin_usec = builder->info->started_usec };
+    tree_name_late(tree, number, name);
+}
+
+void builder_use_jit_files(Builder *builder, JitOpener *open, uint64_t origin_nsec, bool is_live)
+{
+    builder->jit = (JitSource){ .open = open,
+                                .name_late = name_late,
+                                .userdata = &builder->tree,
+                                .origin_usec = builder->info->started_usec,
+                                .origin_nsec = origin_nsec,
+                                .is_live = is_live };
+}
+
+uint64_t builder_watch_jit_files(Builder *builder)
+{
+    int64_t next = jit_source_watch(&builder->jit);
+
+    return next == INT64_MAX ? UINT64_MAX : builder->start_nsec + (uint64_t)next * NSEC_PER_USEC;
+}
+
+void builder_report_runtimes(Builder *builder, RuntimeHandler *handle)
+{
+    builder->handle_runtime = handle;
 }
 
 void builder_use_threads(Builder *builder, unsigned n_threads)
@@ -88,169 +105,11 @@ void builder_free(Builder *builder)
     free(builder);
 }
 
-static void unwind_copy(const Builder *builder, Pending *pending, bool from_cache)
-{
-    const StreamView *view = &pending->view;
-    const Architecture *architecture = builder->architecture;
-    const StreamSample *sample = &view->record.sample;
-    Registers registers = {};
-
-    for (size_t i = 0; i < MIN(sample->n_registers, N_REGISTERS); i++)
-        register_set(&registers, architecture->from_perf[i], view->registers[i]);
-    registers.pc = registers.values[architecture->pc];
-
-    StackCopy copy = { registers.values[architecture->sp], view->stack, sample->stack_size };
-    if (from_cache)
-        pending->is_unwound = unwind_stack_from_cache(architecture, pending->space, &registers,
-                                                      &copy, &pending->stack);
-    else
-        unwind_stack(architecture, pending->space, &registers, &copy, &pending->stack);
-}
-
 static void unwind_in_pool(size_t index, void *userdata)
 {
     const Builder *builder = userdata;
-    Pending *pending = &builder->batch[index];
 
-    if (pending->process && pending->view.record.sample.n_registers > 0)
-        unwind_copy(builder, pending, true);
-}
-
-/* A thread that has yet to leave the kernel has no callers, and clone's CFI does not say so. */
-static bool is_newborn_thread(const Builder *builder, const StreamView *view)
-{
-    uint32_t n = view->record.sample.n_kernel_frames;
-
-    return n > 0 && view->record.pid != view->record.tid &&
-           startswith(tree_kernel_name(&builder->tree, view->kernel_frames[n - 1]),
-                      "ret_from_fork");
-}
-
-/* The callers that were found through another version's CFI are not the real ones. */
-static void replace_overwritten_files(const StreamRecord *record, UserStack *stack)
-{
-    for (size_t i = 0; i < stack->n; i++) {
-        MappedFile *file = mapped_file_at(stack->frames[i].file, record->time);
-
-        if (file != stack->frames[i].file && record->sample.n_registers > 0) {
-            stack->n = i + 1;
-            stack->complete = false;
-        }
-        stack->frames[i].file = file;
-    }
-}
-
-static void find_user_stack(Builder *builder, Pending *pending)
-{
-    const StreamView *view = &pending->view;
-    const StreamSample *sample = &view->record.sample;
-    Process *process = pending->process;
-    UserStack *stack = &pending->stack;
-
-    if (!pending->is_unwound) {
-        stack->n = 0;
-        stack->complete = true;
-    }
-    if (!process)
-        return;
-
-    if (sample->n_registers > 0 && !pending->is_unwound)
-        unwind_copy(builder, pending, false);
-    else if (sample->n_registers == 0 && sample->n_user_chain > 0)
-        unwind_chain(builder->architecture, pending->space, view->user_chain, sample->n_user_chain,
-                     view->record.pid == view->record.tid, stack);
-    replace_overwritten_files(&view->record, stack);
-    if (!stack->complete && is_newborn_thread(builder, view))
-        stack->complete = true;
-    if (stack->n == 0 || !process->is_starting)
-        return;
-
-    /* Until exec returns, the registers are those of the program that is gone. */
-    if (stack->complete || sample->n_kernel_frames == 0) {
-        process->is_starting = false;
-    } else if (!stack->frames[0].file) {
-        stack->n = 0;
-        stack->complete = true;
-    }
-}
-
-static bool may_be_compiled_at_run_time(const UserFrame *frame)
-{
-    return frame->file && (frame->file->kind == FILE_MEMORY || frame->file->is_data);
-}
-
-/* Returns the process's perf map, or NULL if the stack does not need it. */
-static const JitMap *read_perf_map(Builder *builder, const Pending *pending)
-{
-    const StreamRecord *record = &pending->view.record;
-    Process *process = pending->process;
-    size_t i = 0;
-
-    while (i < pending->stack.n && !may_be_compiled_at_run_time(&pending->stack.frames[i]))
-        i++;
-    if (i == pending->stack.n || !builder->jit.open || !process)
-        return NULL;
-
-    if (!process->jit)
-        process->jit =
-            jit_map_new(&builder->jit, process->pid, record->origin.uid, process->started);
-    jit_map_update(process->jit, (int64_t)pending->sample.time);
-    return process->jit;
-}
-
-static uint32_t store_user_frame(StackTree *tree, const JitMap *jit, const UserFrame *frame)
-{
-    const char *name =
-        jit && may_be_compiled_at_run_time(frame) ? jit_map_find(jit, frame->address) : NULL;
-
-    return name ? tree_jit_frame(tree, name) : tree_user_frame(tree, frame);
-}
-
-/* Every off-CPU stack ends in the same few scheduler functions. Without them, the leaf tells what
- * the thread waits for. A thread that was preempted waits for nothing in the kernel. */
-static size_t count_scheduler_frames(const Builder *builder, const Pending *pending,
-                                     size_t n_kernel)
-{
-    const StreamView *view = &pending->view;
-    uint32_t flags = view->record.sample.flags;
-    size_t n = 0;
-
-    if ((flags & STREAM_SAMPLE_PREEMPTED) && pending->stack.n > 0)
-        return n_kernel;
-
-    for (; (flags & STREAM_SAMPLE_BLOCKED) && n + 1 < n_kernel; n++) {
-        KernelFrame frame = view->kernel_frames[n];
-        const char *name = tree_kernel_name(&builder->tree, frame);
-
-        /* The collector's BPF program has no symbol. */
-        if (frame.symbol && !strstr(name, "schedule") && !strstr(name, "sched_switch") &&
-            !strstr(name, "perf_") && !strstr(name, "bpf_"))
-            break;
-    }
-    return n;
-}
-
-static void add_stack(Builder *builder, Pending *pending)
-{
-    const StreamView *view = &pending->view;
-    const StreamSample *sample = &view->record.sample;
-    const UserStack *stack = &pending->stack;
-    const JitMap *jit = read_perf_map(builder, pending);
-    SegmentSample *out = &pending->sample;
-    StackTree *tree = &builder->tree;
-    size_t n_kernel = MIN(sample->n_kernel_frames, LIMIT_FRAMES);
-    size_t n_user = MIN(stack->n, LIMIT_FRAMES - n_kernel);
-
-    for (size_t i = n_user; i-- > 0;)
-        out->stack = tree_call(tree, out->stack, store_user_frame(tree, jit, &stack->frames[i]));
-    for (size_t i = n_kernel, skipped = count_scheduler_frames(builder, pending, i); i-- > skipped;)
-        out->stack = tree_call(tree, out->stack, tree_kernel_frame(tree, view->kernel_frames[i]));
-
-    if (!(sample->flags & STREAM_SAMPLE_LEAF_ONLY) &&
-        (!stack->complete || n_user < stack->n || (sample->flags & STREAM_SAMPLE_CUT))) {
-        out->flags |= SAMPLE_TRUNCATED;
-        builder->info->totals.truncated_stacks++;
-    }
+    sample_stack_prepare(&builder->assembler, &builder->batch[index]);
 }
 
 static void store_sample(Builder *builder, Pending *pending)
@@ -259,12 +118,10 @@ static void store_sample(Builder *builder, Pending *pending)
     uint32_t flags = pending->view.record.sample.flags;
     SegmentSample *sample = &pending->sample;
 
-    if (flags & STREAM_SAMPLE_UNATTRIBUTED) {
+    if (flags & STREAM_SAMPLE_UNATTRIBUTED)
         totals->unattributed++;
-    } else {
-        find_user_stack(builder, pending);
-        add_stack(builder, pending);
-    }
+    else
+        sample_stack_store(&builder->assembler, pending);
     if (flags & STREAM_SAMPLE_IDLE) {
         sample->flags |= SAMPLE_IDLE;
         totals->idle_samples++;
@@ -426,6 +283,31 @@ static void add_problem(Builder *builder, const StreamView *view)
                        &(ProblemRow){ view->record.problem.event, status, view->name });
 }
 
+static void add_mapping(Builder *builder, const StreamView *view, int64_t time, MappedFile *file)
+{
+    const StreamRecord *record = &view->record;
+    const PerfMmap *mmap = &record->mmap;
+    RuntimeLayout layout;
+
+    mapped_file_load(file);
+    tasks_apply(&builder->tasks, record, time, file);
+    if (builder->handle_runtime && file->runtime && file->runtime->layout.kind != RUNTIME_NONE &&
+        runtime_place(file->runtime, file->binary, mmap->start, mmap->length, mmap->offset,
+                      &layout))
+        builder->handle_runtime(view, &layout);
+
+    /* The lines of a perf map are dated from when the code appears, and not from its first sample.
+     */
+    bool is_dump = mapping_is_jit_dump(view->path);
+    if (!is_dump && !(mapping_is_anonymous(view->path) && builder->jit.is_live))
+        return;
+
+    Process *process = tasks_find_process(&builder->tasks, record->pid);
+    JitMap *jit = process_jit_map(process, &builder->jit, record->origin.uid);
+    if (jit && is_dump)
+        jit_map_use_dump(jit, view->path);
+}
+
 void builder_add(Builder *builder, const StreamView *view, MappedFile *file)
 {
     const StreamRecord *record = &view->record;
@@ -450,10 +332,10 @@ void builder_add(Builder *builder, const StreamView *view, MappedFile *file)
         tasks_set_arguments(&builder->tasks, view);
     } else if (record->type == STREAM_CGROUP) {
         tasks_define_cgroup(&builder->tasks, view->name);
+    } else if (record->type == STREAM_MMAP) {
+        add_mapping(builder, view, time, file);
     } else {
-        if (file)
-            mapped_file_load(file);
-        tasks_apply(&builder->tasks, record, time, file);
+        tasks_apply(&builder->tasks, record, time, NULL);
     }
 }
 
@@ -462,4 +344,10 @@ int builder_commit(Builder *builder)
     tree_flush(&builder->tree);
     builder->info->totals.missed_binaries = builder->tree.missed_binaries;
     return writer_commit(builder->writer, builder->info);
+}
+
+int builder_finish(Builder *builder)
+{
+    jit_source_finish(&builder->jit);
+    return builder_commit(builder);
 }

@@ -22,8 +22,17 @@ void builder_add_event(Builder *builder, const EventRow *event, RateRow rate);
  * does. Only tasks with samples then get rows. */
 void builder_use_origins(Builder *builder);
 
-/* Makes the builder name JIT code from perf maps. OPEN is as in a JitSource. */
-void builder_use_perf_maps(Builder *builder, int (*open)(uint32_t pid, uint32_t uid));
+/* Makes the builder name JIT code from perf maps and jitdumps. The arguments are as in a JitSource.
+ */
+void builder_use_jit_files(Builder *builder, JitOpener *open, uint64_t origin_nsec, bool is_live);
+
+/* Looks for changes in those files. Returns when to call this again, on the clock of the records.
+ */
+uint64_t builder_watch_jit_files(Builder *builder);
+
+/* Is called for the STREAM_MMAP of a known language runtime, with its layout in that process. */
+typedef void RuntimeHandler(const StreamView *mapping, const RuntimeLayout *layout);
+void builder_report_runtimes(Builder *builder, RuntimeHandler *handle);
 
 /* Lets N_THREADS additional threads unwind the stacks of a batch. */
 void builder_use_threads(Builder *builder, unsigned n_threads);
@@ -37,3 +46,5 @@ void builder_end_batch(Builder *builder);
 void builder_add(Builder *builder, const StreamView *view, MappedFile *file);
 
 int builder_commit(Builder *builder);
+/* Makes the last commit. */
+int builder_finish(Builder *builder);

@@ -7,6 +7,10 @@
 #define NAME_BYTES_MAX (16 * KIB)
 #define FILE_BYTES_MAX 255
 
+/* A program can make up any number of files for the code that it compiles. */
+#define SCRIPT_FILES_MAX 65536
+#define OTHER_SCRIPT_FILE "?"
+
 #define OFFSET_BITS 40
 
 /* Frames and symbols are looked up by a binary's row or a kernel symbol's number, and an offset. */
@@ -20,8 +24,9 @@ static void clear_segment(StackTree *tree)
     segment_clear(&tree->segment);
     map_free(&tree->symbols);
     map_free(&tree->frames);
+    map_free(&tree->script_frames);
     map_free(&tree->nodes);
-    interner_free(&tree->jit_names);
+    interner_free(&tree->names);
 }
 
 void tree_done(StackTree *tree)
@@ -29,6 +34,8 @@ void tree_done(StackTree *tree)
     clear_segment(tree);
     segment_free(&tree->segment);
     interner_free(&tree->binaries);
+    interner_free(&tree->script_files);
+    vector_free(&tree->script_binaries);
     VECTOR_FOREACH(symbol, &tree->kernel_symbols)
         free(symbol->name);
     vector_free(&tree->kernel_symbols);
@@ -121,7 +128,7 @@ uint32_t tree_user_frame(StackTree *tree, const UserFrame *frame)
     uint32_t binary = store_file(tree, file);
 
     /* In anonymous memory the offset would be a run-time address. */
-    bool has_offset = file && file->kind != FILE_MEMORY && frame->offset >> OFFSET_BITS == 0;
+    bool has_offset = file && file->kind != FILE_MEMORY && frame->offset < LATE_NAME_OFFSET;
     uint64_t offset = has_offset ? frame->offset : 0, key = place_key(false, binary, offset);
 
     uint32_t id = (uint32_t)map_get(&tree->frames, key);
@@ -139,19 +146,72 @@ uint32_t tree_user_frame(StackTree *tree, const UserFrame *frame)
     return id;
 }
 
-/* JIT code moves, and is gone afterwards, so each function has only one frame. */
-uint32_t tree_jit_frame(StackTree *tree, const char *name)
+static uint32_t store_jit_binary(StackTree *tree)
 {
     if (!tree->jit_binary)
         tree->jit_binary = store_binary(tree, BINARY_KIND_MEMORY, BINARY_PATH_JIT, NULL);
+    return tree->jit_binary;
+}
 
-    uint32_t binary = tree->jit_binary;
-    uint64_t key = place_key(false, binary, intern(&tree->jit_names, 0, name));
+/* JIT code moves, and is gone afterwards, so each function has only one frame. */
+uint32_t tree_jit_frame(StackTree *tree, const char *name)
+{
+    uint32_t binary = store_jit_binary(tree);
+    uint64_t key = place_key(false, binary, intern(&tree->names, 0, name));
     uint32_t id = (uint32_t)map_get(&tree->frames, key);
 
     if (!id) {
         uint32_t symbol = store_symbol(tree, key, binary, &(Symbol){ .size = 1, .name = name });
         id = add_frame(tree, key, (SegmentFrame){ binary, symbol, 0 });
+    }
+    return id;
+}
+
+uint32_t tree_deferred_frame(StackTree *tree, MappedFile *file, uint32_t number)
+{
+    SegmentFrame frame = { store_file(tree, file), 0, LATE_NAME_OFFSET + number };
+    uint64_t key = place_key(false, frame.binary, frame.offset);
+
+    return (uint32_t)map_get(&tree->frames, key) ?: add_frame(tree, key, frame);
+}
+
+void tree_name_late(StackTree *tree, uint32_t number, const char *name)
+{
+    store_jit_binary(tree);
+    writer_add_late_name(tree->writer, number, name);
+}
+
+static uint32_t store_script_file(StackTree *tree, const char *kind, const char *file)
+{
+    bool is_full = interner_count(&tree->script_files) >= SCRIPT_FILES_MAX;
+    uint64_t scope = streq(kind, BINARY_KIND_PERL);
+
+    if (is_full && !interner_find(&tree->script_files, scope, file))
+        file = OTHER_SCRIPT_FILE;
+
+    uint32_t id = intern(&tree->script_files, scope, file);
+    if (id > tree->script_binaries.n)
+        VECTOR_PUSH(&tree->script_binaries, store_binary(tree, kind, file, NULL));
+    return tree->script_binaries.items[id - 1];
+}
+
+uint32_t tree_script_symbol(StackTree *tree, const char *kind, const char *file, const char *name)
+{
+    uint32_t binary = store_script_file(tree, kind, file);
+    uint64_t key = place_key(false, binary, intern(&tree->names, 0, name));
+
+    return store_symbol(tree, key, binary, &(Symbol){ .size = 1, .name = name });
+}
+
+uint32_t tree_script_frame(StackTree *tree, uint32_t symbol, uint32_t line)
+{
+    uint32_t id = (uint32_t)map_get(&tree->script_frames, map_key(symbol, line));
+
+    if (!id) {
+        VECTOR_PUSH(&tree->segment.frames,
+                    { tree->segment.symbols.items[symbol - 1].binary, symbol, line });
+        id = (uint32_t)tree->segment.frames.n;
+        map_put(&tree->script_frames, map_key(symbol, line), id);
     }
     return id;
 }

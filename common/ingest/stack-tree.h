@@ -21,9 +21,11 @@ typedef struct StackTree {
 
     /* Private. */
     Segment segment;
-    Map symbols, frames, nodes;
-    Interner jit_names; /* of the current segment */
-    Interner binaries;  /* their ids are those of their rows */
+    Map symbols, frames, script_frames, nodes;
+    Interner names;           /* of the current segment's JIT and script functions */
+    Interner script_files;    /* of the whole recording */
+    IdVector script_binaries; /* by the id in `script_files` */
+    Interner binaries;        /* their ids are those of their rows */
     uint32_t jit_binary;
     VECTOR(NamedKernelSymbol) kernel_symbols;
 } StackTree;
@@ -36,10 +38,18 @@ void tree_define_kernel_symbol(StackTree *tree, const char *module, const char *
 /* Returns the name of the frame's kernel symbol, or "" if it has none. */
 const char *tree_kernel_name(const StackTree *tree, KernelFrame frame);
 
-/* Each of these three finds or adds a frame, and returns its id. */
+/* Each of these finds or adds a frame, and returns its id. */
 uint32_t tree_user_frame(StackTree *tree, const UserFrame *frame);
 uint32_t tree_jit_frame(StackTree *tree, const char *name);
+/* For JIT code in FILE that tree_name_late() may name under NUMBER. */
+uint32_t tree_deferred_frame(StackTree *tree, MappedFile *file, uint32_t number);
+uint32_t tree_script_frame(StackTree *tree, uint32_t symbol, uint32_t line);
 uint32_t tree_kernel_frame(StackTree *tree, KernelFrame frame);
+
+/* Finds or adds the symbol of a script's function. KIND is that of its binary. */
+uint32_t tree_script_symbol(StackTree *tree, const char *kind, const char *file, const char *name);
+
+void tree_name_late(StackTree *tree, uint32_t number, const char *name);
 
 /* Returns the node for a call from PARENT, which is 0 for the outermost frame. */
 uint32_t tree_call(StackTree *tree, uint32_t parent, uint32_t frame);

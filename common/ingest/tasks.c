@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "common/base/clock.h"
+#include "common/runtime/variables.h"
 
 #define UNKNOWN_NAME "[unknown]"
 #define ANCESTORS_MAX 32
@@ -92,12 +93,22 @@ Process *process_ref(Process *process)
     return process;
 }
 
+static void set_runtime(Process *process, ProcessRuntime runtime)
+{
+    if (runtime.file)
+        mapped_file_ref(runtime.file);
+    if (process->runtime.file)
+        mapped_file_unref(process->runtime.file);
+    process->runtime = runtime;
+}
+
 void process_unref(Process *process)
 {
     if (process->n_holders-- > 0)
         return;
 
     space_unref(process->space);
+    set_runtime(process, (ProcessRuntime){});
     if (process->jit)
         jit_map_free(process->jit);
     vector_free(&process->arguments);
@@ -218,9 +229,12 @@ static void apply_fork(Tasks *tasks, const StreamRecord *record, int64_t time)
 
     set_name(name, parent->name);
     if (record->pid != process->pid) {
-        AddressSpace *space = space_ref(process->space);
-        process = start_process(tasks, record, process, name, time);
-        process->space = space;
+        const Process *original = process;
+
+        process = start_process(tasks, record, original, name, time);
+        process->space = space_ref(original->space);
+        process->program_address = original->program_address;
+        set_runtime(process, original->runtime);
     }
     start_thread(tasks, process, record->tid, name, time);
 }
@@ -268,6 +282,28 @@ static void apply_rename(Tasks *tasks, const StreamRecord *record, int64_t time)
     set_thread_name(tasks, thread, record->name);
 }
 
+/* A program that wants huge pages for its code copies that to anonymous memory at the same address.
+ * A library could have been unloaded from there, which no record tells, but an executable cannot.
+ */
+static bool is_copy_of_program(const Process *process, const Mapping *mapping)
+{
+    const Mapping *program = space_find(process->space, process->program_address);
+    const Mapping *first = space_find(process->space, mapping->start);
+
+    return mapping->file->kind == FILE_MEMORY && program && program->file->binary &&
+           binary_is_program(program->file->binary) && first && first->file == program->file;
+}
+
+static void note_runtime(Process *process, const Mapping *mapping)
+{
+    MappedFile *file = mapping->file;
+    RuntimeLayout layout;
+
+    if (file->runtime && runtime_place(file->runtime, file->binary, mapping->start,
+                                       mapping->end - mapping->start, mapping->offset, &layout))
+        set_runtime(process, (ProcessRuntime){ file, layout.anchor });
+}
+
 static void apply_mmap(Tasks *tasks, const StreamRecord *record, int64_t time, MappedFile *file)
 {
     Process *process = get_process(tasks, record->pid, time);
@@ -279,9 +315,14 @@ static void apply_mmap(Tasks *tasks, const StreamRecord *record, int64_t time, M
         is_short_for(process->name, slash + 1))
         set_thread_name(tasks, get_thread(tasks, record->pid, record->pid, time), slash + 1);
 
-    space_map(&process->space,
-              &(Mapping){ record->mmap.start, record->mmap.start + record->mmap.length,
-                          record->mmap.offset, file });
+    Mapping mapping = { record->mmap.start, record->mmap.start + record->mmap.length,
+                        record->mmap.offset, file };
+    if (!process->space)
+        process->program_address = mapping.start;
+    if (is_copy_of_program(process, &mapping))
+        mapping.start = space_find(process->space, mapping.start)->end;
+    space_map(&process->space, &mapping);
+    note_runtime(process, &mapping);
 }
 
 static void apply_found_process(Tasks *tasks, const StreamRecord *record, int64_t time)

@@ -22,6 +22,12 @@ typedef struct OriginRow {
     uint32_t row;
 } OriginRow;
 
+/* The language runtime that a process has mapped last. */
+typedef struct ProcessRuntime {
+    MappedFile *file; /* NULL if it has none */
+    uint64_t anchor;  /* that of the runtime's layout, as an address in the process */
+} ProcessRuntime;
+
 typedef struct Process {
     uint32_t pid, row; /* `row` is its first row; with origins, zero until one is needed */
     uint32_t parent_pid;
@@ -32,7 +38,9 @@ typedef struct Process {
     char name[FULL_NAME_SIZE];
     int64_t started;
     AddressSpace *space;
-    JitMap *jit;      /* NULL until a sample needs it */
+    uint64_t program_address; /* in the first mapping of its executable */
+    ProcessRuntime runtime;
+    JitMap *jit;      /* NULL until it maps or runs code that is in no binary */
     Buffer arguments; /* its command line, kept until the process has a row */
     bool is_starting; /* after exec, until a sample shows the new program's registers */
     LIST_HEAD(, Thread) threads;
@@ -77,6 +85,12 @@ void tasks_define_cgroup(Tasks *tasks, const char *name);
 /* Updates the tasks from a record. TIME is the record's, in microseconds since the recording
  * started. For a STREAM_MMAP, FILE is the file that it maps. */
 void tasks_apply(Tasks *tasks, const StreamRecord *record, int64_t time, MappedFile *file);
+
+/* Returns NULL if no process is known to have this PID. */
+static inline Process *tasks_find_process(const Tasks *tasks, uint32_t pid)
+{
+    return map_get_pointer(&tasks->processes, pid);
+}
 
 /* Stores the command line in a STREAM_ARGUMENTS record. */
 void tasks_set_arguments(Tasks *tasks, const StreamView *view);

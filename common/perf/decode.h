@@ -47,7 +47,19 @@ typedef struct PerfSample {
     const uint8_t *stack;
     uint64_t stack_size; /* the number of bytes that the kernel could copy */
     uint64_t cgroup_id;
+
+    /* Only profd-collector gives these. */
+    uint32_t red_zone;   /* the copy also has this many bytes before `stack` */
+    bool is_whole_stack; /* the copy reaches the top of the stack */
+    const void *runtime; /* see common/runtime/state.h */
+    uint64_t runtime_size;
 } PerfSample;
+
+static inline void perf_sample_limit_stack(PerfSample *sample, uint64_t size)
+{
+    sample->is_whole_stack &= sample->stack_size <= size;
+    sample->stack_size = MIN(sample->stack_size, size);
+}
 
 typedef struct PerfMmap {
     uint64_t start, length, offset;

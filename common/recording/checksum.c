@@ -20,6 +20,7 @@ static const struct {
     { "processes", "*" },
     { "threads", "*" },
     { "features", "*" },
+    { "late_names", "*" },
     { "blocks", "id, segment, first_time, last_time, samples" },
 };
 

@@ -10,6 +10,7 @@ typedef struct Feature {
 
 static const Feature features[] = {
     { "off-cpu", 1 },
+    { FEATURE_SCRIPT_FRAMES, 2 },
 };
 
 static const Feature *find_feature(const char *name)

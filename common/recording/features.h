@@ -10,6 +10,8 @@
  * newer than that release has this version. */
 #define RECORDING_FORMAT_VERSION_MAX 2
 
+#define FEATURE_SCRIPT_FRAMES "script-frames"
+
 /* Adds a known feature to the file's list, and raises the file's version if the feature needs it.
  */
 int features_add(sqlite3 *db, const char *name);

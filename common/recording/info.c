@@ -74,6 +74,11 @@ static const Field fields[] = {
     FIELD("kernelSymbols", FIELD_BOOLEAN, kernel_symbols),
     FIELD("samples", FIELD_INTEGER, totals.samples),
     FIELD("truncatedStacks", FIELD_INTEGER, totals.truncated_stacks),
+    FIELD("unfollowedStacks", FIELD_INTEGER, totals.unfollowed_stacks),
+    FIELD("guessedStacks", FIELD_INTEGER, totals.guessed_stacks),
+    FIELD("interpreterSamples", FIELD_INTEGER, totals.interpreter_samples),
+    FIELD("missedScriptStacks", FIELD_INTEGER, totals.missed_script_stacks),
+    FIELD("unknownInterpreterSamples", FIELD_INTEGER, totals.unknown_interpreter_samples),
     FIELD("unattributed", FIELD_INTEGER, totals.unattributed),
     FIELD("lostRingFull", FIELD_INTEGER, totals.lost_ring_full),
     FIELD("lostRateLimit", FIELD_INTEGER, totals.lost_rate_limit),
@@ -105,6 +110,11 @@ void totals_add(RecordingTotals *sum, const RecordingTotals *more)
 {
     sum->samples += more->samples;
     sum->truncated_stacks += more->truncated_stacks;
+    sum->unfollowed_stacks += more->unfollowed_stacks;
+    sum->guessed_stacks += more->guessed_stacks;
+    sum->interpreter_samples += more->interpreter_samples;
+    sum->missed_script_stacks += more->missed_script_stacks;
+    sum->unknown_interpreter_samples += more->unknown_interpreter_samples;
     sum->unattributed += more->unattributed;
     sum->lost_ring_full += more->lost_ring_full;
     sum->lost_rate_limit += more->lost_rate_limit;

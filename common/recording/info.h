@@ -22,6 +22,11 @@ const char *recording_state_name(RecordingState state);
 typedef struct RecordingTotals {
     uint64_t samples;
     uint64_t truncated_stacks;
+    uint64_t unfollowed_stacks; /* of those, the ones that a longer copy would not have helped */
+    uint64_t guessed_stacks;    /* of the others, the ones with a caller that is a guess */
+    /* Samples inside an interpreter's loop: all of them, those without a script's frames, and of
+     * these, those of a version that is not known. */
+    uint64_t interpreter_samples, missed_script_stacks, unknown_interpreter_samples;
     uint64_t unattributed; /* samples that keep only time, CPU and weight */
     uint64_t lost_ring_full;
     uint64_t lost_rate_limit;

@@ -115,10 +115,17 @@ static bool read_thread(RecordingReader *reader, sqlite3_stmt *row)
            is_id(u32(row, 1), reader->recording.processes.n);
 }
 
+static bool read_late_name(RecordingReader *reader, sqlite3_stmt *row)
+{
+    map_put(&reader->late_names, u64(row, 0), intern(&reader->strings, 0, sql_column_text(row, 1)));
+    return true;
+}
+
 static const struct {
     const char *query;
     bool (*read)(RecordingReader *reader, sqlite3_stmt *row);
     bool is_for_counts;
+    const char *optional; /* the name of a table that a file may lack */
 } tables[] = {
     { "SELECT id, name, unit, leader FROM events ORDER BY id", .read = read_event },
     { "SELECT event, cpu, max(time), value, enabled, running FROM counts"
@@ -135,6 +142,7 @@ static const struct {
       .read = read_process },
     { "SELECT id, process, tid, name, started, ended FROM threads ORDER BY id",
       .read = read_thread },
+    { "SELECT id, name FROM late_names", .read = read_late_name, .optional = "late_names" },
 };
 
 static int check_tables(sqlite3 *db, Error *error)
@@ -158,7 +166,8 @@ static int read_tables(RecordingReader *reader, Error *error)
     ARRAY_FOREACH(table, tables) {
         _cleanup_statement_ sqlite3_stmt *statement = NULL;
 
-        if (table->is_for_counts && !reader->recording.info.counts)
+        if ((table->is_for_counts && !reader->recording.info.counts) ||
+            (table->optional && !sql_has_table(reader->db, table->optional)))
             continue;
 
         int r = sql_prepare(reader->db, table->query, &statement);
@@ -323,6 +332,7 @@ void reader_free(RecordingReader *reader)
     vector_free(&reader->plain);
     texts_free(&reader->arguments);
     interner_free(&reader->strings);
+    map_free(&reader->late_names);
     free(reader);
 }
 
@@ -356,6 +366,38 @@ static bool depth_is_valid(const Segment *segment)
     return true;
 }
 
+static uint32_t find_jit_binary(const Recording *recording)
+{
+    for (uint32_t id = 1; id <= recording->binaries.n; id++)
+        if (streq(recording->binaries.items[id - 1].path, BINARY_PATH_JIT))
+            return id;
+    return 0;
+}
+
+/* Gives frames of JIT code the names that were stored after them. The others lose their number. */
+static void apply_late_names(const RecordingReader *reader, Segment *segment)
+{
+    uint32_t jit_binary = reader->late_names.n > 0 ? find_jit_binary(&reader->recording) : 0;
+    _cleanup_(map_free) Map symbols = {}; /* by the id of the name */
+
+    VECTOR_FOREACH(frame, &segment->frames) {
+        if (frame->symbol || frame->offset < LATE_NAME_OFFSET ||
+            !streq(reader->recording.binaries.items[frame->binary - 1].kind, BINARY_KIND_MEMORY))
+            continue;
+
+        uint32_t name = (uint32_t)map_get(&reader->late_names, frame->offset - LATE_NAME_OFFSET);
+        frame->offset = 0;
+        if (!name || !jit_binary || segment->names.n > SEGMENT_NAME_BYTES_MAX / 2)
+            continue;
+
+        if (!map_get(&symbols, name))
+            map_put(&symbols, name,
+                    segment_add_symbol(segment, jit_binary, 0, 1,
+                                       interner_text(&reader->strings, name)));
+        *frame = (SegmentFrame){ jit_binary, (uint32_t)map_get(&symbols, name), 0 };
+    }
+}
+
 int reader_next_segment(RecordingReader *reader, Segment *segment, Error *error)
 {
     segment_clear(segment);
@@ -380,6 +422,7 @@ int reader_next_segment(RecordingReader *reader, Segment *segment, Error *error)
     if (!references_are_valid(reader, segment) || !depth_is_valid(segment))
         return damaged(error, "a stack is malformed");
 
+    apply_late_names(reader, segment);
     reader->samples_read += segment->samples.n;
     reader->branch_stacks_read += segment->branch_stacks.n;
     return 1;

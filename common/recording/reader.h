@@ -21,6 +21,7 @@ typedef struct RecordingReader {
     bool has_block;
     uint64_t samples_read, branch_stacks_read;
     Interner strings;
+    Map late_names; /* by id: the name's id in `strings` */
     Buffer plain;
     Texts arguments;
 } RecordingReader;

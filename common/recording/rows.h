@@ -46,6 +46,17 @@ typedef struct RateRow {
 #define BINARY_KIND_KERNEL "kernel"
 #define BINARY_KIND_MISSED "missed" /* a file that could not be read */
 #define BINARY_KIND_MEMORY "memory" /* code that is in no file */
+/* The path of these is that of a script's source file, and a frame's offset is its line. */
+#define BINARY_KIND_PYTHON "python"
+#define BINARY_KIND_PERL "perl"
+
+static inline bool binary_kind_is_script(const char *kind)
+{
+    return streq(kind, BINARY_KIND_PYTHON) || streq(kind, BINARY_KIND_PERL);
+}
+
+/* In code that is in no file, an offset from here on is the id of a row of `late_names`. */
+#define LATE_NAME_OFFSET (UINT64_C(1) << 39)
 
 #define BINARY_PATH_JIT "[jit]" /* the path of code in no file that a perf map names */
 

@@ -33,7 +33,8 @@ enum {
     SAMPLE_BLOCKED = 1 << 2,
     SAMPLE_PREEMPTED = 1 << 3, /* the thread was runnable */
     SAMPLE_OFF_CPU = SAMPLE_BLOCKED | SAMPLE_PREEMPTED,
-    SAMPLE_STORED_FLAGS = SAMPLE_TRUNCATED | SAMPLE_IDLE | SAMPLE_OFF_CPU,
+    SAMPLE_GUESSED = 1 << 4, /* the stack is not truncated, but a caller in it is a guess */
+    SAMPLE_STORED_FLAGS = SAMPLE_TRUNCATED | SAMPLE_IDLE | SAMPLE_OFF_CPU | SAMPLE_GUESSED,
     SAMPLE_SUM = 1 << 15, /* the sample stands for `count` samples, and has no time or CPU */
 };
 

@@ -24,7 +24,8 @@ static const char schema[] =
     "CREATE TABLE threads(id INTEGER PRIMARY KEY, process INT, tid INT, name TEXT, started INT,"
     " ended INT);"
     "CREATE TABLE blocks(id INTEGER PRIMARY KEY, segment INT, first_time INT, last_time INT,"
-    " samples INT, data BLOB);";
+    " samples INT, data BLOB);"
+    "CREATE TABLE late_names(id INTEGER PRIMARY KEY, name TEXT);";
 
 typedef enum Statement {
     ADD_EVENT,
@@ -36,6 +37,7 @@ typedef enum Statement {
     ADD_PROCESS,
     ADD_THREAD,
     ADD_BLOCK,
+    ADD_LATE_NAME,
     UPDATE_PROCESS,
     UPDATE_ARGUMENTS,
     UPDATE_THREAD,
@@ -53,6 +55,7 @@ static const char *const queries[N_STATEMENTS] = {
     [ADD_PROCESS] = "INSERT INTO processes VALUES(NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_THREAD] = "INSERT INTO threads VALUES(NULL, ?, ?, ?, ?, ?)",
     [ADD_BLOCK] = "INSERT INTO blocks VALUES(NULL, ?, ?, ?, ?, ?)",
+    [ADD_LATE_NAME] = "INSERT INTO late_names VALUES(?, ?)",
     [UPDATE_PROCESS] = "UPDATE processes SET name = ?, ended = ? WHERE id = ?",
     [UPDATE_ARGUMENTS] = "UPDATE processes SET arguments = ? WHERE id = ?",
     [UPDATE_THREAD] = "UPDATE threads SET name = ?, ended = ? WHERE id = ?",
@@ -62,6 +65,7 @@ struct RecordingWriter {
     sqlite3 *db;
     sqlite3_stmt *statements[N_STATEMENTS];
     int failure;
+    bool has_script_frames;
     uint64_t segment;
     SegmentMark written;
     Buffer plain, compressed;
@@ -152,6 +156,9 @@ void writer_add_problem(RecordingWriter *writer, const ProblemRow *row)
 
 uint32_t writer_add_binary(RecordingWriter *writer, const BinaryRow *row)
 {
+    if (binary_kind_is_script(row->kind) && writer->failure == 0 &&
+        !TAKE_VALUE(writer->has_script_frames, true))
+        writer->failure = features_add(writer->db, FEATURE_SCRIPT_FRAMES);
     return run(writer, ADD_BINARY,
                SQL_VALUES(SQL_TEXT(row->kind), SQL_TEXT(row->identity), SQL_TEXT(row->path),
                           SQL_INT(row->machine), SQL_INT(row->elf_type)));
@@ -180,6 +187,11 @@ uint32_t writer_add_thread(RecordingWriter *writer, const ThreadRow *row)
     return run(writer, ADD_THREAD,
                SQL_VALUES(SQL_INT(row->process), SQL_INT(row->tid), SQL_TEXT(row->name),
                           SQL_TIME(row->started), SQL_TIME(row->ended)));
+}
+
+void writer_add_late_name(RecordingWriter *writer, uint32_t id, const char *name)
+{
+    run(writer, ADD_LATE_NAME, SQL_VALUES(SQL_INT(id), SQL_TEXT(name)));
 }
 
 void writer_update_process(RecordingWriter *writer, uint32_t id, const char *name, int64_t ended)

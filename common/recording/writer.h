@@ -27,6 +27,8 @@ uint32_t writer_add_binary(RecordingWriter *writer, const BinaryRow *row);
 void writer_add_program_header(RecordingWriter *writer, const ProgramHeaderRow *row);
 uint32_t writer_add_process(RecordingWriter *writer, const ProcessRow *row);
 uint32_t writer_add_thread(RecordingWriter *writer, const ThreadRow *row);
+/* Names the frames whose offset is LATE_NAME_OFFSET + ID. The file must have the JIT's binary. */
+void writer_add_late_name(RecordingWriter *writer, uint32_t id, const char *name);
 
 /* The two update functions do nothing if ID is zero. */
 void writer_update_process(RecordingWriter *writer, uint32_t id, const char *name, int64_t ended);

@@ -60,6 +60,7 @@ int stream_record_parse(const void *data, size_t size, StreamView *ret)
         view.kernel_frames = cursor_take_array(&payload, sample->n_kernel_frames, 8);
         view.user_chain = cursor_take_array(&payload, sample->n_user_chain, 8);
         view.registers = cursor_take_array(&payload, sample->n_registers, 8);
+        view.runtime = cursor_take(&payload, sample->runtime_size);
         view.stack = sample->stack_position ? NULL : cursor_take(&payload, sample->stack_size);
         break;
     case STREAM_BRANCH_STACK:

@@ -16,7 +16,7 @@
 #define STREAM_RECORD_SIZE_MAX (LIMIT_STACK_BYTES + 64 * KIB)
 
 typedef enum StreamType {
-    STREAM_SAMPLE, /* payload: kernel frames, user chain, registers, stack */
+    STREAM_SAMPLE, /* payload: kernel frames, user chain, registers, runtime, stack */
     STREAM_FORK,
     STREAM_EXEC,
     STREAM_RENAME,
@@ -47,6 +47,8 @@ enum {
     STREAM_SAMPLE_IDLE = 1 << 3,
     STREAM_SAMPLE_BLOCKED = 1 << 4,
     STREAM_SAMPLE_PREEMPTED = 1 << 5,
+    STREAM_SAMPLE_32_BIT = 1 << 6,
+    STREAM_SAMPLE_WHOLE_STACK = 1 << 7, /* the copy reaches the top of the stack */
 };
 
 typedef struct StreamSample {
@@ -55,6 +57,8 @@ typedef struct StreamSample {
     uint32_t event; /* counts from 0 */
     uint32_t n_kernel_frames, n_user_chain, n_registers, stack_size;
     uint32_t stack_position; /* in the arena; zero if the stack is in the payload */
+    uint32_t red_zone;       /* how many of the stack's bytes are below the stack pointer */
+    uint32_t runtime_size;   /* see common/runtime/state.h */
 } StreamSample;
 
 /* One end of a branch: a user address, or a KernelFrame if the top bit is set. */
@@ -144,7 +148,7 @@ typedef struct StreamView {
     StreamRecord record;
     const KernelFrame *kernel_frames;
     const uint64_t *user_chain, *registers;
-    const uint8_t *stack;
+    const uint8_t *runtime, *stack;
     const StreamBranch *branches;
     const char *path, *module, *name, *arguments;
 } StreamView;

@@ -91,8 +91,8 @@ static uint32_t sanitize_registers(Sanitizer *sanitizer, const PerfSample *sampl
         uint64_t value = perf_sample_register(sample, __builtin_ctzll(wanted));
         registers[i] = is_kernel_address(value) ? 0 : value;
 
-        /* Of a 32-bit process we can only name the leaf. */
-        if (sample->registers_abi != PERF_SAMPLE_REGS_ABI_64 &&
+        /* Of a 32-bit process on aarch64 we can only name the leaf. */
+        if (sample->registers_abi != PERF_SAMPLE_REGS_ABI_64 && !sanitizer->architecture->compat &&
             sanitizer->architecture->from_perf[i] == sanitizer->architecture->pc) {
             VECTOR_PUSH(&sanitizer->user_chain, registers[i]);
             return 0;
@@ -113,11 +113,33 @@ static size_t add_unattributed(Sanitizer *sanitizer, const PerfRecord *from)
     return sanitizer->out.n - sizeof record;
 }
 
-size_t sanitizer_add_sample(Sanitizer *sanitizer, const PerfRecord *record, Visibility visibility)
+/* Fills in REGISTERS, and what OUT says of the user part of its payload. */
+static void describe_user_side(Sanitizer *sanitizer, const PerfRecord *record, uint64_t *registers,
+                               StreamSample *out)
 {
     const PerfSample *sample = &record->sample;
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
-    bool in_kernel = mode == PERF_RECORD_MISC_KERNEL;
+
+    out->n_registers = sanitize_registers(sanitizer, sample, registers);
+    if (out->n_registers > 0 && sample->stack_size > 0) {
+        out->red_zone = sample->red_zone;
+        out->stack_size = sample->red_zone + (uint32_t)sample->stack_size;
+        out->flags |= sample->is_whole_stack ? STREAM_SAMPLE_WHOLE_STACK : 0;
+    }
+    if (out->n_registers > 0 && sample->registers_abi == PERF_SAMPLE_REGS_ABI_32)
+        out->flags |= STREAM_SAMPLE_32_BIT;
+    if (mode != PERF_RECORD_MISC_KERNEL && out->n_registers == 0 && sanitizer->user_chain.n == 0)
+        VECTOR_PUSH(&sanitizer->user_chain,
+                    mode == PERF_RECORD_MISC_USER && !is_kernel_address(sample->ip) ? sample->ip
+                                                                                    : 0);
+    out->n_user_chain = (uint32_t)sanitizer->user_chain.n;
+    out->runtime_size = (uint32_t)sample->runtime_size;
+}
+
+size_t sanitizer_add_sample(Sanitizer *sanitizer, const PerfRecord *record, Visibility visibility)
+{
+    const PerfSample *sample = &record->sample;
+    bool in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 
     uint32_t stack_position = TAKE_VALUE(sanitizer->stack_position, 0);
     if (visibility == VISIBLE_NOTHING || (visibility != VISIBLE_ALL && !in_kernel))
@@ -132,23 +154,16 @@ size_t sanitizer_add_sample(Sanitizer *sanitizer, const PerfRecord *record, Visi
     StreamSample *out = &clean.sample;
     uint64_t registers[N_REGISTERS];
 
-    if (visibility == VISIBLE_ALL) {
-        out->n_registers = sanitize_registers(sanitizer, sample, registers);
-        out->stack_size = out->n_registers > 0 ? (uint32_t)sample->stack_size : 0;
-        if (!in_kernel && out->n_registers == 0 && sanitizer->user_chain.n == 0)
-            VECTOR_PUSH(&sanitizer->user_chain,
-                        mode == PERF_RECORD_MISC_USER && !is_kernel_address(sample->ip) ? sample->ip
-                                                                                        : 0);
-        out->n_user_chain = (uint32_t)sanitizer->user_chain.n;
-    }
+    if (visibility == VISIBLE_ALL)
+        describe_user_side(sanitizer, record, registers, out);
     out->stack_position = stack_position;
     out->weight = sample->period;
     out->cpu = record->cpu;
     out->event = sanitizer->event;
     out->n_kernel_frames = (uint32_t)sanitizer->kernel_frames.n;
-    out->flags = (sanitizer->wants_stacks ? 0 : STREAM_SAMPLE_LEAF_ONLY) |
-                 (sample->n_chain > sanitizer->chain_limit ? STREAM_SAMPLE_CUT : 0) |
-                 (visibility == VISIBLE_IDLE ? STREAM_SAMPLE_IDLE : 0);
+    out->flags |= (sanitizer->wants_stacks ? 0 : STREAM_SAMPLE_LEAF_ONLY) |
+                  (sample->n_chain > sanitizer->chain_limit ? STREAM_SAMPLE_CUT : 0) |
+                  (visibility == VISIBLE_IDLE ? STREAM_SAMPLE_IDLE : 0);
 
     size_t position = stream_record_begin(&sanitizer->out, &clean);
     buffer_append(&sanitizer->out, sanitizer->kernel_frames.items,
@@ -156,7 +171,9 @@ size_t sanitizer_add_sample(Sanitizer *sanitizer, const PerfRecord *record, Visi
     buffer_append(&sanitizer->out, sanitizer->user_chain.items,
                   out->n_user_chain * sizeof(uint64_t));
     buffer_append(&sanitizer->out, registers, out->n_registers * sizeof(uint64_t));
-    buffer_append(&sanitizer->out, sample->stack, stack_position ? 0 : out->stack_size);
+    buffer_append(&sanitizer->out, sample->runtime, out->runtime_size);
+    if (!stack_position && out->stack_size > 0)
+        buffer_append(&sanitizer->out, sample->stack - out->red_zone, out->stack_size);
     stream_record_end(&sanitizer->out, position);
     return position;
 }

@@ -28,6 +28,20 @@ static bool step_signal_frame(const StackCopy *stack, Registers *registers)
     return true;
 }
 
+/* Matches "mov x8, #139; svc #0". */
+static bool is_sigreturn(Cursor code)
+{
+    return cursor_u64(&code) == UINT64_C(0xd4000001d2801168);
+}
+
+static bool ends_with_call(const uint8_t *code)
+{
+    Cursor last = cursor_make(code + CALL_BYTES_MAX - sizeof(uint32_t), sizeof(uint32_t));
+    FrameInstruction instruction = {};
+
+    return decode_aarch64(last, &instruction) && instruction.flow == CONTROL_CALL;
+}
+
 const Architecture architecture_aarch64 = {
     .machine = EM_AARCH64,
     .perf_mask = (UINT64_C(1) << 33) - 1,
@@ -38,7 +52,9 @@ const Architecture architecture_aarch64 = {
     .fp = FP,
     .link = LR,
     .preserved = ((UINT64_C(1) << 11) - 1) << 19, /* x19 to x29 */
-    .address_mask = (UINT64_C(1) << 48) - 1,
-    .sigreturn_symbol = "__kernel_rt_sigreturn",
+    .signs_return_addresses = true,
+    .is_sigreturn = is_sigreturn,
     .step_signal_frame = step_signal_frame,
+    .ends_with_call = ends_with_call,
+    .decode = decode_aarch64,
 };

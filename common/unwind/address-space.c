@@ -120,6 +120,13 @@ void space_map(AddressSpace **space, const Mapping *mapping)
     *space = join(join(below, added), above);
 }
 
+uint64_t space_end(const AddressSpace *space)
+{
+    while (space && space->above)
+        space = space->above;
+    return space ? space->mapping.end : 0;
+}
+
 const Mapping *space_find(const AddressSpace *space, uint64_t address)
 {
     while (space && (address < space->mapping.start || address >= space->mapping.end))

@@ -18,4 +18,7 @@ void space_unref(AddressSpace *space);
 /* Adds MAPPING, which replaces whatever was mapped in its range. */
 void space_map(AddressSpace **space, const Mapping *mapping);
 
+/* Returns the end of the highest mapping, or zero. */
+uint64_t space_end(const AddressSpace *space);
+
 const Mapping *space_find(const AddressSpace *space, uint64_t address);

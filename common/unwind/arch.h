@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What the unwinder needs to know about a processor. Support for both x86-64 and aarch64 is always
- * compiled in. */
+/* What the unwinder needs to know about a processor. Support for x86-64, its 32-bit mode and
+ * aarch64 is always compiled in. */
 #pragma once
 
-#include "common/base/macro.h"
+#include "common/base/cursor.h"
+#include "common/unwind/instruction.h"
 
 #define N_REGISTERS 33
 
@@ -14,21 +15,36 @@ typedef struct Registers {
     uint64_t pc;
 } Registers;
 
-/* A copy of the stack, from the sampled stack pointer upwards. */
+/* A copy of a stack, from the sampled stack pointer or its red zone upwards. */
 typedef struct StackCopy {
     uint64_t address;
     const uint8_t *data;
     size_t size;
+    bool is_whole;                 /* it reaches the top of its stack */
+    bool is_32_bit;                /* its words have four bytes */
+    const struct StackCopy *other; /* a second stack that the thread's frames are on, or NULL */
 } StackCopy;
+
+static inline bool stack_holds(const StackCopy *stack, uint64_t address)
+{
+    return address - stack->address < stack->size;
+}
+
+static inline size_t stack_word_bytes(const StackCopy *stack)
+{
+    return stack->is_32_bit ? sizeof(uint32_t) : sizeof(uint64_t);
+}
 
 static inline bool stack_read(const StackCopy *stack, uint64_t address, uint64_t *ret)
 {
-    uint64_t offset = address - stack->address;
+    if (stack->other && stack_holds(stack->other, address))
+        stack = stack->other;
 
-    if (offset > stack->size || stack->size - offset < sizeof *ret)
-        return false;
-    memcpy(ret, stack->data + offset, sizeof *ret);
-    return true;
+    Cursor word = cursor_at(cursor_make(stack->data, stack->size), address - stack->address);
+    uint64_t value = stack->is_32_bit ? cursor_u32(&word) : cursor_u64(&word);
+    if (!word.failed)
+        *ret = value;
+    return !word.failed;
 }
 
 static inline bool register_get(const Registers *registers, uint64_t number, uint64_t *ret)
@@ -61,14 +77,27 @@ typedef struct Architecture {
     uint8_t pc, sp, fp;
     uint8_t link; /* NO_REGISTER where a call pushes its return address */
     uint64_t preserved;
-    uint64_t address_mask; /* strips the pointer authentication code from a return address */
+    bool signs_return_addresses; /* pointer authentication puts a code in their high bits */
 
-    /* For a signal trampoline that has no CFI: its name, and how to step over it. */
-    const char *sigreturn_symbol;
+    /* The mode in which the processor runs 32-bit programs, or NULL if they are not unwound. */
+    const struct Architecture *compat;
+
+    /* For a signal trampoline that has no CFI: whether CODE starts with one, and how to step over
+     * the kernel's frame. Both may be NULL. */
+    bool (*is_sigreturn)(Cursor code);
     bool (*step_signal_frame)(const StackCopy *stack, Registers *registers);
+
+    /* Whether CODE, which has CALL_BYTES_MAX bytes, ends with a call instruction. */
+    bool (*ends_with_call)(const uint8_t *code);
+
+    /* NULL if frames cannot be worked out from instructions. x86-64's decoder needs a library, so
+     * only the recorder has it. */
+    InstructionDecoder *decode;
 } Architecture;
 
-extern const Architecture architecture_x86_64, architecture_aarch64;
+#define CALL_BYTES_MAX 7
+
+extern const Architecture architecture_x86_64, architecture_i386, architecture_aarch64;
 
 #if defined(__x86_64__)
 #define ARCHITECTURE_NATIVE (&architecture_x86_64)

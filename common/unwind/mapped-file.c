@@ -28,6 +28,7 @@ static void drop_binary(MappedFile *file)
 {
     if (file->binary)
         binary_free(TAKE_PTR(file->binary));
+    free(TAKE_PTR(file->runtime));
 }
 
 void mapped_file_unref(MappedFile *file)
@@ -88,6 +89,10 @@ void mapped_file_load(MappedFile *file)
         return;
 
     file->is_data = binary_read(file->fd, &file->binary) == -ENOEXEC && holds_data(file);
+    if (file->binary) {
+        file->runtime = runtime_detect(file->binary);
+        binary_forget_file(file->binary);
+    }
     if (file->status.st_mode)
         check_status(file);
     closep(&file->fd);

@@ -9,6 +9,7 @@
 #include "common/elf/binary.h"
 #include "common/elf/file-identity.h"
 #include "common/elf/mapping-name.h"
+#include "common/runtime/runtime.h"
 
 typedef enum FileKind {
     FILE_ON_DISK,
@@ -29,10 +30,11 @@ typedef struct MappedFile {
     struct stat status; /* the basis of `valid_from_nsec`; zeroed if the file was not checked */
     struct MappedFile *predecessor;
 
-    int fd;         /* open only until the file is loaded */
-    Binary *binary; /* NULL if it could not be read */
-    bool is_data;   /* readable, but not ELF */
-    uint32_t row;   /* the binary's row in the recording, once a frame has needed it */
+    int fd;           /* open only until the file is loaded */
+    Binary *binary;   /* NULL if it could not be read */
+    Runtime *runtime; /* NULL unless the binary is that of a language's runtime */
+    bool is_data;     /* readable, but not ELF */
+    uint32_t row;     /* the binary's row in the recording, once a frame has needed it */
 } MappedFile;
 
 /* Takes over FD, which may be -1. */

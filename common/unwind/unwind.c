@@ -1,332 +1,288 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Walks a copied stack by its call frame information.
+/* Walks a copied stack by its rules (rules.h).
  *
- * Code without any (assembly, JIT code, the PLT of some linkers) leaves a choice: the return
- * address may be in the link register, behind the frame pointer, or under a few pushed registers.
- * Each guess is tried in turn, and the first that leads all the way to an outermost frame wins. A
- * frame pointer left by a function further out can win too, and then skips the frames between. If
- * none wins, a usable frame pointer is believed. */
+ * Code that has no rule, such as JIT code, or whose rule leads nowhere, leaves a choice: the return
+ * address may be in the link register, behind the frame pointer, or anywhere in the frame. Each
+ * guess is tried in turn, and the first that leads all the way to an outermost frame wins. If none
+ * wins, a usable frame pointer is believed.
+ *
+ * A guess can skip frames, or find the stale return address of a call that has ended. So the stack
+ * is marked as guessed, unless no other word on it could have been the return address. */
 #include "common/unwind/unwind.h"
 
-#include "common/unwind/expression.h"
+#include "common/unwind/step.h"
 
-/* How far past its entry point a program without CFI still counts as starting up. */
-#define ENTRY_BYTES 96
-#define SCAN_WORDS 16
-
-typedef struct Unwinder {
-    const Architecture *architecture;
-    const AddressSpace *space;
-    const StackCopy *copy;
-    UserStack *out;
-    bool *has_missed; /* unless NULL, no table may change; it is set where one would have to */
-} Unwinder;
-
-typedef struct Position {
-    Registers registers;
-    bool interrupted; /* the pc is the next instruction to run, not a return address */
-} Position;
+/* Where there is a link register, a function without a rule may have pushed this many words. */
+#define LINK_WORDS 16
+/* A search for a return address ends after this many words, or this many tries. */
+#define SCAN_WORDS 2048
+#define SCAN_TRIES 16
+/* After one search, a stack may need this many more. */
+#define FURTHER_SCANS 1
 
 typedef enum Outcome {
     OUTCOME_COMPLETE,
     OUTCOME_CUT,
-    OUTCOME_NO_CFI,
+    OUTCOME_NO_RULE,
 } Outcome;
 
-static bool locate(const AddressSpace *space, uint64_t address, UserFrame *ret)
-{
-    const Mapping *mapping = space_find(space, address);
+static bool follow(const Unwinder *unwinder, Position position, int scans);
 
-    *ret = mapping
-               ? (UserFrame){ mapping->file, address - mapping->start + mapping->offset, address }
-               : (UserFrame){};
-    return mapping;
+/* Whether WORD may be a return address. Any address in code that is in no binary may be one. */
+static bool may_follow_call(const Unwinder *unwinder, uint64_t word)
+{
+    UserFrame frame;
+
+    return step_locate(unwinder->space, (word & unwinder->address_mask) - 1, &frame) &&
+           !step_find_rule(unwinder, &frame, true)->lacks_call;
 }
 
-static const CfiRule *find_rule(const Unwinder *unwinder, const UserFrame *frame)
+/* Returns the first address from START up to END that may hold a return address, or else END. */
+static uint64_t find_return_address(const Unwinder *unwinder, uint64_t start, uint64_t end)
 {
-    const Architecture *architecture = unwinder->architecture;
-    static const CfiRule none = { .kind = CFI_NONE }, outermost = { .kind = CFI_OUTERMOST };
-    Binary *binary = frame->file ? frame->file->binary : NULL;
-    uint64_t address;
-
-    if (!binary || binary->header.e_machine != architecture->machine ||
-        !binary_address_of(binary, frame->offset, &address))
-        return &none;
-
-    /* libdw also writes as it evaluates a complex rule. */
-    const CfiRule *rule = unwinder->has_missed
-                              ? cfi_table_peek(&binary->cfi, address)
-                              : cfi_table_find(&binary->cfi, address, architecture->preserved);
-    if (unwinder->has_missed && (!rule || rule->kind == CFI_COMPLEX)) {
-        *unwinder->has_missed = true;
-        return &outermost;
-    }
-    if (rule->kind == CFI_NONE && address - binary->header.e_entry < ENTRY_BYTES)
-        return &outermost;
-    return rule;
+    for (uint64_t slot = start, word; slot < end; slot += stack_word_bytes(unwinder->copy))
+        if (!stack_read(unwinder->copy, slot, &word) || may_follow_call(unwinder, word))
+            return slot;
+    return end;
 }
 
-static bool has_name(const UserFrame *frame, uint64_t shift, const char *name)
+/* Whether the caller that RULE has led to is one. A table's rule is believed further. */
+static bool is_credible(const Unwinder *unwinder, const CfiRule *rule, const Position *caller)
 {
-    Symbol symbol;
+    UserFrame frame;
 
-    return frame->file && frame->file->binary &&
-           binary_find_symbol(frame->file->binary, frame->offset + shift, &symbol) &&
-           streq(symbol.name, name);
-}
-
-static bool step_simple(const Unwinder *unwinder, const CfiRule *rule, Registers *registers)
-{
-    uint64_t cfa;
-
-    if (!register_get(registers, rule->cfa_register, &cfa))
+    if (!step_locate(unwinder->space, caller->registers.pc - !caller->interrupted, &frame))
         return false;
-    cfa += rule->cfa_offset;
+    if (!rule->is_derived)
+        return true;
 
-    for (unsigned i = 0; i < rule->n_saved; i++) {
-        uint64_t slot = cfa + rule->saved_offsets[i], value;
-
-        /* A slot below the sampled stack pointer has been popped: the register has its value. */
-        if (stack_read(unwinder->copy, slot, &value))
-            register_set(registers, rule->saved_registers[i], value);
-        else if (slot >= unwinder->copy->address)
-            registers->known &= ~(UINT64_C(1) << rule->saved_registers[i]);
-    }
-    register_set(registers, unwinder->architecture->sp, cfa);
-    return true;
+    const CfiRule *next = step_find_rule(unwinder, &frame, true);
+    return !next->lacks_call || next->is_entry_point;
 }
 
-static bool step_complex(const Unwinder *unwinder, const CfiRule *rule, Registers *registers)
+/* Adds frames for as long as there are rules. With OUTCOME_NO_RULE, POSITION is at the last one. */
+static Outcome follow_rules(const Unwinder *unwinder, Position *position)
 {
-    const Registers callee = *registers;
-    ExpressionContext context = { &callee, unwinder->copy, 0 };
-    Dwarf_Op storage[3], *ops;
-    bool is_value;
-    size_t n;
-
-    if (dwarf_frame_cfa(rule->frame, &ops, &n) != 0 ||
-        !expression_evaluate(ops, n, &context, &context.cfa, &is_value))
-        return false;
-    register_set(registers, unwinder->architecture->sp, context.cfa);
-
-    for (int number = 0; number < N_REGISTERS; number++) {
-        uint64_t value;
-
-        if (dwarf_frame_register(rule->frame, number, storage, &ops, &n) != 0 || n == 0)
-            continue;
-        if (expression_evaluate(ops, n, &context, &value, &is_value) &&
-            (is_value || stack_read(unwinder->copy, value, &value)))
-            register_set(registers, number, value);
-        else if (number != unwinder->architecture->sp)
-            registers->known &= ~(UINT64_C(1) << number);
-    }
-    return true;
-}
-
-static void return_to(const Unwinder *unwinder, Position *position, uint64_t pc, bool interrupted)
-{
-    const Architecture *architecture = unwinder->architecture;
-
-    position->registers.pc = pc & architecture->address_mask;
-    position->interrupted = interrupted;
-    if (!interrupted)
-        position->registers.known &= architecture->preserved | UINT64_C(1) << architecture->sp;
-}
-
-static bool step_by_rule(const Unwinder *unwinder, const CfiRule *rule, Position *position)
-{
-    Registers *registers = &position->registers;
-    uint64_t sp = registers->values[unwinder->architecture->sp], pc;
-
-    if (!(rule->kind == CFI_SIMPLE ? step_simple : step_complex)(unwinder, rule, registers) ||
-        !register_get(registers, rule->return_register, &pc))
-        return false;
-
-    /* Only a leaf can share its caller's stack pointer. This is what ends a loop. */
-    uint64_t next_sp = registers->values[unwinder->architecture->sp];
-    if (!rule->signal_frame && (next_sp < sp || (next_sp == sp && !position->interrupted)))
-        return false;
-
-    return_to(unwinder, position, pc, rule->signal_frame);
-    return true;
-}
-
-static bool step_by_frame_pointer(const Unwinder *unwinder, Position *position)
-{
-    const Architecture *architecture = unwinder->architecture;
-    Registers *registers = &position->registers;
-    uint64_t fp, caller_fp, pc;
-
-    if (!register_get(registers, architecture->fp, &fp) ||
-        fp < registers->values[architecture->sp] || !stack_read(unwinder->copy, fp, &caller_fp) ||
-        !stack_read(unwinder->copy, fp + 8, &pc) ||
-        !space_find(unwinder->space, pc & architecture->address_mask))
-        return false;
-
-    register_set(registers, architecture->fp, caller_fp);
-    register_set(registers, architecture->sp, fp + 16);
-    return_to(unwinder, position, pc, false);
-
-    /* On aarch64 the pair can be anywhere in its frame, so the caller's stack pointer follows only
-     * from where the caller's own rule puts the caller's pair. */
-    UserFrame caller;
-    if (architecture->link != NO_REGISTER && locate(unwinder->space, registers->pc - 1, &caller)) {
-        const CfiRule *rule = find_rule(unwinder, &caller);
-        for (unsigned i = 0; rule->kind == CFI_SIMPLE && i < rule->n_saved; i++)
-            if (rule->saved_registers[i] == architecture->fp &&
-                rule->cfa_register == architecture->sp && caller_fp > fp)
-                registers->values[architecture->sp] =
-                    caller_fp - rule->saved_offsets[i] - rule->cfa_offset;
-    }
-    return true;
-}
-
-/* The vDSO is the only home of such a trampoline, and a handler returns to its first byte. */
-static bool is_signal_trampoline(const Unwinder *unwinder, const UserFrame *frame,
-                                 const Position *position)
-{
-    const char *name = unwinder->architecture->sigreturn_symbol;
-
-    if (!name || !frame->file || frame->file->kind != FILE_VDSO || !frame->file->binary)
-        return false;
-    if (unwinder->has_missed && !frame->file->binary->symbols.indexed) {
-        *unwinder->has_missed = true;
-        return false;
-    }
-    return has_name(frame, !position->interrupted, name);
-}
-
-/* Adds frames for as long as there is CFI. With OUTCOME_NO_CFI, POSITION is at the last one. */
-static Outcome follow_cfi(const Unwinder *unwinder, Position *position)
-{
-    const Architecture *architecture = unwinder->architecture;
     UserStack *out = unwinder->out;
 
-    while (out->n < LIMIT_FRAMES) {
+    for (size_t first = out->n; out->n < LIMIT_FRAMES;) {
         UserFrame *frame = &out->frames[out->n];
+        bool is_return = !position->interrupted;
 
-        if (!locate(unwinder->space, position->registers.pc - !position->interrupted, frame) &&
-            out->n > 0)
+        if (!step_locate(unwinder->space, position->registers.pc - is_return, frame) && out->n > 0)
             return OUTCOME_CUT;
-        out->n++;
+        frame->sp = position_sp(unwinder, position);
 
-        if (is_signal_trampoline(unwinder, frame, position)) {
-            frame->offset += !position->interrupted;
-            position->interrupted = true;
-            if (!architecture->step_signal_frame(unwinder->copy, &position->registers))
-                return OUTCOME_CUT;
-            continue;
+        /* No call precedes these two kinds of return address, so their frame is what follows. */
+        const CfiRule *rule = step_find_rule(unwinder, frame, is_return);
+        bool is_entry_point = rule->is_entry_point && out->n > first;
+        if (is_return && (is_entry_point || rule->kind == CFI_SIGRETURN)) {
+            frame->offset++;
+            frame->address++;
         }
-
-        const CfiRule *rule = find_rule(unwinder, frame);
-        if (rule->kind == CFI_OUTERMOST)
+        out->n++;
+        if (is_entry_point)
             return OUTCOME_COMPLETE;
-        if (rule->kind == CFI_NONE)
-            return OUTCOME_NO_CFI;
 
-        register_set(&position->registers, architecture->pc, position->registers.pc);
-        if (!step_by_rule(unwinder, rule, position))
+        const CfiRule used = *rule;
+        Position caller = *position;
+        StepResult result = step_by_rule(unwinder, &used, &caller);
+        if (result == STEP_OUTERMOST)
+            return OUTCOME_COMPLETE;
+        if (result == STEP_PAST_COPY) {
+            out->exceeds_copy = true;
             return OUTCOME_CUT;
+        }
+        if (result == STEP_FAILED || !is_credible(unwinder, &used, &caller))
+            return OUTCOME_NO_RULE;
+        *position = caller;
     }
     return OUTCOME_CUT;
 }
 
-/* Goes on from a guess, with frame pointers for any further gap. */
-static bool follow(const Unwinder *unwinder, Position position)
+/* Steps by the frame pointer, which is a guess if that skips a possible return address. */
+static bool pass_frame_pointer(const Unwinder *unwinder, Position *position)
+{
+    uint64_t sp = position_sp(unwinder, position);
+    uint64_t fp = position->registers.values[unwinder->architecture->fp];
+    Position caller = *position;
+
+    if (!step_by_frame_pointer(unwinder, &caller))
+        return false;
+    if (!unwinder->out->is_guessed)
+        unwinder->out->is_guessed = find_return_address(unwinder, sp, fp) < fp;
+    *position = caller;
+    return true;
+}
+
+/* Whether the stack has no room for a caller of the frame at POSITION, as with a thread's first. */
+static bool is_first_frame(const Unwinder *unwinder, const Position *position)
+{
+    const StackCopy *copy = unwinder->copy;
+    uint64_t sp = position_sp(unwinder, position), end = copy->address + copy->size;
+
+    return copy->is_whole && !position->interrupted && stack_holds(copy, sp) &&
+           find_return_address(unwinder, sp, end) == end;
+}
+
+/* Goes on from a caller at PC with the stack pointer SP. Takes its frames back unless they
+ * complete the stack. With negative SCANS, each of them must have a rule. */
+static bool try_caller(const Unwinder *unwinder, Position position, uint64_t pc, uint64_t sp,
+                       int scans)
+{
+    UserStack *out = unwinder->out;
+    size_t n = out->n;
+    bool was_guessed = out->is_guessed;
+
+    if (!may_follow_call(unwinder, pc))
+        return false;
+
+    register_set(&position.registers, unwinder->architecture->sp, sp);
+    step_return_to(unwinder, &position, pc);
+    if (scans < 0 ? follow_rules(unwinder, &position) == OUTCOME_COMPLETE
+                  : follow(unwinder, position, scans))
+        return true;
+    out->n = n;
+    out->is_guessed = was_guessed;
+    return false;
+}
+
+/* Supposes that the function at POSITION has not yet saved its return address. */
+static bool try_as_leaf(const Unwinder *unwinder, const Position *position)
+{
+    uint64_t sp = position_sp(unwinder, position), word = stack_word_bytes(unwinder->copy), pc;
+
+    if (!position->interrupted)
+        return false;
+    if (unwinder->architecture->link == NO_REGISTER)
+        return stack_read(unwinder->copy, sp, &pc) &&
+               try_caller(unwinder, *position, pc, sp + word, 0);
+    if (!register_get(&position->registers, unwinder->architecture->link, &pc))
+        return false;
+
+    for (unsigned words = 0; words < LINK_WORDS; words += 2)
+        if (try_caller(unwinder, *position, pc, sp + words * word, -1))
+            return true;
+    return false;
+}
+
+/* Tries the words of the stack as return addresses into binaries. */
+static bool scan(const Unwinder *unwinder, const Position *position, int scans)
+{
+    uint64_t word = stack_word_bytes(unwinder->copy), slot = position_sp(unwinder, position), pc;
+    uint64_t end = slot + SCAN_WORDS * word;
+    UserStack *out = unwinder->out;
+    size_t n = out->n;
+    bool has_skipped = false;
+
+    for (int tries = 0; tries < SCAN_TRIES; slot += word, has_skipped = true) {
+        slot = find_return_address(unwinder, slot, end);
+        if (slot >= end || !stack_read(unwinder->copy, slot, &pc))
+            break;
+        if (!space_find(unwinder->space, (pc & unwinder->address_mask) - 1)->file->binary)
+            continue;
+
+        tries++;
+        if (try_caller(unwinder, *position, pc, slot + word, scans)) {
+            out->is_guessed |= has_skipped || out->n > n + 1;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Goes on from the last frame, which is at POSITION and has no rule. */
+static bool guess(const Unwinder *unwinder, const Position *position, int scans)
+{
+    UserStack *out = unwinder->out;
+    size_t n = out->n;
+    bool was_guessed = out->is_guessed;
+    Position caller = *position;
+
+    if (is_first_frame(unwinder, position))
+        return true;
+    if (try_as_leaf(unwinder, position)) {
+        out->is_guessed = true;
+        return true;
+    }
+    if (pass_frame_pointer(unwinder, &caller) && follow(unwinder, caller, 0))
+        return true;
+
+    out->n = n;
+    out->is_guessed = was_guessed;
+    if (scan(unwinder, position, scans))
+        return true;
+
+    caller = *position;
+    out->exceeds_copy = false;
+    return pass_frame_pointer(unwinder, &caller) && follow(unwinder, caller, 0);
+}
+
+/* Goes on from a guess. Any further frame without a rule is passed by its frame pointer, or by one
+ * of SCANS searches. Returns whether the stack is complete. */
+static bool follow(const Unwinder *unwinder, Position position, int scans)
 {
     Outcome outcome;
 
     do
-        outcome = follow_cfi(unwinder, &position);
-    while (outcome == OUTCOME_NO_CFI && step_by_frame_pointer(unwinder, &position));
-    return outcome == OUTCOME_COMPLETE;
+        outcome = follow_rules(unwinder, &position);
+    while (outcome == OUTCOME_NO_RULE && pass_frame_pointer(unwinder, &position));
+    if (outcome != OUTCOME_NO_RULE)
+        return outcome == OUTCOME_COMPLETE;
+    return is_first_frame(unwinder, &position) ||
+           (scans > 0 && scan(unwinder, &position, scans - 1));
 }
 
-/* Tells a return address from a function pointer, which follows padding or a return. */
-static bool may_follow_call(const Unwinder *unwinder, uint64_t address)
+/* A kernel gives user space 39, 42, 47 or 48 address bits, and signatures take those above. No
+ * return address has a bit above the highest mapping's. */
+static uint64_t choose_address_mask(const Architecture *architecture, const AddressSpace *space)
 {
-    UserFrame frame;
+    uint64_t last = space_end(space) - 1;
 
-    if (!locate(unwinder->space, (address & unwinder->architecture->address_mask) - 1, &frame))
-        return false;
-
-    const CfiRule *rule = find_rule(unwinder, &frame);
-    if (rule->kind == CFI_SIMPLE)
-        return rule->cfa_register != unwinder->architecture->sp || rule->cfa_offset >= 16;
-    return rule->kind != CFI_NONE;
+    return architecture->signs_return_addresses ? UINT64_MAX >> __builtin_clzll(last | 1)
+                                                : UINT64_MAX;
 }
 
-/* Supposes that the function has put WORDS words on the stack. STRICT allows no further gap. */
-static bool try_depth(const Unwinder *unwinder, Position position, unsigned words, bool strict)
+static void unwind(const SampledThread *thread, UserStack *out, bool *has_missed)
 {
-    const Architecture *architecture = unwinder->architecture;
-    uint64_t sp = position.registers.values[architecture->sp] + UINT64_C(8) * words, pc;
-    bool has_link = architecture->link != NO_REGISTER;
-    size_t n = unwinder->out->n;
+    Unwinder unwinder = { thread->architecture,
+                          thread->space,
+                          thread->copy,
+                          thread->go,
+                          choose_address_mask(thread->architecture, thread->space),
+                          out,
+                          has_missed };
+    Position position = { *thread->registers, .interrupted = true };
 
-    if (has_link ? sp % 16 != 0 || !register_get(&position.registers, architecture->link, &pc)
-                 : !stack_read(unwinder->copy, sp, &pc))
-        return false;
-    if (!may_follow_call(unwinder, pc))
-        return false;
+    out->n = 0;
+    out->is_guessed = out->exceeds_copy = false;
 
-    register_set(&position.registers, architecture->sp, has_link ? sp : sp + 8);
-    return_to(unwinder, &position, pc, false);
-    if (strict ? follow_cfi(unwinder, &position) == OUTCOME_COMPLETE : follow(unwinder, position))
-        return true;
-    unwinder->out->n = n;
-    return false;
+    Outcome outcome = follow_rules(&unwinder, &position);
+    out->complete = outcome == OUTCOME_NO_RULE ? guess(&unwinder, &position, FURTHER_SCANS)
+                                               : outcome == OUTCOME_COMPLETE;
+    out->exceeds_copy &= !out->complete;
 }
 
-static bool guess(const Unwinder *unwinder, const Position *position)
+void unwind_stack(const SampledThread *thread, UserStack *ret)
 {
-    size_t n = unwinder->out->n;
-    Position caller = *position;
-
-    /* A link register that leads into code with CFI is surer than a frame pointer, which may be
-     * that of a function far above. */
-    if (unwinder->architecture->link != NO_REGISTER)
-        for (unsigned words = 0; words < SCAN_WORDS; words++)
-            if (try_depth(unwinder, *position, words, true))
-                return true;
-    if (position->interrupted && try_depth(unwinder, *position, 0, false))
-        return true;
-
-    bool has_frame_pointer = step_by_frame_pointer(unwinder, &caller);
-    if (has_frame_pointer && follow(unwinder, caller))
-        return true;
-    unwinder->out->n = n;
-
-    for (unsigned words = 1; words < SCAN_WORDS; words++)
-        if (try_depth(unwinder, *position, words, false))
-            return true;
-    return has_frame_pointer && follow(unwinder, caller);
+    unwind(thread, ret, NULL);
 }
 
-static void unwind(const Unwinder *unwinder, const Registers *registers)
-{
-    Position position = { *registers, true };
-
-    unwinder->out->n = 0;
-    Outcome outcome = follow_cfi(unwinder, &position);
-    unwinder->out->complete =
-        outcome == OUTCOME_NO_CFI ? guess(unwinder, &position) : outcome == OUTCOME_COMPLETE;
-}
-
-void unwind_stack(const Architecture *architecture, const AddressSpace *space,
-                  const Registers *registers, const StackCopy *copy, UserStack *ret)
-{
-    unwind(&(Unwinder){ architecture, space, copy, ret, NULL }, registers);
-}
-
-bool unwind_stack_from_cache(const Architecture *architecture, const AddressSpace *space,
-                             const Registers *registers, const StackCopy *copy, UserStack *ret)
+bool unwind_stack_from_cache(const SampledThread *thread, UserStack *ret)
 {
     bool has_missed = false;
 
-    unwind(&(Unwinder){ architecture, space, copy, ret, &has_missed }, registers);
+    unwind(thread, ret, &has_missed);
     return !has_missed;
+}
+
+static bool is_in_main(const UserFrame *frame)
+{
+    Symbol symbol;
+
+    return frame->file && frame->file->binary &&
+           binary_find_symbol(frame->file->binary, frame->offset, &symbol) &&
+           streq(symbol.name, "main");
 }
 
 /* The C library seldom keeps frame pointers, so a whole chain ends where it calls the program. */
@@ -335,13 +291,14 @@ static bool chain_is_complete(const Architecture *architecture, const UserStack 
 {
     const UserFrame *last = &stack->frames[stack->n - 1];
 
-    if (find_rule(&(Unwinder){ .architecture = architecture }, last)->kind == CFI_OUTERMOST)
+    if (step_find_rule(&(Unwinder){ .architecture = architecture }, last, stack->n > 1)->kind ==
+        CFI_OUTERMOST)
         return true;
     if (!is_main_thread)
         return stack->n > 1 && last->file && strstr(last->file->path, "/libc.so");
 
     for (size_t i = stack->n - MIN(stack->n, 3); i < stack->n; i++)
-        if (has_name(&stack->frames[i], 0, "main"))
+        if (is_in_main(&stack->frames[i]))
             return true;
     return false;
 }
@@ -349,10 +306,13 @@ static bool chain_is_complete(const Architecture *architecture, const UserStack 
 void unwind_chain(const Architecture *architecture, const AddressSpace *space,
                   const uint64_t *addresses, size_t n, bool is_main_thread, UserStack *ret)
 {
-    for (ret->n = 0; ret->n < MIN(n, LIMIT_FRAMES); ret->n++) {
-        uint64_t address = (addresses[ret->n] & architecture->address_mask) - (ret->n > 0);
+    uint64_t mask = choose_address_mask(architecture, space);
 
-        if (!locate(space, address, &ret->frames[ret->n]) && ret->n > 0)
+    ret->is_guessed = ret->exceeds_copy = false;
+    for (ret->n = 0; ret->n < MIN(n, LIMIT_FRAMES); ret->n++) {
+        uint64_t address = (addresses[ret->n] & mask) - (ret->n > 0);
+
+        if (!step_locate(space, address, &ret->frames[ret->n]) && ret->n > 0)
             break;
     }
     ret->complete = ret->n > 0 && chain_is_complete(architecture, ret, is_main_thread);

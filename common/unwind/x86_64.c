@@ -24,9 +24,94 @@ enum {
     RIP
 };
 
+/* DWARF's order in 32-bit mode. */
+enum {
+    EAX,
+    ECX,
+    EDX,
+    EBX,
+    ESP,
+    EBP,
+    ESI,
+    EDI,
+    EIP
+};
+
+/* sample_regs_user without the flags and segment registers, bits 9 to 15. */
+#define PERF_MASK 0xff01ff
+/* In the kernel's ucontext: past the flags, the link and the signal stack. */
+#define UCONTEXT_REGISTERS_OFFSET 40
+
+#define OPCODE_CALL 0xe8
+#define CALL_BYTES 5
+#define OPCODE_INDIRECT 0xff
+
+/* Matches "mov $15, %rax; syscall", with either size of the move. */
+static bool is_sigreturn(Cursor code)
+{
+    static const uint8_t wide[] = { 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05 };
+    static const uint8_t narrow[] = { 0xb8, 15, 0, 0, 0, 0x0f, 0x05 };
+
+    return (code.left >= sizeof wide && memcmp(code.at, wide, sizeof wide) == 0) ||
+           (code.left >= sizeof narrow && memcmp(code.at, narrow, sizeof narrow) == 0);
+}
+
+static bool step_signal_frame(const StackCopy *stack, Registers *registers)
+{
+    static const uint8_t order[] = { R8,  R9,  R10, R11, R12, R13, R14, R15, RDI,
+                                     RSI, RBP, RBX, RDX, RAX, RCX, RSP, RIP };
+    uint64_t saved = registers->values[RSP] + UCONTEXT_REGISTERS_OFFSET;
+
+    for (size_t i = 0; i < ELEMENTSOF(order); i++) {
+        uint64_t value;
+        if (!stack_read(stack, saved + i * sizeof value, &value))
+            return false;
+        register_set(registers, order[i], value);
+    }
+    registers->pc = registers->values[RIP];
+    return true;
+}
+
+/* Returns the size of the indirect call that starts with these bytes, or zero if they are none. */
+static size_t indirect_call_size(uint8_t opcode, uint8_t modrm, uint8_t sib)
+{
+    unsigned mode = modrm >> 6, operation = modrm >> 3 & 7, operand = modrm & 7;
+    bool has_sib = mode != 3 && operand == 4;
+    bool lacks_base = mode == 0 && (has_sib ? sib & 7 : operand) == 5;
+    size_t displacement = mode == 2 || lacks_base ? 4 : mode == 1;
+
+    return opcode == OPCODE_INDIRECT && operation == 2 ? 2 + has_sib + displacement : 0;
+}
+
+static bool ends_with_call(const uint8_t *code)
+{
+    const uint8_t *end = code + CALL_BYTES_MAX;
+
+    for (size_t size = 2; size <= CALL_BYTES_MAX; size++) {
+        const uint8_t *start = end - size;
+
+        if (indirect_call_size(start[0], start[1], size > 2 ? start[2] : 0) == size)
+            return true;
+    }
+    return end[-CALL_BYTES] == OPCODE_CALL;
+}
+
+const Architecture architecture_i386 = {
+    .machine = EM_386,
+    .perf_mask = PERF_MASK,
+    .from_perf = { EAX, EBX, ECX, EDX, ESI, EDI, EBP, ESP, EIP, NO_REGISTER, NO_REGISTER,
+                   NO_REGISTER, NO_REGISTER, NO_REGISTER, NO_REGISTER, NO_REGISTER, NO_REGISTER },
+    .pc = EIP,
+    .sp = ESP,
+    .fp = EBP,
+    .link = NO_REGISTER,
+    .preserved = 1 << EBX | 1 << EBP | 1 << ESI | 1 << EDI,
+    .ends_with_call = ends_with_call,
+};
+
 const Architecture architecture_x86_64 = {
     .machine = EM_X86_64,
-    .perf_mask = 0xff01ff, /* without the flags and segment registers, bits 9 to 15 */
+    .perf_mask = PERF_MASK,
     .from_perf = { RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, RIP, R8, R9, R10, R11, R12, R13, R14,
                    R15 },
     .perf_flags = 1 << 9,
@@ -35,5 +120,8 @@ const Architecture architecture_x86_64 = {
     .fp = RBP,
     .link = NO_REGISTER,
     .preserved = 1 << RBX | 1 << RBP | 1 << R12 | 1 << R13 | 1 << R14 | 1 << R15,
-    .address_mask = UINT64_MAX,
+    .compat = &architecture_i386,
+    .is_sigreturn = is_sigreturn,
+    .step_signal_frame = step_signal_frame,
+    .ends_with_call = ends_with_call,
 };

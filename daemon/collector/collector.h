@@ -77,6 +77,8 @@ typedef struct CollectorState {
     Map routes;         /* by pid: the ids of the recordings that the process is in */
     IdVector exited[2]; /* pids whose routes are about to go: the newer and the older */
 
+    Map runtimes; /* see runtimes.h */
+
     VECTOR(CpuRings) cpus; /* by CPU number */
     uint64_t last_mapping_time;
     bool has_deferred_sideband; /* of any recording */

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "common/base/bounds.h"
+#include "common/runtime/layout.h"
 #include "daemon/shared/collector-records.h"
 
 #define RECORDINGS_MAX 8192
@@ -38,7 +39,7 @@ typedef enum MembershipState {
 #define MEMBERSHIP_STATE(word) ((word) & ((1U << MEMBERSHIP_STATE_BITS) - 1))
 
 enum {
-    WANTS_KERNEL_CHAIN = 1 << 0,
+    WANTS_CALL_GRAPH = 1 << 0,
     WANTS_USER_CHAIN = 1 << 1,
     WANTS_BRANCHES = 1 << 2,
     WANTS_ARGUMENTS = 1 << 3,
@@ -84,12 +85,20 @@ typedef struct BpfScopes {
     __u32 ids[SCOPES_MAX];
 } BpfScopes;
 
+/* The language runtime of a process. */
+typedef struct BpfRuntime {
+    __u64 mapped_at;
+    RuntimeLayout layout;
+} BpfRuntime;
+
 typedef enum NoticeType {
     /* `pid` is in the recordings that follow, and has entered `cgroup_id` if that is set. */
     NOTICE_PROCESS,
     NOTICE_EXIT,  /* `pid` has ended */
     NOTICE_CPU,   /* `cpu` is coming online or going offline */
     NOTICE_TIMER, /* the clocks of `timer` on `cpu` are due for another period */
+    /* A program has started that may be about to map an interpreter. */
+    NOTICE_INTERPRETER,
 } NoticeType;
 
 /* A message from the BPF program to the collector. A task's memberships may follow it. */
@@ -128,5 +137,6 @@ typedef struct BpfGlobals {
     __u32 off_cpu_scopes[SCOPES_MAX]; /* ids of the system-wide recordings of off-CPU time */
     __u64 switches_since;             /* when the hook on context switches was last attached */
     __u64 lost_notices;
+    __u64 n_background; /* recordings whose mappings do not wake the collector */
     TaskRequest request;
 } BpfGlobals;

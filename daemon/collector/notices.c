@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <signal.h>
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "daemon/collector/cgroups.h"
@@ -107,6 +108,8 @@ void notices_take(CollectorState *collector)
             take_exit(collector, notice->pid);
         else if (notice->type == NOTICE_TIMER)
             timers_vary(collector, notice->timer, notice->cpu);
+        else if (notice->type == NOTICE_INTERPRETER)
+            collector->last_mapping_time = monotonic_nsec();
         else
             map_put(&changed_cpus, notice->cpu, true);
     }

@@ -135,6 +135,7 @@ int program_load(BpfProgram *ret, Error *error)
         .subscriptions = keep_map(object, "subscriptions"),
         .notices = keep_map(object, "notices"),
         .rings = keep_map(object, "rings"),
+        .runtimes = keep_map(object, "runtimes"),
         .on_tick = keep_program(object, "on_tick"),
         .on_task = keep_program(object, "on_task"),
         .on_switch = keep_program(object, "on_switch"),

@@ -7,7 +7,7 @@
 #include "daemon/collector/maps.h"
 
 typedef struct BpfProgram {
-    int recordings, timers, scopes, subscriptions, notices, rings; /* the maps */
+    int recordings, timers, scopes, subscriptions, notices, rings, runtimes; /* the maps */
     int on_tick;
     BpfGlobals *globals;
 

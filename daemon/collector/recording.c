@@ -59,7 +59,7 @@ static uint32_t choose_flags(const CollectorSpec *spec)
         bool is_set;
         uint32_t flag;
     } choices[] = {
-        { plan->call_graph != CALL_GRAPH_NONE, WANTS_KERNEL_CHAIN },
+        { plan->call_graph != CALL_GRAPH_NONE, WANTS_CALL_GRAPH },
         { plan->call_graph == CALL_GRAPH_FP, WANTS_USER_CHAIN },
         { plan->branches == BRANCHES_HARDWARE, WANTS_BRANCHES },
         { plan->is_background, WANTS_FEW_WAKEUPS },
@@ -178,6 +178,7 @@ int recording_open(CollectorState *collector, CollectedRecording *recording,
     memcpy(recording->threads, spec->threads, sizeof recording->threads);
     map_put_pointer(&collector->recordings, recording->id, recording);
     collector->n_off_cpu_recordings += recording->records_off_cpu;
+    collector->program.globals->n_background += plan->is_background;
 
     _cleanup_close_ int ring =
         install_ring(collector, recording, SAMPLER_RING, recording->ring_bytes);
@@ -198,6 +199,7 @@ void recording_close(CollectorState *collector, CollectedRecording *recording)
 
     bpf_map_delete_elem(collector->program.recordings, &recording->id);
     map_remove(&collector->recordings, recording->id);
+    collector->program.globals->n_background -= recording->timer_plan->is_background;
     cgroups_release(collector, recording);
     if (recording->records_off_cpu) {
         replace_off_cpu_scope(collector->program.globals, recording->id, 0);

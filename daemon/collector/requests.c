@@ -8,6 +8,7 @@
 #include "common/base/thread.h"
 #include "daemon/collector/recording.h"
 #include "daemon/collector/rings.h"
+#include "daemon/collector/runtimes.h"
 #include "daemon/collector/sideband.h"
 
 #define THREAD_STACK_BYTES (256 * KIB)
@@ -23,6 +24,7 @@ typedef struct Call {
     int fd;
     CollectorSpec *spec;
     int cgroup_fd;
+    RuntimeReport report;
 
     CollectorReply reply;
     int ring_fd;
@@ -119,6 +121,9 @@ static int dispatch(CollectorState *collector, CollectedRecording *recording, Ca
         return recordings_report_off_cpu(collector);
     case COLLECT_RESIZE:
         return resize_ring(collector, recording, call);
+    case COLLECT_RUNTIME:
+        runtimes_take_report(collector, recording, &call->report);
+        return 0;
     default:
         return -EPROTO;
     }
@@ -128,6 +133,8 @@ static bool receive_call(int socket, Call *call)
 {
     if (message_await(socket, &call->request, sizeof call->request, &call->fd) <= 0)
         return false;
+    if (call->request.type == COLLECT_RUNTIME)
+        return message_await(socket, &call->report, sizeof call->report, NULL) > 0;
     if (call->request.type != COLLECT_OPEN)
         return true;
 

@@ -8,6 +8,7 @@
 #include "daemon/collector/cgroups.h"
 #include "daemon/collector/event-sets.h"
 #include "daemon/collector/notices.h"
+#include "daemon/collector/runtimes.h"
 #include "daemon/shared/machine.h"
 
 /* A recording's queue wakes its sampler at the first of these sizes, and is full at the second. */
@@ -47,11 +48,14 @@ static bool note_file(CollectedRecording *recording, const PerfRecord *record)
 }
 
 /* The recorder must open a file before that is changed or its sandbox ends. A system-wide recording
- * also reads each new program's command line and user from /proc. */
+ * also reads each new program's command line and user from /proc. Anonymous code may have a perf
+ * map, whose lines the recorder dates as they come. */
 static void schedule_mapping(CollectorState *collector, CollectedRecording *recording,
                              const PerfRecord *record)
 {
-    if (!recording->is_system_wide && is_installed(record->text) && note_file(recording, record)) {
+    if (!recording->is_system_wide &&
+        (mapping_is_anonymous(record->text) ||
+         (is_installed(record->text) && note_file(recording, record)))) {
         recording->has_deferred_sideband = true;
         collector->has_deferred_sideband = true;
     } else if (recording->is_system_wide || mapping_is_of_file(record->text)) {
@@ -62,6 +66,8 @@ static void schedule_mapping(CollectorState *collector, CollectedRecording *reco
 static void enqueue(CollectorState *collector, CollectedRecording *recording,
                     const struct perf_event_header *raw, const PerfRecord *record)
 {
+    if (record->type == PERF_RECORD_MMAP2)
+        runtimes_take_mapping(collector, recording, record);
     if (recording->sideband.n >= QUEUE_BYTES_MAX) {
         recording->lost_sideband++;
         recording->gaps++;

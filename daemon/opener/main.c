@@ -3,7 +3,7 @@
  * itself. Each is opened with the ids of the process that mapped it.
  *
  * That recorder parses everyone's binaries, so we distrust it. Whatever it asks for, it gets only
- * programs, libraries and perf maps. */
+ * programs, libraries, perf maps and jitdumps. */
 #include <elf.h>
 #include <grp.h>
 #include <pthread.h>
@@ -96,7 +96,8 @@ static int serve(int own_descriptors, const OpenerRequest *request)
     if (r < 0)
         return r;
     if (request->wants_perf_map)
-        return perf_map_open(request->where.task, ids.uid);
+        return perf_map_open(request->where.task, ids.uid,
+                             *request->where.path ? request->where.path : NULL);
 
     _cleanup_close_ int handle = mapped_path_open(&request->where);
     return open_program(own_descriptors, handle);

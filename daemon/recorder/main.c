@@ -15,6 +15,7 @@
 #include "daemon/recorder/opener-client.h"
 #include "daemon/recorder/stream-reader.h"
 #include "daemon/shared/perf-map.h"
+#include "daemon/shared/runtime-report.h"
 #include "daemon/shared/sandbox.h"
 
 #define COMMIT_NSEC (900 * NSEC_PER_MSEC)
@@ -136,7 +137,9 @@ static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *wr
                 return r;
         }
 
-        r = stream_reader_next(reader, commit_deadline(info, &last), &batch);
+        /* Always-on profiling does not wake up to watch perf maps. */
+        uint64_t next_look = info->is_always_on ? UINT64_MAX : builder_watch_jit_files(builder);
+        r = stream_reader_next(reader, MIN(commit_deadline(info, &last), next_look), &batch);
         if (r > 0) {
             end = add_batch(builder, arena, batch) ?: end;
             last.has_changes = true;
@@ -152,7 +155,7 @@ static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *wr
         info->command_usec = notice.command_usec;
         info->totals.cpu_nsec = MAX(info->totals.cpu_nsec, notice.command_cpu_usec * NSEC_PER_USEC);
     }
-    return builder_commit(builder);
+    return builder_finish(builder);
 }
 
 /* Makes the file self-contained. If its last commit says "running", it gets the given state. */
@@ -189,14 +192,27 @@ static int close_file(RecordingState state)
     return 0;
 }
 
-static int open_perf_map(uint32_t pid, uint32_t uid)
+static int open_jit_file(uint32_t pid, uint32_t uid, const char *path)
 {
-    return perf_map_open(pid, geteuid());
+    return perf_map_open(pid, geteuid(), path);
 }
 
-static int ask_for_perf_map(uint32_t pid, uint32_t uid)
+static int ask_for_jit_file(uint32_t pid, uint32_t uid, const char *path)
 {
-    return opener_ask(&(OpenerRequest){ .uid = uid, .wants_perf_map = true, .where.task = pid });
+    OpenerRequest request = { .uid = uid, .wants_perf_map = true, .where.task = pid };
+
+    snprintf(request.where.path, sizeof request.where.path, "%s", path ?: "");
+    return opener_ask(&request);
+}
+
+/* Without the collector the descriptor is no socket, and the report goes nowhere. */
+static void report_runtime(const StreamView *mapping, const RuntimeLayout *layout)
+{
+    const StreamRecord *record = &mapping->record;
+    RuntimeReport message = { runtime_file_hash(mapping->path, &record->mmap), record->time,
+                              record->mmap.start, record->pid, *layout };
+
+    message_send(FD_RUNTIMES, &message, sizeof message, -1);
 }
 
 static int write_file(const Job *job, RecordingInfo *info)
@@ -207,15 +223,21 @@ static int write_file(const Job *job, RecordingInfo *info)
     if (r < 0)
         return r;
 
+    Architecture architecture = *ARCHITECTURE_NATIVE;
+#ifdef HAVE_ZYDIS
+    architecture.decode = decode_x86_64;
+#endif
     _cleanup_(builder_freep) Builder *builder =
-        builder_new(writer, info, ARCHITECTURE_NATIVE, job->recorder.start_nsec);
+        builder_new(writer, info, &architecture, job->recorder.start_nsec);
     PLAN_FOREACH(event, &job->plan)
         builder_add_event(builder,
                           &(EventRow){ event->name, event_unit_name(event->kind), event->leader },
                           (RateRow){ 0, 0, event->frequency, event->period, info->stack_bytes });
     if (job->plan.is_system_wide)
         builder_use_origins(builder);
-    builder_use_perf_maps(builder, job->recorder.has_opener ? ask_for_perf_map : open_perf_map);
+    builder_use_jit_files(builder, job->recorder.has_opener ? ask_for_jit_file : open_jit_file,
+                          job->recorder.start_nsec, true);
+    builder_report_runtimes(builder, report_runtime);
     builder_use_threads(builder, job->n_threads);
     writer_limit_log(writer, job->recorder.size_limit / 8);
     return consume(&job->recorder, builder, writer, info) ?: writer_seal(writer);

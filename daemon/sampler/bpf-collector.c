@@ -14,6 +14,7 @@
 #include "daemon/sampler/collector-client.h"
 #include "daemon/sampler/collector.h"
 #include "daemon/sampler/ring-size.h"
+#include "daemon/sampler/runtime-relay.h"
 #include "daemon/sampler/usage.h"
 #include "daemon/shared/bpf-ring.h"
 #include "daemon/shared/machine.h"
@@ -38,7 +39,8 @@ typedef struct EmulatorRingFile {
 
 typedef struct BpfCollector {
     Collector base;
-    Members members; /* until the start */
+    Members members; /* until shortly after the start */
+    RuntimeRelay relay;
     Usage usage;
 
     int wake_fd, epoll_fd;
@@ -96,7 +98,8 @@ static int open_recording(BpfCollector *self)
     memcpy(spec->threads, self->base.target->threads, sizeof spec->threads);
 
     CollectorCall call = { .type = COLLECT_OPEN, .fd = self->wake_fd };
-    return collector_call_open(&call, spec, self->base.target->cgroup_fd) ?: use_ring(self, &call);
+    return collector_call_with(&call, spec, sizeof *spec, self->base.target->cgroup_fd)
+               ?: use_ring(self, &call);
 }
 
 static int hand_over_emulator_rings(BpfCollector *self)
@@ -191,7 +194,7 @@ static void start(Collector *base)
         task_access_admit(&base->pipeline->access, *pid, monotonic_nsec());
     VECTOR_FOREACH(thread, &self->members.sleeping_threads)
         bpf_record_take_sleeping_thread(thread, base->pipeline);
-    members_done(&self->members);
+    runtime_relay_start(&self->relay, &self->members);
 
     self->last_record_time = monotonic_nsec();
     self->is_urgent = true;
@@ -205,6 +208,7 @@ static uint64_t prepare_sleep(Collector *base, PollFds *watches, uint64_t now)
     VECTOR_PUSH(watches, { .fd = self->wake_fd, .events = POLLIN });
     VECTOR_PUSH(watches, { .fd = self->epoll_fd, .events = POLLIN });
     VECTOR_PUSH(watches, { .fd = FD_COLLECTOR });
+    VECTOR_PUSH(watches, { .fd = self->relay.fd, .events = POLLIN });
 
     /* No record wakes us while the ring is past its mark already. */
     if (bpf_ring_unread_bytes(&self->ring) >= self->ring.size / COLLECTOR_WAKE_PARTS)
@@ -385,6 +389,7 @@ static int read_round(Collector *base, bool is_last)
 
     eventfd_read(self->wake_fd, &count);
     epoll_wait(self->epoll_fd, &ignored, 1, 0);
+    runtime_relay_run(&self->relay, pipeline);
 
     int r = is_last ? sweep_at_the_end(self) : ask_for_long_waits(self, monotonic_nsec());
     if (r < 0)

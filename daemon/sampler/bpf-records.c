@@ -115,6 +115,8 @@ void bpf_record_take_sleeping_thread(const SleepingThread *thread, Pipeline *pip
 
     record.sample.stack = thread->stack.items;
     record.sample.stack_size = thread->stack.n;
+    record.sample.runtime = thread->runtime.items;
+    record.sample.runtime_size = thread->runtime.n;
     take_sample((const CollectorSample *)thread->sample.items, &record, pipeline);
 }
 

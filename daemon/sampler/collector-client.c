@@ -38,10 +38,9 @@ int collector_call(CollectorCall *call)
     return send_request(call) < 0 ? -EPIPE : receive_reply(call);
 }
 
-int collector_call_open(CollectorCall *call, const CollectorSpec *spec, int cgroup_fd)
+int collector_call_with(CollectorCall *call, const void *message, size_t size, int fd)
 {
-    if (send_request(call) < 0 ||
-        message_send_blocking(FD_COLLECTOR, spec, sizeof *spec, cgroup_fd) < 0)
+    if (send_request(call) < 0 || message_send_blocking(FD_COLLECTOR, message, size, fd) < 0)
         return -EPIPE;
     return receive_reply(call);
 }

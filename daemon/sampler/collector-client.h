@@ -14,6 +14,7 @@ typedef struct CollectorCall {
     int ring_fd; /* for the caller to close, if the request gives a ring */
 } CollectorCall;
 
-/* Both return the reply's error, or -EPIPE if the collector has gone. */
+/* Both return the reply's error, or -EPIPE if the collector has gone. The second is for a request
+ * that a MESSAGE follows, with the descriptor FD or -1. */
 int collector_call(CollectorCall *call);
-int collector_call_open(CollectorCall *call, const CollectorSpec *spec, int cgroup_fd);
+int collector_call_with(CollectorCall *call, const void *message, size_t size, int fd);

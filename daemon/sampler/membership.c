@@ -2,20 +2,24 @@
 #include "daemon/sampler/membership.h"
 
 #include "common/base/io.h"
-#include "common/base/map.h"
 #include "common/base/process.h"
 #include "daemon/sampler/collector-client.h"
 
 /* A process that starts during a pass joins by itself, unless its parent had not joined yet. */
 #define PASSES_MAX 8
 #define DEPTH_MAX 64
+#define MEMORY_FDS_MAX 512
 
 void members_done(Members *members)
 {
     VECTOR_FOREACH(thread, &members->sleeping_threads) {
         vector_free(&thread->sample);
         vector_free(&thread->stack);
+        vector_free(&thread->runtime);
     }
+    MAP_FOREACH(entry, &members->memory_fds)
+        close((int)entry->value);
+    map_free(&members->memory_fds);
     vector_free(&members->sleeping_threads);
     vector_free(&members->pids);
 }
@@ -90,6 +94,11 @@ bool membership_recheck(uint32_t pid)
     return pidfd >= 0 && admit(NULL, pid, pidfd) > 0;
 }
 
+bool membership_may_read(uint32_t pid)
+{
+    return check_access(NULL, pid) == 0;
+}
+
 /* The file shows the memory that the thread had when it was opened. The owner could read the thread
  * before and after that, and it has run no other program in between. */
 static int open_memory(const Job *job, uint32_t pid)
@@ -107,12 +116,12 @@ static int open_memory(const Job *job, uint32_t pid)
     return after >= 0 && proc_maps_are_current(before) ? TAKE_FD(fd) : -EACCES;
 }
 
-static void read_stack(int memory_fd, const PerfSample *sample, uint64_t size, Buffer *out)
+static void read_stack(int memory_fd, uint64_t size, SleepingThread *thread)
 {
-    VECTOR_RESERVE(out, size);
+    VECTOR_RESERVE(&thread->stack, size);
 
-    ssize_t n = pread(memory_fd, out->items, size, (off_t)sample_stack_pointer(sample));
-    out->n = (size_t)MAX(n, 0);
+    ssize_t n = pread(memory_fd, thread->stack.items, size, (off_t)thread->sp);
+    thread->stack.n = (size_t)MAX(n, 0);
 }
 
 /* The BPF program reads a stack only as its thread leaves a CPU, which these did before. */
@@ -136,10 +145,14 @@ static int find_sleeping_threads(const Job *job, uint32_t pid, int pidfd, Member
             return r;
 
         buffer_append(&thread.sample, head, (size_t)r);
-        read_stack(memory_fd, &record.sample, MIN(head->stack_size, job->plan.stack_bytes),
-                   &thread.stack);
+        thread.sp = sample_stack_pointer(&record.sample);
+        read_stack(memory_fd, MIN(head->stack_size, job->plan.stack_bytes), &thread);
         VECTOR_PUSH(&members->sleeping_threads, thread);
     }
+
+    if (memory_fd >= 0 && job->plan.call_graph != CALL_GRAPH_NONE &&
+        members->memory_fds.n < MEMORY_FDS_MAX && !map_get(&members->memory_fds, pid))
+        map_put(&members->memory_fds, pid, (uint64_t)TAKE_FD(memory_fd));
     return 0;
 }
 

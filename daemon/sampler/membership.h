@@ -7,17 +7,21 @@
  * program. A pidfd guards against the reuse of the pid. */
 #pragma once
 
+#include "common/base/map.h"
 #include "daemon/sampler/target.h"
 
 /* A thread that was off its CPU as its process was admitted. */
 typedef struct SleepingThread {
     Buffer sample; /* a RECORD_OFF_CPU_STACK without its stack */
+    uint64_t sp;
     Buffer stack;
+    Buffer runtime; /* the state of its language runtime, once that is known */
 } SleepingThread;
 
 typedef struct Members {
     IdVector pids; /* each process comes after its parent */
     VECTOR(SleepingThread) sleeping_threads;
+    Map memory_fds; /* by pid: /proc/PID/mem of the processes of those threads */
 } Members;
 
 void members_done(Members *members);
@@ -29,3 +33,6 @@ int membership_attach(const Job *job, const Target *target, Members *ret);
 /* Checks access to a member again, and returns whether any of its threads was hidden and no longer
  * is. Call this as the owner. */
 bool membership_recheck(uint32_t pid);
+
+/* Whether the owner may read the process at present. Call this as the owner. */
+bool membership_may_read(uint32_t pid);

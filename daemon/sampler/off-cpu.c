@@ -25,6 +25,7 @@ typedef struct OffCpuThread {
     TaskId task;
     bool is_preempted;
     uint64_t since;
+    uint64_t stack_time; /* of the last of `stacks` to be stored */
     /* Sanitized samples; without the collector, only the first is used. */
     Buffer stacks[COLLECTOR_WAIT_SLOTS];
 } OffCpuThread;
@@ -79,6 +80,14 @@ void off_cpu_set_stack(OffCpu *off_cpu, const PerfRecord *record, Visibility vis
     buffer_append(&thread_state->stacks[slot], sanitizer->out.items + position,
                   sanitizer->out.n - position);
     sanitizer->out.n = position;
+    thread_state->stack_time = record->time;
+}
+
+bool off_cpu_has_stack_of(const OffCpu *off_cpu, uint32_t tid, uint64_t time)
+{
+    const OffCpuThread *thread_state = map_get_pointer(&off_cpu->threads, tid);
+
+    return thread_state && thread_state->stack_time == time;
 }
 
 void off_cpu_hold(OffCpu *off_cpu, const PerfRecord *record, Visibility visibility)

@@ -37,6 +37,9 @@ void off_cpu_set_stack(OffCpu *off_cpu, const PerfRecord *record, Visibility vis
 void off_cpu_add_wait(OffCpu *off_cpu, const PerfRecord *record, uint32_t slot, uint64_t nsec,
                       uint64_t begin, uint64_t end);
 
+/* Whether the last stack that was stored for a thread is that from TIME. */
+bool off_cpu_has_stack_of(const OffCpu *off_cpu, uint32_t tid, uint64_t time);
+
 /* Without the collector: holds the sample of a thread that is leaving the CPU. */
 void off_cpu_hold(OffCpu *off_cpu, const PerfRecord *record, Visibility visibility);
 

@@ -118,7 +118,7 @@ static bool apply_backpressure(Pipeline *pipeline, RateWindow *window, PerfSampl
     window->n_skipped = 0;
     sample->period *= limit.stride;
     progress->shortened_stacks += sample->stack_size > limit.stack_bytes;
-    sample->stack_size = MIN(sample->stack_size, limit.stack_bytes);
+    perf_sample_limit_stack(sample, limit.stack_bytes);
     return true;
 }
 
@@ -154,15 +154,16 @@ void pipeline_add_sample(Pipeline *pipeline, const Sample *sample)
         return;
 
     pipeline->n_coverage_samples += sample->event == pipeline->coverage_event;
-    kept->stack_size = MIN(kept->stack_size, plan->stack_bytes);
+    perf_sample_limit_stack(kept, plan->stack_bytes);
     if (!apply_backpressure(pipeline, window, kept))
         return;
 
     if (sample->event == pipeline->coverage_event)
         *(visibility == VISIBLE_IDLE ? &pipeline->idle_weight : &pipeline->weight) += kept->period;
     if (visibility == VISIBLE_ALL && kept->stack_size > 0)
-        pipeline->sanitizer.stack_position = stream_writer_put_stack(
-            &pipeline->writer, kept->stack, kept->stack_size, sample->is_transient);
+        pipeline->sanitizer.stack_position =
+            stream_writer_put_stack(&pipeline->writer, kept->stack - kept->red_zone,
+                                    kept->red_zone + kept->stack_size, sample->is_transient);
     pipeline->sanitizer.event = sample->event;
     sanitizer_add_sample(&pipeline->sanitizer, &record, visibility);
     if (visibility == VISIBLE_ALL && plan->branches == BRANCHES_HARDWARE && sample->event == 0)

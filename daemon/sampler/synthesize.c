@@ -4,22 +4,29 @@
 #include "common/base/io.h"
 #include "common/base/process.h"
 
-/* Reads a line of /proc/PID/maps as an MMAP2 record, whose path points into LINE. Returns false
- * for a line that is malformed or not executable. */
-static bool parse_mapping(char *line, PerfRecord *record)
+/* Whether ENTRY is anonymous memory between two parts of one file. That is where a program has put
+ * a copy of its code, to have huge pages for it. */
+static bool is_copy_of_file(const MapsEntry *before, const MapsEntry *entry, const MapsEntry *after)
 {
-    MapsEntry entry;
+    return entry->inode == 0 && before->inode != 0 && before->inode == after->inode &&
+           before->end == entry->start && entry->end == after->start &&
+           after->start - before->start == after->offset - before->offset;
+}
 
-    if (!maps_entry_parse(line, &entry) || !entry.is_executable)
-        return false;
+/* Describes the executable mapping at INDEX as an MMAP2 record. */
+static void describe_mapping(const MapsEntry *entries, size_t n, size_t index, PerfRecord *record)
+{
+    const MapsEntry *entry = &entries[index], *source = entry;
+
+    if (index > 0 && index + 1 < n && is_copy_of_file(entry - 1, entry, entry + 1))
+        source = entry - 1;
 
     record->type = PERF_RECORD_MMAP2;
-    record->mmap = (PerfMmap){ .start = entry.start,
-                               .length = entry.end - entry.start,
-                               .offset = entry.offset,
-                               .identity.inode = entry.inode };
-    record->text = *entry.path ? entry.path : "//anon";
-    return true;
+    record->mmap = (PerfMmap){ .start = entry->start,
+                               .length = entry->end - entry->start,
+                               .offset = source->offset + entry->start - source->start,
+                               .identity.inode = source->inode };
+    record->text = *source->path ? source->path : "//anon";
 }
 
 static void add_name(Sanitizer *sanitizer, StreamType type, TaskId task, uint64_t time)
@@ -57,10 +64,17 @@ static void add_process(Sanitizer *sanitizer, TaskId task, int maps_fd, uint64_t
     if (readlinkat(AT_FDCWD, link, root, sizeof root - 1) < 0)
         *root = '\0';
 
-    for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
-        if (strlen(line) >= 2 * (size_t)PATH_MAX || !parse_mapping(line, &record))
+    _cleanup_vector_ VECTOR(MapsEntry) entries = {};
+    MapsEntry entry;
+    for (char *rest = maps, *line; (line = strsep(&rest, "\n"));)
+        if (strlen(line) < 2 * (size_t)PATH_MAX && maps_entry_parse(line, &entry))
+            VECTOR_PUSH(&entries, entry);
+
+    for (size_t i = 0; i < entries.n; i++) {
+        if (!entries.items[i].is_executable)
             continue;
 
+        describe_mapping(entries.items, entries.n, i, &record);
         const char *inside = startswith(record.text, root);
         record.text = inside && *inside == '/' && root[1] ? inside : record.text;
         sanitizer_add_sideband(sanitizer, &record);

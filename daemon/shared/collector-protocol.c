@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/cursor.h"
+#include "common/runtime/state.h"
 #include "common/unwind/arch.h"
 
 #define EMULATOR_RINGS_BYTES (2 * MIB)
@@ -31,12 +32,13 @@ uint64_t sample_stack_pointer(const PerfSample *sample)
 
 static void find_stack(Cursor *cursor, uint64_t size, PerfSample *sample)
 {
-    uint64_t below = sample_stack_pointer(sample) % COLLECTOR_STACK_CHUNK;
+    uint64_t sp = sample_stack_pointer(sample), below = sp - collector_stack_start(sp);
     const uint8_t *copy = cursor_take(cursor, size);
 
     if (copy && size > below) {
         sample->stack = copy + below;
         sample->stack_size = size - below;
+        sample->red_zone = COLLECTOR_RED_ZONE;
     }
 }
 
@@ -70,7 +72,12 @@ int collector_decode_sample(const void *data, size_t size, bool has_stack, PerfR
     sample->registers = cursor_take_array(&cursor, from.n_registers, sizeof(uint64_t));
     sample->chain = cursor_take_array(&cursor, from.n_chain, sizeof(uint64_t));
     sample->branches = cursor_take_array(&cursor, from.n_branches, sizeof(PerfBranch));
-    if (cursor.failed || from.n_registers != __builtin_popcountll(sample->registers_mask))
+    sample->runtime = cursor_take(&cursor, from.runtime_size);
+    sample->runtime_size = from.runtime_size;
+    sample->is_whole_stack = from.record.flags & RECORD_WHOLE_STACK;
+    if (cursor.failed || from.runtime_size > RUNTIME_STATE_BYTES_MAX ||
+        from.runtime_size % 8 != 0 ||
+        from.n_registers != __builtin_popcountll(sample->registers_mask))
         return -EBADMSG;
 
     size_t head = size - cursor.left;

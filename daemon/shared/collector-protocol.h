@@ -13,6 +13,7 @@
 #include "common/base/error.h"
 #include "common/perf/decode.h"
 #include "daemon/shared/collector-records.h"
+#include "daemon/shared/runtime-report.h"
 #include "daemon/shared/site.h"
 
 /* The collector sends this to profd each time that it has started. */
@@ -55,6 +56,8 @@ typedef enum CollectorRequestType {
     COLLECT_REPORT_OFF_CPU,
     /* The reply has a new ring of up to `value` bytes, to which records go from then on. */
     COLLECT_RESIZE,
+    /* A RuntimeReport follows. */
+    COLLECT_RUNTIME,
 } CollectorRequestType;
 
 typedef struct CollectorRequest {

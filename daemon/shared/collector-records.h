@@ -8,6 +8,14 @@
 /* A stack is copied in aligned pieces of this size. None spans two pages. */
 #define COLLECTOR_STACK_CHUNK 1024
 
+/* On x86-64, a function may keep data this far below the stack pointer. */
+#define COLLECTOR_RED_ZONE 128
+
+static inline __u64 collector_stack_start(__u64 sp)
+{
+    return (sp - COLLECTOR_RED_ZONE) & -(__u64)COLLECTOR_STACK_CHUNK;
+}
+
 /* The number of off-CPU stacks that a sampler remembers for each thread. A RECORD_OFF_CPU, which
  * reports one stretch off the CPU, refers to one of them by its slot. */
 #define COLLECTOR_WAIT_SLOTS 4
@@ -30,6 +38,7 @@ enum {
     RECORD_32_BIT = 1 << 3,
     RECORD_PREEMPTED = 1 << 4,
     RECORD_LAST_THREAD = 1 << 5,
+    RECORD_WHOLE_STACK = 1 << 6, /* the copy reaches the top of the stack */
 };
 
 typedef struct CollectorRecord {
@@ -39,13 +48,16 @@ typedef struct CollectorRecord {
     __u16 type, flags;
 } CollectorRecord;
 
-/* Registers, call chain and branches follow, each as in a perf sample. The stack comes last. Its
- * copy begins at the stack pointer, rounded down to a chunk. */
+/* Registers, call chain and branches follow, each as in a perf sample. Then comes the state of the
+ * task's language runtime (common/runtime/state.h), and last the stack from collector_stack_start()
+ * on. */
 typedef struct CollectorSample {
     CollectorRecord record;
     __u64 period, ip, cgroup_id;
+    __u64 thread_pointer; /* only of a thread that was asleep as the recording began */
     __u32 uid;
     __u32 stack_size;
+    __u64 runtime_size;
     __u16 index; /* of the event in the plan, or of the wait slot */
     __u16 n_registers, n_chain, n_branches;
 } CollectorSample;

@@ -24,6 +24,7 @@ enum {
     FD_CGROUP,
     FD_ARENA,     /* the memory that sampler and recorder share; see arena.h */
     FD_COLLECTOR, /* the sampler's socket to the collector */
+    FD_RUNTIMES,  /* a socket from recorder to sampler; see runtime-report.h */
     FD_FIRST_FREE,
 };
 
@@ -131,8 +132,9 @@ typedef struct SamplerMessage {
 /* From a recorder to its opener, which sends an OpenerAnswer. */
 typedef struct OpenerRequest {
     uint64_t serial;
-    uint32_t uid;            /* of the process that mapped the file, or UID_UNKNOWN */
-    uint32_t wants_perf_map; /* open the perf map of `where.task`, and not a mapped file */
+    uint32_t uid; /* of the process that mapped the file, or UID_UNKNOWN */
+    /* Open the jitdump of `where.task` at `where.path`, or its perf map if the path is empty. */
+    uint32_t wants_perf_map;
     MappedPath where;
 } OpenerRequest;
 

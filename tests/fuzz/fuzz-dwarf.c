@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 
 #include "client/debuginfo/package.h"
-#include "client/debuginfo/sections.h"
 #include "client/debuginfo/wide-discriminators.h"
 #include "common/base/io.h"
+#include "common/elf/sections.h"
 #include "tests/fuzz/fuzz.h"
 
 #define IDS_TRIED 8

@@ -25,6 +25,8 @@ static int check_options(const ExportFormat *format, const Options *options, Err
         (options->query.shows_inlined || options->query.functions.n > 0 || options->query.cpus))
         return error_set(error, -EINVAL, "the %s format takes no --inline, --function or --cpu",
                          format->name);
+    if ((format->traits & FORMAT_HAS_ADDRESSES) && options->query.frames != FRAMES_ALL)
+        return error_set(error, -EINVAL, "the %s format takes no --frames", format->name);
     if ((format->traits & FORMAT_HAS_ADDRESSES) && !(format->traits & FORMAT_FOR_COMPILER) &&
         options->query.binaries.n > 0)
         return error_set(error, -EINVAL, "the %s format takes no --binary", format->name);

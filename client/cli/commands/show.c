@@ -69,6 +69,12 @@ static void add_totals(Table *table, const RecordingInfo *info)
     TABLE_ADD_PAIR(table, "Samples", "%" PRIu64, totals->samples);
     add_count(table, "Lost", totals_lost(totals), totals->samples + totals_lost(totals));
     add_count(table, "Cut stacks", totals->truncated_stacks, totals->samples);
+    add_count(table, "Guessed stacks", totals->guessed_stacks, totals->samples);
+    if (totals->interpreter_samples > 0)
+        add_count(table, "Script stacks",
+                  totals->interpreter_samples -
+                      MIN(totals->missed_script_stacks, totals->interpreter_samples),
+                  totals->interpreter_samples);
     add_count(table, "Unattributed", totals->unattributed, totals->samples);
     if (!streq(info->branches, "none"))
         TABLE_ADD_PAIR(table, "Branch stacks",

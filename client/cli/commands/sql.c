@@ -150,7 +150,7 @@ const Command command_sql = {
         "Runs SQLite's SQL on a copy of the recordings in plain tables; - reads the query from\n"
         "standard input. Times are microseconds, and a clock's weights are nanoseconds.\n"
         "\n"
-        "  samples        id recording time cpu event weight state truncated thread stack\n"
+        "  samples        id recording time cpu event weight state truncated thread stack guessed\n"
         "  stacks         id parent frame\n"
         "  frames         id function offset file line\n"
         "  functions      id binary name\n"

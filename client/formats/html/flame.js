@@ -161,6 +161,8 @@ function makeFlameGraph() {
             return fill(45, 8, 8);
         if (kind === "kernel")
             return fill(172, 42, shade);
+        if (kind === "script")
+            return fill(275 + 25 * hash(object), 48, shade + 4);
         if (/\.so|^\[/.test(object))
             return fill(52 + 34 * hash(object), 58, shade - 2);
         return fill(14 + 16 * hash(object) + 1.6 * shade, 90, shade + (kind === "inlined" ? 9 : 0));
@@ -197,6 +199,9 @@ function makeFlameGraph() {
         const entries = data.comparison
             ? [["more", changeColour(0.5)], ["less", changeColour(-0.5)], ["noise", fill(45, 6, 12)]]
             : [["program", fill(26, 90, 3)], ["library", fill(66, 58)], ["kernel", fill(172, 42, 3)]];
+
+        if (!data.comparison && data.functions.some(([, , kind]) => kind === "script"))
+            entries.push(["script", fill(287, 48, 7)]);
 
         element("legend").replaceChildren();
         for (const [label, colour] of data.hasWaits ? [...entries, ["waiting", fill(215, 75)]] : entries) {

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/formats/perf-data/import.h"
 
+#include <sys/stat.h>
+#include <sys/utsname.h>
 #include <xxhash.h>
 
 #include "client/formats/perf-data/chains.h"
@@ -58,6 +60,41 @@ static void import_done(Import *import)
     perf_survey_done(&import->survey);
 }
 
+/* Anyone can write to /tmp. As in perf, root trusts every user's file. */
+static int open_jit_file(uint32_t pid, uint32_t uid, const char *dump_path)
+{
+    _cleanup_free_ char *path =
+        dump_path ? must_strdup(dump_path) : must_asprintf("/tmp/perf-%u.map", pid);
+    _cleanup_close_ int fd = open_regular_file(path);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -ENOENT;
+    return status.st_uid == geteuid() || status.st_uid == 0 || geteuid() == 0 ? TAKE_FD(fd)
+                                                                              : -EPERM;
+}
+
+/* On another host, a file with the pid of a sampled process is some other process's. */
+static void use_jit_files(Import *import)
+{
+    const PerfEvent *event = import->metadata.events.items;
+    bool is_monotonic = event && event->attr.use_clockid && event->attr.clockid == CLOCK_MONOTONIC;
+    struct utsname own;
+
+    if (uname(&own) == 0 && (!*import->info->host || streq(import->info->host, own.nodename)))
+        builder_use_jit_files(import->builder, open_jit_file,
+                              is_monotonic ? import->survey.first_time : 0, false);
+}
+
+/* A perf.data does not say when it began, but its last change is its end. */
+static void set_times(const Import *import, RecordingInfo *info)
+{
+    uint64_t length_usec = (import->survey.last_time - import->survey.first_time) / NSEC_PER_USEC;
+
+    info->ended_usec = (uint64_t)import->locator.input->written.tv_sec * USEC_PER_SEC;
+    info->started_usec = info->ended_usec - MIN(info->ended_usec, length_usec);
+}
+
 /* From a pipe, the architecture is known only once the first record is. */
 static int begin(Import *import, Error *error)
 {
@@ -72,6 +109,8 @@ static int begin(Import *import, Error *error)
     import->sanitizer.architecture = architecture;
     import->sanitizer.names_kernel_branches = true;
     import->builder = builder_new(import->writer, import->info, architecture, 0);
+    set_times(import, import->info);
+    use_jit_files(import);
     return 0;
 }
 
@@ -321,7 +360,6 @@ static int take(PerfRecord *record, size_t part, ChainState state, void *userdat
 static int finish(Import *import, Error *error)
 {
     RecordingInfo *info = import->info;
-    uint64_t length_usec = (import->survey.last_time - import->survey.first_time) / NSEC_PER_USEC;
 
     if (info->totals.samples == 0)
         return error_set(error, -ENOMSG, "it has no samples");
@@ -334,13 +372,11 @@ static int finish(Import *import, Error *error)
     info->owner = getuid();
     info_derive_uuid(info, import->locator.input->data, import->locator.input->size);
     store_losses(&import->losses, &info->totals);
-    info->ended_usec = (uint64_t)import->locator.input->written.tv_sec * USEC_PER_SEC;
-    info->started_usec = info->ended_usec - MIN(info->ended_usec, length_usec);
     snprintf(info->scope, sizeof info->scope, "imported");
     snprintf(info->branches, sizeof info->branches,
              info->totals.branch_stacks ? "hardware" : "none");
 
-    int r = builder_commit(import->builder);
+    int r = builder_finish(import->builder);
     return r < 0 ? error_set(error, r, "cannot write the recording: %m") : 0;
 }
 

@@ -4,6 +4,7 @@
 #include <elf.h>
 #include <inttypes.h>
 
+#include "client/formats/perf-data/names-file.h"
 #include "common/base/text.h"
 
 #define USER_START UINT64_C(0x100000000000)
@@ -29,6 +30,7 @@ void layout_done(Layout *layout)
         vector_free(&object->code);
     }
     vector_free(&layout->objects);
+    interner_free(&layout->names);
     interner_free(&layout->functions);
     vector_free(&layout->offsets);
 }
@@ -45,6 +47,18 @@ static uint32_t number_function(Layout *layout, const Profile *profile, uint32_t
                   : 0;
 }
 
+/* Returns the frame's id in the layout's `names`. */
+static uint32_t number_name(Layout *layout, const Profile *profile, uint32_t frame)
+{
+    const Segment *segment = &profile->segment;
+    uint32_t id = segment->frames.items[frame - 1].symbol;
+    _cleanup_free_ char *name =
+        names_demangle(&profile->names, profile_frame_object(profile, frame),
+                       id ? segment_symbol_name(segment, &segment->symbols.items[id - 1]) : "");
+
+    return intern(&layout->names, 0, name);
+}
+
 static void note_frame(Layout *layout, const Profile *profile, uint32_t frame)
 {
     const SegmentFrame *raw = &profile->segment.frames.items[frame - 1];
@@ -52,8 +66,12 @@ static void note_frame(Layout *layout, const Profile *profile, uint32_t frame)
 
     VECTOR_EXTEND(&layout->objects, id);
     PlacedObject *object = &layout->objects.items[id - 1];
-    object->is_seen = true;
+    if (is_in_names_file(profile_object(profile, id))) {
+        number_name(layout, profile, frame);
+        return;
+    }
 
+    object->is_seen = true;
     if (!object_is_kernel(profile_object(profile, id))) {
         object->extent = MAX(object->extent, segment_frame_offset(&profile->segment, raw) + 1);
     } else if (number_function(layout, profile, frame) > layout->offsets.n) {
@@ -128,6 +146,8 @@ static void place_objects(Layout *layout, const Profile *profile)
         else
             user += place_binary(placed, user);
     }
+    layout->names_region =
+        (Region){ user, round_up(names_file_offset(interner_count(&layout->names) + 1), PAGE), 0 };
 }
 
 void layout_make(Layout *layout, Profile *profile)
@@ -150,6 +170,10 @@ uint64_t layout_address(Layout *layout, const Profile *profile, uint32_t frame)
 
     if (id > layout->objects.n)
         return 0;
+    if (is_in_names_file(profile_object(profile, id))) {
+        offset = names_file_offset(number_name(layout, profile, frame));
+        return offset < layout->names_region.length ? layout->names_region.start + offset : 0;
+    }
     if (object_is_kernel(profile_object(profile, id))) {
         uint32_t function = number_function(layout, profile, frame);
 

@@ -3,7 +3,8 @@
  *
  * A binary has one address in all processes, as llvm-profgen drops the samples of any other copy.
  * The kernel's sampled functions follow each other, module by module, at a place where no real
- * kernel has code. */
+ * kernel has code. JIT and script functions, which are in no binary, get one that has only their
+ * names (names-file.h). */
 #pragma once
 
 #include "client/analysis/profile.h"
@@ -23,6 +24,8 @@ typedef struct PlacedObject {
 /* A zeroed Layout is empty. */
 typedef struct Layout {
     VECTOR(PlacedObject) objects; /* in the order of the profile's object numbers */
+    Interner names;               /* of JIT and script functions; see names_file_offset() */
+    Region names_region;
 
     /* Private. */
     Interner functions;       /* the kernel's functions, scoped by object and size */
@@ -45,4 +48,9 @@ void layout_print_kallsyms(const Layout *layout, const Profile *profile, FILE *s
 static inline bool is_kernel_proper(const ProfileObject *object)
 {
     return object_is_kernel(object) && streq(object->path, "[kernel]");
+}
+
+static inline bool is_in_names_file(const ProfileObject *object)
+{
+    return object->kind == FRAME_JIT || frame_traits(object->kind)->is_script;
 }

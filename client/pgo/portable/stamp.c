@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <xxhash.h>
 
-#include "client/debuginfo/sections.h"
 #include "client/pgo/portable/unoptimized.h"
+#include "common/elf/sections.h"
 
 #define STAMP_PREFIX "profd_pgo_"
 #define PART_DIGITS 2

@@ -58,7 +58,7 @@ static void find_hottest(HotFunctions *hot, const Portable *profile, uint64_t li
 
 static char *display_name(const PortableFunction *function)
 {
-    return cplus_demangle(function->name, DMGL_AUTO) ?: must_strdup(function->name);
+    return demangle(function->name, 0) ?: must_strdup(function->name);
 }
 
 static const char *file_of(const Portable *profile, const PortableFunction *function)

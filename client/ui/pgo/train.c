@@ -89,6 +89,7 @@ static int read_samples(Reading *reading, Trainer *trainer, Error *error)
         return r;
 
     profile_init(&reading->profile, &reading->selection, &trainer->diagnostics);
+    reading->profile.frames = FRAMES_NATIVE;
     return sampled_binaries_find(&reading->binaries, &reading->profile,
                                  &trainer->spec.query.binaries, &directory, error);
 }

@@ -5,6 +5,7 @@
 
 #include "client/analysis/grouping.h"
 #include "client/analysis/histogram.h"
+#include "client/ui/views/hints.h"
 #include "client/ui/views/text.h"
 #include "client/util/format.h"
 #include "common/base/clock.h"
@@ -182,26 +183,6 @@ static void add_costs(Table *table, const Profile *profile, const Histogram *his
         table_add(table, "%" PRIu64, costs->self.samples);
 }
 
-static void explain_unnamed_code(const Profile *profile, const Histogram *histogram)
-{
-    const HistogramRow *row = histogram->rows.items;
-    const char *path = row->function && *row->name == '[' &&
-                               row->by_event->self.weight > histogram->all[0].weight / 2
-                           ? profile_object(profile, row->object)->path
-                           : "";
-
-    if (*path == '/')
-        diagnose_info(profile->diagnostics,
-                      "%s has no symbols for its busiest code; --debug-dir or $DEBUGINFOD_URLS can "
-                      "supply them",
-                      path);
-    else if (streq(path, "[anonymous]"))
-        diagnose_info(
-            profile->diagnostics,
-            "the busiest code is in no file; a JIT compiler can name it in a perf map, as "
-            "with node --perf-basic-prof");
-}
-
 static void print_as_text(const ViewSpec *spec, const Profile *profile, const void *data, FILE *out)
 {
     const FlatTable *flat = data;
@@ -251,10 +232,10 @@ static int read_profile(const ViewSpec *spec, Profile *profile, void *data, Erro
         return r;
 
     histogram_sort(histogram, spec->sorts_by_total);
+    if (!spec->as_json && histogram->key == HISTOGRAM_FUNCTION)
+        hints_explain_names(profile, histogram);
     histogram_drop_below(histogram, min_weight(spec, 0, histogram->all[0]));
     flat->n_shown = MIN(count_rows_wanted(spec), histogram->rows.n);
-    if (!spec->as_json && histogram->key == HISTOGRAM_FUNCTION && histogram->rows.n > 0)
-        explain_unnamed_code(profile, histogram);
     return 0;
 }
 

@@ -110,6 +110,7 @@ struct thread_info {
 struct task_struct {
     struct thread_info thread_info;
     unsigned int __state, flags;
+    unsigned int in_execve : 1;
     int on_cpu, pid, tgid;
     struct sched_entity se;
     struct mm_struct *mm;
@@ -123,7 +124,20 @@ struct task_struct {
     struct thread_struct thread;
 };
 
+struct dentry {
+    struct {
+        const unsigned char *name;
+    } d_name;
+};
+
+struct file {
+    struct {
+        struct dentry *dentry;
+    } f_path;
+};
+
 struct linux_binprm {
+    struct file *file;
     unsigned int secureexec : 1;
     unsigned int interp_flags;
 };
@@ -176,6 +190,11 @@ static __always_inline __u64 thread_pointer_of(struct task_struct *task)
     return task->thread.fsbase;
 }
 
+static __always_inline __u64 go_register_of(const SavedRegisters *registers)
+{
+    return registers->r14;
+}
+
 #else
 
 typedef struct SavedRegisters {
@@ -203,6 +222,11 @@ static __always_inline void registers_to_perf_order(const SavedRegisters *from, 
 static __always_inline __u64 thread_pointer_of(struct task_struct *task)
 {
     return task->thread.uw.tp_value;
+}
+
+static __always_inline __u64 go_register_of(const SavedRegisters *registers)
+{
+    return registers->x[28];
 }
 
 #endif

@@ -59,6 +59,7 @@ int on_fork(__u64 *arguments)
     struct task_struct *parent = bpf_get_current_task_btf(), *task = (void *)arguments[0];
     Transition fork = { .member = find_member(parent) };
 
+    inherit_runtime(parent, task);
     if (!fork.member)
         return 0;
 
@@ -108,6 +109,8 @@ int on_exec_begin(__u64 *arguments)
     struct task_struct *task = bpf_get_current_task_btf();
     Transition exec = { .member = find_member(task) };
 
+    if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+        bpf_task_storage_delete(&runtimes, task);
     if (!exec.member || runs_known_program(task, exec.member))
         return 0;
 
@@ -164,6 +167,8 @@ int on_exec(__u64 *arguments)
     Transition exec = { .member = find_member(task) };
     Member *member = exec.member;
 
+    if (globals.n_background > 0 && may_be_interpreter(program))
+        write_notice(&(Notice){ NOTICE_INTERPRETER }, NULL, true);
     if (!member)
         return 0;
 

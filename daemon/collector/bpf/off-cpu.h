@@ -17,7 +17,6 @@
 #define WAIT_STACK_FRESH_NSEC 250000
 /* Shared libraries lie within this distance of each other. */
 #define LIBRARY_SPAN (1ULL << 30)
-#define HASH_MULTIPLIER 0x9e3779b97f4a7c15ULL
 #define WAIT_BYTES_PER_SWITCH (1024UL * 1024)
 
 typedef struct Departure {
@@ -37,12 +36,12 @@ __noinline __u64 hash_stack(Scratch *scratch, __u64 code, __u64 code_size)
         return 0;
 
     __u64 libraries = scratch->user.ip - LIBRARY_SPAN;
-    __u64 hash = scratch->user.ip * HASH_MULTIPLIER + scratch->user.sp;
+    __u64 hash = scratch->user.ip * HASH_FACTOR + scratch->user.sp;
     for (int i = 0; i < SIGNATURE_WORDS; i++) {
         __u64 word = scratch->words[i];
 
         if (word - code < code_size || (word - libraries < 2 * LIBRARY_SPAN && word >> 32))
-            hash = hash * HASH_MULTIPLIER + word;
+            hash = hash * HASH_FACTOR + word;
     }
     return hash;
 }
@@ -53,7 +52,12 @@ static __noinline __u64 stack_signature(struct task_struct *task, Scratch *scrat
         return 0;
 
     bpf_probe_read_user(scratch->words, SIGNATURE_WORDS * sizeof(__u64), (void *)scratch->user.sp);
-    return hash_stack(scratch, task->mm->start_code, task->mm->end_code - task->mm->start_code);
+    __u64 hash =
+        hash_stack(scratch, task->mm->start_code, task->mm->end_code - task->mm->start_code);
+
+    /* Different functions of a script can wait with the same native stack. */
+    read_runtime(task, scratch);
+    return hash + scratch->script_signature;
 }
 
 static long send_wait_stack(__u32 index, Departure *departure)
@@ -100,7 +104,7 @@ static __always_inline __u32 choose_wait_slot(const Member *member, __u64 signat
 
 static __always_inline void leave_cpu(void *context, Member *member, bool is_preempted, __u64 now)
 {
-    Departure departure = { context, member, find_scratch(SCRATCH_SWITCH), WAIT_BYTES_PER_SWITCH };
+    Departure departure = { context, member, take_scratch(SCRATCH_SWITCH), WAIT_BYTES_PER_SWITCH };
     if (!departure.scratch)
         return;
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "daemon/collector/bpf/members.h"
+#include "daemon/collector/bpf/runtimes.h"
 
 /* In an NMI a reservation fails while another CPU holds the ring's lock, which is brief. */
 #define RESERVE_ATTEMPTS 3
@@ -67,20 +68,25 @@ static long copy_stack_chunk(__u32 index, Copy *copy)
     return 0;
 }
 
-/* Writes the sample in SCRATCH, followed by its `stack_size` bytes of the current task's stack. */
+/* Writes the sample in SCRATCH, followed by the runtime's state and by `stack_size` bytes of the
+ * current task's stack. */
 static __noinline bool write_sample(void *ring, Scratch *scratch, __u64 wakeup)
 {
     const CollectorSample *sample = &scratch->sample;
     __u64 n_words = sample->n_registers + sample->n_chain + sample->n_branches * BRANCH_WORDS;
     __u32 head = sizeof *sample + at_most(n_words * sizeof(__u64), sizeof scratch->words);
     struct bpf_dynptr record;
-    Copy copy = { &record, scratch->user.sp & -(__u64)COLLECTOR_STACK_CHUNK, head };
+    RuntimeWalk *walk = sample->runtime_size > 0 ? find_walk(scratch) : NULL;
+    Copy copy = { &record, collector_stack_start(scratch->user.sp), head + sample->runtime_size };
 
-    if (bpf_ringbuf_reserve_dynptr(ring, head + sample->stack_size, 0, &record) < 0) {
+    if (bpf_ringbuf_reserve_dynptr(ring, copy.offset + sample->stack_size, 0, &record) < 0) {
         bpf_ringbuf_discard_dynptr(&record, 0);
         return false;
     }
     bpf_dynptr_write(&record, 0, &scratch->sample, head, 0);
+    if (walk)
+        bpf_dynptr_write(&record, head, walk->output.words,
+                         at_most(sample->runtime_size, RUNTIME_STATE_BYTES_MAX), 0);
     bpf_loop(sample->stack_size / COLLECTOR_STACK_CHUNK, copy_stack_chunk, &copy, 0);
     bpf_ringbuf_submit_dynptr(&record, wakeup);
     return true;

@@ -5,10 +5,7 @@
 #include "daemon/collector/bpf/output.h"
 
 #define PAGE_BYTES 4096
-/* An address counts as the top of the current stack only if it is at most this far above the stack
- * pointer. */
-#define STACK_SPAN (8UL * 1024 * 1024)
-/* This much is copied of a stack whose top is not known, such as a goroutine's or a fiber's. */
+/* This much is copied of a stack whose top is not known, such as a fiber's. */
 #define UNKNOWN_STACK_BYTES (64UL * 1024)
 /* This much is copied of a stack for which the ring has no room. */
 #define SHORT_STACK_BYTES (8UL * 1024)
@@ -74,7 +71,7 @@ static __always_inline __u64 stack_in_use(struct task_struct *task, __u64 sp)
     __u64 to_thread_block = thread_pointer_of(task) - sp;
     __u64 nearer = to_arguments < to_thread_block ? to_arguments : to_thread_block;
 
-    return nearer <= STACK_SPAN ? nearer : 0;
+    return nearer <= THREAD_STACK_BYTES_MAX ? nearer : 0;
 }
 
 static long probe_page(__u32 index, __u64 *address)
@@ -92,7 +89,7 @@ static __always_inline __u32 size_in_chunks(__u64 sp, __u64 bytes)
 {
     if (bytes == 0)
         return 0;
-    return (sp % COLLECTOR_STACK_CHUNK + bytes + COLLECTOR_STACK_CHUNK - 1) &
+    return (sp - collector_stack_start(sp) + bytes + COLLECTOR_STACK_CHUNK - 1) &
            -(__u64)COLLECTOR_STACK_CHUNK;
 }
 
@@ -102,6 +99,10 @@ static __noinline void measure_stack(struct task_struct *task, Scratch *scratch,
 {
     __u64 sp = scratch->user.sp, bytes = stack_in_use(task, sp);
 
+    if (scratch->has_read_runtime && scratch->runtime_stack_top)
+        bytes = scratch->runtime_stack_top - sp;
+    if (bytes > 0 && bytes <= limit)
+        scratch->sample.record.flags |= RECORD_WHOLE_STACK;
     if (bytes == 0) {
         __u64 end = sp;
 
@@ -111,8 +112,8 @@ static __noinline void measure_stack(struct task_struct *task, Scratch *scratch,
     scratch->sample.stack_size = size_in_chunks(sp, bytes < limit ? bytes : limit);
 }
 
-/* Adds the current task's registers, stack size and call chains to the sample, as far as the
- * recording wants them and RESTRICTION allows. */
+/* Adds the current task's registers, stack size, runtime and call chains to the sample, as far as
+ * the recording wants them and RESTRICTION allows. */
 static __always_inline void capture_current_task(void *context, Scratch *scratch,
                                                  const BpfRecording *recording, __u32 restriction)
 {
@@ -121,13 +122,16 @@ static __always_inline void capture_current_task(void *context, Scratch *scratch
 
     record->flags |= restriction;
     bool has_user_side = !restriction && read_user_registers(task, scratch);
+    if (has_user_side && (recording->flags & WANTS_CALL_GRAPH)) {
+        read_runtime(task, scratch);
+        scratch->sample.runtime_size = scratch->runtime_size;
+    }
     if (has_user_side && recording->stack_bytes > 0) {
         add_user_registers(scratch);
-        if (!(record->flags & RECORD_32_BIT))
-            measure_stack(task, scratch, recording->stack_bytes);
+        measure_stack(task, scratch, recording->stack_bytes);
     }
     if ((record->flags & RECORD_IN_KERNEL) && restriction != RECORD_HIDDEN &&
-        (recording->flags & WANTS_KERNEL_CHAIN))
+        (recording->flags & WANTS_CALL_GRAPH))
         add_chain(context, scratch, 0);
     if (has_user_side && (recording->flags & WANTS_USER_CHAIN))
         add_chain(context, scratch, BPF_F_USER_STACK);
@@ -144,13 +148,16 @@ static __noinline bool send_sample(__u32 id, BpfRecording *recording, Scratch *s
     if (!ring)
         return false;
 
-    __u64 head = sizeof *sample + sizeof(__u64) * (sample->n_registers + sample->n_chain +
-                                                   sample->n_branches * BRANCH_WORDS);
+    __u64 head =
+        sizeof *sample + sample->runtime_size +
+        sizeof(__u64) * (sample->n_registers + sample->n_chain + sample->n_branches * BRANCH_WORDS);
     __u64 room = ring_room_for_samples(ring), wanted = head + sample->stack_size;
     bool is_shortened =
         sample->stack_size > SHORT_STACK_BYTES && (wanted > room || wanted > *budget);
-    if (is_shortened)
+    if (is_shortened) {
         sample->stack_size = SHORT_STACK_BYTES;
+        sample->record.flags &= ~RECORD_WHOLE_STACK;
+    }
 
     __u64 size = head + sample->stack_size;
     __u64 wakeup = choose_wakeup(ring, recording, size, sample->record.time);

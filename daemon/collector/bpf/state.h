@@ -4,6 +4,7 @@
 
 #include "daemon/collector/bpf/kernel.h"
 #include "daemon/collector/maps.h"
+#include "daemon/shared/runtime/walk-state.h"
 
 #define CHAIN_MAX 127
 #define BRANCHES_MAX 64UL
@@ -34,6 +35,12 @@ typedef struct Member {
 
 /* A sample is put together here, as the program's own stack is too small. */
 typedef struct Scratch {
+    __u32 user_index; /* a ScratchUser */
+
+    /* What the task's language runtime has yielded. Its state is in the RuntimeWalk. */
+    __u32 has_read_runtime;
+    __u64 runtime_size, script_signature, runtime_stack_top;
+
     SavedRegisters user;
     CollectorSample sample;
     __u64 words[N_SAMPLED_REGISTERS + 2 * CHAIN_MAX + 1 + BRANCHES_MAX * BRANCH_WORDS];
@@ -64,6 +71,21 @@ struct {
     __type(key, __u32);
     __type(value, Scratch);
 } scratches SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, SCRATCH_USERS);
+    __type(key, __u32);
+    __type(value, RuntimeWalk);
+} walks SEC(".maps");
+
+/* Is kept with the main thread of each process that has a language runtime. */
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, BpfRuntime);
+} runtimes SEC(".maps");
 
 #define HASH_MAP(name, key_type, value_type, size)                                                 \
     struct {                                                                                       \
@@ -111,9 +133,16 @@ static __always_inline void *find_ring(__u32 id, __u32 cpu)
     return bpf_map_lookup_elem(&rings, &key);
 }
 
-static __always_inline Scratch *find_scratch(__u32 user)
+/* Returns the Scratch for a new look at the current task. */
+static __always_inline Scratch *take_scratch(__u32 user)
 {
-    return bpf_map_lookup_elem(&scratches, &user);
+    Scratch *scratch = bpf_map_lookup_elem(&scratches, &user);
+
+    if (scratch) {
+        scratch->user_index = user;
+        scratch->has_read_runtime = false;
+    }
+    return scratch;
 }
 
 /* Caps VALUE in a way that the compiler cannot hide from the verifier. */

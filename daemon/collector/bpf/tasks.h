@@ -143,6 +143,7 @@ static __noinline void snapshot(struct seq_file *out, struct task_struct *task, 
 
     if (read_user_registers(task, scratch)) {
         add_user_registers(scratch);
+        sample->thread_pointer = thread_pointer_of(task);
         sample->stack_size = stack_in_use(task, scratch->user.sp) ?: UNKNOWN_STACK_BYTES;
     }
     extend_chain(scratch,

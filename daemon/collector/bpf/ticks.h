@@ -130,7 +130,7 @@ int on_tick(TickContext *context)
     struct task_struct *task = bpf_get_current_task_btf();
     __u64 cookie = bpf_get_attach_cookie(context);
     Tick tick = { .context = context,
-                  .scratch = find_scratch(SCRATCH_TICK),
+                  .scratch = take_scratch(SCRATCH_TICK),
                   .budget = BYTES_PER_INTERRUPT,
                   .period = context->sample_period,
                   .ip = context->registers.ip,

@@ -55,6 +55,7 @@ static _Noreturn void become_helper(const HelperSpec *spec, int socket, int job_
         [FD_CGROUP] = spec->cgroup_fd,
         [FD_ARENA] = spec->arena_fd,
         [FD_COLLECTOR] = spec->collector_fd,
+        [FD_RUNTIMES] = spec->runtimes_fd,
         [FD_FIRST_FREE] = spec->program_fd,
     };
 

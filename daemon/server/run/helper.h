@@ -16,7 +16,7 @@ typedef struct HelperSpec {
     const char *name;
     int program_fd;
     const Job *job;
-    int info_fd, stream_fd, emulator_fd, opener_fd, cgroup_fd, arena_fd, collector_fd,
+    int info_fd, stream_fd, emulator_fd, opener_fd, cgroup_fd, arena_fd, collector_fd, runtimes_fd,
         directory_fd; /* zero or less for none */
 
     /* Receives one message, and returns as message_receive() does. It must not drop the helper. */

@@ -55,6 +55,7 @@ Run *run_new(Supervisor *supervisor, Request *request)
         .cgroup_fd = TAKE_FD(request->cgroup_fd),
         .arena_fd = -1,
         .stream_fd = -1,
+        .runtimes_fd = -1,
         .emulated_fd = -1,
         .deadline = MUST(evtimer_new(supervisor->base, miss_deadline, run)),
         .copy_deadline = MUST(evtimer_new(supervisor->base, miss_copy_deadline, run)),
@@ -91,6 +92,7 @@ void run_free(Run *run)
     event_free(run->copy_deadline);
     closep(&run->arena_fd);
     closep(&run->stream_fd);
+    closep(&run->runtimes_fd);
     closep(&run->emulated_fd);
     closep(&run->cgroup_fd);
     vector_free(&run->counts);

@@ -55,7 +55,7 @@ struct Run {
     Helper *sampler, *recorder, *opener, *copier;
     int cgroup_fd; /* of a system-wide scope, or -1 */
     CountRows next_counts;
-    int stream_fd, emulated_fd; /* for the recorder, until it starts */
+    int stream_fd, emulated_fd, runtimes_fd; /* for the recorder, until it starts */
     struct event *deadline, *copy_deadline;
     RecordingState final_state;
     RecordingState state_at_limit;

@@ -101,7 +101,8 @@ static int begin_recording(Run *run)
     Supervisor *supervisor = run->supervisor;
     RecorderJob *job = &run->job->recorder;
     _cleanup_close_ int stream_fd = TAKE_FD(run->stream_fd),
-                        emulated_fd = TAKE_FD(run->emulated_fd);
+                        emulated_fd = TAKE_FD(run->emulated_fd),
+                        runtimes_fd = TAKE_FD(run->runtimes_fd);
 
     int r = store_create(supervisor->store, &run->info, run->job->uid);
     if (r < 0)
@@ -124,6 +125,7 @@ static int begin_recording(Run *run)
                         .stream_fd = stream_fd,
                         .emulator_fd = emulated_fd,
                         .opener_fd = opener_fd,
+                        .runtimes_fd = runtimes_fd,
                         .arena_fd = run->arena_fd };
     return run_start_recorder(run, spec);
 }
@@ -221,6 +223,17 @@ static int connect_to_collector(const Run *run)
     return collector_connect(run->supervisor->collector, &client);
 }
 
+/* Returns the sampler's end of its socket to the recorder. */
+static int connect_to_recorder(Run *run)
+{
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return negative_errno();
+    run->runtimes_fd = pair[1];
+    return pair[0];
+}
+
 static int start_sources(Run *run)
 {
     bool has_emulator = run->job->plan.branches == BRANCHES_EMULATED;
@@ -234,6 +247,10 @@ static int start_sources(Run *run)
         run->job->sampler.uses_collector ? connect_to_collector(run) : -1;
     if (run->job->sampler.uses_collector && collector_fd < 0)
         return collector_fd;
+
+    _cleanup_close_ int runtimes_fd = collector_fd >= 0 ? connect_to_recorder(run) : -1;
+    if (collector_fd >= 0 && runtimes_fd < 0)
+        return runtimes_fd;
     if (has_emulator && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return negative_errno();
 
@@ -243,6 +260,7 @@ static int start_sources(Run *run)
                            .emulator_fd = samplers_end,
                            .cgroup_fd = run->cgroup_fd,
                            .collector_fd = collector_fd,
+                           .runtimes_fd = runtimes_fd,
                            .arena_fd = run->arena_fd,
                            .on_message = on_sampler_message,
                            .on_exit = on_sampler_exit };

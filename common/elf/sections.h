@@ -1,10 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Access to the bytes of DWARF sections, for the few cases that libdw cannot read by itself. */
+/* Access to the bytes of an ELF file's sections, for the tables that libdw does not read. */
 #pragma once
 
 #include <gelf.h>
 
 #include "common/base/cursor.h"
+
+/* Returns NULL if no section has this NAME. */
+Elf_Scn *section_find_header(Elf *elf, const char *name, GElf_Shdr *ret);
+
+/* Returns the SIZE bytes at a virtual address, which ELF then owns, or NULL. */
+const void *section_read_at(Elf *elf, uint64_t address, uint64_t size);
 
 /* Returns the decompressed data of the section with this NAME, or NULL. libdw reads the same
  * Elf_Data, so it sees a buffer that is put in the place of `d_buf`. */
@@ -16,6 +22,6 @@ static inline Cursor section_cursor(const Elf_Data *data)
     return data ? cursor_make(data->d_buf, data->d_size) : (Cursor){};
 }
 
-/* Takes a length and that many bytes, as at the start of each unit, and returns those bytes.
+/* Takes a length and that many bytes, as at the start of each DWARF unit, and returns those bytes.
  * *RET_OFFSET_SIZE is 4, or 8 for 64-bit DWARF. */
 Cursor section_take_unit(Cursor *section, size_t *ret_offset_size);
