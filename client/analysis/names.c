@@ -182,7 +182,8 @@ char *names_demangle(const Names *names, uint32_t object_id, const char *linker_
     if (names->merging == MERGE_BUILDS)
         cut_clone_marks(plain);
 
-    _cleanup_free_ char *name = demangle(plain, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP) ?: TAKE_PTR(plain);
+    _cleanup_free_ char *name =
+        demangle(plain, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP) ?: TAKE_PTR(plain);
     return is_stub ? must_asprintf("%s" STUB_SUFFIX, name) : TAKE_PTR(name);
 }
 
@@ -293,7 +294,8 @@ static uint32_t number_symbol(Names *names, uint32_t object, const Symbol *symbo
     DefiningSymbol defining = { number_linker_name(names, object, symbol->name), .file = "" };
     uint32_t group = names->group_of_linker_name.items[defining.linker_name - 1];
 
-    if (can_have_duplicates(names_object(names, object), symbol->name)) {
+    if (can_have_duplicates(names_object(names, object), symbol->name) &&
+ !streq(symbol->file ?: "", SYMBOL_FILE_GO)) {
         defining.start = symbol->start;
         defining.file = symbol->file ?: "";
         defining.is_whole = !strchr(symbol->name, '.');

@@ -124,7 +124,7 @@ static void diagnose_stacks(const RecordingInfo *info, Diagnostics *diagnostics)
         diagnose_warning(
             diagnostics, "%s of the stacks are cut short, so callers' totals are too low; %s",
             format_share(totals->truncated_stacks, totals->samples).text, explain_cut_stacks(info));
-    if (totals->guessed_stacks > totals->samples / 20)
+    if (totals->guessed_stacks > totals->samples / 5)
         diagnose_warning(diagnostics,
                          "%s of the stacks are [guessed] where code has no unwind tables, so a "
                          "caller may be missing or wrong",

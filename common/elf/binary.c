@@ -263,7 +263,7 @@ static bool find_function(Binary *binary, uint64_t address, Symbol *ret)
     if (symbol)
         *ret = *symbol;
     else if (go_table_find(&binary->go, address, &go))
-        *ret = (Symbol){ go.start, go.size, .name = go.name };
+        *ret = (Symbol){ go.start, go.size, .name = go.name, .file = SYMBOL_FILE_GO };
     else if (bounds)
         *ret = (Symbol){ bounds->start, bounds->size, .name = "" };
     else

@@ -13,6 +13,10 @@ typedef struct Symbol {
     const char *file; /* the source file of a static function; NULL if the table names none */
 } Symbol;
 
+/* The `file` of a function from Go's table. Functions of one name there are one function to their
+ * author: it with its wrappers, or the instances of a generic one. */
+#define SYMBOL_FILE_GO "<go>"
+
 typedef struct SymbolTable {
     Elf *elf;
     Elf_Data *entries;

@@ -21,6 +21,7 @@ static const struct {
     { "runtime.cgocallback", GO_CALLBACK, true },
     { "runtime.nanotime1", GO_VDSO_CALL, true },
     { "runtime.walltime", GO_VDSO_CALL, true },
+    { "time.now", GO_VDSO_CALL, true },
     { "runtime.vgetrandom1", GO_VDSO_CALL, true },
     { "runtime.sigtramp", GO_SIGNAL, false },
     { "runtime.asyncPreempt", GO_INJECTED, false },

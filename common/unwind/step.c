@@ -91,8 +91,12 @@ void step_return_to(const Unwinder *unwinder, Position *position, uint64_t pc)
     const Architecture *architecture = unwinder->architecture;
 
     position->registers.pc = pc & unwinder->address_mask;
-    position->registers.known &= architecture->preserved | UINT64_C(1) << architecture->sp;
-    position->interrupted = false;
+    position->interrupted = position->is_by_frame_pointer = false;
+
+    /* The other registers stay known. A rule that uses one across a call, as in OpenSSL's assembly,
+     * relies on the callee to keep it. */
+    if (architecture->link != NO_REGISTER)
+        position->registers.known &= ~(UINT64_C(1) << architecture->link);
 }
 
 static StepResult step_signal_frame(const Unwinder *unwinder, Position *position)
@@ -244,6 +248,7 @@ bool step_by_frame_pointer(const Unwinder *unwinder, Position *position)
     register_set(registers, architecture->fp, caller_fp);
     register_set(registers, architecture->sp, fp + 2 * word);
     step_return_to(unwinder, position, pc);
+    position->is_by_frame_pointer = true;
 
     /* On aarch64 the pair can be anywhere in its frame, so the caller's stack pointer follows only
      * from where the caller's own rule puts the caller's pair. */

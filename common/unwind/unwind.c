@@ -100,17 +100,22 @@ static Outcome follow_rules(const Unwinder *unwinder, Position *position)
     return OUTCOME_CUT;
 }
 
-/* Steps by the frame pointer, which is a guess if that skips a possible return address. */
+/* Steps by the frame pointer. That may have been left by a function further out, so the step is a
+ * guess if it skips a possible return address. JIT code whose callee has kept a frame pointer is
+ * believed to keep one too, as its frames are full of stale return addresses. */
 static bool pass_frame_pointer(const Unwinder *unwinder, Position *position)
 {
     uint64_t sp = position_sp(unwinder, position);
     uint64_t fp = position->registers.values[unwinder->architecture->fp];
+    UserStack *out = unwinder->out;
+    const MappedFile *file = out->frames[out->n - 1].file;
+    bool is_believed = position->is_by_frame_pointer && file && !file->binary;
     Position caller = *position;
 
     if (!step_by_frame_pointer(unwinder, &caller))
         return false;
-    if (!unwinder->out->is_guessed)
-        unwinder->out->is_guessed = find_return_address(unwinder, sp, fp) < fp;
+    if (!out->is_guessed && !is_believed)
+        out->is_guessed = find_return_address(unwinder, sp, fp) < fp;
     *position = caller;
     return true;
 }

@@ -10,6 +10,9 @@
 #include "client/util/format.h"
 #include "common/base/clock.h"
 
+/* The second table of a profile with scripts has at most this many rows. */
+#define SCRIPT_ROWS 15
+
 typedef struct Grouping {
     const char *name;
     HistogramKey key;
@@ -22,7 +25,8 @@ typedef struct Grouping {
 typedef struct FlatTable {
     const Grouping *grouping;
     Histogram histogram;
-    size_t n_shown; /* of its rows */
+    size_t n_shown;    /* of its rows */
+    Histogram scripts; /* by script function, each with the native time below it as its own */
 } FlatTable;
 
 static void add_number(Table *table, uint32_t number)
@@ -183,17 +187,10 @@ static void add_costs(Table *table, const Profile *profile, const Histogram *his
         table_add(table, "%" PRIu64, costs->self.samples);
 }
 
-static void print_as_text(const ViewSpec *spec, const Profile *profile, const void *data, FILE *out)
+static void print_rows(const ViewSpec *spec, const Profile *profile, const Grouping *grouping,
+                       const Histogram *histogram, size_t n, FILE *out)
 {
-    const FlatTable *flat = data;
-    const Histogram *histogram = &flat->histogram;
-    const Grouping *grouping = flat->grouping;
-    size_t n = flat->n_shown;
     _cleanup_(table_done) Table table = {};
-
-    heading_print(profile, out);
-    if (explain_no_samples(profile, out))
-        return;
 
     add_cost_columns(&table, profile, histogram, grouping);
     for (const char *const *title = grouping->numbers; *title; title++)
@@ -206,7 +203,26 @@ static void print_as_text(const ViewSpec *spec, const Profile *profile, const vo
         grouping->add_cells(&table, profile, row);
     }
     table_write(&table, out);
-    print_rows_left_out(histogram->rows.n - n, out);
+}
+
+static void print_as_text(const ViewSpec *spec, const Profile *profile, const void *data, FILE *out)
+{
+    const FlatTable *flat = data;
+
+    heading_print(profile, out);
+    if (explain_no_samples(profile, out))
+        return;
+
+    print_rows(spec, profile, flat->grouping, &flat->histogram, flat->n_shown, out);
+    print_rows_left_out(flat->histogram.rows.n - flat->n_shown, out);
+    if (flat->scripts.rows.n == 0)
+        return;
+
+    fputs(
+        "\nScript functions, each with the native time below it as its own (--frames script):\n\n",
+        out);
+    print_rows(spec, profile, flat->grouping, &flat->scripts,
+               MIN(flat->scripts.rows.n, MIN(flat->n_shown, SCRIPT_ROWS)), out);
 }
 
 static const Grouping *find_grouping(const char *name)
@@ -221,6 +237,34 @@ static const Grouping *find_grouping(const char *name)
     return NULL;
 }
 
+/* Most of a script's time is in the interpreter's own functions, which tell its author little. */
+static int read_scripts(const ViewSpec *spec, Profile *profile, Histogram *histogram, Error *error)
+{
+    const RecordingTotals *totals = &profile->info.totals;
+    size_t kept = 0;
+
+    if (profile->frames != FRAMES_ALL ||
+        totals->interpreter_samples <= totals->missed_script_stacks + totals->samples / 10)
+        return 0;
+
+    profile->frames = FRAMES_SCRIPT;
+    profile_rewind(profile);
+    int r = histogram_profile(profile, HISTOGRAM_FUNCTION, histogram, error);
+    if (r < 0)
+        return r;
+
+    histogram_sort(histogram, spec->sorts_by_total);
+    histogram_drop_below(histogram, min_weight(spec, 0, histogram->all[0]));
+    VECTOR_FOREACH(row, &histogram->rows)
+        if (row->function &&
+            frame_traits(names_function(&profile->names, row->function)->kind)->is_script)
+            histogram->rows.items[kept++] = *row;
+        else
+            free(row->by_event);
+    histogram->rows.n = kept;
+    return 0;
+}
+
 static int read_profile(const ViewSpec *spec, Profile *profile, void *data, Error *error)
 {
     FlatTable *flat = data;
@@ -232,16 +276,20 @@ static int read_profile(const ViewSpec *spec, Profile *profile, void *data, Erro
         return r;
 
     histogram_sort(histogram, spec->sorts_by_total);
-    if (!spec->as_json && histogram->key == HISTOGRAM_FUNCTION)
+    bool is_for_reader = !spec->as_json && histogram->key == HISTOGRAM_FUNCTION;
+    if (is_for_reader)
         hints_explain_names(profile, histogram);
     histogram_drop_below(histogram, min_weight(spec, 0, histogram->all[0]));
     flat->n_shown = MIN(count_rows_wanted(spec), histogram->rows.n);
-    return 0;
+    return is_for_reader ? read_scripts(spec, profile, &flat->scripts, error) : 0;
 }
 
 static void data_done(void *data)
 {
-    histogram_done(&((FlatTable *)data)->histogram);
+    FlatTable *flat = data;
+
+    histogram_done(&flat->histogram);
+    histogram_done(&flat->scripts);
 }
 
 bool view_flat_has_key(const char *name)

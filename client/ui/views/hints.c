@@ -52,7 +52,4 @@ void hints_explain_names(const Profile *profile, const Histogram *histogram)
         else if (streq(path, "[anonymous]") && nameless[id] > all / 10)
             explain_anonymous_code(profile);
     }
-    if (profile->frames == FRAMES_ALL && in_one_script > all / 4)
-        diagnose_info(profile->diagnostics, "with '--frames script', each function of a script has "
-                                            "the interpreter's time as its own");
 }

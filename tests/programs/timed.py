@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""timed.py MODE: Python code of each kind. It prints the CPU time that each part has used."""
+import os
+import sys
+import threading
+import time
+
+SECONDS = 0.15
+
+
+def spin(name, seconds=SECONDS):
+    start = time.thread_time()
+    while time.thread_time() < start + seconds:
+        sum_of_squares(5000)
+    print(name, time.thread_time() - start, flush=True)
+
+
+def sum_of_squares(n):
+    total = 0
+    for number in range(n):
+        total += number * number  # the hot line
+    return total
+
+
+def plain():
+    spin("plain", 2 * SECONDS)
+
+
+class Größe:
+    def 方法(self):
+        spin("方法")
+
+
+def generator():
+    yield spin("generator")
+
+
+def sort_key(value):
+    return spin("sort_key")
+
+
+def in_thread():
+    spin("in_thread")
+
+
+def in_child():
+    spin("in_child")
+
+
+def shares():
+    plain()
+    Größe().方法()
+    for _ in generator():
+        pass
+    sorted([0], key=sort_key)
+    thread = threading.Thread(target=in_thread)
+    thread.start()
+    thread.join()
+    if os.fork() == 0:
+        in_child()
+        os._exit(0)
+    os.wait()
+
+
+def descend(depth):
+    return descend(depth - 1) if depth else spin("descend")
+
+
+def deep():
+    descend(int(sys.argv[2]))
+
+
+def generated():
+    """Each function is freed before the next is made, which so gets its addresses."""
+    for number in range(6):
+        scope = {"spin": spin}
+        exec(f"def made_{number}():\n    spin('made_{number}', {SECONDS / 2})", scope)
+        scope.pop(f"made_{number}")()
+
+
+def crowd():
+    """The interpreter lists its threads from the newest on."""
+    done = threading.Event()
+    for _ in range(40):
+        threading.Thread(target=done.wait).start()
+    plain()
+    done.set()
+
+
+def short_nap():
+    time.sleep(0.00001)
+
+
+def long_nap():
+    time.sleep(0.02)
+
+
+def naps():
+    for _ in range(20):
+        short_nap()
+        long_nap()
+
+
+def read_input():
+    print("ready", flush=True)
+    sys.stdin.readline()
+
+
+def brief():
+    spin("brief", 0.01)
+
+
+globals()[sys.argv[1]]()
