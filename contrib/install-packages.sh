@@ -13,10 +13,11 @@ packages=(
 if [ "${1:-}" = test ]; then
     packages+=(
         bolt-19 bubblewrap clang-19 clang-format clang-tidy cmake cpio debhelper
-        debian-archive-keyring dwz e2fsprogs flake8 git golang-github-varlink-go-dev golang-go
-        libc6-dbg libclang-rt-19-dev libclang-rt-dev libcmocka-dev libomp-19-dev lintian lld llvm-19
-        mandoc meson mmdebstrap mold mount mypy node-typescript nodejs openssl procps
-        python3-pytest qemu-system-arm rpm rustc shellcheck time tmux xz-utils zsh zstd
+        debian-archive-keyring default-jdk-headless dwz e2fsprogs flake8 git
+        golang-github-varlink-go-dev golang-go libc6-dbg libclang-rt-19-dev libclang-rt-dev
+        libcmocka-dev libomp-19-dev lintian lld llvm-19 mandoc meson mmdebstrap mold mount
+        musl-tools mypy node-typescript nodejs openssl procps python3-dev python3-pytest
+        qemu-system-arm rpm rustc shellcheck time tmux xz-utils zsh zstd
     )
     if grep -qx ID=ubuntu /etc/os-release; then
         packages+=("linux-tools-$(uname -r)")
@@ -33,7 +34,14 @@ if [ "${1:-}" = test ]; then
         packages+=(binutils-gold)
     fi
     if [ "$(uname -m)" = x86_64 ]; then
-        packages+=(autofdo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-x86)
+        packages+=(autofdo gcc-aarch64-linux-gnu libc6-dev-arm64-cross libc6-dev-i386
+            qemu-system-x86)
+        # gcc-multilib would bring this for any version, but conflicts with cross compilers.
+        case $(grep ^VERSION_CODENAME= /etc/os-release) in
+        *=bookworm) packages+=(lib32gcc-12-dev) ;;
+        *=noble) packages+=(lib32gcc-13-dev) ;;
+        *) packages+=(lib32gcc-14-dev) ;;
+        esac
     fi
 fi
 

@@ -13,8 +13,9 @@ table=(
     "build_plain"
     "build_sanitized"
     "build_compilers"
-    "live_plain       build_plain build_compilers"
-    "live_sanitized   build_sanitized live_plain"
+    "build_pythons    build_compilers"
+    "live_plain       build_plain build_compilers build_pythons"
+    "live_sanitized   build_sanitized build_pythons live_plain"
     "build_guests"
     "build_package"
     "guest_x86_64     build_plain build_guests build_package"
@@ -169,6 +170,21 @@ build_compilers() {
         step "GCC 16 and Go" micromamba create -y -p "$PROFD_TEST_COMPILERS" -c conda-forge \
             gcc=16 gxx=16 go-nocgo
     fi
+}
+
+# Debian has one version of Python. A final t stands for a build without the GIL.
+build_pythons() {
+    local version variant
+    if [ -d "$PROFD_TEST_PYTHONS" ] || ! command -v micromamba || [ "$(uname -m)" != x86_64 ]; then
+        count 0 0 0
+        return
+    fi
+    for version in 3.9 3.10 3.11 3.12 3.13 3.14 3.14t; do
+        variant=()
+        [[ $version != *t ]] || variant=(python-freethreading)
+        step "Python $version" micromamba create -y -p "$PROFD_TEST_PYTHONS/$version" -c conda-forge \
+            "python=${version%t}" "${variant[@]}"
+    done
 }
 
 # Outside the long form, each integration test runs in one of these two builds.
@@ -368,6 +384,7 @@ source=$work/source scratch=$work/jobs/prepare passed=0 failed=0 skipped=0 runni
 trap clean_up EXIT
 export PROFD_GUEST_DIR=${PROFD_GUEST_DIR:-$work/guests} PROFD_TEST_PACKAGE_DIR=$work/package
 export PROFD_TEST_COMPILERS=${PROFD_TEST_COMPILERS:-$work/compilers}
+export PROFD_TEST_PYTHONS=${PROFD_TEST_PYTHONS:-$work/pythons}
 
 mkdir -p "$scratch"
 step autoreconf prepare > "$scratch/log"

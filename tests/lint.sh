@@ -39,7 +39,7 @@ flake8)
     /usr/bin/python3 -m flake8 contrib tests
     ;;
 mypy)
-    /usr/bin/python3 -m mypy --strict --cache-dir=/dev/null contrib/examples
+    /usr/bin/python3 -m mypy --strict --cache-dir=/dev/null contrib/examples contrib/*.py
     ;;
 tsc)
     tsc -p client/formats/html

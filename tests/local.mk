@@ -15,7 +15,9 @@ UNIT_TESTS = \
 	tests/unit/test-config \
 	tests/unit/test-connections \
 	tests/unit/test-credentials \
+	tests/unit/test-epilogue \
 	tests/unit/test-events \
+	tests/unit/test-jit \
 	tests/unit/test-mapped-file \
 	tests/unit/test-opener \
 	tests/unit/test-overwritten \
@@ -60,7 +62,7 @@ FUZZ_LINK = -fsanitize=fuzzer $(AM_LDFLAGS)
 check_PROGRAMS += tests/fuzz/fuzz-afdo tests/fuzz/fuzz-binary tests/fuzz/fuzz-collector \
 	tests/fuzz/fuzz-dwarf tests/fuzz/fuzz-events \
 	tests/fuzz/fuzz-jit tests/fuzz/fuzz-perf-data tests/fuzz/fuzz-recording tests/fuzz/fuzz-request \
-	tests/fuzz/fuzz-portable tests/fuzz/fuzz-ring tests/fuzz/fuzz-text
+	tests/fuzz/fuzz-portable tests/fuzz/fuzz-ring tests/fuzz/fuzz-runtime tests/fuzz/fuzz-text
 tests_fuzz_fuzz_afdo_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_binary_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_collector_LDFLAGS = $(FUZZ_LINK)
@@ -72,6 +74,7 @@ tests_fuzz_fuzz_portable_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_recording_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_request_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_ring_LDFLAGS = $(FUZZ_LINK)
+tests_fuzz_fuzz_runtime_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_fuzz_text_LDFLAGS = $(FUZZ_LINK)
 if CURL
 check_PROGRAMS += tests/fuzz/fuzz-fleet

@@ -295,7 +295,7 @@ static uint32_t number_symbol(Names *names, uint32_t object, const Symbol *symbo
     uint32_t group = names->group_of_linker_name.items[defining.linker_name - 1];
 
     if (can_have_duplicates(names_object(names, object), symbol->name) &&
- !streq(symbol->file ?: "", SYMBOL_FILE_GO)) {
+        !streq(symbol->file ?: "", SYMBOL_FILE_GO)) {
         defining.start = symbol->start;
         defining.file = symbol->file ?: "";
         defining.is_whole = !strchr(symbol->name, '.');

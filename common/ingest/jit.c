@@ -26,13 +26,28 @@
 #define FIRST_RETRY_USEC 5000
 #define LAST_RETRY_USEC 500000
 
+/* With time stamps, one number stands for an address for this long, or for this part of the time
+ * since its first. */
+#define DEFERRAL_USEC 10000
+#define DEFERRAL_PARTS 16
+
 typedef struct JitSymbol {
     uint64_t start, end;
     int64_t time;
     uint64_t old_start; /* if it has no name: where its code has moved from */
-    uint32_t number;    /* of a deferred address, which has neither */
+    /* A deferred address has neither. Its first number is from `time`, and this one holds until
+     * `expires`. */
+    uint32_t number;
+    int64_t expires;
     char name[];
 } JitSymbol;
+
+/* A sampled address that waits for the entries up to its time. */
+typedef struct Deferral {
+    uint64_t address;
+    int64_t time;
+    uint32_t number;
+} Deferral;
 
 struct JitMap {
     JitSource *source;
@@ -47,6 +62,9 @@ struct JitMap {
 
     VECTOR(JitSymbol *) upcoming; /* in the file's order, from `n_applied` on */
     size_t n_applied;
+    VECTOR(Deferral) deferrals; /* only with time stamps; in order, from `n_settled` on */
+    size_t n_settled;
+    int64_t time;             /* of the last sample */
     void *symbols, *deferred; /* trees of tsearch(), without overlaps */
     uint64_t bytes;           /* that it holds */
 };
@@ -78,12 +96,15 @@ static int compare_symbols(const void *left, const void *right)
     return (a->start >= b->end) - (a->end <= b->start);
 }
 
+static void charge_bytes(JitMap *map, int64_t bytes)
+{
+    map->bytes += (uint64_t)bytes;
+    map->source->bytes += (uint64_t)bytes;
+}
+
 static void charge(JitMap *map, const JitSymbol *symbol, int sign)
 {
-    uint64_t bytes = sign * (sizeof *symbol + strlen(symbol->name) + OVERHEAD_BYTES);
-
-    map->bytes += bytes;
-    map->source->bytes += bytes;
+    charge_bytes(map, sign * (int64_t)(sizeof *symbol + strlen(symbol->name) + OVERHEAD_BYTES));
 }
 
 static JitSymbol *symbol_new(JitMap *map, const JitSymbol *head, const char *name, size_t size)
@@ -152,6 +173,23 @@ static void name_deferred(JitMap *map, AddressRange range)
     }
 }
 
+static bool has_time_stamps(const JitMap *map)
+{
+    return map->dump_path && map->source->origin_nsec && !map->file.has_own_clock;
+}
+
+/* Names the deferrals from before TIME, up to which all entries have been applied. */
+static void settle_deferrals(JitMap *map, int64_t time)
+{
+    while (map->n_settled < map->deferrals.n && map->deferrals.items[map->n_settled].time < time) {
+        const Deferral *deferral = &map->deferrals.items[map->n_settled++];
+        const char *name = jit_map_find(map, deferral->address);
+
+        if (name)
+            map->source->name_late(deferral->number, name, map->source->userdata);
+    }
+}
+
 /* Of entries with the same time, as those of a file that was there already, the last counts. */
 static void apply_until(JitMap *map, int64_t time)
 {
@@ -163,7 +201,8 @@ static void apply_until(JitMap *map, int64_t time)
         bool is_last =
             map->n_applied == map->upcoming.n || upcoming[map->n_applied]->time != symbol->time;
 
-        if (map->deferred)
+        settle_deferrals(map, symbol->time);
+        if (map->deferred && !has_time_stamps(map))
             VECTOR_PUSH(&ranges, { symbol->start, symbol->end - symbol->start });
         apply_symbol(map, symbol);
         while (is_last && ranges.n > 0)
@@ -178,8 +217,9 @@ static void abandon(JitMap *map)
 {
     while (map->n_applied < map->upcoming.n)
         free(map->upcoming.items[map->n_applied++]);
-    map->n_applied = 0;
+    map->n_applied = map->n_settled = 0;
     vector_free(&map->upcoming);
+    vector_free(&map->deferrals);
     tdestroy(TAKE_PTR(map->symbols), free);
     tdestroy(TAKE_PTR(map->deferred), free);
     map->source->bytes -= TAKE_VALUE(map->bytes, 0);
@@ -264,24 +304,39 @@ void jit_map_advance(JitMap *map, int64_t time)
     if (map->read_at < time)
         read_file(map, MAX(present_time(map->source), time));
     map->busy_at = MAX(map->busy_at, time);
+    map->time = time;
     apply_until(map, time);
+}
+
+static bool may_defer(const JitMap *map)
+{
+    const JitSource *source = map->source;
+
+    return (source->is_live || map->upcoming.n > 0) && map->next_try != INT64_MAX &&
+           source->bytes <= DEFERRED_BYTES_MAX && source->last_number < UINT32_MAX;
 }
 
 uint32_t jit_map_defer(JitMap *map, uint64_t address)
 {
-    JitSource *source = map->source;
-    const JitSymbol *known = find_overlap(&map->deferred, address, address + 1);
+    JitSymbol *known = find_overlap(&map->deferred, address, address + 1);
 
-    if (known)
+    if (known && map->time < known->expires)
         return known->number;
-    if (!(source->is_live || map->upcoming.n > 0) || map->next_try == INT64_MAX ||
-        source->bytes > DEFERRED_BYTES_MAX || source->last_number == UINT32_MAX ||
-        address == UINT64_MAX)
+    if (!may_defer(map) || address == UINT64_MAX)
         return 0;
 
-    JitSymbol head = { address, address + 1, .number = ++source->last_number };
-    MUST(tsearch(symbol_new(map, &head, "", 0), &map->deferred, compare_symbols));
-    return head.number;
+    if (!known) {
+        known = symbol_new(map, &(JitSymbol){ address, address + 1, .time = map->time }, "", 0);
+        MUST(tsearch(known, &map->deferred, compare_symbols));
+    }
+    known->number = ++map->source->last_number;
+    known->expires = INT64_MAX;
+    if (has_time_stamps(map)) {
+        known->expires = map->time + MAX((map->time - known->time) / DEFERRAL_PARTS, DEFERRAL_USEC);
+        VECTOR_PUSH(&map->deferrals, { address, map->time, known->number });
+        charge_bytes(map, sizeof(Deferral));
+    }
+    return known->number;
 }
 
 /* Returns when the map's file should next be looked at. A jitdump has its own time stamps. */
@@ -315,6 +370,7 @@ static void finish(JitMap *map)
         map->next_try = INT64_MIN;
         read_file(map, present_time(map->source));
         apply_until(map, INT64_MAX);
+        settle_deferrals(map, INT64_MAX);
     }
     abandon(map);
 }

@@ -6,7 +6,8 @@
  * is watched instead: a line is dated by the file's last change as it is first seen.
  *
  * A compiler may also name its code only later, as the JVM does at its exit. So a sampled address
- * without a name gets a number, and the first entry that covers it gives that number a late name.
+ * without a name gets a number, which gets a late name: that of the entry for the sample's time, or
+ * without time stamps that of the first entry to cover the address.
  *
  * Times are in microseconds since the recording started. */
 #pragma once

@@ -70,13 +70,17 @@ static StoredTerm *find_store(CodePath *path, Term address)
     return NULL;
 }
 
-static Term load(CodePath *path, Term address)
+static Term load(const Architecture *architecture, CodePath *path, Term address)
 {
     const StoredTerm *stored = find_store(path, address);
 
-    if (address.kind != TERM_SUM)
+    if (stored)
+        return stored->value;
+
+    /* What is below the stack pointer at the start is the path's own, and was of no interest. */
+    if (address.kind != TERM_SUM || (address.base == architecture->sp && address.offset < 0))
         return (Term){};
-    return stored ? stored->value : (Term){ TERM_WORD, address.base, address.offset };
+    return (Term){ TERM_WORD, address.base, address.offset };
 }
 
 /* Only what a prologue saves needs to be found again. */
@@ -112,7 +116,7 @@ static void apply_effects(const Architecture *architecture, CodePath *path,
             store(architecture, path, address, path->registers[effect->number]);
         else
             path->registers[effect->number] =
-                effect->kind == EFFECT_LOAD ? load(path, address) : address;
+                effect->kind == EFFECT_LOAD ? load(architecture, path, address) : address;
     }
     clobber(path, instruction->clobbered);
 }
@@ -132,7 +136,8 @@ static bool starts_function(Binary *binary, uint64_t address)
     return (symbol && symbol->start == address) || (bounds && bounds->start == address);
 }
 
-/* Whether the code at ADDRESS, which follows a call, is no longer that of the caller. */
+/* Whether the code at ADDRESS, which the instruction before it runs on into, is another function's.
+ */
 static bool is_past_function(Binary *binary, uint64_t address)
 {
     return starts_function(binary, address) || (symbol_table_find(&binary->symbols, address - 1) &&
@@ -177,7 +182,7 @@ static bool follow_path(EpilogueSearch *search, CodePath *path)
             path->pc = target;
         else if (instruction.flow == CONTROL_BRANCH)
             take_branch(search, path, target);
-        else if (instruction.flow == CONTROL_CALL && is_past_function(binary, path->pc))
+        else if (is_past_function(binary, path->pc))
             return false;
         else if (instruction.flow == CONTROL_CALL)
             pass_call(search->architecture, path);
@@ -208,7 +213,8 @@ static bool make_rule(const Architecture *architecture, CodePath *path, CfiRule 
     rule->cfa_offset = cfa.offset;
     rule->return_register = has_link ? architecture->link : architecture->pc;
     if (!add_register(rule, rule->return_register,
-                      has_link ? path->registers[architecture->link] : load(path, sp)))
+                      has_link ? path->registers[architecture->link]
+                               : load(architecture, path, sp)))
         return false;
 
     /* Of the other registers, callers' rules depend on hardly any but the frame pointer. */

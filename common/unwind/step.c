@@ -6,6 +6,7 @@
 
 /* For a call that it injects, Go's signal handler on aarch64 pushes the link register. */
 #define GO_INJECTED_BYTES 16
+#define FRAME_BYTES_MAX (64 * MIB)
 
 bool step_locate(const AddressSpace *space, uint64_t address, UserFrame *ret)
 {
@@ -107,12 +108,10 @@ static StepResult step_signal_frame(const Unwinder *unwinder, Position *position
                : STEP_PAST_COPY;
 }
 
-/* Whether a frame from SP up to CFA lies across the end of the copy. */
-static bool crosses_end(const StackCopy *copy, uint64_t sp, uint64_t cfa)
+/* Whether the frame below CFA goes past the end of the copy, and is not on some other stack. */
+static bool is_past_copy(const StackCopy *copy, uint64_t cfa)
 {
-    uint64_t end = copy->address + copy->size;
-
-    return !copy->is_whole && sp >= copy->address && sp <= end && cfa > end;
+    return !copy->is_whole && cfa - (copy->address + copy->size) - 1 < FRAME_BYTES_MAX;
 }
 
 static StepResult step_plainly(const Unwinder *unwinder, const CfiRule *rule, Position *position)
@@ -126,7 +125,7 @@ static StepResult step_plainly(const Unwinder *unwinder, const CfiRule *rule, Po
 
     uint64_t next_sp = position_sp(unwinder, position);
     if (!register_get(registers, rule->return_register, &pc))
-        return crosses_end(unwinder->copy, sp, next_sp) ? STEP_PAST_COPY : STEP_FAILED;
+        return is_past_copy(unwinder->copy, next_sp) ? STEP_PAST_COPY : STEP_FAILED;
 
     /* Only a leaf can share its caller's stack pointer. This is what ends a loop. */
     bool may_change_stacks = rule->signal_frame || rule->go_role == GO_VDSO_CALL;

@@ -9,7 +9,6 @@
 static bool is_copy_of_file(const MapsEntry *before, const MapsEntry *entry, const MapsEntry *after)
 {
     return entry->inode == 0 && before->inode != 0 && before->inode == after->inode &&
-           before->end == entry->start && entry->end == after->start &&
            after->start - before->start == after->offset - before->offset;
 }
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* An ELF file's symbols, stubs and CFI. Its own bytes serve as the stack. */
+/* An ELF file's symbols, stubs, unwind tables, code and language runtime. Its own bytes serve as
+ * the stack. */
 #include "common/base/io.h"
 #include "common/elf/stubs.h"
 #include "common/unwind/unwind.h"
@@ -20,6 +21,18 @@ static void find_stubs(const uint8_t *data, size_t size)
     elf_end(elf);
 }
 
+static Architecture choose_architecture(const Binary *binary)
+{
+    Architecture architecture = architecture_x86_64;
+
+#ifdef HAVE_ZYDIS
+    architecture.decode = decode_x86_64;
+#endif
+    if (binary->header.e_machine == EM_386)
+        return architecture_i386;
+    return binary->header.e_machine == EM_X86_64 ? architecture : architecture_aarch64;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static UserStack stack;
@@ -32,11 +45,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (uint64_t pc = 0; file->binary && pc < size; pc += 1 + size / 256) {
         Registers registers = { .known = UINT64_MAX, .pc = pc };
         Symbol symbol;
+        Architecture architecture = choose_architecture(file->binary);
+        StackCopy copy = { 0, data + pc, size - pc, pc % 2,
+                           .is_32_bit = architecture.machine == EM_386 };
+        GoState go = { 0, size / 2, pc, pc, pc, size / 2, 0 };
+        GoFunction function;
+        RuntimeLayout layout;
 
         binary_find_symbol(file->binary, pc, &symbol);
-        unwind_stack(file->binary->header.e_machine == EM_X86_64 ? &architecture_x86_64
-                                                                 : &architecture_aarch64,
-                     space, &registers, &(StackCopy){ 0, data + pc, size - pc }, &stack);
+        unwind_stack(&(SampledThread){ &architecture, space, &registers, &copy, &go }, &stack);
+        if (go_table_find(&file->binary->go, file->binary->go.text.start + pc, &function))
+            go_table_line(&file->binary->go, &function, function.start, &(uint32_t){ 0 });
+        if (file->runtime)
+            runtime_place(file->runtime, file->binary, 0, size, pc, &layout);
     }
     find_stubs(data, size);
     space_unref(space);

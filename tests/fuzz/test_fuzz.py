@@ -28,8 +28,8 @@ def collector_seeds(folder):
 
     def sample(kind):
         registers = 18 if platform.machine() == "x86_64" else 33
-        return record(kind, 4, struct.pack("<QQQIIHHHH", 1, 0, 1, 0, 1024, 0, registers, 2, 0) +
-                      bytes(8 * (registers + 2) + 1024))
+        return record(kind, 4, struct.pack("<4QIIQ4H", 1, 0, 1, 0, 0, 1024, 16, 0, registers, 2, 0) +
+                      bytes(8 * (registers + 2) + 16 + 1024))
 
     name = struct.pack("<IHHII8sIIQIIQ", 3, 0, 56, 10, 10, b"name", 10, 10, 1, 0, 0, 1)
     return [record(4) + record(5) + record(6, rest=b"name".ljust(16, b"\0") + b"a\0b\0cde\0") +
@@ -65,7 +65,37 @@ def text_seeds(folder):
 
 
 def jit_seeds(folder):
-    return [b"100 40 JS:*f a.js:1\n0x120 0x80 g\r\n0 1000 all\n200 1"]
+    return [b"100 40 JS:*f a.js:1\n0x120 0x80 g\r\n0 1000 all\n200 1",
+            struct.pack("<10I", 0x4a695444, 1, 40, *[0] * 7) +
+            struct.pack("<II6Q8s", 0, 64, 9000, 0, 0, 0x200, 0x40, 0, b"name") +
+            struct.pack("<II7Q", 1, 64, 900000, 0, 0, 0x200, 0x800, 0x40, 0)]
+
+
+def runtime_seeds(folder):
+    """Each is a RuntimeLayout, a WalkedThread, and words at the addresses that those lead to."""
+    def seed(kind, layout, words):
+        memory = bytearray(struct.pack("<QII160sII4Q", 512, kind, 0, layout, 1, 1, 600, 1500, 0, 0)
+                           .ljust(2048, b"\0"))
+        for address, values in words.items():
+            struct.pack_into(f"<{len(values)}Q", memory, address, *values)
+        return bytes(memory)
+
+    def python(minor):
+        offsets = [0, 0, 8, 0, 8, 16, 0, 8, 0, 8, 16, 24, 0, 0, 8, 16, 24, 32, 40, 0, 0, 8, 0, 8, 16]
+        return seed(1, struct.pack("<q29I", 8, minor, 2, 32, 40, *offsets), {
+            512: [528], 528: [0, 544], 544: [0, 600, 568 if minor in (11, 12) else 640], 568: [640],
+            640: [672, 720, 764], 672: [0, 720, 1, 3], 720: [520, 800, 832, 864, 7],
+            800: [2, 0x64, 0x6261], 832: [1, 0x28], 864: [6, 0x018002e800d8]})
+
+    perl = [0, 0, 8, 16, 24, 4, 0, 8, 16, 32, 0, 2, 8, 16, 24, 15, 0, 9, 10, 11, 0, 1, 2, 3,
+            24, 1, 0, 8, 16, 0, 8, 0, 8, 4, 8, 0, 8]
+    return [*map(python, (9, 10, 11, 13)),
+            seed(2, struct.pack("<q37I", 0, *perl), {
+                512: [528], 528: [800, 800, 560, 4], 560: [600, 1], 600: [11 | 1 << 23, 816, 1, 0],
+                632: [9, 800, 0, 680], 680: [688, 720, 0, 840], 720: [728, 760, 744], 744: [752, 760],
+                760: [1 << 32, 0x61], 800: [5, 840], 816: [6, 840], 840: [0x66]}),
+            seed(3, struct.pack("<qI", -8, 1), {
+                592: [640], 640: [1024, 2048, 0, 0, 0, 0, 768, 1100], 768: [640], 960: [640]})]
 
 
 def events_seeds(folder):
@@ -80,7 +110,9 @@ def events_seeds(folder):
 def binary_seeds(folder):
     return [compile_program(folder / "program", "spin.c", "-Wl,-z,noseparate-code",
                             *flags).read_bytes()
-            for flags in ([], ["-g1", "-fno-asynchronous-unwind-tables"])]
+            for flags in ([], ["-g1", "-fno-asynchronous-unwind-tables"])] + [
+        compile_program(folder / "program", "runtimes.c", "-Wl,-z,noseparate-code", name).read_bytes()
+        for name in ("-DPYTHON", "-DPERL", "-DGO")]
 
 
 def dwarf_seeds(folder):

@@ -11,7 +11,7 @@ root=$out/root
 
 # Packages are only unpacked, so no arm64 program runs on the host.
 bootstrap "$root" --variant=extract --arch=arm64 \
-    --include="linux-image-cloud-arm64,tiny-initramfs,busybox-static,$libraries"
+    --include="linux-image-cloud-arm64,tiny-initramfs,busybox-static,perl-base,python3.11-minimal,$libraries"
 
 cat > "$root/init" <<'INIT'
 #!/bin/busybox sh
@@ -36,7 +36,7 @@ chmod +x "$root/init"
 # Uncompressed, because unpacking is emulated too. awk adds each file's parent folders.
 cd "$root"
 {
-    find init bin/busybox
+    find init bin/busybox usr/bin/perl usr/bin/python3.11 usr/lib/python3.11
     find lib/ld-* lib/aarch64-linux-gnu usr/lib/aarch64-linux-gnu -maxdepth 1 -name '*.so*'
 } | awk -F/ '{ p = ""; for (i = 1; i <= NF; i++) { p = p (i > 1 ? "/" : "") $i; if (!seen[p]++) print p } }' |
     cpio -o -H newc --quiet > "$out/base.cpio"

@@ -32,6 +32,9 @@ mkdir /sys/fs/cgroup/job
 echo $$ > /sys/fs/cgroup/job/cgroup.procs
 record kernel shares kernel
 record thread lifetimes after_first_thread
+record python /usr/bin/python3.11 -S /job/timed.py shares
+record perl /usr/bin/perl -e 'sub work { 1 while (times)[0] < 1 } work()'
+record go goroutines
 record large stacks large_in_thread 200
 guards as_user 4242 profctl record --off-cpu -o /tmp/wall.profd -- sleep 0.2
 guards as_user 4242 profctl record -b -- true 2> /out/branches || true

@@ -23,7 +23,8 @@ import pytest
 
 import bounds
 import stored
-from harness import BUILD, SOURCE, Stacks, assert_coverage_is_that_of, compile_program
+from goroutines import build_goroutines
+from harness import BUILD, PROGRAMS, SOURCE, Stacks, assert_coverage_is_that_of, compile_program
 
 HERE = pathlib.Path(__file__).parent
 GUESTS = pathlib.Path(os.environ.get("PROFD_GUEST_DIR", BUILD / "guests"))
@@ -61,6 +62,9 @@ def make_job(architecture, folder):
         compile_program(job / name, "spin.c", f"-DNAME={name}_works", *flags, compiler=compiler)
     if architecture == "aarch64":
         compile_program(job / "loop", "loop-aarch64.S", "-nostdlib", "-static", compiler=compiler)
+        shutil.copy(PROGRAMS / "timed.py", job)
+        build_goroutines(folder / "go", job / "goroutines", folder / "go-cache", "go", GOARCH="arm64",
+                         CC=" ".join([compiler, *flags]))
     return job
 
 
@@ -403,13 +407,29 @@ def test_cycles_give_whole_stacks_on_arm64(arm, name, frames):
     info = json.loads(profctl("show", "--json", arm / f"{name}.profd"))
     stacks = stacks_of(arm / f"{name}.profd")
     assert (info["event"], info["architecture"], info["lost"]) == ("cycles", "aarch64", 0)
-    assert stacks.whole().under(*frames).total() > max(100, 0.85 * stacks.total())
+    # Code in no file that has no frame pointer can only be passed by a guess.
+    found = stacks.under("[guessed]") if name == "generated" else stacks.whole()
+    assert found.under(*frames).total() > max(100, 0.85 * stacks.total())
     # The kernel starts with a period of one cycle. So several samples come before exec has
     # returned, when the old stack is gone. They weigh too little to show in folded stacks.
     query = ("SELECT count(*) AS n FROM samples WHERE truncated AND stack IN"
              " (SELECT stack FROM stack_frames WHERE function = 'load_elf_binary')")
     in_exec = json.loads(profctl("sql", "--json", arm / f"{name}.profd", query))[0]["n"]
     assert info["truncatedStacks"] - in_exec <= 0.01 * info["samples"]
+
+
+def test_scripts_and_goroutines_have_their_frames_on_arm64(arm):
+    python = stacks_of(arm / "python.profd")
+    for name in "plain", "Größe.方法", "in_thread", "in_child":
+        assert python.whole().under(f"{name} (/job/timed.py)_[py]", "spin (/job/timed.py)_[py]")
+    assert stacks_of(arm / "perl.profd").whole().under("main::(script)_[pl]", "main::work_[pl]")
+
+    go = stacks_of(arm / "go.profd").where(lambda stack: not stack[-1].endswith("_[k]"))
+    assert go.whole().total() > 0.85 * go.total()
+    for frames in (["main.callC", "through_c", "crosscall2", "main.crunch"],
+                   ["main.readClock", "time.Now"], ["main.allocate", "runtime.systemstack"],
+                   ["main.descend", "runtime.morestack", "runtime.newstack"]):
+        assert go.whole().under("runtime.goexit", *frames), frames
 
 
 def test_large_stacks_and_waits_are_whole_on_arm64(arm):

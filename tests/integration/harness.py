@@ -295,7 +295,7 @@ class Stacks(collections.Counter):
         return self.where(is_own)
 
     def whole(self):
-        return self.where(lambda stack: "[truncated]" not in stack)
+        return self.where(lambda stack: "[truncated]" not in stack and "[guessed]" not in stack)
 
 
 class Varlink:

@@ -10,9 +10,8 @@ import pytest
 import bounds
 import stored
 from harness import SANITIZED, compile_program, wait_until
+from sandboxes import SYSTEM
 
-SYSTEM = ["--ro-bind", "/usr", "/usr", "--ro-bind-try", "/lib64", "/lib64", "--ro-bind", "/lib",
-          "/lib", "--ro-bind", "/bin", "/bin", "--dev", "/dev"]
 WORK_SECONDS = 0.25
 
 pytestmark = pytest.mark.usefixtures("user_namespaces")

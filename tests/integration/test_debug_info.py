@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Names and lines from debuginfod, and from JIT compilers. tests/offline has local debug files."""
+"""Names and lines from debuginfod. tests/offline has local debug files."""
 import os
 import re
 import shutil
@@ -71,61 +71,3 @@ def test_a_dead_debuginfod_is_asked_once(user, folder):
         with pytest.raises(BlockingIOError):
             silent.accept()
     assert "cannot use debuginfod" in user.ctl("report").stderr
-
-
-SCRIPT = """
-function hotLoop() { let sum = 0; for (let i = 0; i < 2e6; i++) sum = (sum + i) % 7; return sum; }
-console.log(process.pid);
-for (const start = process.cpuUsage(); process.cpuUsage(start).user < 1e6 * process.argv[2];)
-    hotLoop();
-"""
-
-
-def samples_of_hot_loop(user, *selection):
-    return sum(row["totalSamples"] for row in user.json("report", *selection)["rows"]
-               if row.get("object") == "[jit]" and "hotLoop" in row["name"])
-
-
-def fewest_samples(user, seconds):
-    """Of a script that loops for so long. Half of it is left for V8's compilers and collector."""
-    return bounds.fewest_samples(seconds / 2, lost=user.json("show")["lost"])
-
-
-@pytest.fixture
-def node(user):
-    (user.home / "hot.js").write_text(SCRIPT)
-    yield ["node", "--perf-basic-prof", "hot.js"]
-    for name in os.listdir("/tmp"):
-        if name.startswith("perf-") and os.lstat(f"/tmp/{name}").st_uid == user.uid:
-            os.unlink(f"/tmp/{name}")
-
-
-def test_nodes_functions_are_named_for_good(user, node):
-    os.unlink(f"/tmp/perf-{int(user.record(*node, 0.8))}.map")
-    assert samples_of_hot_loop(user) >= fewest_samples(user, 0.8)
-    assert user.json("report", "--function", "hotLoop")["samples"] >= fewest_samples(user, 0.8)
-    names = [row["name"] for row in user.json("diff", "last", "last")["rows"]]
-    assert not [name for name in names if re.search(r":\d+:\d+$", name)]
-    stacks = user.stacks("--binary", "[jit]")
-    assert stacks.whole().under("_start").total() > 0.9 * stacks.total()
-
-
-def test_a_perf_map_is_read_in_the_processs_own_namespaces(user, node):
-    if user.run("unshare", "-rmpf", "true", status=None).returncode != 0:
-        pytest.skip("needs unprivileged user namespaces")
-    user.record("unshare", "-rmpf", "sh", "-c", 'mount -t tmpfs none /tmp && exec "$@"', "sh",
-                "node", "--perf-basic-prof", "--no-logfile-per-isolate", "--logfile=/dev/null",
-                "-e", SCRIPT.replace("process.argv[2]", "0.8"))
-    assert samples_of_hot_loop(user) >= fewest_samples(user, 0.8)
-
-
-def test_another_users_perf_map_is_not_believed(user, new_user, node):
-    process = user.spawn(*node, 600)
-    path = f"/tmp/perf-{int(process.stdout.readline())}.map"
-    for owner, is_named in (new_user().uid, False), (user.uid, True):
-        os.chown(path, owner, owner)
-        recording = user.start(process)
-        wait_until(lambda: user.json("show", recording)["samples"] > 300)
-        user.ctl("stop", recording)
-        assert (samples_of_hot_loop(user, recording) > 0) == is_named
-        assert is_named or "[jit]" not in user.rows(recording, "--by", "object")

@@ -89,6 +89,19 @@ def test_a_live_recording_reads_back_the_same(user, fleet):
                                            "bytes": pytest.approx(user.json("show")["bytes"])}
 
 
+def test_script_frames_and_nameless_functions_read_back_the_same(user, fleet, bpf):
+    script = user.take(PROGRAMS / "timed.py")
+    user.record("sh", "-c", "/usr/bin/python3 $0 plain; perl -e 'sub f { 1 for 1 .. 1e7 } f()'", script)
+    user.ctl("push", fleet)
+    assert user.stacks(fleet) == user.stacks()
+    assert user.stacks().under(f"plain ({script})_[py]") and user.stacks().under("main::f_[pl]")
+    for view in ([], ["--by=line"], ["--frames=script"], ["--frames=native"],
+                 ["--frames=native", "--function=plain"]):
+        assert summary(user, fleet, *view) == summary(user, *view), view
+    assert user.ctl("export", fleet, "--format=folded", "--frames=native").stdout == (
+        user.ctl("export", "--format=folded", "--frames=native").stdout)
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_every_view_of_a_fleet_equals_that_of_the_files(profctl, fleet, seed):
     files = [random_recording(3 * seed + number, host=f"host{number % 2}",

@@ -14,8 +14,8 @@ import bounds
 import machine
 import stored
 from harness import (
-    BUILD, PATIENCE, assert_coverage_is_that_of, await_cpu_time, children_named, compile_program,
-    freeze, process_status, wait_until)
+    BUILD, PATIENCE, PROGRAMS, assert_coverage_is_that_of, await_cpu_time, children_named,
+    compile_program, freeze, process_status, wait_until)
 
 ADMINS = 51999
 
@@ -242,6 +242,19 @@ def assert_slices_meet(chain):
 def await_next_slice(admin):
     now = time.time() * 1e6
     wait_until(lambda: any(info["endedUsec"] > now for info in slices(admin)))
+
+
+@pytest.mark.slow
+def test_always_on_names_the_functions_of_brief_scripts(always_on, user, builds, bpf):
+    admin, script = always_on("always_on_frequency = 499\n"), user.take(PROGRAMS / "timed.py")
+    builds.run("a.service", user, "/usr/bin/python3", script, "plain")
+    await_next_slice(admin)
+    output = builds.run("a.service", user, "sh", "-c",
+                        'for i in $(seq 60); do /usr/bin/python3 -S "$0" brief; done', script)
+    await_next_slice(admin)
+    seconds = sum(float(line.split()[1]) for line in output.splitlines())
+    found = admin.stacks("--always-on").under(f"brief ({script})_[py]")
+    assert found.total() >= bounds.fewest_samples(seconds, 499) / 2
 
 
 @pytest.mark.slow

@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Stacks are whole in awkward places, and say so when they are not."""
+import platform
+import re
+import subprocess
+
 import pytest
 
 import bounds
-from harness import compile_program
+from harness import compile_program, wait_until
 from whole_stacks import assert_whole
 
 SECONDS = 0.3  # of each mode in stacks.c
@@ -30,8 +34,78 @@ def test_stacks_pass_through_code_without_cfi(user, mode, inner):
     300 samples, three land there with a chance below 1e-8."""
     user.record("stacks", mode)
     inside = with_leaf(user.stacks(), inner)
-    whole = inside.whole().under("_start", "main", mode, inner).total()
-    assert whole >= max(inside.total() - 2, fewest_samples(user))
+    found = inside.whole() if mode == "assembly" else inside
+    assert found.under("_start", "main", mode, inner).total() >= max(inside.total() - 2,
+                                                                     fewest_samples(user))
+
+
+def test_frames_without_tables_or_frame_pointers_are_worked_out(user, folder):
+    program = compile_program(folder / "bare", "stacks.c", "-fno-asynchronous-unwind-tables",
+                              "-fno-unwind-tables")
+    user.record(program, "deep")
+    found = user.stacks().whole().under("main", "deep", *["descend"] * 136)
+    assert found.total() + user.json("show")["shortenedStacks"] >= fewest_samples(user) and found
+
+
+@pytest.mark.parametrize("compiler, flag", [("musl-gcc", "-static"), ("musl-gcc", "-pie"), ("gcc", "-m32")])
+def test_stacks_pass_through_musl_and_32_bit_code(user, bpf, folder, compiler, flag):
+    if flag == "-m32" and platform.machine() != "x86_64":
+        pytest.skip("32-bit programs are unwound only on x86-64")
+    program = compile_program(folder / "calls", "library-calls.c", flag, compiler=compiler)
+    user.record(program)
+
+    # A 32-bit signal handler returns to code of which there is no copy.
+    stacks = user.stacks()
+    for frames in ["main", "use_library"], ["in_thread", "use_library"], *(
+            [["main", "handler", "use_library"]] if flag != "-m32" else []):
+        found = stacks.whole().under(*frames).where(
+            lambda stack: ("handler" in stack) == ("handler" in frames))
+        assert found.total() >= 0.9 * fewest_samples(user, 0.2), frames
+
+
+@pytest.mark.parametrize("algorithm", [["sha512"], ["-evp", "aes-128-gcm"], ["-evp", "chacha20"]])
+def test_stacks_pass_through_openssls_assembly(user, bpf, algorithm):
+    user.record("openssl", "speed", "-seconds", 1, "-bytes", 16384, *algorithm)
+    stacks = user.stacks()
+    assert stacks.under("__libc_start_main").total() >= 0.97 * stacks.total()
+
+
+def test_a_guess_is_marked_and_counted(user):
+    user.record("stacks", "generated")
+    stacks = user.stacks()
+    inside = with_leaf(stacks, "[anonymous]")
+    assert inside.under("[guessed]", "main").total() >= fewest_samples(user)
+    assert not inside.whole()
+    assert stacks.under("[guessed]").total() == user.json("show")["guessedStacks"]
+    assert float(re.search(r"([\d.]+)% whole", user.ctl("report").stdout)[1]) < 50
+
+
+def test_code_that_was_moved_to_anonymous_memory_keeps_its_names(user, folder):
+    program = compile_program(folder / "moved", "moved-code.c")
+    user.record(program, stdin=subprocess.DEVNULL)
+    assert_whole(user, "main", "work", seconds=SECONDS)
+
+    recording = user.start(user.spawn(program, ready=True))
+    wait_until(lambda: user.json("show", recording)["samples"] > 100)
+    user.ctl("stop", recording)
+    stacks = user.stacks(recording)
+    assert stacks.whole().under("main", "work").total() > 0.8 * stacks.total()
+
+
+def test_a_stripped_function_has_a_row_a_listing_and_later_its_name(user, folder):
+    program = compile_program(folder / "program", "spin.c", "-no-pie")
+    address = re.search(r"^0*(\w+) . spin$", subprocess.check_output(["nm", program], text=True), re.M)[1]
+    (folder / "debug").mkdir()
+    subprocess.run(["strip", "-o", folder / "stripped", program], check=True)
+    program.rename(folder / "debug/program")
+    user.record(folder / "stripped", SECONDS)
+
+    name = f"[stripped+0x{address}]"
+    n_samples = user.rows()[name]["selfSamples"]
+    assert n_samples >= fewest_samples(user)
+    assert user.json("annotate", name)["instructions"][0]["address"] == int(address, 16)
+    assert user.json("report", "--function", "[stripped]")["samples"] >= n_samples
+    assert user.rows("--debug-dir", folder / "debug")["spin"]["selfSamples"] == n_samples
 
 
 def test_stacks_pass_through_the_vdso(user):
@@ -104,7 +178,7 @@ def test_a_stack_past_the_limit_is_cut(user):
 
 def test_a_fibers_stack_is_followed_to_its_start(user):
     user.record("stacks", "fiber")
-    found = user.stacks().under("in_fiber", *["descend"] * 51)
+    found = user.stacks().whole().under("in_fiber", *["descend"] * 51)
     assert found.total() + user.json("show")["shortenedStacks"] >= fewest_samples(user) and found
 
 

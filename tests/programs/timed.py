@@ -72,9 +72,9 @@ def deep():
 
 def generated():
     """Each function is freed before the next is made, which so gets its addresses."""
-    for number in range(6):
+    for number in range(3):
         scope = {"spin": spin}
-        exec(f"def made_{number}():\n    spin('made_{number}', {SECONDS / 2})", scope)
+        exec(f"def made_{number}():\n    spin('made_{number}')", scope)
         scope.pop(f"made_{number}")()
 
 
@@ -99,6 +99,21 @@ def naps():
     for _ in range(20):
         short_nap()
         long_nap()
+
+
+def far_lines():
+    """Sleeps on a few lines of a long function, whose jumps take each form of the line table."""
+    import random
+    generator, source, asleep = random.Random(1), ["def long_function(x):"], []
+    for _ in range(20):
+        source += [""] * generator.choice([0, 1, 200, 5000])
+        source += generator.choice([["    x += 1"] * 30, ["    x = (x +", "", "         max(x, 1))"],
+                                    ["    for _ in range(2):", "        x = " + "x + " * 90 + "1"]])
+        source.append("    time.sleep(0.002)")
+        asleep.append(len(source))
+    exec("\n".join(source), globals())
+    globals()["long_function"](0)
+    print(*asleep)
 
 
 def read_input():

@@ -16,6 +16,8 @@ typedef struct MadeUpFunction {
     const uint8_t *cfi; /* the instructions of its FDE; NULL if it has none */
     size_t cfi_size;
     bool is_signal_frame;
+    const void *code; /* its first instructions; may be NULL */
+    size_t code_size;
 } MadeUpFunction;
 
 /* Factors are 1 for code and -8 for data. */
@@ -100,7 +102,14 @@ static inline void made_up_elf(Buffer *file, uint16_t machine, const MadeUpFunct
     }
     made_up_u32(&cfi, 0);
 
-    VECTOR_EXTEND(file, function_offset(n));
+    /* Every instruction is a call, so any aligned address can be returned to. */
+    VECTOR_EXTEND(file, TEXT_OFFSET);
+    while (file->n < function_offset(n))
+        made_up_u32(file, machine == EM_X86_64 ? 0xd0ffd0ff : 0xd63f0000);
+    for (size_t i = 0; i < n; i++)
+        if (functions[i].code)
+            memcpy(file->items + function_offset(i), functions[i].code, functions[i].code_size);
+
     Elf64_Shdr sections[5] = { [1] = { 1, SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, TEXT_OFFSET,
                                        TEXT_OFFSET, .sh_size = n * FUNCTION_BYTES } };
     sections[2] = made_up_section(file, 7, SHT_PROGBITS, &cfi);

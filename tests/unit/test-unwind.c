@@ -134,9 +134,12 @@ static int set_up_aarch64(void **state)
 
     thread->architecture = &architecture_aarch64;
     map_functions(thread, FILE_ON_DISK, CODE, aarch64_functions, ELEMENTSOF(aarch64_functions));
-    map_functions(thread, FILE_VDSO, VDSO,
-                  (MadeUpFunction[]){ { .name = "before" }, { .name = "__kernel_rt_sigreturn" } },
-                  2);
+    map_functions(
+        thread, FILE_VDSO, VDSO,
+        (MadeUpFunction[]){ { .name = "before" },
+                            { "__kernel_rt_sigreturn",
+                              .code = (uint32_t[]){ 0xd2801168, 0xd4000001 }, .code_size = 8 } },
+        2);
     return 0;
 }
 
@@ -188,10 +191,10 @@ static void add_main_frame(Thread *thread)
 
 static StackCopy copy_of(const Thread *thread)
 {
-    return (StackCopy){ STACK, (const uint8_t *)thread->words, 8 * thread->n_words };
+    return (StackCopy){ STACK, (const uint8_t *)thread->words, .size = 8 * thread->n_words };
 }
 
-/* The names from the leaf on, and "..." if the stack is cut. */
+/* The names from the leaf on, and "..." if the stack is cut or "?" if it is guessed. */
 static const char *describe(const UserStack *stack)
 {
     static char text[16 * LIMIT_FRAMES];
@@ -205,15 +208,25 @@ static const char *describe(const UserStack *stack)
             binary_find_symbol(frame->file->binary, frame->offset, &symbol);
         end += sprintf(end, "%s%s", i > 0 ? " " : "", symbol.name);
     }
-    sprintf(end, "%s", stack->complete ? "" : " ...");
+    sprintf(end, "%s", !stack->complete ? " ..." : stack->is_guessed ? " ?" : "");
     return text;
+}
+
+static SampledThread sampled(const Thread *thread, const StackCopy *copy)
+{
+    return (SampledThread){ thread->architecture, thread->space, &thread->registers, .copy = copy };
+}
+
+static void unwind_copy(Thread *thread, StackCopy copy)
+{
+    SampledThread sample = sampled(thread, &copy);
+
+    unwind_stack(&sample, &thread->stack);
 }
 
 static const char *unwound(Thread *thread)
 {
-    StackCopy copy = copy_of(thread);
-
-    unwind_stack(thread->architecture, thread->space, &thread->registers, &copy, &thread->stack);
+    unwind_copy(thread, copy_of(thread));
     return describe(&thread->stack);
 }
 
@@ -335,6 +348,26 @@ static void aarch64_follows_the_link_register_and_strips_signatures(void **state
     assert_string_equal(unwound(thread), "leaf framed main start");
 }
 
+/* Signatures take all the bits that addresses leave. */
+static void aarch64_strips_signatures_for_each_size_of_address(void **state)
+{
+    const unsigned sizes[] = { 39, 42, 47, 48 };
+    Thread *thread = *state;
+
+    ARRAY_FOREACH(bits, sizes) {
+        uint64_t start = (UINT64_C(1) << *bits) - MIB;
+        uint64_t signature = (UINT64_C(1) << 55) - (UINT64_C(1) << *bits);
+
+        space_unref(TAKE_PTR(thread->space));
+        map_functions(thread, FILE_ON_DISK, start, aarch64_functions,
+                      ELEMENTSOF(aarch64_functions));
+        stop_at(thread, in(LEAF)-CODE + start);
+        register_set(&thread->registers, X30, (in(MAIN)-CODE + start) | signature);
+        ADD_WORDS(thread, 0, (in(START)-CODE + start) | signature, JUNK, JUNK);
+        assert_string_equal(unwound(thread), "leaf main start");
+    }
+}
+
 static void a_copy_of_any_length_gives_the_frames_that_it_holds(void **state)
 {
     Thread *thread = *state;
@@ -349,10 +382,10 @@ static void a_copy_of_any_length_gives_the_frames_that_it_holds(void **state)
         _cleanup_free_ uint8_t *data = memcpy(must_calloc(bytes ?: 1, 1), thread->words, bytes);
         size_t returns = (bytes / 8 + 3 - return_word) / 4;
 
-        unwind_stack(thread->architecture, thread->space, &thread->registers,
-                     &(StackCopy){ STACK, data, bytes }, &thread->stack);
+        unwind_copy(thread, (StackCopy){ STACK, data, .size = bytes });
         assert_int_equal(thread->stack.n, 1 + returns);
         assert_int_equal(thread->stack.complete, returns == 5);
+        assert_int_equal(thread->stack.exceeds_copy, returns < 5);
     }
 }
 
@@ -385,7 +418,7 @@ static void x86_64_code_without_cfi_is_passed_by_its_stack_or_frame_pointer(void
             ADD_WORDS(thread, CODE + function_offset(LEAF) + 1); /* no call precedes that */
         ADD_WORDS(thread, in(MAIN));
         add_main_frame(thread);
-        assert_string_equal(unwound(thread), "bare main start");
+        assert_string_equal(unwound(thread), "bare main start ?");
     }
 
     stop_at(thread, in(BARE));
@@ -396,8 +429,13 @@ static void x86_64_code_without_cfi_is_passed_by_its_stack_or_frame_pointer(void
     add_main_frame(thread);
     assert_string_equal(unwound(thread), "bare bare main start");
 
-    register_set(&thread->registers, RBP, JUNK);
+    /* The frame pointer may be a caller's, if it skips what could be a return address. */
+    thread->words[50] = in(FRAMED);
+    assert_string_equal(unwound(thread), "bare bare main start ?");
+
+    thread->n_words = 50;
     assert_string_equal(unwound(thread), "bare ...");
+    assert_false(thread->stack.exceeds_copy);
 }
 
 static void aarch64_code_without_cfi_is_passed_by_its_link_or_frame_pointer(void **state)
@@ -408,7 +446,7 @@ static void aarch64_code_without_cfi_is_passed_by_its_link_or_frame_pointer(void
     register_set(&thread->registers, X30, in(MAIN));
     ADD_WORDS(thread, JUNK, JUNK);
     add_main_frame(thread);
-    assert_string_equal(unwound(thread), "bare main start");
+    assert_string_equal(unwound(thread), "bare main start ?");
 
     /* The frame record is at the bottom of a frame, with the locals above it. */
     stop_at(thread, in(BARE));
@@ -460,8 +498,8 @@ static void the_cache_answers_only_with_the_stack_that_the_tables_give(void **st
                                                      : word_address(random_below(&seed, 24)));
 
         StackCopy copy = copy_of(thread);
-        bool has_result = unwind_stack_from_cache(thread->architecture, thread->space,
-                                                  &thread->registers, &copy, cached);
+        SampledThread sample = sampled(thread, &copy);
+        bool has_result = unwind_stack_from_cache(&sample, cached);
         _cleanup_free_ char *answer = must_strdup(describe(cached));
         const char *expected = unwound(thread);
 
@@ -499,7 +537,7 @@ static void expressions_compute_what_dwarf_defines_or_fail(void **state)
 {
     const uint64_t words[] = { 11, 22 }, fails = UINT64_C(0xfa11);
     const Registers registers = { .values = { [3] = STACK }, .known = 1 << 3 };
-    const StackCopy copy = { STACK, (const uint8_t *)words, sizeof words };
+    const StackCopy copy = { STACK, (const uint8_t *)words, .size = sizeof words };
     const struct {
         Dwarf_Op ops[4];
         uint64_t value;
@@ -554,7 +592,7 @@ __attribute__((no_sanitize("address"))) static void copy_own_stack(uint64_t sp)
 
     for (size_t i = 0; i < size; i++)
         own.bytes[i] = ((const volatile uint8_t *)sp)[i];
-    own.copy = (StackCopy){ sp, own.bytes, size };
+    own.copy = (StackCopy){ sp, own.bytes, .size = size };
 }
 
 __attribute__((noinline)) static void capture(int number)
@@ -616,7 +654,8 @@ static void this_programs_own_stack_is_the_one_that_backtrace_finds(void **state
     signal(SIGUSR1, SIG_DFL);
 
     dl_iterate_phdr(map_own_object, &thread->space);
-    unwind_stack(ARCHITECTURE_NATIVE, thread->space, &own.registers, &own.copy, &thread->stack);
+    thread->registers = own.registers;
+    unwind_copy(thread, own.copy);
     assert_true(stack->complete);
     assert_in_range(stack->n, 8, own.n_callers);
 
@@ -644,6 +683,7 @@ int main(void)
         ON(x86_64, a_signal_frame_leads_to_the_very_instruction_that_it_interrupted),
         ON(aarch64, aarch64_passes_the_signal_trampoline_that_has_no_cfi),
         ON(aarch64, aarch64_follows_the_link_register_and_strips_signatures),
+        ON(aarch64, aarch64_strips_signatures_for_each_size_of_address),
         ON_BOTH(a_copy_of_any_length_gives_the_frames_that_it_holds),
         ON(x86_64, a_stack_is_cut_at_an_unmapped_caller_and_at_the_limit),
         ON(x86_64, x86_64_code_without_cfi_is_passed_by_its_stack_or_frame_pointer),

@@ -19,9 +19,9 @@ WALK_FUNCTION __u32 perl_add_key(RuntimeWalk *walk, __u64 address)
         return SCRIPT_NO_TEXT;
 
     const PerlOffsets *at = &walk->layout.perl.offsets;
-    const KnownText *known = find_text(walk, address);
-    if (known->address == address)
-        return (__u32)known->index;
+    __u32 known = find_text(walk, address);
+    if (known)
+        return known;
 
     __u64 size = read_half_word(walk, address + at->key_length), data = address + at->key_data;
     read_task(walk, &walk->word, 1, data + size + 1);

@@ -75,9 +75,9 @@ WALK_FUNCTION __u32 python_add_string(RuntimeWalk *walk, __u64 address)
 
     const PythonLayout *layout = &walk->layout.python;
     const PythonOffsets *at = &layout->offsets;
-    const KnownText *known = find_text(walk, address);
-    if (known->address == address)
-        return (__u32)known->index;
+    __u32 known = find_text(walk, address);
+    if (known)
+        return known;
     if (!read_object(walk, address, at->string_data))
         return SCRIPT_NO_TEXT;
 

@@ -78,11 +78,21 @@ static inline bool has_room(RuntimeWalk *walk, __u64 size)
         (walk)->n_words += sizeof(item) / 8;                                                       \
     } while (0)
 
-/* Returns the entry for the text that was output from ADDRESS. It is some other text's if there is
- * none. */
-static inline KnownText *find_text(RuntimeWalk *walk, __u64 address)
+/* Returns the two entries that can hold the text from ADDRESS. With only one, a name and a file
+ * that shared it would fill the output in a deep recursion. */
+static inline KnownText *entries_for_text(RuntimeWalk *walk, __u64 address)
 {
-    return &walk->texts[at_most(address * HASH_FACTOR >> 58, WALK_TEXTS - 1)];
+    return &walk->texts[2 * at_most(address * HASH_FACTOR >> 59, WALK_TEXTS / 2 - 1)];
+}
+
+/* Returns the index of the text that was output from ADDRESS, or SCRIPT_NO_TEXT. */
+static inline __u32 find_text(RuntimeWalk *walk, __u64 address)
+{
+    const KnownText *known = entries_for_text(walk, address);
+
+    if (known[0].address == address)
+        return (__u32)known[0].index;
+    return known[1].address == address ? (__u32)known[1].index : SCRIPT_NO_TEXT;
 }
 
 /* Completes the text whose SIZE bytes follow the output's next word. Returns its index. */
@@ -97,7 +107,10 @@ static inline __u32 end_text(RuntimeWalk *walk, __u64 key, __u64 size, __u32 wid
         *end_of_output(walk) &= (1ULL << (size % 8 * 8)) - 1;
         walk->n_words++;
     }
-    *find_text(walk, key) = (KnownText){ key, index };
+
+    KnownText *known = entries_for_text(walk, key);
+    known[1] = known[0];
+    known[0] = (KnownText){ key, index };
     return index;
 }
 
@@ -119,9 +132,9 @@ WALK_FUNCTION __u32 walk_add_string(RuntimeWalk *walk, __u64 address)
     if (!walk || !address)
         return SCRIPT_NO_TEXT;
 
-    const KnownText *known = find_text(walk, address);
-    if (known->address == address)
-        return (__u32)known->index;
+    __u32 known = find_text(walk, address);
+    if (known)
+        return known;
 
     long size = read_task_string(walk, end_of_output(walk) + 1, SCRIPT_TEXT_BYTES_MAX, address);
     if (size <= 0 || !has_room(walk, sizeof(ScriptText) + (__u64)size))
