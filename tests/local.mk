@@ -99,6 +99,7 @@ EXTRA_DIST += tests/debian-13.sh tests/packages
 bench: all
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/against_perf.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/collector.py
+	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/scripts.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/growth.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/fairness.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/fleet.py
