@@ -109,6 +109,7 @@ RUNTIME_WALK = \
 	daemon/shared/runtime/go.h \
 	daemon/shared/runtime/perl.h \
 	daemon/shared/runtime/python.h daemon/shared/runtime/python-lines.h \
+	daemon/shared/runtime/steps.h daemon/shared/runtime/texts.h \
 	daemon/shared/runtime/walk.h daemon/shared/runtime/walk-state.h
 
 daemon_libdaemon_a_SOURCES = \

@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""interpreter-offsets.py python|perl DIRECTORY...: prints profd's table of an interpreter's offsets.
+"""interpreter-offsets.py python|perl DIRECTORY...: prints a table of an interpreter's offsets.
 
 Each DIRECTORY has the headers of one version: Python.h, or perl.h. The output is
 common/runtime/python-offsets.def or perl-offsets.def. Nothing is run, only compiled, so the table

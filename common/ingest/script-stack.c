@@ -22,9 +22,21 @@ static bool has_name(const ScriptFrame *frame)
     return frame->body < ELEMENTSOF(body_names);
 }
 
+static void count_from_leaf(ScriptStack *script, uint32_t n_loops)
+{
+    for (size_t i = 0; i < script->n / 2; i++) {
+        PlacedFrame outer = script->frames[i];
+
+        script->frames[i] = script->frames[script->n - 1 - i];
+        script->frames[script->n - 1 - i] = outer;
+    }
+    for (size_t i = 0; i < script->n; i++)
+        script->frames[i].loop = n_loops - script->frames[i].loop;
+}
+
 void script_stack_parse(RuntimeKind kind, Cursor state, ScriptStack *ret)
 {
-    size_t first_of_loop = 0;
+    ScriptLoop loop = {};
     uint32_t n_loops = 0;
     RuntimeState head;
 
@@ -37,23 +49,22 @@ void script_stack_parse(RuntimeKind kind, Cursor state, ScriptStack *ret)
     while (state.left >= sizeof(ScriptText) && ret->n < SCRIPT_FRAMES_MAX) {
         ScriptText text;
         ScriptFrame frame;
-        ScriptLoop loop;
 
         memcpy(&text, state.at, sizeof text);
         if (text.type == SCRIPT_FRAME) {
             cursor_read(&state, &frame, sizeof frame);
             if (has_name(&frame))
-                ret->frames[ret->n++] = (PlacedFrame){ frame, .loop = n_loops };
+                ret->frames[ret->n++] =
+                    (PlacedFrame){ frame, .loop = n_loops, .stack_address = loop.stack_address };
         } else if (text.type == SCRIPT_LOOP) {
             cursor_read(&state, &loop, sizeof loop);
-            while (first_of_loop < ret->n)
-                ret->frames[first_of_loop++].stack_address = loop.stack_address;
             n_loops++;
         } else {
             cursor_take(&state,
                         sizeof text + (text.size + WORD_BYTES - 1UL) / WORD_BYTES * WORD_BYTES);
         }
     }
+    count_from_leaf(ret, n_loops);
 }
 
 bool frame_is_interpreter_loop(const UserFrame *frame, const MappedFile *interpreter)
@@ -102,6 +113,15 @@ void script_stack_place(ScriptStack *script, const UserStack *native, const Mapp
     }
 }
 
+static bool is_ascii(const uint8_t *bytes, size_t size)
+{
+    uint8_t bits = 0;
+
+    for (size_t i = 0; i < size; i++)
+        bits |= bytes[i];
+    return bits < 0x80;
+}
+
 static void append_code_point(Buffer *out, uint32_t point)
 {
     uint8_t bytes[UTF8_BYTES_MAX] = { (uint8_t)point };
@@ -122,15 +142,15 @@ static void append_text(const ScriptStack *script, uint16_t index, Buffer *out)
     if (index == SCRIPT_NO_TEXT || item.failed || text.width > sizeof(uint32_t))
         return;
 
-    size_t width = MAX(text.width, 1);
-    for (size_t offset = 0; offset + width <= text.size; offset += width) {
+    if (text.width == 0 || (text.width == 1 && is_ascii(bytes, text.size))) {
+        buffer_append(out, bytes, text.size);
+        return;
+    }
+    for (size_t offset = 0; offset + text.width <= text.size; offset += text.width) {
         uint32_t point = 0;
 
-        memcpy(&point, bytes + offset, width);
-        if (text.width == 0 || point < 0x80)
-            VECTOR_PUSH(out, (uint8_t)point);
-        else
-            append_code_point(out, point);
+        memcpy(&point, bytes + offset, text.width);
+        append_code_point(out, point);
     }
 }
 

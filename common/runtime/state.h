@@ -25,7 +25,7 @@ typedef struct GoState {
     __u64 copy_address;
 } GoState;
 
-/* An interpreter adds a series of items, from the innermost frame outwards. Each starts with its
+/* An interpreter adds a series of items, from the outermost frame inwards. Each starts with its
  * type, and is padded to whole words. */
 typedef enum ScriptItemType {
     SCRIPT_TEXT,
@@ -56,7 +56,7 @@ typedef struct ScriptFrame {
     __u32 line; /* zero if it is not known */
 } ScriptFrame;
 
-/* Says that one native call of the interpreter's loop runs the frames since the last ScriptLoop. */
+/* Says that one native call of the interpreter's loop runs the frames up to the next ScriptLoop. */
 typedef struct ScriptLoop {
     __u16 type, unused[3];
     __u64 stack_address; /* in that call's native frame; zero if it is not known */

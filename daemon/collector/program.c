@@ -100,14 +100,21 @@ static int find_pid_namespace(const BpfProgram *program)
     return r == 0 && !program->globals->pid_namespace ? -EOPNOTSUPP : r;
 }
 
-static int enlarge_for_cpus(BpfObject *object, const char *name)
+static int size_maps_for_cpus(BpfObject *object)
 {
-    struct bpf_map *map = bpf_object__find_map_by_name(object, name);
+    struct bpf_map *timers = bpf_object__find_map_by_name(object, "timers");
+    struct bpf_map *rings = bpf_object__find_map_by_name(object, "rings");
+    struct bpf_map *walks = bpf_object__find_map_by_name(object, "walks");
     int n_cpus = libbpf_num_possible_cpus();
 
     if (n_cpus < 0)
         return n_cpus;
-    return bpf_map__set_max_entries(map, bpf_map__max_entries(map) + PER_CPU_ENTRIES * n_cpus);
+
+    /* These calls fail only once the object is loaded. */
+    bpf_map__set_max_entries(timers, bpf_map__max_entries(timers) + PER_CPU_ENTRIES * n_cpus);
+    bpf_map__set_max_entries(rings, bpf_map__max_entries(rings) + PER_CPU_ENTRIES * n_cpus);
+    bpf_map__set_max_entries(walks, bpf_map__max_entries(walks) * n_cpus);
+    return 0;
 }
 
 int program_load(BpfProgram *ret, Error *error)
@@ -120,9 +127,7 @@ int program_load(BpfProgram *ret, Error *error)
     if (!object)
         return error_set_errno(error, "libbpf cannot read the BPF program: %m");
 
-    int r = enlarge_for_cpus(object, "timers");
-    if (r == 0)
-        r = enlarge_for_cpus(object, "rings");
+    int r = size_maps_for_cpus(object);
     if (r == 0)
         r = bpf_object__load(object);
     if (r < 0)

@@ -29,7 +29,8 @@ def measure():
 step = measure
 for depth in range(int(sys.argv[1])):
     scope = {"inner": step}
-    exec(compile(f"def function_{depth}(): inner()", f"/usr/lib/package/module_{depth // 4}.py", "exec"), scope)
+    path = f"/usr/lib/package/module_{depth // 4}.py"
+    exec(compile(f"def function_{depth}(): inner()", path, "exec"), scope)
     step = scope[f"function_{depth}"]
 step()
 """
@@ -96,27 +97,33 @@ def measure_interrupts(rounds, group):
 
 def measure_tools(rounds, group):
     """The helpers' CPU time is what a program would lose on a machine without a spare CPU."""
-    def run(interpreter, arguments):
-        before = group.seconds()
-        cost = finish(start(PROFCTL, "record", "--", "taskset", "-c", max(os.sched_getaffinity(0)),
-                            interpreter, *arguments))
-        return cost.cpu, group.seconds() - before
+    def begin(interpreter, arguments):
+        return start(PROFCTL, "record", "--", "taskset", "-c", max(os.sched_getaffinity(0)),
+                     interpreter, *arguments)
 
+    def slowdown(pair, arguments, order):
+        running = [begin(one, arguments) for one in pair[::order]][::order]
+        known, unknown = [finish(one).cpu for one in running]
+        return 100 * (known / unknown - 1)
+
+    def share_of_helpers(interpreter, arguments):
+        before = group.seconds()
+        seconds = finish(begin(interpreter, arguments)).cpu
+        return 100 * (group.seconds() - before) / seconds
+
+    os.environ.update(PYTHONHASHSEED="0", PERL_HASH_SEED="0")
     pairs = make_pairs()
+    pathlib.Path("large.pod").write_text("=head1 Title\n\nB<Bold> and C<code> text.\n\n" * 30000)
     print("points that script frames add to a tool's CPU time, and in profd's helpers")
     for name, language, arguments in (
-            ("flake8", "Python", ["-m", "flake8", "-j1", "--exit-zero", SOURCE / "tests/integration"]),
-            ("pod2text", "Perl", ["/usr/bin/pod2text", make_large_pod()])):
-        runs = [[run(one, arguments) for one in pairs[language][::1 if number % 2 else -1]]
-                [::1 if number % 2 else -1] for number in range(4 * rounds)]
-        row(name, spread((100 * (known[0] / unknown[0] - 1) for known, unknown in runs), ".2f"))
-        row(f"{name}, helpers",
-            spread((100 * (known[1] - unknown[1]) / unknown[0] for known, unknown in runs), ".2f"))
-
-
-def make_large_pod():
-    pathlib.Path("large.pod").write_text("=head1 Title\n\nSome B<bold> and C<code> text.\n\n" * 20000)
-    return "large.pod"
+            ("flake8", "Python", ["-m", "flake8", "-j1", "--exit-zero", SOURCE / "tests/offline"]),
+            ("pod2text", "Perl", ["/usr/bin/pod2text", "large.pod"])):
+        known, unknown = pair = pairs[language]
+        row(name, spread((slowdown(pair, arguments, order) for order in [1, -1] * 2 * rounds),
+                         ".2f"))
+        row(f"{name}, helpers", spread(
+            (share_of_helpers(known, arguments) - share_of_helpers(unknown, arguments)
+             for _ in range(rounds)), ".2f"))
 
 
 def measure_accuracy(rounds, group):
@@ -127,9 +134,10 @@ def measure_accuracy(rounds, group):
                 "Debian's Perl": [PERL, PROGRAMS / "timed.pl"]}
 
     def largest_error(command):
-        seconds = {name: float(value) for name, value in map(str.split, record(*command).splitlines())}
-        return 100 * max(abs(ask("report", "--function", name)["samples"] / ask("show")["samples"] -
-                             value / ask("show")["cpuSeconds"]) for name, value in seconds.items())
+        timed = [line.split() for line in record(*command).splitlines()]
+        info = ask("show")
+        return 100 * max(abs(ask("report", "--function", name)["samples"] / info["samples"] -
+                             float(seconds) / info["cpuSeconds"]) for name, seconds in timed)
 
     print("the largest difference between a function's share and its own clock, in points")
     for name, command in commands.items():
@@ -141,14 +149,16 @@ def measure_coverage(rounds, group):
     shutil.copytree(SOURCE, "tree", ignore=shutil.ignore_patterns(".git", "autom4te.cache", "*.o"))
     pathlib.Path("package/DEBIAN").mkdir(parents=True)
     pathlib.Path("package/DEBIAN/control").write_text(
-        "Package: a\nVersion: 1\nArchitecture: all\nMaintainer: A <a@example.org>\nDescription: a\n")
+        "Package: a\nVersion: 1\nArchitecture: all\n"
+        "Maintainer: A <a@example.org>\nDescription: a\n")
     subprocess.run(["dpkg-deb", "-b", "package", "a_1_all.deb"], check=True, **QUIET)
 
     print("samples inside an interpreter's loop that have a script's function")
     for name, script in (
             ("mypy", f"mypy --cache-dir /dev/null {SOURCE}/contrib/interpreter-offsets.py"),
             ("meson setup", "meson setup example/build example"),
-            ("autoreconf", "autoreconf -fi tree"), ("lintian", "lintian --allow-root a_1_all.deb; true")):
+            ("autoreconf", "autoreconf -fi tree"),
+            ("lintian", "lintian --allow-root a_1_all.deb; true")):
         record("sh", "-c", script)
         row(name, f"{100 * script_share():.1f}% of {ask('show')['interpreterSamples']}")
 

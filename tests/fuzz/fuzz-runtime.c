@@ -27,8 +27,10 @@ static void parse_state(RuntimeKind kind, const void *state, size_t size)
 /* FILLER stands for what another user's process has left in the walk. */
 static size_t run_walk(RuntimeWalk *walk, Cursor input, int memory_fd, int filler)
 {
-    memset(walk, filler, offsetof(RuntimeWalk, lines));
-    memset(walk->lines, 0, sizeof *walk - offsetof(RuntimeWalk, lines));
+    size_t lasting = offsetof(RuntimeWalk, n_known_steps);
+
+    memset(walk, filler, lasting);
+    memset((char *)walk + lasting, 0, sizeof *walk - lasting);
     cursor_read(&input, &walk->layout, sizeof walk->layout);
     cursor_read(&input, &walk->thread, sizeof walk->thread);
     walk->memory_fd = memory_fd;
@@ -43,6 +45,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t n = run_walk(&walk, cursor_make(data, size), fd, 0);
     if (n > RUNTIME_STATE_BYTES_MAX || run_walk(&other, cursor_make(data, size), fd, 0xa5) != n ||
         memcmp(walk.output.words, other.output.words, n) != 0)
+        abort();
+
+    /* A second walk keeps what the first has output. */
+    if (!other.output.head.is_cut &&
+        (runtime_read(&other) != n || memcmp(walk.output.words, other.output.words, n) != 0))
         abort();
 
     parse_state(walk.layout.kind, walk.output.words, n);

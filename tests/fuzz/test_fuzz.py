@@ -28,8 +28,8 @@ def collector_seeds(folder):
 
     def sample(kind):
         registers = 18 if platform.machine() == "x86_64" else 33
-        return record(kind, 4, struct.pack("<4QIIQ4H", 1, 0, 1, 0, 0, 1024, 16, 0, registers, 2, 0) +
-                      bytes(8 * (registers + 2) + 16 + 1024))
+        head = struct.pack("<4QIIQ4H", 1, 0, 1, 0, 0, 1024, 16, 0, registers, 2, 0)
+        return record(kind, 4, head + bytes(8 * (registers + 2) + 16 + 1024))
 
     name = struct.pack("<IHHII8sIIQIIQ", 3, 0, 56, 10, 10, b"name", 10, 10, 1, 0, 0, 1)
     return [record(4) + record(5) + record(6, rest=b"name".ljust(16, b"\0") + b"a\0b\0cde\0") +
@@ -81,7 +81,8 @@ def runtime_seeds(folder):
         return bytes(memory)
 
     def python(minor):
-        offsets = [0, 0, 8, 0, 8, 16, 0, 8, 0, 8, 16, 24, 0, 0, 8, 16, 24, 32, 40, 0, 0, 8, 0, 8, 16]
+        offsets = [0, 0, 8, 0, 8, 16, 0, 8, 0, 8, 16, 24, 0, 0, 8, 16, 24, 32, 40, 0,
+                   0, 8, 0, 8, 16]
         return seed(1, struct.pack("<q29I", 8, minor, 2, 32, 40, *offsets), {
             512: [528], 528: [0, 544], 544: [0, 600, 568 if minor in (11, 12) else 640], 568: [640],
             640: [672, 720, 764], 672: [0, 720, 1, 3], 720: [520, 800, 832, 864, 7],
@@ -92,7 +93,8 @@ def runtime_seeds(folder):
     return [*map(python, (9, 10, 11, 13)),
             seed(2, struct.pack("<q37I", 0, *perl), {
                 512: [528], 528: [800, 800, 560, 4], 560: [600, 1], 600: [11 | 1 << 23, 816, 1, 0],
-                632: [9, 800, 0, 680], 680: [688, 720, 0, 840], 720: [728, 760, 744], 744: [752, 760],
+                632: [9, 800, 0, 680], 680: [688, 720, 0, 840], 720: [728, 760, 744],
+                744: [752, 760],
                 760: [1 << 32, 0x61], 800: [5, 840], 816: [6, 840], 840: [0x66]}),
             seed(3, struct.pack("<qI", -8, 1), {
                 592: [640], 640: [1024, 2048, 0, 0, 0, 0, 768, 1100], 768: [640], 960: [640]})]
@@ -111,7 +113,8 @@ def binary_seeds(folder):
     return [compile_program(folder / "program", "spin.c", "-Wl,-z,noseparate-code",
                             *flags).read_bytes()
             for flags in ([], ["-g1", "-fno-asynchronous-unwind-tables"])] + [
-        compile_program(folder / "program", "runtimes.c", "-Wl,-z,noseparate-code", name).read_bytes()
+        compile_program(folder / "program", "runtimes.c", "-Wl,-z,noseparate-code",
+                        name).read_bytes()
         for name in ("-DPYTHON", "-DPERL", "-DGO")]
 
 

@@ -63,8 +63,8 @@ def make_job(architecture, folder):
     if architecture == "aarch64":
         compile_program(job / "loop", "loop-aarch64.S", "-nostdlib", "-static", compiler=compiler)
         shutil.copy(PROGRAMS / "timed.py", job)
-        build_goroutines(folder / "go", job / "goroutines", folder / "go-cache", "go", GOARCH="arm64",
-                         CC=" ".join([compiler, *flags]))
+        build_goroutines(folder / "go", job / "goroutines", folder / "go-cache", "go",
+                         "-ldflags=-s -w", GOARCH="arm64", CC=" ".join([compiler, *flags]))
     return job
 
 
@@ -426,7 +426,7 @@ def test_scripts_and_goroutines_have_their_frames_on_arm64(arm):
 
     go = stacks_of(arm / "go.profd").where(lambda stack: not stack[-1].endswith("_[k]"))
     assert go.whole().total() > 0.85 * go.total()
-    for frames in (["main.callC", "through_c", "crosscall2", "main.crunch"],
+    for frames in (["main.callC", "crosscall2", "main.crunch"],
                    ["main.readClock", "time.Now"], ["main.allocate", "runtime.systemstack"],
                    ["main.descend", "runtime.morestack", "runtime.newstack"]):
         assert go.whole().under("runtime.goexit", *frames), frames

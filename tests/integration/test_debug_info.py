@@ -1,15 +1,12 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Names and lines from debuginfod. tests/offline has local debug files."""
-import os
-import re
 import shutil
 import socket
 import subprocess
 
 import pytest
 
-import bounds
-from harness import PROGRAMS, compile_program, wait_until
+from harness import PROGRAMS, compile_program
 
 
 def run(*command, **options):

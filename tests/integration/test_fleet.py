@@ -91,7 +91,8 @@ def test_a_live_recording_reads_back_the_same(user, fleet):
 
 def test_script_frames_and_nameless_functions_read_back_the_same(user, fleet, bpf):
     script = user.take(PROGRAMS / "timed.py")
-    user.record("sh", "-c", "/usr/bin/python3 $0 plain; perl -e 'sub f { 1 for 1 .. 1e7 } f()'", script)
+    user.record("sh", "-c", "/usr/bin/python3 $0 plain; perl -e 'sub f { 1 for 1 .. 1e7 } f()'",
+                script)
     user.ctl("push", fleet)
     assert user.stacks(fleet) == user.stacks()
     assert user.stacks().under(f"plain ({script})_[py]") and user.stacks().under("main::f_[pl]")

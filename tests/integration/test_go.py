@@ -22,7 +22,8 @@ def test_stacks_cross_every_switch(user, bpf, folder, go_cache, is_newer, flags)
     whole = stacks.whole()
     assert whole.total() > 0.95 * stacks.total()
     for frames in (["main.main", "main.crunch"],
-                   ["main.callC", "runtime.asmcgocall", "crosscall2", "runtime.cgocallback", "main.crunch"],
+                   ["main.callC", "runtime.asmcgocall", "crosscall2", "runtime.cgocallback",
+                    "main.crunch"],
                    ["main.main", "main.readClock", "time.Now"],
                    ["main.main", "main.allocate", "runtime.systemstack"],
                    ["main.descend", "runtime.morestack", "runtime.newstack"]):

@@ -128,7 +128,8 @@ def test_code_that_never_gets_a_name_is_one_frame(user, compiler):
 @pytest.mark.parametrize("mode", ["map_at_exit", "dump"])
 def test_import_and_export_keep_the_names(user, new_user, compiler, mode):
     root = new_user(uid=0)
-    output = root.run("perf", "record", "-qN", "--no-bpf-event", "-e", "cpu-clock:u", "-F", 999, "-k", "mono", "-o", "perf.data",
+    output = root.run("perf", "record", "-qN", "--no-bpf-event", "-e", "cpu-clock:u", "-F", 999,
+                      "-k", "mono", "-o", "perf.data",
                       "sh", "-c", 'echo $$ > pid; exec "$0" "$1"', compiler, mode).stdout
     root.ctl("import", "perf.data", "-o", "imported")
     if mode != "dump":

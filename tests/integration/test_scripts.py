@@ -88,7 +88,8 @@ def test_python_functions_have_their_time_lines_and_place(user, folder, script, 
     assert {line["line"] for line in lines if line["samples"]} <= set(range(hot - 3, hot + 2))
 
     asleep = user.record("--off-cpu", python, script, "far_lines").split()
-    found = user.json("sql", "SELECT DISTINCT line FROM stack_frames WHERE function = 'long_function (<string>)'"
+    found = user.json("sql", "SELECT DISTINCT line FROM stack_frames"
+                      " WHERE function = 'long_function (<string>)'"
                       " AND stack IN (SELECT stack FROM samples WHERE state = 'waiting')")
     assert {row["line"] for row in found} == set(map(int, asleep))
 
@@ -121,7 +122,8 @@ def test_an_interpreter_that_was_never_seen_is_recognized_as_it_runs(user, scrip
 def test_brief_processes_have_their_frames(user, folder, script, version):
     python = find_python(user, folder, version)
     introduce(user, python, script, "brief")
-    output = user.record("sh", "-c", 'for i in $(seq 30); do "$0" -S "$1" brief; done', python, script)
+    output = user.record("sh", "-c", 'for i in $(seq 30); do "$0" -S "$1" brief; done',
+                         python, script)
     seconds = sum(float(line.split()[1]) for line in output.splitlines())
     assert user.stacks().under(python_frame("brief", script)).total() >= (
         user.bounds().fewest_samples(seconds))
@@ -133,6 +135,24 @@ def test_a_function_at_a_freed_ones_address_has_its_own_name(user, script):
                        lambda name: [python_frame(name, "<string>")])
 
 
+def test_callers_that_take_turns_have_their_own_time(user, script):
+    introduce(user, PYTHON, script, "brief")
+    seconds = seconds_of(user.record(PYTHON, script, "by_turns"))
+    stacks = user.stacks()
+    rare, frequent = (stacks.under(python_frame(f"by_turns.<locals>.{name}", script)).total()
+                      for name in ("rare", "frequent"))
+    total = sum(seconds.values())
+    assert rare / (rare + frequent) == bounds.share(seconds["rare"] / total, rare + frequent, total)
+
+
+def test_names_past_the_limit_cost_only_outer_frames(user, script):
+    introduce(user, PYTHON, script, "brief")
+    user.record(PYTHON, script, "long_names")
+    inner = [python_frame(f"f{depth}_{'x' * 500}", "<string>") for depth in range(15, -1, -1)]
+    found = user.stacks().under(python_frame("spin", script))
+    assert found == found.under("[truncated]", *inner, python_frame("plain", script)) != {}
+
+
 def test_a_thread_is_found_among_many(user, script):
     introduce(user, PYTHON, script, "brief")
     assert_times_agree(user, user.record(PYTHON, script, "crowd"),
@@ -142,7 +162,8 @@ def test_a_thread_is_found_among_many(user, script):
 @pytest.mark.parametrize("depth, is_whole", [(450, True), (600, False)])
 def test_a_script_stack_past_the_limit_is_marked_as_cut(user, script, depth, is_whole):
     user.record(PYTHON, script, "deep", depth)
-    found = user.stacks().under(*[python_frame("descend", script)] * 450, python_frame("spin", script))
+    found = user.stacks().under(*[python_frame("descend", script)] * 450,
+                                python_frame("spin", script))
     assert found.total() >= user.bounds().fewest_samples(SECONDS) / 2
     assert found.whole().under(python_frame("deep", script)) == (found if is_whole else {})
     assert is_whole or found == found.under("[truncated]")
@@ -167,7 +188,8 @@ def test_a_thread_that_was_asleep_already_has_its_frames(user, script):
     wait_until(lambda: thread_states(process.pid) == {"S"})
     recording = user.start(process, "--off-cpu")
     wait_until(lambda: user.json("show", recording)["offCpuSamples"] > 0 and
-               user.stacks(recording).under(PYTHON_LOOP, python_frame("read_input", script), "[waiting]"))
+               user.stacks(recording).under(PYTHON_LOOP, python_frame("read_input", script),
+                                            "[waiting]"))
 
 
 def test_an_unknown_version_has_native_frames_and_a_note(user, folder, script):
@@ -189,7 +211,8 @@ def test_an_unknown_version_has_native_frames_and_a_note(user, folder, script):
 
 def test_without_bpf_there_is_a_note(daemon_without_bpf, new_user):
     user = new_user(daemon_without_bpf)
-    assert "those need BPF" in user.ctl("record", PYTHON, user.take(PROGRAMS / "timed.py"), "plain").stderr
+    result = user.ctl("record", PYTHON, user.take(PROGRAMS / "timed.py"), "plain")
+    assert "those need BPF" in result.stderr
 
 
 def test_views_and_exports_have_script_functions(user, script):
@@ -216,7 +239,8 @@ def test_views_and_exports_have_script_functions(user, script):
 
 
 def test_the_tables_of_offsets_are_those_of_the_installed_headers():
-    perl = subprocess.check_output(["perl", "-MConfig", "-e", "print $Config{archlibexp}"], text=True)
+    perl = subprocess.check_output(["perl", "-MConfig", "-e", "print $Config{archlibexp}"],
+                                   text=True)
     pythons = [*PYTHONS.glob("*[0-9]/include/python3*")]
     if not shutil.which("x86_64-linux-gnu-gcc"):
         pytest.skip("needs x86_64-linux-gnu-gcc")
@@ -224,5 +248,6 @@ def test_the_tables_of_offsets_are_those_of_the_installed_headers():
         table = (PROGRAMS / f"../../common/runtime/{name}-offsets.def").read_text()
         for directory in directories:
             rows = subprocess.check_output(
-                [PYTHON, PROGRAMS / "../../contrib/interpreter-offsets.py", name, directory], text=True)
+                [PYTHON, PROGRAMS / "../../contrib/interpreter-offsets.py", name, directory],
+                text=True)
             assert rows.split("*/\n")[-1] in table

@@ -47,7 +47,8 @@ def test_frames_without_tables_or_frame_pointers_are_worked_out(user, folder):
     assert found.total() + user.json("show")["shortenedStacks"] >= fewest_samples(user) and found
 
 
-@pytest.mark.parametrize("compiler, flag", [("musl-gcc", "-static"), ("musl-gcc", "-pie"), ("gcc", "-m32")])
+@pytest.mark.parametrize("compiler, flag",
+                         [("musl-gcc", "-static"), ("musl-gcc", "-pie"), ("gcc", "-m32")])
 def test_stacks_pass_through_musl_and_32_bit_code(user, bpf, folder, compiler, flag):
     if flag == "-m32" and platform.machine() != "x86_64":
         pytest.skip("32-bit programs are unwound only on x86-64")
@@ -94,7 +95,8 @@ def test_code_that_was_moved_to_anonymous_memory_keeps_its_names(user, folder):
 
 def test_a_stripped_function_has_a_row_a_listing_and_later_its_name(user, folder):
     program = compile_program(folder / "program", "spin.c", "-no-pie")
-    address = re.search(r"^0*(\w+) . spin$", subprocess.check_output(["nm", program], text=True), re.M)[1]
+    symbols = subprocess.check_output(["nm", program], text=True)
+    address = re.search(r"^0*(\w+) . spin$", symbols, re.M)[1]
     (folder / "debug").mkdir()
     subprocess.run(["strip", "-o", folder / "stripped", program], check=True)
     program.rename(folder / "debug/program")

@@ -78,6 +78,38 @@ def generated():
         scope.pop(f"made_{number}")()
 
 
+def by_turns():
+    """Consecutive samples have the same inner frames at the same addresses, and other callers."""
+    def briefly():
+        sum_of_squares(2000)
+
+    def rare():
+        briefly()
+
+    def frequent():
+        briefly()
+
+    import random
+    seconds = {rare: 0, frequent: 0}
+    start = time.thread_time()
+    for caller in random.Random(1).choices([rare, frequent], [1, 4], k=30000):
+        caller()
+        end = time.thread_time()
+        seconds[caller] += end - start
+        start = end
+    for caller, value in seconds.items():
+        print(caller.__name__, value)
+
+
+def long_names():
+    step = plain
+    for depth in range(100):
+        scope = {"inner": step}
+        exec(f"def f{depth}_{'x' * 500}(): inner()", scope)
+        step = scope.popitem()[1]
+    step()
+
+
 def crowd():
     """The interpreter lists its threads from the newest on."""
     done = threading.Event()
@@ -107,7 +139,7 @@ def far_lines():
     generator, source, asleep = random.Random(1), ["def long_function(x):"], []
     for _ in range(20):
         source += [""] * generator.choice([0, 1, 200, 5000])
-        source += generator.choice([["    x += 1"] * 30, ["    x = (x +", "", "         max(x, 1))"],
+        source += generator.choice([["    x += 1"] * 30, ["    x = (x +", "", "        max(x, 1))"],
                                     ["    for _ in range(2):", "        x = " + "x + " * 90 + "1"]])
         source.append("    time.sleep(0.002)")
         asleep.append(len(source))

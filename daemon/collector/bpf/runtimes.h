@@ -22,9 +22,9 @@ static __always_inline BpfRuntime *find_runtime(struct task_struct *task)
 
 static __always_inline RuntimeWalk *find_walk(const Scratch *scratch)
 {
-    __u32 user = scratch->user_index;
+    __u32 index = bpf_get_smp_processor_id() * SCRATCH_USERS + scratch->user_index;
 
-    return bpf_map_lookup_elem(&walks, &user);
+    return bpf_map_lookup_elem(&walks, &index);
 }
 
 /* Fills in the members of SCRATCH that describe the runtime, once for all recordings. SCRATCH has
@@ -50,6 +50,8 @@ static __always_inline void read_runtime(struct task_struct *task, Scratch *scra
     walk->thread.sp = scratch->user.sp;
     walk->thread.go_register = go_register_of(&scratch->user);
     walk->thread.arguments = task->mm->start_stack;
+    walk->thread.exec_id = task->self_exec_id;
+    walk->thread.time = bpf_ktime_get_ns();
     scratch->runtime_size = walk_runtime(walk);
     scratch->script_signature = walk->signature;
     scratch->runtime_stack_top = walk->stack_top;

@@ -72,8 +72,9 @@ struct {
     __type(value, Scratch);
 } scratches SEC(".maps");
 
+/* A RuntimeWalk is too large for a per-CPU map. The loader multiplies the entries by the CPUs. */
 struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, SCRATCH_USERS);
     __type(key, __u32);
     __type(value, RuntimeWalk);

@@ -3,7 +3,7 @@
  * entered it, so each frame gets its line from the context inside it. */
 #pragma once
 
-#include "daemon/shared/runtime/walk.h"
+#include "daemon/shared/runtime/steps.h"
 
 /* Loops and blocks have contexts too. */
 #define PERL_STEPS_MAX (4 * SCRIPT_FRAMES_MAX)
@@ -23,9 +23,15 @@ WALK_FUNCTION __u32 perl_add_key(RuntimeWalk *walk, __u64 address)
     if (known)
         return known;
 
-    __u64 size = read_half_word(walk, address + at->key_length), data = address + at->key_data;
-    read_task(walk, &walk->word, 1, data + size + 1);
-    return walk_add_text(walk, address, data, size, walk->word & KEY_IS_UTF8 ? 0 : 1);
+    if (!read_string_object(walk, address, at->key_data))
+        return SCRIPT_NO_TEXT;
+
+    __u64 size = (__u32)member(walk, at->key_length), flags = at->key_data + size + 1;
+    if ((flags | 7) < walk->object_size)
+        walk->word = member(walk, flags);
+    else
+        read_task(walk, &walk->word, 1, address + flags);
+    return walk_add_text(walk, address, at->key_data, size, walk->word & KEY_IS_UTF8 ? 0 : 1);
 }
 
 /* Returns the key with the name of the package (stash) at ADDRESS. Every value starts with a
@@ -34,23 +40,19 @@ static inline __u64 find_package_name(RuntimeWalk *walk, __u64 address)
 {
     const PerlOffsets *at = &walk->layout.perl.offsets;
     __u64 body = address ? read_word(walk, address) : 0;
-    if (!body)
+    if (!body || !read_object(walk, body, (at->package_name_count | 7) + 1))
         return 0;
 
     /* A package with several names has an array of them. */
-    __u64 name = read_word(walk, body + at->package_name);
-    return read_half_word(walk, body + at->package_name_count) ? read_word(walk, name) : name;
+    __u64 name = member(walk, at->package_name);
+    return (__u32)member(walk, at->package_name_count) ? read_word(walk, name) : name;
 }
 
-/* Outputs a frame of the sub at ADDRESS. Returns whether the walk can go on. */
-WALK_FUNCTION int perl_add_sub(RuntimeWalk *walk, __u64 address, __u64 statement)
+static inline void output_perl_sub(RuntimeWalk *walk, __u64 address, __u64 statement)
 {
-    if (!walk)
-        return false;
-
     const PerlOffsets *at = &walk->layout.perl.offsets;
     if (!read_object(walk, read_word(walk, address), (at->sub_flags | 7) + 1))
-        return true;
+        return;
 
     /* A sub has its name and package either itself, or in a glob. */
     __u64 name = member(walk, at->sub_glob), package = member(walk, at->sub_package);
@@ -65,21 +67,39 @@ WALK_FUNCTION int perl_add_sub(RuntimeWalk *walk, __u64 address, __u64 statement
     walk->frame.name = (__u16)perl_add_key(walk, name);
     walk->frame.package = (__u16)perl_add_key(walk, find_package_name(walk, package));
     walk->frame.file = (__u16)walk_add_string(walk, file);
-    return add_frame(walk, address);
+    output_frame(walk);
 }
 
-/* Outputs a frame of code that is in no sub. Returns whether the walk can go on. */
-WALK_FUNCTION int perl_add_body(RuntimeWalk *walk, __u32 body, __u64 statement)
+/* Outputs a frame of code that is in no sub. */
+static inline void output_perl_body(RuntimeWalk *walk, __u32 body, __u64 statement)
 {
-    if (!walk)
-        return false;
-
     const PerlOffsets *at = &walk->layout.perl.offsets;
     walk->frame = (ScriptFrame){ .body = (__u16)body,
                                  .line = read_half_word(walk, statement + at->statement_line) };
     walk->frame.file =
         (__u16)walk_add_string(walk, read_word(walk, statement + at->statement_file));
-    return add_frame(walk, statement);
+    output_frame(walk);
+}
+
+/* Returns whether the second pass is done. */
+WALK_FUNCTION int perl_output_step(RuntimeWalk *walk)
+{
+    if (!walk)
+        return true;
+
+    const ScriptStep *step = next_step(walk);
+    if (step->kind == STEP_LOOP)
+        output_loop(walk, 0);
+    else if (step->kind == SCRIPT_FUNCTION)
+        output_perl_sub(walk, step->function, step->position);
+    else
+        output_perl_body(walk, step->kind, step->position);
+    return end_step(walk);
+}
+
+static long output_perl_step(__u32 index, RuntimeWalk **context)
+{
+    return perl_output_step(*context) != 0;
 }
 
 /* Moves to the stack (PERL_SI) at ADDRESS. Magic, sorting and signals each start another. */
@@ -120,8 +140,8 @@ static long visit_perl_context(__u32 index, RuntimeWalk **context)
             enter_perl_stack(walk, previous);
         return !previous;
     }
-    if (!read_object(walk, perl->contexts + (__u64)perl->index-- * at->context_bytes,
-                     at->context_bytes))
+    if (!read_stacked_object(walk, perl->contexts + (__u64)perl->index-- * at->context_bytes,
+                             at->context_bytes))
         return 1;
 
     __u32 type = member(walk, at->context_type) & at->type_mask;
@@ -136,9 +156,8 @@ static long visit_perl_context(__u32 index, RuntimeWalk **context)
     bool has_begun = !perl->is_innermost || statement != perl->statement ||
                      (body == SCRIPT_FUNCTION && perl->next_operation != next);
     perl->is_innermost = false;
-    if (has_begun &&
-        !(body == SCRIPT_FUNCTION ? perl_add_sub(walk, member(walk, at->context_sub), statement)
-                                  : perl_add_body(walk, (__u32)body, statement)))
+    __u64 sub = body == SCRIPT_FUNCTION ? member(walk, at->context_sub) : 0;
+    if (has_begun && !add_step(walk, (ScriptStep){ sub, statement, .kind = (__u32)body }))
         return 1;
 
     /* A body with no operation to return to ends its loop: C code has called it. */
@@ -176,5 +195,6 @@ static inline void walk_perl(RuntimeWalk *walk)
     /* The main program runs only in the main thread, after it has been compiled. */
     if (perl->has_ended && walk->thread.pid == walk->thread.tid &&
         read_half_word(walk, interpreter + at->phase) == at->phase_run)
-        perl_add_body(walk, SCRIPT_MAIN_PROGRAM, perl->statement);
+        add_step(walk, (ScriptStep){ .position = perl->statement, .kind = SCRIPT_MAIN_PROGRAM });
+    repeat(keep_known_steps(walk), output_perl_step, &context);
 }

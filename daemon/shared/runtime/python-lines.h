@@ -7,6 +7,7 @@
 
 /* One walk reads at most this many entries of line tables, which is some 2,000 lines of source. */
 #define LINE_STEPS_MAX 16384
+#define LINE_STEPS_AT_ONCE 4
 #define LINE_WINDOW_BYTES (8UL * WALK_LINE_WINDOW_WORDS)
 
 #define NO_LINE_CHANGE (-128)
@@ -81,15 +82,15 @@ static inline void take_pair(PythonWalk *scan, __u64 bytes, __u32 minor)
         scan->line += (__u32)change;
 }
 
-static long take_line_entry(__u32 index, RuntimeWalk **context)
+/* Returns whether the search has ended. */
+static inline __attribute__((always_inline)) bool take_line_entry(RuntimeWalk *walk)
 {
-    RuntimeWalk *walk = *context;
     PythonWalk *scan = &walk->python;
     __u32 minor = walk->layout.python.minor;
 
     if (scan->position >= scan->table_size) {
         scan->is_found = minor == 9 && scan->position == scan->table_size;
-        return 1;
+        return true;
     }
 
     __u64 bytes = peek_line_table(walk);
@@ -100,6 +101,15 @@ static long take_line_entry(__u32 index, RuntimeWalk **context)
     scan->line_steps++;
     scan->is_found = scan->reached > scan->target;
     return scan->is_found;
+}
+
+/* A call costs more than an entry does. */
+static long take_line_entries(__u32 index, RuntimeWalk **context)
+{
+    for (int i = 0; i < LINE_STEPS_AT_ONCE; i++)
+        if (take_line_entry(*context))
+            return 1;
+    return 0;
 }
 
 /* Returns the line of the instruction TARGET bytes into its code, or zero. TABLE is the address of
@@ -127,11 +137,12 @@ WALK_FUNCTION __u32 python_find_line(RuntimeWalk *walk, __u64 key, __u64 table, 
     scan->line = first_line;
 
     RuntimeWalk *context = walk;
-    repeat(steps, take_line_entry, &context);
+    repeat(steps / LINE_STEPS_AT_ONCE, take_line_entries, &context);
 
     /* A table that is too long for most of a walk's steps is not tried again. */
     __u32 line = scan->is_found ? scan->line : 0;
-    if (scan->is_found || (scan->line_steps == LINE_STEPS_MAX && steps > LINE_STEPS_MAX / 2))
+    if (scan->is_found ||
+        (LINE_STEPS_MAX - scan->line_steps < LINE_STEPS_AT_ONCE && steps > LINE_STEPS_MAX / 2))
         *known = (KnownLine){ key, walk->thread.pid, line };
     return line;
 }

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "daemon/shared/runtime/python-lines.h"
+#include "daemon/shared/runtime/steps.h"
 
-/* The most interpreters and threads that are looked at, and the most frames. */
+/* The most interpreters and threads that are looked at. */
 #define PYTHON_THREADS_MAX 1024
-#define PYTHON_STEPS_MAX (2 * SCRIPT_FRAMES_MAX)
 /* A thread's state is remembered if this many others come before it. */
 #define PYTHON_THREADS_NEAR 8
 
@@ -78,7 +78,7 @@ WALK_FUNCTION __u32 python_add_string(RuntimeWalk *walk, __u64 address)
     __u32 known = find_text(walk, address);
     if (known)
         return known;
-    if (!read_object(walk, address, at->string_data))
+    if (!read_string_object(walk, address, at->string_data))
         return SCRIPT_NO_TEXT;
 
     __u64 form = member(walk, at->string_state) >> (layout->kind_shift & 31);
@@ -86,16 +86,16 @@ WALK_FUNCTION __u32 python_add_string(RuntimeWalk *walk, __u64 address)
         return SCRIPT_NO_TEXT;
 
     /* A string that is not ASCII has two more words in its header, and before 3.12 three. */
-    __u64 data = address + at->string_data;
+    __u64 data = at->string_data;
     if (!(form & STRING_IS_ASCII))
         data += layout->minor >= 12 ? 16 : 24;
 
     __u32 width = form & STRING_KIND;
-    return walk_add_text(walk, address, data, member(walk, at->string_length) * width, width);
+    return walk_add_text(walk, address, data, member(walk, at->string_length) * width,
+                         form & STRING_IS_ASCII ? 0 : width);
 }
 
-/* Returns how many bytes into its CODE a frame is. The code object is the one that was last read.
- */
+/* Returns how many bytes into its CODE a frame is. That object must be the one last read. */
 static inline __s64 python_instruction_offset(RuntimeWalk *walk, __u64 code, __u64 instruction,
                                               __u32 copy)
 {
@@ -111,8 +111,8 @@ static inline __s64 python_instruction_offset(RuntimeWalk *walk, __u64 code, __u
     return (__s64)(instruction - code - layout->offsets.code_instructions);
 }
 
-/* Outputs a frame that runs CODE. Returns whether the walk can go on. */
-WALK_FUNCTION int python_add_frame(RuntimeWalk *walk, __u64 code, __u64 instruction, __u32 copy)
+/* Outputs a frame that runs CODE. Returns whether it is one to show. */
+WALK_FUNCTION int python_output_frame(RuntimeWalk *walk, __u64 code, __u64 instruction, __u32 copy)
 {
     if (!walk)
         return false;
@@ -122,12 +122,12 @@ WALK_FUNCTION int python_add_frame(RuntimeWalk *walk, __u64 code, __u64 instruct
     const PythonOffsets *at = &layout->offsets;
     if (!read_object(walk, code, layout->code_bytes) ||
         member(walk, at->object_type) != walk->layout.anchor + (__u64)layout->code_type)
-        return true;
+        return false;
 
     /* The interpreter's own frame under a call of __init__ has that name as its file. */
     __u64 name = member(walk, at->code_name), file = member(walk, at->code_file);
     if (name == file)
-        return true;
+        return false;
 
     __s64 offset = python_instruction_offset(walk, code, instruction, copy);
     __u32 line = (__u32)member(walk, at->code_first_line);
@@ -138,7 +138,20 @@ WALK_FUNCTION int python_add_frame(RuntimeWalk *walk, __u64 code, __u64 instruct
     walk->frame = (ScriptFrame){ .line = line };
     walk->frame.name = (__u16)python_add_string(walk, name);
     walk->frame.file = (__u16)python_add_string(walk, file);
-    return add_frame(walk, code);
+    output_frame(walk);
+    return true;
+}
+
+static long output_python_step(__u32 index, RuntimeWalk **context)
+{
+    RuntimeWalk *walk = *context;
+    const ScriptStep *step = next_step(walk);
+
+    if (step->kind == STEP_LOOP)
+        output_loop(walk, step->position);
+    else
+        python_output_frame(walk, step->function, step->position, step->copy);
+    return end_step(walk);
 }
 
 static long visit_python_frame(__u32 index, RuntimeWalk **context)
@@ -149,16 +162,20 @@ static long visit_python_frame(__u32 index, RuntimeWalk **context)
     PythonWalk *python = &walk->python;
     __u64 frame = python->frame;
 
-    if (!frame || !read_object(walk, frame, layout->frame_bytes))
+    /* Until 3.10 each frame is an object on the heap. */
+    if (!frame || !(layout->minor <= 10 ? read_object(walk, frame, layout->frame_bytes)
+                                        : read_stacked_object(walk, frame, layout->frame_bytes)))
         return 1;
 
     __u8 marker = (__u8)member(walk, at->frame_marker);
     python->frame = member(walk, at->frame_previous);
     if (layout->minor >= 12 && marker >= OWNER_C_STACK)
         return !add_loop(walk, frame);
-    if (!python_add_frame(walk, member(walk, at->frame_code) & ~REFERENCE_FLAGS,
-                          member(walk, at->frame_instruction),
-                          at->frame_copy ? (__u32)member(walk, at->frame_copy) : 0))
+
+    ScriptStep step = { member(walk, at->frame_code) & ~REFERENCE_FLAGS,
+                        member(walk, at->frame_instruction), SCRIPT_FUNCTION,
+                        at->frame_copy ? (__u32)member(walk, at->frame_copy) : 0 };
+    if (!add_step(walk, step))
         return 1;
 
     /* Until 3.10 each frame has its own call of the loop. In 3.11 the marker says if it does. */
@@ -191,6 +208,7 @@ static inline void walk_python(RuntimeWalk *walk)
         repeat(PYTHON_THREADS_MAX, visit_python_thread, &context);
     }
 
-    repeat(PYTHON_STEPS_MAX, visit_python_frame, &context);
+    repeat(WALK_STEPS, visit_python_frame, &context);
     walk->output.head.is_cut |= python->frame != 0;
+    repeat(keep_known_steps(walk), output_python_step, &context);
 }

@@ -8,9 +8,12 @@
 #define WALK_OUTPUT_WORDS (RUNTIME_STATE_BYTES_MAX / 8)
 #define WALK_OBJECT_WORDS 32
 #define WALK_TEXTS 64
-#define WALK_LINES 256
+#define WALK_LINES 1024
 #define WALK_THREADS 64
 #define WALK_LINE_WINDOW_WORDS 64
+#define WALK_STACK_WINDOW_WORDS 128
+#define WALK_STACKED_OBJECT_WORDS 16
+#define WALK_STEPS (2 * SCRIPT_FRAMES_MAX)
 
 /* The thread that a walk is of. */
 typedef struct WalkedThread {
@@ -19,10 +22,30 @@ typedef struct WalkedThread {
     __u64 sp;
     __u64 go_register; /* the one in which Go code keeps its goroutine */
     __u64 arguments;   /* the top of the main thread's stack; zero if it is not known */
+    __u64 exec_id;     /* changes with each exec */
+    __u64 time;
 } WalkedThread;
 
+/* A step of this kind is a call of the interpreter's loop. Each other kind is a ScriptBody. */
+#define STEP_LOOP 0xff
+
+/* What the interpreter's stack itself says of a frame. */
+typedef struct ScriptStep {
+    __u64 function; /* the address of a code object or a sub */
+    __u64 position; /* an instruction, a statement, or a loop's stack address */
+    __u32 kind;
+    __u32 copy; /* of the instructions, in a Python without the GIL */
+} ScriptStep;
+
+/* A step that is in the output. */
+typedef struct KnownStep {
+    __u32 hash;
+    __u32 n_words; /* of the output, up to the step's end */
+} KnownStep;
+
 typedef struct KnownText {
-    __u64 address, index;
+    __u64 address;
+    __u32 index;
 } KnownText;
 
 /* What an earlier walk has found in a process, under a hash of all that it depends on. */
@@ -66,8 +89,12 @@ typedef struct RuntimeWalk {
 
     /* Private. */
     __u64 word, object[WALK_OBJECT_WORDS], object_size;
+    __u64 stack_window[WALK_STACK_WINDOW_WORDS + WALK_STACKED_OBJECT_WORDS];
+    __u64 stack_window_start, stack_window_end;
     ScriptFrame frame;
-    __u64 n_frames;
+    ScriptStep steps[WALK_STEPS]; /* from the innermost outwards */
+    __u32 n_steps, n_frames, is_full;
+    KnownStep known_steps[WALK_STEPS]; /* from the outermost inwards */
     KnownText texts[WALK_TEXTS];
     union {
         PythonWalk python;
@@ -75,7 +102,10 @@ typedef struct RuntimeWalk {
         GoState go;
     };
 
-    /* These outlast a walk. */
+    /* These outlast a walk. The first three say how much of the last output a walk can keep. */
+    __u32 n_known_steps;
+    WalkedThread first_thread; /* of the walk that began the output */
+    __u64 first_anchor;
     KnownLine lines[WALK_LINES];
     __u64 python_threads[WALK_THREADS]; /* the state that a thread last had, by a hash of its id */
 } RuntimeWalk;
