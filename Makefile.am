@@ -462,6 +462,7 @@ BPF_FILES = \
 	daemon/collector/bpf/lifetimes.h \
 	daemon/collector/bpf/members.h \
 	daemon/collector/bpf/output.h \
+	daemon/collector/bpf/directory.h \
 	daemon/collector/bpf/runtimes.h \
 	daemon/collector/bpf/samples.h \
 	daemon/collector/bpf/state.h \

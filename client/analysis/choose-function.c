@@ -56,6 +56,10 @@ int choose_function(const Profile *profile, const char *pattern, const uint64_t 
     VECTOR_SORT(&candidates, compare_candidates);
 
     const FunctionMatch *best = candidates.items;
+    if ((!best || best->quality == QUALITY_SUBSTRING) && profile->frames != FRAMES_ALL)
+        return error_set(error, -ENOENT, "no sample is in a %s function named '%s'; %s",
+                         profile->frames == FRAMES_SCRIPT ? "script" : "native", pattern,
+                         "--frames hides the others");
     if (!best)
         return error_set(error, -ENOENT, "no sample is in a function named '%s'; %s", pattern,
                          profile->shows_inlined

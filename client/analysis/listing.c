@@ -141,7 +141,9 @@ static void read_source(const ListingBuilder *builder, uint32_t file, SourceFile
 
     source_file_read(builder->paths, &profile->names.debug_search->downloader,
                      profile_object(profile, builder->object)->identity, name, ret);
-    if (!ret->path)
+    if (!ret->path && (*name == '<' || streq(name, "(eval)") || streq(name, "-e")))
+        diagnose_info(profile->diagnostics, "the source of %s is in no file", name);
+    else if (!ret->path)
         diagnose_warning(profile->diagnostics,
                          "cannot read %s; give --source-map OLD=NEW or --source-dir", name);
     else if (streq(ret->path, name) && profile->info.ended_usec &&

@@ -358,7 +358,8 @@ uint32_t names_function_at(Names *names, uint32_t object, uint64_t offset, const
     ProfileObject *known = &names->objects.items[object - 1];
     _cleanup_free_ char *made_up = NULL;
 
-    if (!*best.name && symbol && *known->path != '[' && !known->has_other_build) {
+    if (!*best.name && symbol && symbol->size > 0 && *known->path != '[' &&
+        !known->has_other_build) {
         known->has_nameless_functions = true;
         made_up = name_by_address(names, object, symbol->start);
         best = (Symbol){ symbol->start, symbol->size, .name = made_up };

@@ -80,6 +80,11 @@ bool pattern_matches_function(const char *pattern, const char *name)
     if (*name == '[' || strstr(name, STUB_SUFFIX))
         return false;
 
+    /* Go's names are as in "net/http.(*Server).Serve", and GCC's as in "parse.cold". */
+    if (!streq(pattern, "cold") && strchr(name, '.') &&
+        (ends_with_parts(name, pattern, '.') || ends_with_parts(name, pattern, '/')))
+        return true;
+
     _cleanup_free_ char *stem = stem_of(name, false), *bare = stem_of(name, true);
     return ends_with_parts(stem, pattern, ':') || ends_with_parts(bare, pattern, ':');
 }

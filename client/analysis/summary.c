@@ -60,7 +60,9 @@ void diagnose_missing_lines(const Profile *profile)
     for (uint32_t id = 1; id <= names->objects.n; id++) {
         const ProfileObject *object = names_object(names, id);
         DebugFiles *files =
-            object->n_places > 0 && *object->path == '/' ? names_debug_files(names, id) : NULL;
+            object->n_places > 0 && *object->path == '/' && profile->frames != FRAMES_SCRIPT
+                ? names_debug_files(names, id)
+                : NULL;
 
         if (files && !debug_files_have_lines(files) &&
             (n++ == 0 || object->n_places > names_object(names, worst)->n_places))

@@ -11,6 +11,8 @@
 #define CHUNK_BYTES (64 * KIB)
 #define NAME_BYTES_MAX 1024
 #define CHECKED_BYTES 256
+/* A perf map that is written anew is read anew, until this many bytes have been. */
+#define MAP_BYTES_READ_MAX (4ULL * LIMIT_JIT_BYTES)
 
 #define DUMP_MAGIC 0x4a695444
 #define DUMP_HAS_OWN_CLOCK 1
@@ -140,7 +142,9 @@ int jit_file_read(JitFile *file, JitEntryHandler *handle, void *userdata)
 
     /* The JVM writes its whole map anew each time that it is asked for one. */
     if (!file->is_dump && hash_last_bytes(file) != file->last_bytes)
-        *file = (JitFile){ .fd = file->fd };
+        *file = (JitFile){ .fd = file->fd, .earlier_bytes = file->earlier_bytes + file->position };
+    if (file->earlier_bytes > MAP_BYTES_READ_MAX)
+        return -EFBIG;
 
     for (size_t used = 1; used > 0; file->position += used) {
         ssize_t n = pread(file->fd, chunk, sizeof chunk, (off_t)file->position);

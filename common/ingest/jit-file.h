@@ -26,7 +26,8 @@ typedef struct JitFile {
 
     /* Private. */
     uint64_t position, n_records;
-    uint64_t last_bytes; /* a hash of those before `position` */
+    uint64_t earlier_bytes; /* that were read before the file was last written anew */
+    uint64_t last_bytes;    /* a hash of those before `position` */
     bool is_in_long_line, has_own_clock;
 } JitFile;
 

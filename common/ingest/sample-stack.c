@@ -7,11 +7,13 @@ static Cursor find_runtime_state(const Pending *pending, RuntimeKind kind)
 {
     const ProcessRuntime *known = &pending->process->runtime;
     Cursor state = cursor_make(pending->view.runtime, pending->view.record.sample.runtime_size);
-    RuntimeState head;
 
-    cursor_read(&(Cursor){ state.at, state.left, false }, &head, sizeof head);
-    if (!known->file || known->file->runtime->layout.kind != kind || head.anchor != known->anchor ||
-        head.layout_id != known->file->runtime->layout.id)
+    if (!known->file || known->file->runtime->layout.kind != kind)
+        return (Cursor){};
+
+    RuntimeLayout layout = known->file->runtime->layout;
+    layout.anchor = known->anchor;
+    if (state.left < sizeof(RuntimeState) || memcmp(state.at, &layout, sizeof layout) != 0)
         return (Cursor){};
     return state;
 }
@@ -201,6 +203,8 @@ static void find_script_stack(StackAssembler *assembler, const Pending *pending)
     RuntimeKind kind = interpreter->runtime->kind;
     script_stack_parse(kind, find_runtime_state(pending, kind), script);
     script_stack_place(script, &pending->stack, interpreter);
+    if (script->directory.left > 0 && !pending->process->script_directory)
+        pending->process->script_directory = script_stack_directory(script);
     if (script->n == 0 && !is_inside_loop(&pending->stack, interpreter))
         return;
 
@@ -209,11 +213,12 @@ static void find_script_stack(StackAssembler *assembler, const Pending *pending)
     totals->unknown_interpreter_samples += interpreter->runtime->layout.kind == RUNTIME_NONE;
 }
 
-static uint32_t store_script_frame(const StackAssembler *assembler, const ScriptFrame *frame)
+static uint32_t store_script_frame(const StackAssembler *assembler, const Process *process,
+                                   const ScriptFrame *frame)
 {
     const ScriptStack *script = &assembler->script;
     _cleanup_free_ char *name = script_frame_name(script, frame);
-    _cleanup_free_ char *file = script_frame_file(script, frame);
+    _cleanup_free_ char *file = script_frame_file(script, frame, process->script_directory);
     const char *kind = script->kind == RUNTIME_PERL ? BINARY_KIND_PERL : BINARY_KIND_PYTHON;
 
     return tree_script_frame(assembler->tree,
@@ -232,7 +237,8 @@ static size_t store_user_frames(const StackAssembler *assembler, const Pending *
 
     while (n < room && n < script->n + native->n) {
         if (n_script < script->n && script->frames[n_script].host <= n_native)
-            frames[n++] = store_script_frame(assembler, &script->frames[n_script++].frame);
+            frames[n++] =
+                store_script_frame(assembler, pending->process, &script->frames[n_script++].frame);
         else
             frames[n++] = store_user_frame(assembler, pending, &native->frames[n_native++]);
     }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/ingest/script-stack.h"
 
+#include <limits.h>
 #include <unistr.h>
 
 #define WORD_BYTES 8
@@ -20,6 +21,11 @@ static bool has_name(const ScriptFrame *frame)
     if (frame->body == SCRIPT_FUNCTION)
         return frame->name != SCRIPT_NO_TEXT;
     return frame->body < ELEMENTSOF(body_names);
+}
+
+static size_t padded_size(const ScriptText *text)
+{
+    return (text->size + WORD_BYTES - 1UL) / WORD_BYTES * WORD_BYTES;
 }
 
 static void count_from_leaf(ScriptStack *script, uint32_t n_loops)
@@ -43,25 +49,27 @@ void script_stack_parse(RuntimeKind kind, Cursor state, ScriptStack *ret)
     ret->kind = kind;
     ret->state = state;
     ret->n = 0;
+    ret->directory = (Cursor){};
     cursor_read(&state, &head, sizeof head);
     ret->is_cut = head.is_cut;
 
-    while (state.left >= sizeof(ScriptText) && ret->n < SCRIPT_FRAMES_MAX) {
+    while (!state.failed && state.left >= sizeof(ScriptText) && ret->directory.left == 0) {
         ScriptText text;
         ScriptFrame frame;
 
         memcpy(&text, state.at, sizeof text);
         if (text.type == SCRIPT_FRAME) {
             cursor_read(&state, &frame, sizeof frame);
-            if (has_name(&frame))
+            if (has_name(&frame) && ret->n < SCRIPT_FRAMES_MAX)
                 ret->frames[ret->n++] =
                     (PlacedFrame){ frame, .loop = n_loops, .stack_address = loop.stack_address };
         } else if (text.type == SCRIPT_LOOP) {
             cursor_read(&state, &loop, sizeof loop);
             n_loops++;
+        } else if (text.type == SCRIPT_DIRECTORY) {
+            ret->directory = state;
         } else {
-            cursor_take(&state,
-                        sizeof text + (text.size + WORD_BYTES - 1UL) / WORD_BYTES * WORD_BYTES);
+            cursor_take(&state, sizeof text + padded_size(&text));
         }
     }
     count_from_leaf(ret, n_loops);
@@ -71,9 +79,13 @@ bool frame_is_interpreter_loop(const UserFrame *frame, const MappedFile *interpr
 {
     uint64_t address;
 
-    return frame->file == interpreter &&
-           binary_address_of(interpreter->binary, frame->offset, &address) &&
-           address - interpreter->runtime->code.start < interpreter->runtime->code.size;
+    if (frame->file != interpreter ||
+        !binary_address_of(interpreter->binary, frame->offset, &address))
+        return false;
+
+    const Runtime *runtime = interpreter->runtime;
+    return address - runtime->code.start < runtime->code.size ||
+           address - runtime->cold_code.start < runtime->cold_code.size;
 }
 
 /* Returns the index of the frame that holds a stack ADDRESS, from FIRST on. */
@@ -169,19 +181,43 @@ char *script_frame_name(const ScriptStack *script, const ScriptFrame *frame)
     return (char *)name.items;
 }
 
-char *script_frame_file(const ScriptStack *script, const ScriptFrame *frame)
+char *script_frame_file(const ScriptStack *script, const ScriptFrame *frame, const char *directory)
 {
-    Buffer file = {};
+    _cleanup_vector_ Buffer file = {};
 
     append_text(script, frame->file, &file);
     VECTOR_PUSH(&file, '\0');
 
-    /* Perl numbers its evaluated strings as they come, which would give each a file of its own. */
     const char *text = (const char *)file.items;
-    if (*text && !(script->kind == RUNTIME_PERL && startswith(text, "(eval ")))
-        return (char *)file.items;
+    if (!*text)
+        return must_strdup("?");
 
-    char *name = must_strdup(*text ? "(eval)" : "?");
-    vector_free(&file);
-    return name;
+    /* Perl numbers its evaluated strings as they come, which would give each a file of its own. */
+    if (script->kind == RUNTIME_PERL && startswith(text, "(eval "))
+        return must_strdup("(eval)");
+    if (!directory || *text == '/' || streq(text, "-e") || streq(text, "-"))
+        return (char *)TAKE_PTR(file.items);
+    return must_asprintf("%s%s", directory, startswith(text, "./") ?: text);
+}
+
+char *script_stack_directory(const ScriptStack *script)
+{
+    _cleanup_free_ char *path = must_strdup("");
+    Cursor names = script->directory;
+
+    while (names.left > 0 && strlen(path) < PATH_MAX) {
+        ScriptText text;
+
+        cursor_read(&names, &text, sizeof text);
+        const char *name = cursor_take(&names, padded_size(&text));
+        if (names.failed)
+            break;
+
+        char *longer = must_asprintf("%.*s/%s", (int)text.size, name, path);
+        free(path);
+        path = longer;
+        if (text.size == 0)
+            return TAKE_PTR(path);
+    }
+    return NULL;
 }

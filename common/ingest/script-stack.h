@@ -21,6 +21,7 @@ typedef struct ScriptStack {
     PlacedFrame frames[SCRIPT_FRAMES_MAX];
     size_t n;
     bool is_cut;
+    Cursor directory; /* the state from its first SCRIPT_DIRECTORY on; empty if it has none */
 } ScriptStack;
 
 /* STATE starts with a RuntimeState, and must outlive *RET. Frames that lack a name are left out. */
@@ -35,4 +36,8 @@ bool frame_is_interpreter_loop(const UserFrame *frame, const MappedFile *interpr
 
 /* These return UTF-8, except for a path that is none. The caller frees the result. */
 char *script_frame_name(const ScriptStack *script, const ScriptFrame *frame);
-char *script_frame_file(const ScriptStack *script, const ScriptFrame *frame);
+/* A relative path starts at DIRECTORY, unless that is NULL. */
+char *script_frame_file(const ScriptStack *script, const ScriptFrame *frame, const char *directory);
+
+/* Returns the working directory with a final slash, or NULL. The caller frees it. */
+char *script_stack_directory(const ScriptStack *script);

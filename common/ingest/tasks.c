@@ -109,6 +109,7 @@ void process_unref(Process *process)
 
     space_unref(process->space);
     set_runtime(process, (ProcessRuntime){});
+    free(process->script_directory);
     if (process->jit)
         jit_map_free(process->jit);
     vector_free(&process->arguments);
@@ -235,6 +236,8 @@ static void apply_fork(Tasks *tasks, const StreamRecord *record, int64_t time)
         process->space = space_ref(original->space);
         process->program_address = original->program_address;
         set_runtime(process, original->runtime);
+        if (original->script_directory)
+            process->script_directory = must_strdup(original->script_directory);
     }
     start_thread(tasks, process, record->tid, name, time);
 }

@@ -40,9 +40,10 @@ typedef struct Process {
     AddressSpace *space;
     uint64_t program_address; /* in the first mapping of its executable */
     ProcessRuntime runtime;
-    JitMap *jit;      /* NULL until it maps or runs code that is in no binary */
-    Buffer arguments; /* its command line, kept until the process has a row */
-    bool is_starting; /* after exec, until a sample shows the new program's registers */
+    char *script_directory; /* the working directory at its first Perl frames, or NULL */
+    JitMap *jit;            /* NULL until it maps or runs code that is in no binary */
+    Buffer arguments;       /* its command line, kept until the process has a row */
+    bool is_starting;       /* after exec, until a sample shows the new program's registers */
     LIST_HEAD(, Thread) threads;
 } Process;
 

@@ -45,15 +45,14 @@ typedef struct PerlOffsets {
         context_sub;
     __u32 type_mask, type_sort, type_sub, type_format, type_eval;
     __u32 op_next, op_require, op_do_file, op_eval;
-    __u32 sub_flags, flag_named, sub_glob, sub_package, sub_file;
+    __u32 sub_flags, flag_named, sub_glob, sub_package;
     __u32 glob_name, glob_package, package_name, package_name_count;
     __u32 key_length, key_data;
     __u32 statement_line, statement_file;
 } PerlOffsets;
 
 typedef struct PerlLayout {
-    __s64
-        thread_slot; /* the distance from the thread pointer to its interpreter; zero if unknown */
+    __s64 thread_slot; /* from the thread pointer to its interpreter; zero if it is unknown */
     PerlOffsets offsets;
 } PerlLayout;
 
@@ -65,8 +64,7 @@ typedef struct GoLayout {
 typedef struct RuntimeLayout {
     /* The address of _PyRuntime, of PL_curinterp, or of a Go program's first function. */
     __u64 anchor;
-    __u32 kind;
-    __u32 id; /* a hash of the members below */
+    __u64 kind;
     union {
         PerlLayout perl; /* the largest is first, so that an initializer zeroes them all */
         PythonLayout python;

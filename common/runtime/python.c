@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* CPython. Since 3.13 it publishes its offsets at the start of _PyRuntime. */
 #include "common/base/cursor.h"
+#include "common/base/map.h"
+#include "common/elf/sections.h"
 #include "common/runtime/runtime.h"
 #include "common/runtime/variables.h"
 
@@ -23,6 +25,10 @@ static const PythonVersion versions[] = {
 /* The bit fields `kind`, `compact` and `ascii` follow `interned`, which has two bits or a byte. */
 #define KIND_SHIFT 2
 #define FREE_THREADED_KIND_SHIFT 8
+/* x86's conditional jump with a 32-bit distance is 0x0f, one of 0x80 to 0x8f, and the distance. */
+#define FAR_BRANCH_BYTES 6
+#define COLD_BRANCHES_MIN 16
+#define LOOP_BYTES_MAX MIB
 
 typedef struct PublishedHeader {
     char cookie[8];
@@ -126,6 +132,38 @@ static bool make_layout(const Binary *binary, RuntimeLayout *layout)
     return true;
 }
 
+/* A stripped binary has no name for the loop's cold part. It is the function outside the loop that
+ * the most conditional jumps lead into. */
+static AddressRange find_cold_code(const Binary *binary, AddressRange loop)
+{
+    const uint8_t *code = binary->header.e_machine == EM_X86_64 && loop.size <= LOOP_BYTES_MAX
+                              ? section_read_at(binary->elf, loop.start, loop.size)
+                              : NULL;
+    _cleanup_(map_free) Map branches = {};
+    uint64_t most = COLD_BRANCHES_MIN - 1;
+    AddressRange cold = {};
+
+    for (uint64_t i = 0; code && i + FAR_BRANCH_BYTES <= loop.size; i++) {
+        int32_t distance;
+
+        if (code[i] != 0x0f || (code[i + 1] & 0xf0) != 0x80)
+            continue;
+
+        memcpy(&distance, code + i + 2, sizeof distance);
+        const AddressRange *target = function_bounds_find(
+            &binary->functions, loop.start + i + FAR_BRANCH_BYTES + (uint64_t)distance);
+        if (!target || target->start == loop.start)
+            continue;
+
+        map_add(&branches, target->start, 1);
+        if (map_get(&branches, target->start) > most) {
+            most++;
+            cold = *target;
+        }
+    }
+    return cold;
+}
+
 bool python_detect(const Binary *binary, Runtime *ret)
 {
     GElf_Sym loop;
@@ -137,6 +175,7 @@ bool python_detect(const Binary *binary, Runtime *ret)
 
     ret->kind = RUNTIME_PYTHON;
     ret->code = (AddressRange){ loop.st_value, loop.st_size };
+    ret->cold_code = find_cold_code(binary, ret->code);
     ret->layout.kind = make_layout(binary, &ret->layout) ? RUNTIME_PYTHON : RUNTIME_NONE;
     return true;
 }

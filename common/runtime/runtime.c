@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/runtime/runtime.h"
 
-#include <xxhash.h>
-
 Runtime *runtime_detect(const Binary *binary)
 {
     static bool (*const detectors[])(const Binary *, Runtime *) = { python_detect, perl_detect,
@@ -16,7 +14,6 @@ Runtime *runtime_detect(const Binary *binary)
             continue;
         if (binary->header.e_ident[EI_CLASS] != ELFCLASS64)
             layout->kind = RUNTIME_NONE;
-        layout->id = (uint32_t)XXH3_64bits(&layout->perl, sizeof layout->perl);
         return TAKE_PTR(runtime);
     }
     return NULL;

@@ -11,6 +11,7 @@ typedef struct Runtime {
     RuntimeLayout layout;
     /* The virtual addresses of the interpreter's loop, or of all Go code. */
     AddressRange code;
+    AddressRange cold_code; /* the part of the loop that the compiler has moved away, if any */
 } Runtime;
 
 /* Returns NULL unless BINARY, whose file must still be open, is a runtime. The caller frees it. */

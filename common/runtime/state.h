@@ -3,17 +3,15 @@
  * adds. The BPF program includes this file too, so it uses only the kernel's types. */
 #pragma once
 
-#include <linux/types.h>
+#include "common/runtime/layout.h"
 
 #define RUNTIME_STATE_BYTES_MAX 20480
 #define SCRIPT_FRAMES_MAX 512
 #define SCRIPT_TEXT_BYTES_MAX 1024
 
 typedef struct RuntimeState {
-    /* These two are those of the layout that was followed. */
-    __u64 anchor;
-    __u32 layout_id;
-    __u32 is_cut; /* the outer frames of the script are missing */
+    RuntimeLayout layout; /* the one that was followed */
+    __u64 is_cut;         /* the outer frames of the script are missing */
 } RuntimeState;
 
 /* Go adds this, and then a copy of the stack that the thread is not on. Each thread has a stack of
@@ -31,6 +29,7 @@ typedef enum ScriptItemType {
     SCRIPT_TEXT,
     SCRIPT_FRAME,
     SCRIPT_LOOP,
+    SCRIPT_DIRECTORY, /* a ScriptText: one name of the working directory, the innermost first */
 } ScriptItemType;
 
 /* Is followed by `size` bytes. Frames refer to a text by the index of its first word. */

@@ -152,8 +152,9 @@ static bool try_caller(const Unwinder *unwinder, Position position, uint64_t pc,
     return false;
 }
 
-/* Supposes that the function at POSITION has not yet saved its return address. */
-static bool try_as_leaf(const Unwinder *unwinder, const Position *position)
+/* Supposes that the function at POSITION has not yet saved its return address. SCANS is as for
+ * try_caller(). */
+static bool try_as_leaf(const Unwinder *unwinder, const Position *position, int scans)
 {
     uint64_t sp = position_sp(unwinder, position), word = stack_word_bytes(unwinder->copy), pc;
 
@@ -161,7 +162,7 @@ static bool try_as_leaf(const Unwinder *unwinder, const Position *position)
         return false;
     if (unwinder->architecture->link == NO_REGISTER)
         return stack_read(unwinder->copy, sp, &pc) &&
-               try_caller(unwinder, *position, pc, sp + word, 0);
+               try_caller(unwinder, *position, pc, sp + word, scans);
     if (!register_get(&position->registers, unwinder->architecture->link, &pc))
         return false;
 
@@ -206,7 +207,10 @@ static bool guess(const Unwinder *unwinder, const Position *position, int scans)
 
     if (is_first_frame(unwinder, position))
         return true;
-    if (try_as_leaf(unwinder, position)) {
+
+    /* Any stale return address leads on if the frame pointer is followed after it. So a leaf comes
+     * before the frame pointer only if rules lead all the way from it. */
+    if (try_as_leaf(unwinder, position, -1)) {
         out->is_guessed = true;
         return true;
     }
@@ -214,6 +218,10 @@ static bool guess(const Unwinder *unwinder, const Position *position, int scans)
         return true;
 
     out->n = n;
+    out->is_guessed = true;
+    if (try_as_leaf(unwinder, position, 0))
+        return true;
+
     out->is_guessed = was_guessed;
     if (scan(unwinder, position, scans))
         return true;

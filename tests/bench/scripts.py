@@ -8,6 +8,7 @@ import pathlib
 import re
 import shutil
 import subprocess
+import tempfile
 
 from rig import PROFCTL, QUIET, SOURCE, ask, daemon, finish, row, scratch, spread, start
 
@@ -64,10 +65,12 @@ def copy_as_unknown(program, variable, name):
 
 
 def make_pairs():
-    return {"Python": (pathlib.Path(shutil.copy(PYTHON, "python")).resolve(),
-                       copy_as_unknown(PYTHON, "Py_Version", "python-unknown")),
-            "Perl": (pathlib.Path(shutil.copy(PERL, "perl")).resolve(),
-                     copy_as_unknown(PERL, "PL_interp_size", "perl-unknown"))}
+    """New copies each time, since where a file's pages lie changes its speed."""
+    folder = pathlib.Path(tempfile.mkdtemp(dir="."))
+    return {language: (pathlib.Path(shutil.copy(program, folder / name)).resolve(),
+                       copy_as_unknown(program, variable, folder / f"{name}-unknown"))
+            for language, name, program, variable in (("Python", "python", PYTHON, "Py_Version"),
+                                                      ("Perl", "perl", PERL, "PL_interp_size"))}
 
 
 def record(*command, **options):
@@ -101,8 +104,8 @@ def measure_tools(rounds, group):
         return start(PROFCTL, "record", "--", "taskset", "-c", max(os.sched_getaffinity(0)),
                      interpreter, *arguments)
 
-    def slowdown(pair, arguments, order):
-        running = [begin(one, arguments) for one in pair[::order]][::order]
+    def slowdown(language, arguments, order):
+        running = [begin(one, arguments) for one in make_pairs()[language][::order]][::order]
         known, unknown = [finish(one).cpu for one in running]
         return 100 * (known / unknown - 1)
 
@@ -112,15 +115,14 @@ def measure_tools(rounds, group):
         return 100 * (group.seconds() - before) / seconds
 
     os.environ.update(PYTHONHASHSEED="0", PERL_HASH_SEED="0")
-    pairs = make_pairs()
-    pathlib.Path("large.pod").write_text("=head1 Title\n\nB<Bold> and C<code> text.\n\n" * 30000)
+    pathlib.Path("large.pod").write_text("=head1 Title\n\nB<Bold> and C<code> text.\n\n" * 15000)
     print("points that script frames add to a tool's CPU time, and in profd's helpers")
     for name, language, arguments in (
             ("flake8", "Python", ["-m", "flake8", "-j1", "--exit-zero", SOURCE / "tests/offline"]),
             ("pod2text", "Perl", ["/usr/bin/pod2text", "large.pod"])):
-        known, unknown = pair = pairs[language]
-        row(name, spread((slowdown(pair, arguments, order) for order in [1, -1] * 2 * rounds),
+        row(name, spread((slowdown(language, arguments, order) for order in [1, -1] * 4 * rounds),
                          ".2f"))
+        known, unknown = make_pairs()[language]
         row(f"{name}, helpers", spread(
             (share_of_helpers(known, arguments) - share_of_helpers(unknown, arguments)
              for _ in range(rounds)), ".2f"))
@@ -156,7 +158,7 @@ def measure_coverage(rounds, group):
     print("samples inside an interpreter's loop that have a script's function")
     for name, script in (
             ("mypy", f"mypy --cache-dir /dev/null {SOURCE}/contrib/interpreter-offsets.py"),
-            ("meson setup", "meson setup example/build example"),
+            ("meson setup", f"PATH={PROFCTL.parent}:$PATH meson setup example/build example"),
             ("autoreconf", "autoreconf -fi tree"),
             ("lintian", "lintian --allow-root a_1_all.deb; true")):
         record("sh", "-c", script)

@@ -15,9 +15,10 @@ static void parse_state(RuntimeKind kind, const void *state, size_t size)
 
     script_stack_parse(kind, cursor_make(state, size), &script);
     script_stack_place(&script, &native, &interpreter);
+    _cleanup_free_ char *directory = script_stack_directory(&script);
     for (size_t i = 0; i < script.n; i++) {
         free(script_frame_name(&script, &script.frames[i].frame));
-        free(script_frame_file(&script, &script.frames[i].frame));
+        free(script_frame_file(&script, &script.frames[i].frame, directory));
         if (script.frames[i].host > native.n ||
             (i > 0 && script.frames[i].host < script.frames[i - 1].host))
             abort();

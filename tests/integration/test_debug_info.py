@@ -25,7 +25,7 @@ def record_stripped(user, folder, *flags):
     run("objcopy", "--only-keep-debug", "--compress-debug-sections=zlib", program, debug)
     run("objcopy", "--strip-all", program)
     user.record(program, "inlining", 0.2)
-    assert "[program]" in user.rows() and "inlining" not in user.rows()
+    assert "[program+0x" in user.ctl("report").stdout and "inlining" not in user.rows()
     return program, debug
 
 
@@ -62,7 +62,7 @@ def test_a_dead_debuginfod_is_asked_once(user, folder):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         ask(user, silent.getsockname()[1])
         result = user.ctl("report", "--debuginfod-timeout", "0.2s")
-        assert "[program]" in result.stdout and "gave up on debuginfod" in result.stderr
+        assert "[program+0x" in result.stdout and "gave up on debuginfod" in result.stderr
         silent.setblocking(False)
         silent.accept()[0].close()
         with pytest.raises(BlockingIOError):

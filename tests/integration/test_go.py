@@ -36,7 +36,7 @@ def test_stacks_cross_every_switch(user, bpf, folder, go_cache, is_newer, flags)
                                          "runtime.mcall" not in stack)
         assert found == found.under(outer, inner), inner
 
-    lines = user.json("annotate", "main.crunch")["lines"]
+    lines = user.json("annotate", "crunch")["lines"]
     assert {line["text"].strip() for line in lines if line["self"] > 0.05} <= {
         "for i := 0; i < 100000; i++ {", "sink = sink*6364136223846793005 + 1 // the hot line"}
     assert sum(line["self"] for line in lines) > 0.9

@@ -64,6 +64,8 @@ def test_nodes_functions_are_named_for_good_by_the_hinted_flags(user, node):
     assert not [name for name in names if re.search(r":\d+:\d+$", name)]
     stacks = user.stacks("--binary", "[jit]")
     assert stacks.under("_start").total() > 0.9 * stacks.total()
+    hot = stacks.where(lambda stack: "hotLoop" in stack[-1])
+    assert hot.where(lambda stack: "hot.js" in stack[-2]).total() > 0.9 * hot.total()
 
 
 def test_a_perf_map_is_read_in_the_processs_own_namespaces(user, node):

@@ -94,6 +94,30 @@ def test_python_functions_have_their_time_lines_and_place(user, folder, script, 
     assert {row["line"] for row in found} == set(map(int, asleep))
 
 
+@pytest.mark.parametrize("version", ["3.9", "3.10"])
+def test_a_frame_in_the_loops_cold_part_is_below_its_native_caller(user, folder, script, version):
+    user.record(find_python(user, folder, version), script, "cold")
+    found = user.stacks().whole().under(python_frame("rare_instructions", script))
+    assert found.under(PYTHON_LOOP + ".cold")
+    assert found == found.under(python_frame("cold", script), "builtin_sorted",
+                                python_frame("rare_instructions", script))
+
+
+def test_perl_files_are_those_of_the_statement_and_the_directory(user):
+    introduce(user, "perl", "-e", "1 for 1 .. 1e6")
+    for name in "one", "two":
+        user.run("mkdir", name)
+        (user.home / name / "a.pl").write_text(
+            f"sub f {{\n#line 50 /{name}.in\n1 for 1 .. 5e6 }}\n#line 4 a.pl\nf(); chdir '/';\n"
+            f"1 for 1 .. 5e6; # {name}\n")
+    user.record("sh", "-c", "cd one; perl a.pl; cd ../two; perl ./a.pl")
+    rows = user.json("sql", "SELECT DISTINCT file, line FROM stack_frames"
+                     " WHERE function LIKE 'main::%'")
+    found = {(row["file"], row["line"]) for row in rows}
+    assert found >= {pair for name in ("one", "two") for pair in (
+        (f"/{name}.in", 50), (f"{user.home}/{name}/a.pl", 4), (f"{user.home}/{name}/a.pl", 5))}
+
+
 def test_perl_subs_have_their_time_lines_and_place(user):
     script = user.take(PROGRAMS / "timed.pl")
     introduce(user, "perl", "-e", "1 for 1 .. 1e6")
@@ -133,6 +157,14 @@ def test_a_function_at_a_freed_ones_address_has_its_own_name(user, script):
     introduce(user, PYTHON, script, "brief")
     assert_times_agree(user, user.record(PYTHON, script, "generated"),
                        lambda name: [python_frame(name, "<string>")])
+
+
+def test_code_at_a_freed_ones_address_has_its_own_lines(user, script):
+    introduce(user, PYTHON, script, "brief")
+    user.record(PYTHON, script, "recompiled")
+    samples = {line["line"]: line["samples"] for line in user.json("annotate", "moved")["lines"]}
+    both = samples[12] + samples[22]
+    assert samples[22] / both == bounds.share(0.5, both, 2 * SECONDS, other=0.05)
 
 
 def test_callers_that_take_turns_have_their_own_time(user, script):

@@ -68,7 +68,8 @@ def test_a_stripped_binary_borrows_no_exported_name(profctl, tmp_path):
     functions = functions_of(program)
     subprocess.run(["strip", program], check=True)
     offsets = [functions[name] + 4 for name in ("compare", "maze", "main")]
-    assert names_at(profctl, program, offsets) == ["[stripped]", "[stripped]", "main"]
+    assert names_at(profctl, program, offsets) == [
+        f"[stripped+{functions['compare']:#x}]", f"[stripped+{functions['maze']:#x}]", "main"]
 
 
 @pytest.mark.parametrize("target, linker, flags", [

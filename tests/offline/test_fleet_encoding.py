@@ -244,7 +244,8 @@ def fill(fleet):
             dict(own, binary=binary, kind=kind, identity="", path=path, machine=62, segments=[])
             for binary, kind, path in ((1, "elf", "/opt/made-up/cc1"), (2, "kernel", "[kernel]"))]
         fleet.tables["symbols"] += [
-            dict(own, symbol=symbol, binary=binary, start=16 * symbol, size=16, name=name)
+            dict(own, symbol=symbol, binary=binary, start=16 * symbol, size=16 if name else 0,
+                 name=name)
             for symbol, binary, name in ((1, 1, "main"), (2, 1, "_Z5parsev"), (3, 2, "read"),
                                          (4, 1, ""))]
     for batch, key, symbols, samples, flags in (

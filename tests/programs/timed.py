@@ -78,6 +78,17 @@ def generated():
         scope.pop(f"made_{number}")()
 
 
+def recompiled():
+    """The second code differs from the first only in its lines."""
+    for blank_lines in 10, 20:
+        source = "def moved():\n    x = 0" + "\n" * blank_lines + "    for i in range(9999): x += i"
+        end = time.thread_time() + SECONDS
+        while time.thread_time() < end:
+            scope = {}
+            exec(source, scope)
+            scope.pop("moved")()
+
+
 def by_turns():
     """Consecutive samples have the same inner frames at the same addresses, and other callers."""
     def briefly():
@@ -108,6 +119,21 @@ def long_names():
         exec(f"def f{depth}_{'x' * 500}(): inner()", scope)
         step = scope.popitem()[1]
     step()
+
+
+def rare_instructions(value):
+    for _ in range(20000):
+        try:
+            del missing  # noqa: F821
+        except NameError:
+            value = ~value ^ 1 | len({*()})
+            value <<= 0
+    return value
+
+
+def cold():
+    """Compilers move the code for rare instructions out of the interpreter's loop."""
+    sorted(range(20), key=rare_instructions)
 
 
 def crowd():

@@ -2,8 +2,10 @@
 /* Which name JIT code has at each time, by files that are written step by step. */
 #include <sys/mman.h>
 
+#include "common/base/bounds.h"
 #include "common/base/io.h"
 #include "common/base/vector.h"
+#include "common/ingest/jit-file.h"
 #include "common/ingest/jit.h"
 #include "tests/unit/unit.h"
 
@@ -133,9 +135,27 @@ static void a_perf_map_names_earlier_samples_and_may_be_written_anew(void **stat
     assert_late_names("1=first;2=from the second version of the map;");
 }
 
+static bool ignore_entry(const JitEntry *entry, void *userdata)
+{
+    return true;
+}
+
+static void a_perf_map_is_not_read_anew_without_end(void **state)
+{
+    JitFile file = { .fd = file_fd };
+
+    for (char turn = 0; turn < 6; turn++) {
+        const char line[] = { (char)('a' + turn), '\n' };
+
+        assert_int_equal(pwrite(file_fd, line, sizeof line, LIMIT_JIT_BYTES - KIB), sizeof line);
+        assert_int_equal(jit_file_read(&file, ignore_entry, NULL), turn < 5 ? 0 : -EFBIG);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(a_perf_map_is_not_read_anew_without_end, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_jitdumps_entries_take_effect_at_their_own_times, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(

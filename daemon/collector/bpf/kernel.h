@@ -120,6 +120,7 @@ struct task_struct {
     const struct cred *cred;
     struct signal_struct *signal;
     struct css_set *cgroups;
+    struct fs_struct *fs;
     __u64 self_exec_id;
     struct thread_struct thread;
 };
@@ -128,6 +129,26 @@ struct dentry {
     struct {
         const unsigned char *name;
     } d_name;
+    struct dentry *d_parent;
+};
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+
+struct fs_struct {
+    struct path root, pwd;
+};
+
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
 };
 
 struct file {

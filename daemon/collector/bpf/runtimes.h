@@ -12,6 +12,8 @@
 #define WALK_FUNCTION __noinline
 #include "daemon/shared/runtime/any.h"
 
+#include "daemon/collector/bpf/directory.h"
+
 /* The first four bytes of a file's name. */
 #define NAME_START(a, b, c, d) ((a) | (b) << 8 | (c) << 16 | (d) << 24)
 
@@ -52,7 +54,11 @@ static __always_inline void read_runtime(struct task_struct *task, Scratch *scra
     walk->thread.arguments = task->mm->start_stack;
     walk->thread.exec_id = task->self_exec_id;
     walk->thread.time = bpf_ktime_get_ns();
-    scratch->runtime_size = walk_runtime(walk);
+    if (walk_runtime(walk) > 0 && walk->layout.kind == RUNTIME_PERL && !walk->has_directory) {
+        walk->has_directory = true;
+        add_working_directory(walk);
+    }
+    scratch->runtime_size = sizeof(__u64) * walk->n_words;
     scratch->script_signature = walk->signature;
     scratch->runtime_stack_top = walk->stack_top;
 }

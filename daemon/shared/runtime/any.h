@@ -12,10 +12,11 @@ WALK_FUNCTION __u32 walk_runtime(RuntimeWalk *walk)
     if (!walk)
         return 0;
 
-    walk->output.head = (RuntimeState){ walk->layout.anchor, walk->layout.id, false };
+    begin_steps(walk);
+    walk->output.head.layout = walk->layout;
+    walk->output.head.is_cut = false;
     walk->n_words = WALK_HEAD_WORDS;
     walk->signature = walk->stack_top = 0;
-    begin_steps(walk);
 
     if (walk->layout.kind == RUNTIME_PYTHON)
         walk_python(walk);

@@ -48,7 +48,8 @@ static inline __u64 find_package_name(RuntimeWalk *walk, __u64 address)
     return (__u32)member(walk, at->package_name_count) ? read_word(walk, name) : name;
 }
 
-static inline void output_perl_sub(RuntimeWalk *walk, __u64 address, __u64 statement)
+/* Gives `frame` the name of the sub at ADDRESS. */
+static inline void name_perl_sub(RuntimeWalk *walk, __u64 address)
 {
     const PerlOffsets *at = &walk->layout.perl.offsets;
     if (!read_object(walk, read_word(walk, address), (at->sub_flags | 7) + 1))
@@ -56,28 +57,27 @@ static inline void output_perl_sub(RuntimeWalk *walk, __u64 address, __u64 state
 
     /* A sub has its name and package either itself, or in a glob. */
     __u64 name = member(walk, at->sub_glob), package = member(walk, at->sub_package);
-    __u64 file = member(walk, at->sub_file);
     if (name && !(member(walk, at->sub_flags) & at->flag_named)) {
         read_object(walk, read_word(walk, name), at->glob_package + 8);
         name = member(walk, at->glob_name);
         package = member(walk, at->glob_package);
     }
 
-    walk->frame = (ScriptFrame){ .line = read_half_word(walk, statement + at->statement_line) };
     walk->frame.name = (__u16)perl_add_key(walk, name);
     walk->frame.package = (__u16)perl_add_key(walk, find_package_name(walk, package));
-    walk->frame.file = (__u16)walk_add_string(walk, file);
-    output_frame(walk);
 }
 
-/* Outputs a frame of code that is in no sub. */
-static inline void output_perl_body(RuntimeWalk *walk, __u32 body, __u64 statement)
+/* The file is the statement's and not the sub's, as a #line comment can change it. */
+static inline void output_perl_frame(RuntimeWalk *walk, const ScriptStep *step)
 {
     const PerlOffsets *at = &walk->layout.perl.offsets;
-    walk->frame = (ScriptFrame){ .body = (__u16)body,
-                                 .line = read_half_word(walk, statement + at->statement_line) };
-    walk->frame.file =
-        (__u16)walk_add_string(walk, read_word(walk, statement + at->statement_file));
+
+    read_object(walk, step->position, at->statement_file + 8);
+    walk->frame =
+        (ScriptFrame){ .body = (__u16)step->kind, .line = (__u32)member(walk, at->statement_line) };
+    walk->frame.file = (__u16)walk_add_string(walk, member(walk, at->statement_file));
+    if (step->kind == SCRIPT_FUNCTION)
+        name_perl_sub(walk, step->function);
     output_frame(walk);
 }
 
@@ -90,10 +90,8 @@ WALK_FUNCTION int perl_output_step(RuntimeWalk *walk)
     const ScriptStep *step = next_step(walk);
     if (step->kind == STEP_LOOP)
         output_loop(walk, 0);
-    else if (step->kind == SCRIPT_FUNCTION)
-        output_perl_sub(walk, step->function, step->position);
     else
-        output_perl_body(walk, step->kind, step->position);
+        output_perl_frame(walk, step);
     return end_step(walk);
 }
 

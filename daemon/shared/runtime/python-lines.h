@@ -3,11 +3,13 @@
  * in Objects/lnotab_notes.txt and, since 3.11, in its notes on code objects. */
 #pragma once
 
-#include "daemon/shared/runtime/walk.h"
+#include "daemon/shared/runtime/texts.h"
 
 /* One walk reads at most this many entries of line tables, which is some 2,000 lines of source. */
 #define LINE_STEPS_MAX 16384
 #define LINE_STEPS_AT_ONCE 4
+/* A line is remembered until these bits of the time change, which they do about once a second. */
+#define KNOWN_LINE_TIME_SHIFT 30
 #define LINE_WINDOW_BYTES (8UL * WALK_LINE_WINDOW_WORDS)
 
 #define NO_LINE_CHANGE (-128)
@@ -112,6 +114,20 @@ static long take_line_entries(__u32 index, RuntimeWalk **context)
     return 0;
 }
 
+/* Reads the start of the line TABLE, and adds it to HASH. The addresses alone do not identify a
+ * table, since code that is compiled anew often gets those of the code that was freed. */
+static inline __u64 hash_line_table(RuntimeWalk *walk, __u64 hash, __u64 table)
+{
+    const PythonOffsets *at = &walk->layout.python.offsets;
+
+    read_string_object(walk, table, at->bytes_data);
+    walk->python.table_size = member(walk, at->bytes_size);
+    walk->object_size = at_most(walk->object_size, at->bytes_data + walk->python.table_size + 7);
+    for (__u64 offset = 0; offset < SHORT_TEXT_BYTES; offset += 8)
+        hash = hash_word(hash, member(walk, at->bytes_data + offset));
+    return hash_word(hash, walk->python.table_size);
+}
+
 /* Returns the line of the instruction TARGET bytes into its code, or zero. TABLE is the address of
  * the code's line table, and KEY a hash of all that identifies the code. */
 WALK_FUNCTION __u32 python_find_line(RuntimeWalk *walk, __u64 key, __u64 table, __u64 target,
@@ -120,7 +136,8 @@ WALK_FUNCTION __u32 python_find_line(RuntimeWalk *walk, __u64 key, __u64 table, 
     if (!walk)
         return 0;
 
-    key = hash_word(hash_word(key, table), target << 32 | first_line);
+    key = hash_line_table(walk, hash_word(key, walk->thread.time >> KNOWN_LINE_TIME_SHIFT), table);
+    key = hash_word(key, target << 32 | first_line);
     KnownLine *known = &walk->lines[at_most(key % WALK_LINES, WALK_LINES - 1)];
     if (known->key == key && known->pid == walk->thread.pid)
         return known->line;
@@ -130,7 +147,6 @@ WALK_FUNCTION __u32 python_find_line(RuntimeWalk *walk, __u64 key, __u64 table, 
     __u32 steps = LINE_STEPS_MAX - scan->line_steps;
 
     scan->table = table + at->bytes_data;
-    scan->table_size = read_word(walk, table + at->bytes_size);
     scan->window_start = -LINE_WINDOW_BYTES;
     scan->position = scan->reached = scan->is_found = 0;
     scan->target = target;

@@ -81,17 +81,31 @@ static long keep_step(__u32 index, RuntimeWalk **context)
     return 0;
 }
 
+/* Whether the last walk has followed the layout that this one will. */
+static inline bool has_same_layout(const RuntimeWalk *walk)
+{
+    __u64 difference = 0;
+
+    for (__u64 offset = 0; offset < sizeof walk->layout; offset += sizeof(__u64)) {
+        __u64 word;
+
+        __builtin_memcpy(&word, __builtin_assume_aligned((const char *)&walk->layout + offset, 8),
+                         8);
+        difference |= word ^ walk->output.words[offset / 8];
+    }
+    return difference == 0;
+}
+
 /* Forgets the last walk's output if it is too old, or of another program. */
 static inline void begin_steps(RuntimeWalk *walk)
 {
     const WalkedThread *thread = &walk->thread, *first = &walk->first_thread;
 
-    if (thread->pid != first->pid || thread->exec_id != first->exec_id ||
-        walk->layout.anchor != walk->first_anchor ||
+    if (thread->pid != first->pid || thread->exec_id != first->exec_id || !has_same_layout(walk) ||
         thread->time - first->time > KNOWN_STEPS_NSEC) {
         walk->n_known_steps = 0;
         walk->first_thread = *thread;
-        walk->first_anchor = walk->layout.anchor;
+        walk->has_directory = false;
     }
     walk->n_steps = walk->n_frames = 0;
     walk->stack_window_start = walk->stack_window_end = 0;

@@ -32,11 +32,10 @@ static inline __u32 find_text(RuntimeWalk *walk, __u64 address)
     return known[1].address == address ? known[1].index : SCRIPT_NO_TEXT;
 }
 
-/* Completes the text whose SIZE bytes follow the output's next word. Returns its index. */
-static inline __u32 end_text(RuntimeWalk *walk, __u64 key, __u64 size, __u32 width)
+/* Completes an item of this TYPE, whose SIZE bytes follow the output's next word. */
+static inline void end_bytes(RuntimeWalk *walk, __u16 type, __u64 size, __u32 width)
 {
-    __attribute__((aligned(8))) ScriptText text = { SCRIPT_TEXT, (__u16)size, width };
-    __u32 index = walk->n_words;
+    __attribute__((aligned(8))) ScriptText text = { type, (__u16)size, width };
 
     APPEND_ITEM(walk, text);
     walk->n_words += size / 8;
@@ -44,8 +43,15 @@ static inline __u32 end_text(RuntimeWalk *walk, __u64 key, __u64 size, __u32 wid
         *end_of_output(walk) &= (1ULL << (size % 8 * 8)) - 1;
         walk->n_words++;
     }
+}
 
+/* Completes a text, which find_text() then has under KEY. Returns its index. */
+static inline __u32 end_text(RuntimeWalk *walk, __u64 key, __u64 size, __u32 width)
+{
     KnownText *known = entries_for_text(walk, key);
+    __u32 index = walk->n_words;
+
+    end_bytes(walk, SCRIPT_TEXT, size, width);
     known[1] = known[0];
     known[0] = (KnownText){ key, index };
     return index;

@@ -102,10 +102,10 @@ typedef struct RuntimeWalk {
         GoState go;
     };
 
-    /* These outlast a walk. The first three say how much of the last output a walk can keep. */
+    /* These outlast a walk. The first two say how much of the last output a walk can keep. */
     __u32 n_known_steps;
     WalkedThread first_thread; /* of the walk that began the output */
-    __u64 first_anchor;
+    __u32 has_directory;       /* a walk since then has output the working directory */
     KnownLine lines[WALK_LINES];
     __u64 python_threads[WALK_THREADS]; /* the state that a thread last had, by a hash of its id */
 } RuntimeWalk;
