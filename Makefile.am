@@ -98,6 +98,7 @@ common_libcommon_a_SOURCES = \
 	common/unwind/rules.c common/unwind/rules.h \
 	common/unwind/step.c common/unwind/step.h \
 	common/unwind/unwind.c common/unwind/unwind.h \
+	common/unwind/user-stack.h \
 	common/unwind/x86_64.c \
 	common/varlink/address.h \
 	common/varlink/message.c common/varlink/message.h \

@@ -13,6 +13,7 @@ static Cursor find_runtime_state(const Pending *pending, RuntimeKind kind)
 
     RuntimeLayout layout = known->file->runtime->layout;
     layout.anchor = known->anchor;
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison) */
     if (state.left < sizeof(RuntimeState) || memcmp(state.at, &layout, sizeof layout) != 0)
         return (Cursor){};
     return state;

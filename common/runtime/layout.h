@@ -61,6 +61,7 @@ typedef struct GoLayout {
     __u32 has_cgo;
 } GoLayout;
 
+/* It has no padding, so two can be compared by their bytes. */
 typedef struct RuntimeLayout {
     /* The address of _PyRuntime, of PL_curinterp, or of a Go program's first function. */
     __u64 anchor;

@@ -131,10 +131,13 @@ bool decode_x86_64(Cursor code, FrameInstruction *ret)
         decode_move(instruction.mnemonic, &operands[0], &operands[1], ret))
         return true;
 
-    for (size_t i = 0; i < instruction.operand_count; i++)
-        if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-            (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
-            number_of(operands[i].reg.value) != NO_REGISTER)
-            ret->clobbered |= UINT64_C(1) << number_of(operands[i].reg.value);
+    for (size_t i = 0; i < instruction.operand_count; i++) {
+        bool is_written = operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                          (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE);
+        unsigned number = is_written ? number_of(operands[i].reg.value) : NO_REGISTER;
+
+        if (number != NO_REGISTER)
+            ret->clobbered |= UINT64_C(1) << number;
+    }
     return true;
 }

@@ -37,11 +37,13 @@ static GoRole role_of(const GoFunction *function)
 }
 
 /* A frame has the caller's frame pointer just below the return address. That is at the frame's top
- * on x86-64, and at its bottom where there is a link register. */
-static void describe_frame(const Architecture *architecture, int32_t size, CfiRule *rule)
+ * on x86-64, and at its bottom where there is a link register. crosscall2 lays out its own frame,
+ * with the pair at the top. */
+static void describe_frame(const Architecture *architecture, const GoFunction *function,
+                           int32_t size, CfiRule *rule)
 {
     bool has_link = architecture->link != NO_REGISTER;
-    int32_t return_slot = has_link ? -size : -WORD_BYTES;
+    int32_t return_slot = has_link && !streq(function->name, "crosscall2") ? -size : -WORD_BYTES;
 
     rule->kind = CFI_SIMPLE;
     rule->return_register = has_link ? architecture->link : architecture->pc;
@@ -72,6 +74,6 @@ bool go_make_rule(const Architecture *architecture, const GoTable *table, uint64
     int32_t size = go_table_frame_size(table, &function, address);
     rule->go_role = role_of(&function);
     if (rule->kind == CFI_NONE && size >= 0 && size < INT32_MAX / 2)
-        describe_frame(architecture, size, rule);
+        describe_frame(architecture, &function, size, rule);
     return true;
 }

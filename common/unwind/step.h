@@ -2,7 +2,9 @@
 /* The steps from one frame to its caller's, of which unwind.c makes a whole stack. */
 #pragma once
 
-#include "common/unwind/unwind.h"
+#include "common/runtime/state.h"
+#include "common/unwind/arch.h"
+#include "common/unwind/user-stack.h"
 
 typedef struct Unwinder {
     const Architecture *architecture;

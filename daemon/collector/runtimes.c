@@ -35,6 +35,7 @@ static void set_runtime(const CollectorState *collector, uint32_t pid, uint64_t 
 
     runtime.layout.anchor += start;
     bpf_map_lookup_elem(collector->program.runtimes, &pidfd, &present);
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison) */
     if (present.mapped_at <= time && memcmp(&present, &runtime, sizeof runtime) != 0)
         bpf_map_update_elem(collector->program.runtimes, &pidfd, &runtime, BPF_ANY);
 }

@@ -435,7 +435,8 @@ def test_scripts_and_goroutines_have_their_frames_on_arm64(arm):
 def test_large_stacks_and_waits_are_whole_on_arm64(arm):
     found = stacks_of(arm / "large.profd").under("descend")
     assert found.whole().under("with_large_frame").total() > 0.85 * found.total() > 0
-    assert stacks_of(arm / "wall.profd").whole().under("[waiting]").total() >= 199_000
+    waiting = stacks_of(arm / "wall.profd").whole().under("main::(script)_[pl]", "[waiting]")
+    assert waiting.total() >= 199_000
 
 
 def test_branch_stacks_are_refused_on_arm64_without_hardware(arm):

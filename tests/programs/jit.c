@@ -98,7 +98,8 @@ static void dump(char **arguments)
 
     open_file("jit-%d.dump");
     fwrite(header, sizeof header, 1, file);
-    mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(file), 0);
+    if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(file), 0) == MAP_FAILED)
+        abort();
     run_three(announce_in_dump);
     fflush(file);
 }

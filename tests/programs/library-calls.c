@@ -19,11 +19,13 @@ KEEP static void use_library(void)
     int numbers[500];
     char text[64];
 
+    /* NOLINTBEGIN(bugprone-signal-handler): only raise() runs the handler */
     while (cpu_seconds() < end) {
         for (int i = 0; i < 500; i++)
             numbers[i] = snprintf(text, sizeof text, "%d %g", i, i / 7.0) * i % 101;
         qsort(numbers, 500, sizeof *numbers, compare);
     }
+    /* NOLINTEND(bugprone-signal-handler) */
 }
 
 KEEP static void handler(int number)

@@ -10,7 +10,7 @@
 #include "tests/unit/unit.h"
 
 #define ORIGIN_NSEC 1000000000
-#define CODE 0x1000
+#define CODE UINT64_C(0x1000)
 
 static int file_fd;
 static Buffer late_names; /* "NUMBER=NAME;" for each */
