@@ -16,9 +16,13 @@ int main(void)
     puts("ready");
     fflush(stdout);
     getchar();
-    for (unsigned long i = 1; i % 1000000 != 0 || clock() < CLOCKS_PER_SEC / 2; i++) {
+    for (unsigned long i = 1; i % 100000 != 0 || clock() < CLOCKS_PER_SEC / 2; i++) {
         copy = i;
-        sink = i / (sink | 3);
+
+        /* Most samples fall in this loop, whose branch can be followed from registers alone. */
+#pragma GCC unroll 1
+        for (int turn = 0; turn < 8; turn++)
+            sink = i / (sink | 3);
         if (copy != i)
             never();
     }
