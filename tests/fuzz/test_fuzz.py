@@ -74,7 +74,7 @@ def jit_seeds(folder):
 def runtime_seeds(folder):
     """Each is a RuntimeLayout, a WalkedThread, and words at the addresses that those lead to."""
     def seed(kind, layout, words):
-        memory = bytearray(struct.pack("<QII160sII4Q", 512, kind, 0, layout, 1, 1, 600, 1500, 0, 0)
+        memory = bytearray(struct.pack("<QQ152sIIQQ", 512, kind, layout, 1, 1, 600, 1500)
                            .ljust(2048, b"\0"))
         for address, values in words.items():
             struct.pack_into(f"<{len(values)}Q", memory, address, *values)
