@@ -32,9 +32,8 @@ typedef struct ProfileObject {
 
 typedef struct ProfileFunction {
     /* The demangled name. Code without a symbol is named after its object, with its address if its
-     * bounds are known: "[libz.so.1+0x4970]". Once the
-     * profile has been read, a function that shares its name with another in its object also has a
-     * qualifier: "init (a.c)". */
+     * bounds are known: "[libz.so.1+0x4970]". Once the profile has been read, a function that
+     * shares its name with another in its object also has a qualifier: "init (a.c)". */
     const char *name;
     uint32_t object; /* zero for a process or a mark */
     FrameKind kind;

@@ -11,7 +11,7 @@
 #define CHUNK_BYTES (64 * KIB)
 #define NAME_BYTES_MAX 1024
 #define CHECKED_BYTES 256
-/* A perf map that is written anew is read anew, until this many bytes have been. */
+/* A perf map that is written anew is read anew. It is dropped once those reads pass this size. */
 #define MAP_BYTES_READ_MAX (4ULL * LIMIT_JIT_BYTES)
 
 #define DUMP_MAGIC 0x4a695444

@@ -19,7 +19,7 @@ typedef struct Unwinder {
 typedef struct Position {
     Registers registers;
     bool interrupted;         /* the pc is the next instruction to run, not a return address */
-    bool is_by_frame_pointer; /* the last step was */
+    bool is_by_frame_pointer; /* the frame pointer has led here */
     /* After a call from C to Go has been passed: where the goroutine had called C. */
     uint64_t goroutine_sp;
 } Position;

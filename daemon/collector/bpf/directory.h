@@ -47,7 +47,8 @@ static long climb_directory(__u32 index, DirectoryWalk *at)
     return 0;
 }
 
-/* Adds nothing unless it reaches the task's root. That has the empty name. Returns zero. */
+/* Outputs the directory's name and each ancestor's, and an empty name for the task's root. Outputs
+ * nothing if it does not reach that root. Returns zero. */
 __noinline int add_working_directory(RuntimeWalk *walk)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();

@@ -17,8 +17,7 @@
  *   WALK_FUNCTION
  *       Declares a function that the verifier checks only once.
  *
- * A RuntimeWalk serves one task after another, so only bytes from this process are output.
- */
+ * A RuntimeWalk serves one task after another, and must output no byte of an earlier process. */
 #pragma once
 
 #include "daemon/shared/runtime/walk-state.h"
