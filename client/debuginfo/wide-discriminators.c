@@ -66,7 +66,7 @@ static void scan_table(Replacer *replacer, Cursor table, size_t offset_size)
 
     cursor_take(&table, header_size);
     while (!header.failed && table.left > 0) {
-        uint8_t opcode = *(const uint8_t *)cursor_take(&table, 1);
+        uint8_t opcode = cursor_u8(&table);
 
         if (opcode == 0)
             scan_extended_opcode(replacer, &table);

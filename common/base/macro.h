@@ -63,6 +63,12 @@ static inline int negative_errno(void)
     return code < 0 ? code : -EIO;
 }
 
+/* UNIT must not be zero. */
+static inline uint64_t round_up(uint64_t value, uint64_t unit)
+{
+    return (value + unit - 1) / unit * unit;
+}
+
 static inline bool streq(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

@@ -240,6 +240,14 @@ bool binary_address_of(const Binary *binary, uint64_t offset, uint64_t *ret)
     return false;
 }
 
+const GElf_Phdr *binary_find_program_header(const Binary *binary, uint32_t type)
+{
+    VECTOR_FOREACH(header, &binary->program_headers)
+        if (header->p_type == type)
+            return header;
+    return NULL;
+}
+
 const uint8_t *binary_bytes_at(const Binary *binary, uint64_t address, uint64_t size)
 {
     size_t file_size = 0;

@@ -67,6 +67,14 @@ bool binary_has_identity(Binary *binary, const char *identity);
 /* Translates a file offset to the virtual address that the linker gave it. */
 bool binary_address_of(const Binary *binary, uint64_t offset, uint64_t *ret);
 
+/* Returns the first program header of this TYPE, or NULL. */
+const GElf_Phdr *binary_find_program_header(const Binary *binary, uint32_t type);
+
+static inline bool binary_is_program(const Binary *binary)
+{
+    return binary->header.e_type == ET_EXEC || binary_find_program_header(binary, PT_INTERP);
+}
+
 /* Returns the SIZE bytes at a virtual address, or NULL. Only for a binary from binary_open(). */
 const uint8_t *binary_bytes_at(const Binary *binary, uint64_t address, uint64_t size);
 

@@ -6,7 +6,13 @@
  * them. */
 #pragma once
 
-#include "common/base/macro.h"
+#include "common/base/alloc.h"
+
+/* Returns DUMP_PATH, or if that is NULL the path of a process's perf map. The caller frees it. */
+static inline char *jit_file_path(uint32_t pid, const char *dump_path)
+{
+    return dump_path ? must_strdup(dump_path) : must_asprintf("/tmp/perf-%u.map", pid);
+}
 
 typedef struct JitEntry {
     uint64_t start, end;

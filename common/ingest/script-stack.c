@@ -23,11 +23,6 @@ static bool has_name(const ScriptFrame *frame)
     return frame->body < ELEMENTSOF(body_names);
 }
 
-static size_t padded_size(const ScriptText *text)
-{
-    return (text->size + WORD_BYTES - 1UL) / WORD_BYTES * WORD_BYTES;
-}
-
 static void count_from_leaf(ScriptStack *script, uint32_t n_loops)
 {
     for (size_t i = 0; i < script->n / 2; i++) {
@@ -69,7 +64,7 @@ void script_stack_parse(RuntimeKind kind, Cursor state, ScriptStack *ret)
         } else if (text.type == SCRIPT_DIRECTORY) {
             ret->directory = state;
         } else {
-            cursor_take(&state, sizeof text + padded_size(&text));
+            cursor_take(&state, sizeof text + round_up(text.size, WORD_BYTES));
         }
     }
     count_from_leaf(ret, n_loops);
@@ -209,7 +204,7 @@ char *script_stack_directory(const ScriptStack *script)
         ScriptText text;
 
         cursor_read(&names, &text, sizeof text);
-        const char *name = cursor_take(&names, padded_size(&text));
+        const char *name = cursor_take(&names, round_up(text.size, WORD_BYTES));
         if (names.failed)
             break;
 

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "common/base/clock.h"
-#include "common/runtime/variables.h"
 
 #define UNKNOWN_NAME "[unknown]"
 #define ANCESTORS_MAX 32

@@ -9,11 +9,10 @@
 /* The runtime's variable is the first that has no initial value, as Go's object is linked first. */
 static int64_t find_thread_slot(const Binary *binary)
 {
-    const GElf_Phdr *block = find_program_header(binary, PT_TLS);
+    const GElf_Phdr *block = binary_find_program_header(binary, PT_TLS);
 
     if (block)
-        return variable_thread_slot(binary,
-                                    (block->p_filesz + sizeof(uint64_t) - 1) & -sizeof(uint64_t));
+        return variable_thread_slot(binary, round_up(block->p_filesz, sizeof(uint64_t)));
     return binary->header.e_machine == EM_X86_64 ? OWN_THREAD_SLOT : 0;
 }
 

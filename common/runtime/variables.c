@@ -19,26 +19,15 @@ bool variable_read(const Binary *binary, const char *name, void *ret, size_t siz
     return bytes;
 }
 
-const GElf_Phdr *find_program_header(const Binary *binary, uint32_t type)
-{
-    VECTOR_FOREACH(header, &binary->program_headers)
-        if (header->p_type == type)
-            return header;
-    return NULL;
-}
-
-static uint64_t align_up(uint64_t value, uint64_t alignment)
-{
-    return alignment > 1 ? (value + alignment - 1) / alignment * alignment : value;
-}
-
 int64_t variable_thread_slot(const Binary *binary, uint64_t offset)
 {
-    const GElf_Phdr *block = find_program_header(binary, PT_TLS);
+    const GElf_Phdr *block = binary_find_program_header(binary, PT_TLS);
 
     if (!block || !binary_is_program(binary))
         return 0;
+
+    uint64_t alignment = MAX(block->p_align, 1);
     if (binary->header.e_machine == EM_AARCH64)
-        return (int64_t)(align_up(THREAD_HEADER_BYTES, block->p_align) + offset);
-    return (int64_t)(offset - align_up(block->p_memsz, block->p_align));
+        return (int64_t)(round_up(THREAD_HEADER_BYTES, alignment) + offset);
+    return (int64_t)(offset - round_up(block->p_memsz, alignment));
 }

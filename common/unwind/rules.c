@@ -69,5 +69,5 @@ const CfiRule *rules_find(const Architecture *architecture, Binary *binary, uint
     /* Rules are shared by their bytes, the padding included. */
     memset(&rule, 0, sizeof rule);
     make_rule(architecture, binary, address, is_return, &rule);
-    return cfi_table_remember(&binary->cfi, address << 1 | is_return, &rule);
+    return cfi_table_remember(&binary->cfi, rule_key(address, is_return), &rule);
 }

@@ -11,9 +11,14 @@
 const CfiRule *rules_find(const Architecture *architecture, Binary *binary, uint64_t address,
                           bool is_return);
 
+static inline uint64_t rule_key(uint64_t address, bool is_return)
+{
+    return address << 1 | is_return;
+}
+
 /* Returns what rules_find() has already found, or else NULL. Several threads can call this at
  * once. */
 static inline const CfiRule *rules_recall(const Binary *binary, uint64_t address, bool is_return)
 {
-    return cfi_table_recall(&binary->cfi, address << 1 | is_return);
+    return cfi_table_recall(&binary->cfi, rule_key(address, is_return));
 }

@@ -9,6 +9,7 @@
 #include "common/base/io.h"
 #include "common/base/process.h"
 #include "common/elf/mapping-name.h"
+#include "common/ingest/jit-file.h"
 
 static int open_in_root(const char *root, const char *path, int flags)
 {
@@ -30,8 +31,7 @@ static bool is_acceptable(int fd, uint32_t uid)
 /* Opening a device or a FIFO for real could block, or act. */
 static int open_checked(const char *root, uint32_t pid, uint32_t uid, const char *dump_path)
 {
-    _cleanup_free_ char *path =
-        dump_path ? must_strdup(dump_path) : must_asprintf("/tmp/perf-%u.map", pid);
+    _cleanup_free_ char *path = jit_file_path(pid, dump_path);
     _cleanup_close_ int handle = open_in_root(root, path, O_PATH);
     _cleanup_close_ int fd = is_acceptable(handle, uid)
                                  ? open_in_root(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY)

@@ -15,6 +15,7 @@
 #include "common/base/log.h"
 #include "common/events/generic.h"
 #include "common/ingest/builder.h"
+#include "common/ingest/jit-file.h"
 #include "common/stream/sanitizer.h"
 
 /* A full ring is reported twice: by the kernel when there is room again, in records of all kinds,
@@ -63,8 +64,7 @@ static void import_done(Import *import)
 /* Anyone can write to /tmp. As in perf, root trusts every user's file. */
 static int open_jit_file(uint32_t pid, uint32_t uid, const char *dump_path)
 {
-    _cleanup_free_ char *path =
-        dump_path ? must_strdup(dump_path) : must_asprintf("/tmp/perf-%u.map", pid);
+    _cleanup_free_ char *path = jit_file_path(pid, dump_path);
     _cleanup_close_ int fd = open_regular_file(path);
     struct stat status;
 

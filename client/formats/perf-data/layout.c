@@ -18,11 +18,6 @@
 /* perf takes a bracket for the start of a module. */
 #define NAME_WITHOUT_BRACKETS "unknown"
 
-static uint64_t round_up(uint64_t value, uint64_t unit)
-{
-    return (value + unit - 1) / unit * unit;
-}
-
 void layout_done(Layout *layout)
 {
     VECTOR_FOREACH(object, &layout->objects) {

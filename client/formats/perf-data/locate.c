@@ -189,7 +189,7 @@ static bool matches_by_name(const Locator *locator, const char *given, const cha
 static bool segment_fits(const GElf_Phdr *segment, const PerfMmap *first, uint64_t mapped_end)
 {
     for (uint64_t page = 4 * KIB; page <= 64 * KIB; page *= 4) {
-        uint64_t end = (segment->p_offset + segment->p_memsz + page - 1) / page * page;
+        uint64_t end = round_up(segment->p_offset + segment->p_memsz, page);
 
         /* A loader first maps the length of the whole file, which may be executable too. */
         if (mapped_end == end || (first->offset == 0 && mapped_end > end))

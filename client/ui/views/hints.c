@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/ui/views/hints.h"
 
+#define NODE_COMMAND "node --perf-basic-prof --interpreted-frames-native-stack"
+
 /* The flags with which a runtime names its JIT code, by the start of its file's name. */
 static const struct {
     const char *file, *command;
 } jit_runtimes[] = {
     { "libjvm.so",
       "java -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit" },
-    { "libnode.so", "node --perf-basic-prof --interpreted-frames-native-stack" },
-    { "node", "node --perf-basic-prof --interpreted-frames-native-stack" },
+    { "libnode.so", NODE_COMMAND },
+    { "node", NODE_COMMAND },
 };
 
 static void explain_anonymous_code(const Profile *profile)
