@@ -25,6 +25,12 @@ static void parse_state(RuntimeKind kind, const void *state, size_t size)
     }
 }
 
+/* This is not inlined, so that coverage shows whether a seed's walk finds anything. */
+static __attribute__((noinline)) void parse_output(const RuntimeWalk *walk, size_t size)
+{
+    parse_state(walk->layout.kind, walk->output.words, size);
+}
+
 /* FILLER stands for what another user's process has left in the walk. */
 static size_t run_walk(RuntimeWalk *walk, Cursor input, int memory_fd, int filler)
 {
@@ -53,7 +59,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         (runtime_read(&other) != n || memcmp(walk.output.words, other.output.words, n) != 0))
         abort();
 
-    parse_state(walk.layout.kind, walk.output.words, n);
+    if (n > sizeof(RuntimeState))
+        parse_output(&walk, n);
     parse_state(RUNTIME_PERL, data, size);
     return 0;
 }

@@ -2,10 +2,12 @@
 """A short, seeded run of each fuzz target. The build needs --enable-fuzzing."""
 import json
 import os
+import pathlib
 import platform
 import re
 import struct
 import subprocess
+import tempfile
 
 import pytest
 
@@ -14,6 +16,18 @@ import stored
 from harness import BUILD, SOURCE, compile_program
 
 FIXTURE = SOURCE / "tests/fixtures/format-1.profd"
+
+# Seeds that are packed to an internal layout are rejected early once that layout changes. For each
+# of a target's seeds, these are functions that only a valid one reaches. None can be inlined.
+REACHED = {
+    "collector": [{"sanitizer_add_sample", "off_cpu_set_stack", "off_cpu_add_wait",
+                   "task_access_fork", "task_access_end_exec", "task_access_exit",
+                   "task_access_filter"}],
+    "fleet": [{"segment_add_symbol", "calltree_add_profile"}],
+    "ring": [{"sanitizer_add_sample", "sanitizer_add_sideband", "off_cpu_leave", "off_cpu_return",
+              "builder_add"}],
+    "runtime": [{"parse_output"}] * 6,
+}
 
 
 def record(kind, body, misc=0):
@@ -45,6 +59,7 @@ def ring_seeds(folder):
             record(9, struct.pack("<Q", 2000) + task + struct.pack("<QQ", 1, 2000) +
                    struct.pack("<QQQQQ", 1, 2010, 2000, 0, 2) +
                    struct.pack("<Q", 2000) * 17 + struct.pack("<Q16xQ", 16, 16), misc=2) +
+            record(14, task, misc=1 << 13) + record(14, task) +
             record(4, struct.pack("<IIII8x", 1, 1, 1, 1) + task)]
 
 
@@ -190,21 +205,40 @@ def emulate_seeds(folder):
     return [struct.pack("<Q", 128) * 18 + code[at:at + 1024] for at in range(0, len(code), 4096)]
 
 
+def make_seeds(name, folder):
+    if not (BUILD / f"tests/fuzz/fuzz-{name}").exists():
+        pytest.skip("configure with CC=clang --enable-fuzzing")
+    return globals()[name.replace("-", "_") + "_seeds"](folder)
+
+
+def run_target(name, folder, seeds, *options):
+    """Returns libFuzzer's log."""
+    corpus = pathlib.Path(tempfile.mkdtemp(dir=folder))
+    for number, seed in enumerate(seeds):
+        (corpus / str(number)).write_bytes(seed)
+
+    env = dict(os.environ, PROFD_FUZZ_PMUS="pmus", LIBPFM_FORCE_PMU="skl",
+               ASAN_SYMBOLIZER_PATH="/usr/lib/llvm-19/bin/llvm-symbolizer")
+    result = subprocess.run([BUILD / f"tests/fuzz/fuzz-{name}", corpus, "-timeout=60", *options],
+                            env=env, cwd=folder, capture_output=True, text=True, errors="replace")
+    assert result.returncode == 0, result.stderr[-6000:]
+    return result.stderr
+
+
+@pytest.mark.parametrize("name", REACHED)
+def test_seeds_reach_the_code_behind_the_parser(name, tmp_path):
+    for seed, functions in zip(make_seeds(name, tmp_path), REACHED[name], strict=True):
+        log = run_target(name, tmp_path, [seed], "-runs=0", "-print_coverage=1")
+        covered = set(re.findall(r"^COVERED_FUNC: .* edges: \S+ (\w+)", log, re.M))
+        assert not functions - covered
+
+
 @pytest.mark.parametrize("name", sorted(path.stem.removeprefix("fuzz-")
                                         for path in SOURCE.glob("tests/fuzz/fuzz-*.c")))
 def test_fuzzing_finds_nothing(name, tmp_path):
-    target, corpus = BUILD / f"tests/fuzz/fuzz-{name}", tmp_path / "corpus"
     if name == "emulate" and platform.machine() != "x86_64":
         pytest.skip("branch stacks are emulated only on x86-64")
-    if not target.exists():
-        pytest.skip("configure with CC=clang --enable-fuzzing")
-    corpus.mkdir()
-    for number, seed in enumerate(globals()[name.replace("-", "_") + "_seeds"](tmp_path)):
-        (corpus / str(number)).write_bytes(seed)
 
     limit = "-max_total_time=" + os.environ.get("PROFD_FUZZ_SECONDS", "6")
-    result = subprocess.run([target, corpus, "-seed=1", "-timeout=60", limit],
-                            env=dict(os.environ, PROFD_FUZZ_PMUS="pmus", LIBPFM_FORCE_PMU="skl"),
-                            cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert result.returncode == 0, result.stderr[-6000:]
-    assert re.search(r"INITED cov: [1-9]", result.stderr), "the target is not instrumented"
+    log = run_target(name, tmp_path, make_seeds(name, tmp_path), "-seed=1", limit)
+    assert re.search(r"INITED cov: [1-9]", log), "the target is not instrumented"
