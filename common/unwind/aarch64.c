@@ -11,6 +11,9 @@ enum {
     PC = 32
 };
 
+#define SYSCALL_REGISTER 8
+#define NR_RT_SIGRETURN 139
+
 /* In the kernel's rt_sigframe: past the siginfo, the head of the ucontext and the fault address. */
 #define SIGFRAME_REGISTERS_OFFSET (128 + 176 + 8)
 
@@ -29,9 +32,14 @@ static bool step_signal_frame(const StackCopy *stack, Registers *registers)
 }
 
 /* Matches "mov x8, #139; svc #0". */
-static bool is_sigreturn(Cursor code)
+static size_t sigreturn_size(Cursor code)
 {
-    return cursor_u64(&code) == UINT64_C(0xd4000001d2801168);
+    return cursor_u64(&code) == UINT64_C(0xd4000001d2801168) ? sizeof(uint64_t) : 0;
+}
+
+static bool may_be_in_sigreturn(const Registers *registers)
+{
+    return registers->values[SYSCALL_REGISTER] == NR_RT_SIGRETURN;
 }
 
 static bool ends_with_call(const uint8_t *code)
@@ -53,7 +61,8 @@ const Architecture architecture_aarch64 = {
     .link = LR,
     .preserved = ((UINT64_C(1) << 11) - 1) << 19, /* x19 to x29 */
     .signs_return_addresses = true,
-    .is_sigreturn = is_sigreturn,
+    .sigreturn_size = sigreturn_size,
+    .may_be_in_sigreturn = may_be_in_sigreturn,
     .step_signal_frame = step_signal_frame,
     .ends_with_call = ends_with_call,
     .decode = decode_aarch64,

@@ -82,9 +82,11 @@ typedef struct Architecture {
     /* The mode in which the processor runs 32-bit programs, or NULL if they are not unwound. */
     const struct Architecture *compat;
 
-    /* For a signal trampoline that has no CFI: whether CODE starts with one, and how to step over
-     * the kernel's frame. Both may be NULL. */
-    bool (*is_sigreturn)(Cursor code);
+    /* For signal trampolines: the size of the one that CODE starts with or else zero, whether a
+     * thread's REGISTERS allow that it is in one's system call, and how to step over the kernel's
+     * frame without CFI. Either all or none are NULL. */
+    size_t (*sigreturn_size)(Cursor code);
+    bool (*may_be_in_sigreturn)(const Registers *registers);
     bool (*step_signal_frame)(const StackCopy *stack, Registers *registers);
 
     /* Whether CODE, which has CALL_BYTES_MAX bytes, ends with a call instruction. */
@@ -96,6 +98,7 @@ typedef struct Architecture {
 } Architecture;
 
 #define CALL_BYTES_MAX 7
+#define SIGRETURN_BYTES_MAX 9
 
 extern const Architecture architecture_x86_64, architecture_i386, architecture_aarch64;
 

@@ -8,6 +8,9 @@
 
 static const char *const outermost_names[] = { "runtime.goexit", "runtime.mstart",
                                                "runtime.rt0_go" };
+/* The signal trampoline of a program without cgo. Its name depends on the version. */
+static const char *const sigreturn_names[] = { "runtime.sigreturn",
+                                               "runtime.sigreturn__sigaction" };
 
 static const struct {
     const char *name;
@@ -70,6 +73,9 @@ bool go_make_rule(const Architecture *architecture, const GoTable *table, uint64
     ARRAY_FOREACH(name, outermost_names)
         if (streq(*name, function.name))
             rule->kind = CFI_OUTERMOST;
+    ARRAY_FOREACH(name, sigreturn_names)
+        if (streq(*name, function.name))
+            rule->kind = CFI_SIGRETURN;
 
     int32_t size = go_table_frame_size(table, &function, address);
     rule->go_role = role_of(&function);

@@ -34,6 +34,14 @@ static void judge_return_address(const Architecture *architecture, const Binary 
     rule->is_entry_point = rule->lacks_call && (starts_function || is_bare_code);
 }
 
+static bool is_in_sigreturn(const Architecture *architecture, const Binary *binary, uint64_t pc)
+{
+    for (size_t before = 0; architecture->sigreturn_size && before < SIGRETURN_BYTES_MAX; before++)
+        if (architecture->sigreturn_size(code_copy_at(&binary->code, pc - before)) > before)
+            return true;
+    return false;
+}
+
 static void make_rule(const Architecture *architecture, Binary *binary, uint64_t address,
                       bool is_return, CfiRule *rule)
 {
@@ -41,7 +49,7 @@ static void make_rule(const Architecture *architecture, Binary *binary, uint64_t
 
     if (go_make_rule(architecture, &binary->go, address, rule))
         return;
-    if (architecture->is_sigreturn && architecture->is_sigreturn(code_copy_at(&binary->code, pc))) {
+    if (is_in_sigreturn(architecture, binary, pc)) {
         rule->kind = CFI_SIGRETURN;
         return;
     }

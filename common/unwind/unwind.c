@@ -60,6 +60,11 @@ static bool is_credible(const Unwinder *unwinder, const CfiRule *rule, const Pos
     return !next->lacks_call || next->is_entry_point;
 }
 
+static bool is_signal_trampoline(const CfiRule *rule)
+{
+    return rule->kind == CFI_SIGRETURN || rule->signal_frame;
+}
+
 /* Adds frames for as long as there are rules. With OUTCOME_NO_RULE, POSITION is at the last one. */
 static Outcome follow_rules(const Unwinder *unwinder, Position *position)
 {
@@ -76,7 +81,7 @@ static Outcome follow_rules(const Unwinder *unwinder, Position *position)
         /* No call precedes these two kinds of return address, so their frame is what follows. */
         const CfiRule *rule = step_find_rule(unwinder, frame, is_return);
         bool is_entry_point = rule->is_entry_point && out->n > first;
-        if (is_return && (is_entry_point || rule->kind == CFI_SIGRETURN)) {
+        if (is_return && (is_entry_point || is_signal_trampoline(rule))) {
             frame->offset++;
             frame->address++;
         }
@@ -172,6 +177,16 @@ static bool try_as_leaf(const Unwinder *unwinder, const Position *position, int 
     return false;
 }
 
+/* Whether the rule for the return address PC says that its function has a caller. */
+static bool expects_caller(const Unwinder *unwinder, uint64_t pc)
+{
+    UserFrame frame;
+
+    step_locate(unwinder->space, (pc & unwinder->address_mask) - 1, &frame);
+    const CfiRule *rule = step_find_rule(unwinder, &frame, true);
+    return rule->kind != CFI_NONE && rule->kind != CFI_OUTERMOST && !rule->is_entry_point;
+}
+
 /* Tries the words of the stack as return addresses into binaries. */
 static bool scan(const Unwinder *unwinder, const Position *position, int scans)
 {
@@ -190,7 +205,7 @@ static bool scan(const Unwinder *unwinder, const Position *position, int scans)
 
         tries++;
         if (try_caller(unwinder, *position, pc, slot + word, scans)) {
-            out->is_guessed |= has_skipped || out->n > n + 1;
+            out->is_guessed |= has_skipped || out->n > n + 1 || expects_caller(unwinder, pc);
             return true;
         }
     }
@@ -256,6 +271,19 @@ static uint64_t choose_address_mask(const Architecture *architecture, const Addr
                                                 : UINT64_MAX;
 }
 
+/* A thread in a system call has its pc after the instruction that made the call. A signal
+ * trampoline ends with that instruction, so there the pc is in whatever code comes next. */
+static void move_into_trampoline(const Unwinder *unwinder, Registers *registers)
+{
+    const Architecture *architecture = unwinder->architecture;
+    UserFrame frame;
+
+    if (architecture->may_be_in_sigreturn && architecture->may_be_in_sigreturn(registers) &&
+        step_locate(unwinder->space, registers->pc - 1, &frame) &&
+        is_signal_trampoline(step_find_rule(unwinder, &frame, false)))
+        registers->pc--;
+}
+
 static void unwind(const SampledThread *thread, UserStack *out, bool *has_missed)
 {
     Unwinder unwinder = { thread->architecture,
@@ -269,6 +297,7 @@ static void unwind(const SampledThread *thread, UserStack *out, bool *has_missed
 
     out->n = 0;
     out->is_guessed = out->exceeds_copy = false;
+    move_into_trampoline(&unwinder, &position.registers);
 
     Outcome outcome = follow_rules(&unwinder, &position);
     out->complete = outcome == OUTCOME_NO_RULE ? guess(&unwinder, &position, FURTHER_SCANS)

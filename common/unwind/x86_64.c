@@ -47,13 +47,22 @@ enum {
 #define OPCODE_INDIRECT 0xff
 
 /* Matches "mov $15, %rax; syscall", with either size of the move. */
-static bool is_sigreturn(Cursor code)
+static size_t sigreturn_size(Cursor code)
 {
     static const uint8_t wide[] = { 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05 };
     static const uint8_t narrow[] = { 0xb8, 15, 0, 0, 0, 0x0f, 0x05 };
 
-    return (code.left >= sizeof wide && memcmp(code.at, wide, sizeof wide) == 0) ||
-           (code.left >= sizeof narrow && memcmp(code.at, narrow, sizeof narrow) == 0);
+    if (code.left >= sizeof wide && memcmp(code.at, wide, sizeof wide) == 0)
+        return sizeof wide;
+    if (code.left >= sizeof narrow && memcmp(code.at, narrow, sizeof narrow) == 0)
+        return sizeof narrow;
+    return 0;
+}
+
+/* The syscall instruction leaves its return address in RCX. The call's number is overwritten. */
+static bool may_be_in_sigreturn(const Registers *registers)
+{
+    return registers->values[RCX] == registers->pc;
 }
 
 static bool step_signal_frame(const StackCopy *stack, Registers *registers)
@@ -121,7 +130,8 @@ const Architecture architecture_x86_64 = {
     .link = NO_REGISTER,
     .preserved = 1 << RBX | 1 << RBP | 1 << R12 | 1 << R13 | 1 << R14 | 1 << R15,
     .compat = &architecture_i386,
-    .is_sigreturn = is_sigreturn,
+    .sigreturn_size = sigreturn_size,
+    .may_be_in_sigreturn = may_be_in_sigreturn,
     .step_signal_frame = step_signal_frame,
     .ends_with_call = ends_with_call,
 };

@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Go's stacks across each switch, and its names and lines without symbols."""
+import subprocess
+
 import pytest
 
 import compilers
 from goroutines import build_goroutines
+from harness import PROGRAMS
 
 
 @pytest.fixture(scope="module")
@@ -40,3 +43,17 @@ def test_stacks_cross_every_switch(user, bpf, folder, go_cache, is_newer, flags)
     assert {line["text"].strip() for line in lines if line["self"] > 0.05} <= {
         "for i := 0; i < 100000; i++ {", "sink = sink*6364136223846793005 + 1 // the hot line"}
     assert sum(line["self"] for line in lines) > 0.9
+
+
+@pytest.mark.parametrize("is_newer", [False, True], ids=["debian", "newer"])
+@pytest.mark.slow
+def test_stacks_cross_a_signal_and_the_return_from_it(user, bpf, folder, go_cache, is_newer):
+    """Without cgo, a program has its own signal trampoline."""
+    go = compilers.find_newer("go") if is_newer else "go"
+    subprocess.run([go, "build", "-ldflags=-s -w", "-o", folder / "signals",
+                    PROGRAMS / "signals.go"], check=True,
+                   env={"GOCACHE": go_cache, "GOPATH": go_cache / "path", "CGO_ENABLED": "0"})
+    user.record(folder / "signals")
+    stacks = user.stacks()
+    assert stacks.whole().total() >= 0.97 * stacks.total()
+    assert stacks.whole().under("runtime.goexit", "main.main", "runtime.sigtramp")

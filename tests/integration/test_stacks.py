@@ -64,6 +64,15 @@ def test_stacks_pass_through_musl_and_32_bit_code(user, bpf, folder, compiler, f
         assert found.total() >= 0.9 * fewest_samples(user, 0.2), frames
 
 
+@pytest.mark.parametrize("compiler, flag", [("gcc", "-pie"), ("gcc", "-static"),
+                                            ("musl-gcc", "-pie"), ("musl-gcc", "-static")])
+def test_the_return_from_a_signal_has_the_interrupted_stack(user, bpf, folder, compiler, flag):
+    """The kernel restores the registers one by one, so a rare sample has some of each set."""
+    user.record(compile_program(folder / "signals", "signals.c", flag, compiler=compiler))
+    stacks = user.stacks()
+    assert stacks.whole().under("main", "raise_signals").total() >= 0.97 * stacks.total()
+
+
 @pytest.mark.parametrize("algorithm", [["sha512"], ["-evp", "aes-128-gcm"], ["-evp", "chacha20"]])
 def test_stacks_pass_through_openssls_assembly(user, bpf, algorithm):
     user.record("openssl", "speed", "-seconds", 1, "-bytes", 16384, *algorithm)

@@ -19,12 +19,14 @@
 
 /* DWARF's numbers. */
 enum {
+    RCX = 2,
     RBX = 3,
     RBP = 6,
     RSP = 7,
     RIP = 16
 };
 enum {
+    X8 = 8,
     X19 = 19,
     X29 = 29,
     X30 = 30,
@@ -45,7 +47,8 @@ enum {
     STUCK,
     REALIGNED,
     STUB,
-    RESTORER
+    RESTORER,
+    AFTER_RESTORER
 };
 
 static const MadeUpFunction x86_64_functions[] = {
@@ -70,6 +73,7 @@ static const MadeUpFunction x86_64_functions[] = {
       WITH_CFI(DW_CFA_def_cfa_expression, 3, DW_OP_breg7, 0, DW_OP_deref, DW_CFA_expression, RIP, 2,
                DW_OP_breg7, 8),
       .is_signal_frame = true },
+    { "after_restorer", WITH_CFI(DW_CFA_nop) },
 };
 
 static const MadeUpFunction aarch64_functions[] = {
@@ -316,6 +320,33 @@ static void a_signal_frame_leads_to_the_very_instruction_that_it_interrupted(voi
     assert_string_equal(unwound(thread), "leaf restorer framed main start");
 }
 
+static void x86_64_tells_the_end_of_a_trampoline_from_the_next_function(void **state)
+{
+    const uint64_t end = CODE + function_offset(AFTER_RESTORER);
+    Thread *thread = *state;
+
+    stop_at(thread, end);
+    register_set(&thread->registers, RCX, end);
+    ADD_WORDS(thread, word_address(2), in(LEAF), in(MAIN));
+    add_main_frame(thread);
+    assert_string_equal(unwound(thread), "restorer leaf main start");
+
+    stop_at(thread, end);
+    ADD_WORDS(thread, in(MAIN));
+    add_main_frame(thread);
+    assert_string_equal(unwound(thread), "after_restorer main start");
+}
+
+static void x86_64_names_a_trampoline_by_its_first_byte(void **state)
+{
+    Thread *thread = *state;
+
+    stop_at(thread, in(LEAF));
+    ADD_WORDS(thread, in(RESTORER), word_address(3), in(START));
+    assert_string_equal(unwound(thread), "leaf restorer start");
+    assert_int_equal(thread->stack.frames[1].address, in(RESTORER));
+}
+
 static void aarch64_passes_the_signal_trampoline_that_has_no_cfi(void **state)
 {
     /* struct rt_sigframe: a siginfo, then a ucontext with its registers at byte 184. */
@@ -333,6 +364,15 @@ static void aarch64_passes_the_signal_trampoline_that_has_no_cfi(void **state)
 
     thread->n_words = registers + PC;
     assert_string_equal(unwound(thread), "leaf __kernel_rt_sigreturn ...");
+
+    /* At each of its instructions, and in its system call. */
+    for (uint64_t offset = 0; offset <= 8; offset += 4) {
+        stop_at(thread, VDSO + function_offset(1) + offset);
+        register_set(&thread->registers, X8, 139);
+        thread->n_words = frame_words;
+        add_main_frame(thread);
+        assert_string_equal(unwound(thread), "__kernel_rt_sigreturn leaf main start");
+    }
 }
 
 static void aarch64_follows_the_link_register_and_strips_signatures(void **state)
@@ -436,6 +476,11 @@ static void x86_64_code_without_cfi_is_passed_by_its_stack_or_frame_pointer(void
     thread->n_words = 50;
     assert_string_equal(unwound(thread), "bare ...");
     assert_false(thread->stack.exceeds_copy);
+
+    /* A stale return address is often followed by a zero, which looks like the end of a stack. */
+    stop_at(thread, in(BARE));
+    ADD_WORDS(thread, JUNK, in(LEAF), 0);
+    assert_string_equal(unwound(thread), "bare leaf ?");
 }
 
 static void aarch64_code_without_cfi_is_passed_by_its_link_or_frame_pointer(void **state)
@@ -681,6 +726,8 @@ int main(void)
         ON(x86_64, expressions_find_a_realigned_frame),
         ON(x86_64, expressions_follow_a_plt_stub_through_its_push),
         ON(x86_64, a_signal_frame_leads_to_the_very_instruction_that_it_interrupted),
+        ON(x86_64, x86_64_tells_the_end_of_a_trampoline_from_the_next_function),
+        ON(x86_64, x86_64_names_a_trampoline_by_its_first_byte),
         ON(aarch64, aarch64_passes_the_signal_trampoline_that_has_no_cfi),
         ON(aarch64, aarch64_follows_the_link_register_and_strips_signatures),
         ON(aarch64, aarch64_strips_signatures_for_each_size_of_address),
