@@ -51,13 +51,13 @@ static void scan_extended_opcode(Replacer *replacer, Cursor *program)
 
 static void scan_table(Replacer *replacer, Cursor table, size_t offset_size)
 {
-    uint64_t header_size = 0;
     uint16_t version;
     uint8_t opcode_base;
 
     cursor_read(&table, &version, sizeof version);
     cursor_take(&table, version >= 5 ? 2 : 0); /* the sizes of an address and a segment selector */
-    cursor_read(&table, &header_size, offset_size);
+    uint64_t header_size =
+        offset_size == sizeof(uint64_t) ? cursor_u64(&table) : cursor_u32(&table);
 
     Cursor header = table;
     cursor_take(&header, version >= 4 ? 5 : 4); /* the parameters of special opcodes */
