@@ -130,9 +130,11 @@ build_plain() {
         step "install and uninstall" install_and_uninstall
 }
 
+# The verifier may refuse what another version of clang makes of the BPF program, so this build has
+# a newer one than the others.
 build_sanitized() {
     step "build with clang, ASan and UBSan" build sanitized "check TESTS=" \
-        --enable-fuzzing CC=clang \
+        --enable-fuzzing CC=clang CLANG=clang-19 \
         CFLAGS='-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all'
 }
 

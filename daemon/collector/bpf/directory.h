@@ -49,7 +49,7 @@ static long climb_directory(__u32 index, DirectoryWalk *at)
 
 /* Outputs the directory's name and each ancestor's, and an empty name for the task's root. Outputs
  * nothing if it does not reach that root. Returns zero. */
-__noinline int add_working_directory(RuntimeWalk *walk)
+GLOBAL_FUNCTION int add_working_directory(RuntimeWalk *walk)
 {
     struct task_struct *task = (struct task_struct *)bpf_get_current_task();
     struct fs_struct *fs = BPF_CORE_READ(task, fs);

@@ -10,6 +10,10 @@
 
 #include <bpf/bpf_core_read.h>
 
+/* Declares a function that the verifier checks once, apart from its callers. It then assumes any
+ * result. Being weak keeps the compiler from assuming more, and from dropping a caller's check. */
+#define GLOBAL_FUNCTION __weak __noinline
+
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 #define BINPRM_FLAGS_ENFORCE_NONDUMP 0x1

@@ -28,9 +28,8 @@ typedef struct Departure {
 } Departure;
 
 /* Returns the signature of the stack whose registers and top words are in SCRATCH: a hash of where
- * the thread is, and of the words that may be return addresses. It is a global function so that the
- * verifier checks it once. */
-__noinline __u64 hash_stack(Scratch *scratch, __u64 code, __u64 code_size)
+ * the thread is, and of the words that may be return addresses. */
+GLOBAL_FUNCTION __u64 hash_stack(Scratch *scratch, __u64 code, __u64 code_size)
 {
     if (!scratch)
         return 0;

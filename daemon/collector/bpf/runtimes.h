@@ -9,7 +9,7 @@
 #define read_task_string(walk, to, size, address)                                                  \
     bpf_probe_read_user_str(to, size, (void *)(address))
 #define repeat(n, callback, context) bpf_loop(n, callback, context, 0)
-#define WALK_FUNCTION __noinline
+#define WALK_FUNCTION GLOBAL_FUNCTION
 #include "daemon/shared/runtime/any.h"
 
 #include "daemon/collector/bpf/directory.h"
