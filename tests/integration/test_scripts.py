@@ -127,7 +127,7 @@ def test_perl_subs_have_their_time_lines_and_place(user):
     assert_times_agree(user, output,
                        lambda name: [PERL_LOOP, f"main::{name}_[pl]", "main::spin_[pl]"])
     stacks = user.stacks()
-    for outer, name in (("Perl_pp_sort", "compare"), ("main::__ANON___[pl]", "from_xs"),
+    for outer, name in (("Perl_sortsv_flags", "compare"), ("main::__ANON___[pl]", "from_xs"),
                         ("main::(eval)_[pl]", "in_eval")):
         found = stacks.under(f"main::{name}_[pl]", "Work::Sums::sum_of_squares_[pl]")
         assert found == found.under("main::(script)_[pl]", outer, f"main::{name}_[pl]")
