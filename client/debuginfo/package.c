@@ -114,7 +114,7 @@ bool dwarf_package_bind(DwarfPackage *package, Dwarf *program)
 
     buffer_append(&package->program_strings, strings->d_buf, strings->d_size);
     VECTOR_EXTEND(&package->program_strings, strings->d_size + FD_PATH_SIZE);
-    strings->d_buf = package->program_strings.items;
+    section_replace(dwarf_getelf(program), ".debug_str", package->program_strings.items);
     return true;
 }
 

@@ -90,8 +90,8 @@ void wide_discriminators_replace(WideDiscriminators *wide, Elf *elf)
         scan_table(&replacer, table, offset_size);
     }
     map_free(&replacer.replacements);
-    if (section && wide->copy)
-        section->d_buf = wide->copy;
+    if (wide->copy)
+        section_replace(elf, ".debug_line", wide->copy);
 }
 
 void wide_discriminators_done(WideDiscriminators *wide)

@@ -26,6 +26,18 @@ Elf_Data *section_find(Elf *elf, const char *name)
     return data && data->d_buf ? data : NULL;
 }
 
+void section_replace(Elf *elf, const char *name, void *bytes)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = section_find_header(elf, name, &header);
+
+    /* libelf has two descriptors for a section. Which one libdw holds depends on its version. */
+    Elf_Data *descriptors[] = { elf_getdata(section, NULL), elf_rawdata(section, NULL) };
+    ARRAY_FOREACH(data, descriptors)
+        if (*data)
+            (*data)->d_buf = bytes;
+}
+
 const void *section_read_at(Elf *elf, uint64_t address, uint64_t size)
 {
     GElf_Shdr header;

@@ -12,9 +12,12 @@ Elf_Scn *section_find_header(Elf *elf, const char *name, GElf_Shdr *ret);
 /* Returns the SIZE bytes at a virtual address, which ELF then owns, or NULL. */
 const void *section_read_at(Elf *elf, uint64_t address, uint64_t size);
 
-/* Returns the decompressed data of the section with this NAME, or NULL. libdw reads the same
- * Elf_Data, so it sees a buffer that is put in the place of `d_buf`. */
+/* Returns the decompressed data of the section with this NAME, or NULL. */
 Elf_Data *section_find(Elf *elf, const char *name);
+
+/* Makes libdw read BYTES in the place of a section that section_find() has found. They have the
+ * section's size, and must outlive all reads of it. */
+void section_replace(Elf *elf, const char *name, void *bytes);
 
 /* DATA may be NULL. */
 static inline Cursor section_cursor(const Elf_Data *data)
