@@ -13,7 +13,7 @@ packages=(
 if [ "${1:-}" = test ]; then
     packages+=(
         bolt-19 bubblewrap clang-19 clang-format clang-tidy cmake cpio debhelper
-        debian-archive-keyring default-jdk-headless dwz e2fsprogs flake8 git
+        debian-archive-keyring default-jdk-headless dwz e2fsprogs elfutils flake8 git
         golang-github-varlink-go-dev golang-go libc6-dbg libclang-rt-19-dev libclang-rt-dev
         libcmocka-dev libomp-19-dev lintian lld llvm-19 mandoc meson mmdebstrap mold mount
         musl-tools mypy node-typescript nodejs openssl procps python3-dev python3-pytest

@@ -184,7 +184,7 @@ def test_lines_that_a_function_includes_follow_their_own_file(project):
 
 
 def counts_of_line(project, line):
-    rows = re.findall(r"^ +(\d+) (\d+)(?: lowest.*)?$",
+    rows = re.findall(r"^ +(\d+) (\d+)(?: (?:lowest|\.\d).*)?$",
                       project.profile.read_text().split("source")[0], re.M)
     return (sum(int(count) for number, count in rows if int(number) == line) /
             sum(int(count) for _, count in rows))
