@@ -104,7 +104,8 @@ static const char *explain_cut_stacks(const RecordingInfo *info)
     if (streq(info->call_graph, "fp"))
         return "record with --call-graph dwarf";
     if (totals->unfollowed_stacks > totals->truncated_stacks / 2)
-        return "they pass through code that has neither unwind tables nor frame pointers";
+        return "they pass through code that has neither unwind tables nor frame pointers, or "
+               "through a handler on an alternate signal stack";
     if (totals->shortened_stacks > 0 || info->asked_stack_bytes)
         return "see above";
     if (info->stack_bytes >= LIMIT_PERF_STACK_BYTES)

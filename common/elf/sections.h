@@ -15,8 +15,8 @@ const void *section_read_at(Elf *elf, uint64_t address, uint64_t size);
 /* Returns the decompressed data of the section with this NAME, or NULL. */
 Elf_Data *section_find(Elf *elf, const char *name);
 
-/* Makes libdw read BYTES in the place of a section that section_find() has found. They have the
- * section's size, and must outlive all reads of it. */
+/* Makes libdw read BYTES in the place of a section that section_find() has found. They have at
+ * least the section's size, and must outlive all reads of it. */
 void section_replace(Elf *elf, const char *name, void *bytes);
 
 /* DATA may be NULL. */

@@ -32,7 +32,7 @@ static bool step_signal_frame(const StackCopy *stack, Registers *registers)
 }
 
 /* Matches "mov x8, #139; svc #0". */
-static size_t sigreturn_size(Cursor code)
+static size_t sigreturn_size(Cursor code, uint8_t byte_before)
 {
     return cursor_u64(&code) == UINT64_C(0xd4000001d2801168) ? sizeof(uint64_t) : 0;
 }

@@ -82,11 +82,13 @@ typedef struct Architecture {
     /* The mode in which the processor runs 32-bit programs, or NULL if they are not unwound. */
     const struct Architecture *compat;
 
-    /* For signal trampolines: the size of the one that CODE starts with or else zero, whether a
-     * thread's REGISTERS allow that it is in one's system call, and how to step over the kernel's
-     * frame without CFI. Either all or none are NULL. */
-    size_t (*sigreturn_size)(Cursor code);
+    /* The next three are NULL if signal trampolines are not recognized. */
+
+    /* Returns the size of the signal trampoline that CODE starts with, or zero. */
+    size_t (*sigreturn_size)(Cursor code, uint8_t byte_before);
+    /* Returns false if REGISTERS cannot be those with which a thread has called rt_sigreturn. */
     bool (*may_be_in_sigreturn)(const Registers *registers);
+    /* Steps over the kernel's signal frame, without CFI. */
     bool (*step_signal_frame)(const StackCopy *stack, Registers *registers);
 
     /* Whether CODE, which has CALL_BYTES_MAX bytes, ends with a call instruction. */
@@ -98,7 +100,7 @@ typedef struct Architecture {
 } Architecture;
 
 #define CALL_BYTES_MAX 7
-#define SIGRETURN_BYTES_MAX 9
+#define SIGRETURN_BYTES_MAX 9 /* the size of the longest signal trampoline */
 
 extern const Architecture architecture_x86_64, architecture_i386, architecture_aarch64;
 

@@ -74,7 +74,7 @@ bool go_make_rule(const Architecture *architecture, const GoTable *table, uint64
         if (streq(*name, function.name))
             rule->kind = CFI_OUTERMOST;
     ARRAY_FOREACH(name, sigreturn_names)
-        if (streq(*name, function.name))
+        if (architecture->step_signal_frame && streq(*name, function.name))
             rule->kind = CFI_SIGRETURN;
 
     int32_t size = go_table_frame_size(table, &function, address);

@@ -31,14 +31,21 @@ static void judge_return_address(const Architecture *architecture, const Binary 
             rule->kind == CFI_NONE || (starts_function && is_frameless(architecture, rule));
 
     bool is_bare_code = rule->kind == CFI_NONE && before.left > CALL_BYTES_MAX;
-    rule->is_entry_point = rule->lacks_call && (starts_function || is_bare_code);
+    /* A signal trampoline that goes unrecognized would pass for an entry point. */
+    rule->is_entry_point =
+        architecture->sigreturn_size && rule->lacks_call && (starts_function || is_bare_code);
 }
 
 static bool is_in_sigreturn(const Architecture *architecture, const Binary *binary, uint64_t pc)
 {
-    for (size_t before = 0; architecture->sigreturn_size && before < SIGRETURN_BYTES_MAX; before++)
-        if (architecture->sigreturn_size(code_copy_at(&binary->code, pc - before)) > before)
+    for (size_t offset = 0; architecture->sigreturn_size && offset < SIGRETURN_BYTES_MAX;
+         offset++) {
+        Cursor code = code_copy_at(&binary->code, pc - offset);
+        Cursor before = code_copy_at(&binary->code, pc - offset - 1);
+
+        if (architecture->sigreturn_size(code, cursor_u8(&before)) > offset)
             return true;
+    }
     return false;
 }
 

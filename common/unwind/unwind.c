@@ -177,7 +177,8 @@ static bool try_as_leaf(const Unwinder *unwinder, const Position *position, int 
     return false;
 }
 
-/* Whether the rule for the return address PC says that its function has a caller. */
+/* Whether the rule for the return address PC says that its function has a caller. If a stack ends
+ * there all the same, PC was a stale word that a zero happened to follow. */
 static bool expects_caller(const Unwinder *unwinder, uint64_t pc)
 {
     UserFrame frame;
@@ -272,16 +273,24 @@ static uint64_t choose_address_mask(const Architecture *architecture, const Addr
 }
 
 /* A thread in a system call has its pc after the instruction that made the call. A signal
- * trampoline ends with that instruction, so there the pc is in whatever code comes next. */
-static void move_into_trampoline(const Unwinder *unwinder, Registers *registers)
+ * trampoline ends with that instruction, so there the pc is in whatever code comes next.
+ *
+ * The kernel restores the pc after the other registers. Until then the stack pointer may be that of
+ * either the handler or the interrupted code, so the stack is a guess. */
+static void move_into_trampoline(const Unwinder *unwinder, Registers *registers, bool is_in_kernel)
 {
     const Architecture *architecture = unwinder->architecture;
     UserFrame frame;
 
-    if (architecture->may_be_in_sigreturn && architecture->may_be_in_sigreturn(registers) &&
-        step_locate(unwinder->space, registers->pc - 1, &frame) &&
-        is_signal_trampoline(step_find_rule(unwinder, &frame, false)))
+    if (!architecture->may_be_in_sigreturn)
+        return;
+
+    bool is_intact = architecture->may_be_in_sigreturn(registers);
+    if ((is_intact || is_in_kernel) && step_locate(unwinder->space, registers->pc - 1, &frame) &&
+        is_signal_trampoline(step_find_rule(unwinder, &frame, false))) {
         registers->pc--;
+        unwinder->out->is_guessed = !is_intact;
+    }
 }
 
 static void unwind(const SampledThread *thread, UserStack *out, bool *has_missed)
@@ -297,7 +306,7 @@ static void unwind(const SampledThread *thread, UserStack *out, bool *has_missed
 
     out->n = 0;
     out->is_guessed = out->exceeds_copy = false;
-    move_into_trampoline(&unwinder, &position.registers);
+    move_into_trampoline(&unwinder, &position.registers, thread->is_in_kernel);
 
     Outcome outcome = follow_rules(&unwinder, &position);
     out->complete = outcome == OUTCOME_NO_RULE ? guess(&unwinder, &position, FURTHER_SCANS)

@@ -13,6 +13,7 @@ typedef struct SampledThread {
     const Registers *registers;
     const StackCopy *copy;
     const GoState *go; /* NULL unless the thread is known to run a goroutine */
+    bool is_in_kernel; /* false if that is not known */
 } SampledThread;
 
 void unwind_stack(const SampledThread *thread, UserStack *ret);

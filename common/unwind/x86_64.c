@@ -45,21 +45,25 @@ enum {
 #define OPCODE_CALL 0xe8
 #define CALL_BYTES 5
 #define OPCODE_INDIRECT 0xff
+#define PREFIX_REX_B 0x41 /* turns a move to EAX into one to R8D */
 
 /* Matches "mov $15, %rax; syscall", with either size of the move. */
-static size_t sigreturn_size(Cursor code)
+static size_t sigreturn_size(Cursor code, uint8_t byte_before)
 {
     static const uint8_t wide[] = { 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05 };
     static const uint8_t narrow[] = { 0xb8, 15, 0, 0, 0, 0x0f, 0x05 };
 
+    _Static_assert(sizeof wide <= SIGRETURN_BYTES_MAX, "a trampoline would be missed");
     if (code.left >= sizeof wide && memcmp(code.at, wide, sizeof wide) == 0)
         return sizeof wide;
-    if (code.left >= sizeof narrow && memcmp(code.at, narrow, sizeof narrow) == 0)
+    if (code.left >= sizeof narrow && memcmp(code.at, narrow, sizeof narrow) == 0 &&
+        byte_before != PREFIX_REX_B)
         return sizeof narrow;
     return 0;
 }
 
-/* The syscall instruction leaves its return address in RCX. The call's number is overwritten. */
+/* The syscall instruction leaves its return address in RCX. RAX tells nothing, as the kernel
+ * overwrites the call's number there. */
 static bool may_be_in_sigreturn(const Registers *registers)
 {
     return registers->values[RCX] == registers->pc;

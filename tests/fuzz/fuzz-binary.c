@@ -53,7 +53,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         RuntimeLayout layout;
 
         binary_find_symbol(file->binary, pc, &symbol);
-        unwind_stack(&(SampledThread){ &architecture, space, &registers, &copy, &go }, &stack);
+        unwind_stack(&(SampledThread){ &architecture, space, &registers, &copy, &go, size % 2 },
+                     &stack);
         if (go_table_find(&file->binary->go, file->binary->go.text.start + pc, &function))
             go_table_line(&file->binary->go, &function, function.start, &(uint32_t){ 0 });
         if (file->runtime)

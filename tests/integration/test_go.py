@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Go's stacks across each switch, and its names and lines without symbols."""
+import platform
 import subprocess
 
 import pytest
@@ -45,15 +46,28 @@ def test_stacks_cross_every_switch(user, bpf, folder, go_cache, is_newer, flags)
     assert sum(line["self"] for line in lines) > 0.9
 
 
+def build_signals(folder, cache, go, *flags, **environment):
+    subprocess.run([go, "build", *flags, "-o", folder / "signals", PROGRAMS / "signals.go"],
+                   env={"GOCACHE": cache, "GOPATH": cache / "path", "CGO_ENABLED": "0",
+                        **environment}, check=True)
+    return folder / "signals"
+
+
 @pytest.mark.parametrize("is_newer", [False, True], ids=["debian", "newer"])
 @pytest.mark.slow
 def test_stacks_cross_a_signal_and_the_return_from_it(user, bpf, folder, go_cache, is_newer):
     """Without cgo, a program has its own signal trampoline."""
     go = compilers.find_newer("go") if is_newer else "go"
-    subprocess.run([go, "build", "-ldflags=-s -w", "-o", folder / "signals",
-                    PROGRAMS / "signals.go"], check=True,
-                   env={"GOCACHE": go_cache, "GOPATH": go_cache / "path", "CGO_ENABLED": "0"})
-    user.record(folder / "signals")
+    user.record(build_signals(folder, go_cache, go, "-ldflags=-s -w"))
     stacks = user.stacks()
     assert stacks.whole().total() >= 0.97 * stacks.total()
     assert stacks.whole().under("runtime.goexit", "main.main", "runtime.sigtramp")
+
+
+@pytest.mark.slow
+def test_a_32_bit_signal_trampoline_is_not_taken_for_the_first_frame(user, bpf, folder, go_cache):
+    if platform.machine() != "x86_64":
+        pytest.skip("32-bit programs are unwound only on x86-64")
+    user.record(build_signals(folder, go_cache, "go", GOARCH="386"))
+    handling = user.stacks().under("runtime.sigtramp")
+    assert handling and handling.whole() == handling.whole().under("runtime.goexit")

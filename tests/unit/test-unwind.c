@@ -48,7 +48,8 @@ enum {
     REALIGNED,
     STUB,
     RESTORER,
-    AFTER_RESTORER
+    AFTER_RESTORER,
+    LOOKALIKE
 };
 
 static const MadeUpFunction x86_64_functions[] = {
@@ -74,6 +75,8 @@ static const MadeUpFunction x86_64_functions[] = {
                DW_OP_breg7, 8),
       .is_signal_frame = true },
     { "after_restorer", WITH_CFI(DW_CFA_nop) },
+    /* "mov $15, %r8d; syscall" ends with the bytes of a signal trampoline. */
+    { "lookalike", WITH_CFI(DW_CFA_nop), .code = "\x41\xb8\x0f\0\0\0\x0f\x05", .code_size = 8 },
 };
 
 static const MadeUpFunction aarch64_functions[] = {
@@ -95,6 +98,7 @@ typedef struct Thread {
     Registers registers;
     uint64_t words[STACK_WORDS]; /* from STACK upwards */
     size_t n_words;
+    bool is_in_kernel;
     UserStack stack;
 } Thread;
 
@@ -218,7 +222,8 @@ static const char *describe(const UserStack *stack)
 
 static SampledThread sampled(const Thread *thread, const StackCopy *copy)
 {
-    return (SampledThread){ thread->architecture, thread->space, &thread->registers, .copy = copy };
+    return (SampledThread){ thread->architecture, thread->space, &thread->registers, .copy = copy,
+                            .is_in_kernel = thread->is_in_kernel };
 }
 
 static void unwind_copy(Thread *thread, StackCopy copy)
@@ -335,6 +340,25 @@ static void x86_64_tells_the_end_of_a_trampoline_from_the_next_function(void **s
     ADD_WORDS(thread, in(MAIN));
     add_main_frame(thread);
     assert_string_equal(unwound(thread), "after_restorer main start");
+
+    /* The kernel has restored RCX, and not yet the pc. */
+    stop_at(thread, end);
+    thread->is_in_kernel = true;
+    ADD_WORDS(thread, word_address(2), in(LEAF), in(MAIN));
+    add_main_frame(thread);
+    assert_string_equal(unwound(thread), "restorer leaf main start ?");
+}
+
+static void x86_64_finds_no_trampoline_inside_another_instruction(void **state)
+{
+    const uint64_t end = CODE + function_offset(LOOKALIKE) + 8;
+    Thread *thread = *state;
+
+    stop_at(thread, end);
+    register_set(&thread->registers, RCX, end);
+    ADD_WORDS(thread, in(MAIN));
+    add_main_frame(thread);
+    assert_string_equal(unwound(thread), "lookalike main start");
 }
 
 static void x86_64_names_a_trampoline_by_its_first_byte(void **state)
@@ -727,6 +751,7 @@ int main(void)
         ON(x86_64, expressions_follow_a_plt_stub_through_its_push),
         ON(x86_64, a_signal_frame_leads_to_the_very_instruction_that_it_interrupted),
         ON(x86_64, x86_64_tells_the_end_of_a_trampoline_from_the_next_function),
+        ON(x86_64, x86_64_finds_no_trampoline_inside_another_instruction),
         ON(x86_64, x86_64_names_a_trampoline_by_its_first_byte),
         ON(aarch64, aarch64_passes_the_signal_trampoline_that_has_no_cfi),
         ON(aarch64, aarch64_follows_the_link_register_and_strips_signatures),

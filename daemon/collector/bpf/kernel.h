@@ -10,8 +10,8 @@
 
 #include <bpf/bpf_core_read.h>
 
-/* Declares a function that the verifier checks once, apart from its callers. It then assumes any
- * result. Being weak keeps the compiler from assuming more, and from dropping a caller's check. */
+/* Declares a function that the verifier checks once, and whose result it takes to be any value.
+ * Without __weak, clang infers the result's range and drops a caller's check of it. */
 #define GLOBAL_FUNCTION __weak __noinline
 
 #define PF_EXITING 0x4
