@@ -160,10 +160,9 @@ static void copy_strings(UnitFile *file, const DwarfPackage *package, Cursor off
 
     /* Only in a damaged file does a unit use a string many times. */
     while (offsets.left > 0 && file->strings.n <= 2 * all.left) {
-        uint64_t offset = 0, new_offset = file->strings.n;
+        uint64_t offset = section_read_offset(&offsets, offset_size), new_offset = file->strings.n;
         Cursor string = all;
 
-        cursor_read(&offsets, &offset, offset_size);
         cursor_take(&string, offset);
         buffer_append_string(&file->strings, cursor_string(&string));
         buffer_append(&file->string_offsets, &new_offset, offset_size);

@@ -56,8 +56,7 @@ static void scan_table(Replacer *replacer, Cursor table, size_t offset_size)
 
     cursor_read(&table, &version, sizeof version);
     cursor_take(&table, version >= 5 ? 2 : 0); /* the sizes of an address and a segment selector */
-    uint64_t header_size =
-        offset_size == sizeof(uint64_t) ? cursor_u64(&table) : cursor_u32(&table);
+    uint64_t header_size = section_read_offset(&table, offset_size);
 
     Cursor header = table;
     cursor_take(&header, version >= 4 ? 5 : 4); /* the parameters of special opcodes */

@@ -28,3 +28,9 @@ static inline Cursor section_cursor(const Elf_Data *data)
 /* Takes a length and that many bytes, as at the start of each DWARF unit, and returns those bytes.
  * *RET_OFFSET_SIZE is 4, or 8 for 64-bit DWARF. */
 Cursor section_take_unit(Cursor *section, size_t *ret_offset_size);
+
+/* Reads a DWARF offset, of the OFFSET_SIZE that section_take_unit() has given. */
+static inline uint64_t section_read_offset(Cursor *unit, size_t offset_size)
+{
+    return offset_size == sizeof(uint64_t) ? cursor_u64(unit) : cursor_u32(unit);
+}

@@ -53,8 +53,12 @@ static void unwind_copy(const StackAssembler *assembler, Pending *pending, bool 
                        .is_whole = sample->flags & STREAM_SAMPLE_WHOLE_STACK,
                        .is_32_bit = is_32_bit,
                        .other = is_go ? &other : NULL };
-    SampledThread thread = { architecture, pending->space,     &registers,
-                             &copy,        is_go ? &go : NULL, sample->n_kernel_frames > 0 };
+    SampledThread thread = { .architecture = architecture,
+                             .space = pending->space,
+                             .registers = &registers,
+                             .copy = &copy,
+                             .go = is_go ? &go : NULL,
+                             .is_in_kernel = sample->n_kernel_frames > 0 };
     if (from_cache)
         pending->is_unwound = unwind_stack_from_cache(&thread, &pending->stack);
     else

@@ -31,15 +31,19 @@ static void judge_return_address(const Architecture *architecture, const Binary 
             rule->kind == CFI_NONE || (starts_function && is_frameless(architecture, rule));
 
     bool is_bare_code = rule->kind == CFI_NONE && before.left > CALL_BYTES_MAX;
-    /* A signal trampoline that goes unrecognized would pass for an entry point. */
+
+    /* No call precedes a signal trampoline either. So an entry point is believed only on an
+     * architecture whose trampolines are recognized. */
     rule->is_entry_point =
         architecture->sigreturn_size && rule->lacks_call && (starts_function || is_bare_code);
 }
 
 static bool is_in_sigreturn(const Architecture *architecture, const Binary *binary, uint64_t pc)
 {
-    for (size_t offset = 0; architecture->sigreturn_size && offset < SIGRETURN_BYTES_MAX;
-         offset++) {
+    if (!architecture->sigreturn_size)
+        return false;
+
+    for (size_t offset = 0; offset < SIGRETURN_BYTES_MAX; offset++) {
         Cursor code = code_copy_at(&binary->code, pc - offset);
         Cursor before = code_copy_at(&binary->code, pc - offset - 1);
 

@@ -28,13 +28,22 @@ typedef enum Outcome {
 
 static bool follow(const Unwinder *unwinder, Position position, int scans);
 
-/* Whether WORD may be a return address. Any address in code that is in no binary may be one. */
-static bool may_follow_call(const Unwinder *unwinder, uint64_t word)
+/* Returns the rule for WORD as a return address, or NULL if no code is mapped there. */
+static const CfiRule *find_return_rule(const Unwinder *unwinder, uint64_t word)
 {
     UserFrame frame;
 
-    return step_locate(unwinder->space, (word & unwinder->address_mask) - 1, &frame) &&
-           !step_find_rule(unwinder, &frame, true)->lacks_call;
+    if (!step_locate(unwinder->space, (word & unwinder->address_mask) - 1, &frame))
+        return NULL;
+    return step_find_rule(unwinder, &frame, true);
+}
+
+/* Whether WORD may be a return address. Any address in code that is in no binary may be one. */
+static bool may_follow_call(const Unwinder *unwinder, uint64_t word)
+{
+    const CfiRule *rule = find_return_rule(unwinder, word);
+
+    return rule && !rule->lacks_call;
 }
 
 /* Returns the first address from START up to END that may hold a return address, or else END. */
@@ -181,11 +190,9 @@ static bool try_as_leaf(const Unwinder *unwinder, const Position *position, int 
  * there all the same, PC was a stale word that a zero happened to follow. */
 static bool expects_caller(const Unwinder *unwinder, uint64_t pc)
 {
-    UserFrame frame;
+    const CfiRule *rule = find_return_rule(unwinder, pc);
 
-    step_locate(unwinder->space, (pc & unwinder->address_mask) - 1, &frame);
-    const CfiRule *rule = step_find_rule(unwinder, &frame, true);
-    return rule->kind != CFI_NONE && rule->kind != CFI_OUTERMOST && !rule->is_entry_point;
+    return rule && rule->kind != CFI_NONE && rule->kind != CFI_OUTERMOST && !rule->is_entry_point;
 }
 
 /* Tries the words of the stack as return addresses into binaries. */

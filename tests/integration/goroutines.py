@@ -1,9 +1,16 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Builds tests/programs/goroutines.go."""
+"""Builds the Go programs of tests/programs."""
 import shutil
 import subprocess
 
 from harness import PROGRAMS
+
+
+def go_build(folder, output, cache, go, *arguments, **environment):
+    subprocess.run([go, "build", "-buildvcs=false", "-o", output, *arguments], cwd=folder,
+                   env={"PATH": "/usr/bin:/bin", "GOCACHE": cache, "GOPATH": cache / "path",
+                        **environment}, check=True)
+    return output
 
 
 def build_goroutines(folder, output, cache, go, *flags, **environment):
@@ -11,7 +18,10 @@ def build_goroutines(folder, output, cache, go, *flags, **environment):
     for name in "goroutines.go", "goroutines.c":
         shutil.copy(PROGRAMS / name, folder)
     (folder / "go.mod").write_text("module goroutines\ngo 1.18\n")
-    subprocess.run([go, "build", "-buildvcs=false", "-o", output, *flags], cwd=folder, check=True,
-                   env={"PATH": "/usr/bin:/bin", "GOCACHE": cache, "GOPATH": cache / "path",
-                        "CGO_ENABLED": "1", "CC": "gcc", **environment})
-    return output
+    return go_build(folder, output, cache, go, *flags,
+                    **{"CGO_ENABLED": "1", "CC": "gcc", **environment})
+
+
+def build_signals(folder, cache, go, *flags, **environment):
+    return go_build(folder, folder / "signals", cache, go, *flags, PROGRAMS / "signals.go",
+                    CGO_ENABLED="0", **environment)

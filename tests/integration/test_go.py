@@ -1,13 +1,11 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Go's stacks across each switch, and its names and lines without symbols."""
 import platform
-import subprocess
 
 import pytest
 
 import compilers
-from goroutines import build_goroutines
-from harness import PROGRAMS
+from goroutines import build_goroutines, build_signals
 
 
 @pytest.fixture(scope="module")
@@ -44,13 +42,6 @@ def test_stacks_cross_every_switch(user, bpf, folder, go_cache, is_newer, flags)
     assert {line["text"].strip() for line in lines if line["self"] > 0.05} <= {
         "for i := 0; i < 100000; i++ {", "sink = sink*6364136223846793005 + 1 // the hot line"}
     assert sum(line["self"] for line in lines) > 0.9
-
-
-def build_signals(folder, cache, go, *flags, **environment):
-    subprocess.run([go, "build", *flags, "-o", folder / "signals", PROGRAMS / "signals.go"],
-                   env={"GOCACHE": cache, "GOPATH": cache / "path", "CGO_ENABLED": "0",
-                        **environment}, check=True)
-    return folder / "signals"
 
 
 @pytest.mark.parametrize("is_newer", [False, True], ids=["debian", "newer"])
