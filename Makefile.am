@@ -37,6 +37,7 @@ common_libcommon_a_SOURCES = \
 	common/base/message.c common/base/message.h \
 	common/base/parse.c common/base/parse.h \
 	common/base/process.c common/base/process.h \
+	common/base/resource-usage.h \
 	common/base/sql.c common/base/sql.h \
 	common/base/text.c common/base/text.h \
 	common/base/thread.c common/base/thread.h \
@@ -55,15 +56,20 @@ common_libcommon_a_SOURCES = \
 	common/elf/symbols.c common/elf/symbols.h \
 	common/events/count.h \
 	common/events/generic.c common/events/generic.h \
+	common/events/heap-message.h \
 	common/events/kind.c common/events/kind.h \
 	common/events/syntax.c common/events/syntax.h \
 	common/ingest/builder.c common/ingest/builder.h \
+	common/ingest/heap.c common/ingest/heap.h \
 	common/ingest/jit.c common/ingest/jit.h \
 	common/ingest/jit-file.c common/ingest/jit-file.h \
 	common/ingest/sample-stack.c common/ingest/sample-stack.h \
 	common/ingest/script-stack.c common/ingest/script-stack.h \
 	common/ingest/stack-tree.c common/ingest/stack-tree.h \
+	common/ingest/syscalls.c common/ingest/syscalls.h \
 	common/ingest/tasks.c common/ingest/tasks.h \
+	common/ingest/usage-log.c common/ingest/usage-log.h \
+	common/ingest/wakers.c common/ingest/wakers.h \
 	common/perf/decode.c common/perf/decode.h \
 	common/perf/kallsyms.c common/perf/kallsyms.h \
 	common/perf/ring.c common/perf/ring.h \
@@ -146,7 +152,9 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/sampler/synthesize.c daemon/sampler/synthesize.h \
 	daemon/sampler/target.c daemon/sampler/target.h \
 	daemon/sampler/task-access.c daemon/sampler/task-access.h \
+	daemon/sampler/traced-records.c daemon/sampler/traced-records.h \
 	daemon/sampler/triggers.c daemon/sampler/triggers.h \
+	daemon/sampler/usage-totals.c daemon/sampler/usage-totals.h \
 	daemon/sampler/usage.c daemon/sampler/usage.h \
 	daemon/server/api/connection.c daemon/server/api/connection.h \
 	daemon/server/api/dispatch.c daemon/server/api/dispatch.h \
@@ -154,6 +162,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/server/api/method-counts.c \
 	daemon/server/api/method-events.c \
 	daemon/server/api/method-list.c \
+	daemon/server/api/method-pause.c \
 	daemon/server/api/method-pin.c \
 	daemon/server/api/method-recording.c \
 	daemon/server/api/method-start.c \
@@ -212,6 +221,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/shared/runtime-report.h \
 	daemon/shared/sandbox.c daemon/shared/sandbox.h \
 	daemon/shared/site.c daemon/shared/site.h \
+	daemon/shared/syscall-names.c daemon/shared/syscall-names.h \
 	daemon/shared/user-namespace.c daemon/shared/user-namespace.h
 
 client_libclient_a_SOURCES = \
@@ -223,6 +233,7 @@ client_libclient_a_SOURCES = \
 	client/analysis/choose-function.c client/analysis/choose-function.h \
 	client/analysis/command-line.c client/analysis/command-line.h \
 	client/analysis/comparison.c client/analysis/comparison.h \
+	client/analysis/compiles.c client/analysis/compiles.h \
 	client/analysis/cost.h \
 	client/analysis/counter-ratios.c client/analysis/counter-ratios.h \
 	client/analysis/counter-set.c client/analysis/counter-set.h \
@@ -258,6 +269,7 @@ client_libclient_a_SOURCES = \
 	client/cli/commands/export.c \
 	client/cli/commands/import.c \
 	client/cli/commands/list.c \
+	client/cli/commands/pause.c \
 	client/cli/commands/pgo.c \
 	client/cli/commands/pin.c \
 	client/cli/commands/push.c \
@@ -280,6 +292,7 @@ client_libclient_a_SOURCES = \
 	client/control/foreground.c client/control/foreground.h \
 	client/control/launch.c client/control/launch.h \
 	client/control/memory-broker.c client/control/memory-broker.h \
+	client/control/preload.c client/control/preload.h \
 	client/control/remote.c client/control/remote.h \
 	client/control/signal-relay.c client/control/signal-relay.h \
 	client/control/start.c client/control/start.h \
@@ -386,6 +399,7 @@ client_libclient_a_SOURCES = \
 	client/ui/top/screen.h \
 	client/ui/views/annotate.c \
 	client/ui/views/callers.c \
+	client/ui/views/calls.c \
 	client/ui/views/comparison.c client/ui/views/comparison.h \
 	client/ui/views/flat.c \
 	client/ui/views/groups.c client/ui/views/groups.h \
@@ -446,6 +460,7 @@ daemon_profd_collector_SOURCES = \
 	daemon/collector/main.c \
 	daemon/collector/maps.h \
 	daemon/collector/notices.c daemon/collector/notices.h \
+	daemon/collector/path-arguments.c daemon/collector/path-arguments.h \
 	daemon/collector/program.c daemon/collector/program.h \
 	daemon/collector/recording.c daemon/collector/recording.h \
 	daemon/collector/requests.c daemon/collector/requests.h \
@@ -469,16 +484,34 @@ BPF_FILES = \
 	daemon/collector/bpf/state.h \
 	daemon/collector/bpf/tasks.h \
 	daemon/collector/bpf/ticks.h \
+	daemon/collector/bpf/usage.h \
+	daemon/collector/bpf/syscalls.h \
+	daemon/collector/bpf/heap.h \
+	daemon/collector/bpf/wakers.h \
 	daemon/collector/bpf/off-cpu.h
 
 $(BPF_OBJECT): $(BPF_FILES) daemon/collector/maps.h daemon/shared/collector-records.h \
 		daemon/shared/branch-rate.h common/base/bounds.h $(RUNTIME_WALK) \
-		common/runtime/layout.h common/runtime/state.h
+		common/runtime/layout.h common/runtime/state.h common/base/resource-usage.h \
+		common/events/heap-message.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) $(BPF_TARGET_FLAGS) -O2 -g -Wall $(WERROR) \
 		-fdebug-prefix-map=$(top_srcdir)=. -fdebug-compilation-dir=. -I$(top_srcdir) \
 		$(BPF_CFLAGS) -c -o $@ $(top_srcdir)/daemon/collector/bpf/collector.bpf.c
 
 daemon/collector/program.$(OBJEXT): $(BPF_OBJECT)
+
+# `record --heap` preloads this into programs of any C library, so it links to none, and is built
+# without any sanitizer. Old versions of glibc have dlsym() in libdl.
+HEAP_LIBRARY = client/libprofd-heap.so
+HEAP_FILES = client/preload/heap.c client/preload/block-set.h client/preload/byte-sampler.h
+preloaddir = $(pkglibexecdir)
+preload_DATA = $(HEAP_LIBRARY)
+
+$(HEAP_LIBRARY): $(HEAP_FILES) common/events/heap-message.h
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) $(AM_CPPFLAGS) $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS) -O2 \
+		-fPIC -fno-builtin -fvisibility=hidden -fno-omit-frame-pointer -fasynchronous-unwind-tables \
+		-fno-stack-protector -fno-sanitize=all -fno-lto $(HEAP_CFLAGS) -shared -nostdlib $(LDFLAGS) \
+		-Wl,-z,relro,-z,now,--no-as-needed -o $@ $(top_srcdir)/client/preload/heap.c -l:libdl.so.2
 
 # Stand-ins for the tools that GCC's own build calls, in a directory to put first on PATH.
 dropindir = $(pkglibexecdir)/drop-in
@@ -569,10 +602,10 @@ systemd/profd.service: systemd/profd.service.in Makefile
 systemd/profd-push.service: systemd/profd-push.service.in Makefile
 	$(AM_V_GEN)$(FILL_IN) $< > $@
 
-EXTRA_DIST = $(BPF_FILES) $(INTERFACES) $(PAGE_ASSETS) client/formats/html/tsconfig.json client/formats/pprof.proto \
+EXTRA_DIST = $(BPF_FILES) $(HEAP_FILES) $(INTERFACES) $(PAGE_ASSETS) client/formats/html/tsconfig.json client/formats/pprof.proto \
 	systemd/profd.service.in systemd/profd-push.service.in .clang-format .clang-tidy .flake8 \
 	contrib/build-deb.sh contrib/build-rpm.sh contrib/debhelper contrib/debian contrib/demo.sh \
 	docs/dh_profd.1 contrib/install-packages.sh contrib/interpreter-offsets.py contrib/rpm contrib/test.sh
-CLEANFILES = $(BPF_OBJECT) $(BUILT_SOURCES) client/formats/pprof.pb-c.h $(systemdsystemunit_DATA)
+CLEANFILES = $(BPF_OBJECT) $(HEAP_LIBRARY) $(BUILT_SOURCES) client/formats/pprof.pb-c.h $(systemdsystemunit_DATA)
 
 include tests/local.mk

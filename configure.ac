@@ -43,6 +43,9 @@ AS_IF([test "x$CLANG" = x], [AC_MSG_ERROR([clang is missing, and compiles the BP
 AC_SUBST([BPF_TARGET_FLAGS],
     ["-target bpf -mcpu=v3 -DBPF_FOR_$host_cpu -idirafter /usr/include/$build_cpu-linux-gnu"])
 
+# The preloaded library is linked without libgcc, which has aarch64's atomic operations otherwise.
+AS_CASE([$host], [aarch64-*], [AC_SUBST([HEAP_CFLAGS], [-mno-outline-atomics])])
+
 have_emulator=no
 AS_CASE([$host], [x86_64-*], [AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeOperands], [have_emulator=yes; AC_DEFINE([HAVE_ZYDIS], [1], [x86-64 instructions can be decoded])],
     [AC_MSG_WARN([no emulated branch stacks, and less exact stacks: Zydis 4 is missing (Debian: libzydis-dev)])])])

@@ -22,7 +22,7 @@ LAYERS = """
     daemon/server/base daemon/server/store daemon/server/plan daemon/server/run
     daemon/server/policy daemon/server/api daemon/server
 
-    client/util client/bench client/debuginfo client/analysis client/control
+    client/preload client/util client/bench client/debuginfo client/analysis client/control
     client/pgo client/pgo/portable
     client/formats/json client/formats/perf-data client/formats/html client/formats
     client/fleet client/sources client/ui client/ui/pgo client/ui/views client/ui/top

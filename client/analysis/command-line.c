@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/analysis/command-line.h"
 
+#include <fnmatch.h>
+
 #include "client/util/format.h"
 
 #define SHORT_LINE_BYTES 60
-
-#define ARGUMENTS_FOREACH(word, process)                                                           \
-    for (const char *word = (process)->arguments;                                                  \
-         word && word < (process)->arguments + (process)->arguments_size;                          \
-         word += strlen(word) + 1)
 
 static const char *const source_suffixes[] = {
     ".c",  ".cc", ".cpp", ".cxx", ".C",   ".m",   ".mm",   ".cu", ".rs",
@@ -47,20 +44,98 @@ static bool is_source(const char *word, const char *before)
     return false;
 }
 
+const char *command_line_argument(const ProcessRow *process, size_t index)
+{
+    ARGUMENTS_FOREACH(word, process)
+        if (index-- == 0)
+            return word;
+    return NULL;
+}
+
+const char *command_line_source(const ProcessRow *process, size_t *ret_n)
+{
+    const char *before = "", *first = NULL;
+
+    *ret_n = 0;
+    ARGUMENTS_FOREACH(word, process) {
+        if (is_source(word, before) && (*ret_n)++ == 0)
+            first = word;
+        before = word;
+    }
+    return first;
+}
+
+static const char *find_word_after(const ProcessRow *process, const char *option)
+{
+    const char *before = "";
+
+    ARGUMENTS_FOREACH(word, process) {
+        if (streq(before, option))
+            return word;
+        before = word;
+    }
+    return NULL;
+}
+
+char *command_line_path(const ProcessRow *process, const char *word)
+{
+    bool is_relative = *word != '/' && process->directory;
+    _cleanup_free_ char *joined = must_asprintf("%s%s%s", is_relative ? process->directory : "",
+                                                is_relative ? "/" : "", word);
+    bool is_absolute = *joined == '/';
+    _cleanup_vector_ Words names = {};
+    Buffer path = {};
+
+    for (char *rest = joined, *name; (name = strsep(&rest, "/"));)
+        if (streq(name, "..") && names.n > 0 && !streq(names.items[names.n - 1], ".."))
+            names.n--;
+        else if (*name && !streq(name, "."))
+            VECTOR_PUSH(&names, name);
+
+    VECTOR_FOREACH(name, &names) {
+        if (is_absolute || name > names.items)
+            VECTOR_PUSH(&path, '/');
+        buffer_append(&path, *name, strlen(*name));
+    }
+    buffer_append_string(&path, "");
+    return (char *)path.items;
+}
+
+char *command_line_output(const ProcessRow *process)
+{
+    const char *output = find_word_after(process, "-o");
+    size_t n;
+
+    if (output)
+        return command_line_path(process, output);
+
+    if (streq(process->name, "ar") || fnmatch("*-ar", process->name, 0) == 0)
+        ARGUMENTS_FOREACH(word, process)
+            if (fnmatch("*.a", word, 0) == 0)
+                return command_line_path(process, word);
+
+    const char *source = command_line_source(process, &n);
+    if (!source || !find_word_after(process, "-c"))
+        return NULL;
+
+    const char *name = basename(source);
+    _cleanup_free_ char *object = must_asprintf("%.*s.o", (int)(strrchr(name, '.') - name), name);
+    return command_line_path(process, object);
+}
+
 char *command_line_title(const ProcessRow *process)
 {
-    const char *before = "", *source = NULL, *output = NULL;
+    const char *source = NULL, *output = NULL;
+    size_t n;
 
     if (!process->arguments)
         return must_strdup(process->name);
 
     const char *program = basename(process->arguments);
-    if (process->arguments_size - (program - process->arguments) > SHORT_LINE_BYTES)
-        ARGUMENTS_FOREACH(word, process) {
-            source = source ?: is_source(word, before) ? word : NULL;
-            output = output ?: streq(before, "-o") ? word : NULL;
-            before = word;
-        }
+    if (process->arguments_size - (program - process->arguments) > SHORT_LINE_BYTES) {
+        source = command_line_source(process, &n);
+        output = find_word_after(process, "-o");
+    }
 
     if (source || output)
         return must_asprintf("%s %s%s", program, source ? "" : "-o ", source ?: output);

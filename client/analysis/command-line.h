@@ -1,8 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Formats a recorded process's command line for display. The caller frees the results. */
+/* Reads a recorded process's command line, and formats it for display. The caller frees each result
+ * that is not const. */
 #pragma once
 
 #include "common/recording/rows.h"
+
+#define ARGUMENTS_FOREACH(word, process)                                                           \
+    for (const char *word = (process)->arguments;                                                  \
+         word && word < (process)->arguments + (process)->arguments_size;                          \
+         word += strlen(word) + 1)
 
 /* Returns the full command line, quoted for a shell, or NULL if it was not recorded. */
 char *command_line_format(const ProcessRow *process);
@@ -10,3 +16,15 @@ char *command_line_format(const ProcessRow *process);
 /* Returns a short title, such as "cc1 parser.c", "ld -o prog" or "sleep 5". A compiler's full
  * command line would hide which file it is working on. */
 char *command_line_title(const ProcessRow *process);
+
+/* These return a word of the command line, or NULL. The program's name has INDEX 0. *RET_N is the
+ * number of words that name a source file, of which the first is returned. */
+const char *command_line_argument(const ProcessRow *process, size_t index);
+const char *command_line_source(const ProcessRow *process, size_t *ret_n);
+
+/* Returns the file that WORD names, without "." and "..". It is absolute if the process's directory
+ * is known. */
+char *command_line_path(const ProcessRow *process, const char *word);
+
+/* Returns the path of the file that a compiler, a linker or an archiver writes, or NULL. */
+char *command_line_output(const ProcessRow *process);

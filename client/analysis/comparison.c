@@ -119,6 +119,8 @@ static int check_sides(const Comparison *comparison, Error *error)
  * so time off the CPU counts as samples of the plain period. */
 static double sum_squares(const Comparison *comparison, const RowSums *row, int side)
 {
+    if (comparison->is_exact)
+        return 0;
     return row->sides[side].sample_squares +
            row->sides[side].waiting * comparison->sides[side].off_cpu_period;
 }
@@ -183,8 +185,8 @@ static void make_changes(Comparison *comparison)
         comparison->sides[side].sample_weight = grains[side];
     }
     VECTOR_FOREACH(row, &comparison->rows)
-        n_tests += row->sides[SIDE_BEFORE].sum / grains[SIDE_BEFORE] +
-                       row->sides[SIDE_AFTER].sum / grains[SIDE_AFTER] >=
+        n_tests += row->sides[SIDE_BEFORE].sum / MAX(grains[SIDE_BEFORE], 1) +
+                       row->sides[SIDE_AFTER].sum / MAX(grains[SIDE_AFTER], 1) >=
                    SAMPLES_WORTH_TESTING;
 
     comparison->deviations = find_deviations(FALSE_ALARM_CHANCE / (double)n_tests);
@@ -228,6 +230,8 @@ int comparison_make(Comparison *comparison, Profile *profile, Selection *before,
                                   comparison->all.sides[SIDE_BEFORE].sum /
                                   comparison->all.sides[SIDE_AFTER].sum;
 
+    comparison->is_exact = profile_traits(profile)->has_exact_leaves &&
+                           (!comparison->of_totals || comparison->key > HISTOGRAM_OBJECT);
     make_changes(comparison);
     return 0;
 }

@@ -49,6 +49,7 @@ typedef struct Comparison {
 
     ComparedSide sides[N_SIDES];
     bool is_of_means;  /* each side is averaged over its runs; if false, it is summed */
+    bool is_exact;     /* the rows' weights are counted, and not sampled */
     double deviations; /* the standard deviations of sampling noise that a change must exceed */
     Change whole;
     VECTOR(Change) changes;

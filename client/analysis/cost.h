@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The cost of a set of samples: their number and their total weight. A weight is in nanoseconds for
- * a clock or off-CPU time, and otherwise in events. */
+/* The cost of a set of samples: their number and their total weight, in the unit of their event. */
 #pragma once
+
+#include <math.h>
 
 #include "common/recording/segment.h"
 
 typedef struct Cost {
     uint64_t samples, weight;
-    uint64_t waiting; /* the part of the weight that was off the CPU */
-    double squares;   /* the sum of the squares of the weights on the CPU */
+    uint64_t waiting;   /* the part of the weight that was off the CPU */
+    uint64_t preempted; /* the part of that in which the thread was runnable */
+    double squares;     /* the sum of the squares of the weights that are estimates */
 } Cost;
 
 typedef struct Costs {
@@ -20,8 +22,11 @@ static inline Cost cost_of(const SegmentSample *sample)
     Cost cost = { .samples = sample_count(sample), .weight = sample->weight };
     double weight = (double)sample->weight;
 
+    cost.preempted = sample->flags & SAMPLE_PREEMPTED ? sample->weight : 0;
     if (sample->flags & SAMPLE_OFF_CPU)
         cost.waiting = sample->weight;
+    else if (sample->flags & SAMPLE_EXACT)
+        cost.squares = 0;
     else if (cost.samples > 1)
         cost.squares = weight * weight / (double)cost.samples;
     else
@@ -42,7 +47,17 @@ static inline void cost_add(Cost *sum, Cost more)
     sum->samples += more.samples;
     sum->weight += more.weight;
     sum->waiting += more.waiting;
+    sum->preempted += more.preempted;
     sum->squares += more.squares;
+}
+
+/* Returns two standard errors of the weight, which the true figure is within 19 times out of 20. A
+ * cost with few samples or none may have missed some, so one more of ALL's typical size counts. */
+static inline uint64_t cost_error(Cost cost, Cost all)
+{
+    double typical = all.weight == 0 ? 0 : all.squares / (double)all.weight;
+
+    return (uint64_t)MIN(2 * sqrt(cost.squares + typical * typical), 0x1p63);
 }
 
 /* Returns WEIGHT as a share of ALL, from 0 to 1. */

@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <math.h>
 
+#include "common/base/clock.h"
 #include "common/base/parse.h"
 
 void counter_set_done(CounterSet *set)
@@ -75,6 +76,9 @@ void counter_set_from_recording(const Recording *recording, CounterSet *ret)
 
     /* The recording began before its command did. */
     set.elapsed_usec = MIN(set.elapsed_usec, info->command_usec ?: UINT64_MAX);
+    set.paused_usec = info->totals.paused_nsec / NSEC_PER_USEC;
+    set.has_usage = info->totals.has_usage;
+    set.usage = info->totals.usage;
     *ret = set;
 }
 
@@ -240,6 +244,19 @@ static void average_counter(CounterValue *counter, const CounterSet *sets, size_
                                    mean_spread(&value) };
 }
 
+/* The peak is the highest of any run. */
+static void average_usage(CounterSet *last, const CounterSet *sets, size_t n)
+{
+    ResourceUsage sum = {};
+
+    for (const CounterSet *set = sets; set < sets + n; set++) {
+        resource_usage_add(&sum, &set->usage);
+        last->has_usage &= set->has_usage;
+    }
+    last->usage = (ResourceUsage){ sum.user_nsec / n,  sum.system_nsec / n,   sum.queued_nsec / n,
+                                   sum.read_bytes / n, sum.written_bytes / n, sum.peak_rss_bytes };
+}
+
 void counter_set_average(CounterSet *sets, size_t n)
 {
     CounterSet *last = &sets[n - 1];
@@ -254,6 +271,7 @@ void counter_set_average(CounterSet *sets, size_t n)
     }
     VECTOR_FOREACH(counter, &last->counters)
         average_counter(counter, sets, n);
+    average_usage(last, sets, n);
     last->elapsed_usec = (uint64_t)elapsed.mean;
     last->elapsed_spread = mean_spread(&elapsed);
     last->cpu_nsec = (uint64_t)cpu.mean;

@@ -30,7 +30,10 @@ typedef struct CounterSet {
     bool per_cpu, has_idle_time; /* the scope is whole CPUs, whose clocks run when they are idle */
     bool is_unread;              /* the recording is running or was cut short, and has no reading */
     uint64_t elapsed_usec, cpu_nsec;
+    uint64_t paused_usec; /* the part of the elapsed time in which nothing was counted */
     double elapsed_spread;
+    bool has_usage;
+    ResourceUsage usage;
     VECTOR(CounterValue) counters; /* in order of event, and then of CPU */
 } CounterSet;
 

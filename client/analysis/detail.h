@@ -16,6 +16,6 @@ typedef enum Detail {
     DETAIL_STACK = DETAIL_LEAF | DETAIL_CALLERS,
     DETAIL_ALL = (DETAIL_INSTANCE << 1) - 1,
 
-    DETAIL_ARGUMENTS = 1 << 8,   /* each process's command line, which few views need */
+    DETAIL_ARGUMENTS = 1 << 8,   /* each process's command line, directory and usage */
     DETAIL_NATIVE_LEAF = 1 << 9, /* DETAIL_LEAF is of the innermost frame that is not a script's */
 } Detail;

@@ -52,9 +52,10 @@ static bool *pass_stacks(Profile *profile)
         const SegmentNode *node = &segment->nodes.items[id - 1];
         bool holds_leaf = by_object[profile_frame_object(profile, node->frame)];
 
-        has_native_leaf[id] = profile_frame_is_script(profile, node->frame)
-                                  ? has_native_leaf[node->parent]
-                                  : holds_leaf;
+        bool is_native = !profile_frame_is_script(profile, node->frame) &&
+                         !profile_frame_is_label(profile, node->frame);
+
+        has_native_leaf[id] = is_native ? holds_leaf : has_native_leaf[node->parent];
         passes[id] &= holds_leaf || has_native_leaf[id];
     }
     return passes;
@@ -95,8 +96,7 @@ static bool keeps_sample(Profile *profile, SegmentSample *sample, const bool *pa
         profile->n_filtered_out += sample_count(sample);
         return false;
     }
-    if (profile_is_in_time(profile))
-        profile->kept_nsec += sample->weight;
+    cost_add(&profile->kept, cost_of(sample));
     return true;
 }
 
@@ -121,6 +121,7 @@ void profile_filter_segment(Profile *profile)
             totals->truncated_stacks -= sample->flags & SAMPLE_TRUNCATED ? n : 0;
             totals->guessed_stacks -= sample->flags & SAMPLE_GUESSED ? n : 0;
             totals->off_cpu_samples -= sample->flags & SAMPLE_OFF_CPU ? n : 0;
+            totals->stackless_samples -= sample->flags & SAMPLE_STACKLESS ? n : 0;
             totals->unattributed -= sample->thread == 0 ? n : 0;
         }
     }

@@ -7,6 +7,7 @@ static const FrameTraits kinds[] = {
     [FRAME_JIT] = { "function", .folded_suffix = "" },
     [FRAME_PYTHON] = { "script", "_[py]", .is_script = true, .has_file_in_name = true },
     [FRAME_PERL] = { "script", "_[pl]", .is_script = true },
+    [FRAME_LABEL] = { "kernel", .folded_suffix = "" },
     [FRAME_PROCESS] = { "process", .folded_suffix = "" },
     [FRAME_MARK] = { "mark", .folded_suffix = "" },
 };
@@ -20,6 +21,8 @@ FrameKind frame_kind_of(const BinaryRow *binary)
 {
     if (streq(binary->kind, BINARY_KIND_KERNEL))
         return FRAME_KERNEL;
+    if (streq(binary->kind, BINARY_KIND_LABEL))
+        return FRAME_LABEL;
     if (streq(binary->kind, BINARY_KIND_PYTHON))
         return FRAME_PYTHON;
     if (streq(binary->kind, BINARY_KIND_PERL))

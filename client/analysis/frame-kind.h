@@ -11,6 +11,7 @@ typedef enum FrameKind {
     FRAME_JIT, /* code that a JIT compiler has named */
     FRAME_PYTHON,
     FRAME_PERL,
+    FRAME_LABEL,   /* what a sample is about: a system call, a path, or who ended a wait */
     FRAME_PROCESS, /* the root of a process's stacks */
     FRAME_MARK,    /* a remark, such as "[truncated]" */
 } FrameKind;

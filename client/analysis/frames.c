@@ -23,6 +23,11 @@ bool profile_frame_is_script(const Profile *profile, uint32_t frame)
         ->is_script;
 }
 
+bool profile_frame_is_label(const Profile *profile, uint32_t frame)
+{
+    return profile_object(profile, profile_frame_object(profile, frame))->kind == FRAME_LABEL;
+}
+
 /* Debug files can have several names within bounds that have none. */
 static uint32_t function_of_symbol(Profile *profile, uint32_t frame, uint32_t id)
 {
@@ -121,6 +126,8 @@ void profile_choose_frames(Profile *profile)
         TAKE_VALUE(segment->nodes, (__typeof__(segment->nodes)){});
     _cleanup_free_ uint32_t *replacement = must_calloc(old.n + 1, sizeof *replacement);
     _cleanup_free_ bool *is_in_script = must_calloc(old.n + 1, sizeof *is_in_script);
+    /* By node: the replacement of the nearest label above it, where another stack begins. */
+    _cleanup_free_ uint32_t *root = must_calloc(old.n + 1, sizeof *root);
     bool wants_script = profile->frames == FRAMES_SCRIPT;
 
     for (size_t id = 1; id <= old.n; id++) {
@@ -128,12 +135,16 @@ void profile_choose_frames(Profile *profile)
         bool is_script = profile_frame_is_script(profile, node.frame);
         bool starts_script = is_script && !is_in_script[node.parent];
 
-        is_in_script[id] = is_script || is_in_script[node.parent];
+        bool is_label = profile_frame_is_label(profile, node.frame);
+
+        is_in_script[id] = !is_label && (is_script || is_in_script[node.parent]);
         replacement[id] = replacement[node.parent];
+        root[id] = is_label ? (uint32_t)segment->nodes.n + 1 : root[node.parent];
         if (is_script != wants_script && is_in_script[id])
             continue;
 
-        VECTOR_PUSH(&segment->nodes, { starts_script ? 0 : replacement[node.parent], node.frame });
+        VECTOR_PUSH(&segment->nodes,
+                    { starts_script ? root[id] : replacement[node.parent], node.frame });
         replacement[id] = (uint32_t)segment->nodes.n;
     }
     VECTOR_FOREACH(sample, &segment->samples)

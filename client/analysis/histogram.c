@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/analysis/histogram.h"
 
+#include "client/analysis/compiles.h"
 #include "client/analysis/grouping.h"
 #include "client/util/format.h"
 #include "common/base/cgroup-name.h"
@@ -138,6 +139,95 @@ static void add_stacks(Histogram *histogram, Profile *profile)
     add_tree(histogram, nodes, (uint32_t)segment->nodes.n);
 }
 
+typedef struct LabelKey {
+    const char *labels, *prefix, *suffix; /* a row's name is the label's without these two */
+    EventKind event;
+} LabelKey;
+
+static const LabelKey label_keys[] = {
+    [HISTOGRAM_SYSCALL] = { LABELS_OF_SYSCALLS, SYSCALL_PREFIX, "", EVENT_KIND_SYSCALLS },
+    [HISTOGRAM_PATH] = { LABELS_OF_PATHS, "", "", EVENT_KIND_PATH_LOOKUPS },
+    [HISTOGRAM_WAKER] = { LABELS_OF_WAKERS, WAKER_PREFIX, WAKER_SUFFIX, EVENT_KIND_WAKERS },
+};
+
+static bool is_by_label(HistogramKey key)
+{
+    return key < ELEMENTSOF(label_keys) && label_keys[key].labels;
+}
+
+/* Returns the id of the row's name, or zero if the frame is no label of the histogram's key. */
+static uint32_t name_of_label(Histogram *histogram, const Profile *profile, uint32_t frame)
+{
+    const LabelKey *key = &label_keys[histogram->key];
+    const Segment *segment = &profile->segment;
+    uint32_t symbol = segment->frames.items[frame - 1].symbol;
+
+    if (!symbol || !profile_frame_is_label(profile, frame) ||
+        !streq(profile_object(profile, profile_frame_object(profile, frame))->path, key->labels))
+        return 0;
+
+    const char *rest =
+        startswith(segment_symbol_name(segment, &segment->symbols.items[symbol - 1]), key->prefix);
+    if (!rest || strlen(rest) < strlen(key->suffix))
+        return 0;
+
+    _cleanup_free_ char *name = MUST(strndup(rest, strlen(rest) - strlen(key->suffix)));
+    return intern(&histogram->names, 0, name);
+}
+
+static void add_by_name(Histogram *histogram, uint32_t name, Cost cost)
+{
+    add_flat(histogram, name, &(HistogramRow){ .name = interner_text(&histogram->names, name) },
+             cost);
+}
+
+static void add_labels(Histogram *histogram, const Profile *profile)
+{
+    const Segment *segment = &profile->segment;
+    _cleanup_free_ uint32_t *names = must_calloc(segment->nodes.n + 1, sizeof *names);
+
+    for (size_t id = 1; id <= segment->nodes.n; id++) {
+        const SegmentNode *node = &segment->nodes.items[id - 1];
+
+        names[id] = name_of_label(histogram, profile, node->frame) ?: names[node->parent];
+    }
+    VECTOR_FOREACH(sample, &segment->samples) {
+        histogram->event = sample->event - 1;
+        if (names[sample->stack])
+            add_by_name(histogram, names[sample->stack], cost_of(sample));
+        else
+            add_keyless(histogram, sample);
+    }
+}
+
+static void add_sources(Histogram *histogram, const Profile *profile, const Cost *by_thread)
+{
+    const Recording *recording = profile->recording;
+    _cleanup_free_ bool *is_counted = must_calloc(recording->processes.n + 1, sizeof *is_counted);
+    _cleanup_(compiles_done) Compiles compiles = {};
+
+    compiles_find(recording, &compiles);
+    for (size_t i = 0; i < recording->threads.n; i++) {
+        uint32_t id = recording->threads.items[i].process,
+                 usage = recording->processes.items[id - 1].usage;
+        const Compile *compile = &compiles.of_process[id];
+        const char *source =
+            compile->source ? interner_text(&compiles.sources, compile->source) : NAME_NO_SOURCE;
+        uint32_t name = intern(&histogram->names, 0, source);
+
+        add_by_name(histogram, name, by_thread[i]);
+        if (histogram->event > 0 || !profile_passes_thread(profile, i + 1) ||
+            TAKE_VALUE(is_counted[id], true))
+            continue;
+
+        HistogramRow *row = &histogram->rows.items[map_get(&histogram->row_by_code, name) - 1];
+        row->compiles += compile->is_compiler_proper;
+        if (usage)
+            row->peak_rss_bytes =
+                MAX(row->peak_rss_bytes, recording->usage.items[usage - 1].usage.peak_rss_bytes);
+    }
+}
+
 /* In a system-wide scope, a process has a new row in each slice and in each cgroup that it moves
  * to. */
 static bool is_another_process(Histogram *histogram, const Recording *recording, uint32_t id,
@@ -247,8 +337,7 @@ static void add_to_group(Histogram *histogram, const Profile *profile)
 
     VECTOR_FOREACH(sample, &profile->segment.samples) {
         histogram->event = sample->event - 1;
-        add_flat(histogram, id, &(HistogramRow){ .name = interner_text(&histogram->names, id) },
-                 cost_of(sample));
+        add_by_name(histogram, id, cost_of(sample));
     }
 }
 
@@ -258,6 +347,10 @@ static void add_segment(Histogram *histogram, Profile *profile, Cost *by_thread)
     if (histogram->key <= HISTOGRAM_OBJECT) {
         for (histogram->event = 0; histogram->event < histogram->n_events; histogram->event++)
             add_stacks(histogram, profile);
+        return;
+    }
+    if (is_by_label(histogram->key)) {
+        add_labels(histogram, profile);
         return;
     }
     if (histogram->key == HISTOGRAM_GROUP) {
@@ -285,6 +378,10 @@ void histogram_begin(Profile *profile, HistogramKey key, Histogram *ret)
         [HISTOGRAM_FUNCTION] = DETAIL_STACK,
         [HISTOGRAM_LINE] = DETAIL_STACK,
         [HISTOGRAM_OBJECT] = DETAIL_STACK,
+        [HISTOGRAM_SYSCALL] = DETAIL_STACK,
+        [HISTOGRAM_PATH] = DETAIL_LEAF,
+        [HISTOGRAM_WAKER] = DETAIL_STACK,
+        [HISTOGRAM_SOURCE] = DETAIL_PROCESS | DETAIL_INSTANCE | DETAIL_ARGUMENTS,
         [HISTOGRAM_PROCESS] = DETAIL_PROCESS | DETAIL_ANCESTORS,
         [HISTOGRAM_THREAD] = DETAIL_THREAD,
         [HISTOGRAM_CPU] = DETAIL_INSTANCE,
@@ -296,6 +393,8 @@ void histogram_begin(Profile *profile, HistogramKey key, Histogram *ret)
     *ret = (Histogram){ .key = key };
     profile->detail = details[key];
     profile->reads_wall_time = true;
+    if (is_by_label(key) && !profile->default_events)
+        profile->default_events = event_traits(label_keys[key].event)->stored_name;
     profile->needs_origins = key >= HISTOGRAM_USER;
     profile->shows_inlined |= key == HISTOGRAM_LINE;
 }
@@ -318,6 +417,8 @@ void histogram_add_recording(Histogram *histogram, Profile *profile)
 
         if (histogram->key == HISTOGRAM_PROCESS)
             add_processes(histogram, recording, costs, is_counted);
+        else if (histogram->key == HISTOGRAM_SOURCE)
+            add_sources(histogram, profile, costs);
         else if (histogram->key == HISTOGRAM_THREAD)
             add_threads(histogram, recording, costs);
         else if (histogram->key >= HISTOGRAM_USER)

@@ -9,6 +9,10 @@ typedef enum HistogramKey {
     HISTOGRAM_FUNCTION,
     HISTOGRAM_LINE, /* code without line information gets a row for each function */
     HISTOGRAM_OBJECT,
+    HISTOGRAM_SYSCALL, /* this and the next two go by a label on the stack */
+    HISTOGRAM_PATH,
+    HISTOGRAM_WAKER,
+    HISTOGRAM_SOURCE,  /* by the file that the process compiles */
     HISTOGRAM_PROCESS, /* by name; a row's total includes the processes' descendants */
     HISTOGRAM_THREAD,
     HISTOGRAM_CPU,
@@ -25,6 +29,8 @@ typedef struct HistogramRow {
     uint32_t function, file, line;
     uint32_t processes; /* how many of this name have samples; `pid` is set if just one has */
     uint32_t pid, tid, cpu;
+    uint32_t compiles;       /* of a source file */
+    uint64_t peak_rss_bytes; /* of the largest process that compiles it */
     bool has_uid;
     uint32_t uid;
 } HistogramRow;

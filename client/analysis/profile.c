@@ -3,6 +3,7 @@
 
 #include <strings.h>
 
+#include "client/util/quality.h"
 #include "common/base/log.h"
 #include "common/base/parse.h"
 #include "common/events/generic.h"
@@ -69,11 +70,37 @@ static uint32_t find_off_cpu_event(const Recording *recording)
     return 0;
 }
 
+static const EventTraits *traits_of_event(const Recording *recording, uint32_t id)
+{
+    return event_traits(event_row_kind(&recording->events.items[id - 1]));
+}
+
+/* Returns the names of the events to read, or NULL for the recording's own choice. */
+static const char *wanted_events(const Profile *profile)
+{
+    const char *named = profile->selection->event;
+
+    if (profile->needs_cpu_time)
+        return named && !event_traits(event_kind_named(named))->is_traced ? named : NULL;
+    return named ?: profile->default_events;
+}
+
+static uint32_t find_default_event(const Profile *profile)
+{
+    const Recording *recording = profile->recording;
+
+    for (uint32_t id = 1; id <= recording->events.n; id++)
+        if (profile->reads_wall_time && !profile->needs_cpu_time &&
+            traits_of_event(recording, id)->is_default)
+            return id;
+    return 1;
+}
+
 static int find_events(const Profile *profile, IdVector *ids, Error *error)
 {
     const Recording *recording = profile->recording;
 
-    for (const char *at = profile->selection->event;; at++) {
+    for (const char *at = wanted_events(profile);; at++) {
         at = skip_spaces(at);
         _cleanup_free_ char *name = MUST(strndup(at, event_text_length(at)));
         uint32_t id = find_event(recording, name);
@@ -83,6 +110,9 @@ static int find_events(const Profile *profile, IdVector *ids, Error *error)
                              find_off_cpu_event(recording)
                                  ? "wall time goes with no other event, and not in this format"
                                  : "it has no time off the CPU; record with --off-cpu");
+        if (!id && event_traits(event_kind_named(name))->option)
+            return error_set(error, -ENOENT, "it has no %s; that takes a recording with %s and BPF",
+                             name, event_traits(event_kind_named(name))->option);
         if (!id)
             return error_set(error, -ENOENT, "it samples %s, and not %s", recording->info.event,
                              *name ? name : at);
@@ -96,22 +126,30 @@ static int find_events(const Profile *profile, IdVector *ids, Error *error)
 static int choose_events(Profile *profile, IdVector *ids, Error *error)
 {
     const Recording *recording = profile->recording;
-    const char *wanted = profile->selection->event;
+    const char *wanted = wanted_events(profile);
     bool wants_all = wanted ? strcasecmp(wanted, "all") == 0 : profile->wants_all_events;
+    uint32_t first = find_default_event(profile);
+    size_t n_listed = 0;
 
     int r = wanted && !wants_all ? find_events(profile, ids, error) : 0;
-    for (uint32_t id = 1; (wants_all || !wanted) && id <= recording->events.n; id++)
-        if (wants_all || id == 1)
+    for (uint32_t id = 1; id <= recording->events.n; id++) {
+        bool is_listed = !traits_of_event(recording, id)->is_on_request;
+
+        n_listed += is_listed;
+        if (wants_all ? is_listed : !wanted && id == first)
             VECTOR_PUSH(ids, id);
+    }
 
     if (r == 0 && wanted && ids->n > 1 && !profile->takes_several_events)
         return error_set(error, -ENOENT, "only a report shows several events; pick one of %s",
                          recording->info.event);
-    if (!wanted && ids->n < recording->events.n && !TAKE_VALUE(profile->has_told_of_events, true))
-        diagnose_info(
-            profile->diagnostics, "this is the first event of %s; --event picks another%s",
-            recording->info.event,
-            profile->takes_several_events ? ", and '--event all' shows them side by side" : "");
+    if (!wanted && ids->n < n_listed && !TAKE_VALUE(profile->has_told_of_events, true) &&
+        !(profile->needs_cpu_time && traits_of_event(recording, 2)->is_traced))
+        diagnose_info(profile->diagnostics, "this is %s of %s; --event picks another%s",
+                      first == 1 ? "the first event" : recording->events.items[first - 1].name,
+                      recording->info.event,
+                      profile->takes_several_events ? ", and '--event all' shows them side by side"
+                                                    : "");
     return r;
 }
 
@@ -132,13 +170,14 @@ static int number_events(Profile *profile)
     RecordingInfo *info = &recording->info;
     _cleanup_vector_ IdVector ids = {};
     size_t used = 0;
-    const char *wanted = profile->selection->event;
+    const char *wanted = wanted_events(profile);
     uint32_t off_cpu = find_off_cpu_event(recording);
+    bool wants_own_choice = !profile->wants_all_events && find_default_event(profile) == 1;
 
     interner_free(&profile->events);
     memset(profile->number_of_event, 0, sizeof profile->number_of_event);
     if (off_cpu && profile->reads_wall_time &&
-        (wanted ? strcasecmp(wanted, EVENT_WALL_TIME) == 0 : !profile->wants_all_events)) {
+        (wanted ? strcasecmp(wanted, EVENT_WALL_TIME) == 0 : wants_own_choice)) {
         number_as_wall_time(profile, off_cpu);
         return 0;
     }
@@ -276,6 +315,8 @@ bool profile_next_recording(Profile *profile)
             prepare_filter(profile);
             profile->failure =
                 number_events(profile) ?: add_info(profile, &profile->recording->info);
+            if (profile_traits(profile)->unit == UNIT_BYTES)
+                diagnose_unfollowed_programs(profile->recording, profile->diagnostics);
             return profile->failure == 0;
         }
     }
@@ -310,7 +351,8 @@ void profile_rewind(Profile *profile)
     profile->info = (RecordingInfo){};
     interner_free(&profile->uuids);
     profile->ids.n = profile->next_recording = 0;
-    profile->n_recordings = profile->n_filtered_out = profile->kept_nsec = 0;
+    profile->n_recordings = profile->n_filtered_out = 0;
+    profile->kept = (Cost){};
 }
 
 void profile_switch(Profile *profile, Selection *selection)

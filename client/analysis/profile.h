@@ -14,6 +14,7 @@
  */
 #pragma once
 
+#include "client/analysis/cost.h"
 #include "client/analysis/selection.h"
 #include "client/util/diagnostics.h"
 
@@ -27,16 +28,22 @@ typedef struct Profile {
     bool wants_all_events;    /* if the selection names no event, read all and not only the first */
     bool takes_several_events; /* the selection may name several events, or "all" */
     bool ignores_filter, needs_origins;
-    bool reads_wall_time; /* with no event named, read an --off-cpu recording as wall time */
-    bool shows_inlined;   /* inlined calls get frames and nodes, and each frame a line */
-    FrameChoice frames;   /* applies after the filter */
+
+    /* With no event named, read what a user expects of the recording: its heap or its system calls,
+     * or else wall time if it has off-CPU time. */
+    bool reads_wall_time;
+    bool needs_cpu_time;        /* do not read a traced event, even if the selection names one */
+    const char *default_events; /* what to read if the selection names no event; may be NULL */
+    bool shows_inlined;         /* inlined calls get frames and nodes, and each frame a line */
+    FrameChoice frames;         /* applies after the filter */
 
     Names names;
     EventKind kind;           /* of the first event that is read */
     Diagnostics *diagnostics; /* where notes about the reading go; may be NULL */
 
     Interner events; /* the names of the events that are read; a sample's event is an id here */
-    uint64_t n_filtered_out, kept_nsec; /* `kept_nsec` is valid only for a single clock event */
+    uint64_t n_filtered_out;
+    Cost kept; /* of the samples that have passed the filter; of use only for a single event */
 
     Recording *recording; /* the current recording, or at the end the last one */
     Segment segment;
@@ -97,6 +104,7 @@ uint64_t profile_frame_offset(const Profile *profile, uint32_t frame);
 uint32_t profile_frame_function(Profile *profile, uint32_t frame);
 
 bool profile_frame_is_script(const Profile *profile, uint32_t frame);
+bool profile_frame_is_label(const Profile *profile, uint32_t frame);
 
 /* Returns the frame's function and the calls inlined at it, like names_places_at(). Use this when
  * `shows_inlined` is false. */

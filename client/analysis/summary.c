@@ -36,13 +36,28 @@ char *heading_totals(const Profile *profile)
     return format_totals(&info);
 }
 
+char *heading_weight(const Profile *profile)
+{
+    const EventTraits *traits = profile_traits(profile);
+    Cost kept = profile->kept;
+
+    if (!traits->is_traced || interner_count(&profile->events) != 1)
+        return NULL;
+
+    return must_asprintf("%s: %s%s%s", profile->info.event, format_weight(traits, kept.weight).text,
+                         traits->states_error ? " ± " : "",
+                         traits->states_error ? format_weight(traits, cost_error(kept, kept)).text
+                                              : "");
+}
+
 char *heading_selected(const Profile *profile)
 {
     uint64_t shown = profile->info.totals.samples;
+    bool is_time = profile_is_in_time(profile) && !profile_traits(profile)->is_traced;
     _cleanup_free_ char *time =
-        profile->kept_nsec > 0 && interner_count(&profile->events) == 1
+        is_time && profile->kept.weight > 0 && interner_count(&profile->events) == 1
             ? must_asprintf(", for %s of %s time",
-                            format_duration(profile->kept_nsec / NSEC_PER_USEC).text,
+                            format_duration(profile->kept.weight / NSEC_PER_USEC).text,
                             profile_traits(profile)->has_thread_states ? "wall" : "CPU")
             : NULL;
 

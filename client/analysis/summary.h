@@ -11,6 +11,10 @@ char *heading_title(const Profile *profile);
 /* The totals of the whole recordings, before any filter. */
 char *heading_totals(const Profile *profile);
 
+/* For a traced event, returns a line with the weight of the samples that passed the filter.
+ * Otherwise returns NULL. */
+char *heading_weight(const Profile *profile);
+
 /* Returns a line that says how many samples passed the filter, or NULL if all did. */
 char *heading_selected(const Profile *profile);
 

@@ -50,14 +50,29 @@ static int take_length(const Option *option, Options *options, const char *text,
     return parse_duration(text, (uint64_t *)((char *)options + option->offset), error);
 }
 
-/* No other length of time may be zero. */
-static int take_from(const Option *option, Options *options, const char *text, Error *error)
+static int parse_duration_or_zero(const char *text, uint64_t *ret, Error *error)
 {
     const char *rest = skip_spaces(text);
     double value;
 
-    int r = parse_duration(text, &options->query.from_usec, error);
+    *ret = 0;
+    int r = parse_duration(text, ret, error);
     return r == -ERANGE && parse_decimal_prefix(&rest, &value) == 0 && value == 0 ? 0 : r;
+}
+
+static int take_from(const Option *option, Options *options, const char *text, Error *error)
+{
+    return parse_duration_or_zero(text, &options->query.from_usec, error);
+}
+
+static int take_delay(const Option *option, Options *options, const char *text, Error *error)
+{
+    uint64_t usec;
+
+    int r = parse_duration_or_zero(text, &usec, error);
+    if (r == 0)
+        json_set_integer(options->start, option->key, usec);
+    return r;
 }
 
 static int take_frames(const Option *option, Options *options, const char *text, Error *error)
@@ -402,6 +417,9 @@ static const Option table[] = {
     { OPTIONS_SAMPLING, 'b', "branches", "[=KIND]", "record branch stacks too: hardware (default if available) or emulated", .take = take_branches },
     { OPTIONS_SAMPLING, 0, "off-cpu", NULL, "also record where threads wait, for a profile of wall time", .take = take_switch, .key = "offCpu" },
     { OPTIONS_SAMPLING, 0, "no-command-lines", NULL, "do not store each process's arguments", .take = take_switch, .key = "noCommandLines" },
+    { OPTIONS_SAMPLING, 0, "syscalls", NULL, "also count system calls, and sample their stacks", .take = take_switch, .key = "syscalls" },
+    { OPTIONS_RECORD, 0, "heap", NULL, "also sample allocations, to find the peak and the leaks", .take = take_switch, .key = "heap" },
+    { OPTIONS_SCOPE, 0, "delay", "TIME", "start with a pause of this length, such as 5s", .take = take_delay, .key = "delayUsec" },
     { OPTIONS_SCOPE, 0, "duration", "TIME", "end the recording after TIME, such as 90s", .take = take_duration, .key = "durationUsec" },
     { OPTIONS_SCOPE, 0, "label", "NAME=VALUE", "label the recording; can be repeated", .take = take_label },
     { OPTIONS_SCOPE, 0, "id-file", "FILE", "write the recording's id to FILE", TEXT(id_file) },

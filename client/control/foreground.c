@@ -8,6 +8,7 @@
 #include "client/control/descriptors.h"
 #include "client/control/launch.h"
 #include "client/control/memory-broker.h"
+#include "client/control/preload.h"
 #include "client/control/start.h"
 #include "client/util/format.h"
 #include "client/util/output.h"
@@ -128,7 +129,7 @@ static int run_unprofiled(Foreground *foreground, const Error *error)
 
     log_warning("running the command without a profile: %s", error->message);
     output_remove(spec->id_file, OUTPUT_ID);
-    if (launch_prepare(&launch, &spec->command) < 0)
+    if (launch_prepare(&launch, &spec->command, NULL) < 0)
         return launch_in_place(&spec->command);
 
     int status = run_launched(foreground, &launch);
@@ -161,9 +162,14 @@ static int run_command(Foreground *foreground, Remote *remote, json_object *para
 {
     const RecordSpec *spec = foreground->spec;
     _cleanup_(info_done) RecordingInfo info = {};
+    _cleanup_free_ char *preload = NULL;
     Launch launch;
 
-    int r = launch_prepare(&launch, &spec->command);
+    int r = json_get_boolean(parameters, "heap") ? preload_find(&preload, error) : 0;
+    if (r < 0)
+        return handle_failed_start(foreground, r, error);
+
+    r = launch_prepare(&launch, &spec->command, preload);
     if (r < 0)
         return handle_failed_start(foreground, error_set(error, r, "cannot start a process: %m"),
                                    error);

@@ -91,12 +91,14 @@ static _Noreturn void run_child(int gate, const Words *command)
     _exit(exit_status_of_exec_error(code));
 }
 
-int launch_prepare(Launch *launch, const Words *command)
+int launch_prepare(Launch *launch, const Words *command, const char *preload)
 {
     take_over_signals();
 
     *launch = (Launch){ .is_whole_job = relay_is_whole_job() };
     launch->pid = fork_with_socket(&launch->gate);
+    if (launch->pid == 0 && preload && setenv("LD_PRELOAD", preload, true) < 0)
+        out_of_memory();
     if (launch->pid == 0)
         run_child(launch->gate, command);
     return launch->pid < 0 ? negative_errno() : 0;

@@ -18,8 +18,9 @@ typedef struct Launch {
     int exec_error;          /* a negative errno if the command could not be run */
 } Launch;
 
-/* Forks a child that waits to exec COMMAND. */
-int launch_prepare(Launch *launch, const Words *command);
+/* Forks a child that waits to exec COMMAND. Unless PRELOAD is NULL, it is the child's LD_PRELOAD.
+ */
+int launch_prepare(Launch *launch, const Words *command, const char *preload);
 
 /* Ends the child that launch_prepare() made. */
 void launch_cancel(Launch *launch);

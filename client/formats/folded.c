@@ -60,13 +60,15 @@ static int compare_nodes(const CallNode *a, const CallNode *b, const void *userd
 }
 
 /* Returns each node's own count. */
-static uint64_t *count_stacks(const CallTree *tree, bool in_usec)
+static uint64_t *count_stacks(const CallTree *tree, const EventTraits *traits)
 {
     uint64_t *counts = must_calloc(tree->nodes.n, sizeof *counts);
 
-    if (in_usec) {
+    if (traits->weight_title) {
+        uint64_t unit = traits->unit == UNIT_NANOSECONDS ? NSEC_PER_USEC : 1;
+
         for (size_t id = 1; id < tree->nodes.n; id++)
-            counts[id] = (tree->nodes.items[id].self.weight + NSEC_PER_USEC / 2) / NSEC_PER_USEC;
+            counts[id] = (tree->nodes.items[id].self.weight + unit / 2) / unit;
         return counts;
     }
 
@@ -89,9 +91,10 @@ static uint64_t *count_stacks(const CallTree *tree, bool in_usec)
 }
 
 /* The tree's functions are indexes in WORDS. */
-static void print_stacks(const CallTree *tree, const Texts *words, bool in_usec, FILE *stream)
+static void print_stacks(const CallTree *tree, const Texts *words, const EventTraits *traits,
+                         FILE *stream)
 {
-    _cleanup_free_ uint64_t *counts = count_stacks(tree, in_usec);
+    _cleanup_free_ uint64_t *counts = count_stacks(tree, traits);
     _cleanup_vector_ Buffer line = {};
 
     for (CallWalk walk = { .tree = tree }; calltree_step(&walk);) {
@@ -123,7 +126,7 @@ int export_folded(const ExportSpec *spec, Profile *profile, Output *output, Erro
     _cleanup_free_ uint32_t *numbers = number_words(&profile->names, &words);
     calltree_replace_functions(&tree, numbers);
     calltree_sort(&tree, compare_nodes, NULL);
-    print_stacks(&tree, &words, profile_traits(profile)->shows_weights, output->stream);
+    print_stacks(&tree, &words, profile_traits(profile), output->stream);
 
     if (profile->info.totals.samples == 0)
         diagnose_warning(profile->diagnostics, "there are no samples to export");

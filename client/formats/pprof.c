@@ -295,6 +295,9 @@ static void put_mappings(PprofWriter *writer)
 
 static void put_description(PprofWriter *writer)
 {
+    static const char *const units[] = {
+        [UNIT_EVENTS] = "count", [UNIT_NANOSECONDS] = "nanoseconds", [UNIT_BYTES] = "bytes"
+    };
     const Profile *profile = writer->profile;
     const RecordingInfo *info = &profile->info;
     _cleanup_free_ char *title = heading_title(profile);
@@ -305,7 +308,7 @@ static void put_description(PprofWriter *writer)
         MESSAGE(ValueType, value_type, .type = string(writer, "samples"), .unit = count);
     Pprof__ValueType *weight =
         MESSAGE(ValueType, value_type, .type = type,
-                .unit = profile_is_in_time(profile) ? string(writer, "nanoseconds") : count);
+                .unit = string(writer, units[profile_traits(profile)->unit]));
     const Cost *all = &writer->rounding.all;
     uint64_t period = all->samples > 0 ? (all->weight + all->samples / 2) / all->samples : 0;
 

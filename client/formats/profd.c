@@ -6,7 +6,7 @@
 
 /* What to add to one recording's ids and times. */
 typedef struct Shift {
-    uint32_t binaries, processes, threads;
+    uint32_t events, binaries, processes, threads;
     int64_t time;
 } Shift;
 
@@ -31,9 +31,33 @@ static int64_t shift_time(int64_t time, const Shift *shift)
     return time < 0 ? TIME_UNKNOWN : (int64_t)((uint64_t)time + (uint64_t)shift->time);
 }
 
-/* The profile lets only recordings of the same events through, so their ids need no shift. */
+static void copy_usage(RecordingWriter *writer, const Recording *from, const Shift *shift)
+{
+    VECTOR_FOREACH(row, &from->usage) {
+        row->process += shift->processes;
+        writer_add_usage(writer, row);
+    }
+    VECTOR_FOREACH(row, &from->history) {
+        row->process += shift->processes;
+        row->time = shift_time(row->time, shift);
+        writer_add_history(writer, row);
+    }
+    VECTOR_FOREACH(pause, &from->pauses) {
+        int64_t ended = pause->ended < 0 ? (int64_t)info_length_usec(&from->info) : pause->ended;
+
+        writer_put_pause(
+            writer, &(PauseRow){ shift_time(pause->started, shift), shift_time(ended, shift) });
+    }
+}
+
+/* The profile lets only recordings of the same events through, so their ids need no shift. One may
+ * have a further event that is read only on request. */
 static void copy_rows(RecordingWriter *writer, const Recording *from, const Shift *shift)
 {
+    for (size_t i = shift->events; i < from->events.n; i++)
+        writer_add_event(writer, &from->events.items[i]);
+    VECTOR_FOREACH(problem, &from->problems)
+        writer_add_problem(writer, problem);
     VECTOR_FOREACH(rate, &from->rates) {
         rate->time = shift_time(rate->time, shift);
         writer_add_rate(writer, rate);
@@ -94,15 +118,13 @@ static int merge(Profile *profile, const char *path, Error *error)
     while (profile_next_recording(profile)) {
         Recording *from = profile->recording;
 
-        if (profile->ids.n == 1)
-            VECTOR_FOREACH(event, &from->events)
-                writer_add_event(writer, event);
-
         shift.time = (int64_t)(from->info.started_usec - origin);
         copy_rows(writer, from, &shift);
+        copy_usage(writer, from, &shift);
         while (profile_next_segment(profile))
             copy_segment(writer, &profile->segment, &shift);
 
+        shift.events = MAX(shift.events, (uint32_t)from->events.n);
         shift.binaries += from->binaries.n;
         shift.processes += from->processes.n;
         shift.threads += from->threads.n;

@@ -4,6 +4,7 @@
 #include "client/analysis/command-line.h"
 #include "client/analysis/cost.h"
 #include "client/util/format.h"
+#include "common/base/clock.h"
 #include "common/base/text.h"
 
 static const char schema[] =
@@ -14,7 +15,8 @@ static const char schema[] =
     "CREATE TABLE labels(recording INT REFERENCES recordings, name TEXT, value TEXT);"
     "CREATE TABLE processes(id INTEGER PRIMARY KEY, recording INT REFERENCES recordings,"
     " parent INT REFERENCES processes, pid INT, name TEXT, command TEXT, started INT, ended INT,"
-    " uid INT, cgroup TEXT);"
+    " uid INT, cgroup TEXT, directory TEXT, exit_status INT, user_time INT, system_time INT,"
+    " queued_time INT, read_bytes INT, written_bytes INT, peak_rss INT);"
     "CREATE TABLE threads(id INTEGER PRIMARY KEY, process INT REFERENCES processes, tid INT,"
     " name TEXT, started INT, ended INT);"
     "CREATE TABLE binaries(id INTEGER PRIMARY KEY, path TEXT, identity TEXT, kernel INT);"
@@ -56,7 +58,8 @@ typedef enum TableStatement {
 static const char *const queries[N_STATEMENTS] = {
     [ADD_RECORDING] = "INSERT INTO recordings VALUES(NULL, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_LABEL] = "INSERT INTO labels VALUES(?, ?, ?)",
-    [ADD_PROCESS] = "INSERT INTO processes VALUES(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [ADD_PROCESS] =
+        ("INSERT INTO processes VALUES(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"),
     [ADD_THREAD] = "INSERT INTO threads VALUES(NULL, ?, ?, ?, ?, ?)",
     [ADD_BINARY] = "INSERT INTO binaries VALUES(NULL, ?, ?, ?)",
     [ADD_FUNCTION] = "INSERT INTO functions VALUES(NULL, ?, ?)",
@@ -116,10 +119,13 @@ static void add_description(Filler *filler, const RecordingInfo *info)
                        SQL_TEXT(json_object_get_string(value))));
 }
 
+#define SQL_USAGE(row, member, unit) ((row) ? SQL_INT((row)->usage.member / (unit)) : SQL_NULL)
+
 static void add_tasks(Filler *filler, const Recording *recording)
 {
     VECTOR_FOREACH(process, &recording->processes) {
         _cleanup_free_ char *command = command_line_format(process);
+        const UsageRow *used = process->usage ? &recording->usage.items[process->usage - 1] : NULL;
 
         add(filler, ADD_PROCESS,
             SQL_VALUES(SQL_INT(filler->profile->ids.n),
@@ -127,7 +133,13 @@ static void add_tasks(Filler *filler, const Recording *recording)
                        SQL_INT(process->pid), SQL_TEXT(valid(filler, process->name)),
                        SQL_TEXT(command), SQL_TIME(process->started), SQL_TIME(process->ended),
                        process->has_uid ? SQL_INT(process->uid) : SQL_NULL,
-                       SQL_TEXT(valid(filler, process->cgroup))));
+                       SQL_TEXT(valid(filler, process->cgroup)),
+                       SQL_TEXT(valid(filler, process->directory)),
+                       used && used->exit_status >= 0 ? SQL_INT(used->exit_status) : SQL_NULL,
+                       SQL_USAGE(used, user_nsec, NSEC_PER_USEC),
+                       SQL_USAGE(used, system_nsec, NSEC_PER_USEC),
+                       SQL_USAGE(used, queued_nsec, NSEC_PER_USEC), SQL_USAGE(used, read_bytes, 1),
+                       SQL_USAGE(used, written_bytes, 1), SQL_USAGE(used, peak_rss_bytes, 1)));
     }
     VECTOR_FOREACH(thread, &recording->threads)
         add(filler, ADD_THREAD,

@@ -34,7 +34,7 @@ int file_stream_open(int fd, const RecordingRef *ref, Detail detail, RecordingSt
 
     int r = reader_open(fd, &reader, error);
     if (r == 0 && (detail & DETAIL_ARGUMENTS))
-        r = reader_load_arguments(reader, error);
+        r = reader_load_process_details(reader, error);
     if (r < 0)
         return recording_ref_prefix_error(ref, r, error);
 

@@ -95,10 +95,15 @@ static void add_row(Table *table, const CounterSet *set, Columns columns,
     add_ratio(table, ratio);
 }
 
+/* SINCE_USEC is the start of an interval, or zero for the whole recording without its pauses. */
+static uint64_t counted_usec(const CounterSet *set, uint64_t since_usec)
+{
+    return set->elapsed_usec - MIN(set->elapsed_usec, since_usec ?: set->paused_usec);
+}
+
 static void print_table(FILE *stream, const CounterSet *set, Columns columns, uint64_t since_usec)
 {
-    _cleanup_free_ Ratio *ratios =
-        ratios_make(set, set->elapsed_usec - MIN(set->elapsed_usec, since_usec));
+    _cleanup_free_ Ratio *ratios = ratios_make(set, counted_usec(set, since_usec));
     _cleanup_(table_done) Table table = {};
 
     VECTOR_FOREACH(event, &set->events)
@@ -146,9 +151,11 @@ static void print_reasons(FILE *stream, const CounterSet *set)
 
 static void print_times(FILE *stream, const CounterSet *set, size_t runs)
 {
-    double seconds = (double)set->elapsed_usec / 1e6, cpu_seconds = (double)set->cpu_nsec / 1e9;
+    double seconds = (double)counted_usec(set, 0) / 1e6, cpu_seconds = (double)set->cpu_nsec / 1e9;
 
     fprintf(stream, "%.4f s elapsed", seconds);
+    if (set->paused_usec > 0)
+        fputs(" outside of pauses", stream);
     if (runs > 1)
         fprintf(stream, " (error %.2f%%)", 100 * set->elapsed_spread);
     if (set->cpu_nsec > 0 && seconds > 0)
@@ -171,6 +178,11 @@ void counters_print(FILE *stream, const CounterSet *set, size_t runs)
     fputc('\n', stream);
     if (!set->is_unread)
         print_times(stream, set, runs);
+    if (set->has_usage) {
+        _cleanup_free_ char *usage = format_usage(&set->usage);
+
+        fprintf(stream, "%s\n", usage);
+    }
     if (columns.has_share)
         fputs("Events took turns on the counters, so those that ran under 100% of the time are "
               "scaled.\n",
@@ -222,7 +234,7 @@ static json_object *counter_to_json(const CounterSet *set, const CounterValue *c
 
 void counters_to_json(json_object *json, const CounterSet *set, uint64_t since_usec, size_t runs)
 {
-    uint64_t usec = set->elapsed_usec - MIN(set->elapsed_usec, since_usec);
+    uint64_t usec = counted_usec(set, since_usec);
     _cleanup_free_ Ratio *ratios = ratios_make(set, usec);
     json_object *counters = json_new_array();
 

@@ -7,6 +7,8 @@
 #include "client/util/format.h"
 #include "client/util/quality.h"
 
+#include "common/base/log.h"
+
 static int save(const RecordSpec *spec, uint64_t id, Error *error)
 {
     _cleanup_(selection_done) Selection selection = {};
@@ -22,6 +24,21 @@ static int save(const RecordSpec *spec, uint64_t id, Error *error)
     return r;
 }
 
+/* Only the recording's file has the programs' names. */
+static void warn_about_unfollowed_programs(const RecordSpec *spec, const RecordingInfo *info)
+{
+    _cleanup_(diagnostics_flush) Diagnostics diagnostics = {};
+    _cleanup_(selection_done) Selection selection = {};
+    _cleanup_(recording_stream_freep) RecordingStream *stream = NULL;
+    Error error;
+
+    select_stored_recording(spec->socket, info->id, &selection);
+    if (recording_ref_open(selection.recordings.items, 0, &stream, &error) < 0)
+        log_warning("--heap could not follow every program: %s", error.message);
+    else
+        diagnose_unfollowed_programs(stream->recording, &diagnostics);
+}
+
 static int summarize_and_save(Foreground *foreground, const RecordingInfo *info, Error *error)
 {
     const RecordSpec *spec = foreground->spec;
@@ -32,6 +49,8 @@ static int summarize_and_save(Foreground *foreground, const RecordingInfo *info,
         warn_about_quality(info);
     else
         log_summary(info);
+    if (info->totals.unfollowed_programs > 0 && !spec->prints_json)
+        warn_about_unfollowed_programs(spec, info);
     return spec->output ? save(spec, info->id, error) : 0;
 }
 

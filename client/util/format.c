@@ -59,6 +59,24 @@ ShortText format_duration(uint64_t usec)
     return short_text("%" PRIu64 " h %" PRIu64 " min", seconds / 3600, seconds / 60 % 60);
 }
 
+static ShortText format_bytes(uint64_t bytes)
+{
+    if (bytes < KIB)
+        return short_text("%" PRIu64 " B", bytes);
+    return bytes < MIB ? short_text("%.1f KiB", (double)bytes / KIB) : format_size(bytes);
+}
+
+ShortText format_weight(const EventTraits *traits, uint64_t weight)
+{
+    if (traits->unit == UNIT_BYTES)
+        return format_bytes(weight);
+    if (traits->unit == UNIT_EVENTS)
+        return format_number(weight);
+    if (traits->is_traced && weight < 10 * NSEC_PER_MSEC)
+        return short_text("%.3f ms", (double)weight / NSEC_PER_MSEC);
+    return format_duration(weight / NSEC_PER_USEC);
+}
+
 ShortText format_timestamp(uint64_t usec)
 {
     time_t seconds = (time_t)(usec / USEC_PER_SEC);
@@ -170,8 +188,8 @@ char *format_totals(const RecordingInfo *info)
 {
     const RecordingTotals *totals = &info->totals;
     uint64_t samples = totals->samples - MIN(totals->idle_samples, totals->samples);
-    uint64_t stacks = samples - MIN(totals->unattributed, samples);
-    ShortText whole = {}, coverage = {}, branch_stacks = {}, idle = {}, waits = {};
+    uint64_t stacks = samples - MIN(totals->unattributed + totals->stackless_samples, samples);
+    ShortText whole = {}, coverage = {}, branch_stacks = {}, idle = {}, waits = {}, paused = {};
 
     if (info->counts)
         return must_asprintf("counts of %s", info->event);
@@ -182,6 +200,9 @@ char *format_totals(const RecordingInfo *info)
     if (totals->off_cpu_nsec > 0)
         waits = short_text("; threads waited for %s",
                            format_duration(totals->off_cpu_nsec / NSEC_PER_USEC).text);
+    if (totals->paused_nsec > 0)
+        paused = short_text("; paused for %s",
+                            format_duration(totals->paused_nsec / NSEC_PER_USEC).text);
     if (has_stacks(info) && stacks > 0)
         whole = short_text(
             ", %s whole stacks",
@@ -195,9 +216,43 @@ char *format_totals(const RecordingInfo *info)
     if (!streq(info->branches, "none"))
         branch_stacks = short_text("; %" PRIu64 " %s branch stack%s", totals->branch_stacks,
                                    info->branches, plural(totals->branch_stacks));
-    return must_asprintf("%" PRIu64 " sample%s of %s%s%s, %" PRIu64 " lost%s%s%s", samples,
+    return must_asprintf("%" PRIu64 " sample%s of %s%s%s, %" PRIu64 " lost%s%s%s%s", samples,
                          plural(samples), info->event, coverage.text, whole.text,
-                         totals_lost(totals), branch_stacks.text, idle.text, waits.text);
+                         totals_lost(totals), branch_stacks.text, idle.text, waits.text,
+                         paused.text);
+}
+
+char *format_heap_totals(const RecordingTotals *totals)
+{
+    if (totals->heap.allocations == 0)
+        return NULL;
+
+    return must_asprintf("%s allocation%s of %s; about %s at the peak, and %s never freed",
+                         format_number(totals->heap.allocations).text,
+                         plural(totals->heap.allocations), format_bytes(totals->heap.bytes).text,
+                         format_bytes(totals->heap_peak_bytes).text,
+                         format_bytes(totals->heap_leaked_bytes).text);
+}
+
+char *format_syscall_totals(const RecordingTotals *totals)
+{
+    if (totals->syscalls == 0)
+        return NULL;
+
+    return must_asprintf("%s system call%s, of which %s failed",
+                         format_number(totals->syscalls).text, plural(totals->syscalls),
+                         format_number(totals->syscall_errors).text);
+}
+
+char *format_usage(const ResourceUsage *usage)
+{
+
+    return must_asprintf(
+        "%.3f s user, %.3f s system, %.3f s waiting for a CPU; %s read, %s written; "
+        "largest process %s",
+        (double)usage->user_nsec / 1e9, (double)usage->system_nsec / 1e9,
+        (double)usage->queued_nsec / 1e9, format_bytes(usage->read_bytes).text,
+        format_bytes(usage->written_bytes).text, format_bytes(usage->peak_rss_bytes).text);
 }
 
 void write_json_line(json_object *json, FILE *stream)

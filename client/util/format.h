@@ -17,6 +17,9 @@ ShortText format_id(uint64_t id);
 ShortText format_number(uint64_t number);
 ShortText format_size(uint64_t bytes);
 ShortText format_duration(uint64_t usec);
+
+/* Formats a weight in the unit of its event. Small sizes and times keep more digits than above. */
+ShortText format_weight(const EventTraits *traits, uint64_t weight);
 /* Formats microseconds since 1970 in local time. */
 ShortText format_timestamp(uint64_t usec);
 /* Returns the user's name, or the uid if it has none. */
@@ -40,6 +43,12 @@ char *format_target(const RecordingInfo *info);
 char *format_labels(json_object *labels);
 /* Returns a summary such as "2431 samples of cpu-clock, covering 99.9% of 2.43 s CPU time, ...". */
 char *format_totals(const RecordingInfo *info);
+
+/* These return a line with the totals of --heap and of --syscalls, or NULL if there are none. */
+char *format_heap_totals(const RecordingTotals *totals);
+char *format_syscall_totals(const RecordingTotals *totals);
+
+char *format_usage(const ResourceUsage *usage);
 
 /* Whether the recording knows how much CPU time its target used. An imported one does not. */
 bool knows_cpu_time(const RecordingInfo *info);

@@ -56,6 +56,16 @@ void diagnose_loss(const RecordingInfo *info, Diagnostics *diagnostics)
                          " records of fork, exec, mmap or exit were lost, so some samples "
                          "may have no names",
                          totals->lost_sideband);
+    if (totals->lost_usage > 0)
+        diagnose_warning(diagnostics,
+                         "%" PRIu64 " reports of processes' time and memory were lost, so some "
+                         "processes' figures are too low",
+                         totals->lost_usage);
+    if (totals->lost_traced > 0)
+        diagnose_warning(diagnostics,
+                         "%" PRIu64 " system calls, paths, allocations or frees were lost because "
+                         "profd fell behind, so counts are too low and leaks may be false",
+                         totals->lost_traced);
     if (totals->lost_branch_stacks > totals->branch_stacks / 20)
         diagnose_warning(
             diagnostics, "%" PRIu64 " branch stack%s lost, %s", totals->lost_branch_stacks,
@@ -222,6 +232,20 @@ void log_summary(const RecordingInfo *info)
 {
     _cleanup_free_ char *totals = format_totals(info);
 
+    _cleanup_free_ char *heap = format_heap_totals(&info->totals);
+    _cleanup_free_ char *syscalls = format_syscall_totals(&info->totals);
+
     log_info("recording %" PRIu64 ": %s", info->id, totals);
+    if (heap)
+        log_info("%s", heap);
+    if (syscalls)
+        log_info("%s", syscalls);
     warn_about_quality(info);
+}
+
+void diagnose_unfollowed_programs(const Recording *recording, Diagnostics *diagnostics)
+{
+    VECTOR_FOREACH(problem, &recording->problems)
+        if (streq(problem->status, HEAP_NOT_FOLLOWED))
+            diagnose_warning(diagnostics, "--heap cannot follow a program: %s", problem->reason);
 }

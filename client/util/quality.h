@@ -4,6 +4,7 @@
 
 #include "client/util/diagnostics.h"
 #include "common/recording/info.h"
+#include "common/recording/recording.h"
 
 /* Adds all warnings: those of diagnose_loss(), and those about lowered rates, cut stacks,
  * unattributed samples and low coverage. */
@@ -17,3 +18,6 @@ void warn_about_quality(const RecordingInfo *info);
 
 /* Logs a one-line summary of a recording that has just ended, and then its quality warnings. */
 void log_summary(const RecordingInfo *info);
+
+/* Adds a warning for each program whose allocations are missing from the recording. */
+void diagnose_unfollowed_programs(const Recording *recording, Diagnostics *diagnostics);

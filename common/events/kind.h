@@ -14,6 +14,7 @@
 typedef enum EventUnit {
     UNIT_EVENTS,
     UNIT_NANOSECONDS,
+    UNIT_BYTES,
 } EventUnit;
 
 typedef enum EventKind {
@@ -21,15 +22,34 @@ typedef enum EventKind {
     EVENT_KIND_CPU_TIME,
     EVENT_KIND_OFF_CPU,
     EVENT_KIND_WALL_TIME, /* never stored in a recording */
+    EVENT_KIND_WAKERS,    /* the part of the blocked time that another task ended */
+    EVENT_KIND_HEAP_ALLOCATED,
+    EVENT_KIND_HEAP_PEAK,
+    EVENT_KIND_HEAP_LEAKED,
+    EVENT_KIND_SYSCALLS,
+    EVENT_KIND_SYSCALL_ERRORS,
+    EVENT_KIND_SYSCALL_TIME,
+    EVENT_KIND_PATH_LOOKUPS,
+    EVENT_KIND_PATH_ERRORS,
+    N_EVENT_KINDS,
 } EventKind;
 
 typedef struct EventTraits {
     const char *stored_name; /* the name of every such event in a recording, or NULL */
+    const char *option;      /* the option of `record` that adds such an event, or NULL */
     const char *feature;     /* the file feature that a reader must know for this kind, or NULL */
     const char *sample_type; /* pprof's word for the weight; NULL for the event's own name */
+
+    /* If samples differ so much in weight that their number says little, views show the weights
+     * under this title. Otherwise it is NULL. */
+    const char *weight_title;
     EventUnit unit;
-    bool has_thread_states; /* views split a cost into running and waiting */
-    bool shows_weights;     /* samples differ so much in weight that their number says little */
+    bool has_thread_states; /* views split a cost into running, blocked and preempted */
+    bool is_traced;         /* its samples come from hooks in the kernel, and tell no CPU time */
+    bool is_default;        /* views show it, rather than the recording's first event */
+    bool is_on_request;    /* it repeats another event's weight, so no list of events includes it */
+    bool has_exact_leaves; /* only the callers of the innermost frame are sampled */
+    bool states_error;     /* views give the sampling error of the weights */
 } EventTraits;
 
 const EventTraits *event_traits(EventKind kind);
@@ -37,5 +57,8 @@ const EventTraits *event_traits(EventKind kind);
 /* NAME and UNIT are columns of a recording's `events` table. */
 EventKind event_kind_of(const char *name, const char *unit);
 
-/* Returns "ns" or "events", the unit as it is written in a recording and in JSON. */
+/* Returns the kind whose `stored_name` is NAME in any letter case, or EVENT_KIND_OCCURRENCES. */
+EventKind event_kind_named(const char *name);
+
+/* Returns "ns", "bytes" or "events", the unit as it is written in a recording and in JSON. */
 const char *event_unit_name(EventKind kind);

@@ -5,6 +5,11 @@
 #include "common/base/thread-pool.h"
 #include "common/ingest/sample-stack.h"
 
+#include "common/ingest/heap.h"
+#include "common/ingest/syscalls.h"
+#include "common/ingest/usage-log.h"
+#include "common/ingest/wakers.h"
+
 #define BATCH_SAMPLES_MAX 256
 
 struct Builder {
@@ -16,13 +21,44 @@ struct Builder {
     JitSource jit;
     StackAssembler assembler;
     RuntimeHandler *handle_runtime;
-    VECTOR(RateRow) rates; /* of each event, as they were asked for */
+    VECTOR(EventKind) kinds; /* of each event */
+
+    UsageLog usage;
+    HeapTracker heap;
+    SyscallTracker syscalls;
+    WakerTracker wakers;
+    int64_t paused_at, pause_counted_until; /* valid while `info` says that it is paused */
+    VECTOR(RateRow) rates;                  /* of each event, as they were asked for */
     /* As in the last rate rows, which backpressure may have changed. */
     uint32_t stride, stack_bytes;
     ThreadPool *pool;
     Pending *batch;
     size_t n_pending, batch_size;
 };
+
+static bool has_kind(const Builder *builder, EventKind kind)
+{
+    return builder->assembler.event_of_kind[kind] != 0;
+}
+
+static void begin_program(const Process *process, StreamType type, void *userdata)
+{
+    Builder *builder = userdata;
+
+    usage_log_begin(&builder->usage, process->pid, process->row, type);
+    if (type == STREAM_EXEC && has_kind(builder, EVENT_KIND_HEAP_ALLOCATED))
+        heap_tracker_expect_hello(&builder->heap, process->pid);
+}
+
+static void end_program(const Process *process, StreamType type, void *userdata)
+{
+    Builder *builder = userdata;
+
+    if (type == STREAM_EXIT)
+        usage_log_end(&builder->usage, process->pid, process->ended);
+    heap_tracker_end(&builder->heap, process,
+                     type == STREAM_EXIT ? HEAP_ENDS_BY_EXIT : HEAP_ENDS_BY_EXEC);
+}
 
 Builder *builder_new(RecordingWriter *writer, RecordingInfo *info, const Architecture *architecture,
                      uint64_t start_nsec)
@@ -31,6 +67,11 @@ Builder *builder_new(RecordingWriter *writer, RecordingInfo *info, const Archite
 
     builder->writer = builder->tasks.writer = builder->tree.writer = writer;
     builder->info = info;
+    builder->usage.writer = writer;
+    builder->tasks.observer = (TaskObserver){ begin_program, end_program, builder };
+    builder->heap.assembler = builder->syscalls.assembler = builder->wakers.assembler =
+        &builder->assembler;
+    info->is_paused = false;
     builder->assembler.architecture = *architecture;
     builder->assembler.tree = &builder->tree;
     builder->assembler.jit = &builder->jit;
@@ -45,17 +86,23 @@ Builder *builder_new(RecordingWriter *writer, RecordingInfo *info, const Archite
 
 void builder_add_event(Builder *builder, const EventRow *event, RateRow rate)
 {
+    EventKind kind = event_row_kind(event);
+
     rate.event = writer_add_event(builder->writer, event);
-    if (builder->info->counts)
+    VECTOR_PUSH(&builder->kinds, kind);
+    builder->assembler.event_of_kind[kind] = (uint16_t)builder->kinds.n;
+    if (builder->info->counts || event_traits(kind)->is_traced)
         return;
+
     writer_add_rate(builder->writer, &rate);
-    if (event_row_kind(event) != EVENT_KIND_OFF_CPU)
+    if (kind != EVENT_KIND_OFF_CPU)
         VECTOR_PUSH(&builder->rates, rate);
 }
 
 void builder_use_origins(Builder *builder)
 {
     builder->tasks.uses_origins = true;
+    builder->tasks.observer = (TaskObserver){};
 }
 
 static void name_late(uint32_t number, const char *name, void *tree)
@@ -100,6 +147,11 @@ void builder_free(Builder *builder)
         thread_pool_free(builder->pool);
     free(builder->batch);
     vector_free(&builder->rates);
+    vector_free(&builder->kinds);
+    usage_log_done(&builder->usage);
+    heap_tracker_done(&builder->heap);
+    syscall_tracker_done(&builder->syscalls);
+    waker_tracker_done(&builder->wakers);
     tasks_done(&builder->tasks);
     tree_done(&builder->tree);
     free(builder);
@@ -112,27 +164,34 @@ static void unwind_in_pool(size_t index, void *userdata)
     sample_stack_prepare(&builder->assembler, &builder->batch[index]);
 }
 
+static uint16_t flags_of_state(uint32_t flags)
+{
+    if (flags & STREAM_SAMPLE_IDLE)
+        return SAMPLE_IDLE;
+    if (flags & STREAM_SAMPLE_BLOCKED)
+        return SAMPLE_BLOCKED;
+    return flags & STREAM_SAMPLE_PREEMPTED ? SAMPLE_PREEMPTED : 0;
+}
+
 static void store_sample(Builder *builder, Pending *pending)
 {
-    RecordingTotals *totals = &builder->info->totals;
-    uint32_t flags = pending->view.record.sample.flags;
-    SegmentSample *sample = &pending->sample;
+    const StreamRecord *record = &pending->view.record;
 
-    if (flags & STREAM_SAMPLE_UNATTRIBUTED)
-        totals->unattributed++;
+    if (record->sample.flags & STREAM_SAMPLE_UNATTRIBUTED)
+        builder->info->totals.unattributed++;
     else
         sample_stack_store(&builder->assembler, pending);
-    if (flags & STREAM_SAMPLE_IDLE) {
-        sample->flags |= SAMPLE_IDLE;
-        totals->idle_samples++;
+
+    if (pending->kind == EVENT_KIND_HEAP_ALLOCATED) {
+        heap_tracker_allocate(&builder->heap, record, pending->sample);
+    } else if (pending->kind == EVENT_KIND_SYSCALLS) {
+        syscall_tracker_add_stack(&builder->syscalls, pending);
+    } else if (pending->kind == EVENT_KIND_WAKERS) {
+        waker_tracker_add(&builder->wakers, pending);
+    } else {
+        pending->sample.flags |= flags_of_state(record->sample.flags);
+        sample_store(&builder->assembler, &pending->sample);
     }
-    if (flags & (STREAM_SAMPLE_BLOCKED | STREAM_SAMPLE_PREEMPTED)) {
-        sample->flags |= flags & STREAM_SAMPLE_BLOCKED ? SAMPLE_BLOCKED : SAMPLE_PREEMPTED;
-        totals->off_cpu_samples++;
-        totals->off_cpu_nsec += sample->weight;
-    }
-    totals->samples++;
-    tree_add_sample(&builder->tree, sample);
 
     space_unref(pending->space);
     if (pending->process)
@@ -152,7 +211,11 @@ static void store_batch(Builder *builder)
 
 void builder_begin_batch(Builder *builder)
 {
-    builder->batch_size = builder->pool ? BATCH_SAMPLES_MAX : 1;
+    /* These samples must keep their order with the records of frees, counts and exits. */
+    bool needs_order =
+        has_kind(builder, EVENT_KIND_HEAP_ALLOCATED) || has_kind(builder, EVENT_KIND_SYSCALLS);
+
+    builder->batch_size = builder->pool && !needs_order ? BATCH_SAMPLES_MAX : 1;
 }
 
 void builder_end_batch(Builder *builder)
@@ -168,6 +231,8 @@ static void add_sample(Builder *builder, const StreamView *view, int64_t time)
     Process *process = NULL;
 
     pending->view = *view;
+    pending->kind = sample->event < builder->kinds.n ? builder->kinds.items[sample->event]
+                                                     : EVENT_KIND_OCCURRENCES;
     pending->is_unwound = false;
     pending->sample = (SegmentSample){ .time = time,
                                        .weight = sample->weight,
@@ -205,6 +270,8 @@ static void add_branch_stack(Builder *builder, const StreamView *view, int64_t t
     uint64_t nsec = view->record.time;
     Process *process;
 
+    if (builder->info->is_paused && time >= builder->paused_at && from->kind != BRANCH_STACK_LOST)
+        return;
     if (from->kind == BRANCH_STACK_UNREAD || from->kind == BRANCH_STACK_LOST) {
         totals->lost_branch_stacks += from->kind == BRANCH_STACK_LOST ? from->weight : 1;
         totals->unread_branch_stacks += from->kind == BRANCH_STACK_UNREAD;
@@ -283,6 +350,57 @@ static void add_problem(Builder *builder, const StreamView *view)
                        &(ProblemRow){ view->record.problem.event, status, view->name });
 }
 
+static void take_totals(RecordingTotals *totals, const StreamTotals *from)
+{
+    totals->has_usage = true;
+    totals->usage = from->usage;
+    totals->heap = from->heap;
+    totals->lost_usage = from->lost_usage;
+    totals->lost_traced = from->lost_traced;
+}
+
+static void count_paused_time(Builder *builder, int64_t time)
+{
+    if (builder->info->is_paused && time > builder->pause_counted_until)
+        builder->info->totals.paused_nsec +=
+            (uint64_t)(time - TAKE_VALUE(builder->pause_counted_until, time)) * NSEC_PER_USEC;
+}
+
+static void set_paused(Builder *builder, bool is_paused, int64_t time)
+{
+    count_paused_time(builder, time);
+    if (TAKE_VALUE(builder->info->is_paused, is_paused) == is_paused)
+        return;
+
+    if (is_paused)
+        builder->paused_at = builder->pause_counted_until = time;
+    writer_put_pause(builder->writer,
+                     &(PauseRow){ builder->paused_at, is_paused ? TIME_UNKNOWN : time });
+}
+
+static void set_directory(Builder *builder, const StreamView *view)
+{
+    const Process *process = tasks_find_process(&builder->tasks, view->record.pid);
+
+    if (process && process->row)
+        writer_set_directory(builder->writer, process->row, view->path);
+}
+
+static void add_syscalls(Builder *builder, const StreamView *view, int64_t time)
+{
+    SegmentSample bare = { .time = (uint64_t)time, .cpu = view->record.syscalls.cpu };
+    Process *process;
+
+    if (!has_kind(builder, EVENT_KIND_PATH_ERRORS))
+        return;
+
+    bare.thread = tasks_find(&builder->tasks, &view->record, time, &process);
+    if (view->record.type == STREAM_PATH)
+        syscall_tracker_add_path(&builder->syscalls, view, bare);
+    else
+        syscall_tracker_add_count(&builder->syscalls, view, process, bare);
+}
+
 static void add_mapping(Builder *builder, const StreamView *view, int64_t time, MappedFile *file)
 {
     const StreamRecord *record = &view->record;
@@ -314,27 +432,57 @@ void builder_add(Builder *builder, const StreamView *view, MappedFile *file)
     int64_t time =
         (int64_t)((MAX(record->time, builder->start_nsec) - builder->start_nsec) / NSEC_PER_USEC);
 
-    if (record->type == STREAM_SAMPLE) {
+    switch (record->type) {
+    case STREAM_SAMPLE:
         add_sample(builder, view, time);
-    } else if (record->type == STREAM_BRANCH_STACK) {
+        break;
+    case STREAM_BRANCH_STACK:
         add_branch_stack(builder, view, time);
-    } else if (record->type == STREAM_KERNEL_SYMBOL) {
+        break;
+    case STREAM_KERNEL_SYMBOL:
         tree_define_kernel_symbol(&builder->tree, view->module, view->name, record->symbol_size,
                                   record->symbol_rank);
-    } else if (record->type == STREAM_PROGRESS) {
+        break;
+    case STREAM_PROGRESS:
         take_progress(&builder->info->totals, &record->progress);
         add_rates(builder, &record->progress, time);
-    } else if (record->type == STREAM_COUNT) {
+        count_paused_time(builder, time);
+        break;
+    case STREAM_TOTALS:
+        take_totals(&builder->info->totals, &record->totals);
+        break;
+    case STREAM_PAUSE:
+        set_paused(builder, record->is_paused, time);
+        break;
+    case STREAM_COUNT:
         add_count(builder, record->count, time);
-    } else if (record->type == STREAM_PROBLEM) {
+        break;
+    case STREAM_PROBLEM:
         add_problem(builder, view);
-    } else if (record->type == STREAM_ARGUMENTS) {
+        break;
+    case STREAM_ARGUMENTS:
         tasks_set_arguments(&builder->tasks, view);
-    } else if (record->type == STREAM_CGROUP) {
+        break;
+    case STREAM_DIRECTORY:
+        set_directory(builder, view);
+        break;
+    case STREAM_USAGE:
+        usage_log_add(&builder->usage, record, time);
+        break;
+    case STREAM_SYSCALLS:
+    case STREAM_PATH:
+        add_syscalls(builder, view, time);
+        break;
+    case STREAM_HEAP:
+        heap_tracker_take(&builder->heap, record);
+        break;
+    case STREAM_CGROUP:
         tasks_define_cgroup(&builder->tasks, view->name);
-    } else if (record->type == STREAM_MMAP) {
+        break;
+    case STREAM_MMAP:
         add_mapping(builder, view, time, file);
-    } else {
+        break;
+    default:
         tasks_apply(&builder->tasks, record, time, NULL);
     }
 }
@@ -348,6 +496,11 @@ int builder_commit(Builder *builder)
 
 int builder_finish(Builder *builder)
 {
+    MapEntry *entry = NULL;
+
+    for (const Process *process; (process = tasks_next_process(&builder->tasks, &entry));)
+        heap_tracker_end(&builder->heap, process, HEAP_ENDS_WITH_RECORDING);
+    builder->info->is_paused = false;
     jit_source_finish(&builder->jit);
     return builder_commit(builder);
 }

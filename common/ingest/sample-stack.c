@@ -262,27 +262,65 @@ static void judge_stack(const StackAssembler *assembler, Pending *pending, bool 
 
     if (!stack->complete || is_too_deep || (sample->flags & STREAM_SAMPLE_CUT)) {
         pending->sample.flags |= SAMPLE_TRUNCATED;
-        totals->truncated_stacks++;
         totals->unfollowed_stacks += !stack->complete && !stack->exceeds_copy &&
                                      sample->n_registers > 0 && stack->n < LIMIT_FRAMES;
     } else if (stack->is_guessed) {
         pending->sample.flags |= SAMPLE_GUESSED;
-        totals->guessed_stacks++;
     }
+}
+
+/* C++'s operator new, and Rust's allocator, only pass a request on. */
+static bool is_allocator(const UserFrame *frame)
+{
+    static const char *const prefixes[] = { "_Znw", "_Zna", "__rdl_", "__rust_alloc",
+                                            "__rust_realloc" };
+    Symbol symbol;
+
+    if (!frame->file || !frame->file->binary ||
+        !binary_find_symbol(frame->file->binary, frame->offset, &symbol))
+        return false;
+
+    ARRAY_FOREACH(prefix, prefixes)
+        if (startswith(symbol.name, *prefix))
+            return true;
+    return false;
+}
+
+/* An allocation's stack ends in the preloaded library. Its innermost frame should be the code that
+ * asked for the memory. */
+static void drop_allocator_frames(UserStack *stack)
+{
+    size_t n = 0;
+
+    while (n + 1 < stack->n &&
+           (stack->frames[n].file == stack->frames[0].file || is_allocator(&stack->frames[n])))
+        n++;
+    stack->n -= n;
+    memmove(stack->frames, stack->frames + n, stack->n * sizeof *stack->frames);
+}
+
+/* A system call's stack gets a label, and a wake-up has two stacks with a label between them. */
+static size_t depth_limit_of(EventKind kind)
+{
+    if (kind == EVENT_KIND_WAKERS)
+        return LIMIT_FRAMES / 2 - 1;
+    return kind == EVENT_KIND_SYSCALLS ? LIMIT_FRAMES - 1 : LIMIT_FRAMES;
 }
 
 void sample_stack_store(StackAssembler *assembler, Pending *pending)
 {
     const StreamView *view = &pending->view;
-    size_t n_kernel = MIN(view->record.sample.n_kernel_frames, LIMIT_FRAMES);
+    size_t depth_limit = depth_limit_of(pending->kind);
+    size_t n_kernel = MIN(view->record.sample.n_kernel_frames, depth_limit);
     SegmentSample *out = &pending->sample;
     StackTree *tree = assembler->tree;
     uint32_t frames[LIMIT_FRAMES];
 
     find_user_stack(assembler, pending);
+    if (pending->kind == EVENT_KIND_HEAP_ALLOCATED)
+        drop_allocator_frames(&pending->stack);
     find_script_stack(assembler, pending);
-
-    size_t n_user = store_user_frames(assembler, pending, frames, LIMIT_FRAMES - n_kernel);
+    size_t n_user = store_user_frames(assembler, pending, frames, depth_limit - n_kernel);
     for (size_t i = n_user; i-- > 0;)
         out->stack = tree_call(tree, out->stack, frames[i]);
     for (size_t i = n_kernel, skipped = count_scheduler_frames(assembler, pending, i);
@@ -291,4 +329,34 @@ void sample_stack_store(StackAssembler *assembler, Pending *pending)
 
     judge_stack(assembler, pending,
                 assembler->script.is_cut || n_user < pending->stack.n + assembler->script.n);
+}
+
+void sample_store(StackAssembler *assembler, const SegmentSample *sample)
+{
+    RecordingTotals *totals = assembler->totals;
+
+    totals->samples++;
+    totals->truncated_stacks += (sample->flags & SAMPLE_TRUNCATED) != 0;
+    totals->guessed_stacks += (sample->flags & SAMPLE_GUESSED) != 0;
+    totals->stackless_samples += (sample->flags & SAMPLE_STACKLESS) != 0;
+    totals->idle_samples += (sample->flags & SAMPLE_IDLE) != 0;
+    if (sample->flags & SAMPLE_OFF_CPU) {
+        totals->off_cpu_samples++;
+        totals->off_cpu_nsec += sample->weight;
+    }
+    tree_add_sample(assembler->tree, sample);
+}
+
+HeldSample sample_hold(StackAssembler *assembler, const SegmentSample *sample)
+{
+    return (HeldSample){ *sample, tree_hold_stack(assembler->tree, sample->stack) };
+}
+
+SegmentSample sample_from_held(StackAssembler *assembler, const HeldSample *held, EventKind kind)
+{
+    SegmentSample sample = held->sample;
+
+    sample.stack = tree_held_node(assembler->tree, held->hold);
+    sample.event = assembler->event_of_kind[kind];
+    return sample;
 }

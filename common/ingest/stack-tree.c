@@ -27,12 +27,16 @@ static void clear_segment(StackTree *tree)
     map_free(&tree->script_frames);
     map_free(&tree->nodes);
     interner_free(&tree->names);
+    segment_copies_done(&tree->restored);
 }
 
 void tree_done(StackTree *tree)
 {
     clear_segment(tree);
     segment_free(&tree->segment);
+    segment_free(&tree->retired);
+    vector_free(&tree->held);
+    vector_free(&tree->free_holds);
     interner_free(&tree->binaries);
     interner_free(&tree->script_files);
     vector_free(&tree->script_binaries);
@@ -184,9 +188,10 @@ void tree_name_late(StackTree *tree, uint32_t number, const char *name)
 static uint32_t store_script_file(StackTree *tree, const char *kind, const char *file)
 {
     bool is_full = interner_count(&tree->script_files) >= SCRIPT_FILES_MAX;
-    uint64_t scope = streq(kind, BINARY_KIND_PERL);
+    bool is_label = streq(kind, BINARY_KIND_LABEL);
+    uint64_t scope = is_label ? 2 : streq(kind, BINARY_KIND_PERL);
 
-    if (is_full && !interner_find(&tree->script_files, scope, file))
+    if (is_full && !is_label && !interner_find(&tree->script_files, scope, file))
         file = OTHER_SCRIPT_FILE;
 
     uint32_t id = intern(&tree->script_files, scope, file);
@@ -214,6 +219,11 @@ uint32_t tree_script_frame(StackTree *tree, uint32_t symbol, uint32_t line)
         map_put(&tree->script_frames, map_key(symbol, line), id);
     }
     return id;
+}
+
+uint32_t tree_label_frame(StackTree *tree, const char *labels, const char *name)
+{
+    return tree_script_frame(tree, tree_script_symbol(tree, BINARY_KIND_LABEL, labels, name), 0);
 }
 
 static uint32_t store_module(StackTree *tree, const char *module)
@@ -257,6 +267,45 @@ uint32_t tree_kernel_frame(StackTree *tree, KernelFrame frame)
     return id;
 }
 
+uint32_t tree_hold_stack(StackTree *tree, uint32_t node)
+{
+    uint32_t hold = tree->free_holds.n > 0 ? tree->free_holds.items[--tree->free_holds.n]
+                                           : (uint32_t)tree->held.n + 1;
+
+    VECTOR_EXTEND(&tree->held, hold);
+    tree->held.items[hold - 1] = (HeldStack){ .node = node };
+    return hold;
+}
+
+void tree_release_stack(StackTree *tree, uint32_t hold)
+{
+    tree->held.items[hold - 1].node = 0;
+    VECTOR_PUSH(&tree->free_holds, hold);
+}
+
+uint32_t tree_held_node(StackTree *tree, uint32_t hold)
+{
+    HeldStack *held = &tree->held.items[hold - 1];
+
+    if (TAKE_VALUE(held->is_retired, false))
+        held->node =
+            segment_copy_stack(&tree->segment, &tree->retired, held->node, &tree->restored);
+    return held->node;
+}
+
+static void retire_held_stacks(StackTree *tree)
+{
+    _cleanup_(segment_free) Segment earlier = TAKE_VALUE(tree->retired, (Segment){});
+    _cleanup_(segment_copies_done) SegmentCopies of_earlier = {}, of_current = {};
+
+    VECTOR_FOREACH(held, &tree->held)
+        if (TAKE_VALUE(held->is_retired, true))
+            held->node = segment_copy_stack(&tree->retired, &earlier, held->node, &of_earlier);
+        else
+            held->node =
+                segment_copy_stack(&tree->retired, &tree->segment, held->node, &of_current);
+}
+
 static void end_full_segment(StackTree *tree)
 {
     const Segment *segment = &tree->segment;
@@ -267,6 +316,7 @@ static void end_full_segment(StackTree *tree)
         MAX(segment->names.n, segment->files.n) >= SEGMENT_NAME_BYTES) {
         tree_flush(tree);
         writer_end_segment(tree->writer);
+        retire_held_stacks(tree);
         clear_segment(tree);
     }
 }

@@ -116,10 +116,12 @@ void process_unref(Process *process)
     free(process);
 }
 
-static void end_process(Tasks *tasks, Process *process, int64_t time)
+static void end_process(Tasks *tasks, Process *process, StreamType type, int64_t time)
 {
     if (process->ended == TIME_UNKNOWN)
         process->ended = time;
+    if (tasks->observer.end)
+        tasks->observer.end(process, type, tasks->observer.userdata);
     for (Thread *thread = LIST_FIRST(&process->threads), *next; thread; thread = next) {
         next = LIST_NEXT(thread, link);
         end_thread(tasks, thread, process->ended);
@@ -137,7 +139,8 @@ static uint32_t add_process_row(Tasks *tasks, Process *process, uint32_t parent,
         &(ProcessRow){ parent, process->pid, process->name, process->started, process->ended,
                        tasks->uses_origins && origin.uid != UID_UNKNOWN, origin.uid,
                        has_cgroup ? tasks->cgroups.items[origin.cgroup - 1] : NULL,
-                       (const char *)process->arguments.items, process->arguments.n });
+                       (const char *)process->arguments.items,
+                       .arguments_size = process->arguments.n });
 
     vector_free(&process->arguments);
     VECTOR_PUSH(&process->rows, { origin, row });
@@ -164,8 +167,10 @@ static Process *start_process(Tasks *tasks, const StreamRecord *record, const Pr
         add_process_row(tasks, process, parent ? parent->row : 0, process->origin);
 
     if (old)
-        end_process(tasks, old, time);
+        end_process(tasks, old, record->type, time);
     map_put_pointer(&tasks->processes, process->pid, process);
+    if (tasks->observer.begin)
+        tasks->observer.begin(process, record->type, tasks->observer.userdata);
     return process;
 }
 
@@ -408,7 +413,7 @@ static void apply_exit(Tasks *tasks, const StreamRecord *record, int64_t time)
         process->ended = time;
         space_unref(TAKE_PTR(process->space));
     } else {
-        end_process(tasks, process, time);
+        end_process(tasks, process, STREAM_EXIT, time);
     }
 }
 
@@ -417,7 +422,7 @@ static void apply_forget(Tasks *tasks, const StreamRecord *record)
     Process *process = map_get_pointer(&tasks->processes, record->pid);
 
     if (process)
-        end_process(tasks, process, TIME_UNKNOWN);
+        end_process(tasks, process, STREAM_FORGET, TIME_UNKNOWN);
 }
 
 void tasks_define_cgroup(Tasks *tasks, const char *name)

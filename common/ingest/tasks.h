@@ -62,8 +62,17 @@ struct Thread {
     LIST_ENTRY(Thread) link;
 };
 
+/* Is told of each program that a process starts or ends. TYPE is that of the record that does it.
+ */
+typedef struct TaskObserver {
+    void (*begin)(const Process *process, StreamType type, void *userdata);
+    void (*end)(const Process *process, StreamType type, void *userdata);
+    void *userdata;
+} TaskObserver;
+
 typedef struct Tasks {
     RecordingWriter *writer;
+    TaskObserver observer; /* optional */
     /* A whole machine starts far more processes than it samples. So with origins, a task gets its
      * rows at its first sample, and a process is kept until STREAM_FORGET. */
     bool uses_origins;
@@ -86,6 +95,13 @@ void tasks_define_cgroup(Tasks *tasks, const char *name);
 /* Updates the tasks from a record. TIME is the record's, in microseconds since the recording
  * started. For a STREAM_MMAP, FILE is the file that it maps. */
 void tasks_apply(Tasks *tasks, const StreamRecord *record, int64_t time, MappedFile *file);
+
+/* Returns the process after ENTRY, for a walk over all that still run. ENTRY starts as NULL. */
+static inline Process *tasks_next_process(const Tasks *tasks, MapEntry **entry)
+{
+    *entry = map_next(&tasks->processes, *entry);
+    return *entry ? map_pointer((*entry)->value) : NULL;
+}
 
 /* Returns NULL if no process is known to have this PID. */
 static inline Process *tasks_find_process(const Tasks *tasks, uint32_t pid)

@@ -45,6 +45,7 @@ static const Field fields[] = {
     FIELD("owner", FIELD_INTEGER, owner),
     FIELD("account", FIELD_INTEGER, account),
     FIELD("pinned", FIELD_BOOLEAN, is_pinned),
+    FIELD("paused", FIELD_BOOLEAN, is_paused),
     FIELD("limit", FIELD_TEXT, limit),
     FIELD("startedUsec", FIELD_INTEGER, started_usec),
     FIELD("endedUsec", FIELD_INTEGER, ended_usec),
@@ -99,6 +100,32 @@ static const Field fields[] = {
     FIELD("offCpuSamples", FIELD_INTEGER, totals.off_cpu_samples),
     FIELD("offCpuSeconds", FIELD_SECONDS, totals.off_cpu_nsec),
     FIELD("starvedEvents", FIELD_INTEGER, totals.starved_events),
+    FIELD("stacklessSamples", FIELD_INTEGER, totals.stackless_samples),
+    FIELD("pausedSeconds", FIELD_SECONDS, totals.paused_nsec),
+    FIELD("lostUsage", FIELD_INTEGER, totals.lost_usage),
+    FIELD("heapAllocations", FIELD_INTEGER, totals.heap.allocations),
+    FIELD("heapAllocatedBytes", FIELD_INTEGER, totals.heap.bytes),
+    FIELD("heapFrees", FIELD_INTEGER, totals.heap.frees),
+    FIELD("heapPeakBytes", FIELD_INTEGER, totals.heap_peak_bytes),
+    FIELD("heapLeakedBytes", FIELD_INTEGER, totals.heap_leaked_bytes),
+    FIELD("unfollowedPrograms", FIELD_INTEGER, totals.unfollowed_programs),
+    FIELD("syscalls", FIELD_INTEGER, totals.syscalls),
+    FIELD("syscallErrors", FIELD_INTEGER, totals.syscall_errors),
+    FIELD("lostTraced", FIELD_INTEGER, totals.lost_traced),
+};
+
+#define USAGE_FIELD(key, type, member)                                                             \
+    {                                                                                              \
+        key, type, offsetof(ResourceUsage, member), sizeof(uint64_t)                               \
+    }
+
+static const Field usage_fields[] = {
+    USAGE_FIELD("userSeconds", FIELD_SECONDS, user_nsec),
+    USAGE_FIELD("systemSeconds", FIELD_SECONDS, system_nsec),
+    USAGE_FIELD("queuedSeconds", FIELD_SECONDS, queued_nsec),
+    USAGE_FIELD("readBytes", FIELD_INTEGER, read_bytes),
+    USAGE_FIELD("writtenBytes", FIELD_INTEGER, written_bytes),
+    USAGE_FIELD("peakRssBytes", FIELD_INTEGER, peak_rss_bytes),
 };
 
 const char *recording_state_name(RecordingState state)
@@ -135,6 +162,20 @@ void totals_add(RecordingTotals *sum, const RecordingTotals *more)
     sum->off_cpu_samples += more->off_cpu_samples;
     sum->off_cpu_nsec += more->off_cpu_nsec;
     sum->starved_events = MAX(sum->starved_events, more->starved_events);
+    sum->stackless_samples += more->stackless_samples;
+    sum->paused_nsec += more->paused_nsec;
+    sum->has_usage &= more->has_usage;
+    resource_usage_add(&sum->usage, &more->usage);
+    sum->lost_usage += more->lost_usage;
+    sum->heap.allocations += more->heap.allocations;
+    sum->heap.bytes += more->heap.bytes;
+    sum->heap.frees += more->heap.frees;
+    sum->heap_peak_bytes += more->heap_peak_bytes;
+    sum->heap_leaked_bytes += more->heap_leaked_bytes;
+    sum->unfollowed_programs += more->unfollowed_programs;
+    sum->syscalls += more->syscalls;
+    sum->syscall_errors += more->syscall_errors;
+    sum->lost_traced += more->lost_traced;
 }
 
 uint64_t totals_lost(const RecordingTotals *totals)
@@ -216,6 +257,34 @@ static json_object *timestamp_to_json(uint64_t usec)
     return json_new_text(text);
 }
 
+/* BASE is the structure that has the field. */
+static void write_field(json_object *json, const Field *field, const void *base)
+{
+    const void *value = (const char *)base + field->offset;
+    uint64_t number = 0;
+
+    if (field->type == FIELD_INTEGER || field->type == FIELD_SECONDS)
+        memcpy(&number, value, sizeof number);
+
+    if (field->type == FIELD_TEXT)
+        json_set_text(json, field->key, value);
+    else if (field->type == FIELD_INTEGER)
+        json_set_integer(json, field->key, number);
+    else if (field->type == FIELD_SECONDS)
+        json_set_number(json, field->key, (double)nearest_usec(number) / 1e6);
+    else
+        json_set_boolean(json, field->key, *(const bool *)value);
+}
+
+void usage_to_json(json_object *json, const ResourceUsage *usage)
+{
+    ARRAY_FOREACH(field, usage_fields)
+        if (usage)
+            write_field(json, field, usage);
+        else
+            json_set(json, field->key, NULL);
+}
+
 json_object *info_to_json(const RecordingInfo *info)
 {
     json_object *json = json_new_object();
@@ -231,18 +300,9 @@ json_object *info_to_json(const RecordingInfo *info)
     if (info->exit_status != EXIT_STATUS_UNKNOWN)
         json_set_integer(json, "exitStatus", info->exit_status);
 
-    ARRAY_FOREACH(field, fields) {
-        const void *value = (const char *)info + field->offset;
-
-        if (field->type == FIELD_TEXT)
-            json_set_text(json, field->key, value);
-        else if (field->type == FIELD_INTEGER)
-            json_set_integer(json, field->key, *(const uint64_t *)value);
-        else if (field->type == FIELD_SECONDS)
-            json_set_number(json, field->key, (double)nearest_usec(*(const uint64_t *)value) / 1e6);
-        else
-            json_set_boolean(json, field->key, *(const bool *)value);
-    }
+    ARRAY_FOREACH(field, fields)
+        write_field(json, field, info);
+    usage_to_json(json, info->totals.has_usage ? &info->totals.usage : NULL);
 
     json_set_integer(json, "elapsedUsec", info_length_usec(info));
     json_set_integer(json, "lost", totals_lost(&info->totals));
@@ -255,12 +315,12 @@ static void read_field(json_object *json, const Field *field, void *value)
     if (field->type == FIELD_TEXT) {
         snprintf(value, field->size, "%s", json_get_text(json, field->key, ""));
     } else if (field->type == FIELD_INTEGER) {
-        *(uint64_t *)value = json_get_integer(json, field->key);
+        memcpy(value, &(uint64_t){ json_get_integer(json, field->key) }, sizeof(uint64_t));
     } else if (field->type == FIELD_SECONDS) {
         double seconds = json_get_number(json, field->key);
         uint64_t nsec = seconds > 0 && seconds < 1e10 ? (uint64_t)(seconds * 1e9) : 0;
 
-        *(uint64_t *)value = nearest_usec(nsec) * NSEC_PER_USEC;
+        memcpy(value, &(uint64_t){ nearest_usec(nsec) * NSEC_PER_USEC }, sizeof(uint64_t));
     } else {
         *(bool *)value = json_get_boolean(json, field->key);
     }
@@ -287,6 +347,9 @@ int info_from_json(json_object *json, RecordingInfo *ret)
 
     ARRAY_FOREACH(field, fields)
         read_field(json, field, (char *)&info + field->offset);
+    ARRAY_FOREACH(field, usage_fields)
+        read_field(json, field, (char *)&info.totals.usage + field->offset);
+    info.totals.has_usage = json_get(json, "readBytes", json_type_int);
     if (json_get(json, "exitStatus", json_type_int))
         info.exit_status = (uint8_t)json_get_integer(json, "exitStatus");
     if (!json_get(json, "account", json_type_int))

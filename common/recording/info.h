@@ -9,6 +9,8 @@
 #include "common/base/bounds.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
+#include "common/events/heap-message.h"
+#include "common/recording/rows.h"
 
 typedef enum RecordingState {
     RECORDING_RUNNING,
@@ -43,9 +45,23 @@ typedef struct RecordingTotals {
     uint64_t idle_samples, idle_nsec; /* of CPUs without a task */
     uint64_t off_cpu_samples, off_cpu_nsec; /* of threads off the CPU */
     uint64_t starved_events;                /* events that never got a hardware counter */
+    uint64_t stackless_samples;             /* of traced events, for which no stack was sampled */
+    uint64_t paused_nsec;
+
+    bool has_usage;
+    ResourceUsage usage;
+    uint64_t lost_usage; /* reports that are in `usage`, but not in their process's row */
+
+    HeapCounts heap;
+    uint64_t heap_peak_bytes, heap_leaked_bytes; /* sums over the processes, from the samples */
+    uint64_t unfollowed_programs;                /* whose allocations are missing */
+    uint64_t syscalls, syscall_errors;
+    uint64_t lost_traced; /* system calls, paths, sampled allocations and their frees */
 } RecordingTotals;
 
 void totals_add(RecordingTotals *sum, const RecordingTotals *more);
+/* Adds the members for USAGE to JSON. They are null if USAGE is NULL. */
+void usage_to_json(json_object *json, const ResourceUsage *usage);
 uint64_t totals_lost(const RecordingTotals *totals);
 double totals_coverage(const RecordingTotals *totals);
 
@@ -54,7 +70,6 @@ double totals_coverage(const RecordingTotals *totals);
 #define LIMIT_NAME_TIMERS "timers"
 
 #define UUID_TEXT_SIZE 37
-#define EXIT_STATUS_UNKNOWN (-1)
 
 typedef struct RecordingInfo {
     uint64_t id;
@@ -63,7 +78,7 @@ typedef struct RecordingInfo {
     RecordingState state;
     int exit_status;
     char uuid[UUID_TEXT_SIZE];
-    bool is_pinned;
+    bool is_pinned, is_paused;
     char limit[32];       /* the setting whose limit ended the recording, if any */
     json_object *command; /* array of strings */
     json_object *labels;  /* object of strings */

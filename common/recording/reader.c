@@ -121,17 +121,74 @@ static bool read_late_name(RecordingReader *reader, sqlite3_stmt *row)
     return true;
 }
 
-static const struct {
+static bool read_pause(RecordingReader *reader, sqlite3_stmt *row)
+{
+    VECTOR_PUSH(&reader->recording.pauses, { time_value(row, 0), time_value(row, 1) });
+    return true;
+}
+
+static bool read_directory(RecordingReader *reader, sqlite3_stmt *row)
+{
+    if (!is_id(u32(row, 0), reader->recording.processes.n))
+        return false;
+
+    reader->recording.processes.items[u32(row, 0) - 1].directory = text(reader, row, 1);
+    return true;
+}
+
+/* Two reports of one thread that overtake each other can leave a sum just below zero. */
+static uint64_t amount(sqlite3_stmt *row, int column)
+{
+    return (uint64_t)MAX(sqlite3_column_int64(row, column), 0);
+}
+
+static bool read_usage(RecordingReader *reader, sqlite3_stmt *row)
+{
+    Recording *recording = &reader->recording;
+
+    if (!is_id(u32(row, 0), recording->processes.n))
+        return false;
+
+    VECTOR_PUSH(&recording->usage, { u32(row, 0),
+                                     is_null(row, 1) ? EXIT_STATUS_UNKNOWN : (uint8_t)u32(row, 1),
+                                     { amount(row, 2), amount(row, 3), amount(row, 4),
+                                       amount(row, 5), amount(row, 6), amount(row, 7) } });
+    recording->processes.items[u32(row, 0) - 1].usage = (uint32_t)recording->usage.n;
+    return true;
+}
+
+static bool read_history(RecordingReader *reader, sqlite3_stmt *row)
+{
+    VECTOR_PUSH(&reader->recording.history,
+                { u32(row, 0), (int64_t)amount(row, 1), amount(row, 2), amount(row, 3) });
+    return is_id(u32(row, 0), reader->recording.processes.n);
+}
+
+typedef struct TableReader {
     const char *query;
     bool (*read)(RecordingReader *reader, sqlite3_stmt *row);
     bool is_for_counts;
     const char *optional; /* the name of a table that a file may lack */
-} tables[] = {
+} TableReader;
+
+static const TableReader detail_tables[] = {
+    { "SELECT p.id, d.path FROM processes p JOIN directories d ON d.rowid = p.directory",
+      .read = read_directory, .optional = "directories" },
+    { "SELECT process, exit_status, user, system, queued, read_bytes, written_bytes, peak_rss"
+      " FROM usage",
+      .read = read_usage, .optional = "usage" },
+    { "SELECT process, time, rss, queued FROM history ORDER BY rowid", .read = read_history,
+      .optional = "history" },
+};
+
+static const TableReader tables[] = {
     { "SELECT id, name, unit, leader FROM events ORDER BY id", .read = read_event },
     { "SELECT event, cpu, max(time), value, enabled, running FROM counts"
       " GROUP BY cpu, event ORDER BY cpu, event",
       .read = read_count, .is_for_counts = true },
-    { "SELECT event, status, reason FROM problems", .read = read_problem, .is_for_counts = true },
+    { "SELECT event, status, reason FROM problems", .read = read_problem, .optional = "problems" },
+    { "SELECT started, ended FROM pauses ORDER BY started", .read = read_pause,
+      .optional = "pauses" },
     { "SELECT event, time, frequency, period, stack_bytes FROM rates", .read = read_rate },
     { "SELECT id, kind, identity, path, machine, elf_type FROM binaries ORDER BY id",
       .read = read_binary },
@@ -155,6 +212,21 @@ static int check_tables(sqlite3 *db, Error *error)
     return damaged(error, detail);
 }
 
+static int read_table(RecordingReader *reader, const TableReader *table, Error *error)
+{
+    _cleanup_statement_ sqlite3_stmt *statement = NULL;
+
+    if ((table->is_for_counts && !reader->recording.info.counts) ||
+        (table->optional && !sql_has_table(reader->db, table->optional)))
+        return 0;
+
+    int r = sql_prepare(reader->db, table->query, &statement);
+    while (r >= 0 && (r = sql_step(statement)) > 0)
+        if (!table->read(reader, statement))
+            return damaged(error, "a row refers to one that is missing");
+    return r < 0 ? damaged(error, sqlite3_errmsg(reader->db)) : 0;
+}
+
 static int read_tables(RecordingReader *reader, Error *error)
 {
     if (recording_file_get_info(reader->db, &reader->recording.info) < 0)
@@ -164,23 +236,14 @@ static int read_tables(RecordingReader *reader, Error *error)
     reader->recording.info.labels = labels_mask(stored_labels);
 
     ARRAY_FOREACH(table, tables) {
-        _cleanup_statement_ sqlite3_stmt *statement = NULL;
-
-        if ((table->is_for_counts && !reader->recording.info.counts) ||
-            (table->optional && !sql_has_table(reader->db, table->optional)))
-            continue;
-
-        int r = sql_prepare(reader->db, table->query, &statement);
-        while (r >= 0 && (r = sql_step(statement)) > 0)
-            if (!table->read(reader, statement))
-                return damaged(error, "a row refers to one that is missing");
+        int r = read_table(reader, table, error);
         if (r < 0)
-            return damaged(error, sqlite3_errmsg(reader->db));
+            return r;
     }
     return 0;
 }
 
-int reader_load_arguments(RecordingReader *reader, Error *error)
+static int load_arguments(RecordingReader *reader, Error *error)
 {
     _cleanup_statement_ sqlite3_stmt *row = NULL;
 
@@ -203,6 +266,16 @@ int reader_load_arguments(RecordingReader *reader, Error *error)
         process->arguments_size = masked.n;
     }
     return r < 0 ? damaged(error, sqlite3_errmsg(reader->db)) : 0;
+}
+
+int reader_load_process_details(RecordingReader *reader, Error *error)
+{
+    ARRAY_FOREACH(table, detail_tables) {
+        int r = read_table(reader, table, error);
+        if (r < 0)
+            return r;
+    }
+    return load_arguments(reader, error);
 }
 
 static int next_block(RecordingReader *reader, Error *error)

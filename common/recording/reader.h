@@ -33,8 +33,9 @@ int reader_open_memory(const void *data, size_t size, RecordingReader **ret, Err
 void reader_free(RecordingReader *reader);
 DEFINE_CLEANUP(RecordingReader *, reader_free)
 
-/* Fills in each process's arguments, which few readers have a use for. */
-int reader_load_arguments(RecordingReader *reader, Error *error);
+/* Loads each process's arguments, directory, usage and history, which few readers have a use for.
+ */
+int reader_load_process_details(RecordingReader *reader, Error *error);
 
 /* Replaces SEGMENT with the next one and returns 1, or returns 0 at the end. */
 int reader_next_segment(RecordingReader *reader, Segment *segment, Error *error);

@@ -12,4 +12,7 @@ void recording_done(Recording *recording)
     vector_free(&recording->program_headers);
     vector_free(&recording->processes);
     vector_free(&recording->threads);
+    vector_free(&recording->pauses);
+    vector_free(&recording->usage);
+    vector_free(&recording->history);
 }

@@ -18,7 +18,10 @@ typedef struct Recording {
     VECTOR(ProgramHeaderRow) program_headers;
     VECTOR(ProcessRow) processes;
     VECTOR(ThreadRow) threads;
-    uint64_t last_time; /* the time of the latest sample, in microseconds since the start */
+    VECTOR(PauseRow) pauses;
+    VECTOR(UsageRow) usage;     /* loaded with the processes' arguments */
+    VECTOR(HistoryRow) history; /* the same; in order of time */
+    uint64_t last_time;         /* the time of the latest sample, in microseconds since the start */
 
     /* If not zero, the recording is the sum of this many recordings. Each of its samples then
      * stands for several, and its pids and tids are zero. */

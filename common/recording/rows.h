@@ -4,6 +4,7 @@
 #pragma once
 
 #include "common/base/process.h"
+#include "common/base/resource-usage.h"
 #include "common/base/vector.h"
 #include "common/events/count.h"
 #include "common/events/kind.h"
@@ -16,7 +17,7 @@
 
 typedef struct EventRow {
     const char *name;
-    const char *unit; /* of a sample's weight: "ns" or "events" */
+    const char *unit; /* of a sample's weight: "ns", "bytes" or "events" */
     uint32_t leader;  /* the first event of its group; zero if it is in no group */
 } EventRow;
 
@@ -29,10 +30,12 @@ static inline EventKind event_row_kind(const EventRow *event)
 #define COUNT_NOT_COUNTED "not-counted"
 #define COUNT_NOT_SUPPORTED "not-supported"
 
-/* Why a counter read nothing. */
+#define HEAP_NOT_FOLLOWED "not-followed"
+
+/* Why a counter read nothing, or why a program's allocations are missing. */
 typedef struct ProblemRow {
     uint32_t event;
-    const char *status; /* COUNT_NOT_COUNTED or COUNT_NOT_SUPPORTED */
+    const char *status; /* COUNT_NOT_COUNTED, COUNT_NOT_SUPPORTED or HEAP_NOT_FOLLOWED */
     const char *reason;
 } ProblemRow;
 
@@ -49,6 +52,15 @@ typedef struct RateRow {
 /* The path of these is that of a script's source file, and a frame's offset is its line. */
 #define BINARY_KIND_PYTHON "python"
 #define BINARY_KIND_PERL "perl"
+
+/* The symbols of such a binary are no code, but say what a sample is about. */
+#define BINARY_KIND_LABEL "label"
+#define LABELS_OF_SYSCALLS "[syscall]"
+#define SYSCALL_PREFIX "sys_" /* tells a system call from the C library's function of that name */
+#define LABELS_OF_PATHS "[path]"
+#define LABELS_OF_WAKERS "[waker]"
+#define WAKER_PREFIX "[woken by "
+#define WAKER_SUFFIX "]"
 
 static inline bool binary_kind_is_script(const char *kind)
 {
@@ -83,7 +95,30 @@ typedef struct ProcessRow {
     const char *cgroup;    /* NULL if it is not known */
     const char *arguments; /* NUL-terminated words; NULL if they are not known */
     size_t arguments_size;
+    const char *directory; /* the working directory at its exec; NULL if it is not known */
+    uint32_t usage;        /* 1 + the index of its row in the recording's `usage`, or zero */
 } ProcessRow;
+
+#define EXIT_STATUS_UNKNOWN (-1)
+
+/* What a process has used in all its programs. It belongs to the row of the last. */
+typedef struct UsageRow {
+    uint32_t process;
+    int exit_status; /* as a shell reports it */
+    ResourceUsage usage;
+} UsageRow;
+
+/* A point in the history of a process. */
+typedef struct HistoryRow {
+    uint32_t process;
+    int64_t time;
+    uint64_t rss_bytes;
+    uint64_t queued_nsec; /* so far */
+} HistoryRow;
+
+typedef struct PauseRow {
+    int64_t started, ended;
+} PauseRow;
 
 static inline bool process_is_idle(const ProcessRow *process)
 {

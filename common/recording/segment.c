@@ -66,3 +66,49 @@ void segment_set_symbol_file(Segment *segment, uint32_t symbol, const char *file
     segment->symbols.items[symbol - 1].file = (uint32_t)segment->files.n + 1;
     buffer_append_string(&segment->files, file);
 }
+
+void segment_copies_done(SegmentCopies *copies)
+{
+    map_free(&copies->symbols);
+    map_free(&copies->frames);
+    map_free(&copies->nodes);
+}
+
+static uint32_t copy_symbol(Segment *to, const Segment *from, uint32_t id, SegmentCopies *copies)
+{
+    if (id && !map_get(&copies->symbols, id)) {
+        const SegmentSymbol *symbol = &from->symbols.items[id - 1];
+        uint32_t copy = segment_add_symbol(to, symbol->binary, symbol->start, symbol->size,
+                                           segment_symbol_name(from, symbol));
+
+        segment_set_symbol_file(to, copy, segment_symbol_file(from, symbol));
+        map_put(&copies->symbols, id, copy);
+    }
+    return (uint32_t)map_get(&copies->symbols, id);
+}
+
+static uint32_t copy_frame(Segment *to, const Segment *from, uint32_t id, SegmentCopies *copies)
+{
+    if (!map_get(&copies->frames, id)) {
+        SegmentFrame frame = from->frames.items[id - 1];
+
+        frame.symbol = copy_symbol(to, from, frame.symbol, copies);
+        VECTOR_PUSH(&to->frames, frame);
+        map_put(&copies->frames, id, to->frames.n);
+    }
+    return (uint32_t)map_get(&copies->frames, id);
+}
+
+/* A stack has at most LIMIT_FRAMES nodes, which bounds the recursion. */
+uint32_t segment_copy_stack(Segment *to, const Segment *from, uint32_t node, SegmentCopies *copies)
+{
+    if (node && !map_get(&copies->nodes, node)) {
+        SegmentNode copy = from->nodes.items[node - 1];
+
+        copy.parent = segment_copy_stack(to, from, copy.parent, copies);
+        copy.frame = copy_frame(to, from, copy.frame, copies);
+        VECTOR_PUSH(&to->nodes, copy);
+        map_put(&copies->nodes, node, to->nodes.n);
+    }
+    return (uint32_t)map_get(&copies->nodes, node);
+}

@@ -4,6 +4,7 @@
  * within the segment, and 0 means none. */
 #pragma once
 
+#include "common/base/map.h"
 #include "common/base/vector.h"
 
 typedef struct SegmentSymbol {
@@ -33,8 +34,11 @@ enum {
     SAMPLE_BLOCKED = 1 << 2,
     SAMPLE_PREEMPTED = 1 << 3, /* the thread was runnable */
     SAMPLE_OFF_CPU = SAMPLE_BLOCKED | SAMPLE_PREEMPTED,
-    SAMPLE_GUESSED = 1 << 4, /* the stack is not truncated, but a caller in it is a guess */
-    SAMPLE_STORED_FLAGS = SAMPLE_TRUNCATED | SAMPLE_IDLE | SAMPLE_OFF_CPU | SAMPLE_GUESSED,
+    SAMPLE_GUESSED = 1 << 4,   /* the stack is not truncated, but a caller in it is a guess */
+    SAMPLE_EXACT = 1 << 5,     /* its weight is measured, and no estimate */
+    SAMPLE_STACKLESS = 1 << 6, /* no stack was sampled, so it has only labels */
+    SAMPLE_STORED_FLAGS = SAMPLE_TRUNCATED | SAMPLE_IDLE | SAMPLE_OFF_CPU | SAMPLE_GUESSED |
+                          SAMPLE_EXACT | SAMPLE_STACKLESS,
     SAMPLE_SUM = 1 << 15, /* the sample stands for `count` samples, and has no time or CPU */
 };
 
@@ -96,6 +100,16 @@ uint32_t segment_add_symbol(Segment *segment, uint32_t binary, uint64_t start, u
 
 /* Names the source file of a static function. An empty FILE means that there is none. */
 void segment_set_symbol_file(Segment *segment, uint32_t symbol, const char *file);
+
+/* What has been copied from one segment to another, by the ids in the first. */
+typedef struct SegmentCopies {
+    Map symbols, frames, nodes;
+} SegmentCopies;
+
+void segment_copies_done(SegmentCopies *copies);
+
+/* Adds the stack that ends in FROM's NODE to the segment TO, and returns its node there. */
+uint32_t segment_copy_stack(Segment *to, const Segment *from, uint32_t node, SegmentCopies *copies);
 
 /* Orders samples so that those that differ only in time, CPU and weight are adjacent. */
 int segment_compare_samples(const void *left, const void *right);

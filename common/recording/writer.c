@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "common/recording/writer.h"
 
+#include "common/base/intern.h"
 #include "common/recording/block.h"
 #include "common/recording/features.h"
 #include "common/recording/file.h"
@@ -20,7 +21,12 @@ static const char schema[] =
     "CREATE TABLE program_headers(binary INT, type INT, flags INT, offset INT, address INT,"
     " file_size INT, memory_size INT, alignment INT);"
     "CREATE TABLE processes(id INTEGER PRIMARY KEY, parent INT, pid INT, name TEXT, started INT,"
-    " ended INT, uid INT, cgroup TEXT, arguments BLOB);"
+    " ended INT, uid INT, cgroup TEXT, arguments BLOB, directory INT);"
+    "CREATE TABLE directories(id INTEGER PRIMARY KEY, path TEXT);"
+    "CREATE TABLE usage(process INTEGER PRIMARY KEY, exit_status INT, user INT, system INT,"
+    " queued INT, read_bytes INT, written_bytes INT, peak_rss INT);"
+    "CREATE TABLE history(process INT, time INT, rss INT, queued INT);"
+    "CREATE TABLE pauses(started INTEGER PRIMARY KEY, ended INT);"
     "CREATE TABLE threads(id INTEGER PRIMARY KEY, process INT, tid INT, name TEXT, started INT,"
     " ended INT);"
     "CREATE TABLE blocks(id INTEGER PRIMARY KEY, segment INT, first_time INT, last_time INT,"
@@ -41,6 +47,12 @@ typedef enum Statement {
     UPDATE_PROCESS,
     UPDATE_ARGUMENTS,
     UPDATE_THREAD,
+    ADD_DIRECTORY,
+    UPDATE_DIRECTORY,
+    ADD_USAGE,
+    MOVE_USAGE,
+    ADD_HISTORY,
+    PUT_PAUSE,
     N_STATEMENTS,
 } Statement;
 
@@ -52,13 +64,22 @@ static const char *const queries[N_STATEMENTS] = {
     [ADD_RATE] = "INSERT INTO rates VALUES(?, ?, ?, ?, ?)",
     [ADD_BINARY] = "INSERT INTO binaries VALUES(NULL, ?, ?, ?, ?, ?)",
     [ADD_PROGRAM_HEADER] = "INSERT INTO program_headers VALUES(?, ?, ?, ?, ?, ?, ?, ?)",
-    [ADD_PROCESS] = "INSERT INTO processes VALUES(NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+    [ADD_PROCESS] = "INSERT INTO processes VALUES(NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [ADD_THREAD] = "INSERT INTO threads VALUES(NULL, ?, ?, ?, ?, ?)",
     [ADD_BLOCK] = "INSERT INTO blocks VALUES(NULL, ?, ?, ?, ?, ?)",
     [ADD_LATE_NAME] = "INSERT INTO late_names VALUES(?, ?)",
     [UPDATE_PROCESS] = "UPDATE processes SET name = ?, ended = ? WHERE id = ?",
     [UPDATE_ARGUMENTS] = "UPDATE processes SET arguments = ? WHERE id = ?",
     [UPDATE_THREAD] = "UPDATE threads SET name = ?, ended = ? WHERE id = ?",
+    [ADD_DIRECTORY] = "INSERT INTO directories VALUES(NULL, ?)",
+    [UPDATE_DIRECTORY] = "UPDATE processes SET directory = ? WHERE id = ?",
+    [ADD_USAGE] = ("INSERT INTO usage VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE"
+                   " SET exit_status = ifnull(?2, exit_status), user = user + ?3,"
+                   " system = system + ?4, queued = queued + ?5, read_bytes = read_bytes + ?6,"
+                   " written_bytes = written_bytes + ?7, peak_rss = max(peak_rss, ?8)"),
+    [MOVE_USAGE] = "UPDATE usage SET process = ?, peak_rss = peak_rss * ? WHERE process = ?",
+    [ADD_HISTORY] = "INSERT INTO history VALUES(?, ?, ?, ?)",
+    [PUT_PAUSE] = "REPLACE INTO pauses VALUES(?, ?)",
 };
 
 struct RecordingWriter {
@@ -66,6 +87,7 @@ struct RecordingWriter {
     sqlite3_stmt *statements[N_STATEMENTS];
     int failure;
     bool has_script_frames;
+    Interner directories; /* their ids are those of their rows */
     uint64_t segment;
     SegmentMark written;
     Buffer plain, compressed;
@@ -106,6 +128,7 @@ void writer_free(RecordingWriter *writer)
     ARRAY_FOREACH(statement, writer->statements)
         sqlite3_finalize(*statement);
     sqlite3_close_v2(writer->db);
+    interner_free(&writer->directories);
     vector_free(&writer->plain);
     vector_free(&writer->compressed);
     free(writer);
@@ -172,14 +195,27 @@ void writer_add_program_header(RecordingWriter *writer, const ProgramHeaderRow *
                    SQL_INT(row->memory_size), SQL_INT(row->alignment)));
 }
 
+/* Returns zero for a NULL path. */
+static uint32_t store_directory(RecordingWriter *writer, const char *path)
+{
+    uint32_t known = interner_count(&writer->directories);
+    uint32_t id = path ? intern(&writer->directories, 0, path) : 0;
+
+    if (id > known)
+        run(writer, ADD_DIRECTORY, SQL_VALUES(SQL_TEXT(path)));
+    return id;
+}
+
 uint32_t writer_add_process(RecordingWriter *writer, const ProcessRow *row)
 {
-    return run(
-        writer, ADD_PROCESS,
-        SQL_VALUES(SQL_INT_OR_NULL(row->parent), SQL_INT(row->pid), SQL_TEXT(row->name),
-                   SQL_TIME(row->started), SQL_TIME(row->ended),
-                   row->has_uid ? SQL_INT(row->uid) : SQL_NULL, SQL_TEXT(row->cgroup),
-                   row->arguments ? SQL_BLOB(row->arguments, row->arguments_size) : SQL_NULL));
+    uint32_t directory = store_directory(writer, row->directory);
+
+    return run(writer, ADD_PROCESS,
+               SQL_VALUES(SQL_INT_OR_NULL(row->parent), SQL_INT(row->pid), SQL_TEXT(row->name),
+                          SQL_TIME(row->started), SQL_TIME(row->ended),
+                          row->has_uid ? SQL_INT(row->uid) : SQL_NULL, SQL_TEXT(row->cgroup),
+                          row->arguments ? SQL_BLOB(row->arguments, row->arguments_size) : SQL_NULL,
+                          SQL_INT_OR_NULL(directory)));
 }
 
 uint32_t writer_add_thread(RecordingWriter *writer, const ThreadRow *row)
@@ -204,6 +240,42 @@ void writer_set_arguments(RecordingWriter *writer, uint32_t id, const Buffer *ar
 {
     run(writer, UPDATE_ARGUMENTS,
         SQL_VALUES(SQL_BLOB(arguments->items, arguments->n), SQL_INT(id)));
+}
+
+void writer_set_directory(RecordingWriter *writer, uint32_t id, const char *directory)
+{
+    uint32_t stored = store_directory(writer, directory);
+
+    run(writer, UPDATE_DIRECTORY, SQL_VALUES(SQL_INT(stored), SQL_INT(id)));
+}
+
+void writer_add_usage(RecordingWriter *writer, const UsageRow *row)
+{
+    const ResourceUsage *usage = &row->usage;
+
+    run(writer, ADD_USAGE,
+        SQL_VALUES(SQL_INT(row->process),
+                   row->exit_status < 0 ? SQL_NULL : SQL_INT(row->exit_status),
+                   SQL_INT(usage->user_nsec), SQL_INT(usage->system_nsec),
+                   SQL_INT(usage->queued_nsec), SQL_INT(usage->read_bytes),
+                   SQL_INT(usage->written_bytes), SQL_INT(usage->peak_rss_bytes)));
+}
+
+void writer_move_usage(RecordingWriter *writer, uint32_t from, uint32_t to, bool keeps_peak)
+{
+    run(writer, MOVE_USAGE, SQL_VALUES(SQL_INT(to), SQL_INT(keeps_peak), SQL_INT(from)));
+}
+
+void writer_add_history(RecordingWriter *writer, const HistoryRow *row)
+{
+    run(writer, ADD_HISTORY,
+        SQL_VALUES(SQL_INT(row->process), SQL_INT(row->time), SQL_INT(row->rss_bytes),
+                   SQL_INT(row->queued_nsec)));
+}
+
+void writer_put_pause(RecordingWriter *writer, const PauseRow *row)
+{
+    run(writer, PUT_PAUSE, SQL_VALUES(SQL_INT(row->started), SQL_TIME(row->ended)));
 }
 
 void writer_update_thread(RecordingWriter *writer, uint32_t id, const char *name, int64_t ended)

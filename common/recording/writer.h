@@ -36,6 +36,18 @@ void writer_update_thread(RecordingWriter *writer, uint32_t id, const char *name
 
 void writer_set_arguments(RecordingWriter *writer, uint32_t id, const Buffer *arguments);
 
+void writer_set_directory(RecordingWriter *writer, uint32_t id, const char *directory);
+
+/* Adds to what the process has used so far. */
+void writer_add_usage(RecordingWriter *writer, const UsageRow *row);
+
+/* Moves a process's usage to the row of its next program. */
+void writer_move_usage(RecordingWriter *writer, uint32_t from, uint32_t to, bool keeps_peak);
+void writer_add_history(RecordingWriter *writer, const HistoryRow *row);
+
+/* Replaces any pause that started at the same time. */
+void writer_put_pause(RecordingWriter *writer, const PauseRow *row);
+
 /* Stores what SEGMENT has gained since the last call. */
 void writer_add_block(RecordingWriter *writer, const Segment *segment);
 /* The next block starts a new segment. */

@@ -78,8 +78,16 @@ int stream_record_parse(const void *data, size_t size, StreamView *ret)
         view.module = cursor_string(&payload);
         view.name = cursor_string(&payload);
         break;
+    case STREAM_PATH:
+        view.name = cursor_string(&payload);
+        view.path = cursor_string(&payload);
+        break;
+    case STREAM_DIRECTORY:
+        view.path = cursor_string(&payload);
+        break;
     case STREAM_CGROUP:
     case STREAM_PROBLEM:
+    case STREAM_SYSCALLS:
         view.name = cursor_string(&payload);
         break;
     case STREAM_ARGUMENTS:

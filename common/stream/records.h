@@ -9,8 +9,10 @@
 
 #include "common/base/bounds.h"
 #include "common/base/process.h"
+#include "common/base/resource-usage.h"
 #include "common/base/vector.h"
 #include "common/events/count.h"
+#include "common/events/heap-message.h"
 #include "common/perf/decode.h"
 
 #define STREAM_RECORD_SIZE_MAX (LIMIT_STACK_BYTES + 64 * KIB)
@@ -33,6 +35,13 @@ typedef enum StreamType {
     STREAM_PROBLEM,   /* payload: why an event read nothing */
     STREAM_ARGUMENTS, /* payload: a process's command line, which the recorder masks. */
     STREAM_RELEASE,   /* no later record refers to the arena's chunk `chunk` */
+    STREAM_DIRECTORY, /* payload: the working directory of a new program */
+    STREAM_USAGE,
+    STREAM_TOTALS,
+    STREAM_PAUSE,    /* a pause begins or ends */
+    STREAM_SYSCALLS, /* payload: the call's name */
+    STREAM_PATH,     /* payload: the name of one call, and the path that it was given */
+    STREAM_HEAP,
 } StreamType;
 
 typedef struct KernelFrame {
@@ -49,6 +58,8 @@ enum {
     STREAM_SAMPLE_PREEMPTED = 1 << 5,
     STREAM_SAMPLE_32_BIT = 1 << 6,
     STREAM_SAMPLE_WHOLE_STACK = 1 << 7, /* the copy reaches the top of the stack */
+    STREAM_SAMPLE_WHOLE_BLOCK = 1 << 8, /* an allocation whose weight is its size */
+    STREAM_SAMPLE_WAKER = 1 << 9,       /* the stack of the thread that ends the next wait */
 };
 
 typedef struct StreamSample {
@@ -59,7 +70,41 @@ typedef struct StreamSample {
     uint32_t stack_position; /* in the arena; zero if the stack is in the payload */
     uint32_t red_zone;       /* how many of the stack's bytes are below the stack pointer */
     uint32_t runtime_size;   /* see common/runtime/state.h */
+
+    /* Depending on the event's kind. */
+    union {
+        uint64_t address; /* of an allocation */
+        struct {
+            uint64_t nsec;
+            uint32_t key; /* as in a StreamSyscalls */
+        } syscall;
+        struct {
+            uint32_t tid;
+            char name[TASK_NAME_SIZE];
+        } waker;
+    };
 } StreamSample;
+
+/* A thread's calls of one kind since its last such record. */
+typedef struct StreamSyscalls {
+    uint64_t nsec;
+    uint32_t calls;
+    uint32_t key; /* differs between calls of different names or results */
+    uint32_t has_failed, cpu;
+} StreamSyscalls;
+
+typedef struct StreamUsage {
+    ResourceUsage usage; /* of one thread since its last such record, with its process's peak */
+    uint64_t rss_bytes;  /* zero if it is not known */
+    int32_t exit_status; /* as a shell reports it; negative while the process runs */
+} StreamUsage;
+
+/* The totals that the BPF program keeps. */
+typedef struct StreamTotals {
+    ResourceUsage usage;
+    HeapCounts heap;
+    uint64_t lost_usage, lost_traced;
+} StreamTotals;
 
 /* One end of a branch: a user address, or a KernelFrame if the top bit is set. */
 typedef uint64_t Place;
@@ -126,6 +171,12 @@ typedef struct StreamRecord {
         StreamCount count;
         StreamSample sample;
         StreamBranchStack branch_stack;
+        StreamSyscalls syscalls;
+        StreamUsage usage;
+        StreamTotals totals;
+        struct {
+            uint64_t type, address; /* as in a HeapMessage */
+        } heap;
         struct {
             uint32_t pid, tid;
         } parent;
@@ -139,7 +190,7 @@ typedef struct StreamRecord {
         struct {
             uint32_t symbol_size, symbol_rank; /* as in a KernelSymbol */
         };
-        uint32_t arguments_size, chunk;
+        uint32_t arguments_size, chunk, is_paused;
     };
 } StreamRecord;
 

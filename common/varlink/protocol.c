@@ -13,6 +13,7 @@ static const struct {
     { PROTOCOL_PERMISSION_DENIED, PROFD_INTERFACE ".PermissionDenied" },
     { PROTOCOL_LIMIT_EXCEEDED, PROFD_INTERFACE ".LimitExceeded" },
     { PROTOCOL_STILL_RUNNING, PROFD_INTERFACE ".StillRunning" },
+    { PROTOCOL_NOT_RUNNING, PROFD_INTERFACE ".NotRunning" },
     { PROTOCOL_UNSUPPORTED, PROFD_INTERFACE ".Unsupported" },
 };
 

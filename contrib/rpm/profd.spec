@@ -116,6 +116,7 @@ rm -r %{buildroot}%{_pkgdocdir}/LICENSES
 %{_bindir}/profctl
 %dir %{_libexecdir}/profd
 %{_libexecdir}/profd/drop-in/
+%{_libexecdir}/profd/libprofd-heap.so
 %{_datadir}/bash-completion/
 %{_datadir}/cmake/
 %{_datadir}/zsh/

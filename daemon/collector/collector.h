@@ -28,7 +28,8 @@ typedef struct CollectedRecording {
     CollectorClient client;
     int socket;
     int wake_fd; /* tells its sampler to ask for sideband */
-    bool is_system_wide, is_started, awaits_exec, records_off_cpu;
+    bool is_system_wide, is_started, awaits_exec;
+    bool holds_hooks[N_HOOK_SETS];
     uint32_t threads[LIMIT_THREADS];
     Plan *timer_plan;
 
@@ -62,7 +63,7 @@ typedef struct CollectorState {
 
     Map recordings; /* by id */
     uint32_t last_recording_id;
-    unsigned n_off_cpu_recordings;
+    uint64_t accepted_at; /* when the last client came */
     uint64_t off_cpu_reported_at;
 
     LIST_HEAD(, EventSet) event_sets;

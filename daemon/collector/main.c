@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "common/base/cgroup-name.h"
+#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "daemon/collector/event-sets.h"
@@ -93,6 +94,7 @@ static bool accept_clients(CollectorState *collector)
         if (r <= 0)
             return r == -EAGAIN;
 
+        collector->accepted_at = monotonic_nsec();
         r = socket < 0 ? -EMFILE : requests_serve(collector, &client, socket);
         if (r < 0)
             log_error("the collector cannot serve a new recording: %s", strerror(-r));
@@ -107,9 +109,14 @@ static bool step(CollectorState *collector)
     sideband_read(collector);
     bool is_busy = sideband_set_doorbells(collector);
     is_busy |= sideband_pass_deferred(collector);
+    /* A new client's thread is about to attach hooks. */
+    bool has_hooks = program_expire_hooks(&collector->program) ||
+                     monotonic_nsec() < collector->accepted_at + HOOK_LINGER_MSEC * NSEC_PER_MSEC;
     pthread_mutex_unlock(&collector->mutex);
 
-    int n = epoll_wait(collector->epoll_fd, events, EVENTS_AT_ONCE, is_busy ? BUSY_TICK_MSEC : -1);
+    int idle_msec = has_hooks ? HOOK_LINGER_MSEC : -1;
+    int n = epoll_wait(collector->epoll_fd, events, EVENTS_AT_ONCE,
+                       is_busy ? BUSY_TICK_MSEC : idle_msec);
     for (int i = 0; i < n; i++)
         if (events[i].data.fd == FD_CONTROL)
             return accept_clients(collector);

@@ -48,6 +48,10 @@ enum {
     WANTS_CHOSEN_THREADS = 1 << 5, /* new tasks do not join */
     WANTS_EVERY_TASK = 1 << 6,     /* its owner is root, who may read any task */
     WANTS_FEW_WAKEUPS = 1 << 7,
+    WANTS_SYSCALLS = 1 << 8,
+    WANTS_HEAP = 1 << 9,
+    WANTS_WAKERS = 1 << 10,
+    WANTS_TOTALS_ONLY = 1 << 11, /* it has no ring */
 };
 
 /* A recording, keyed by its id. The collector writes it once, and then only the BPF program
@@ -64,7 +68,9 @@ typedef struct BpfRecording {
     __u64 scope_id;       /* the id of that cgroup, or zero for the machine */
     __u64 off_cpu_period; /* the off-CPU sampling period; zero if off-CPU time is not recorded */
 
+    __u64 is_paused;
     __u64 user_ticks, triggers, last_wake;
+    __u64 syscall_demand, syscall_demand_time; /* see daemon/collector/bpf/syscalls.h */
     CollectorCounters counters;
 } BpfRecording;
 
@@ -113,13 +119,14 @@ typedef enum TaskOperation {
     TASKS_REJOIN,         /* makes hidden members candidates again */
     TASKS_ADMIT,          /* makes candidates visible */
     TASKS_SNAPSHOT,       /* writes the registers of each thread that is off its CPU */
-    TASKS_SWEEP, /* updates CPU time and reports long waits; a `recording` of zero means all */
+    TASKS_SWEEP, /* reports all that is pending; for a `recording` of zero, only long waits */
+    TASKS_SET_PAUSED,
 } TaskOperation;
 
 /* The input and the results of one run of the task iterator. */
 typedef struct TaskRequest {
     __u32 operation, recording;
-    __u32 awaits_exec;
+    __u32 awaits_exec, is_paused;
     __u32 scope_place; /* 1 + the recording's index in `off_cpu_scopes`, if it is system-wide */
     __u32 chosen[LIMIT_THREADS];
     __u64 shortest_wait; /* a sweep reports only waits that are at least this long */
@@ -136,7 +143,12 @@ typedef struct BpfGlobals {
     __u32 n_off_cpu_scopes;
     __u32 off_cpu_scopes[SCOPES_MAX]; /* ids of the system-wide recordings of off-CPU time */
     __u64 switches_since;             /* when the hook on context switches was last attached */
-    __u64 lost_notices;
+    __u64 syscalls_since;             /* the same for the hooks on system calls */
+    __u64 lost_notices, page_bytes;
     __u64 n_background; /* recordings whose mappings do not wake the collector */
     TaskRequest request;
+
+    /* For 64-bit and for 32-bit system calls: 1 + the index of the argument that is a path, or
+     * zero. */
+    __u8 path_arguments[2][SYSCALL_NUMBERS];
 } BpfGlobals;

@@ -36,7 +36,7 @@ static void take_process(CollectorState *collector, const Notice *notice,
     for (size_t i = 0; i < n; i++) {
         CollectedRecording *recording =
             map_get_pointer(&collector->recordings, MEMBERSHIP_ID(memberships[i]));
-        if (!recording || recording->is_system_wide)
+        if (!recording || recording->is_system_wide || recording->timer_plan->counts)
             continue;
 
         VECTOR_PUSH(&route->recordings, recording->id);

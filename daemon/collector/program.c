@@ -9,6 +9,7 @@
 #include "common/base/io.h"
 #include "common/base/log.h"
 #include "common/base/process.h"
+#include "daemon/collector/path-arguments.h"
 
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 #define READ_BYTES (32 * KIB)
@@ -65,6 +66,24 @@ static int keep_program(const BpfObject *object, const char *name)
     return keep_descriptor(bpf_program__fd(bpf_object__find_program_by_name(object, name)));
 }
 
+static void keep_hook_sets(const BpfObject *object, BpfProgram *program)
+{
+    static const char *const names[N_HOOK_SETS][HOOKS_PER_SET] = {
+        [HOOKS_USAGE] = { "on_last_switch" },
+        [HOOKS_OFF_CPU] = { "on_switch", "on_waking" },
+        [HOOKS_SYSCALLS] = { "on_syscall_exit", "on_syscall_enter" },
+        [HOOKS_HEAP] = { "on_heap_message" },
+    };
+
+    for (size_t id = 0; id < N_HOOK_SETS; id++)
+        for (size_t i = 0; i < HOOKS_PER_SET; i++) {
+            const char *name = names[id][i];
+
+            program->hook_sets[id].programs[i] = name ? keep_program(object, name) : -1;
+            program->hook_sets[id].links[i] = -1;
+        }
+}
+
 static int attach_hooks(const BpfObject *object)
 {
     static const char *const hooks[] = { "on_exec", "on_exec_begin",    "on_exit",      "on_free",
@@ -87,6 +106,8 @@ static int map_globals(const BpfObject *object, BpfProgram *program)
     if (mapping == MAP_FAILED)
         return negative_errno();
     program->globals = mapping;
+    program->globals->page_bytes = (uint64_t)getpagesize();
+    path_arguments_fill(program->globals->path_arguments);
     return 0;
 }
 
@@ -143,9 +164,8 @@ int program_load(BpfProgram *ret, Error *error)
         .runtimes = keep_map(object, "runtimes"),
         .on_tick = keep_program(object, "on_tick"),
         .on_task = keep_program(object, "on_task"),
-        .on_switch = keep_program(object, "on_switch"),
-        .switch_link = -1,
     };
+    keep_hook_sets(object, &program);
     r = map_globals(object, &program);
     if (r == 0)
         r = find_pid_namespace(&program);
@@ -158,15 +178,47 @@ int program_load(BpfProgram *ret, Error *error)
     return 0;
 }
 
-int program_follow_switches(BpfProgram *program, bool is_wanted)
+int program_hold_hooks(BpfProgram *program, HookSetId id)
 {
-    if (!is_wanted) {
-        closep(&program->switch_link);
-    } else if (program->switch_link < 0) {
+    HookSet *set = &program->hook_sets[id];
+
+    if (set->n_users++ == 0 && id == HOOKS_OFF_CPU)
         program->globals->switches_since = monotonic_nsec();
-        program->switch_link = bpf_raw_tracepoint_open(NULL, program->on_switch);
+    if (set->n_users == 1 && id == HOOKS_SYSCALLS)
+        program->globals->syscalls_since = monotonic_nsec();
+
+    for (size_t i = 0; i < HOOKS_PER_SET && set->programs[i] >= 0; i++) {
+        if (set->links[i] < 0)
+            set->links[i] = bpf_raw_tracepoint_open(NULL, set->programs[i]);
+        if (set->links[i] < 0)
+            return set->links[i];
     }
-    return is_wanted ? MIN(program->switch_link, 0) : 0;
+    return 0;
+}
+
+static void detach_hooks(HookSet *set)
+{
+    ARRAY_FOREACH(link, set->links)
+        closep(link);
+}
+
+void program_release_hooks(BpfProgram *program, HookSetId id)
+{
+    HookSet *set = &program->hook_sets[id];
+
+    set->released_at = monotonic_nsec();
+    if (--set->n_users == 0 && id != HOOKS_USAGE)
+        detach_hooks(set);
+}
+
+bool program_expire_hooks(BpfProgram *program)
+{
+    HookSet *set = &program->hook_sets[HOOKS_USAGE];
+
+    if (set->n_users == 0 &&
+        monotonic_nsec() >= set->released_at + HOOK_LINGER_MSEC * NSEC_PER_MSEC)
+        detach_hooks(set);
+    return set->links[0] >= 0;
 }
 
 /* The kernel ends a read with EAGAIN after a million tasks without output. */

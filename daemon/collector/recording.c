@@ -6,6 +6,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
+#include "common/base/process.h"
 #include "daemon/collector/cgroups.h"
 #include "daemon/collector/event-sets.h"
 #include "daemon/collector/notices.h"
@@ -20,7 +21,8 @@ static Plan *make_timer_plan(const Plan *from)
 {
     Plan *plan = plan_copy(from);
 
-    plan->n_events -= plan_records_off_cpu(plan);
+    while (plan->n_events > 0 && !event_needs_timer(&plan->events[plan->n_events - 1]))
+        plan->n_events--;
     plan->has_cgroup_ids = false;
     plan->call_graph = CALL_GRAPH_NONE;
 
@@ -67,6 +69,10 @@ static uint32_t choose_flags(const CollectorSpec *spec)
         { spec->slows_triggers, WANTS_SLOWER_TRIGGERS },
         { spec->threads[0] != 0, WANTS_CHOSEN_THREADS },
         { spec->owner == 0, WANTS_EVERY_TASK },
+        { plan_has_kind(plan, EVENT_KIND_SYSCALLS), WANTS_SYSCALLS },
+        { plan_has_kind(plan, EVENT_KIND_HEAP_ALLOCATED), WANTS_HEAP },
+        { plan_has_kind(plan, EVENT_KIND_WAKERS), WANTS_WAKERS },
+        { plan->counts, WANTS_TOTALS_ONLY },
     };
     uint32_t flags = 0;
 
@@ -82,10 +88,11 @@ static int publish_settings(const CollectorState *collector, CollectedRecording 
                               .owner = spec->owner,
                               .ptrace_namespace = spec->ptrace_namespace,
                               .stack_bytes = MIN(spec->plan.stack_bytes, LIMIT_STACK_BYTES),
-                              .n_events = recording->timer_plan->n_events };
+                              .n_events = recording->timer_plan->n_events,
+                              .is_paused = spec->is_paused };
     uint64_t scope_id = 0;
 
-    if (recording->records_off_cpu)
+    if (plan_records_off_cpu(&spec->plan))
         settings.off_cpu_period = MIN(plan_period_nsec(&spec->plan), NSEC_PER_SEC);
 
     int r = cgroup_fd < 0 ? 0 : cgroup_identify(cgroup_fd, &scope_id, &settings.scope_level);
@@ -148,12 +155,24 @@ static int replace_off_cpu_scope(BpfGlobals *globals, uint32_t from, uint32_t to
     return 0;
 }
 
-static int start_off_cpu(CollectorState *collector, const CollectedRecording *recording)
+static int hold_hooks(CollectorState *collector, CollectedRecording *recording, const Plan *plan)
 {
-    int r = program_follow_switches(&collector->program, true);
-    if (r < 0 || !recording->is_system_wide)
-        return r;
-    return replace_off_cpu_scope(collector->program.globals, 0, recording->id);
+    const bool is_needed[N_HOOK_SETS] = {
+        [HOOKS_USAGE] = !plan->is_system_wide,
+        [HOOKS_OFF_CPU] = plan_records_off_cpu(plan),
+        [HOOKS_SYSCALLS] = plan_has_kind(plan, EVENT_KIND_SYSCALLS),
+        [HOOKS_HEAP] = plan_has_kind(plan, EVENT_KIND_HEAP_ALLOCATED),
+    };
+
+    for (HookSetId id = 0; id < N_HOOK_SETS; id++) {
+        recording->holds_hooks[id] = is_needed[id];
+        int r = is_needed[id] ? program_hold_hooks(&collector->program, id) : 0;
+        if (r < 0)
+            return r;
+    }
+    if (plan->is_system_wide && is_needed[HOOKS_OFF_CPU])
+        return replace_off_cpu_scope(collector->program.globals, 0, recording->id);
+    return 0;
 }
 
 int recording_open(CollectorState *collector, CollectedRecording *recording,
@@ -172,13 +191,14 @@ int recording_open(CollectorState *collector, CollectedRecording *recording,
     recording->id = ++collector->last_recording_id;
     recording->is_system_wide = plan->is_system_wide;
     recording->awaits_exec = spec->awaits_exec;
-    recording->records_off_cpu = plan_records_off_cpu(plan);
     recording->timer_plan = make_timer_plan(plan);
-    recording->ring_bytes = SAMPLER_RING_BYTES;
+    recording->ring_bytes = collector_first_ring_bytes(plan);
     memcpy(recording->threads, spec->threads, sizeof recording->threads);
     map_put_pointer(&collector->recordings, recording->id, recording);
-    collector->n_off_cpu_recordings += recording->records_off_cpu;
     collector->program.globals->n_background += plan->is_background;
+    if (plan->counts)
+        return publish_settings(collector, recording, spec, -1)
+                   ?: hold_hooks(collector, recording, plan);
 
     _cleanup_close_ int ring =
         install_ring(collector, recording, SAMPLER_RING, recording->ring_bytes);
@@ -187,8 +207,8 @@ int recording_open(CollectorState *collector, CollectedRecording *recording,
         r = install_emulator_rings(collector, recording);
     if (r == 0 && recording->is_system_wide)
         r = cgroups_watch(collector, recording, cgroup_fd);
-    if (r == 0 && recording->records_off_cpu)
-        r = start_off_cpu(collector, recording);
+    if (r == 0)
+        r = hold_hooks(collector, recording, plan);
     return r ?: TAKE_FD(ring);
 }
 
@@ -201,10 +221,10 @@ void recording_close(CollectorState *collector, CollectedRecording *recording)
     map_remove(&collector->recordings, recording->id);
     collector->program.globals->n_background -= recording->timer_plan->is_background;
     cgroups_release(collector, recording);
-    if (recording->records_off_cpu) {
-        replace_off_cpu_scope(collector->program.globals, recording->id, 0);
-        program_follow_switches(&collector->program, --collector->n_off_cpu_recordings > 0);
-    }
+    replace_off_cpu_scope(collector->program.globals, recording->id, 0);
+    for (HookSetId id = 0; id < N_HOOK_SETS; id++)
+        if (recording->holds_hooks[id])
+            program_release_hooks(&collector->program, id);
 
     VECTOR_FOREACH(fd, &recording->emulator_rings)
         closep(fd);
@@ -263,6 +283,19 @@ int recording_sweep(const CollectorState *collector, const CollectedRecording *r
     return r < 0 ? r : (int)request.n_changed;
 }
 
+int recording_set_paused(const CollectorState *collector, const CollectedRecording *recording,
+                         bool is_paused)
+{
+    TaskRequest request = { TASKS_SET_PAUSED, recording->id, .is_paused = is_paused };
+    _cleanup_close_ int any_process = open_pidfd(getpid());
+
+    if (any_process < 0)
+        return negative_errno();
+
+    int r = recording_sweep(collector, recording, 0);
+    return r < 0 ? r : program_visit_tasks(&collector->program, any_process, &request, NULL);
+}
+
 int recordings_report_off_cpu(CollectorState *collector)
 {
     TaskRequest request = { TASKS_SWEEP, .shortest_wait = LONG_WAIT_NSEC };
@@ -310,6 +343,9 @@ int recording_resize_ring(CollectorState *collector, CollectedRecording *recordi
 {
     uint64_t limit = MAX(largest_allowed_ring(collector, recording), SAMPLER_RING_BYTES);
     uint64_t bytes = SAMPLER_RING_BYTES_MIN;
+
+    if (recording->timer_plan->counts)
+        return -EPROTO;
 
     while (bytes < wanted && 2 * bytes <= limit)
         bytes *= 2;

@@ -7,7 +7,8 @@
 #include "daemon/collector/collector.h"
 
 /* CGROUP_FD is the cgroup of a system-wide scope, or -1. Returns the descriptor of the sampler's
- * ring. The recording needs recording_close() even after a failure. */
+ * ring, or zero for a recording of counts, which has only totals. The recording needs
+ * recording_close() even after a failure. */
 int recording_open(CollectorState *collector, CollectedRecording *recording,
                    const CollectorSpec *spec, int cgroup_fd);
 
@@ -22,6 +23,10 @@ int recording_admit(const CollectorState *collector, const CollectedRecording *r
                     int pidfd);
 int recording_sweep(const CollectorState *collector, const CollectedRecording *recording,
                     uint64_t shortest_wait);
+
+/* Brings the recording up to date, and then pauses or resumes it. */
+int recording_set_paused(const CollectorState *collector, const CollectedRecording *recording,
+                         bool is_paused);
 
 /* Reports the off-CPU time so far of every member that is in a long wait, unless that was done very
  * recently. */

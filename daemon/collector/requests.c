@@ -59,8 +59,9 @@ static int open_recording(CollectorState *collector, CollectedRecording *recordi
 {
     closep(&recording->wake_fd);
     recording->wake_fd = TAKE_FD(call->fd);
-    return reply_with_ring(call, recording_open(collector, recording, call->spec, call->cgroup_fd),
-                           SAMPLER_RING_BYTES);
+
+    int r = recording_open(collector, recording, call->spec, call->cgroup_fd);
+    return call->spec->plan.counts ? r : reply_with_ring(call, r, recording->ring_bytes);
 }
 
 static int give_emulator_ring(CollectedRecording *recording, Call *call)
@@ -119,6 +120,8 @@ static int dispatch(CollectorState *collector, CollectedRecording *recording, Ca
         return reply_with_threads(call, recording_sweep(collector, recording, call->request.value));
     case COLLECT_REPORT_OFF_CPU:
         return recordings_report_off_cpu(collector);
+    case COLLECT_SET_PAUSED:
+        return recording_set_paused(collector, recording, call->request.value);
     case COLLECT_RESIZE:
         return resize_ring(collector, recording, call);
     case COLLECT_RUNTIME:

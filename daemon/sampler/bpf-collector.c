@@ -18,7 +18,8 @@
 #include "daemon/sampler/usage.h"
 #include "daemon/shared/bpf-ring.h"
 #include "daemon/shared/machine.h"
-#include "daemon/shared/user-namespace.h"
+
+#include "daemon/sampler/traced-records.h"
 
 /* With no record for this long the sampler sleeps, and the next record wakes it. */
 #define IDLE_NSEC (3 * (uint64_t)COLLECTOR_QUIET_NSEC)
@@ -79,27 +80,14 @@ static int use_ring(BpfCollector *self, const CollectorCall *call)
 
 static int open_recording(BpfCollector *self)
 {
-    const Job *job = self->base.job;
-    _cleanup_free_ CollectorSpec *spec = NEW(CollectorSpec);
-    _cleanup_(user_namespace_done) UserNamespace userns = user_namespace_find(job);
-
     self->ring_fd = -1;
     self->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     self->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (self->wake_fd < 0 || self->epoll_fd < 0)
         return negative_errno();
 
-    spec->plan = job->plan;
-    spec->owner = job->uid;
-    spec->ptrace_namespace = user_namespace_with_ptrace(&userns);
-    spec->awaits_exec = job->sampler.launch;
-    spec->wants_arguments = job->recorder.reads_arguments;
-    spec->slows_triggers = job->sampler.rate_is_default;
-    memcpy(spec->threads, self->base.target->threads, sizeof spec->threads);
-
-    CollectorCall call = { .type = COLLECT_OPEN, .fd = self->wake_fd };
-    return collector_call_with(&call, spec, sizeof *spec, self->base.target->cgroup_fd)
-               ?: use_ring(self, &call);
+    CollectorCall call = { .fd = self->wake_fd };
+    return collector_open(self->base.job, self->base.target, &call) ?: use_ring(self, &call);
 }
 
 static int hand_over_emulator_rings(BpfCollector *self)
@@ -180,6 +168,7 @@ static int enable(Collector *base, bool is_now)
         return r;
 
     usage_init(&self->usage, &job->plan, base->target->cpu_stat_fd);
+    self->usage.is_paused = job->sampler.delay_usec > 0;
     r = measure(self, 0, &measured);
     if (r == 0 && is_now)
         usage_update(&self->usage, measured.reading.enabled);
@@ -220,7 +209,7 @@ static uint64_t prepare_sleep(Collector *base, PollFds *watches, uint64_t now)
     if (plan->is_system_wide || records_off_cpu(self) || now < self->last_record_time + IDLE_NSEC ||
         self->reported_at < self->last_record_time)
         return now + TICK_NSEC;
-    if (self->ring.size > SAMPLER_RING_BYTES_MIN || self->old_ring.size > 0)
+    if (self->ring.size > collector_least_ring_bytes(plan) || self->old_ring.size > 0)
         return now + SHRINK_TICK_NSEC;
     return NEVER;
 }
@@ -286,7 +275,8 @@ static int check_following(BpfCollector *self)
 
 static int resize_ring(BpfCollector *self, uint64_t bytes, uint64_t now)
 {
-    uint64_t wanted = ring_sizer_update(&self->sizer, self->ring.size, bytes, now);
+    uint64_t wanted = MAX(ring_sizer_update(&self->sizer, self->ring.size, bytes, now),
+                          collector_least_ring_bytes(&self->base.job->plan));
     CollectorCall call = { .type = COLLECT_RESIZE, .value = wanted };
 
     /* A ring that must grow again cannot wait that long for the old one to be unmapped. */
@@ -467,6 +457,7 @@ static int report(Collector *base, Ending ending)
 
     if (!base->job->plan.is_system_wide) {
         progress.cpu_nsec = cpu_time_of_members(self);
+        traced_totals_take(counters, &pipeline->sanitizer.out);
     } else if (pipeline->time >= pipeline->begin) {
         usage_update(&self->usage, measured.reading.enabled);
         progress.cpu_nsec = self->usage.total.busy_nsec;
@@ -486,6 +477,24 @@ static int report(Collector *base, Ending ending)
     return pipeline_report(pipeline, &progress,
                            counters->lost_triggers +
                                count_abandoned_triggers(self, pipeline->time));
+}
+
+static int set_paused(Collector *base, bool is_paused)
+{
+    BpfCollector *self = (BpfCollector *)base;
+    CollectorReply measured;
+
+    int r = collector_call(&(CollectorCall){ .type = COLLECT_SET_PAUSED, .value = is_paused });
+    if (r < 0 || !base->job->plan.is_system_wide)
+        return r;
+
+    r = measure(self, base->pipeline->coverage_event, &measured);
+    if (r < 0)
+        return r;
+
+    usage_update(&self->usage, measured.reading.enabled);
+    self->usage.is_paused = is_paused;
+    return 0;
 }
 
 /* A sweep looks at every task on the machine, so it only confirms what the records suggest. */
@@ -514,5 +523,6 @@ const CollectorType bpf_collector = {
     .prepare_sleep = prepare_sleep,
     .read = read_round,
     .report = report,
+    .set_paused = set_paused,
     .has_ended = has_ended,
 };

@@ -2,6 +2,7 @@
 #include "daemon/sampler/bpf-records.h"
 
 #include "common/base/clock.h"
+#include "daemon/sampler/traced-records.h"
 #include "daemon/shared/collector-protocol.h"
 
 void sideband_queue_done(SidebandQueue *queue)
@@ -136,7 +137,7 @@ static void take_event(const CollectorEvent *event, size_t size, Pipeline *pipel
         if (pipeline->off_cpu.sanitizer &&
             !pipeline->job->plan.skips_cpu[MIN(from->cpu, CPU_NUMBER_MAX)])
             off_cpu_add_wait(&pipeline->off_cpu, &record, event->wait.slot, event->wait.nsec,
-                             pipeline->begin, pipeline->end);
+                             pipeline_counts_from(pipeline), pipeline_counts_until(pipeline));
         break;
     case RECORD_FORK:
         record.type = PERF_RECORD_FORK;
@@ -159,6 +160,7 @@ static void take_event(const CollectorEvent *event, size_t size, Pipeline *pipel
         task_access_exit(access, &record, from->flags & RECORD_LAST_THREAD);
         break;
     default:
+        traced_event_take(from, size, pipeline);
         break;
     }
 }
@@ -171,9 +173,20 @@ int bpf_record_take(const void *data, size_t size, Pipeline *pipeline)
     if (size < sizeof(CollectorEvent))
         return -EBADMSG;
 
-    if (head->type != RECORD_SAMPLE && head->type != RECORD_OFF_CPU_STACK)
+    switch (head->type) {
+    case RECORD_SAMPLE:
+    case RECORD_OFF_CPU_STACK:
+        if (collector_decode_sample(data, size, true, &record) >= 0)
+            take_sample(data, &record, pipeline);
+        break;
+    case RECORD_WAKER_STACK:
+    case RECORD_SYSCALL_STACK:
+    case RECORD_ALLOCATION:
+        if (collector_decode_sample(data, size, true, &record) >= 0)
+            traced_sample_take(data, &record, pipeline);
+        break;
+    default:
         take_event(data, size, pipeline);
-    else if (collector_decode_sample(data, size, true, &record) >= 0)
-        take_sample(data, &record, pipeline);
+    }
     return head->type;
 }

@@ -2,6 +2,7 @@
 /* The sampler's calls to profd-collector, over the socket at FD_COLLECTOR. */
 #pragma once
 
+#include "daemon/sampler/target.h"
 #include "daemon/shared/collector-protocol.h"
 
 typedef struct CollectorCall {
@@ -18,3 +19,6 @@ typedef struct CollectorCall {
  * that a MESSAGE follows, with the descriptor FD or -1. */
 int collector_call(CollectorCall *call);
 int collector_call_with(CollectorCall *call, const void *message, size_t size, int fd);
+
+/* Makes the call COLLECT_OPEN for the job's recording. */
+int collector_open(const Job *job, const Target *target, CollectorCall *call);

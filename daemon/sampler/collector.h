@@ -58,6 +58,9 @@ typedef struct CollectorType {
 
     int (*report)(Collector *collector, Ending ending);
 
+    /* Stops or restarts what the collector itself adds up. The pipeline drops a pause's samples. */
+    int (*set_paused)(Collector *collector, bool is_paused);
+
     /* Whether the target's tasks are all gone. HAS_TARGET_EXITED is true in one call only. */
     bool (*has_ended)(Collector *collector, bool has_target_exited);
 

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "common/base/io.h"
+#include "daemon/sampler/usage.h"
 #include "daemon/shared/machine.h"
 
 int events_init(Events *events, const Job *job, Error *error)
@@ -161,19 +162,24 @@ void events_close_since(Events *events, size_t mark)
     open_events_truncate(&events->open, mark);
 }
 
-static void read_event(OpenEvent *event)
+static void read_event(const Events *events, OpenEvent *event)
 {
-    Reading reading = {};
+    Reading reading = {}, *last = &event->last, *skipped = &event->skipped;
 
-    if (event->fd >= 0 && read(event->fd, &reading, sizeof reading) > 0)
-        event->last = reading;
+    if (event->fd < 0 || read(event->fd, &reading, sizeof reading) <= 0)
+        return;
+
+    update_total(reading.value, events->is_paused, &last->value, &skipped->value);
+    update_total(reading.enabled, events->is_paused, &last->enabled, &skipped->enabled);
+    update_total(reading.running, events->is_paused, &last->running, &skipped->running);
+    last->lost = reading.lost;
 }
 
 void events_retire_cpu(Events *events, uint32_t cpu)
 {
     VECTOR_FOREACH(event, &events->open)
         if (event->cpu == (int)cpu) {
-            read_event(event);
+            read_event(events, event);
             closep(&event->fd);
         }
 }
@@ -207,7 +213,7 @@ void events_read(Events *events)
     VECTOR_FOREACH(event, &events->open)
         if (event->role != ROLE_DOORBELL && event->role != ROLE_ANCHOR &&
             event->role != ROLE_LIFELINE)
-            read_event(event);
+            read_event(events, event);
 }
 
 Reading events_sum(const Events *events, EventRole role, uint64_t planned)

@@ -15,6 +15,7 @@ typedef struct Events {
     Channels channels;
     /* A CPU's events stay here when it goes offline, closed, with their last reading. */
     OpenEvents open;
+    bool is_paused; /* what the events have counted is left out of their next reading */
     PerfLayout layouts[LIMIT_EVENTS], sideband_layout;
     uint64_t varied_period, varied_time; /* see triggers_vary() */
 

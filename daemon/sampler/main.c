@@ -28,6 +28,9 @@ typedef struct Sampler {
     Pipeline pipeline;
     PollFds watches;
     uint64_t deadline, next_report;
+    uint64_t delay_end; /* NEVER unless the recording is in its first pause, and that is to end */
+    bool wants_pause;
+    uint32_t n_pause_commands, n_pause_commands_done;
     void *symbols;
     size_t symbols_size;
 } Sampler;
@@ -120,8 +123,13 @@ static int start(Sampler *sampler, SamplerReport *report, Error *error)
         return error_set(error, -EIO, "the sampler cannot map its memory: %s", strerror(-r));
 
     pipeline->begin = report->start_nsec;
+    uint64_t delay_end = pipeline->begin + job->sampler.delay_usec * NSEC_PER_USEC;
+    sampler->wants_pause = job->sampler.delay_usec > 0;
+    sampler->delay_end = sampler->wants_pause ? delay_end : NEVER;
+    if (sampler->wants_pause)
+        pipeline_set_paused(pipeline, true, pipeline->begin);
     if (job->sampler.duration_usec)
-        pipeline->end = pipeline->begin + job->sampler.duration_usec * NSEC_PER_USEC;
+        pipeline->end = delay_end + job->sampler.duration_usec * NSEC_PER_USEC;
     sampler->deadline = pipeline->end;
 
     report->type = SAMPLER_STARTED;
@@ -166,11 +174,55 @@ static Ending take_commands(Sampler *sampler)
             replace_symbols(sampler, fd);
         } else if (command.type == SAMPLER_END_AT) {
             sampler->deadline = sampler->pipeline.end = MIN(sampler->deadline, command.time);
+        } else if (command.type == SAMPLER_PAUSE || command.type == SAMPLER_RESUME) {
+            sampler->wants_pause = command.type == SAMPLER_PAUSE;
+            sampler->delay_end = NEVER;
+            sampler->n_pause_commands++;
         } else if (sampler->type->adopt) {
             command.event.fd = TAKE_FD(fd);
             sampler->type->adopt(sampler->collector, &command);
         }
     }
+}
+
+/* The collector stops first and starts last, so that the pipeline drops nothing that it has
+ * counted.
+ */
+static int change_pause(Sampler *sampler, bool is_paused)
+{
+    int r = is_paused ? sampler->type->set_paused(sampler->collector, true) : 0;
+    if (r < 0)
+        return r;
+
+    r = sampler->type->read(sampler->collector, false);
+    if (r < 0)
+        return r;
+
+    pipeline_set_paused(&sampler->pipeline, is_paused, monotonic_nsec());
+    r = is_paused ? 0 : sampler->type->set_paused(sampler->collector, false);
+    return r ?: pipeline_send(&sampler->pipeline, true);
+}
+
+static int update_pause(Sampler *sampler)
+{
+    if (monotonic_nsec() >= sampler->delay_end) {
+        sampler->wants_pause = false;
+        sampler->delay_end = NEVER;
+    }
+
+    bool has_changed = sampler->wants_pause != sampler->pipeline.is_paused;
+    if (!has_changed && sampler->n_pause_commands_done == sampler->n_pause_commands)
+        return 0;
+
+    int r = has_changed ? change_pause(sampler, sampler->wants_pause) : 0;
+    if (r < 0)
+        return r;
+
+    SamplerMessage message = { .type = SAMPLER_PAUSED,
+                               .is_paused = sampler->wants_pause,
+                               .n_pause_commands = sampler->n_pause_commands };
+    sampler->n_pause_commands_done = sampler->n_pause_commands;
+    return message_send_blocking(FD_CONTROL, &message, sizeof message, -1);
 }
 
 enum {
@@ -191,7 +243,9 @@ static void sleep_until_needed(Sampler *sampler)
     uint64_t until = sampler->type->prepare_sleep(sampler->collector, &sampler->watches, now);
     if (until != NEVER)
         until = MIN(until, sampler->next_report);
-    until = MAX(MIN(until, sampler->deadline), now);
+    if (sampler->n_pause_commands != sampler->n_pause_commands_done)
+        until = now;
+    until = MAX(MIN(until, MIN(sampler->deadline, sampler->delay_end)), now);
 
     struct timespec timeout = { (time_t)((until - now) / NSEC_PER_SEC),
                                 (long)((until - now) % NSEC_PER_SEC) };
@@ -232,7 +286,7 @@ static Ending step(Sampler *sampler)
         sampler->watches.items[WATCH_CONTROL].revents ? take_commands(sampler) : ENDING_NOT_YET;
     if (ending != ENDING_NOT_YET)
         return ending;
-    if (sampler->type->read(sampler->collector, false) < 0)
+    if (update_pause(sampler) < 0 || sampler->type->read(sampler->collector, false) < 0)
         return ENDING_INTERRUPTED;
 
     uint64_t now = monotonic_nsec();

@@ -182,6 +182,28 @@ void off_cpu_add_wait(OffCpu *off_cpu, const PerfRecord *record, uint32_t slot, 
     pass_on(off_cpu, thread_state, sample, begin, MIN(record->time, end));
 }
 
+StreamSample *off_cpu_repeat_stack(OffCpu *off_cpu, const PerfRecord *record, uint32_t slot)
+{
+    const OffCpuThread *thread_state = map_get_pointer(&off_cpu->threads, record->tid);
+    const Buffer *stack =
+        thread_state && slot < COLLECTOR_WAIT_SLOTS ? &thread_state->stacks[slot] : NULL;
+    Buffer *out = &off_cpu->sanitizer->out;
+    _cleanup_vector_ Buffer bare = {};
+    size_t position = out->n;
+
+    if (!stack || stack->n == 0) {
+        make_bare_sample(off_cpu, record, &bare);
+        stack = &bare;
+    }
+    buffer_append(out, stack->items, stack->n);
+
+    StreamRecord *copy = (StreamRecord *)(out->items + position);
+    copy->time = record->time;
+    copy->sample.cpu = record->cpu;
+    copy->sample.flags = (copy->sample.flags & ~STREAM_SAMPLE_PREEMPTED) | STREAM_SAMPLE_BLOCKED;
+    return &copy->sample;
+}
+
 void off_cpu_return(OffCpu *off_cpu, const PerfRecord *record, uint64_t begin, uint64_t end)
 {
     OffCpuThread *thread_state = map_get_pointer(&off_cpu->threads, record->tid);

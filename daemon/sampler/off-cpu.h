@@ -37,6 +37,10 @@ void off_cpu_set_stack(OffCpu *off_cpu, const PerfRecord *record, Visibility vis
 void off_cpu_add_wait(OffCpu *off_cpu, const PerfRecord *record, uint32_t slot, uint64_t nsec,
                       uint64_t begin, uint64_t end);
 
+/* Passes on a sample of a blocked thread with the stack in SLOT, at the record's time. The caller
+ * fills in the rest, before anything else is passed on. */
+StreamSample *off_cpu_repeat_stack(OffCpu *off_cpu, const PerfRecord *record, uint32_t slot);
+
 /* Whether the last stack that was stored for a thread is that from TIME. */
 bool off_cpu_has_stack_of(const OffCpu *off_cpu, uint32_t tid, uint64_t time);
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* Takes records from perf events and rings of the sampler's own. All counting goes this way, and so
  * does sampling without the collector: task by task, or for a system-wide scope on each CPU. */
+#include <unistd.h>
+
 #include "common/base/clock.h"
 #include "daemon/sampler/attach.h"
 #include "daemon/sampler/collector.h"
@@ -8,6 +10,7 @@
 #include "daemon/sampler/hotplug.h"
 #include "daemon/sampler/merger.h"
 #include "daemon/sampler/triggers.h"
+#include "daemon/sampler/usage-totals.h"
 
 #define SAMPLE_RECORD_MAX (65 * KIB)
 /* The doorbells stay muted for this long after the last mapping. */
@@ -28,6 +31,7 @@ typedef struct PerfCollector {
     uint64_t hotplug_changes;
     uint64_t last_mapping_time, next_end_check;
     bool is_muted;
+    bool has_usage_totals;
     Map first_ids;             /* by tid and slot, where events may overlap */
     uint64_t duplicate_weight; /* of the coverage event */
     uint64_t counted_lost, last_lost_count;
@@ -47,6 +51,10 @@ static int open_events(Collector *base, Error *error)
                                  : attach(job, base->target, &self->events, &self->attachment);
     if (r < 0)
         return target_explain(job, r, error);
+    self->has_usage_totals = job->sampler.counts_usage && usage_totals_start(job, base->target);
+    if (job->sampler.counts_usage && !self->has_usage_totals)
+        close(FD_COLLECTOR);
+
     hotplug_begin(&self->hotplug);
 
     if (triggers_hand_over(&self->events, FD_EMULATOR) < 0)
@@ -60,6 +68,7 @@ static int enable(Collector *base, bool is_now)
 
     self->order.events = &self->events;
     usage_init(&self->usage, &base->job->plan, base->target->cpu_stat_fd);
+    self->usage.is_paused = self->events.is_paused = base->job->sampler.delay_usec > 0;
     if (is_now)
         usage_update(&self->usage, events_time(&self->events));
     return events_enable(&self->events);
@@ -167,7 +176,8 @@ static void take_switch(PerfCollector *self, const RingSource *source)
     if (is_duplicate(self, source))
         return;
     if (!is_sample && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT)) {
-        off_cpu_return(&pipeline->off_cpu, record, pipeline->begin, pipeline->end);
+        off_cpu_return(&pipeline->off_cpu, record, pipeline_counts_from(pipeline),
+                       pipeline_counts_until(pipeline));
         return;
     }
 
@@ -321,6 +331,22 @@ static void account_for_loss(PerfCollector *self, StreamProgress *progress)
         MAX(progress->lost_sideband, events_sum(events, ROLE_SIDEBAND, 0).lost);
 }
 
+static int report_counts(PerfCollector *self, Ending ending)
+{
+    Pipeline *pipeline = self->base.pipeline;
+
+    if (ending != ENDING_NOT_YET && self->has_usage_totals)
+        usage_totals_read(&pipeline->sanitizer.out);
+
+    int r = pipeline_send(pipeline, true);
+    if (r < 0)
+        return r;
+
+    return counting_report(&self->events, &self->usage, pipeline->begin,
+                           ending == ENDING_NOT_YET ? NULL : self->base.problems,
+                           ending == ENDING_DONE);
+}
+
 static int report(Collector *base, Ending ending)
 {
     PerfCollector *self = (PerfCollector *)base;
@@ -328,9 +354,7 @@ static int report(Collector *base, Ending ending)
     StreamProgress progress = pipeline->progress;
 
     if (base->job->plan.counts)
-        return counting_report(&self->events, &self->usage, pipeline->begin,
-                               ending == ENDING_NOT_YET ? NULL : base->problems,
-                               ending == ENDING_DONE);
+        return report_counts(self, ending);
 
     events_read(&self->events);
     if (pipeline->time >= pipeline->begin)
@@ -342,6 +366,17 @@ static int report(Collector *base, Ending ending)
     account_for_time(self, &progress);
     return pipeline_report(pipeline, &progress,
                            progress.is_final ? triggers_count_abandoned(&self->events) : 0);
+}
+
+static int set_paused(Collector *base, bool is_paused)
+{
+    PerfCollector *self = (PerfCollector *)base;
+
+    events_read(&self->events);
+    usage_update(&self->usage, events_time(&self->events));
+    self->usage.is_paused = self->events.is_paused = is_paused;
+    self->has_usage_totals = self->has_usage_totals && usage_totals_set_paused(is_paused);
+    return 0;
 }
 
 static bool has_ended(Collector *base, bool has_target_exited)
@@ -371,6 +406,7 @@ const CollectorType perf_collector = {
     .prepare_sleep = prepare_sleep,
     .read = read_round,
     .report = report,
+    .set_paused = set_paused,
     .has_ended = has_ended,
     .adopt = adopt,
 };

@@ -102,6 +102,12 @@ Visibility pipeline_judge(Pipeline *pipeline, const Sample *sample)
     return task_access_judge(&pipeline->access, sample->record, sample->allowed, monotonic_nsec());
 }
 
+static void shorten_stack(Pipeline *pipeline, Backpressure limit, PerfSample *sample)
+{
+    pipeline->progress.shortened_stacks += sample->stack_size > limit.stack_bytes;
+    perf_sample_limit_stack(sample, limit.stack_bytes);
+}
+
 /* Returns whether anything of the sample is left. */
 static bool apply_backpressure(Pipeline *pipeline, RateWindow *window, PerfSample *sample)
 {
@@ -117,9 +123,27 @@ static bool apply_backpressure(Pipeline *pipeline, RateWindow *window, PerfSampl
 
     window->n_skipped = 0;
     sample->period *= limit.stride;
-    progress->shortened_stacks += sample->stack_size > limit.stack_bytes;
-    perf_sample_limit_stack(sample, limit.stack_bytes);
+    shorten_stack(pipeline, limit, sample);
     return true;
+}
+
+static bool is_in_pause(const Pipeline *pipeline, uint64_t time)
+{
+    return time >= pipeline->paused_at && (pipeline->is_paused || time < pipeline->resumed_at);
+}
+
+/* RECORD is what is left of the sample's. Returns its position in the sanitizer's output. */
+static size_t write_sample(Pipeline *pipeline, const Sample *sample, const PerfRecord *record,
+                           Visibility visibility)
+{
+    const PerfSample *kept = &record->sample;
+
+    if (visibility == VISIBLE_ALL && kept->stack_size > 0)
+        pipeline->sanitizer.stack_position =
+            stream_writer_put_stack(&pipeline->writer, kept->stack - kept->red_zone,
+                                    kept->red_zone + kept->stack_size, sample->is_transient);
+    pipeline->sanitizer.event = sample->event;
+    return sanitizer_add_sample(&pipeline->sanitizer, record, visibility);
 }
 
 static bool is_too_early(const Pipeline *pipeline, const PerfRecord *record)
@@ -145,7 +169,8 @@ void pipeline_add_sample(Pipeline *pipeline, const Sample *sample)
 
     /* A sample that comes too early still has its process read from /proc while that exists. */
     Visibility visibility = pipeline_judge(pipeline, sample);
-    if (record.time < pipeline->begin || record.time >= pipeline->end)
+    if (record.time < pipeline->begin || record.time >= pipeline->end ||
+        is_in_pause(pipeline, record.time))
         return;
 
     kept->period = plan_sample_weight(&plan->events[sample->event], kept->period);
@@ -160,17 +185,45 @@ void pipeline_add_sample(Pipeline *pipeline, const Sample *sample)
 
     if (sample->event == pipeline->coverage_event)
         *(visibility == VISIBLE_IDLE ? &pipeline->idle_weight : &pipeline->weight) += kept->period;
-    if (visibility == VISIBLE_ALL && kept->stack_size > 0)
-        pipeline->sanitizer.stack_position =
-            stream_writer_put_stack(&pipeline->writer, kept->stack - kept->red_zone,
-                                    kept->red_zone + kept->stack_size, sample->is_transient);
-    pipeline->sanitizer.event = sample->event;
-    sanitizer_add_sample(&pipeline->sanitizer, &record, visibility);
+    write_sample(pipeline, sample, &record, visibility);
     if (visibility == VISIBLE_ALL && plan->branches == BRANCHES_HARDWARE && sample->event == 0)
         add_branches(pipeline, &record);
 
     if (batch_bytes(pipeline) >= ROUND_FLUSH_BYTES)
         flush(pipeline);
+}
+
+StreamSample *pipeline_add_traced_sample(Pipeline *pipeline, const Sample *sample)
+{
+    PerfRecord record = *sample->record;
+
+    if (batch_bytes(pipeline) >= ROUND_FLUSH_BYTES)
+        flush(pipeline);
+    if (pipeline_judge(pipeline, sample) != VISIBLE_ALL)
+        return NULL;
+
+    record.time = MIN(record.time, pipeline->end);
+    perf_sample_limit_stack(&record.sample, pipeline->job->plan.stack_bytes);
+    shorten_stack(pipeline, backpressure_choose(pipeline->writer.fullness, pipeline->full_rounds),
+                  &record.sample);
+
+    size_t position = write_sample(pipeline, sample, &record, VISIBLE_ALL);
+    return &((StreamRecord *)(pipeline->sanitizer.out.items + position))->sample;
+}
+
+void pipeline_set_paused(Pipeline *pipeline, bool is_paused, uint64_t now)
+{
+    StreamRecord record = { .type = STREAM_PAUSE, .time = MIN(now, pipeline->end) };
+
+    if (is_paused) {
+        off_cpu_flush(&pipeline->off_cpu, pipeline_counts_from(pipeline), record.time, true);
+        pipeline->paused_at = now;
+    } else {
+        pipeline->resumed_at = now;
+    }
+    pipeline->is_paused = is_paused;
+    record.is_paused = is_paused;
+    stream_record_append(&pipeline->sanitizer.out, &record);
 }
 
 void pipeline_add_sideband(Pipeline *pipeline, const PerfRecord *record)
@@ -232,7 +285,8 @@ int pipeline_report(Pipeline *pipeline, const StreamProgress *progress, uint64_t
     if (lost_branch_stacks > 0)
         stream_record_append(out, &loss);
 
-    off_cpu_flush(&pipeline->off_cpu, pipeline->begin, record.time, progress->is_final);
+    off_cpu_flush(&pipeline->off_cpu, pipeline_counts_from(pipeline),
+                  MIN(record.time, pipeline_counts_until(pipeline)), progress->is_final);
     process_tracker_sweep(&pipeline->tracker, record.time);
     stream_record_append(out, &record);
     return flush(pipeline);

@@ -28,6 +28,10 @@ typedef struct Pipeline {
     const Job *job;
     uint64_t begin, end; /* only samples from `begin` up to `end` count */
     uint64_t time;       /* the time up to which records have arrived */
+    bool is_paused;
+    uint64_t paused_at, resumed_at; /* of the last pause */
+    Texts syscall_names;            /* by key; each is NULL until it is needed */
+
     Sanitizer sanitizer;
     TaskAccess access;       /* for a recording of processes */
     ProcessTracker tracker;  /* for a system-wide scope */
@@ -55,6 +59,24 @@ int pipeline_init(Pipeline *pipeline, const Job *job);
 void pipeline_begin_round(Pipeline *pipeline, bool is_behind);
 
 void pipeline_add_sample(Pipeline *pipeline, const Sample *sample);
+
+/* Adds the sample of a traced event, which is never thinned. Returns it, for the caller to complete
+ * before anything else is added, or NULL if the owner may not see it. */
+StreamSample *pipeline_add_traced_sample(Pipeline *pipeline, const Sample *sample);
+
+/* Call this when all records up to NOW have been added. */
+void pipeline_set_paused(Pipeline *pipeline, bool is_paused, uint64_t now);
+
+/* The latest stretch of time whose samples count. */
+static inline uint64_t pipeline_counts_from(const Pipeline *pipeline)
+{
+    return MAX(pipeline->begin, pipeline->resumed_at);
+}
+
+static inline uint64_t pipeline_counts_until(const Pipeline *pipeline)
+{
+    return pipeline->is_paused ? MIN(pipeline->paused_at, pipeline->end) : pipeline->end;
+}
 
 /* Returns how much of a sample the owner may see. Collectors call it for a thread that leaves its
  * CPU, and pass the result to the functions in off-cpu.h. */

@@ -71,7 +71,7 @@ static int probe_event(Plan *plan, size_t index, EventProblems *problems, Error 
 {
     PlannedEvent *event = &plan->events[index];
 
-    int r = machine_probe_event(plan, index);
+    int r = event_traits(event->kind)->is_traced ? 0 : machine_probe_event(plan, index);
     if (r == 0)
         return 0;
     if (machine_explain(plan, index, r, error) == -EPERM)

@@ -54,13 +54,14 @@ static void update_from_machine(Usage *usage)
         usage->last_idle.items[cpu] = idle;
         if (cpu < before.n && before.items[cpu]) {
             usage->online_nsec += now - usage->last_time;
-            usage->total.idle_nsec +=
+            usage->measured.idle_nsec +=
                 MIN(idle - MIN(idle, before.items[cpu]), (now - usage->last_time) / tick + 1) *
                 tick;
         }
     }
     usage->last_time = now;
-    usage->total.busy_nsec = usage->online_nsec - MIN(usage->online_nsec, usage->total.idle_nsec);
+    usage->measured.busy_nsec =
+        usage->online_nsec - MIN(usage->online_nsec, usage->measured.idle_nsec);
 }
 
 bool usage_goes_by_events(const Usage *usage)
@@ -71,7 +72,7 @@ bool usage_goes_by_events(const Usage *usage)
            (usage->cpu_stat_fd >= 0 && memchr(plan->skips_cpu, true, sizeof plan->skips_cpu));
 }
 
-void usage_update(Usage *usage, uint64_t event_nsec)
+static void measure(Usage *usage, uint64_t event_nsec)
 {
     const Plan *plan = usage->plan;
     uint64_t nsec = 0;
@@ -91,7 +92,24 @@ void usage_update(Usage *usage, uint64_t event_nsec)
     /* Anything else was new at the start. */
     if (!TAKE_VALUE(usage->has_begun, true) && plan->is_system_wide)
         usage->first_nsec = nsec;
-    usage->total.busy_nsec = nsec - MIN(nsec, usage->first_nsec);
+    usage->measured.busy_nsec = nsec - MIN(nsec, usage->first_nsec);
+}
+
+void usage_update(Usage *usage, uint64_t event_nsec)
+{
+    measure(usage, event_nsec);
+    update_total(usage->measured.busy_nsec, usage->is_paused, &usage->total.busy_nsec,
+                 &usage->skipped.busy_nsec);
+    update_total(usage->measured.idle_nsec, usage->is_paused, &usage->total.idle_nsec,
+                 &usage->skipped.idle_nsec);
+}
+
+void update_total(uint64_t measured, bool is_paused, uint64_t *total, uint64_t *skipped)
+{
+    if (is_paused)
+        *skipped = measured - MIN(measured, *total);
+    else
+        *total = measured - MIN(measured, *skipped);
 }
 
 uint64_t share_of(uint64_t whole, uint64_t part, uint64_t total)

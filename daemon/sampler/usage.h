@@ -13,11 +13,13 @@ typedef struct CpuTime {
 typedef struct Usage {
     CpuTime total;  /* since the first update */
     bool has_ended; /* the scope's cgroup has been removed */
+    bool is_paused; /* the next update's time is left out of the total */
 
     /* Private. */
     const Plan *plan;
     int cpu_stat_fd;
     bool has_begun;
+    CpuTime measured, skipped; /* with the pauses, and in them */
     uint64_t first_nsec;
     uint64_t last_time, online_nsec;
     VECTOR(uint64_t) last_idle; /* by CPU: 1 + its idle ticks, or zero while it is offline */
@@ -32,6 +34,10 @@ bool usage_goes_by_events(const Usage *usage);
 
 /* EVENT_NSEC is how long the scope's perf events have run. The first call sets the baseline. */
 void usage_update(Usage *usage, uint64_t event_nsec);
+
+/* Divides a running count, MEASURED, into its TOTAL outside of pauses and what was SKIPPED in them.
+ */
+void update_total(uint64_t measured, bool is_paused, uint64_t *total, uint64_t *skipped);
 
 /* Returns WHOLE * PART / TOTAL, but no more than WHOLE. */
 uint64_t share_of(uint64_t whole, uint64_t part, uint64_t total);

@@ -11,6 +11,28 @@
 #define EMULATOR_RING_BYTES_MIN (16 * KIB)
 #define EMULATOR_RING_BYTES_MAX (256 * KIB)
 
+/* A program can cause a thousand samples of allocations or system calls within milliseconds, before
+ * a ring could grow. */
+#define BURST_RING_BYTES (16 * MIB)
+
+static bool has_bursts(const Plan *plan)
+{
+    return plan_has_kind(plan, EVENT_KIND_HEAP_ALLOCATED) ||
+           plan_has_kind(plan, EVENT_KIND_SYSCALLS);
+}
+
+uint64_t collector_first_ring_bytes(const Plan *plan)
+{
+    if (plan->counts)
+        return 0;
+    return has_bursts(plan) ? BURST_RING_BYTES : SAMPLER_RING_BYTES;
+}
+
+uint64_t collector_least_ring_bytes(const Plan *plan)
+{
+    return has_bursts(plan) ? BURST_RING_BYTES : SAMPLER_RING_BYTES_MIN;
+}
+
 uint64_t collector_emulator_ring_bytes(size_t n_cpus)
 {
     uint64_t bytes = EMULATOR_RING_BYTES_MAX;

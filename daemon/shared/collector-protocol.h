@@ -31,7 +31,8 @@ typedef struct CollectorClient {
 typedef enum CollectorRequestType {
     /* A sampler makes these four requests while it is root. */
 
-    /* Comes with an eventfd, and a CollectorSpec follows. The reply has the sampler's ring. */
+    /* Comes with an eventfd, and a CollectorSpec follows. The reply has the sampler's ring,
+     * unless the plan counts. */
     COLLECT_OPEN,
     /* The reply has the emulator's ring for the CPU in `value`. */
     COLLECT_EMULATOR_RING,
@@ -49,13 +50,15 @@ typedef enum CollectorRequestType {
     COLLECT_READ,
     /* The reply has the timers' own count of the event whose index is `value`. */
     COLLECT_MEASURE,
-    /* Updates the members' CPU time, and reports waits of `value` ns or more. The reply has the
-     * number of threads. */
+    /* Reports the members' usage and system calls, and waits of `value` ns or more. The reply has
+     * the number of threads. */
     COLLECT_SWEEP,
     /* Reports the long waits of all recordings, unless that was done very recently. */
     COLLECT_REPORT_OFF_CPU,
     /* The reply has a new ring of up to `value` bytes, to which records go from then on. */
     COLLECT_RESIZE,
+    /* Pauses the recording if `value` is set, and otherwise resumes it. */
+    COLLECT_SET_PAUSED,
     /* A RuntimeReport follows. */
     COLLECT_RUNTIME,
 } CollectorRequestType;
@@ -71,7 +74,7 @@ typedef struct CollectorSpec {
     Plan plan;
     uid_t owner;
     uint32_t ptrace_namespace; /* as in a BpfRecording */
-    bool awaits_exec, wants_arguments, slows_triggers;
+    bool awaits_exec, wants_arguments, slows_triggers, is_paused;
     uint32_t threads[LIMIT_THREADS]; /* the only threads to record, unless the first is zero */
 } CollectorSpec;
 
@@ -100,10 +103,14 @@ static inline bool collector_error_is_limit(int error)
 
 #define COLLECTOR_PACKET_BYTES (64 * KIB)
 
-/* A sampler's ring starts at SAMPLER_RING_BYTES, and is resized to fit its traffic. */
+/* A sampler's ring is resized to fit its traffic. */
 #define SAMPLER_RING_BYTES MIB
 #define SAMPLER_RING_BYTES_MIN (512 * KIB)
 #define SAMPLER_RING_BYTES_MAX (64 * MIB)
+
+/* The size that a sampler's ring has at first, and the least that it shrinks to. */
+uint64_t collector_first_ring_bytes(const Plan *plan);
+uint64_t collector_least_ring_bytes(const Plan *plan);
 
 /* The size of each CPU's ring for the emulator. */
 uint64_t collector_emulator_ring_bytes(size_t n_cpus);

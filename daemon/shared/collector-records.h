@@ -5,6 +5,9 @@
 
 #include <linux/types.h>
 
+#include "common/base/resource-usage.h"
+#include "common/events/heap-message.h"
+
 /* A stack is copied in aligned pieces of this size. None spans two pages. */
 #define COLLECTOR_STACK_CHUNK 1024
 
@@ -24,12 +27,36 @@ typedef enum CollectorRecordType {
     RECORD_SAMPLE,        /* a CollectorSample */
     RECORD_TRIGGER,       /* a CollectorSample for the emulator, in the ring of its CPU */
     RECORD_OFF_CPU_STACK, /* a CollectorSample of a thread that leaves its CPU */
-    RECORD_OFF_CPU,       /* this and the following are CollectorEvents */
+    RECORD_OFF_CPU,       /* this and the next four are CollectorEvents */
     RECORD_FORK,
     RECORD_EXEC_BEGIN, /* the task has new memory, and nothing is mapped there yet */
     RECORD_EXEC,       /* followed by the command line, unless that is long */
     RECORD_EXIT,
+    RECORD_USAGE, /* a CollectorUsage */
+
+    /* A CollectorEvent. The names of the new program's working directory and of its ancestors
+     * follow, each ended by NUL. */
+    RECORD_DIRECTORY,
+
+    RECORD_WAKER_STACK, /* a CollectorSample of a thread whose RECORD_WAKEUP follows */
+    RECORD_WAKEUP,      /* a CollectorWakeup */
+
+    RECORD_SYSCALL_STACK, /* a CollectorSample, whose period is the calls that it stands for */
+    RECORD_SYSCALLS,      /* a CollectorEvent */
+    RECORD_PATH,          /* a CollectorEvent, followed by the path that one call was given */
+
+    RECORD_ALLOCATION, /* a CollectorSample, whose period is the bytes that it stands for */
+    RECORD_HEAP,       /* a CollectorEvent for any other HeapMessage */
 } CollectorRecordType;
+
+/* A system call's key is its number with these flags. */
+#define SYSCALL_NUMBERS 1024
+#define SYSCALL_FAILED (1U << 10)
+#define SYSCALL_32_BIT (1U << 11)
+#define SYSCALL_NUMBER(key) ((key) % SYSCALL_NUMBERS)
+
+/* Longer paths are cut. */
+#define COLLECTOR_PATH_BYTES 1024
 
 enum {
     RECORD_HIDDEN = 1 << 0,      /* the owner may not read the task, or that is not known yet */
@@ -39,6 +66,7 @@ enum {
     RECORD_PREEMPTED = 1 << 4,
     RECORD_LAST_THREAD = 1 << 5,
     RECORD_WHOLE_STACK = 1 << 6, /* the copy reaches the top of the stack */
+    RECORD_WHOLE_BLOCK = 1 << 7, /* the allocation was certain to be sampled */
 };
 
 typedef struct CollectorRecord {
@@ -54,11 +82,15 @@ typedef struct CollectorRecord {
 typedef struct CollectorSample {
     CollectorRecord record;
     __u64 period, ip, cgroup_id;
-    __u64 thread_pointer; /* only of a thread that was asleep as the recording began */
+    union {
+        __u64 thread_pointer; /* of a thread that was asleep as the recording began */
+        __u64 address;        /* of an allocation */
+        __u64 nsec;           /* the time of the system calls that it stands for */
+    };
     __u32 uid;
     __u32 stack_size;
     __u64 runtime_size;
-    __u16 index; /* of the event in the plan, or of the wait slot */
+    __u16 index; /* of the event in the plan, or of the wait slot; or a system call's key */
     __u16 n_registers, n_chain, n_branches;
 } CollectorSample;
 
@@ -72,16 +104,43 @@ typedef struct CollectorEvent {
         struct {
             __u32 pid, tid;
         } parent;
+        struct {
+            __u64 nsec;
+            __u32 key, calls;
+        } syscalls; /* of one thread, since its last such record */
+        struct {
+            __u64 type, address;
+        } heap;
         char name[16]; /* of the new program */
     };
 } CollectorEvent;
 
+#define COLLECTOR_STILL_RUNS (-1)
+
+typedef struct CollectorUsage {
+    CollectorRecord record;
+    ResourceUsage usage; /* of the thread since its last such record, with its process's peak */
+    __u64 rss_bytes;     /* zero if it is not known */
+    __s64 wait_status;   /* of the process, or COLLECTOR_STILL_RUNS */
+} CollectorUsage;
+
+/* Its record is of the thread that was woken. */
+typedef struct CollectorWakeup {
+    CollectorRecord record;
+    __u64 nsec;
+    __u32 slot, waker_tid;
+    char waker_name[16];
+} CollectorWakeup;
+
 /* The totals of a recording that only the kernel knows. */
 typedef struct CollectorCounters {
     __u64 cpu_nsec; /* used by the recording's tasks */
-    __u64 lost_samples, lost_events, lost_triggers;
+    __u64 lost_samples, lost_events, lost_triggers, lost_usage;
     __u64 shortened_stacks;
     __u64 missed_bytes; /* bytes that did not fit in the ring */
+    __u64 lost_traced;  /* system calls, paths, allocations and frees */
+    ResourceUsage usage;
+    HeapCounts heap;
 } CollectorCounters;
 
 /* A record wakes the sampler if it is the first after COLLECTOR_QUIET_NSEC, or if it fills the ring

@@ -33,6 +33,7 @@ typedef struct SamplerJob {
     pid_t caller;                    /* the client's process */
     uint32_t threads[LIMIT_THREADS]; /* if the first is set, the only threads to record */
     bool uses_collector;
+    bool counts_usage;     /* a recording of counts asks the collector for its totals */
     bool launch;           /* the target is about to exec, and the recording ends with it */
     bool has_cgroup;       /* the scope is the cgroup at FD_CGROUP */
     bool ends_with_caller; /* for a scope that may never end by itself */
@@ -44,7 +45,8 @@ typedef struct SamplerJob {
     uint64_t ring_bytes,
         wake_bytes;      /* a perf sample ring's size, and the level that wakes the sampler */
     uint64_t begin_nsec; /* take no sample before this */
-    uint64_t duration_usec, interval_usec;
+    uint64_t delay_usec; /* the recording starts with a pause of this length */
+    uint64_t duration_usec, interval_usec; /* the duration counts from the end of the delay */
     char cgroup[PATH_MAX]; /* the name of FD_CGROUP, which for a whole machine is the root */
 } SamplerJob;
 
@@ -86,6 +88,8 @@ typedef struct Job {
 typedef struct SamplerCommand {
     enum {
         SAMPLER_STOP,
+        SAMPLER_PAUSE,
+        SAMPLER_RESUME,
         SAMPLER_END_AT,   /* end the recording at `time` */
         SAMPLER_SYMBOLS,  /* with a descriptor of the packed kernel symbol table, if there is one */
         SAMPLER_ADOPT,    /* take over `event`, whose descriptor comes with the command */
@@ -122,8 +126,10 @@ typedef struct SamplerMessage {
         SAMPLER_COUNTS,      /* `counts` of one CPU, or of all */
         SAMPLER_LOST_MEMBER, /* a recorded task has entered a cgroup where it may have no timers */
         SAMPLER_RESIZED,     /* the sampler's ring now has `ring_bytes` */
+        SAMPLER_PAUSED,      /* `is_paused` is the state after `n_pause_commands` */
     } type;
     uint32_t cpu;
+    uint32_t is_paused, n_pause_commands;
     uint64_t ring_bytes;
     uint32_t n_counts, is_last; /* `is_last` marks the last message of one reading */
     CountRow counts[LIMIT_EVENTS];

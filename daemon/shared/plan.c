@@ -62,14 +62,17 @@ uint64_t plan_interrupt_rate(const Plan *plan)
             rate += NSEC_PER_SEC / clock_period(event);
         else if (!event->is_software)
             rate += event->frequency ?: EVENTS_PER_SECOND / event->period;
-        else if (event->kind != EVENT_KIND_OFF_CPU)
+        else if (event_needs_timer(event))
             rate += SOFTWARE_EVENT_RATE;
     return rate;
 }
 
-bool plan_records_off_cpu(const Plan *plan)
+int plan_find_kind(const Plan *plan, EventKind kind)
 {
-    return plan->events[plan->n_events - 1].kind == EVENT_KIND_OFF_CPU;
+    PLAN_FOREACH(event, plan)
+        if (event->kind == kind)
+            return (int)(event - plan->events);
+    return -1;
 }
 
 bool plan_first_event_can_trigger(const Plan *plan)

@@ -42,6 +42,12 @@ static inline bool event_is_clock(const PlannedEvent *event)
     return event->kind == EVENT_KIND_CPU_TIME;
 }
 
+/* The events that need no timer come last in a plan. */
+static inline bool event_needs_timer(const PlannedEvent *event)
+{
+    return event->kind != EVENT_KIND_OFF_CPU && !event_traits(event->kind)->is_traced;
+}
+
 typedef enum CallGraph {
     CALL_GRAPH_DWARF,
     CALL_GRAPH_FP,
@@ -120,8 +126,18 @@ uint64_t plan_sample_weight(const PlannedEvent *event, uint64_t period);
 /* Estimates how many interrupts a second the plan's events cost a busy CPU. */
 uint64_t plan_interrupt_rate(const Plan *plan);
 
-/* Whether the plan's last event is off-CPU time. */
-bool plan_records_off_cpu(const Plan *plan);
+/* Returns the index of the first event of this kind, or -1. */
+int plan_find_kind(const Plan *plan, EventKind kind);
+
+static inline bool plan_has_kind(const Plan *plan, EventKind kind)
+{
+    return plan_find_kind(plan, kind) >= 0;
+}
+
+static inline bool plan_records_off_cpu(const Plan *plan)
+{
+    return plan_has_kind(plan, EVENT_KIND_OFF_CPU);
+}
 
 /* Whether the first event is a clock that ticks in user mode, and so can trigger the emulator. */
 bool plan_first_event_can_trigger(const Plan *plan);

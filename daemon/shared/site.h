@@ -29,7 +29,7 @@ typedef struct OpenEvent {
     uint32_t index; /* in the plan, for ROLE_PLANNED */
     int cpu;
     bool needs_enabling;
-    Reading last;
+    Reading last, skipped; /* outside of the recording's pauses, and in them */
 } OpenEvent;
 
 typedef VECTOR(OpenEvent) OpenEvents;

@@ -33,4 +33,5 @@ struct Command {
 extern const Command command_record, command_start, command_stop, command_list, command_show,
     command_delete, command_status, command_report, command_export, command_import, command_pin,
     command_unpin, command_stat, command_events, command_annotate, command_diff, command_top,
-    command_sql, command_push, command_schema, command_pgo, command_bench;
+    command_sql, command_push, command_schema, command_pgo, command_bench, command_pause,
+    command_resume;

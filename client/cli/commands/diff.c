@@ -24,17 +24,27 @@ static int read_options(const Options *options, Comparison *comparison, Error *e
 {
     const char *by = options->by ?: "function", *sort = options->sort ?: "self";
 
-    comparison->key = strcasecmp(by, "object") == 0    ? HISTOGRAM_OBJECT
-                      : strcasecmp(by, "process") == 0 ? HISTOGRAM_PROCESS
-                      : is_grouping(by)                ? HISTOGRAM_GROUP
-                                                       : HISTOGRAM_FUNCTION;
+    static const struct {
+        const char *name;
+        HistogramKey key;
+    } keys[] = {
+        { "object", HISTOGRAM_OBJECT }, { "process", HISTOGRAM_PROCESS },
+        { "source", HISTOGRAM_SOURCE }, { "syscall", HISTOGRAM_SYSCALL },
+        { "path", HISTOGRAM_PATH },     { "waker", HISTOGRAM_WAKER },
+    };
+
+    comparison->key = is_grouping(by) ? HISTOGRAM_GROUP : HISTOGRAM_FUNCTION;
+    ARRAY_FOREACH(known, keys)
+        if (strcasecmp(by, known->name) == 0)
+            comparison->key = known->key;
     comparison->of_totals = strcasecmp(sort, "total") == 0;
     comparison->is_normalized = options->normalize;
     comparison->wants_means = options->mean;
 
     if (comparison->key == HISTOGRAM_FUNCTION && strcasecmp(by, "function") != 0)
         return error_set(error, -EINVAL,
-                         "--by: '%s' is not one of function, object, process, host and label:NAME",
+                         "--by: '%s' is not one of function, object, process, source, syscall, "
+                         "path, waker, host and label:NAME",
                          by);
     if (!comparison->of_totals && strcasecmp(sort, "self") != 0)
         return error_set(error, -EINVAL, "--sort: '%s' is neither self nor total", sort);

@@ -20,6 +20,15 @@ static char *list_view_options(const char *last_separator)
     return format_list(&names, "--", last_separator);
 }
 
+/* With --event, system calls and paths are shown as any other key is. */
+static const View *choose_view(const Options *options)
+{
+    if (options->view)
+        return options->view;
+    return options->by && view_calls_has_key(options->by) && !options->query.event ? &view_calls
+                                                                                   : &view_flat;
+}
+
 static int check_options(const Options *options, Error *error)
 {
     _cleanup_free_ char *all_views = list_view_options(" and "),
@@ -30,9 +39,10 @@ static int check_options(const Options *options, Error *error)
     if (!view_flat_has_key(options->by ?: "function"))
         return error_set(error, -EINVAL,
                          "--by: '%s' is not one of function, line, object, process, thread, cpu, "
-                         "user, unit, cgroup, host and label:NAME",
+                         "source, syscall, path, waker, user, unit, cgroup, host and label:NAME",
                          options->by);
-    if (strcasecmp(options->sort ?: "self", "self") != 0 && strcasecmp(options->sort, "total") != 0)
+    if (choose_view(options) != &view_calls && strcasecmp(options->sort ?: "self", "self") != 0 &&
+        strcasecmp(options->sort, "total") != 0)
         return error_set(error, -EINVAL,
                          "--sort: '%s' is neither self nor total; --by picks the key",
                          options->sort);
@@ -55,7 +65,7 @@ static int run(const Options *options, Error *error)
     r = select_recordings(options, &selection, error);
     if (r < 0)
         return r;
-    return view_run(options->view ?: &view_flat, &spec, &selection, stdout, &diagnostics, error);
+    return view_run(choose_view(options), &spec, &selection, stdout, &diagnostics, error);
 }
 
 const Command command_report = {
@@ -69,13 +79,17 @@ const Command command_report = {
         "descendants. Names in filters may have the wildcards * and ?.\n"
         "\n"
         "The KEY of --by is function, line, object, process, thread, cpu, user, unit, cgroup,\n"
-        "host or label:NAME.",
+        "host or label:NAME; source, the file that a build compiles; syscall or path, after\n"
+        "--syscalls; or waker, after --off-cpu. After --heap, --event takes heap-allocated,\n"
+        "heap-peak and heap-leaked.",
     .examples = "  profctl report\n"
                 "  profctl report 42 --sort total --limit 20\n"
                 "  profctl report --tree --process cc1plus\n"
                 "  profctl report --callers malloc --from 2s --to 5s\n"
                 "  profctl report --by line --function parse\n"
                 "  profctl report --timeline\n"
+                "  profctl report --tree --event heap-leaked\n"
+                "  profctl report --by syscall --sort errors\n"
                 "  profctl report --label package=zlib --since '2 days' --by process\n"
                 "  profctl report --always-on --since '2 hours' --unit builder.service",
     .groups = OPTIONS_REPORT | OPTIONS_READING | OPTIONS_FLEET | OPTIONS_JSON,

@@ -16,8 +16,8 @@ static void add_origin(Table *table, const RecordingInfo *info)
     _cleanup_free_ char *labels = format_labels(info->labels), *scope = format_scope(info);
 
     TABLE_ADD_PAIR(table, "Recording", "%s", info->id ? format_id(info->id).text : info->scope);
-    TABLE_ADD_PAIR(table, "State", "%s%s", recording_state_name(info->state),
-                   info->is_pinned ? ", pinned" : "");
+    TABLE_ADD_PAIR(table, "State", "%s%s%s", recording_state_name(info->state),
+                   info->is_paused ? ", paused" : "", info->is_pinned ? ", pinned" : "");
     TABLE_ADD_PAIR(table, "Owner", "%s", format_user(info->owner).text);
     if (scope)
         TABLE_ADD_PAIR(table, "Scope", "%s%s", scope, info->is_always_on ? ", always on" : "");
@@ -31,6 +31,9 @@ static void add_origin(Table *table, const RecordingInfo *info)
         TABLE_ADD_PAIR(table, "Labels", "%s", labels);
     TABLE_ADD_PAIR(table, "Started", "%s", format_timestamp(info->started_usec).text);
     TABLE_ADD_PAIR(table, "Length", "%s", format_duration(info_length_usec(info)).text);
+    if (info->totals.paused_nsec > 0)
+        TABLE_ADD_PAIR(table, "Paused", "%s",
+                       format_duration(info->totals.paused_nsec / NSEC_PER_USEC).text);
     if (*info->host)
         TABLE_ADD_PAIR(table, "Host", "%s, Linux %s, %s", info->host, info->kernel,
                        info->architecture);
@@ -63,6 +66,14 @@ static void add_count(Table *table, const char *title, uint64_t part, uint64_t w
     TABLE_ADD_PAIR(table, title, "%" PRIu64 " (%s)", part, format_share(part, whole).text);
 }
 
+/* Takes over TEXT, which is NULL for no line. */
+static void add_line(Table *table, const char *title, char *text)
+{
+    if (text)
+        TABLE_ADD_PAIR(table, title, "%s", text);
+    free(text);
+}
+
 static void add_totals(Table *table, const RecordingInfo *info)
 {
     const RecordingTotals *totals = &info->totals;
@@ -87,6 +98,9 @@ static void add_totals(Table *table, const RecordingInfo *info)
     TABLE_ADD_PAIR(table, "CPU time", "%s", format_duration(totals->cpu_nsec / NSEC_PER_USEC).text);
     TABLE_ADD_PAIR(table, "Coverage", "%s",
                    format_share(totals->sampled_nsec, totals->cpu_nsec).text);
+    add_line(table, "Usage", totals->has_usage ? format_usage(&totals->usage) : NULL);
+    add_line(table, "Heap", format_heap_totals(totals));
+    add_line(table, "System calls", format_syscall_totals(totals));
     if (totals->off_cpu_samples > 0)
         TABLE_ADD_PAIR(table, "Off the CPU", "%s, with %" PRIu64 " of the samples",
                        format_duration(totals->off_cpu_nsec / NSEC_PER_USEC).text,

@@ -103,6 +103,7 @@ static void print_as_json(const Stat *stat, const CounterSet *set)
     json_set(json, "recordings", json_object_get(stat->ids));
     if (stat->runs.n > 1)
         json_set_number(json, "cpuSeconds", (double)set->cpu_nsec / 1e9);
+    usage_to_json(json, set->has_usage ? &set->usage : NULL);
     counters_to_json(json, set, 0, stat->runs.n);
     fprintf(stat->stream, "%s\n", json_format(json));
 }

@@ -16,6 +16,13 @@ json_object *heading_to_json(const Profile *profile)
     json_set(json, "recordings", ids);
     json_set_integer(json, "recordingCount", profile->n_recordings);
     json_set_integer(json, "notSelected", profile->n_filtered_out);
+    if (interner_count(&profile->events) != 1)
+        return json;
+
+    json_set_text(json, "weightUnit", event_unit_name(profile->kind));
+    json_set_integer(json, "weight", profile->kept.weight);
+    if (profile_traits(profile)->states_error)
+        json_set_integer(json, "weightError", cost_error(profile->kept, profile->kept));
     return json;
 }
 
@@ -24,6 +31,8 @@ void json_set_thread_states(json_object *json, const Profile *profile, Cost cost
     if (profile_traits(profile)->has_thread_states) {
         json_set_number(json, "running", cost_share(cost.weight - cost.waiting, all));
         json_set_number(json, "waiting", cost_share(cost.waiting, all));
+        json_set_number(json, "blocked", cost_share(cost.waiting - cost.preempted, all));
+        json_set_number(json, "preempted", cost_share(cost.preempted, all));
     }
 }
 
@@ -36,6 +45,10 @@ void json_set_costs(json_object *json, const Profile *profile, const Costs *cost
     json_set_integer(json, "selfWeight", costs->self.weight);
     json_set_integer(json, "totalWeight", costs->total.weight);
     json_set_thread_states(json, profile, costs->total, all);
+    if (profile_traits(profile)->states_error) {
+        json_set_integer(json, "selfError", cost_error(costs->self, all));
+        json_set_integer(json, "totalError", cost_error(costs->total, all));
+    }
 }
 
 void json_set_object(json_object *json, const ProfileObject *object)

@@ -89,7 +89,8 @@ static void draw_header(const Screen *screen)
     const Page *page = &screen->page;
     _cleanup_free_ char *target = format_target(&rolling->info);
     _cleanup_free_ char *busy =
-        event_traits(page->kind)->unit == UNIT_NANOSECONDS && rolling->covered_usec > 0
+        event_traits(page->kind)->unit == UNIT_NANOSECONDS &&
+                !event_traits(page->kind)->is_traced && rolling->covered_usec > 0
             ? must_asprintf(", %.2f CPUs busy", (double)(page->all.weight - page->all.waiting) /
                                                     1e3 / (double)rolling->covered_usec)
             : NULL;
@@ -110,18 +111,21 @@ static void draw_header(const Screen *screen)
     else
         draw_line(2, A_NORMAL, "%s", last_message);
     draw_line(3, A_REVERSE, "%7s %8s %s %-*s %s", entered_function(screen) ? "" : "Self", "Total",
-              event_traits(page->kind)->has_thread_states ? " Waiting " : "", DETAIL_WIDTH,
-              groupings[screen->grouping].detail, groupings[screen->grouping].name);
+              event_traits(page->kind)->has_thread_states ? " Blocked  Preempted " : "",
+              DETAIL_WIDTH, groupings[screen->grouping].detail, groupings[screen->grouping].name);
 }
 
 static void draw_row(const Screen *screen, int y, size_t index)
 {
     const PageRow *row = &screen->page.rows.items[index];
-    char self[16], waiting[16] = "";
+    Cost total = row->costs.total;
+    char self[16], waiting[32] = "";
 
     snprintf(self, sizeof self, "%.2f%%", percent(screen, row->costs.self.weight));
     if (event_traits(screen->page.kind)->has_thread_states)
-        snprintf(waiting, sizeof waiting, "%7.2f%% ", percent(screen, row->costs.total.waiting));
+        snprintf(waiting, sizeof waiting, "%7.2f%% %9.2f%% ",
+                 percent(screen, total.waiting - total.preempted),
+                 percent(screen, total.preempted));
     draw_line(y, index == screen->cursor ? A_REVERSE | A_BOLD : A_NORMAL,
               "%7s %7.2f%% %s %-*.*s %s", row->role ?: self,
               percent(screen, row->costs.total.weight), waiting, DETAIL_WIDTH, DETAIL_WIDTH,

@@ -17,6 +17,14 @@ static const char *key_title(const ViewSpec *spec, HistogramKey key)
         return "Object";
     case HISTOGRAM_PROCESS:
         return "Process";
+    case HISTOGRAM_SOURCE:
+        return "Source";
+    case HISTOGRAM_SYSCALL:
+        return "System call";
+    case HISTOGRAM_PATH:
+        return "Path";
+    case HISTOGRAM_WAKER:
+        return "Waker";
     case HISTOGRAM_GROUP:
         return grouping_label(spec->by) ? "Label" : "Host";
     default:
@@ -57,8 +65,9 @@ static void add_weight(Table *table, const Profile *profile, const Comparison *c
 
     if (comparison->is_normalized)
         table_add(table, "%s%.2f%%", sign, 100 * weight / whole);
-    else if (!profile_is_in_time(profile))
-        table_add(table, "%s%s", sign, format_number((uint64_t)MIN(weight + 0.5, 0x1p63)).text);
+    else if (!profile_is_in_time(profile) || profile_traits(profile)->is_traced)
+        table_add(table, "%s%s", sign,
+                  format_weight(profile_traits(profile), (uint64_t)MIN(weight + 0.5, 0x1p63)).text);
     else if (whole < 1e10)
         table_add(table, "%s%.0f ms", sign, weight / 1e6);
     else

@@ -62,6 +62,13 @@ static void add_process(Table *table, const Profile *profile, const HistogramRow
     table_add(table, "%s", row->name);
 }
 
+static void add_source(Table *table, const Profile *profile, const HistogramRow *row)
+{
+    add_number(table, row->compiles);
+    table_add(table, "%s", row->peak_rss_bytes ? format_size(row->peak_rss_bytes).text : "-");
+    table_add(table, "%s", row->name);
+}
+
 static void add_thread(Table *table, const Profile *profile, const HistogramRow *row)
 {
     add_number(table, row->pid);
@@ -79,6 +86,10 @@ static const Grouping groupings[] = {
     { "line", HISTOGRAM_LINE, true, {}, { "Line", "Object", "Function" }, add_line },
     { "object", HISTOGRAM_OBJECT, true, {}, { "Object" }, add_name },
     { "process", HISTOGRAM_PROCESS, true, { "Count", "PID" }, { "Process" }, add_process },
+    { "source", HISTOGRAM_SOURCE, false, { "Compiles", "Memory" }, { "Source" }, add_source },
+    { "syscall", HISTOGRAM_SYSCALL, false, {}, { "System call" }, add_name },
+    { "path", HISTOGRAM_PATH, false, {}, { "Path" }, add_name },
+    { "waker", HISTOGRAM_WAKER, false, {}, { "Waker" }, add_name },
     { "thread", HISTOGRAM_THREAD, false, { "PID", "TID" }, { "Thread" }, add_thread },
     { "cpu", HISTOGRAM_CPU, false, { "CPU" }, {}, add_cpu },
     { "user", HISTOGRAM_USER, false, {}, { "User" }, add_name },
@@ -124,6 +135,11 @@ static json_object *row_to_json(const Profile *profile, const Histogram *histogr
         json_set_text(json, "file", interner_text(&profile->names.files, row->file));
         json_set_integer(json, "line", row->line);
     }
+    if (histogram->key == HISTOGRAM_SOURCE) {
+        json_set_integer(json, "compiles", row->compiles);
+        json_set(json, "peakRssBytes",
+                 row->peak_rss_bytes ? MUST(json_object_new_uint64(row->peak_rss_bytes)) : NULL);
+    }
     if (row->processes)
         json_set_integer(json, "processes", row->processes);
     if (row->pid)
@@ -149,6 +165,12 @@ static void print_as_json(const ViewSpec *spec, const Profile *profile, const vo
     write_json_line(json, out);
 }
 
+static bool shows_weights(const Profile *profile, const Grouping *grouping)
+{
+    return profile_traits(profile)->weight_title ||
+           (grouping->key == HISTOGRAM_SOURCE && profile_is_in_time(profile));
+}
+
 static void add_cost_columns(Table *table, const Profile *profile, const Histogram *histogram,
                              const Grouping *grouping)
 {
@@ -161,8 +183,10 @@ static void add_cost_columns(Table *table, const Profile *profile, const Histogr
     if (grouping->has_total)
         table_add_column(table, "Total", ALIGN_RIGHT);
     table_add_state_columns(table, profile);
-    table_add_column(table, profile_traits(profile)->shows_weights ? "Time" : "Samples",
-                     ALIGN_RIGHT);
+    if (shows_weights(profile, grouping))
+        table_add_weight_columns(table, profile);
+    else
+        table_add_column(table, "Samples", ALIGN_RIGHT);
 }
 
 /* Side by side, each event shows the share that the rows are sorted by. */
@@ -181,8 +205,8 @@ static void add_costs(Table *table, const Profile *profile, const Histogram *his
     if (grouping->has_total)
         table_add_share(table, costs->total.weight, histogram->all[0]);
     table_add_states(table, profile, costs->total, histogram->all[0]);
-    if (profile_traits(profile)->shows_weights)
-        table_add(table, "%s", format_duration(costs->total.weight / NSEC_PER_USEC).text);
+    if (shows_weights(profile, grouping))
+        table_add_weight(table, profile, costs->total, histogram->all[0]);
     else
         table_add(table, "%" PRIu64, costs->self.samples);
 }

@@ -15,7 +15,14 @@ void heading_print(const Profile *profile, FILE *out)
     _cleanup_free_ char *safe_title = text_escape(title), *safe_totals = text_escape(totals);
     _cleanup_free_ char *selected = heading_selected(profile);
 
-    fprintf(out, "%s\n%s\n%s%s\n", safe_title, safe_totals, selected ?: "", selected ? "\n" : "");
+    _cleanup_free_ char *weight = heading_weight(profile);
+
+    fprintf(out, "%s\n%s\n", safe_title, safe_totals);
+    if (selected)
+        fprintf(out, "%s\n", selected);
+    if (weight)
+        fprintf(out, "%s\n", weight);
+    putc('\n', out);
 }
 
 bool explain_no_samples(const Profile *profile, FILE *out)
@@ -70,7 +77,8 @@ void table_add_state_columns(Table *table, const Profile *profile)
 {
     if (profile_traits(profile)->has_thread_states) {
         table_add_column(table, "Running", ALIGN_RIGHT);
-        table_add_column(table, "Waiting", ALIGN_RIGHT);
+        table_add_column(table, "Blocked", ALIGN_RIGHT);
+        table_add_column(table, "Preempted", ALIGN_RIGHT);
     }
 }
 
@@ -78,6 +86,23 @@ void table_add_states(Table *table, const Profile *profile, Cost cost, Cost all)
 {
     if (profile_traits(profile)->has_thread_states) {
         table_add_share(table, cost.weight - cost.waiting, all);
-        table_add_share(table, cost.waiting, all);
+        table_add_share(table, cost.waiting - cost.preempted, all);
+        table_add_share(table, cost.preempted, all);
     }
+}
+
+void table_add_weight_columns(Table *table, const Profile *profile)
+{
+    table_add_column(table, profile_traits(profile)->weight_title ?: "Time", ALIGN_RIGHT);
+    if (profile_traits(profile)->states_error)
+        table_add_column(table, "Error", ALIGN_RIGHT);
+}
+
+void table_add_weight(Table *table, const Profile *profile, Cost cost, Cost all)
+{
+    const EventTraits *traits = profile_traits(profile);
+
+    table_add(table, "%s", format_weight(traits, cost.weight).text);
+    if (traits->states_error)
+        table_add(table, "±%s", format_weight(traits, cost_error(cost, all)).text);
 }

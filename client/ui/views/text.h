@@ -26,7 +26,12 @@ uint64_t min_weight(const ViewSpec *spec, double default_percent, Cost all);
 /* Adds a cell with the weight as a percentage of ALL. */
 void table_add_share(Table *table, uint64_t weight, Cost all);
 
-/* These add the columns Running and Waiting, and their cells, if the profile's kind of event has
- * those states. */
+/* These add the columns Running, Blocked and Preempted, and their cells, if the profile's kind of
+ * event has those states. */
 void table_add_state_columns(Table *table, const Profile *profile);
 void table_add_states(Table *table, const Profile *profile, Cost cost, Cost all);
+
+/* For a clock, or an event with a `weight_title`: these add a column for the weight and any for its
+ * error, and their cells. */
+void table_add_weight_columns(Table *table, const Profile *profile);
+void table_add_weight(Table *table, const Profile *profile, Cost cost, Cost all);

@@ -44,6 +44,8 @@ static void add_columns(Printer *printer)
     if (!printer->is_bottom_up)
         table_add_column(&printer->table, "Self", ALIGN_RIGHT);
     table_add_state_columns(&printer->table, printer->profile);
+    if (profile_traits(printer->profile)->is_traced)
+        table_add_weight_columns(&printer->table, printer->profile);
     table_add_column(&printer->table,
                      printer->is_bottom_up ? "Function, and below it its callers" : "Function",
                      ALIGN_LEFT);
@@ -62,6 +64,8 @@ static void add_line(Printer *printer, const CallWalk *walk)
     if (!printer->is_bottom_up)
         table_add_share(&printer->table, node->self.weight, nodes->total);
     table_add_states(&printer->table, printer->profile, node->total, nodes->total);
+    if (profile_traits(printer->profile)->is_traced)
+        table_add_weight(&printer->table, printer->profile, node->total, nodes->total);
 
     VECTOR_EXTEND(&printer->indents, walk->depth + 1);
     VECTOR_RESERVE(&printer->margin, 1);

@@ -18,6 +18,7 @@ typedef struct ViewSpec {
     uint64_t default_limit; /* a table's limit with NO_LIMIT_GIVEN; zero for all */
     double min_percent;     /* hides rows with a smaller total; may be NO_PERCENT_GIVEN */
     const char *by;         /* what view_flat groups by; NULL for "function" */
+    const char *sort;       /* the column that view_calls sorts by, or NULL */
     const char *function;   /* a pattern for the function that the view is about */
     bool sorts_by_total, is_bottom_up, shows_ratio;
     bool shows_all_code; /* also lines and instructions that are far from any sample */
@@ -33,10 +34,11 @@ typedef struct View {
     void (*done)(void *data); /* optional; called after a failed read too */
 } View;
 
-extern const View view_flat, view_tree, view_callers, view_timeline, view_annotate;
+extern const View view_flat, view_tree, view_callers, view_timeline, view_annotate, view_calls;
 
-/* Whether view_flat can group by this key. */
+/* Whether each of these two views can group by this key. */
 bool view_flat_has_key(const char *name);
+bool view_calls_has_key(const char *name);
 
 /* Reads the selection and prints it. Nothing is printed after a failure. */
 int view_run(const View *view, const ViewSpec *spec, Selection *selection, FILE *out,

@@ -15,7 +15,9 @@
 #define GLOBAL_FUNCTION __weak __noinline
 
 #define PF_EXITING 0x4
+#define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
+#define SIGNAL_GROUP_EXIT 0x4
 #define BINPRM_FLAGS_ENFORCE_NONDUMP 0x1
 #define SUID_DUMP_USER 1
 #define MMF_DUMPABLE_MASK 0x3
@@ -35,7 +37,24 @@ struct user_namespace {
 
 struct mm_struct {
     struct user_namespace *user_ns;
-    unsigned long start_code, end_code, start_stack, arg_start, arg_end;
+    unsigned long start_code, end_code, start_stack, arg_start, arg_end, hiwater_rss;
+};
+
+/* The counts of resident pages are per-CPU counters since Linux 6.2. */
+struct mm_struct___atomic_rss {
+    struct {
+        struct {
+            long counter;
+        } count[4];
+    } rss_stat;
+};
+
+struct percpu_counter {
+    __s64 count;
+};
+
+struct mm_struct___percpu_rss {
+    struct percpu_counter rss_stat[4];
 };
 
 /* Depending on the kernel's version, the dumpable flag is in a word of mm_struct, in a bitmap
@@ -84,13 +103,16 @@ struct css_set {
 struct cred {
     struct {
         __u32 val;
-    } euid;
+    } uid, suid, euid;
 };
 
 struct signal_struct {
     struct {
         int counter;
     } live;
+    unsigned int flags;
+    int group_exit_code;
+    unsigned long maxrss;
 };
 
 struct sched_entity {
@@ -108,16 +130,33 @@ struct thread_struct {
 };
 
 struct thread_info {
+#ifdef BPF_FOR_x86_64
+    __u32 status;
+#endif
     __u32 cpu;
+};
+
+/* Each member of these two depends on the kernel's configuration. */
+struct sched_info {
+    unsigned long long run_delay;
+};
+
+struct task_io_accounting {
+    __u64 rchar, wchar;
 };
 
 struct task_struct {
     struct thread_info thread_info;
     unsigned int __state, flags;
     unsigned int in_execve : 1;
-    int on_cpu, pid, tgid;
+    int on_cpu, pid, tgid, exit_state, exit_code;
+    void *stack;
     struct sched_entity se;
-    struct mm_struct *mm;
+    struct sched_info sched_info;
+    struct task_io_accounting ioac;
+    __u64 utime, stime;
+    struct mm_struct *mm, *active_mm;
+    struct completion *vfork_done;
     struct task_exec_state *exec_state;
     struct task_struct *group_leader;
     struct pid *thread_pid;
@@ -188,6 +227,8 @@ typedef struct SavedRegisters {
 
 #define N_SAMPLED_REGISTERS 18
 #define USER32_CS 0x23
+#define TS_COMPAT 0x2
+#define SYSCALL_WAIT4 61
 
 static __always_inline bool registers_are_of_kernel(const SavedRegisters *registers)
 {
@@ -220,6 +261,30 @@ static __always_inline __u64 go_register_of(const SavedRegisters *registers)
     return registers->r14;
 }
 
+/* An interrupt from user mode runs on the task's own stack, and saves no system call's number. */
+static __always_inline bool registers_are_of_interrupt(const SavedRegisters *registers)
+{
+    return (__s64)registers->orig_ax < 0;
+}
+
+/* A 64-bit program can make a 32-bit call too. */
+static __always_inline bool syscall_is_32_bit(struct task_struct *task,
+                                              const SavedRegisters *registers)
+{
+    return task->thread_info.status & TS_COMPAT;
+}
+
+/* Returns the first or the second argument, or of a 64-bit call the fifth. */
+static __always_inline __u64 syscall_argument(const SavedRegisters *from, bool is_32_bit,
+                                              __u32 index)
+{
+    if (is_32_bit)
+        return (__u32)(index == 0 ? from->bx : from->cx);
+    if (index <= 1)
+        return index == 0 ? from->di : from->si;
+    return from->r8;
+}
+
 #else
 
 typedef struct SavedRegisters {
@@ -228,6 +293,7 @@ typedef struct SavedRegisters {
 
 #define N_SAMPLED_REGISTERS 33
 #define PSR_MODE32_BIT 0x10
+#define SYSCALL_WAIT4 260
 
 static __always_inline bool registers_are_of_kernel(const SavedRegisters *registers)
 {
@@ -252,6 +318,29 @@ static __always_inline __u64 thread_pointer_of(struct task_struct *task)
 static __always_inline __u64 go_register_of(const SavedRegisters *registers)
 {
     return registers->x[28];
+}
+
+/* Every interrupt runs on a stack of its own. */
+static __always_inline bool registers_are_of_interrupt(const SavedRegisters *registers)
+{
+    return false;
+}
+
+static __always_inline bool syscall_is_32_bit(struct task_struct *task,
+                                              const SavedRegisters *registers)
+{
+    return registers_are_32_bit(registers);
+}
+
+/* Returns the first or the second argument, or of a 64-bit call the fifth. */
+static __always_inline __u64 syscall_argument(const SavedRegisters *from, bool is_32_bit,
+                                              __u32 index)
+{
+    if (index > 1)
+        return from->x[4];
+
+    __u64 value = index == 0 ? from->x[0] : from->x[1];
+    return is_32_bit ? (__u32)value : value;
 }
 
 #endif
@@ -291,4 +380,32 @@ static __always_inline __u64 cgroup_id_of(struct task_struct *task)
 static __always_inline bool task_is_on_cpu(struct task_struct *task)
 {
     return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
+/* Counts the pages of files, anonymous memory and shared memory, as getrusage() does. */
+static __always_inline __u64 resident_pages(struct mm_struct *mm)
+{
+    const struct mm_struct___atomic_rss *atomic = (void *)mm;
+    const struct mm_struct___percpu_rss *percpu = (void *)mm;
+    __s64 pages = 0;
+
+    if (bpf_core_field_exists(atomic->rss_stat.count))
+        pages = BPF_CORE_READ(atomic, rss_stat.count[0].counter) +
+                BPF_CORE_READ(atomic, rss_stat.count[1].counter) +
+                BPF_CORE_READ(atomic, rss_stat.count[3].counter);
+    else if (bpf_core_field_exists(percpu->rss_stat[0].count))
+        pages = BPF_CORE_READ(percpu, rss_stat[0].count) +
+                BPF_CORE_READ(percpu, rss_stat[1].count) + BPF_CORE_READ(percpu, rss_stat[3].count);
+    return pages > 0 ? pages : 0;
+}
+
+static __always_inline int wait_status_of(struct task_struct *task)
+{
+    return task->signal->flags & SIGNAL_GROUP_EXIT ? task->signal->group_exit_code
+                                                   : task->exit_code;
+}
+
+static __always_inline bool read_saved_registers(struct task_struct *task, SavedRegisters *ret)
+{
+    return bpf_probe_read_kernel(ret, sizeof *ret, (void *)bpf_task_pt_regs(task)) == 0;
 }

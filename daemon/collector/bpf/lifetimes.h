@@ -3,11 +3,13 @@
  * cgroup, and exit. */
 #pragma once
 
-#include "daemon/collector/bpf/output.h"
+#include "daemon/collector/bpf/syscalls.h"
+#include "daemon/collector/bpf/usage.h"
 
 /* The context of a bpf_loop() over a task's memberships. */
 typedef struct Transition {
     Member *member, *child;
+    Scratch *directory; /* holds a RECORD_DIRECTORY, or is NULL */
     CollectorEvent event;
     bool is_recorded, is_thread, is_privileged;
 } Transition;
@@ -81,6 +83,7 @@ int on_fork(__u64 *arguments)
     if (!runs_known_program(parent, fork.member))
         fork.child->exec_id = -1;
     fork.child->records_off_cpu = fork.member->records_off_cpu;
+    fork.child->records_syscalls = fork.member->records_syscalls;
 
     __u64 cgroup_id = cgroup_id_of(task);
     bool has_moved = cgroup_id != cgroup_id_of(parent);
@@ -151,11 +154,25 @@ static long judge_exec(__u32 index, Transition *exec)
     if (is_hidden || !(recording->flags & WANTS_ARGUMENTS) ||
         !write_exec_with_arguments(id, recording, &exec->event, bpf_get_current_task_btf()->mm))
         write_event_or_count(id, recording, &exec->event, is_hidden);
+    if (!is_hidden && (recording->flags & WANTS_ARGUMENTS) && exec->directory)
+        write_event_with_text(id, recording, exec->directory);
 
     barrier();
     if (was_awaited)
         *membership = MEMBERSHIP(id, state);
     return 0;
+}
+
+static __always_inline Scratch *describe_directory(const CollectorEvent *exec)
+{
+    Scratch *scratch = take_scratch(SCRATCH_EXEC);
+
+    if (!scratch || !read_working_directory(scratch))
+        return NULL;
+
+    scratch->event = *exec;
+    scratch->event.record.type = RECORD_DIRECTORY;
+    return scratch;
 }
 
 /* Hides a task wherever the kernel would detach a per-task event, whatever fs.suid_dumpable is. */
@@ -178,7 +195,10 @@ int on_exec(__u64 *arguments)
                          !task_is_dumpable(task) || has_missed_an_exec;
 
     charge_cpu_time(task, member);
+    note_exec_in_usage(task, &member->usage);
+    note_exec_in_syscalls(task, member);
     start_record(&exec.event.record, RECORD_EXEC, member->pid, member->pid);
+    exec.directory = describe_directory(&exec.event);
     bpf_get_current_comm(exec.event.name, sizeof exec.event.name);
     bpf_loop(member->n_memberships, judge_exec, &exec, 0);
 
@@ -202,6 +222,8 @@ int on_exit(__u64 *arguments)
     bool is_last = task->signal->live.counter == 0;
     member->has_exited = true;
     charge_cpu_time(task, member);
+    report_syscalls(task, member, false);
+    report_usage(task, member, is_last ? wait_status_of(task) : COLLECTOR_STILL_RUNS, false);
     start_record(&exit.event.record, RECORD_EXIT, member->pid, member->tid);
     exit.event.record.flags = is_last ? RECORD_LAST_THREAD : 0;
     bpf_loop(member->n_memberships, announce_event, &exit, 0);

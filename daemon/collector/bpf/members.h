@@ -64,6 +64,9 @@ static __noinline Member *make_member(struct task_struct *task)
         note_program(task, member);
         member->runtime = task->se.sum_exec_runtime;
         member->waited = bpf_get_prandom_u32() | 1;
+        member->usage.reported_at = bpf_ktime_get_ns();
+        member->usage.inherited_pages = task->signal->maxrss;
+        member->usage.is_forked = task->group_leader->flags & PF_FORKNOEXEC;
     }
     return member;
 }
@@ -138,7 +141,7 @@ static long charge_recording(__u32 index, Charge *charge)
     __u32 word = *membership_at(charge->member, index), state = MEMBERSHIP_STATE(word);
     BpfRecording *recording = find_recording(MEMBERSHIP_ID(word));
 
-    if (recording && state_is_recorded(state) && state != MEMBER_OF_SCOPE)
+    if (recording && !recording->is_paused && state_is_recorded(state) && state != MEMBER_OF_SCOPE)
         __sync_fetch_and_add(&recording->counters.cpu_nsec, charge->nsec);
     return 0;
 }

@@ -113,6 +113,8 @@ static __always_inline void leave_cpu(void *context, Member *member, bool is_pre
     member->wait_flags = is_preempted ? RECORD_PREEMPTED : 0;
     member->wait_cpu = bpf_get_smp_processor_id();
     member->left_cpu_at = now;
+    member->blocked_at = is_preempted ? 0 : now;
+    member->woken_at = 0;
 
     WaitSlot *slot = &member->wait_slots[at_most(member->wait_slot, COLLECTOR_WAIT_SLOTS - 1)];
     if (slot->signature == signature && now - slot->time < WAIT_STACK_FRESH_NSEC)
@@ -131,6 +133,7 @@ typedef struct Wait {
     struct task_struct *task;
     Member *member;
     __u64 nsec, now;
+    __u32 flags;
 } Wait;
 
 static long send_wait(__u32 index, Wait *wait)
@@ -140,7 +143,7 @@ static long send_wait(__u32 index, Wait *wait)
     BpfRecording *recording = find_recording(MEMBERSHIP_ID(word));
     __u64 period = recording ? recording->off_cpu_period : 0;
 
-    if (!recording || !period || !state_is_recorded(state) ||
+    if (!recording || !period || recording->is_paused || !state_is_recorded(state) ||
         (wait->nsec < period && member->waited % period + wait->nsec < period) ||
         restriction_of(wait->task, member, recording, state) == RECORD_HIDDEN)
         return 0;
@@ -149,7 +152,7 @@ static long send_wait(__u32 index, Wait *wait)
     start_record(&event.record, RECORD_OFF_CPU, member->pid, member->tid);
     event.record.time = wait->now;
     event.record.cpu = member->wait_cpu;
-    event.record.flags = member->wait_flags;
+    event.record.flags = wait->flags;
     event.wait.nsec = wait->nsec > period ? wait->nsec : period;
     event.wait.slot = member->wait_slot;
     if (!write_event(MEMBERSHIP_ID(word), recording, &event, false))
@@ -157,15 +160,28 @@ static long send_wait(__u32 index, Wait *wait)
     return 0;
 }
 
-/* Reports the member's wait from SINCE up to NOW. */
+static __always_inline void report_part_of_wait(Wait *wait, __u64 since, __u64 until, __u32 flags)
+{
+    if (until <= since)
+        return;
+
+    wait->nsec = until - since;
+    wait->now = until;
+    wait->flags = flags;
+    bpf_loop(wait->member->n_memberships, send_wait, wait, 0);
+    wait->member->waited += until - since;
+}
+
+/* Reports the member's wait from SINCE up to NOW. From its wake-up on, it waits only for a CPU. */
 static __noinline void report_wait(struct task_struct *task, Member *member, __u64 since, __u64 now)
 {
-    Wait wait = { task, member, now - since, now };
+    Wait wait = { task, member };
+    __u64 woken = member->woken_at;
 
-    if (now <= since)
-        return;
-    bpf_loop(member->n_memberships, send_wait, &wait, 0);
-    member->waited += wait.nsec;
+    if (woken == 0 || woken > now)
+        woken = now;
+    report_part_of_wait(&wait, since, woken, member->wait_flags);
+    report_part_of_wait(&wait, woken > since ? woken : since, now, RECORD_PREEMPTED);
 }
 
 /* Sets a task's membership of the system-wide recording at INDEX in `off_cpu_scopes`. A WORD of
@@ -218,6 +234,7 @@ int on_switch(__u64 *arguments)
     if (member && member->left_cpu_at) {
         now = bpf_ktime_get_ns();
         report_wait(next, member, __sync_lock_test_and_set(&member->left_cpu_at, 0), now);
+        member->blocked_at = 0;
     }
 
     member = find_member(previous);

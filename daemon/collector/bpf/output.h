@@ -92,19 +92,37 @@ static __noinline bool write_sample(void *ring, Scratch *scratch, __u64 wakeup)
     return true;
 }
 
-/* Writes a CollectorEvent that has no payload. */
-static __noinline bool write_event(__u32 id, BpfRecording *recording, CollectorEvent *event,
-                                   bool is_urgent)
+/* Writes a record of SIZE bytes that has no stack. */
+static __noinline bool write_record(__u32 id, BpfRecording *recording, CollectorRecord *record,
+                                    __u64 size, bool is_urgent)
 {
     void *ring = find_ring(id, SAMPLER_RING);
     if (!ring)
         return false;
 
-    __u64 wakeup = choose_wakeup(ring, recording, sizeof *event, event->record.time);
-    if (bpf_ringbuf_output(ring, event, sizeof *event, is_urgent ? BPF_RB_FORCE_WAKEUP : wakeup) ==
-        0)
+    __u64 wakeup = choose_wakeup(ring, recording, size, record->time);
+    if (bpf_ringbuf_output(ring, record, size, is_urgent ? BPF_RB_FORCE_WAKEUP : wakeup) == 0)
         return true;
-    __sync_fetch_and_add(&recording->counters.missed_bytes, sizeof *event);
+    __sync_fetch_and_add(&recording->counters.missed_bytes, size);
+    return false;
+}
+
+static __always_inline bool write_event(__u32 id, BpfRecording *recording, CollectorEvent *event,
+                                        bool is_urgent)
+{
+    return write_record(id, recording, &event->record, sizeof *event, is_urgent);
+}
+
+/* Writes the event and the text in SCRATCH, if they leave room for forks, execs and exits. */
+static __always_inline bool write_event_with_text(__u32 id, BpfRecording *recording,
+                                                  Scratch *scratch)
+{
+    __u64 size = sizeof scratch->event + at_most(scratch->text_size, SCRATCH_TEXT_BYTES);
+    void *ring = find_ring(id, SAMPLER_RING);
+
+    if (ring && ring_room_for_samples(ring) >= size)
+        return write_record(id, recording, &scratch->event.record, size, false);
+    __sync_fetch_and_add(&recording->counters.missed_bytes, size);
     return false;
 }
 

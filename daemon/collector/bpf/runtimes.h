@@ -24,7 +24,7 @@ static __always_inline BpfRuntime *find_runtime(struct task_struct *task)
 
 static __always_inline RuntimeWalk *find_walk(const Scratch *scratch)
 {
-    __u32 index = bpf_get_smp_processor_id() * SCRATCH_USERS + scratch->user_index;
+    __u32 index = bpf_get_smp_processor_id() * SCRATCH_SAMPLERS + scratch->user_index;
 
     return bpf_map_lookup_elem(&walks, &index);
 }

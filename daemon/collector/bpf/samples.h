@@ -122,6 +122,8 @@ static __always_inline void capture_current_task(void *context, Scratch *scratch
 
     record->flags |= restriction;
     bool has_user_side = !restriction && read_user_registers(task, scratch);
+    if (has_user_side && !(record->flags & RECORD_IN_KERNEL) && !scratch->sample.ip)
+        scratch->sample.ip = scratch->user.ip;
     if (has_user_side && (recording->flags & WANTS_CALL_GRAPH)) {
         read_runtime(task, scratch);
         scratch->sample.runtime_size = scratch->runtime_size;

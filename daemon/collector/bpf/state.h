@@ -10,22 +10,50 @@
 #define BRANCHES_MAX 64UL
 #define BRANCH_WORDS 3UL
 #define SIGNATURE_WORDS 32
+#define SYSCALL_ENTRIES 64
+#define SCRATCH_TEXT_BYTES 3584
 
 /* Identifies a stack with which a thread has left the CPU, and which was sent to its samplers. */
 typedef struct WaitSlot {
     __u64 signature, time;
 } WaitSlot;
 
+/* The state of daemon/collector/bpf/usage.h for one task. */
+typedef struct MemberUsage {
+    ResourceUsage reported; /* the task's totals as of its last report, and the memory then */
+    __u64 reported_rss, reported_at;
+    __u64 peak_pages;
+    __u64 inherited_pages; /* the kernel's own figure for the peak, as of the last exec */
+    __u64 is_forked;       /* the process still runs its parent's program */
+} MemberUsage;
+
+/* The calls with one key that a thread has made since they were last reported. */
+typedef struct SyscallEntry {
+    __u64 nsec, calls;
+    __u32 key_plus_1; /* zero if the entry is free */
+    __u32 n_recent;   /* decides how seldom a stack is sampled */
+} SyscallEntry;
+
+typedef struct SyscallTable {
+    __u64 entered_at, path; /* of the call in progress; the time is zero without one */
+    __u64 reported_at;
+    __u32 key;
+    __u32 is_undumpable; /* so was the task while it made the calls in `entries` */
+    SyscallEntry entries[SYSCALL_ENTRIES];
+} SyscallTable;
+
 /* What is kept with each task that is in a recording. */
 typedef struct Member {
     __u64 mm, exec_id; /* identify the program for which the memberships are valid */
     __u64 runtime;     /* the CPU time that its recordings have been charged */
     __u32 pid, tid;    /* kept here, as an exiting task loses its ids */
-    __u32 has_exited;
+    __u32 has_exited, records_syscalls;
+    MemberUsage usage;
 
     __u32 records_off_cpu;
-    __u64 left_cpu_at; /* zero while the task runs */
-    __u64 waited;      /* total off-CPU time, counted from a random start */
+    __u64 blocked_at, woken_at; /* each is zero unless it is of the present wait */
+    __u64 left_cpu_at;          /* zero while the task runs */
+    __u64 waited;               /* total off-CPU time, counted from a random start */
     __u32 wait_slot, wait_flags, wait_cpu;
     WaitSlot wait_slots[COLLECTOR_WAIT_SLOTS];
 
@@ -41,15 +69,28 @@ typedef struct Scratch {
     __u32 has_read_runtime;
     __u64 runtime_size, script_signature, runtime_stack_top;
 
+    __u64 text_size;
     SavedRegisters user;
-    CollectorSample sample;
-    __u64 words[N_SAMPLED_REGISTERS + 2 * CHAIN_MAX + 1 + BRANCHES_MAX * BRANCH_WORDS];
+    union {
+        struct {
+            CollectorSample sample;
+            __u64 words[N_SAMPLED_REGISTERS + 2 * CHAIN_MAX + 1 + BRANCHES_MAX * BRANCH_WORDS];
+        };
+        struct {
+            CollectorEvent event;
+            char text[SCRATCH_TEXT_BYTES];
+        };
+    };
 } Scratch;
 
-/* A timer tick can interrupt the context switch hook, so each has its own Scratch. */
+/* Programs that can interrupt or preempt each other each have their own Scratch. */
 typedef enum ScratchUser {
     SCRATCH_TICK,
-    SCRATCH_SWITCH,
+    SCRATCH_SWITCH, /* also for wake-ups; interrupts are off during both */
+    SCRATCH_SYSCALL,
+    SCRATCH_HEAP,
+    SCRATCH_SAMPLERS, /* those before this take samples, and have a RuntimeWalk too */
+    SCRATCH_EXEC = SCRATCH_SAMPLERS,
     SCRATCH_USERS,
 } ScratchUser;
 
@@ -75,7 +116,7 @@ struct {
 /* A RuntimeWalk is too large for a per-CPU map. The loader multiplies the entries by the CPUs. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, SCRATCH_USERS);
+    __uint(max_entries, SCRATCH_SAMPLERS);
     __type(key, __u32);
     __type(value, RuntimeWalk);
 } walks SEC(".maps");
@@ -87,6 +128,13 @@ struct {
     __type(key, int);
     __type(value, BpfRuntime);
 } runtimes SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, SyscallTable);
+} syscall_tables SEC(".maps");
 
 #define HASH_MAP(name, key_type, value_type, size)                                                 \
     struct {                                                                                       \

@@ -5,6 +5,8 @@
 #pragma once
 
 #include "daemon/collector/bpf/off-cpu.h"
+#include "daemon/collector/bpf/syscalls.h"
+#include "daemon/collector/bpf/usage.h"
 
 #define NOT_FOUND MEMBERSHIPS_MAX
 
@@ -62,6 +64,14 @@ static __always_inline void announce_thread(struct task_struct *task, Member *me
     globals.request.last_cgroup_id = cgroup_id;
 }
 
+/* Brings the task's recordings up to date. What it has used so far then belongs to them alone. */
+static __noinline void report_pending(struct task_struct *task, Member *member)
+{
+    charge_cpu_time(task, member);
+    report_usage(task, member, COLLECTOR_STILL_RUNS, true);
+    report_syscalls(task, member, false);
+}
+
 static __noinline void join(struct task_struct *task)
 {
     Member *member = task->flags & PF_EXITING ? NULL : make_member(task);
@@ -78,7 +88,6 @@ static __noinline void join(struct task_struct *task)
         return;
     }
 
-    /* The task's CPU time so far belongs to its other recordings alone. */
     charge_cpu_time(task, member);
     *membership_at(member, search.vacant) = MEMBERSHIP(globals.request.recording, MEMBER_CANDIDATE);
     if (member->n_memberships <= search.vacant)
@@ -111,6 +120,9 @@ static __noinline void admit(struct task_struct *task, Member *member, __u32 *me
         unchosen_tid = member->tid;
         bpf_loop(LIMIT_THREADS, compare_chosen_thread, &unchosen_tid, 0);
     }
+    report_pending(task, member);
+    if (recording->flags & WANTS_SYSCALLS)
+        start_counting_syscalls(task, member);
     change_state(membership, MEMBER_CANDIDATE, unchosen_tid ? MEMBER_MUTED : state);
 
     if (recording->off_cpu_period) {
@@ -137,6 +149,8 @@ static __noinline void snapshot(struct seq_file *out, struct task_struct *task, 
         member->wait_cpu = task->thread_info.cpu;
         member->wait_flags = task->__state == 0 ? RECORD_PREEMPTED : 0;
         member->wait_slot = 0;
+        member->blocked_at = task->__state == 0 ? 0 : sample->record.time;
+        member->woken_at = 0;
     }
     sample->index = member->wait_slot;
     sample->record.flags = RECORD_IN_KERNEL;
@@ -157,7 +171,10 @@ static __noinline void sweep(struct task_struct *task, Member *member, __u32 sta
 {
     __u64 since = member->left_cpu_at, now = bpf_ktime_get_ns();
 
-    charge_cpu_time(task, member);
+    if (globals.request.recording && state != MEMBER_OF_SCOPE)
+        report_pending(task, member);
+    else
+        charge_cpu_time(task, member);
     if (!(task->flags & PF_EXITING) && state != MEMBER_MUTED)
         globals.request.n_changed++;
     if (since >= globals.switches_since && since && now - since >= globals.request.shortest_wait &&
@@ -175,6 +192,15 @@ static __always_inline void find_namespace(struct task_struct *task)
     globals.request.n_changed++;
 }
 
+/* The collector cannot write to a BpfRecording without losing what is added to its counters. */
+static __always_inline void set_paused(void)
+{
+    BpfRecording *recording = find_recording(globals.request.recording);
+
+    if (recording)
+        recording->is_paused = globals.request.is_paused;
+}
+
 SEC("iter/task")
 int on_task(struct bpf_iter__task *context)
 {
@@ -185,6 +211,10 @@ int on_task(struct bpf_iter__task *context)
         return 0;
     if (operation == TASKS_FIND_NAMESPACE) {
         find_namespace(task);
+        return 0;
+    }
+    if (operation == TASKS_SET_PAUSED) {
+        set_paused();
         return 0;
     }
     if (operation == TASKS_JOIN) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "daemon/collector/bpf/samples.h"
+#include "daemon/collector/bpf/usage.h"
 #include "daemon/shared/branch-rate.h"
 
 #define BYTES_PER_INTERRUPT (1024UL * 1024)
@@ -89,7 +90,8 @@ static long sample_member(__u32 index, Tick *tick)
     __u32 id = MEMBERSHIP_ID(word), state = MEMBERSHIP_STATE(word);
     __u64 key = PAIR_KEY(tick->timer, id);
     BpfRecording *recording = find_recording(id);
-    if (!recording || !state_is_recorded(state) || !bpf_map_lookup_elem(&subscriptions, &key))
+    if (!recording || recording->is_paused || !state_is_recorded(state) ||
+        !bpf_map_lookup_elem(&subscriptions, &key))
         return 0;
 
     __u32 restriction = restriction_of(bpf_get_current_task_btf(), member, recording, state);
@@ -109,7 +111,7 @@ static long sample_scope(__u32 index, Tick *tick)
 
     __u32 id = found->ids[at_most(index, SCOPES_MAX - 1)];
     BpfRecording *recording = find_recording(id);
-    if (recording)
+    if (recording && !recording->is_paused)
         take_sample(tick, id, recording, 0);
     return 0;
 }
@@ -147,6 +149,7 @@ int on_tick(TickContext *context)
         tick.member = member;
         charge_cpu_time(task, member);
         bpf_loop(member->n_memberships, sample_member, &tick, 0);
+        report_usage_if_due(task, member);
     }
 
     if (tick.was_taken && (cookie & COOKIE_IS_CLOCK) &&

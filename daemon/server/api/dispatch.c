@@ -59,6 +59,8 @@ static void get_description(Connection *connection, json_object *parameters)
 static const Method *const methods[] = {
     &method_start,
     &method_stop,
+    &method_pause,
+    &method_resume,
     &method_wait,
     &method_show,
     &method_delete,

@@ -43,6 +43,7 @@ void refresh_recording(const Server *server, RecordingInfo *info)
         uint64_t start = run->job->recorder.start_nsec;
 
         info->totals = run->info.totals;
+        info->is_paused = run->info.is_paused;
         info->elapsed_usec = start ? usec_since(start) : 0;
         memcpy(info->limit, run->info.limit, sizeof info->limit);
         info->bytes = run_stored_bytes(run);

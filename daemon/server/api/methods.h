@@ -14,7 +14,8 @@ typedef struct Method {
 #define PARAMETERS(...) ((const VarlinkParameter[]){ __VA_ARGS__{} })
 
 extern const Method method_start, method_stop, method_wait, method_show, method_delete,
-    method_fetch, method_lend, method_list, method_status, method_pin, method_counts, method_events;
+    method_fetch, method_lend, method_list, method_status, method_pin, method_counts, method_events,
+    method_pause, method_resume;
 
 /* Finds the recording that PARAMETERS name. This is the one place that decides who may see a
  * recording. If it returns false, the call has been answered. */

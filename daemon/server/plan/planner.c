@@ -44,6 +44,24 @@ static int plan_rates(const StartSpec *spec, Job *job, Error *error)
     return 0;
 }
 
+/* Appends an event of each kind from FIRST to LAST. */
+static int add_events(Plan *plan, EventKind first, EventKind last, Error *error)
+{
+    for (EventKind kind = first; kind <= last; kind++) {
+        const char *name = event_traits(kind)->stored_name;
+
+        if (plan->n_events == LIMIT_EVENTS)
+            return error_set(error, PROTOCOL_LIMIT_EXCEEDED,
+                             "too many events: the limit is %d, with %s", LIMIT_EVENTS, name);
+
+        PlannedEvent *event = &plan->events[plan->n_events++];
+        *event = (PlannedEvent){ .is_software = true, .kind = kind, .period = 1 };
+        snprintf(event->name, sizeof event->name, "%s", name);
+        snprintf(event->text, sizeof event->text, "%s", name);
+    }
+    return 0;
+}
+
 static int add_off_cpu(Plan *plan, Error *error)
 {
     const PlannedEvent *first = plan->events;
@@ -53,14 +71,12 @@ static int add_off_cpu(Plan *plan, Error *error)
                          "time off the CPU adds up only with all time on it, so the first event "
                          "must be cpu-clock or task-clock, and not %s",
                          first->name);
-    if (plan->n_events == LIMIT_EVENTS)
-        return error_set(error, PROTOCOL_LIMIT_EXCEEDED,
-                         "too many events: the limit is %d, with " EVENT_OFF_CPU, LIMIT_EVENTS);
 
-    PlannedEvent *event = &plan->events[plan->n_events++];
-    *event = (PlannedEvent){ EVENT_OFF_CPU, EVENT_OFF_CPU, .is_software = true,
-                             .kind = EVENT_KIND_OFF_CPU, .period = 1 };
-    ARRAY_FOREACH(code, event->codes)
+    int r = add_events(plan, EVENT_KIND_OFF_CPU, EVENT_KIND_OFF_CPU, error);
+    if (r < 0)
+        return r;
+
+    ARRAY_FOREACH(code, plan->events[plan->n_events - 1].codes)
         *code = (EventCode){ true, PERF_TYPE_SOFTWARE, { PERF_COUNT_SW_CONTEXT_SWITCHES } };
     return 0;
 }
@@ -70,7 +86,7 @@ static int plan_sampling(const StartSpec *spec, const PlanContext *context, cons
 {
     const char *events = spec->events;
 
-    if (!events && spec->off_cpu)
+    if (!events && (spec->off_cpu || spec->heap || spec->syscalls))
         events = "cpu-clock";
     job->sampler.has_fallback = !events;
 
@@ -132,11 +148,34 @@ static void choose_collector(const StartSpec *spec, const PlanContext *context, 
         (plan->is_system_wide ||
          plan_interrupt_rate(plan) <= LIMIT_SHARED_RATE - LIMIT_EMULATED_FREQUENCY) &&
         plan->n_events + needs_timer_for_emulator <= LIMIT_EVENTS;
+    job->sampler.counts_usage = plan->counts && context->has_collector && !plan->is_system_wide;
     if (job->sampler.uses_collector)
         return;
 
     plan->stack_bytes = MIN(plan->stack_bytes,
                             spec->stack_bytes ? LIMIT_PERF_STACK_BYTES : DEFAULT_PERF_STACK_BYTES);
+}
+
+/* Only the collector's hooks give these events. */
+static int add_traced_events(const StartSpec *spec, const PlanContext *context, Job *job,
+                             Error *error)
+{
+    Plan *plan = &job->plan;
+    int r = 0;
+
+    if (!job->sampler.uses_collector && (spec->heap || spec->syscalls))
+        return error_set(error, PROTOCOL_UNSUPPORTED, "%s needs profd's BPF program, %s",
+                         spec->heap ? "--heap" : "--syscalls",
+                         context->has_collector ? "which takes no such rate; lower it"
+                                                : "and 'profctl status' says why that is missing");
+
+    if (spec->heap)
+        r = add_events(plan, EVENT_KIND_HEAP_ALLOCATED, EVENT_KIND_HEAP_LEAKED, error);
+    if (r == 0 && spec->syscalls)
+        r = add_events(plan, EVENT_KIND_SYSCALLS, EVENT_KIND_PATH_ERRORS, error);
+    if (r == 0 && spec->off_cpu && job->sampler.uses_collector && plan->n_events < LIMIT_EVENTS)
+        r = add_events(plan, EVENT_KIND_WAKERS, EVENT_KIND_WAKERS, error);
+    return r;
 }
 
 static int size_rings(const PlanContext *context, Request *request, Error *error)
@@ -183,6 +222,7 @@ static Job *job_new(const StartSpec *spec, const PlanContext *context)
     job->sampler.launch = spec->launch;
     job->sampler.ends_with_caller = spec->ends_with_caller;
     job->sampler.has_memory_broker = spec->has_memory_broker;
+    job->sampler.delay_usec = spec->delay_usec;
     job->sampler.duration_usec = spec->duration_usec;
     job->recorder.reads_arguments = peer && !spec->no_command_lines;
     job->recorder.size_limit = config->recording_size;
@@ -218,6 +258,7 @@ static void describe_job(const Job *job, RecordingInfo *info)
     snprintf(info->branches, sizeof info->branches, "%s", branches_name(job->plan.branches));
     info->is_always_on = job->plan.is_background;
     info->counts = job->plan.counts;
+    info->is_paused = job->sampler.delay_usec > 0;
     info->per_cpu = job->sampler.counts_each_cpu;
     info->stack_bytes = job->plan.stack_bytes;
 }
@@ -243,6 +284,10 @@ int plan_request(const StartSpec *spec, const PlanContext *context, Request *ret
         return r;
 
     choose_collector(spec, context, job);
+    r = add_traced_events(spec, context, job, error);
+    if (r < 0)
+        return r;
+
     r = size_rings(context, ret, error);
     if (r < 0)
         return r;

@@ -59,9 +59,9 @@ uint64_t rings_choose_sizes(Job *job, uint64_t cpus, uint64_t left)
     if (plan->counts)
         return 0;
     if (job->sampler.uses_collector)
-        return SAMPLER_RING_BYTES + (plan->branches == BRANCHES_EMULATED
-                                         ? cpus * collector_emulator_ring_bytes(cpus)
-                                         : 0);
+        return collector_first_ring_bytes(plan) + (plan->branches == BRANCHES_EMULATED
+                                                       ? cpus * collector_emulator_ring_bytes(cpus)
+                                                       : 0);
 
     while (bytes < MIN(wanted, RING_BYTES_MAX) && 2 * bytes * cpus <= left / BUDGET_SHARE)
         bytes *= 2;

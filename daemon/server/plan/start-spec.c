@@ -111,6 +111,14 @@ static int parse_sampling(json_object *parameters, StartSpec *spec, Error *error
         return error_set(error, PROTOCOL_INVALID_ARGUMENT,
                          "give a frequency or a period, not both");
 
+    if (spec->heap && !spec->launch)
+        return error_set(error, PROTOCOL_INVALID_ARGUMENT,
+                         "the heap can be followed only in a command that starts with the "
+                         "recording, as in 'profctl record --heap -- COMMAND'");
+    if (spec->syscalls && spec->is_system_wide)
+        return error_set(error, PROTOCOL_INVALID_ARGUMENT,
+                         "system calls are counted only for a command or a process");
+
     r = parse_call_graph(json_get_text(parameters, "callGraph", "dwarf"), spec, error);
     if (r < 0)
         return r;
@@ -119,8 +127,9 @@ static int parse_sampling(json_object *parameters, StartSpec *spec, Error *error
 
 static int parse_counting(json_object *parameters, StartSpec *spec, Error *error)
 {
-    static const char *const keys[] = { "frequency", "period", "callGraph", "stackBytes",
-                                        "branches",  "offCpu", NULL };
+    static const char *const keys[] = { "frequency",  "period",   "callGraph",
+                                        "stackBytes", "branches", "offCpu",
+                                        "heap",       "syscalls", NULL };
 
     spec->call_graph = CALL_GRAPH_NONE;
     return refuse_any(parameters, keys, "samples", error);
@@ -138,10 +147,13 @@ int start_spec_parse(json_object *parameters, StartSpec *ret, Error *error)
         .counts = json_get_boolean(parameters, "counts"),
         .per_cpu = json_get_boolean(parameters, "perCpu"),
         .off_cpu = json_get_boolean(parameters, "offCpu"),
+        .heap = json_get_boolean(parameters, "heap"),
+        .syscalls = json_get_boolean(parameters, "syscalls"),
         .frequency = json_get_integer(parameters, "frequency"),
         .period = json_get_integer(parameters, "period"),
         .interval_usec = json_get_integer(parameters, "intervalUsec"),
         .stack_bytes = json_get_integer(parameters, "stackBytes"),
+        .delay_usec = json_get_integer(parameters, "delayUsec"),
         .duration_usec = json_get_integer(parameters, "durationUsec"),
         .ends_with_caller = json_get_boolean(parameters, "endsWithCaller"),
         .has_memory_broker = json_get_boolean(parameters, "willLend"),

@@ -27,12 +27,12 @@ typedef struct StartSpec {
 
     /* What to sample or count. */
     const char *events;
-    bool counts, per_cpu, off_cpu;
+    bool counts, per_cpu, off_cpu, heap, syscalls;
     uint64_t frequency, period, interval_usec, stack_bytes;
     CallGraph call_graph;
     BranchChoice branches;
 
-    uint64_t duration_usec;
+    uint64_t delay_usec, duration_usec;
     bool ends_with_caller, has_memory_broker, no_command_lines;
     json_object *command, *labels; /* not yet masked */
 } StartSpec;

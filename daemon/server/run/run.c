@@ -51,7 +51,6 @@ Run *run_new(Supervisor *supervisor, Request *request)
         .ring_bytes = request->ring_bytes,
         .begin_usec = request->begin_usec,
         .job = TAKE_PTR(request->job),
-        .sampler_ring_bytes = SAMPLER_RING_BYTES,
         .cgroup_fd = TAKE_FD(request->cgroup_fd),
         .arena_fd = -1,
         .stream_fd = -1,
@@ -61,6 +60,7 @@ Run *run_new(Supervisor *supervisor, Request *request)
         .copy_deadline = MUST(evtimer_new(supervisor->base, miss_copy_deadline, run)),
     };
     request->info = (RecordingInfo){};
+    run->sampler_ring_bytes = collector_first_ring_bytes(&run->job->plan);
     run->job->log_level = log_get_level();
     run->account->running++;
     run->account->ring_bytes += run->ring_bytes;
@@ -154,6 +154,7 @@ static void finish(Run *run)
 
     info->state = run->final_state != RECORDING_RUNNING ? run->final_state : RECORDING_INTERRUPTED;
     info->state = run->state_at_limit ?: info->state;
+    info->is_paused = false;
     info->ended_usec = MAX(info->started_usec, info->ended_usec);
     info->bytes = store_recording_bytes(store, info->id);
 
@@ -288,6 +289,18 @@ void run_stop(Run *run)
                     -1);
         run_enter_phase(run, RUN_CLOSING);
     }
+}
+
+int run_set_paused(Run *run, bool is_paused)
+{
+    SamplerCommand command = { .type = is_paused ? SAMPLER_PAUSE : SAMPLER_RESUME };
+
+    int r = helper_send(run->sampler, &command, sizeof command, -1);
+    if (r < 0)
+        return r;
+
+    run->n_pause_commands++;
+    return 0;
 }
 
 void run_cancel(Run *run)

@@ -29,7 +29,7 @@ struct Run {
     Helper *emulator; /* only for emulated branch stacks */
     LIST_ENTRY(Run) link;
 
-    /* Woken at each change of phase, and when a snapshot is over. */
+    /* Woken at each change of phase, when a snapshot is over, and at a pause or its end. */
     Waiters waiters;
     int failure; /* why the run failed to start */
     Error error;
@@ -37,6 +37,9 @@ struct Run {
 
     CountRows counts; /* the latest reading */
     Waiters watchers; /* woken at each reading, and with NULL at the end */
+
+    /* The commands to pause or resume that the sampler was sent, and those that it has obeyed. */
+    uint32_t n_pause_commands, n_pause_commands_done;
 
     Account *account;
     uint64_t committed_bytes; /* the file's size at the recorder's last commit */
@@ -72,6 +75,9 @@ void run_free(Run *run);
 
 void run_stop(Run *run);
 void run_interrupt(Run *run);
+
+/* Asks the sampler to pause or to resume. */
+int run_set_paused(Run *run, bool is_paused);
 
 /* Ends the run as if it had failed to start, so that nothing of it is kept. */
 void run_cancel(Run *run);

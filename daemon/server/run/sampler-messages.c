@@ -43,6 +43,13 @@ static void take_counts(Run *run, const SamplerMessage *message)
     waiters_wake(&run->watchers, run);
 }
 
+static void take_pause(Run *run, const SamplerMessage *message)
+{
+    run->info.is_paused = message->is_paused;
+    run->n_pause_commands_done = message->n_pause_commands;
+    waiters_wake(&run->waiters, run);
+}
+
 int sampler_message_receive(Run *run, int socket)
 {
     SamplerMessage message;
@@ -52,6 +59,8 @@ int sampler_message_receive(Run *run, int socket)
         open_cpu(run, message.cpu);
     else if (r > 0 && message.type == SAMPLER_COUNTS)
         take_counts(run, &message);
+    else if (r > 0 && message.type == SAMPLER_PAUSED)
+        take_pause(run, &message);
     else if (r > 0 && message.type == SAMPLER_LOST_MEMBER)
         run_end_at_limit(run, RECORDING_INTERRUPTED, LIMIT_NAME_TIMERS);
     else if (r > 0 && message.type == SAMPLER_RESIZED && run->job->sampler.uses_collector)

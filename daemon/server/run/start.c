@@ -32,7 +32,7 @@ static void describe_target(RecordingInfo *info, const SamplerReport *report)
     info->frequency = plan->counts ? 0 : plan->events->frequency;
     info->period = plan->counts ? 0 : plan->events->period;
     PLAN_FOREACH(event, plan)
-        if (used < sizeof info->event)
+        if (used < sizeof info->event && !event_traits(event->kind)->is_on_request)
             used += snprintf(info->event + used, sizeof info->event - used, "%s%s", used ? "," : "",
                              event->name);
 }
@@ -243,13 +243,14 @@ static int start_sources(Run *run)
     if (run->arena_fd < 0)
         return run->arena_fd;
 
+    const SamplerJob *job = &run->job->sampler;
     _cleanup_close_ int collector_fd =
-        run->job->sampler.uses_collector ? connect_to_collector(run) : -1;
-    if (run->job->sampler.uses_collector && collector_fd < 0)
+        job->uses_collector || job->counts_usage ? connect_to_collector(run) : -1;
+    if (job->uses_collector && collector_fd < 0)
         return collector_fd;
 
-    _cleanup_close_ int runtimes_fd = collector_fd >= 0 ? connect_to_recorder(run) : -1;
-    if (collector_fd >= 0 && runtimes_fd < 0)
+    _cleanup_close_ int runtimes_fd = job->uses_collector ? connect_to_recorder(run) : -1;
+    if (job->uses_collector && runtimes_fd < 0)
         return runtimes_fd;
     if (has_emulator && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return negative_errno();

@@ -1,0 +1,338 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* libprofd-heap.so, which `record --heap` preloads. It passes each call on to the program's own
+ * allocator, counts it, and tells profd's BPF program of those that it samples.
+ *
+ * It must load beside any C library, so it is not linked against one, and needs few symbols. It
+ * makes its own system calls, which also leaves errno alone. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "client/preload/block-set.h"
+#include "client/preload/byte-sampler.h"
+#include "common/events/heap-message.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define SHARDS 64
+#define ERRNO_MAX 4095
+
+/* Each thread counts in one of these, so that few share a cache line. */
+typedef struct Shard {
+    _Alignas(64) _Atomic uint64_t allocations;
+    _Atomic uint64_t bytes, frees;
+} Shard;
+
+/* The kernel zeroes this in a forked process. */
+typedef struct ProcessState {
+    _Atomic uint64_t n_threads, n_live;
+    Shard shards[SHARDS];
+    BlockSet blocks;
+} ProcessState;
+
+typedef struct ThreadState {
+    ByteSampler sampler;
+    Shard *shard;
+    unsigned depth; /* of calls into this library; only the outermost counts */
+    bool was_called;
+} ThreadState;
+
+static struct {
+    void *(*malloc)(size_t), *(*calloc)(size_t, size_t), *(*realloc)(void *, size_t);
+    void *(*memalign)(size_t, size_t), *(*aligned_alloc)(size_t, size_t);
+    void *(*valloc)(size_t), *(*pvalloc)(size_t);
+    int (*posix_memalign)(void **, size_t, size_t);
+    void (*free)(void *);
+} next;
+
+static ProcessState *process; /* NULL if it could not be mapped */
+static _Atomic uint64_t n_samples;
+static bool has_started, is_exiting;
+static _Thread_local ThreadState thread __attribute__((tls_model("initial-exec")));
+
+/* Only jemalloc, tcmalloc and mimalloc define these. */
+extern EXPORT __attribute__((weak)) char mallctl, tc_malloc, mi_malloc;
+
+/* The sixth argument is zero. */
+static inline long system_call(long number, long a, long b, long c, long d, long e)
+{
+#ifdef __x86_64__
+    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = 0;
+
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+#else
+    register long x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c;
+    register long x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = 0;
+    register long x8 __asm__("x8") = number;
+
+    __asm__ volatile("svc 0"
+                     : "+r"(x0)
+                     : "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5), "r"(x8)
+                     : "memory");
+    return x0;
+#endif
+}
+
+static uint64_t now_nsec(void)
+{
+    struct timespec now = {};
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static void send_message(HeapMessageType type, const void *block, uint64_t weight)
+{
+    HeapMessage message = { .type = type, .address = (uintptr_t)block, .weight = weight };
+    uint64_t n_shards = process->n_threads < SHARDS ? process->n_threads : SHARDS;
+
+    for (Shard *shard = process->shards; shard < process->shards + n_shards; shard++) {
+        message.counts.allocations += atomic_exchange(&shard->allocations, 0);
+        message.counts.bytes += atomic_exchange(&shard->bytes, 0);
+        message.counts.frees += atomic_exchange(&shard->frees, 0);
+    }
+    system_call(SYS_wait4, HEAP_MESSAGE_PID, 0, WNOHANG, 0, (long)&message);
+}
+
+static ProcessState *map_process_state(void)
+{
+    long address = system_call(SYS_mmap, 0, sizeof(ProcessState), PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+    if (address < 0 && address >= -ERRNO_MAX)
+        return NULL;
+
+    system_call(SYS_madvise, address, sizeof(ProcessState), MADV_WIPEONFORK, 0, 0);
+    system_call(SYS_madvise, address, sizeof(ProcessState), MADV_NOHUGEPAGE, 0, 0);
+    return (ProcessState *)address;
+}
+
+#define FIND_NEXT(name) (next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name))
+
+/* The first allocation can precede this library's constructor, but no second thread. A dlsym() that
+ * allocates copes with a failure. */
+static void start(void)
+{
+    has_started = true;
+    FIND_NEXT(free);
+    FIND_NEXT(malloc);
+    FIND_NEXT(calloc);
+    FIND_NEXT(realloc);
+    process = map_process_state();
+}
+
+static void adapt(uint64_t weight)
+{
+    byte_sampler_adapt(&thread.sampler, weight, now_nsec() / 1000, n_samples, process->n_live);
+}
+
+/* Is called in a new thread, and in the one thread of a forked process. */
+static void start_thread(void)
+{
+    thread.shard = &process->shards[process->n_threads++ % SHARDS];
+    byte_sampler_restart(&thread.sampler, now_nsec() ^ (uintptr_t)&thread);
+    adapt(0);
+}
+
+/* Returns whether the call counts. Each needs leave(). */
+static inline bool enter(void)
+{
+    bool is_outermost = thread.depth++ == 0;
+
+    if (!has_started)
+        start();
+    if (!is_outermost || !process)
+        return false;
+    if (!thread.shard || atomic_load_explicit(&process->n_threads, memory_order_relaxed) == 0)
+        start_thread();
+    return true;
+}
+
+static inline void leave(void)
+{
+    thread.depth--;
+}
+
+static inline void count(_Atomic uint64_t *counter, uint64_t amount)
+{
+    atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+}
+
+static __attribute__((noinline)) void sample(void *block, size_t size)
+{
+    bool is_whole = size >= thread.sampler.interval;
+    uint64_t weight = byte_sampler_weigh(&thread.sampler, size);
+
+    if (weight == 0)
+        return;
+
+    block_set_add(&process->blocks, (uintptr_t)block);
+    process->n_live++;
+    n_samples++;
+    send_message(is_whole ? HEAP_WHOLE_BLOCK : HEAP_ALLOCATION, block, weight);
+    adapt(weight);
+}
+
+/* Ends a call that has returned BLOCK. COUNTS is the result of enter(). */
+static inline void *leave_with(void *block, size_t size, bool counts)
+{
+    if (counts && block) {
+        count(&thread.shard->allocations, 1);
+        count(&thread.shard->bytes, size);
+        if (!byte_sampler_skips(&thread.sampler, size))
+            sample(block, size);
+        if (is_exiting)
+            send_message(HEAP_COUNTS, NULL, 0);
+    }
+    leave();
+    return block;
+}
+
+/* This must precede the free itself, after which another thread can get the same address. */
+static inline void note_free(void *block)
+{
+    BlockPresence presence = block_set_remove(&process->blocks, (uintptr_t)block);
+
+    count(&thread.shard->frees, 1);
+    if (presence == BLOCK_PRESENT)
+        process->n_live--;
+    if (presence != BLOCK_ABSENT)
+        send_message(HEAP_FREE, block, 0);
+    else if (is_exiting)
+        send_message(HEAP_COUNTS, NULL, 0);
+}
+
+EXPORT void *malloc(size_t size)
+{
+    bool counts = enter();
+
+    thread.was_called = true;
+    return leave_with(next.malloc ? next.malloc(size) : NULL, size, counts);
+}
+
+EXPORT void *calloc(size_t n, size_t size)
+{
+    bool counts = enter();
+
+    return leave_with(next.calloc ? next.calloc(n, size) : NULL, n * size, counts);
+}
+
+/* A block that could not be resized stays with the program, but counts as freed. */
+EXPORT void *realloc(void *block, size_t size)
+{
+    bool counts = enter();
+
+    if (counts && block)
+        note_free(block);
+    return leave_with(next.realloc ? next.realloc(block, size) : NULL, size, counts);
+}
+
+EXPORT void free(void *block)
+{
+    if (!block)
+        return;
+
+    if (enter())
+        note_free(block);
+    next.free(block);
+    leave();
+}
+
+/* Not every C library has the functions below, and to look for a missing one would disturb
+ * dlerror(). So each is looked up at its first call. */
+#define NEXT(name)                                                                                 \
+    ({                                                                                             \
+        if (!next.name)                                                                            \
+            FIND_NEXT(name);                                                                       \
+        next.name;                                                                                 \
+    })
+
+EXPORT void *memalign(size_t alignment, size_t size)
+{
+    bool counts = enter();
+
+    return leave_with(NEXT(memalign)(alignment, size), size, counts);
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t size)
+{
+    bool counts = enter();
+
+    return leave_with(NEXT(aligned_alloc)(alignment, size), size, counts);
+}
+
+EXPORT void *valloc(size_t size)
+{
+    bool counts = enter();
+
+    return leave_with(NEXT(valloc)(size), size, counts);
+}
+
+EXPORT void *pvalloc(size_t size)
+{
+    bool counts = enter();
+
+    return leave_with(NEXT(pvalloc)(size), size, counts);
+}
+
+EXPORT int posix_memalign(void **ret, size_t alignment, size_t size)
+{
+    bool counts = enter();
+    int error = NEXT(posix_memalign)(ret, alignment, size);
+
+    leave_with(error == 0 ? *ret : NULL, size, counts);
+    return error;
+}
+
+/* The program's own malloc() takes precedence over that of any library. */
+static HeapMessageType choose_greeting(void)
+{
+    void *(*volatile allocate)(size_t) = malloc;
+    void (*volatile release)(void *) = free;
+
+    thread.was_called = false;
+    release(allocate(1));
+    if (!thread.was_called)
+        return HEAP_OWN_ALLOCATOR;
+    return &mallctl || &tc_malloc || &mi_malloc ? HEAP_OWN_NEW : HEAP_HELLO;
+}
+
+static __attribute__((constructor)) void say_hello(void)
+{
+    if (enter())
+        send_message(choose_greeting(), NULL, 0);
+    leave();
+}
+
+/* The destructors of other libraries can still follow, so from here on each call is reported. */
+static __attribute__((destructor)) void say_goodbye(void)
+{
+    is_exiting = true;
+    if (process)
+        send_message(HEAP_COUNTS, NULL, 0);
+}
+
+/* Shells end this way. The caller may share its parent's memory, and so changes no flag. */
+EXPORT void _exit(int status)
+{
+    if (process)
+        send_message(HEAP_COUNTS, NULL, 0);
+    for (;;)
+        system_call(SYS_exit_group, status, 0, 0, 0, 0);
+}
+
+/* AddressSanitizer would refuse to start behind a preloaded library. */
+EXPORT const char *__asan_default_options(void);
+EXPORT const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
