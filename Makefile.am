@@ -228,6 +228,7 @@ client_libclient_a_SOURCES = \
 	client/analysis/branch-counts.c client/analysis/branch-counts.h \
 	client/analysis/branch-flow.c client/analysis/branch-flow.h \
 	client/analysis/branch-weights.c client/analysis/branch-weights.h \
+	client/analysis/build.c client/analysis/build.h \
 	client/analysis/callers.c client/analysis/callers.h \
 	client/analysis/calltree.c client/analysis/calltree.h \
 	client/analysis/choose-function.c client/analysis/choose-function.h \
@@ -237,23 +238,31 @@ client_libclient_a_SOURCES = \
 	client/analysis/cost.h \
 	client/analysis/counter-ratios.c client/analysis/counter-ratios.h \
 	client/analysis/counter-set.c client/analysis/counter-set.h \
+	client/analysis/critical-path.c client/analysis/critical-path.h \
 	client/analysis/definitions.c client/analysis/definitions.h \
 	client/analysis/detail.h \
+	client/analysis/file-uses.c client/analysis/file-uses.h \
 	client/analysis/filter.c client/analysis/filter.h \
 	client/analysis/filter-segment.c \
+	client/analysis/findings.c client/analysis/findings.h \
 	client/analysis/frames.c \
 	client/analysis/frame-kind.c client/analysis/frame-kind.h \
 	client/analysis/grouping.h \
 	client/analysis/histogram.c client/analysis/histogram.h \
 	client/analysis/hits.c client/analysis/hits.h \
+	client/analysis/job-graph.c client/analysis/job-graph.h \
+	client/analysis/jobs.c client/analysis/jobs.h \
 	client/analysis/listing.c client/analysis/listing.h \
 	client/analysis/names.c client/analysis/names.h \
 	client/analysis/pattern.c client/analysis/pattern.h \
 	client/analysis/profile.c client/analysis/profile.h \
 	client/analysis/rounding.c client/analysis/rounding.h \
 	client/analysis/selection.c client/analysis/selection.h \
+	client/analysis/simulation.c client/analysis/simulation.h \
 	client/analysis/source.c client/analysis/source.h \
 	client/analysis/summary.c client/analysis/summary.h \
+	client/analysis/timeline-load.c client/analysis/timeline-load.h \
+	client/analysis/timeline-stretches.c client/analysis/timeline-stretches.h \
 	client/analysis/timeline.c client/analysis/timeline.h \
 	client/analysis/timeline-steps.c client/analysis/timeline-steps.h \
 	client/bench/benchmark.c client/bench/benchmark.h \

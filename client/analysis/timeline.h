@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A profile over time: when each process ran, and how many CPUs were busy.
+/* A profile over time: when each process ran, how many CPUs were busy, how many tasks waited for
+ * one, and how much memory they had.
  *
  * A step is one process. Its own time is the wall time in which it had no child running. Times are
  * microseconds since the first recording started, or since the start of the selected range. */
@@ -16,8 +17,19 @@ typedef struct Step {
     char *title;   /* short: its name, and the file that it seems to work on */
     bool is_shown; /* it passes the filter */
     uint64_t start, end;
-    uint64_t cpu_usec;
+    uint64_t cpu_usec; /* by its samples */
     uint64_t own_usec; /* the wall time in which it had no child running */
+
+    /* Of its whole life, whatever range is selected. */
+    bool has_usage;
+    ResourceUsage usage;
+    int exit_status;
+    bool is_inside; /* all of that life is in the range */
+
+    /* Within the selected range. The CPU time is exact if the step lies wholly in that. */
+    uint64_t work_usec, queued_usec;
+
+    uint32_t source; /* the file that it is the compiler proper of, in `sources`; or zero */
 } Step;
 
 /* An interval in which a step had no child running. */
@@ -26,25 +38,51 @@ typedef struct OwnInterval {
     uint64_t start, end;
 } OwnInterval;
 
-/* A time in which at least a quarter of the CPUs stood idle. */
-typedef struct IdlePeriod {
+/* One step's command line names a file that an earlier step wrote. */
+typedef struct FileUse {
+    uint32_t reader, writer;
+} FileUse;
+
+/* The memory of all steps that are shown, from `time` on. */
+typedef struct MemoryLevel {
+    uint64_t time;
+    int64_t bytes;
+} MemoryLevel;
+
+/* A time in which at least a quarter of the CPUs did no work for the steps. */
+typedef struct Stretch {
     uint64_t start, end;
     double busy;     /* the average number of busy CPUs */
-    uint32_t within; /* the innermost step that lasts for most of the period, or zero */
-} IdlePeriod;
+    double starved;  /* and of those that a task waited for in vain */
+    uint32_t within; /* the innermost step that lasts for most of the stretch, or zero */
+} Stretch;
+
+typedef VECTOR(Stretch) Stretches;
 
 typedef struct Timeline {
     VECTOR(Step) steps;
-    VECTOR(IdlePeriod) idle_periods; /* the most wasteful first */
+    VECTOR(FileUse) file_uses;
+    Interner sources;
+
+    /* In an idle stretch too few tasks were runnable. In a starved one they got no CPU. Each list
+     * has the most wasteful first. */
+    Stretches idle, starved;
+    uint64_t starved_usec; /* the wall time that was lost for lack of a CPU */
+
     uint64_t origin_usec, length, cpu_usec;
+    uint64_t paused_usec; /* the part of the length that was not recorded */
     uint64_t offset_usec; /* the value of --from, to add to each time that is shown */
     uint32_t cpus;
+    bool has_usage;
+    bool is_whole; /* it has every process and sample of one command or process, in its range */
 
     /* Private. */
     VECTOR(OwnInterval) own_intervals;
+    VECTOR(MemoryLevel) memory; /* until the profile has been read, changes rather than levels */
+    VECTOR(Window) pauses;
     Interner names;
     uint64_t end_usec, slot_usec;
-    Map slots; /* CPU time, by the number of the slot since 1970 */
+    Map busy_slots, queued_slots; /* microseconds, by the number of the slot since 1970 */
     Map cpus_seen;
 } Timeline;
 
@@ -53,9 +91,14 @@ void timeline_done(Timeline *timeline);
 /* Reads the whole profile. *RET needs timeline_done() even after a failure. */
 int timeline_read(Profile *profile, Timeline *ret, Error *error);
 
-/* Returns the average number of busy CPUs between START and END. */
-double timeline_busy(const Timeline *timeline, uint64_t start, uint64_t end);
+static inline const Step *timeline_step(const Timeline *timeline, uint32_t number)
+{
+    return &timeline->steps.items[number - 1];
+}
 
-/* Returns the number of the step that is most typical of this time range. If that step is brief,
- * returns its nearest ancestor that is not. Returns zero if there is none. */
-uint32_t timeline_main_step(const Timeline *timeline, uint64_t start, uint64_t end);
+static inline uint64_t overlap(uint64_t start, uint64_t end, uint64_t other_start,
+                               uint64_t other_end)
+{
+    start = MAX(start, other_start);
+    return MAX(MIN(end, other_end), start) - start;
+}
