@@ -14,10 +14,10 @@ if [ "${1:-}" = test ]; then
     packages+=(
         bolt-19 bubblewrap clang-19 clang-format clang-tidy cmake cpio debhelper
         debian-archive-keyring default-jdk-headless dwz e2fsprogs elfutils flake8 git
-        golang-github-varlink-go-dev golang-go libc6-dbg libclang-rt-19-dev libclang-rt-dev
-        libcmocka-dev libomp-19-dev lintian lld llvm-19 mandoc meson mmdebstrap mold mount
-        musl-tools mypy node-typescript nodejs openssl procps python3-dev python3-pytest
-        qemu-system-arm rpm rustc shellcheck time tmux xz-utils zsh zstd
+        golang-github-varlink-go-dev golang-go heaptrack libc6-dbg libclang-rt-19-dev
+        libclang-rt-dev libcmocka-dev libomp-19-dev lintian lld llvm-19 mandoc meson mmdebstrap mold
+        mount musl-tools mypy node-typescript nodejs openssl procps python3-dev python3-pytest
+        qemu-system-arm rpm rustc shellcheck strace time tmux xz-utils zsh zstd
     )
     if grep -qx ID=ubuntu /etc/os-release; then
         packages+=("linux-tools-$(uname -r)")

@@ -100,6 +100,7 @@ bench: all
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/against_perf.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/collector.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/scripts.py
+	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/tracing.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/growth.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/fairness.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/fleet.py

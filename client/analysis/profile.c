@@ -111,8 +111,8 @@ static int find_events(const Profile *profile, IdVector *ids, Error *error)
                                  ? "wall time goes with no other event, and not in this format"
                                  : "it has no time off the CPU; record with --off-cpu");
         if (!id && event_traits(event_kind_named(name))->option)
-            return error_set(error, -ENOENT, "it has no %s; that takes a recording with %s and BPF",
-                             name, event_traits(event_kind_named(name))->option);
+            return error_set(error, -ENOENT, "it has no %s; record with %s, which needs BPF", name,
+                             event_traits(event_kind_named(name))->option);
         if (!id)
             return error_set(error, -ENOENT, "it samples %s, and not %s", recording->info.event,
                              *name ? name : at);

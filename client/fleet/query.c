@@ -11,7 +11,8 @@
 /* A view's own memory grows with the largest segment. */
 #define SEGMENT_ITEMS (SEGMENT_ITEMS_MAX / 4)
 
-/* The noise of a sum depends on how large its samples are, so `diff` needs the sizes apart. */
+/* The noise of a sum depends on how large its samples are, so `diff` and a stated error need the
+ * sizes apart. */
 #define BY_WEIGHT ", roundToExp2(intDivOrZero(weight, samples))"
 
 typedef struct FleetSymbol {
@@ -360,6 +361,15 @@ static int check_totals(const StackQuery *query, Error *error)
     return 0;
 }
 
+static bool needs_sizes(const Fleet *fleet)
+{
+    VECTOR_FOREACH(part, &fleet->parts)
+        VECTOR_FOREACH(event, &part->events)
+            if (event_traits(event_kind_named(*event))->states_error)
+                return true;
+    return fleet->is_for_diff;
+}
+
 int fleet_fetch(Fleet *fleet, Detail detail, Error *error)
 {
     _cleanup_(stack_query_done) StackQuery query = { fleet, .detail = detail };
@@ -390,7 +400,7 @@ int fleet_fetch(Fleet *fleet, Detail detail, Error *error)
     _cleanup_free_ char *keys = stack_keys(detail);
     _cleanup_free_ char *columns = must_asprintf("%s, sum(samples), sum(weight)", keys);
     _cleanup_free_ char *rest =
-        must_asprintf("GROUP BY %s%s ORDER BY %s", keys, fleet->is_for_diff ? BY_WEIGHT : "", keys);
+        must_asprintf("GROUP BY %s%s ORDER BY %s", keys, needs_sizes(fleet) ? BY_WEIGHT : "", keys);
 
     r = fleet_query(fleet, columns, "stacks", rest, read_stack, &query, error)
             ?: check_totals(&query, error);

@@ -18,9 +18,13 @@ typedef struct BlockSet {
     _Atomic uintptr_t slots[1 << BUCKET_BITS][BUCKET_SLOTS];
 } BlockSet;
 
+/* Blocks that are close together share a cache line of `fill`. No more than BUCKET_SLOTS of them
+ * share a bucket, as each takes at least 16 bytes. */
 static inline uint32_t bucket_of(uintptr_t address)
 {
-    return (uint32_t)(address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS));
+    uint64_t region = (address >> 13) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS);
+
+    return (uint32_t)(region ^ (address >> 7 & 63));
 }
 
 static inline bool bucket_replace(BlockSet *set, uint32_t bucket, uintptr_t from, uintptr_t to)

@@ -15,7 +15,7 @@
 #define FIRST_SAMPLES 128
 #define STRETCH_FLOOR 16384
 /* A stretch is this part of the recent bytes, which fade over RECENT_USEC. */
-#define STRETCHES_PER_RECENT 512
+#define STRETCHES_PER_RECENT 256
 #define RECENT_USEC 500000
 /* The shortest stretch doubles with each this many live samples. */
 #define LIVE_SAMPLES_PER_DOUBLING 8192

@@ -19,18 +19,25 @@
 #include "common/events/heap-message.h"
 
 #define EXPORT __attribute__((visibility("default")))
-#define SHARDS 64
+/* The first threads each have a shard of their own, and so need no locked instruction. */
+#define OWN_SHARDS 64
+#define SHARDS 128
 #define ERRNO_MAX 4095
+
+typedef struct Counter {
+    _Atomic uint64_t total, reported;
+} Counter;
 
 /* Each thread counts in one of these, so that few share a cache line. */
 typedef struct Shard {
-    _Alignas(64) _Atomic uint64_t allocations;
-    _Atomic uint64_t bytes, frees;
+    _Alignas(64) Counter allocations;
+    Counter bytes, frees;
 } Shard;
 
 /* The kernel zeroes this in a forked process. */
 typedef struct ProcessState {
     _Atomic uint64_t n_threads, n_live;
+    _Atomic uint64_t started_nsec; /* tells this process from its parent */
     Shard shards[SHARDS];
     BlockSet blocks;
 } ProcessState;
@@ -38,8 +45,9 @@ typedef struct ProcessState {
 typedef struct ThreadState {
     ByteSampler sampler;
     Shard *shard;
-    unsigned depth; /* of calls into this library; only the outermost counts */
-    bool was_called;
+    uint64_t started_nsec; /* of the process in which it took the shard */
+    unsigned depth;        /* of calls into this library; only the outermost counts */
+    bool owns_shard, was_called;
 } ThreadState;
 
 static struct {
@@ -82,12 +90,25 @@ static inline long system_call(long number, long a, long b, long c, long d, long
 #endif
 }
 
+/* A sanitizer or libfaketime replaces the C library's clock_gettime() with one that allocates. */
 static uint64_t now_nsec(void)
 {
     struct timespec now = {};
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    system_call(SYS_clock_gettime, CLOCK_MONOTONIC, (long)&now, 0, 0, HEAP_MESSAGE_PID);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/* Returns what has not been reported yet. */
+static uint64_t take_increase(Counter *counter)
+{
+    uint64_t reported = counter->reported, total;
+
+    do
+        total = counter->total;
+    while (total != reported &&
+           !atomic_compare_exchange_weak(&counter->reported, &reported, total));
+    return total - reported;
 }
 
 static void send_message(HeapMessageType type, const void *block, uint64_t weight)
@@ -96,9 +117,9 @@ static void send_message(HeapMessageType type, const void *block, uint64_t weigh
     uint64_t n_shards = process->n_threads < SHARDS ? process->n_threads : SHARDS;
 
     for (Shard *shard = process->shards; shard < process->shards + n_shards; shard++) {
-        message.counts.allocations += atomic_exchange(&shard->allocations, 0);
-        message.counts.bytes += atomic_exchange(&shard->bytes, 0);
-        message.counts.frees += atomic_exchange(&shard->frees, 0);
+        message.counts.allocations += take_increase(&shard->allocations);
+        message.counts.bytes += take_increase(&shard->bytes);
+        message.counts.frees += take_increase(&shard->frees);
     }
     system_call(SYS_wait4, HEAP_MESSAGE_PID, 0, WNOHANG, 0, (long)&message);
 }
@@ -138,7 +159,15 @@ static void adapt(uint64_t weight)
 /* Is called in a new thread, and in the one thread of a forked process. */
 static void start_thread(void)
 {
-    thread.shard = &process->shards[process->n_threads++ % SHARDS];
+    uint64_t number = process->n_threads++, unset = 0;
+
+    atomic_compare_exchange_strong(&process->started_nsec, &unset, now_nsec());
+    thread.started_nsec = process->started_nsec;
+
+    thread.owns_shard = number < OWN_SHARDS;
+    if (!thread.owns_shard)
+        number = OWN_SHARDS + (number - OWN_SHARDS) % (SHARDS - OWN_SHARDS);
+    thread.shard = &process->shards[number];
     byte_sampler_restart(&thread.sampler, now_nsec() ^ (uintptr_t)&thread);
     adapt(0);
 }
@@ -152,7 +181,7 @@ static inline bool enter(void)
         start();
     if (!is_outermost || !process)
         return false;
-    if (!thread.shard || atomic_load_explicit(&process->n_threads, memory_order_relaxed) == 0)
+    if (!thread.shard || thread.started_nsec != process->started_nsec)
         start_thread();
     return true;
 }
@@ -162,9 +191,12 @@ static inline void leave(void)
     thread.depth--;
 }
 
-static inline void count(_Atomic uint64_t *counter, uint64_t amount)
+static inline void count(Counter *counter, uint64_t amount)
 {
-    atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+    if (thread.owns_shard)
+        atomic_store_explicit(&counter->total, counter->total + amount, memory_order_relaxed);
+    else
+        counter->total += amount;
 }
 
 static __attribute__((noinline)) void sample(void *block, size_t size)

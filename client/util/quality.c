@@ -125,21 +125,27 @@ static const char *explain_cut_stacks(const RecordingInfo *info)
     return "they are deep, so record with --call-graph dwarf,256K";
 }
 
+static uint64_t count_stacks(const RecordingTotals *totals)
+{
+    return totals->samples - MIN(totals->stackless_samples, totals->samples);
+}
+
 static void diagnose_stacks(const RecordingInfo *info, Diagnostics *diagnostics)
 {
     const RecordingTotals *totals = &info->totals;
 
-    if (totals->samples < SAMPLES_WORTH_JUDGING)
+    if (count_stacks(totals) < SAMPLES_WORTH_JUDGING)
         return;
-    if (totals->truncated_stacks > totals->samples / 20)
-        diagnose_warning(
-            diagnostics, "%s of the stacks are cut short, so callers' totals are too low; %s",
-            format_share(totals->truncated_stacks, totals->samples).text, explain_cut_stacks(info));
-    if (totals->guessed_stacks > totals->samples / 5)
+    if (totals->truncated_stacks > count_stacks(totals) / 20)
+        diagnose_warning(diagnostics,
+                         "%s of the stacks are cut short, so callers' totals are too low; %s",
+                         format_share(totals->truncated_stacks, count_stacks(totals)).text,
+                         explain_cut_stacks(info));
+    if (totals->guessed_stacks > count_stacks(totals) / 5)
         diagnose_warning(diagnostics,
                          "%s of the stacks are [guessed] where code has no unwind tables, so a "
                          "caller may be missing or wrong",
-                         format_share(totals->guessed_stacks, totals->samples).text);
+                         format_share(totals->guessed_stacks, count_stacks(totals)).text);
 }
 
 static void diagnose_scripts(const RecordingInfo *info, Diagnostics *diagnostics)
@@ -149,7 +155,7 @@ static void diagnose_scripts(const RecordingInfo *info, Diagnostics *diagnostics
     uint64_t missed = totals->missed_script_stacks - unknown;
     const char *reason = "their interpreter's state could not be read";
 
-    if (unknown > totals->samples / 20)
+    if (unknown > count_stacks(totals) / 20)
         diagnose_info(diagnostics,
                       "%" PRIu64 " sample%s only native frames, as profd does not know their "
                       "interpreter; it knows CPython 3.9 to 3.14, and threaded Perl 5.36 and 5.40",
@@ -159,7 +165,7 @@ static void diagnose_scripts(const RecordingInfo *info, Diagnostics *diagnostics
         reason = "perf does not record those";
     else if (streq(info->method, "tasks"))
         reason = "those need BPF, and 'profctl status' says why that is missing";
-    if (missed >= SAMPLES_WORTH_JUDGING && missed > totals->samples / 20)
+    if (missed >= SAMPLES_WORTH_JUDGING && missed > count_stacks(totals) / 20)
         diagnose_info(diagnostics,
                       "%" PRIu64 " samples in Python or Perl have no script frames: %s", missed,
                       reason);

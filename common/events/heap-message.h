@@ -4,7 +4,9 @@
  *
  * The library calls wait4() for a pid that cannot exist, with a HeapMessage's address as a fifth
  * argument. The call does nothing, and passes a tracepoint that no other system call does. So the
- * program needs no descriptor, and other calls on the machine cost no more. */
+ * program needs no descriptor, and other calls on the machine cost no more.
+ *
+ * Its calls of clock_gettime() have that pid as a fifth argument, so that --syscalls skips them. */
 #pragma once
 
 #include <linux/types.h>

@@ -3,9 +3,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/thread-pool.h"
-#include "common/ingest/sample-stack.h"
-
 #include "common/ingest/heap.h"
+#include "common/ingest/sample-stack.h"
 #include "common/ingest/syscalls.h"
 #include "common/ingest/usage-log.h"
 #include "common/ingest/wakers.h"
@@ -500,6 +499,8 @@ int builder_finish(Builder *builder)
 
     for (const Process *process; (process = tasks_next_process(&builder->tasks, &entry));)
         heap_tracker_end(&builder->heap, process, HEAP_ENDS_WITH_RECORDING);
+    if (has_kind(builder, EVENT_KIND_HEAP_ALLOCATED))
+        heap_tracker_finish(&builder->heap);
     builder->info->is_paused = false;
     jit_source_finish(&builder->jit);
     return builder_commit(builder);

@@ -4,6 +4,7 @@
 #include "common/base/alloc.h"
 
 #define PROBLEMS_MAX 32
+#define IS_HIDDEN "is setuid, or you may not read it"
 
 typedef struct Block {
     HeldSample held;
@@ -67,6 +68,7 @@ static Heap *get_heap(HeapTracker *tracker, uint32_t pid)
 void heap_tracker_expect_hello(HeapTracker *tracker, uint32_t pid)
 {
     get_heap(tracker, pid)->awaits_hello = true;
+    tracker->has_seen_exec = true;
 }
 
 /* A process also frees blocks that it has inherited, which are not known here. */
@@ -169,7 +171,7 @@ static const char *find_problem(const Process *process, const Heap *heap, HeapEn
     if (!heap->awaits_hello || (ending == HEAP_ENDS_WITH_RECORDING && process->is_starting))
         return NULL;
     if (!process->space)
-        return "is setuid, or you may not read it";
+        return IS_HIDDEN;
     if (binary && !binary_find_program_header(binary, PT_INTERP))
         return "is linked statically";
     if (binary && binary->header.e_ident[EI_CLASS] == ELFCLASS32)
@@ -177,10 +179,10 @@ static const char *find_problem(const Process *process, const Heap *heap, HeapEn
     return "did not load profd's library: LD_PRELOAD was unset, or the file is out of its reach";
 }
 
-static void add_problem(HeapTracker *tracker, const Process *process, const char *problem)
+static void add_problem(HeapTracker *tracker, const char *program, const char *problem)
 {
     StackAssembler *assembler = tracker->assembler;
-    _cleanup_free_ char *text = must_asprintf("%s %s", process->name, problem);
+    _cleanup_free_ char *text = must_asprintf("%s %s", program, problem);
     uint32_t known = interner_count(&tracker->problems);
 
     assembler->totals->unfollowed_programs++;
@@ -198,9 +200,16 @@ void heap_tracker_end(HeapTracker *tracker, const Process *process, HeapEnding e
 
     const char *problem = find_problem(process, heap, ending);
     if (problem)
-        add_problem(tracker, process, problem);
+        add_problem(tracker, process->name, problem);
 
     store_blocks(tracker, heap, ending != HEAP_ENDS_BY_EXEC);
     map_remove(&tracker->heaps, process->pid);
     heap_free(tracker, heap);
+}
+
+/* The stream has no record of a command that was hidden from its first instruction. */
+void heap_tracker_finish(HeapTracker *tracker)
+{
+    if (!tracker->has_seen_exec)
+        add_problem(tracker, "the command", IS_HIDDEN);
 }

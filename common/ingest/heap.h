@@ -13,6 +13,7 @@ typedef struct HeapTracker {
     /* Private. */
     Map heaps;         /* by pid */
     Interner problems; /* those that have been written */
+    bool has_seen_exec;
 } HeapTracker;
 
 typedef enum HeapEnding {
@@ -34,3 +35,6 @@ void heap_tracker_allocate(HeapTracker *tracker, const StreamRecord *record, Seg
 
 /* Call this before the process's program is forgotten. */
 void heap_tracker_end(HeapTracker *tracker, const Process *process, HeapEnding ending);
+
+/* Call this last, once heap_tracker_end() has been called for every process. */
+void heap_tracker_finish(HeapTracker *tracker);

@@ -153,7 +153,11 @@ static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *wr
     for (RecorderNotice notice; message_receive(FD_CONTROL, &notice, sizeof notice, NULL) > 0;) {
         info->exit_status = notice.exit_status;
         info->command_usec = notice.command_usec;
-        info->totals.cpu_nsec = MAX(info->totals.cpu_nsec, notice.command_cpu_usec * NSEC_PER_USEC);
+
+        /* The command's own CPU time includes that of the pauses. */
+        if (info->totals.paused_nsec == 0)
+            info->totals.cpu_nsec =
+                MAX(info->totals.cpu_nsec, notice.command_cpu_usec * NSEC_PER_USEC);
     }
     return builder_finish(builder);
 }

@@ -54,11 +54,13 @@ def tools(base):
     folder = base / "bin"
     folder.mkdir()
     shutil.copy(BUILD / "client/profctl", folder)
+    shutil.copy(BUILD / "client/libprofd-heap.so", folder)
     shutil.copy(PROGRAMS / "storm.sh", folder)
     (folder / "drop-in").mkdir()
     for name in "create_gcov", "gcc-auto-profile", "perf", "profile_merger":
         shutil.copy(BUILD / "client/cli/drop-in" / name, folder / "drop-in")
-    for name in "spin", "stacks", "lifetimes", "guards", "secret", "faults", "schedules":
+    for name in ("spin", "stacks", "lifetimes", "guards", "secret", "faults", "schedules",
+                 "allocations", "resources"):
         compile_program(folder / name, name + ".c")
     compile_program(folder / "causes", "causes.c", "-g")
     library = compile_program(folder / "libshares.so", "spin.c", "-shared", "-fPIC", "-DLIBRARY",

@@ -68,7 +68,8 @@ def log_in(profctl, account):
 def summary(client, *arguments):
     """A report, without what only a file can tell."""
     report = client.json("report", *arguments)
-    rows = [{key: value for key, value in row.items() if key not in ("pid", "processes")}
+    ignored = "pid", "processes", "selfError", "totalError"
+    rows = [{key: value for key, value in row.items() if key not in ignored}
             for row in report["rows"]]
     return {key: report[key] for key in TOTALS}, sorted(rows, key=json.dumps)
 
@@ -87,6 +88,20 @@ def test_a_live_recording_reads_back_the_same(user, fleet):
         assert summary(user, fleet, *view) == summary(user, *view), view
     assert user.json("list", fleet)[0] == {**user.json("list")[0],
                                            "bytes": pytest.approx(user.json("show")["bytes"])}
+
+
+def test_bytes_calls_paths_and_wakers_read_back_the_same(user, fleet, bpf):
+    user.record("--heap", "--syscalls", "--off-cpu", "sh", "-c",
+                "allocations mixture; resources calls; resources locking; true")
+    user.ctl("push", fleet)
+    for event in ("heap-allocated", "heap-peak", "heap-leaked", "syscalls", "syscall-errors",
+                  "syscall-time", "path-lookups", "wakers"):
+        assert user.stacks(fleet, "-e", event) == user.stacks("-e", event) != {}, event
+        assert summary(user, fleet, "-e", event) == summary(user, "-e", event), event
+    assert user.json("report", fleet)["weightError"] == \
+        pytest.approx(user.json("report")["weightError"], rel=0.07)
+    for view in [], ["--by=syscall"], ["--by=path"], ["--by=waker"], ["--off-cpu"]:
+        assert summary(user, fleet, *view) == summary(user, *view), view
 
 
 def test_script_frames_and_nameless_functions_read_back_the_same(user, fleet, bpf):

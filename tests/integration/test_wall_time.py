@@ -4,7 +4,7 @@ import pytest
 
 import bounds
 import machine
-from harness import seconds_of, wait_until
+from harness import seconds_of, thread_states, wait_until
 
 
 def total_seconds(row):
@@ -123,3 +123,34 @@ def test_a_compiler_is_known_by_its_file(user):
     assert steps["cc1"]["title"] == "cc1 unit.c"
     assert "..." in steps["cc1"]["command"] and len(steps["cc1"]["command"]) < 5000
     assert steps["sleep"]["command"] is None
+
+
+def test_a_wait_for_a_lock_names_the_thread_that_ended_it(user, bpf):
+    user.record("--off-cpu", "resources", "locking")
+    row = user.rows("--thread", "waiter")["wants_lock"]
+    assert total_seconds(row) * row["blocked"] / row["total"] >= 0.29
+    assert row["blocked"] + row["preempted"] == pytest.approx(row["waiting"], abs=0.001)
+
+    stacks = user.stacks("-e", "wakers")
+    assert stacks.under("wants_lock", "[woken by holder]", "releases_lock").total() >= 299000
+    assert user.rows("--by", "waker", "--thread", "waiter")["holder"]["selfWeight"] >= 0.299e9
+    assert not stacks.under("clock_nanosleep")
+
+
+def test_a_wait_for_a_pipe_names_a_writer_that_the_owner_may_see(new_user, bpf):
+    user, stranger = new_user(), new_user()
+
+    def wakers(writing_user):
+        reader = user.spawn("sh", "-c", "echo ready; read a; echo ready; read b", ready=True)
+        recording = user.start(reader, "--off-cpu")
+        print(file=reader.stdin, flush=True)
+        reader.stdout.readline()
+        wait_until(lambda: thread_states(reader.pid) == {"S"})
+        writing_user.spawn("perl", "-e", "select undef, undef, undef, 0.1; print qq(\\n)",
+                           stdout=reader.stdin)
+        reader.wait()
+        user.ctl("stop", recording)
+        return user.stacks(recording, "-e", "wakers")
+
+    assert "[woken by perl]" in {stack[-1] for stack in wakers(user)}
+    assert not wakers(stranger)

@@ -74,7 +74,7 @@ int on_heap_message(__u64 *arguments)
                       .budget = HEAP_BYTES_PER_MESSAGE };
 
     if (!call.member || !call.scratch || !read_saved_registers(task, &call.scratch->user) ||
-        !is_heap_message(&call.scratch->user))
+        !is_from_heap_library(SYSCALL_WAIT4, &call.scratch->user))
         return 0;
 
     void *address = (void *)syscall_argument(&call.scratch->user, false, 4);

@@ -229,6 +229,7 @@ typedef struct SavedRegisters {
 #define USER32_CS 0x23
 #define TS_COMPAT 0x2
 #define SYSCALL_WAIT4 61
+#define SYSCALL_CLOCK_GETTIME 228
 
 static __always_inline bool registers_are_of_kernel(const SavedRegisters *registers)
 {
@@ -268,8 +269,7 @@ static __always_inline bool registers_are_of_interrupt(const SavedRegisters *reg
 }
 
 /* A 64-bit program can make a 32-bit call too. */
-static __always_inline bool syscall_is_32_bit(struct task_struct *task,
-                                              const SavedRegisters *registers)
+static __always_inline bool syscall_is_32_bit(struct task_struct *task)
 {
     return task->thread_info.status & TS_COMPAT;
 }
@@ -294,6 +294,7 @@ typedef struct SavedRegisters {
 #define N_SAMPLED_REGISTERS 33
 #define PSR_MODE32_BIT 0x10
 #define SYSCALL_WAIT4 260
+#define SYSCALL_CLOCK_GETTIME 113
 
 static __always_inline bool registers_are_of_kernel(const SavedRegisters *registers)
 {
@@ -326,10 +327,13 @@ static __always_inline bool registers_are_of_interrupt(const SavedRegisters *reg
     return false;
 }
 
-static __always_inline bool syscall_is_32_bit(struct task_struct *task,
-                                              const SavedRegisters *registers)
+static __always_inline bool syscall_is_32_bit(struct task_struct *task)
 {
-    return registers_are_32_bit(registers);
+    const SavedRegisters *saved = (void *)bpf_task_pt_regs(task);
+    __u64 pstate = 0;
+
+    bpf_probe_read_kernel(&pstate, sizeof pstate, &saved->pstate);
+    return pstate & PSR_MODE32_BIT;
 }
 
 /* Returns the first or the second argument, or of a 64-bit call the fifth. */

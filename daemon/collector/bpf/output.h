@@ -13,13 +13,17 @@
 #define ARGUMENT_BYTES_MAX 32768
 #define ARGUMENT_PIECE 256
 
+static __always_inline void start_record_at(CollectorRecord *record, __u16 type, __u32 pid,
+                                            __u32 tid, __u64 time)
+{
+    *record = (CollectorRecord){
+        .time = time, .pid = pid, .tid = tid, .cpu = bpf_get_smp_processor_id(), .type = type
+    };
+}
+
 static __always_inline void start_record(CollectorRecord *record, __u16 type, __u32 pid, __u32 tid)
 {
-    *record = (CollectorRecord){ .time = bpf_ktime_get_ns(),
-                                 .pid = pid,
-                                 .tid = tid,
-                                 .cpu = bpf_get_smp_processor_id(),
-                                 .type = type };
+    start_record_at(record, type, pid, tid, bpf_ktime_get_ns());
 }
 
 static __always_inline __u64 ring_room_for_samples(void *ring)

@@ -19,9 +19,13 @@
 /* An entry's stride grows by 1 for each this many of its recent calls. */
 #define CALLS_PER_STRIDE 128
 #define LONG_CALL_NSEC 1000000
-/* The demand fades over this time, and the recording gets about this many samples in it. */
+/* The demand fades over this time. Up to DEMAND_MET_IN_FULL it is met, and beyond that the
+ * recording gets about SAMPLES_PER_DEMAND samples in that time. */
 #define DEMAND_USEC 1000000
-#define SAMPLES_PER_DEMAND 1024
+#define DEMAND_MET_IN_FULL 1024
+#define SAMPLES_PER_DEMAND 256
+/* The demand has a fraction, or rounding would fade it as fast as single calls add to it. */
+#define DEMAND_FRACTION_BITS 10
 #define ERRNO_MAX 4095
 
 typedef struct SyscallReport {
@@ -139,7 +143,8 @@ static __noinline void report_path(Syscall *call)
 
     scratch->text_size = size;
     scratch->event = (CollectorEvent){ .syscalls.key = call->key };
-    start_record(&scratch->event.record, RECORD_PATH, call->member->pid, call->member->tid);
+    start_record_at(&scratch->event.record, RECORD_PATH, call->member->pid, call->member->tid,
+                    call->now);
     bpf_loop(call->member->n_memberships, send_path, call, 0);
 }
 
@@ -149,8 +154,8 @@ static __always_inline void add_demand(BpfRecording *recording, __u64 stride, __
     __s64 elapsed = now - recording->syscall_demand_time;
     __u64 usec = elapsed > 0 ? (__u64)elapsed / 1000 : 0;
 
-    recording->syscall_demand =
-        recording->syscall_demand * DEMAND_USEC / (DEMAND_USEC + usec) + stride;
+    recording->syscall_demand = recording->syscall_demand * DEMAND_USEC / (DEMAND_USEC + usec) +
+                                (stride << DEMAND_FRACTION_BITS);
     recording->syscall_demand_time = now;
 }
 
@@ -164,7 +169,8 @@ static long sample_syscall(__u32 index, Syscall *call)
     if (!recording || !takes_syscalls(task, call->table, recording, state))
         return 0;
 
-    __u64 stride = 1 + recording->syscall_demand / SAMPLES_PER_DEMAND;
+    __u64 demand = recording->syscall_demand >> DEMAND_FRACTION_BITS;
+    __u64 stride = demand < DEMAND_MET_IN_FULL ? 1 : demand / SAMPLES_PER_DEMAND;
     if (bpf_get_prandom_u32() % stride != 0 || restriction_of(task, call->member, recording, state))
         return 0;
 
@@ -200,9 +206,9 @@ static __noinline void count_syscall(Syscall *call)
     entry->n_recent++;
 }
 
-static __always_inline bool is_heap_message(const SavedRegisters *registers)
+static __always_inline bool is_from_heap_library(__u64 number, const SavedRegisters *registers)
 {
-    return syscall_argument(registers, false, 0) == HEAP_MESSAGE_PID;
+    return syscall_argument(registers, false, number == SYSCALL_WAIT4 ? 0 : 4) == HEAP_MESSAGE_PID;
 }
 
 /* This hook and the next are attached only while some recording counts system calls. */
@@ -219,18 +225,24 @@ int on_syscall_enter(__u64 *arguments)
 
     SyscallTable *table =
         bpf_task_storage_get(&syscall_tables, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-    if (!table || !read_saved_registers(task, &registers))
-        return 0;
-    if (number == SYSCALL_WAIT4 && is_heap_message(&registers))
+    if (!table)
         return 0;
 
-    bool is_32_bit = syscall_is_32_bit(task, &registers);
+    bool is_32_bit = syscall_is_32_bit(task);
     number = at_most(number, SYSCALL_NUMBERS - 1);
     __u32 argument =
         is_32_bit ? globals.path_arguments[1][number] : globals.path_arguments[0][number];
 
+    bool may_be_ours = number == SYSCALL_WAIT4 || number == SYSCALL_CLOCK_GETTIME;
+
+    table->path = 0;
+    if ((argument > 0 || may_be_ours) && read_saved_registers(task, &registers)) {
+        if (argument > 0)
+            table->path = syscall_argument(&registers, is_32_bit, argument - 1);
+        else if (is_from_heap_library(number, &registers))
+            return 0;
+    }
     table->key = number | (is_32_bit ? SYSCALL_32_BIT : 0);
-    table->path = argument > 0 ? syscall_argument(&registers, is_32_bit, argument - 1) : 0;
     table->entered_at = bpf_ktime_get_ns();
     if (!table->reported_at)
         table->reported_at = table->entered_at;

@@ -22,6 +22,16 @@
 #define CPUS_PER_THREAD 16
 #define THREADS_MAX 7
 
+/* Tracing distorts CPU time, and has a cost of its own, so the default clock beside it is slow. */
+#define FREQUENCY_BESIDE_TRACING 199
+
+static uint64_t default_frequency(const StartSpec *spec)
+{
+    bool only_traces = (spec->heap || spec->syscalls) && !spec->events && !spec->off_cpu;
+
+    return only_traces ? FREQUENCY_BESIDE_TRACING : DEFAULT_FREQUENCY;
+}
+
 static int plan_rates(const StartSpec *spec, Job *job, Error *error)
 {
     uint64_t period = spec->period, frequency = spec->frequency;
@@ -32,7 +42,7 @@ static int plan_rates(const StartSpec *spec, Job *job, Error *error)
     PLAN_FOREACH(event, &job->plan) {
         if (!event->frequency && !event->period) {
             event->period = period;
-            event->frequency = period ? 0 : frequency ?: DEFAULT_FREQUENCY;
+            event->frequency = period ? 0 : frequency ?: default_frequency(spec);
         }
         if (event->frequency > LIMIT_FREQUENCY)
             return error_set(error, PROTOCOL_LIMIT_EXCEEDED,

@@ -1,0 +1,152 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""record --heap."""
+import re
+import subprocess
+
+import pytest
+
+from harness import PROGRAMS, compile_program
+
+pytestmark = pytest.mark.usefixtures("bpf")
+
+MIB = 1 << 20
+COUNTS = "heapAllocations", "heapAllocatedBytes", "heapFrees"
+
+
+def counts_of(user, *command):
+    user.record("--heap", *command)
+    info = user.json("show")
+    assert info["lostTraced"] == info["unfollowedPrograms"] == 0
+    return [info[key] for key in COUNTS]
+
+
+def assert_within_error(row, expected):
+    """The stated error is two standard errors, and five are passed once in a million times."""
+    assert abs(row["totalWeight"] - expected) <= 2.5 * row["totalError"], row
+    assert row["totalError"] < expected / 2
+
+
+def test_known_allocations_agree(user):
+    sizes = {"large_leaks": 3 * MIB, "held": 10**7, "temporary": 2 * 10**7,
+             "small_leaks": 4 * 10**6}
+    assert counts_of(user, "allocations", "nothing") == [0, 0, 0]
+    assert counts_of(user, "allocations", "mixture") == [240003, sum(sizes.values()), 220000]
+
+    for event, names in [("heap-allocated", sizes), ("heap-peak", ["large_leaks", "held"]),
+                         ("heap-leaked", ["large_leaks", "small_leaks"])]:
+        rows = user.rows("-e", event)
+        assert set(rows) & set(sizes) == set(names), event
+        for name in names:
+            assert_within_error(rows[name], sizes[name])
+        assert rows["large_leaks"]["totalWeight"] == 3 * MIB
+
+        stacks = user.stacks("-e", event)
+        assert stacks.under("_start", "main", "allocate").total() == stacks.total()
+        assert stacks.total() == rows["allocate"]["totalWeight"]
+        assert stacks.whole() == stacks
+
+
+def test_every_allocation_function_counts_once(user):
+    assert counts_of(user, "allocations", "every_function") == [10, 1023, 2]
+    assert user.stacks("-e", "heap-allocated").under("every_function").total() == 1023
+    assert user.stacks("-e", "heap-leaked").total() == 1023 - 4 - 512
+
+
+def test_threads_count_exactly(user):
+    """The C library allocates for each thread, and frees that with the stacks that it drops."""
+    idle = counts_of(user, "allocations", "threads", "idle")
+    busy = counts_of(user, "allocations", "threads")
+    assert [more - less for more, less in zip(busy, idle)] == [400000, 4 * 10**7, 400000]
+    assert_within_error(user.rows("-e", "heap-allocated")["temporary"], 4 * 10**7)
+    assert not user.stacks("-e", "heap-leaked").under("temporary")
+
+
+def test_a_forked_process_has_a_heap_of_its_own(user):
+    assert counts_of(user, "allocations", "forking") == [2, 12000, 1]
+    leaks = user.stacks("-e", "heap-leaked")
+    assert (leaks.total(), leaks.under("in_child").total()) == (12000, 7000)
+
+
+def test_an_exec_leaks_nothing_but_a_kill_does(user):
+    user.record("--heap", "allocations", "executing", "allocations", "nothing")
+    assert user.stacks("-e", "heap-peak").under("large_leaks").total() == 3 * MIB
+    assert user.json("show")["heapLeakedBytes"] == 0
+
+    user.record("--heap", "allocations", "crashing", status=-9)
+    assert user.stacks("-e", "heap-leaked").under("large_leaks").total() == 3 * MIB
+
+
+def test_the_default_report_is_of_allocated_bytes(user):
+    summary = user.ctl("record", "--heap", "allocations", "crashing", status=-9).stderr
+    assert "3 allocations of 3.0 MiB; about 3.0 MiB at the peak, and 3.0 MiB never freed" in summary
+    assert re.search(r"100.00% +3.0 MiB .* allocate\n", user.ctl("report").stdout)
+    assert user.json("report")["weightUnit"] == "bytes"
+
+
+def test_the_programs_own_preloads_stay(user, tools):
+    library = tools / "libshares.so"
+    environment = {**user.settings["env"], "LD_PRELOAD": str(library)}
+    maps = user.record("--heap", "env", "cat", "/proc/self/maps", env=environment)
+    assert str(library) in maps and "libprofd-heap.so" in maps
+
+
+def test_heaptrack_agrees_on_a_real_program(user):
+    command = ["clang++", "-fsyntax-only", "-xc++", "-include", "regex", "/dev/null"]
+    user.run("heaptrack", "-o", "peer", *command)
+    user.run("sh", "-c", "heaptrack_print -f peer.* -H sizes > printed")
+    sizes = [list(map(int, line.split())) for line in open(user.home / "sizes")]
+    peak = re.search(r"peak heap memory consumption: ([\d.]+)M", open(user.home / "printed").read())
+
+    # heaptrack's own library allocates a little, and its paths lengthen the environment.
+    n_allocations, n_bytes, _ = counts_of(user, *command)
+    assert n_allocations == pytest.approx(sum(n for _, n in sizes), rel=0.002)
+    assert n_bytes == pytest.approx(sum(size * n for size, n in sizes), rel=0.005)
+    report = user.json("report", "-e", "heap-peak")
+    assert abs(report["weight"] - float(peak[1]) * 1e6) <= 2.5 * report["weightError"]
+    assert report["weightError"] < report["weight"] / 5
+
+
+def test_rust_is_followed(user, folder):
+    subprocess.run(["/usr/bin/rustc", "-O", "-o", folder / "leak", PROGRAMS / "leak.rs"], check=True)
+    user.record("--heap", folder / "leak")
+    allocated, leaked = user.rows("-e", "heap-allocated"), user.rows("-e", "heap-leaked")
+    assert allocated["leak::dropped"]["totalWeight"] == 5 * MIB and "leak::dropped" not in leaked
+    assert leaked["leak::forgotten"]["totalWeight"] == 3 * MIB
+
+
+def test_a_program_with_address_sanitizer_still_runs(user, folder):
+    program = compile_program(folder / "checked", "allocations.c", "-fsanitize=address")
+    user.record("--heap", "env", "ASAN_OPTIONS=detect_leaks=0", program, "forking")
+    assert user.stacks("-e", "heap-leaked").under("in_child").total() == 7000
+
+
+def assert_not_followed(user, reason, *command):
+    warning = f"--heap cannot follow a program: {reason}"
+    assert warning in user.ctl("record", "--heap", *command).stderr
+    assert warning in user.ctl("report").stderr
+    assert user.json("show")["unfollowedPrograms"] == 1
+
+
+def test_a_static_program_is_named(user, folder):
+    program = compile_program(folder / "alone", "allocations.c", "-static")
+    assert_not_followed(user, "alone is linked statically", "sh", "-c", f"{program} mixture; true")
+
+
+def test_a_program_without_the_variable_is_named(user, tools):
+    assert_not_followed(user, "allocations did not load profd's library", "env", "-i",
+                        tools / "allocations", "mixture")
+
+
+def test_a_setuid_program_is_named(user, setuid_program):
+    assert_not_followed(user, "secret is setuid", "sh", "-c", f"{setuid_program}; true")
+    assert_not_followed(user, "the command is setuid", setuid_program)
+    assert not user.stacks("-e", "heap-allocated")
+
+
+def test_refusals_name_their_cause(new_user, daemon_without_bpf):
+    assert "BPF" in new_user(daemon_without_bpf).fails("record", "--heap", "true", status=125)
+
+    user = new_user()
+    assert "--heap" in user.fails("start", "--heap", "--pid", user.spawn("cat").pid, status=2)
+    user.record("true")
+    assert "record with --heap" in user.fails("report", "-e", "heap-leaked")
