@@ -589,7 +589,7 @@ dist_doc_DATA = NEWS README systemd/profd.conf docs/architecture.md docs/autofdo
 	docs/counts.md docs/debug-info.md docs/file-format.md docs/fleet.md docs/operating.md docs/page.png \
 	docs/perf-data.md docs/performance.md docs/pgo-format.md docs/protocol.md docs/reading-a-profile.md \
 	docs/sandboxes.md docs/security.md docs/system-wide.md docs/testing.md docs/tutorial.md \
-	docs/views.md docs/hacking.md docs/languages.md
+	docs/views.md docs/hacking.md docs/languages.md docs/builds.md docs/heap-and-syscalls.md
 
 licensedir = $(docdir)/LICENSES
 dist_license_DATA = LICENSES/GPL-2.0-or-later.txt LICENSES/LGPL-2.1-or-later.txt

@@ -23,6 +23,7 @@ UNIT_TESTS = \
 	tests/unit/test-overwritten \
 	tests/unit/test-pipeline \
 	tests/unit/test-portable \
+	tests/unit/test-preload \
 	tests/unit/test-proc \
 	tests/unit/test-prune \
 	tests/unit/test-retention \

@@ -409,7 +409,7 @@ static const Option table[] = {
     { OPTIONS_STAT, 'I', NULL, "MS", "like --interval, but in milliseconds", .take = take_milliseconds, .key = "intervalUsec" },
     { OPTIONS_STAT, 'r', "repeat", "N", "run the command N times, and print the means", COUNT(repeats, REPEATS_MAX) },
     { OPTIONS_STAT, 'o', "output", "FILE", "print the counts to FILE instead of standard error", TEXT(output) },
-    { OPTIONS_SAMPLING, 'F', "freq", "HZ", "samples per second (default: 999)", NUMBER("frequency", LIMIT_FREQUENCY) },
+    { OPTIONS_SAMPLING, 'F', "freq", "HZ", "samples per second (default: 999, or 199 with --heap or --syscalls)", NUMBER("frequency", LIMIT_FREQUENCY) },
     { OPTIONS_SAMPLING, 'c', "count", "PERIOD", "sample every PERIOD events, or nanoseconds of a clock", NUMBER("period", INT64_MAX - 1) },
     { OPTIONS_SAMPLING, 'e', "event", "EVENTS", "what to sample (default: cycles if available, otherwise cpu-clock)", .take = take_events },
     { OPTIONS_SAMPLING, 0, "call-graph", "MODE", "how to unwind stacks: dwarf[,BYTES], fp or none (default: dwarf,256K)", .take = take_call_graph },

@@ -9,7 +9,8 @@ import shutil
 import subprocess
 
 from rig import (COMPILE, MIB, PROFCTL, QUIET, SOURCE, Cgroup, ask, compare, compile_helper, cost,
-                 daemon, finish, memory_of, row, scratch, spread, start)
+                 cpu_slowdowns, daemon, finish, memory_of, row, scratch, seconds_of, spread, start,
+                 timed, wall_slowdowns)
 
 WORKLOADS = {
     "compile": COMPILE,
@@ -28,32 +29,11 @@ def wrapper(tool, floor_group=None, rate=999):
             "perf -z": [*PERF_RECORD, "-F", rate, "-z", "-o", "packed.data", "--"]}[tool]
 
 
-def timed(name, command):
-    return ["bash", "-c", f"{command}; times > '{name}.times'"]
-
-
-def seconds_of(name):
-    """The workload's own CPU time."""
-    return sum(60 * float(minutes) + float(seconds)
-               for minutes, seconds in re.findall(r"(\d+)m([\d.]+)s", open(name + ".times").read()))
-
-
 def slowdowns(workload, floor_group):
-    """All copies share one CPU at the same time, and so meet the same drift. Each has a cgroup
-    of its own, or profd's timer would interrupt the others too."""
-    tools, cpu = ["plain", "floor", "profd", "perf"], max(os.sched_getaffinity(0))
+    wrappers = {tool: wrapper(tool, floor_group) for tool in ("floor", "profd", "perf")}
     if workload == "build":
-        times = {tool: finish(start(*wrapper(tool, floor_group), "sh", "-c",
-                                    WORKLOADS[workload])).wall for tool in tools}
-    else:
-        groups = {tool: Cgroup("under-" + tool) for tool in tools}
-        for process in [start(*groups[tool].prefix(), *wrapper(tool, floor_group), "taskset", "-c",
-                              cpu, *timed(tool, WORKLOADS[workload])) for tool in tools]:
-            finish(process)
-        for group in groups.values():
-            group.remove()
-        times = {tool: seconds_of(tool) for tool in tools}
-    return {tool: 100 * (times[tool] / times["plain"] - 1) for tool in tools[1:]}
+        return wall_slowdowns(wrappers, WORKLOADS[workload])
+    return cpu_slowdowns(wrappers, WORKLOADS[workload])
 
 
 def record_and_report(tool, command, group):

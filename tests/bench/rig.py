@@ -7,6 +7,7 @@ import functools
 import json
 import os
 import pathlib
+import re
 import shutil
 import socket
 import sqlite3
@@ -130,6 +131,38 @@ def cost(*command):
     with tempfile.NamedTemporaryFile("r") as file:
         spent = finish(start("/usr/bin/time", "-f", "%M", "-o", file.name, *command))
         return spent._replace(memory=int(file.read()) * 1024)
+
+
+def timed(name, command):
+    return ["bash", "-c", f"{command}; times > '{name}.times'"]
+
+
+def seconds_of(name):
+    """The own CPU time of a command that was timed()."""
+    return sum(60 * float(minutes) + float(seconds)
+               for minutes, seconds in re.findall(r"(\d+)m([\d.]+)s", open(name + ".times").read()))
+
+
+def cpu_slowdowns(wrappers, command):
+    """By how many percent each wrapper raises the command's own CPU time.
+
+    All copies share one CPU at the same time, and so meet the same drift. Each has a cgroup of its
+    own, or profd's timer would interrupt the others too."""
+    cpu = max(os.sched_getaffinity(0))
+    groups = {tool: Cgroup("under-" + tool) for tool in ["plain", *wrappers]}
+    for process in [start(*group.prefix(), *wrappers.get(tool, []), "taskset", "-c", cpu,
+                          *timed(tool, command)) for tool, group in groups.items()]:
+        finish(process)
+    for group in groups.values():
+        group.remove()
+    return {tool: 100 * (seconds_of(tool) / seconds_of("plain") - 1) for tool in wrappers}
+
+
+def wall_slowdowns(wrappers, command):
+    """By how many percent each wrapper raises the wall time. The copies run one after another."""
+    seconds = {tool: finish(start(*wrappers.get(tool, []), *command.split())).wall
+               for tool in ["plain", *wrappers]}
+    return {tool: 100 * (seconds[tool] / seconds["plain"] - 1) for tool in wrappers}
 
 
 def ask(*arguments):

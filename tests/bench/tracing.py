@@ -5,48 +5,47 @@
 Run it as root; docs/performance.md has the method."""
 import argparse
 import collections
-import random
 import shutil
 import subprocess
 
-from rig import COMPILE, PROFCTL, QUIET, SOURCE, ask, daemon, finish, row, scratch, spread, start
+from rig import (COMPILE, PROFCTL, QUIET, SOURCE, ask, cpu_slowdowns, daemon, finish, row, scratch,
+                 spread, start, wall_slowdowns)
 
 RECORD = [PROFCTL, "record"]
 MAKE = ["make", "-C", "tree", "-B", "-o", "Makefile", "-o", "config.h", "client/profctl"]
 
 
-def compare_slowdowns(title, peer, command, rounds, group):
-    runs = {"plain": [], "record": RECORD, title: [*RECORD, title], peer[0]: peer}
-    percent, helpers, order = collections.defaultdict(list), [], random.Random(1)
+def compare_slowdowns(option, peer, command, rounds, group):
+    ours, results = {option: [*RECORD, option]}, collections.defaultdict(list)
     for _ in range(rounds):
-        seconds = {}
-        for tool in order.sample(list(runs), len(runs)):
-            before = group.seconds()
-            seconds[tool] = finish(start(*runs[tool], *command)).wall
-            if tool == title:
-                info, spent = ask("show"), group.seconds() - before
-                assert info["lost"] + info["lostTraced"] + info["unfollowedPrograms"] == 0, info
-        for tool in runs:
-            percent[tool].append(100 * (seconds[tool] / seconds["plain"] - 1))
-        helpers.append(100 * spent / seconds["plain"])
+        before = group.seconds()
+        results["cpu"].append(cpu_slowdowns(ours, command)[option])
+        info = ask("show")
+        assert info["lost"] + info["lostTraced"] + info["unfollowedPrograms"] == 0, info
+        results["helpers"].append(100 * (group.seconds() - before) / info["cpuSeconds"])
 
-    print(title)
-    for tool in list(runs)[1:]:
-        row(f"Slowdown under {tool}, in %", spread(percent[tool]))
-    shares = (ours / theirs for ours, theirs in zip(percent[title], percent[peer[0]]))
-    row(f"As a share of {peer[0]}'s", spread(shares, ".3f"))
-    row("profd's helpers, in % of the time", spread(helpers))
+        percent = wall_slowdowns({**ours, "peer": peer}, command)
+        results["wall"].append(percent[option])
+        results["peer"].append(percent["peer"])
+        results["share"].append(percent[option] / percent["peer"])
+
+    print(option)
+    row("Slowdown in CPU time, in %", spread(results["cpu"]))
+    row("profd's helpers, in % of CPU time", spread(results["helpers"]))
+    row("Slowdown in wall time, in %", spread(results["wall"]))
+    row(f"The same under {peer[0]}", spread(results["peer"]))
+    row("profd's as a share of that", spread(results["share"], ".3f"))
 
 
 def measure_heap(rounds, group):
     """heaptrack follows no child, and GCC's cc1plus aborts under it. clang++ is one process."""
-    compare_slowdowns("--heap", ["heaptrack", "-o", "peer"], ["clang++", *COMPILE.split()[1:]],
-                      rounds, group)
+    compare_slowdowns("--heap", ["heaptrack", "-o", "peer"],
+                      COMPILE.replace("g++", "clang++", 1), rounds, group)
 
 
 def measure_syscalls(rounds, group):
     compare_slowdowns("--syscalls", ["strace", "-fc", "-o", "peer"],
-                      ["sh", SOURCE / "tests/programs/storm.sh"], rounds, group)
+                      f"sh {SOURCE}/tests/programs/storm.sh", rounds, group)
 
 
 def measure_estimate(rounds, group):

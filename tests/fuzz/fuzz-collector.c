@@ -34,7 +34,11 @@ static void feed(Cursor input, Pipeline *pipeline)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static Job job = { .plan = { .n_events = 1, .events = { { .period = 1 } } } };
+    static Job job = { .plan = { .n_events = 4,
+                                 .events = { { .period = 1 },
+                                             { .kind = EVENT_KIND_HEAP_ALLOCATED },
+                                             { .kind = EVENT_KIND_SYSCALLS },
+                                             { .kind = EVENT_KIND_WAKERS } } } };
     Pipeline pipeline = { .job = &job, .end = UINT64_MAX };
     Sanitizer *sanitizer = &pipeline.sanitizer;
     StreamView view;
@@ -51,6 +55,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     task_access_done(&pipeline.access);
     off_cpu_done(&pipeline.off_cpu);
     vector_free(&pipeline.windows);
+    texts_free(&pipeline.syscall_names);
     sanitizer_done(sanitizer);
     return 0;
 }

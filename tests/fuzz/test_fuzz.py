@@ -22,7 +22,8 @@ FIXTURE = SOURCE / "tests/fixtures/format-1.profd"
 REACHED = {
     "collector": [{"sanitizer_add_sample", "off_cpu_set_stack", "off_cpu_add_wait",
                    "task_access_fork", "task_access_end_exec", "task_access_exit",
-                   "task_access_filter"}],
+                   "task_access_filter"},
+                  {"pipeline_add_traced_sample", "off_cpu_repeat_stack", "syscall_name"}],
     "fleet": [{"segment_add_symbol", "calltree_add_profile"}],
     "ring": [{"sanitizer_add_sample", "sanitizer_add_sideband", "off_cpu_leave", "off_cpu_return",
               "builder_add"}],
@@ -48,7 +49,12 @@ def collector_seeds(folder):
     name = struct.pack("<IHHII8sIIQIIQ", 3, 0, 56, 10, 10, b"name", 10, 10, 1, 0, 0, 1)
     return [record(4) + record(5) + record(6, rest=b"name".ljust(16, b"\0") + b"a\0b\0cde\0") +
             sample(0) + sample(2) + record(3, rest=struct.pack("<Q", 2000)) +
-            struct.pack("<Q", 9 << 16 | 0x100 | len(name) // 8) + name + record(7, 32)]
+            struct.pack("<Q", 9 << 16 | 0x100 | len(name) // 8) + name + record(7, 32),
+            record(6, rest=b"name") + record(8, rest=bytes(64)) +
+            record(9, rest=bytes(16) + b"src\0usr\0") + sample(2) + sample(10) +
+            record(11, rest=struct.pack("<QII16s", 2000, 0, 11, b"waker")) + sample(12) +
+            record(13, rest=struct.pack("<QII", 900, 2, 3)) +
+            record(14, rest=struct.pack("<QII8s", 0, 2, 1, b"/a/path")) + sample(15) + record(16)]
 
 
 def ring_seeds(folder):

@@ -142,6 +142,9 @@ umount /tmp/overlay
 user profctl record -F 99 -o /tmp/large.profd -- stacks large 200
 user sh -ec 'sleep 600 & until grep -q nanosleep /proc/$!/wchan; do kill -0 $!; sleep 0.1; done
     profctl record --off-cpu -p $! --duration 1 -o asleep.profd; kill $!'
+user profctl record -F 99 --heap -o /tmp/heap.profd -- allocations mixture
+user profctl record -F 99 --syscalls -o /tmp/calls.profd -- resources calls
+user profctl record -F 99 --off-cpu -o /tmp/lock.profd -- resources locking
 
 # With Type=exec, no sample finds a unit's process while it is still root's.
 systemd-run -q --unit=alice --uid=alice -p Type=exec -p CPUAffinity=0 /home/alice/alice 600

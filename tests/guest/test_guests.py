@@ -53,7 +53,7 @@ def make_job(architecture, folder):
     job = folder / "job"
     job.mkdir()
     shutil.copy(HERE / f"job-{architecture}.sh", job / "run")
-    for name in "spin", "stacks", "lifetimes", "guards", "secret":
+    for name in "spin", "stacks", "lifetimes", "guards", "secret", "allocations", "resources":
         compile_program(job / name, name + ".c", *flags, compiler=compiler)
     compile_program(job / "libshares.so", "spin.c", *flags, "-shared", "-fPIC", "-DLIBRARY",
                     "-DNAME=in_library", "-Wl,-soname,/job/libshares.so", compiler=compiler)
@@ -126,7 +126,8 @@ def arm(tmp_path_factory):
                      "CC=" + " ".join([f"{triple}-gcc", *build_guest("aarch64")])],
                     ["make", f"-j{os.cpu_count()}"]):
         run(*command, cwd=folder, env=environment)
-    for program in [*folder.glob("daemon/profd*"), folder / "client/profctl"]:
+    for program in [*folder.glob("daemon/profd*"), folder / "client/profctl",
+                    folder / "client/libprofd-heap.so"]:
         shutil.copy(program, job)
     return run_job("aarch64", job)
 
@@ -140,8 +141,8 @@ def counters(path):
     return json.loads(path.read_text())["counters"]
 
 
-def stacks_of(path):
-    return Stacks(profctl("export", "--format=folded", path))
+def stacks_of(path, *options):
+    return Stacks(profctl("export", "--format=folded", path, *options))
 
 
 def assert_all_whole(stacks, *frames):
@@ -309,6 +310,26 @@ def test_large_stacks_and_sleeping_threads_are_whole_on_debians_kernel(x86):
     assert stacks and stacks == stacks.whole().under("clock_nanosleep", "hrtimer_nanosleep_[k]")
 
 
+def assert_tracing_works(out):
+    """The job has recorded `allocations mixture`, `resources calls` and `resources locking`."""
+    heap, calls = (json.loads(profctl("show", "--json", out / name))
+                   for name in ("heap.profd", "calls.profd"))
+    assert (heap["heapAllocations"], heap["heapFrees"], heap["lostTraced"]) == (240003, 220000, 0)
+    assert 12 << 20 < heap["peakRssBytes"] < 32 << 20 and calls["writtenBytes"] == 15
+    leaks = stacks_of(out / "heap.profd", "--event=heap-leaked")
+    assert leaks.whole().under("main", "large_leaks", "allocate").total() == 3 << 20
+
+    assert stacks_of(out / "calls.profd").under("main", "sys_getppid").total() == 400000
+    assert stacks_of(out / "calls.profd", "--event=path-errors")[
+        "resources", "sys_openat", "/no/such/file"] == 300
+    assert stacks_of(out / "lock.profd", "--event=wakers").under(
+        "wants_lock", "[woken by holder]", "releases_lock").total() >= 300000
+
+
+def test_allocations_calls_and_wakers_are_traced_on_debians_kernel(x86):
+    assert_tracing_works(x86)
+
+
 def test_programs_on_overlayfs_are_named_whichever_layer_has_them(x86):
     for name in "alice_works", "bob_works":
         assert stacks_of(x86 / "overlay.profd").whole().under("main", name)
@@ -437,6 +458,10 @@ def test_large_stacks_and_waits_are_whole_on_arm64(arm):
     assert found.whole().under("with_large_frame").total() > 0.85 * found.total() > 0
     waiting = stacks_of(arm / "wall.profd").whole().under("main::(script)_[pl]", "[waiting]")
     assert waiting.total() >= 199_000
+
+
+def test_allocations_calls_and_wakers_are_traced_on_arm64(arm):
+    assert_tracing_works(arm)
 
 
 def test_branch_stacks_are_refused_on_arm64_without_hardware(arm):

@@ -20,7 +20,7 @@ import os
 import sqlite3
 import uuid
 
-TRUNCATED, IDLE, BLOCKED, PREEMPTED = 1, 2, 4, 8
+TRUNCATED, IDLE, BLOCKED, PREEMPTED, EXACT, STACKLESS = 1, 2, 4, 8, 32, 64
 WAITING = BLOCKED | PREEMPTED
 MSEC = 1_000_000  # a weight in nanoseconds
 STARTED_USEC = 1_700_000_000_000_000  # 2023-11-14 22:13:20 UTC
@@ -47,6 +47,16 @@ CREATE TABLE threads(id INTEGER PRIMARY KEY, process INT, tid INT, name TEXT, st
     ended INT);
 CREATE TABLE blocks(id INTEGER PRIMARY KEY, segment INT, first_time INT, last_time INT,
     samples INT, data BLOB);
+"""
+
+# What release 0.1.0 did not write.
+USAGE_SCHEMA = """
+ALTER TABLE processes ADD COLUMN directory INT;
+CREATE TABLE directories(id INTEGER PRIMARY KEY, path TEXT);
+CREATE TABLE usage(process INTEGER PRIMARY KEY, exit_status INT, user INT, system INT, queued INT,
+    read_bytes INT, written_bytes INT, peak_rss INT);
+CREATE TABLE history(process INT, time INT, rss INT, queued INT);
+CREATE TABLE pauses(started INTEGER PRIMARY KEY, ended INT);
 """
 
 Event = collections.namedtuple("Event", "id name unit leader")
@@ -225,6 +235,7 @@ class Recording:
                             **description}
         self.binaries, self.processes, self.threads = [], [], []
         self.samples, self.traces, self.counts, self.problems = [], [], [], []
+        self.usage, self.history, self.pauses, self.directories = [], [], [], {}
         self.blocks = []  # (segment, how many samples and traces there are at its end)
         self.segment = 1
         self.clock = 0
@@ -250,6 +261,15 @@ class Recording:
         self.processes.append(Process(number, parent, 100 * number if pid is None else pid, name,
                                       started, ended, uid, cgroup, arguments))
         return self.processes[-1]
+
+    def use(self, process, cpu, queued=0, rss=0, status=0, directory=None):
+        """The process's usage, in microseconds, and a memory that is level from its start."""
+        self.usage.append((process.id, status, 1000 * cpu, 0, 1000 * queued, 0, 0, rss))
+        self.history += [(process.id, process.started, rss, 0),
+                         (process.id, process.ended, rss, 1000 * queued)]
+        if directory:
+            self.directories[process.id] = directory
+        return process
 
     def thread(self, process, name=None, tid=None, **times):
         """By default the main thread, for the process's whole life."""
@@ -345,6 +365,17 @@ class Recording:
             "offCpuSamples": len(flagged(WAITING)), "offCpuSeconds": seconds(flagged(WAITING)),
             "cpuSeconds": busy, "sampledSeconds": busy, "traces": len(self.traces),
             "branchEntries": sum(len(trace.branches) for trace in self.traces),
+            **self.usage_totals(),
+        }
+
+    def usage_totals(self):
+        if not self.usage:
+            return {}
+        _, _, user, _, queued, _, _, rss = zip(*self.usage)
+        return {
+            "userSeconds": sum(user) / 1e9, "systemSeconds": 0, "queuedSeconds": sum(queued) / 1e9,
+            "readBytes": 0, "writtenBytes": 0, "peakRssBytes": max(rss),
+            "pausedSeconds": sum(end - start for start, end in self.pauses) / 1e6,
         }
 
     def info(self):
@@ -394,6 +425,16 @@ class Recording:
             "blocks": list(self.block_rows()),
         }
 
+    def write_usage(self, db):
+        db.executescript(USAGE_SCHEMA)
+        for number, (process, path) in enumerate(self.directories.items(), 1):
+            db.execute("INSERT INTO directories VALUES(?, ?)", (number, path))
+            db.execute("UPDATE processes SET directory = ? WHERE id = ?", (number, process))
+        db.executemany("INSERT INTO usage VALUES(?, ?, ?, ?, ?, ?, ?, ?)", self.usage)
+        db.executemany("INSERT INTO history VALUES(?, ?, ?, ?)",
+                       sorted(self.history, key=lambda row: row[1]))
+        db.executemany("INSERT INTO pauses VALUES(?, ?)", self.pauses)
+
     def write(self, path):
         """Returns the path."""
         with contextlib.suppress(FileNotFoundError):
@@ -403,4 +444,6 @@ class Recording:
             for table, rows in self.rows().items():
                 for row in rows:
                     db.execute(f"INSERT INTO {table} VALUES({', '.join('?' * len(row))})", row)
+            if self.usage:
+                self.write_usage(db)
         return path

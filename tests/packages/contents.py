@@ -7,7 +7,7 @@ import subprocess
 
 SOURCE = pathlib.Path(__file__).resolve().parents[2]
 
-CLIENT_PROGRAMS = {"usr/bin/profctl"} | {
+CLIENT_PROGRAMS = {"usr/bin/profctl", "usr/libexec/profd/libprofd-heap.so"} | {
     f"usr/libexec/profd/drop-in/{name}"
     for name in ("create_gcov", "gcc-auto-profile", "perf", "profile_merger")}
 RPM_MACROS = "usr/lib/rpm/macros.d/macros.profd"

@@ -77,12 +77,14 @@ KEEP static void search(void)
     for (int i = 0; i < 300; i++)
         if (open("/no/such/file", O_RDONLY) < 0 && i % 3 == 0)
             close(open("/dev/null", O_RDONLY));
+    NO_TAIL_CALL();
 }
 
 KEEP static void nap(void)
 {
     for (int i = 0; i < 4; i++)
         usleep(50000);
+    NO_TAIL_CALL();
 }
 
 static void calls(char **arguments)

@@ -7,7 +7,8 @@
  *
  * Two strides decide which calls are sampled. The entry's own grows with its rate, so that a rare
  * call is sampled beside a frequent one; a long call is exempt from it. The recording's grows with
- * the rate at which all its threads ask for samples, its demand. */
+ * the rate at which all its threads ask for samples, its demand; a long call divides it by its
+ * milliseconds. */
 #pragma once
 
 #include "common/events/heap-message.h"
@@ -19,6 +20,7 @@
 /* An entry's stride grows by 1 for each this many of its recent calls. */
 #define CALLS_PER_STRIDE 128
 #define LONG_CALL_NSEC 1000000
+#define LONG_CALL_DIVISOR_MAX 16
 /* The demand fades over this time. Up to DEMAND_MET_IN_FULL it is met, and beyond that the
  * recording gets about SAMPLES_PER_DEMAND samples in that time. */
 #define DEMAND_USEC 1000000
@@ -171,6 +173,9 @@ static long sample_syscall(__u32 index, Syscall *call)
 
     __u64 demand = recording->syscall_demand >> DEMAND_FRACTION_BITS;
     __u64 stride = demand < DEMAND_MET_IN_FULL ? 1 : demand / SAMPLES_PER_DEMAND;
+    __u64 divisor = at_most(call->nsec / LONG_CALL_NSEC, LONG_CALL_DIVISOR_MAX);
+    if (divisor > 1)
+        stride = (stride + divisor - 1) / divisor;
     if (bpf_get_prandom_u32() % stride != 0 || restriction_of(task, call->member, recording, state))
         return 0;
 
