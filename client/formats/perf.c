@@ -474,7 +474,7 @@ static void summarize(const Export *export)
                   format_share(export->n_written - export->n_unmapped, export->n_written).text);
     if (export->names_path)
         diagnose_info(export->profile->diagnostics,
-                      "perf reads the names of JIT and script functions from %s",
+                      "perf reads the names of JIT code, scripts and system calls from %s",
                       export->names_path);
     if (export->n_before_first_branch > 0)
         diagnose_info(export->profile->diagnostics,

@@ -84,6 +84,12 @@ def test_strace_agrees_on_real_programs(user):
     assert ours == theirs and ours["execve"][0] > 100
 
 
+def test_perf_reads_the_names_of_calls(user):
+    user.record("--syscalls", "resources", "calls")
+    user.ctl("export", "--format=perf", "-e", "syscalls", "-o", "perf.data")
+    assert re.search(r"sys_getppid.*\n.* syscall\b", user.run("perf", "script").stdout)
+
+
 def test_32_bit_calls_have_their_own_names(user, folder):
     if platform.machine() != "x86_64":
         pytest.skip("needs x86-64")

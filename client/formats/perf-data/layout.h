@@ -52,5 +52,6 @@ static inline bool is_kernel_proper(const ProfileObject *object)
 
 static inline bool is_in_names_file(const ProfileObject *object)
 {
-    return object->kind == FRAME_JIT || frame_traits(object->kind)->is_script;
+    return object->kind == FRAME_JIT || object->kind == FRAME_LABEL ||
+           frame_traits(object->kind)->is_script;
 }
