@@ -262,6 +262,7 @@ client_libclient_a_SOURCES = \
 	client/analysis/source.c client/analysis/source.h \
 	client/analysis/summary.c client/analysis/summary.h \
 	client/analysis/timeline-load.c client/analysis/timeline-load.h \
+	client/analysis/timeline-reader.c client/analysis/timeline-reader.h \
 	client/analysis/timeline-stretches.c client/analysis/timeline-stretches.h \
 	client/analysis/timeline.c client/analysis/timeline.h \
 	client/analysis/timeline-steps.c client/analysis/timeline-steps.h \

@@ -3,6 +3,7 @@
 
 #include "client/analysis/simulation.h"
 #include "client/analysis/timeline-load.h"
+#include "client/analysis/timeline-reader.h"
 #include "client/analysis/timeline-stretches.h"
 
 /* A build is starved if it lost 1/STARVED_PARTS of its time that way. */

@@ -10,7 +10,7 @@ void file_uses_find(const Recording *recording, const uint32_t *number_of_row,
 {
     /* The base names rule most words out, without the work of making a path of each. */
     _cleanup_(interner_free) Interner paths = {}, base_names = {};
-    _cleanup_vector_ IdVector writers = {}; /* by the id of a path */
+    _cleanup_(map_free) Map writers = {}; /* by the id of a path */
 
     for (size_t id = 1; id <= recording->processes.n; id++) {
         const ProcessRow *process = &recording->processes.items[id - 1];
@@ -22,16 +22,14 @@ void file_uses_find(const Recording *recording, const uint32_t *number_of_row,
             _cleanup_free_ char *path = command_line_path(process, word);
             uint32_t known = interner_find(&paths, 0, path);
             if (known)
-                visit(number_of_row[id], writers.items[known - 1], userdata);
+                visit(number_of_row[id], (uint32_t)map_get(&writers, known), userdata);
         }
 
         _cleanup_free_ char *output = command_line_output(process);
         if (!output)
             continue;
 
-        uint32_t path = intern(&paths, 0, output);
+        map_put(&writers, intern(&paths, 0, output), number_of_row[id]);
         intern(&base_names, 0, basename(output));
-        VECTOR_EXTEND(&writers, path);
-        writers.items[path - 1] = number_of_row[id];
     }
 }

@@ -88,9 +88,6 @@ typedef struct Timeline {
 
 void timeline_done(Timeline *timeline);
 
-/* Reads the whole profile. *RET needs timeline_done() even after a failure. */
-int timeline_read(Profile *profile, Timeline *ret, Error *error);
-
 static inline const Step *timeline_step(const Timeline *timeline, uint32_t number)
 {
     return &timeline->steps.items[number - 1];

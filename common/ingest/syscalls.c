@@ -125,6 +125,9 @@ typedef struct Division {
 
 static uint64_t take_part(Division *division, uint64_t weight)
 {
+    if (weight >= division->weight_left)
+        return TAKE_VALUE(division->left, 0);
+
     uint64_t part =
         (uint64_t)(((unsigned __int128)division->left * weight + division->weight_left / 2) /
                    division->weight_left);

@@ -2,9 +2,9 @@
 /* A recording file through each analysis, and a bare block, which a checksum would keep from us. */
 #include "client/analysis/callers.h"
 #include "client/analysis/counter-ratios.h"
+#include "client/analysis/findings.h"
 #include "client/analysis/histogram.h"
 #include "client/analysis/pattern.h"
-#include "client/analysis/timeline.h"
 #include "client/sources/file.h"
 #include "common/base/io.h"
 #include "common/recording/block.h"
@@ -14,7 +14,8 @@ static void analyze(Profile *profile)
 {
     _cleanup_(calltree_done) CallTree tree = { .marks_thread_states = true }, inverted = {};
     _cleanup_(callers_done) Callers calls = {};
-    _cleanup_(timeline_done) Timeline timeline = {};
+    _cleanup_(build_done) Build build = {};
+    _cleanup_(findings_done) Findings findings = {};
     Error error;
 
     profile_rewind(profile);
@@ -26,8 +27,8 @@ static void analyze(Profile *profile)
         pattern_matches_function("main", function->name);
 
     profile_rewind(profile);
-    if (timeline_read(profile, &timeline, &error) == 0)
-        timeline_busy(&timeline, 0, timeline.length);
+    if (build_read(profile, &build, &error) == 0)
+        findings = findings_make(&build);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -14,6 +14,7 @@ import pytest
 import perfdata
 import stored
 from harness import BUILD, SOURCE, compile_program
+from recordings import Recording
 
 FIXTURE = SOURCE / "tests/fixtures/format-1.profd"
 
@@ -151,10 +152,20 @@ def dwarf_seeds(folder):
     return seeds
 
 
+def build_seed(folder):
+    build = Recording()
+    make = build.use(build.process("make", ended=9000, arguments=["make"]), 10)
+    for start, words in (0, "cc1 a.c -o a.o"), (1000, "cc1 a.c"), (5000, "ld a.o"):
+        step = build.process(words[:3], parent=make, started=start, ended=start + 3000,
+                             arguments=words.split())
+        build.sample(build.thread(build.use(step, 2000, 500, 4096, directory="/d")), "main")
+    return build.write(folder / "build.profd").read_bytes()
+
+
 def recording_seeds(folder):
     packed = stored.query(FIXTURE, "SELECT data FROM blocks")[0][0]
     return [FIXTURE.read_bytes(), FIXTURE.with_name("format-1-counts.profd").read_bytes(),
-            subprocess.check_output(["zstd", "-dc"], input=packed)]
+            subprocess.check_output(["zstd", "-dc"], input=packed), build_seed(folder)]
 
 
 def perf_data_seeds(folder):

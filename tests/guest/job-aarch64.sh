@@ -79,6 +79,7 @@ cp /tmp/*.json /out
 guards as_user 4242 profctl record -e "{cycles,$six,instructions}" loop 2> /out/record-too-large || true
 guards as_user 4242 profctl record -e '{cycles,cpu-clock}' -o /tmp/group.profd spin
 profctl stat -a --json -e '{cycles,instructions}:u' -o /out/machine.json loop
+profctl stat -a --json -e '{cycles,instructions}:u' -o /out/idle.json true
 profctl record -a -o /tmp/machine.profd -- sh -c 'spin; sleep 0.2'
 
 kill $daemon

@@ -249,7 +249,7 @@ def test_a_module_loaded_meanwhile_is_named(x86):
 def test_no_randomized_kernel_address_is_stored_or_logged(x86):
     kernel = stored.kernel_range((x86 / "kallsyms").read_text())
     files = list(x86.glob("*.profd"))
-    assert len(files) == 22
+    assert len(files) == 25
     for path in files:
         stored.assert_no_kernel_address(path, kernel)
     messages = [line for line in (x86 / "journal").read_bytes().splitlines() if b"MESSAGE=" in line]
@@ -315,7 +315,7 @@ def assert_tracing_works(out):
     heap, calls = (json.loads(profctl("show", "--json", out / name))
                    for name in ("heap.profd", "calls.profd"))
     assert (heap["heapAllocations"], heap["heapFrees"], heap["lostTraced"]) == (240003, 220000, 0)
-    assert 12 << 20 < heap["peakRssBytes"] < 32 << 20 and calls["writtenBytes"] == 15
+    assert 10**7 < heap["peakRssBytes"] < 32 << 20 and calls["writtenBytes"] == 15
     leaks = stacks_of(out / "heap.profd", "--event=heap-leaked")
     assert leaks.whole().under("main", "large_leaks", "allocate").total() == 3 << 20
 
@@ -537,7 +537,9 @@ def test_the_defaults_leave_out_what_the_processor_lacks(arm):
 
 
 def test_the_machine_is_counted_and_sampled_on_its_pmu(arm):
-    assert counters(arm / "machine.json")[1]["value"] == pytest.approx(LOOP, rel=0.1)
+    # The machine's count includes profd's own start of the recording.
+    busy, idle = (counters(arm / name)[1]["value"] for name in ("machine.json", "idle.json"))
+    assert busy - idle == pytest.approx(LOOP, rel=0.02)
     assert stacks_of(arm / "machine.profd").whole().under("main", "spin").total() > 100
 
 

@@ -107,7 +107,8 @@ def test_heaptrack_agrees_on_a_real_program(user):
 
 
 def test_rust_is_followed(user, folder):
-    subprocess.run(["/usr/bin/rustc", "-O", "-o", folder / "leak", PROGRAMS / "leak.rs"], check=True)
+    subprocess.run(["/usr/bin/rustc", "-O", "-o", folder / "leak", PROGRAMS / "leak.rs"],
+                   check=True)
     user.record("--heap", folder / "leak")
     allocated, leaked = user.rows("-e", "heap-allocated"), user.rows("-e", "heap-leaked")
     assert allocated["leak::dropped"]["totalWeight"] == 5 * MIB and "leak::dropped" not in leaked

@@ -148,6 +148,7 @@ def test_refusals_name_their_cause(new_user, daemon_without_bpf):
     assert "BPF" in new_user(daemon_without_bpf).fails("record", "--syscalls", "true", status=125)
 
     admin = new_user(groups=[51999])
-    assert "only for a command or a process" in admin.fails("record", "--syscalls", "-a", "true", status=None)
+    refusal = admin.fails("record", "--syscalls", "-a", "true", status=None)
+    assert "only for a command or a process" in refusal
     admin.record("true")
     assert "record with --syscalls" in admin.fails("report", "--by", "syscall")

@@ -5,6 +5,7 @@
 
 #include "client/analysis/calltree.h"
 #include "client/analysis/summary.h"
+#include "client/analysis/timeline-reader.h"
 #include "client/formats/json/comparison.h"
 #include "client/formats/json/timeline.h"
 #include "client/util/format.h"
