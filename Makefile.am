@@ -68,6 +68,7 @@ common_libcommon_a_SOURCES = \
 	common/ingest/stack-tree.c common/ingest/stack-tree.h \
 	common/ingest/syscalls.c common/ingest/syscalls.h \
 	common/ingest/tasks.c common/ingest/tasks.h \
+	common/ingest/unfollowed.c common/ingest/unfollowed.h \
 	common/ingest/usage-log.c common/ingest/usage-log.h \
 	common/ingest/wakers.c common/ingest/wakers.h \
 	common/perf/decode.c common/perf/decode.h \
@@ -457,7 +458,7 @@ daemon_profd_sampler_SOURCES = daemon/sampler/main.c
 daemon_profd_sampler_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS)
 daemon_profd_recorder_SOURCES = daemon/recorder/main.c
 daemon_profd_recorder_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS) \
-	$(ZYDIS_LIBS)
+	$(ZYDIS_LIBS) -lm
 daemon_profd_opener_SOURCES = daemon/opener/main.c
 daemon_profd_opener_LDADD = $(DAEMON_LIBS) $(SANDBOX_LIBS)
 client_profctl_SOURCES = client/cli/commands/main.c

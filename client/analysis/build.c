@@ -11,7 +11,6 @@
 
 /* The estimates go up to this multiple of the CPUs or of the recorded -j. */
 #define JOBS_FACTOR 4
-#define JOBS_MAX 1024
 
 void build_done(Build *build)
 {

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "client/util/format.h"
+#include "common/base/parse.h"
 
 #define SHORT_LINE_BYTES 60
 
@@ -147,4 +148,32 @@ char *command_line_title(const ProcessRow *process)
     while (length > 0 && (line[length] & 0xc0) == 0x80)
         length--;
     return must_asprintf("%.*s%s", (int)length, line, line[length] ? "..." : "");
+}
+
+/* Returns what follows the option in WORD, or NULL if WORD is another one. make also takes -j
+ * behind its options that have no value, as in -sj8. */
+static const char *skip_jobs_option(const char *word)
+{
+    if (streq(word, "--jobs"))
+        return "";
+    if (*word == '-' && word[1 + strspn(word + 1, "Bikrsw")] == 'j')
+        return strchr(word, 'j') + 1;
+    return startswith(word, "--jobs=");
+}
+
+uint32_t command_line_jobs(const ProcessRow *process)
+{
+    bool awaits_value = false;
+    uint64_t n_jobs = 0;
+
+    ARGUMENTS_FOREACH(word, process) {
+        const char *value = skip_jobs_option(word);
+
+        if (value && !*value)
+            n_jobs = JOBS_UNLIMITED;
+        else if (value || awaits_value)
+            parse_unsigned(value ?: word, JOBS_UNLIMITED, &n_jobs);
+        awaits_value = value && !*value;
+    }
+    return (uint32_t)n_jobs;
 }

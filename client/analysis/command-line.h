@@ -28,3 +28,8 @@ char *command_line_path(const ProcessRow *process, const char *word);
 
 /* Returns the path of the file that a compiler, a linker or an archiver writes, or NULL. */
 char *command_line_output(const ProcessRow *process);
+
+#define JOBS_UNLIMITED UINT32_MAX
+
+/* Returns the value of the last -j or --jobs, JOBS_UNLIMITED for one without a value, or zero. */
+uint32_t command_line_jobs(const ProcessRow *process);

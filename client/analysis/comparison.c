@@ -101,7 +101,8 @@ static int check_sides(const Comparison *comparison, Error *error)
     const ComparedSide *sides = comparison->sides;
 
     for (int side = 0; side < N_SIDES; side++)
-        if (comparison->all.sides[side].sum == 0)
+        if (comparison->all.sides[side].sum == 0 &&
+            (!comparison->may_be_empty || sides[side].n_filtered_out > 0))
             return error_set(error, -ENODATA,
                              "there are no samples to compare in the %s selection%s",
                              side == SIDE_BEFORE ? "first" : "second",
@@ -150,8 +151,10 @@ static Change make_change(const Comparison *comparison, const RowSums *row)
 
         /* Each sample is in the row or not, and where a run begins and ends costs one more. The
          * whole is sampled almost exactly, but no two runs are alike. Without several to tell by
-         * how much, it is taken to vary as a count of chance events does. */
-        double share = row == &comparison->all ? 0 : sum / all;
+         * how much, it is taken to vary as a count of chance events does. So does each row of a
+         * heap, whose whole is an estimate too. */
+        bool stands_alone = row == &comparison->all || comparison->estimates_whole || all == 0;
+        double share = stands_alone ? 0 : sum / all;
         double inside = sum_squares(comparison, row, side);
         double outside = sum_squares(comparison, &comparison->all, side) - inside;
 
@@ -180,8 +183,8 @@ static void make_changes(Comparison *comparison)
     size_t n_tests = 1;
 
     for (int side = 0; side < N_SIDES; side++) {
-        grains[side] =
-            sum_squares(comparison, &comparison->all, side) / comparison->all.sides[side].sum;
+        grains[side] = sum_squares(comparison, &comparison->all, side) /
+                       MAX(comparison->all.sides[side].sum, 1);
         comparison->sides[side].sample_weight = grains[side];
     }
     VECTOR_FOREACH(row, &comparison->rows)
@@ -213,6 +216,8 @@ int comparison_make(Comparison *comparison, Profile *profile, Selection *before,
     int r = read_sides(comparison, profile, before, after, error);
     if (r == 0 && names_split_merged(&profile->names))
         r = read_sides(comparison, profile, before, after, error);
+    comparison->may_be_empty =
+        r == 0 && profile_traits(profile)->is_traced && !comparison->is_normalized;
     if (r == 0)
         r = check_sides(comparison, error);
     if (r < 0)
@@ -232,6 +237,7 @@ int comparison_make(Comparison *comparison, Profile *profile, Selection *before,
 
     comparison->is_exact = profile_traits(profile)->has_exact_leaves &&
                            (!comparison->of_totals || comparison->key > HISTOGRAM_OBJECT);
+    comparison->estimates_whole = profile_traits(profile)->states_error;
     make_changes(comparison);
     return 0;
 }

@@ -48,9 +48,11 @@ typedef struct Comparison {
     bool of_totals, is_normalized, wants_means;
 
     ComparedSide sides[N_SIDES];
-    bool is_of_means;  /* each side is averaged over its runs; if false, it is summed */
-    bool is_exact;     /* the rows' weights are counted, and not sampled */
-    double deviations; /* the standard deviations of sampling noise that a change must exceed */
+    bool is_of_means;     /* each side is averaged over its runs; if false, it is summed */
+    bool is_exact;        /* the rows' weights are counted, and not sampled */
+    bool estimates_whole; /* the sum of all weights is no surer than those of the rows */
+    bool may_be_empty;    /* a side without samples is a result, such as no leaks */
+    double deviations;    /* the standard deviations of sampling noise that a change must exceed */
     Change whole;
     VECTOR(Change) changes;
 

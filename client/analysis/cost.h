@@ -51,13 +51,9 @@ static inline void cost_add(Cost *sum, Cost more)
     sum->squares += more.squares;
 }
 
-/* Returns two standard errors of the weight, which the true figure is within 19 times out of 20. A
- * cost with few samples or none may have missed some, so one more of ALL's typical size counts. */
 static inline uint64_t cost_error(Cost cost, Cost all)
 {
-    double typical = all.weight == 0 ? 0 : all.squares / (double)all.weight;
-
-    return (uint64_t)MIN(2 * sqrt(cost.squares + typical * typical), 0x1p63);
+    return sampling_error(cost.squares, all.squares, all.weight);
 }
 
 /* Returns WEIGHT as a share of ALL, from 0 to 1. */

@@ -249,6 +249,9 @@ static void average_usage(CounterSet *last, const CounterSet *sets, size_t n)
 {
     ResourceUsage sum = {};
 
+    if (n == 0)
+        return;
+
     for (const CounterSet *set = sets; set < sets + n; set++) {
         resource_usage_add(&sum, &set->usage);
         last->has_usage &= set->has_usage;

@@ -28,8 +28,8 @@ static uint32_t prefer_foreground(const PathWalk *walk, const uint32_t *ended, s
         return ended[n - 1];
 
     const Step *other = step_of(walk, ended[n - 2]);
-    bool is_coincidence =
-        last->end - other->end < REACTION_USEC && other->start > last->start + 5 * REACTION_USEC;
+    bool is_coincidence = last->end - other->end < REACTION_USEC &&
+                          other->start > last->start + UINT64_C(5) * REACTION_USEC;
     return is_coincidence ? ended[n - 2] : ended[n - 1];
 }
 

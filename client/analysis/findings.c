@@ -12,9 +12,9 @@
 /* A finding must save this long, and 1/WORTH_PARTS of the build. */
 #define WORTH_USEC 50000
 #define WORTH_PARTS 100
-/* Less starvation than 1/STARVED_PARTS of the build is usual on a machine that runs nothing else.
+/* Less starvation than 1/USUAL_PARTS of the build is usual on a machine that runs nothing else.
  */
-#define STARVED_PARTS 10
+#define USUAL_PARTS 10
 #define BRIEF_USEC 10000
 #define BRIEF_STEPS_MIN 100
 
@@ -27,7 +27,7 @@ void findings_done(Findings *findings)
 
 static void find_starvation(const Timeline *timeline, Findings *out)
 {
-    if (timeline->starved_usec > timeline->length / STARVED_PARTS)
+    if (timeline->starved_usec > timeline->length / USUAL_PARTS)
         VECTOR_PUSH(
             out, { "starved", timeline->starved_usec,
                    .text = must_strdup("Give it the CPUs: its tasks were runnable, but other work "
@@ -42,8 +42,8 @@ static void find_too_few_jobs(const Build *build, Findings *out)
 
     if (recorded < cpus && now && then && then->usec < now->usec)
         VECTOR_PUSH(out, { "jobs", now->usec - then->usec,
-                           .text = must_asprintf("Build with -j%u: at most %u job%s ran at a time",
-                                                 cpus, recorded, plural(recorded)) });
+                           .text = must_asprintf("Try -j%u: at most %u job%s ran at a time", cpus,
+                                                 recorded, plural(recorded)) });
 }
 
 /* With HAS_TOO_FEW_JOBS, that already explains the stretches below a scheduler. */
@@ -87,8 +87,9 @@ static void find_waits(const Build *build, Findings *out)
             usec = (uint64_t)((double)usec * (1 - wanted / timeline->cpus));
         VECTOR_PUSH(out, { "waiting", usec, part->step,
                            must_asprintf("See what %s waits for, with --off-cpu: it is on the "
-                                         "critical path, and mostly asleep",
-                                         step->title) });
+                                         "critical path from %.2f s, and mostly asleep",
+                                         step->title,
+                                         usec_to_seconds(timeline->offset_usec + part->start)) });
     }
 }
 

@@ -446,7 +446,13 @@ int histogram_profile(Profile *profile, HistogramKey key, Histogram *ret, Error 
         for (size_t i = 0; i < ret->n_events; i++)
             cost_add(&ret->all[i], row->by_event[i].self);
     histogram_drop_below(ret, 0);
-    return profile_result(profile, error);
+
+    int r = profile_result(profile, error);
+    if (r == 0 && is_by_label(key) && ret->rows.n == 1 &&
+        streq(ret->rows.items->name, NAME_UNKNOWN))
+        return error_set(error, -EINVAL, "--by: that does not apply to %s; try --event %s",
+                         profile->info.event, event_traits(label_keys[key].event)->stored_name);
+    return r;
 }
 
 void histogram_drop_below(Histogram *histogram, uint64_t weight)

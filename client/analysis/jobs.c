@@ -1,11 +1,28 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/analysis/jobs.h"
 
+#include "client/analysis/command-line.h"
 #include "common/base/alloc.h"
 
-static const char *const schedulers[] = {
-    "make",  "gmake", "bmake", "remake", "ninja",    "samu",
-    "cargo", "go",    "ctest", "xargs",  "parallel", "scons",
+typedef struct Scheduler {
+    const char *name;
+    bool fills_cpus; /* without -j, it has a slot for each CPU or more */
+    bool is_utility; /* below another scheduler, it is one of that one's jobs */
+} Scheduler;
+
+static const Scheduler schedulers[] = {
+    { .name = "make" },
+    { .name = "gmake" },
+    { .name = "bmake" },
+    { .name = "remake" },
+    { .name = "ctest" },
+    { .name = "scons" },
+    { "ninja", .fills_cpus = true },
+    { "samu", .fills_cpus = true },
+    { "cargo", .fills_cpus = true },
+    { "go", .fills_cpus = true },
+    { "parallel", .fills_cpus = true, .is_utility = true },
+    { "xargs", .is_utility = true },
 };
 
 void jobs_done(Jobs *jobs)
@@ -17,12 +34,12 @@ void jobs_done(Jobs *jobs)
     vector_free(&jobs->levels);
 }
 
-static bool is_scheduler_name(const char *name)
+static const Scheduler *find_scheduler(const char *name)
 {
     ARRAY_FOREACH(known, schedulers)
-        if (streq(*known, name))
-            return true;
-    return false;
+        if (streq(known->name, name))
+            return known;
+    return NULL;
 }
 
 static int compare_ends(const void *left, const void *right, void *timeline)
@@ -83,11 +100,20 @@ static void find_roles(Jobs *jobs)
     const Timeline *timeline = jobs->timeline;
     StepRole *roles = jobs->roles;
 
+    for (uint32_t id = 1; id <= timeline->steps.n; id++) {
+        const Step *step = timeline_step(timeline, id);
+        const Scheduler *scheduler = find_scheduler(step->name);
+
+        roles[id].is_scheduled =
+            roles[step->parent].is_scheduler || roles[step->parent].is_scheduled;
+        roles[id].is_scheduler = scheduler && roles[id].n_children > 0 &&
+                                 !(scheduler->is_utility && roles[id].is_scheduled);
+    }
+
     roles[0].is_container = true;
     for (uint32_t id = (uint32_t)timeline->steps.n; id > 0; id--) {
         const Step *step = timeline_step(timeline, id);
 
-        roles[id].is_scheduler = roles[id].n_children > 0 && is_scheduler_name(step->name);
         roles[id].is_container |= roles[id].is_scheduler;
         roles[step->parent].is_container |= roles[id].is_container;
     }
@@ -95,7 +121,6 @@ static void find_roles(Jobs *jobs)
         const Step *step = timeline_step(timeline, id);
         const StepRole *parent = &roles[step->parent];
 
-        roles[id].is_scheduled = parent->is_scheduler || parent->is_scheduled;
         roles[id].is_job =
             parent->is_container && !roles[id].is_container && step->end > step->start;
         if (roles[id].is_job && roles[id].is_scheduled)
@@ -104,18 +129,44 @@ static void find_roles(Jobs *jobs)
     sort_steps(jobs, &jobs->slot_jobs, compare_ends);
 }
 
-/* Until the levels are summed, `n_used` is 1 for a start and 0 for an end. */
-static int compare_levels(const void *left, const void *right)
+/* Returns the most slots that a scheduler was told to have, or zero. MOST_USED is what was seen. */
+static uint32_t count_asked_slots(const Jobs *jobs, uint32_t most_used)
 {
-    const SlotLevel *a = left, *b = right;
+    const Timeline *timeline = jobs->timeline;
+    uint32_t most = 0;
 
-    return COMPARE(a->time, b->time) ?: COMPARE(a->n_used, b->n_used);
+    for (uint32_t id = 1; id <= timeline->steps.n; id++) {
+        const Step *step = timeline_step(timeline, id);
+        uint32_t asked = step->jobs_option;
+
+        if (!jobs->roles[id].is_scheduler)
+            continue;
+        if (asked == JOBS_UNLIMITED)
+            asked = MAX(most_used + 1, timeline->cpus);
+        if (asked == 0 && step->command && find_scheduler(step->name)->fills_cpus)
+            asked = timeline->cpus;
+        most = MAX(most, asked);
+    }
+    return MIN(most, JOBS_MAX);
+}
+
+typedef struct SlotChange {
+    uint64_t time;
+    bool is_start;
+} SlotChange;
+
+static int compare_changes(const void *left, const void *right)
+{
+    const SlotChange *a = left, *b = right;
+
+    return COMPARE(a->time, b->time) ?: COMPARE(a->is_start, b->is_start);
 }
 
 /* A shell below a scheduler can run several commands at once in its one slot, so only a scheduler's
  * own jobs tell how many slots there are. */
 static void find_levels(Jobs *jobs)
 {
+    _cleanup_vector_ VECTOR(SlotChange) changes = {};
     uint64_t free_since = 0;
     uint32_t n_used = 0;
 
@@ -124,14 +175,17 @@ static void find_levels(Jobs *jobs)
 
         if (!jobs->roles[job->parent].is_scheduler)
             continue;
-        VECTOR_PUSH(&jobs->levels, { job->start, .n_used = 1 });
-        VECTOR_PUSH(&jobs->levels, { job->end, .n_used = 0 });
+        VECTOR_PUSH(&changes, { job->start, .is_start = true });
+        VECTOR_PUSH(&changes, { job->end, .is_start = false });
     }
-    VECTOR_SORT(&jobs->levels, compare_levels);
-    VECTOR_FOREACH(level, &jobs->levels) {
-        level->n_used = n_used = level->n_used ? n_used + 1 : n_used - 1;
+    VECTOR_SORT(&changes, compare_changes);
+    VECTOR_FOREACH(change, &changes) {
+        n_used = change->is_start ? n_used + 1 : n_used - 1;
+        VECTOR_PUSH(&jobs->levels, { change->time, .n_used = n_used });
         jobs->n_slots = MAX(jobs->n_slots, n_used);
     }
+    if (jobs->n_slots > 0)
+        jobs->n_slots = MAX(jobs->n_slots, count_asked_slots(jobs, jobs->n_slots));
 
     n_used = 0;
     VECTOR_FOREACH(level, &jobs->levels) {

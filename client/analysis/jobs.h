@@ -8,6 +8,8 @@
 
 #include "client/analysis/timeline.h"
 
+#define JOBS_MAX 1024
+
 typedef struct StepRole {
     bool is_scheduler, is_container, is_job;
     bool is_scheduled;                /* it descends from a scheduler */
@@ -27,7 +29,7 @@ typedef struct Jobs {
     StepRole *roles;           /* by a step's number; 0 is the parent of the first steps */
     IdVector by_start, by_end; /* steps, grouped by their parent */
     IdVector slot_jobs;        /* by their end */
-    uint32_t n_slots;          /* the most that were in use at once */
+    uint32_t n_slots;          /* the recorded -j, or else the most that were in use at once */
 
     /* Private. */
     VECTOR(SlotLevel) levels;

@@ -315,7 +315,7 @@ bool profile_next_recording(Profile *profile)
             prepare_filter(profile);
             profile->failure =
                 number_events(profile) ?: add_info(profile, &profile->recording->info);
-            if (profile_traits(profile)->unit == UNIT_BYTES)
+            if (profile_traits(profile)->is_traced)
                 diagnose_unfollowed_programs(profile->recording, profile->diagnostics);
             return profile->failure == 0;
         }

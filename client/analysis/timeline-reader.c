@@ -17,6 +17,7 @@ static void describe_step(Timeline *timeline, Step *step, const ProcessRow *row)
     free(step->title);
     step->command = command_line_format(row);
     step->title = command_line_title(row);
+    step->jobs_option = command_line_jobs(row);
 }
 
 /* SPAN is the part of the recording that is selected. Until the end, times count from 1970. */

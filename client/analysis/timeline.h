@@ -13,9 +13,10 @@ typedef struct Step {
     uint32_t parent; /* a step's number, from 1 and always lower than this one's; zero for none */
     uint32_t pid, depth;
     const char *name;
-    char *command; /* quoted for a shell; NULL if it is not known */
-    char *title;   /* short: its name, and the file that it seems to work on */
-    bool is_shown; /* it passes the filter */
+    char *command;        /* quoted for a shell; NULL if it is not known */
+    char *title;          /* short: its name, and the file that it seems to work on */
+    bool is_shown;        /* it passes the filter */
+    uint32_t jobs_option; /* as from command_line_jobs() */
     uint64_t start, end;
     uint64_t cpu_usec; /* by its samples */
     uint64_t own_usec; /* the wall time in which it had no child running */

@@ -3,7 +3,10 @@
  * allocator, counts it, and tells profd's BPF program of those that it samples.
  *
  * It must load beside any C library, so it is not linked against one, and needs few symbols. It
- * makes its own system calls, which also leaves errno alone. */
+ * makes its own system calls, which also leaves errno alone.
+ *
+ * It finds the moment of the peak from the sizes of all blocks. The highest point of the sampled
+ * estimate would be wherever its error is largest. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
@@ -23,6 +26,7 @@
 #define OWN_SHARDS 64
 #define SHARDS 128
 #define ERRNO_MAX 4095
+#define UNSHARED_BYTES_MAX (INT64_C(256) * 1024)
 
 typedef struct Counter {
     _Atomic uint64_t total, reported;
@@ -32,12 +36,16 @@ typedef struct Counter {
 typedef struct Shard {
     _Alignas(64) Counter allocations;
     Counter bytes, frees;
+    _Atomic int64_t unshared_bytes; /* not yet in the process's `live_bytes` */
 } Shard;
 
 /* The kernel zeroes this in a forked process. */
 typedef struct ProcessState {
     _Atomic uint64_t n_threads, n_live;
     _Atomic uint64_t started_nsec; /* tells this process from its parent */
+    _Alignas(64) _Atomic int64_t live_bytes;
+    _Atomic int64_t peak_bytes;
+    _Atomic bool has_new_peak;
     Shard shards[SHARDS];
     BlockSet blocks;
 } ProcessState;
@@ -56,15 +64,20 @@ static struct {
     void *(*valloc)(size_t), *(*pvalloc)(size_t);
     int (*posix_memalign)(void **, size_t, size_t);
     void (*free)(void *);
+    size_t (*malloc_usable_size)(void *); /* NULL unless it is of the same allocator */
+    void (*_exit)(int), (*_Exit)(int), (*quick_exit)(int);
 } next;
 
 static ProcessState *process; /* NULL if it could not be mapped */
 static _Atomic uint64_t n_samples;
-static bool has_started, is_exiting;
+static bool has_started, has_greeted, is_exiting;
 static _Thread_local ThreadState thread __attribute__((tls_model("initial-exec")));
 
 /* Only jemalloc, tcmalloc and mimalloc define these. */
 extern EXPORT __attribute__((weak)) char mallctl, tc_malloc, mi_malloc;
+
+/* Only a sanitizer defines this. */
+extern EXPORT __attribute__((weak)) int __sanitizer_get_ownership(const volatile void *block);
 
 /* The sixth argument is zero. */
 static inline long system_call(long number, long a, long b, long c, long d, long e)
@@ -111,17 +124,41 @@ static uint64_t take_increase(Counter *counter)
     return total - reported;
 }
 
-static void send_message(HeapMessageType type, const void *block, uint64_t weight)
+static Shard *end_of_shards(void)
 {
-    HeapMessage message = { .type = type, .address = (uintptr_t)block, .weight = weight };
-    uint64_t n_shards = process->n_threads < SHARDS ? process->n_threads : SHARDS;
+    uint64_t n_threads = process->n_threads;
 
-    for (Shard *shard = process->shards; shard < process->shards + n_shards; shard++) {
+    return process->shards + (n_threads < SHARDS ? n_threads : SHARDS);
+}
+
+static void send_message(HeapMessageType type, uint64_t address, uint64_t weight)
+{
+    HeapMessage message = { .type = type, .address = address, .weight = weight };
+
+    for (Shard *shard = process->shards, *end = end_of_shards(); shard < end; shard++) {
         message.counts.allocations += take_increase(&shard->allocations);
         message.counts.bytes += take_increase(&shard->bytes);
         message.counts.frees += take_increase(&shard->frees);
     }
     system_call(SYS_wait4, HEAP_MESSAGE_PID, 0, WNOHANG, 0, (long)&message);
+}
+
+static void report_peak(void)
+{
+    if (process->has_new_peak && atomic_exchange(&process->has_new_peak, false))
+        send_message(HEAP_PEAK, (uint64_t)process->peak_bytes, 0);
+}
+
+static __attribute__((noinline)) void report_exit(void)
+{
+    if (!process)
+        return;
+
+    int64_t live = process->live_bytes;
+    for (Shard *shard = process->shards, *end = end_of_shards(); shard < end; shard++)
+        live += shard->unshared_bytes;
+    report_peak();
+    send_message(HEAP_EXIT, live > 0 ? (uint64_t)live : 0, 0);
 }
 
 static ProcessState *map_process_state(void)
@@ -139,6 +176,14 @@ static ProcessState *map_process_state(void)
 
 #define FIND_NEXT(name) (next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name))
 
+static bool are_in_one_file(const void *function, const void *other)
+{
+    Dl_info first, second;
+
+    return dladdr(function, &first) && dladdr(other, &second) &&
+           first.dli_fbase == second.dli_fbase;
+}
+
 /* The first allocation can precede this library's constructor, but no second thread. A dlsym() that
  * allocates copes with a failure. */
 static void start(void)
@@ -148,6 +193,11 @@ static void start(void)
     FIND_NEXT(malloc);
     FIND_NEXT(calloc);
     FIND_NEXT(realloc);
+    FIND_NEXT(_exit);
+    FIND_NEXT(_Exit);
+    FIND_NEXT(quick_exit);
+    if (!are_in_one_file(FIND_NEXT(malloc_usable_size), next.malloc))
+        next.malloc_usable_size = NULL;
     process = map_process_state();
 }
 
@@ -199,7 +249,54 @@ static inline void count(Counter *counter, uint64_t amount)
         counter->total += amount;
 }
 
-static __attribute__((noinline)) void sample(void *block, size_t size)
+/* A sanitizer ends the program if it is asked about a block from its own start-up. */
+static inline int64_t usable_size(void *block)
+{
+    if (!next.malloc_usable_size ||
+        (__sanitizer_get_ownership && !(has_greeted && __sanitizer_get_ownership(block))))
+        return 0;
+    return (int64_t)next.malloc_usable_size(block);
+}
+
+/* Returns the process's live bytes, or zero if the change has stayed in this thread's shard. A
+ * thread that allocates fast shares its changes seldom. */
+static inline int64_t share_live_bytes(int64_t change)
+{
+    _Atomic int64_t *unshared = &thread.shard->unshared_bytes;
+    int64_t limit = thread.sampler.interval < UNSHARED_BYTES_MAX ? (int64_t)thread.sampler.interval
+                                                                 : UNSHARED_BYTES_MAX;
+    int64_t sum = *unshared + change;
+
+    if (thread.owns_shard)
+        atomic_store_explicit(unshared, sum, memory_order_relaxed);
+    else
+        *unshared += change;
+    if (sum > -limit && sum < limit)
+        return 0;
+    return process->live_bytes += atomic_exchange(unshared, 0);
+}
+
+/* Returns whether the heap is now larger than ever. */
+static inline bool change_live_bytes(int64_t change)
+{
+    int64_t live;
+
+    if (process->n_threads == 1) {
+        /* A forked process can free more than it has allocated. */
+        live = process->live_bytes + change;
+        atomic_store_explicit(&process->live_bytes, live > 0 ? live : 0, memory_order_relaxed);
+    } else {
+        live = share_live_bytes(change);
+    }
+    if (live <= process->peak_bytes)
+        return false;
+
+    atomic_store_explicit(&process->peak_bytes, live, memory_order_relaxed);
+    atomic_store_explicit(&process->has_new_peak, true, memory_order_relaxed);
+    return true;
+}
+
+static __attribute__((noinline)) void sample(void *block, size_t size, bool is_peak)
 {
     bool is_whole = size >= thread.sampler.interval;
     uint64_t weight = byte_sampler_weigh(&thread.sampler, size);
@@ -210,21 +307,30 @@ static __attribute__((noinline)) void sample(void *block, size_t size)
     block_set_add(&process->blocks, (uintptr_t)block);
     process->n_live++;
     n_samples++;
-    send_message(is_whole ? HEAP_WHOLE_BLOCK : HEAP_ALLOCATION, block, weight);
+    if (!is_peak)
+        report_peak();
+    send_message(is_whole ? HEAP_WHOLE_BLOCK : HEAP_ALLOCATION, (uintptr_t)block, weight);
+    report_peak();
     adapt(weight);
+}
+
+static inline void note_allocation(void *block, size_t size)
+{
+    bool is_peak = change_live_bytes(usable_size(block));
+
+    count(&thread.shard->allocations, 1);
+    count(&thread.shard->bytes, size);
+    if (!byte_sampler_skips(&thread.sampler, size))
+        sample(block, size, is_peak);
+    if (is_exiting)
+        report_exit();
 }
 
 /* Ends a call that has returned BLOCK. COUNTS is the result of enter(). */
 static inline void *leave_with(void *block, size_t size, bool counts)
 {
-    if (counts && block) {
-        count(&thread.shard->allocations, 1);
-        count(&thread.shard->bytes, size);
-        if (!byte_sampler_skips(&thread.sampler, size))
-            sample(block, size);
-        if (is_exiting)
-            send_message(HEAP_COUNTS, NULL, 0);
-    }
+    if (counts && block)
+        note_allocation(block, size);
     leave();
     return block;
 }
@@ -234,13 +340,16 @@ static inline void note_free(void *block)
 {
     BlockPresence presence = block_set_remove(&process->blocks, (uintptr_t)block);
 
+    change_live_bytes(-usable_size(block));
     count(&thread.shard->frees, 1);
     if (presence == BLOCK_PRESENT)
         process->n_live--;
-    if (presence != BLOCK_ABSENT)
-        send_message(HEAP_FREE, block, 0);
-    else if (is_exiting)
-        send_message(HEAP_COUNTS, NULL, 0);
+    if (presence != BLOCK_ABSENT) {
+        report_peak();
+        send_message(HEAP_FREE, (uintptr_t)block, 0);
+    }
+    if (is_exiting)
+        report_exit();
 }
 
 EXPORT void *malloc(size_t size)
@@ -258,14 +367,18 @@ EXPORT void *calloc(size_t n, size_t size)
     return leave_with(next.calloc ? next.calloc(n, size) : NULL, n * size, counts);
 }
 
-/* A block that could not be resized stays with the program, but counts as freed. */
+/* A block that could not be resized counts as freed, and then as allocated again. */
 EXPORT void *realloc(void *block, size_t size)
 {
     bool counts = enter();
 
     if (counts && block)
         note_free(block);
-    return leave_with(next.realloc ? next.realloc(block, size) : NULL, size, counts);
+
+    void *resized = next.realloc ? next.realloc(block, size) : NULL;
+    if (counts && block && !resized && size > 0)
+        note_allocation(block, (size_t)usable_size(block));
+    return leave_with(resized, size, counts);
 }
 
 EXPORT void free(void *block)
@@ -341,7 +454,8 @@ static HeapMessageType choose_greeting(void)
 static __attribute__((constructor)) void say_hello(void)
 {
     if (enter())
-        send_message(choose_greeting(), NULL, 0);
+        send_message(choose_greeting(), 0, 0);
+    has_greeted = true;
     leave();
 }
 
@@ -349,17 +463,35 @@ static __attribute__((constructor)) void say_hello(void)
 static __attribute__((destructor)) void say_goodbye(void)
 {
     is_exiting = true;
-    if (process)
-        send_message(HEAP_COUNTS, NULL, 0);
+    report_exit();
 }
 
-/* Shells end this way. The caller may share its parent's memory, and so changes no flag. */
+/* FUNCTION may be a sanitizer's, which changes the status. */
+static _Noreturn void exit_through(void (*const *function)(int), int status)
+{
+    if (!has_started)
+        start();
+    report_exit();
+    for (;;)
+        (*function)(status);
+}
+
+/* These three skip the destructors. A caller of the first two may share its parent's memory, and so
+ * changes no flag. */
 EXPORT void _exit(int status)
 {
-    if (process)
-        send_message(HEAP_COUNTS, NULL, 0);
-    for (;;)
-        system_call(SYS_exit_group, status, 0, 0, 0, 0);
+    exit_through(&next._exit, status);
+}
+
+EXPORT void _Exit(int status)
+{
+    exit_through(&next._Exit, status);
+}
+
+EXPORT void quick_exit(int status)
+{
+    is_exiting = true;
+    exit_through(&next.quick_exit, status);
 }
 
 /* AddressSanitizer would refuse to start behind a preloaded library. */

@@ -34,7 +34,7 @@ static void warn_about_unfollowed_programs(const RecordSpec *spec, const Recordi
 
     select_stored_recording(spec->socket, info->id, &selection);
     if (recording_ref_open(selection.recordings.items, 0, &stream, &error) < 0)
-        log_warning("--heap could not follow every program: %s", error.message);
+        log_warning("profd could not follow every program: %s", error.message);
     else
         diagnose_unfollowed_programs(stream->recording, &diagnostics);
 }

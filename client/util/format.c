@@ -10,6 +10,7 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/vector.h"
+#include "common/events/kind.h"
 
 #define SECONDS_PER_DAY UINT64_C(86400)
 
@@ -184,6 +185,14 @@ bool knows_cpu_time(const RecordingInfo *info)
     return info->totals.cpu_nsec > 0 || *info->method;
 }
 
+/* Coverage says nothing about such an event. */
+static bool starts_with_traced_event(const RecordingInfo *info)
+{
+    _cleanup_free_ char *first = MUST(strndup(info->event, strcspn(info->event, ",")));
+
+    return event_traits(event_kind_named(first))->is_traced;
+}
+
 char *format_totals(const RecordingInfo *info)
 {
     const RecordingTotals *totals = &info->totals;
@@ -209,7 +218,7 @@ char *format_totals(const RecordingInfo *info)
             format_share(stacks - MIN(totals->truncated_stacks + totals->guessed_stacks, stacks),
                          stacks)
                 .text);
-    if (knows_cpu_time(info))
+    if (knows_cpu_time(info) && !starts_with_traced_event(info))
         coverage = short_text(", covering %s of %s CPU time",
                               format_share(totals->sampled_nsec, totals->cpu_nsec).text,
                               format_duration(totals->cpu_nsec / NSEC_PER_USEC).text);
@@ -227,11 +236,12 @@ char *format_heap_totals(const RecordingTotals *totals)
     if (totals->heap.allocations == 0)
         return NULL;
 
-    return must_asprintf("%s allocation%s of %s; about %s at the peak, and %s never freed",
-                         format_number(totals->heap.allocations).text,
-                         plural(totals->heap.allocations), format_bytes(totals->heap.bytes).text,
-                         format_bytes(totals->heap_peak_bytes).text,
-                         format_bytes(totals->heap_leaked_bytes).text);
+    return must_asprintf(
+        "%s allocation%s of %s; %s ± %s at the peak, and %s ± %s never freed",
+        format_number(totals->heap.allocations).text, plural(totals->heap.allocations),
+        format_bytes(totals->heap.bytes).text, format_bytes(totals->heap_peak_bytes).text,
+        format_bytes(totals->heap_peak_error).text, format_bytes(totals->heap_leaked_bytes).text,
+        format_bytes(totals->heap_leaked_error).text);
 }
 
 char *format_syscall_totals(const RecordingTotals *totals)

@@ -252,6 +252,11 @@ void log_summary(const RecordingInfo *info)
 void diagnose_unfollowed_programs(const Recording *recording, Diagnostics *diagnostics)
 {
     VECTOR_FOREACH(problem, &recording->problems)
-        if (streq(problem->status, HEAP_NOT_FOLLOWED))
-            diagnose_warning(diagnostics, "--heap cannot follow a program: %s", problem->reason);
+        if (streq(problem->status, NOT_FOLLOWED) && problem->event - 1 < recording->events.n) {
+            const EventRow *event = &recording->events.items[problem->event - 1];
+
+            diagnose_warning(diagnostics, "%s cannot follow a program: %s",
+                             event_traits(event_row_kind(event))->option ?: event->name,
+                             problem->reason);
+        }
 }

@@ -20,7 +20,11 @@ typedef enum HeapMessageType {
     HEAP_ALLOCATION,    /* a block that stands for `weight` bytes */
     HEAP_WHOLE_BLOCK,   /* a block of `weight` bytes, which was certain to be sampled */
     HEAP_FREE,
-    HEAP_COUNTS, /* has only the counts */
+
+    /* In these, `address` is the number of live bytes, with what the allocator adds to each size.
+     */
+    HEAP_PEAK, /* the heap has been larger than ever since the last sampled block came or went */
+    HEAP_EXIT,
 } HeapMessageType;
 
 /* The exact totals of all calls, whether sampled or not. */

@@ -23,6 +23,8 @@ struct Builder {
     VECTOR(EventKind) kinds; /* of each event */
 
     UsageLog usage;
+    Unfollowed unfollowed;
+    bool has_seen_exec;
     HeapTracker heap;
     SyscallTracker syscalls;
     WakerTracker wakers;
@@ -45,6 +47,7 @@ static void begin_program(const Process *process, StreamType type, void *userdat
     Builder *builder = userdata;
 
     usage_log_begin(&builder->usage, process->pid, process->row, type);
+    builder->has_seen_exec |= type == STREAM_EXEC;
     if (type == STREAM_EXEC && has_kind(builder, EVENT_KIND_HEAP_ALLOCATED))
         heap_tracker_expect_hello(&builder->heap, process->pid);
 }
@@ -55,6 +58,8 @@ static void end_program(const Process *process, StreamType type, void *userdata)
 
     if (type == STREAM_EXIT)
         usage_log_end(&builder->usage, process->pid, process->ended);
+    if (type == STREAM_EXIT && process->is_starting && !process->space)
+        unfollowed_add(&builder->unfollowed, EVENT_KIND_SYSCALLS, process->name, UNFOLLOWED_HIDDEN);
     heap_tracker_end(&builder->heap, process,
                      type == STREAM_EXIT ? HEAP_ENDS_BY_EXIT : HEAP_ENDS_BY_EXEC);
 }
@@ -70,6 +75,8 @@ Builder *builder_new(RecordingWriter *writer, RecordingInfo *info, const Archite
     builder->tasks.observer = (TaskObserver){ begin_program, end_program, builder };
     builder->heap.assembler = builder->syscalls.assembler = builder->wakers.assembler =
         &builder->assembler;
+    builder->unfollowed.assembler = &builder->assembler;
+    builder->heap.unfollowed = &builder->unfollowed;
     info->is_paused = false;
     builder->assembler.architecture = *architecture;
     builder->assembler.tree = &builder->tree;
@@ -148,6 +155,7 @@ void builder_free(Builder *builder)
     vector_free(&builder->rates);
     vector_free(&builder->kinds);
     usage_log_done(&builder->usage);
+    unfollowed_done(&builder->unfollowed);
     heap_tracker_done(&builder->heap);
     syscall_tracker_done(&builder->syscalls);
     waker_tracker_done(&builder->wakers);
@@ -371,6 +379,7 @@ static void set_paused(Builder *builder, bool is_paused, int64_t time)
     if (TAKE_VALUE(builder->info->is_paused, is_paused) == is_paused)
         return;
 
+    builder->heap.has_paused = true;
     if (is_paused)
         builder->paused_at = builder->pause_counted_until = time;
     writer_put_pause(builder->writer,
@@ -383,6 +392,15 @@ static void set_directory(Builder *builder, const StreamView *view)
 
     if (process && process->row)
         writer_set_directory(builder->writer, process->row, view->path);
+}
+
+static void hide_process(Builder *builder, uint32_t pid)
+{
+    Process *process = tasks_find_process(&builder->tasks, pid);
+
+    if (process && !TAKE_VALUE(process->is_undumpable, true))
+        unfollowed_add(&builder->unfollowed, EVENT_KIND_SYSCALLS, process->name,
+                       UNFOLLOWED_UNDUMPABLE);
 }
 
 static void add_syscalls(Builder *builder, const StreamView *view, int64_t time)
@@ -475,6 +493,9 @@ void builder_add(Builder *builder, const StreamView *view, MappedFile *file)
     case STREAM_HEAP:
         heap_tracker_take(&builder->heap, record);
         break;
+    case STREAM_UNDUMPABLE:
+        hide_process(builder, record->pid);
+        break;
     case STREAM_CGROUP:
         tasks_define_cgroup(&builder->tasks, view->name);
         break;
@@ -499,8 +520,13 @@ int builder_finish(Builder *builder)
 
     for (const Process *process; (process = tasks_next_process(&builder->tasks, &entry));)
         heap_tracker_end(&builder->heap, process, HEAP_ENDS_WITH_RECORDING);
-    if (has_kind(builder, EVENT_KIND_HEAP_ALLOCATED))
-        heap_tracker_finish(&builder->heap);
+
+    /* The stream has no record of a command that was hidden from its first instruction. */
+    if (!builder->has_seen_exec && streq(builder->info->scope, "command")) {
+        unfollowed_add(&builder->unfollowed, EVENT_KIND_HEAP_ALLOCATED, "the command",
+                       UNFOLLOWED_HIDDEN);
+        unfollowed_add(&builder->unfollowed, EVENT_KIND_SYSCALLS, "the command", UNFOLLOWED_HIDDEN);
+    }
     builder->info->is_paused = false;
     jit_source_finish(&builder->jit);
     return builder_commit(builder);

@@ -4,16 +4,23 @@
  * the allocation. */
 #pragma once
 
-#include "common/ingest/sample-stack.h"
+#include "common/ingest/unfollowed.h"
 
-/* Set `assembler`, and zero the rest. */
+/* A sum of samples' weights, and of the squares of those that are estimates. */
+typedef struct HeapSum {
+    uint64_t bytes;
+    double squares;
+} HeapSum;
+
+/* Set the first two members, and zero the rest. */
 typedef struct HeapTracker {
     StackAssembler *assembler;
+    Unfollowed *unfollowed;
+    bool has_paused; /* so the programs' own figures include blocks that were not recorded */
 
     /* Private. */
-    Map heaps;         /* by pid */
-    Interner problems; /* those that have been written */
-    bool has_seen_exec;
+    Map heaps; /* by pid */
+    HeapSum peaks, leaks;
 } HeapTracker;
 
 typedef enum HeapEnding {
@@ -35,6 +42,3 @@ void heap_tracker_allocate(HeapTracker *tracker, const StreamRecord *record, Seg
 
 /* Call this before the process's program is forgotten. */
 void heap_tracker_end(HeapTracker *tracker, const Process *process, HeapEnding ending);
-
-/* Call this last, once heap_tracker_end() has been called for every process. */
-void heap_tracker_finish(HeapTracker *tracker);

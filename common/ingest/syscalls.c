@@ -188,9 +188,8 @@ static void store_path(SyscallTracker *tracker, const char *name, const char *pa
 
 void syscall_tracker_add_path(SyscallTracker *tracker, const StreamView *view, SegmentSample bare)
 {
-    /* A program may try a URL as a file's name. No other form of credential fits a path. */
-    _cleanup_free_ char *masked = strpbrk(view->path, "=@") ? mask_credentials(view->path) : NULL;
-    const char *path = masked ?: view->path;
+    /* A program may try any of its arguments as a file's name. */
+    _cleanup_free_ char *path = mask_credentials(view->path);
 
     store_path(tracker, view->name, path, EVENT_KIND_PATH_LOOKUPS, bare);
     if (view->record.syscalls.has_failed)

@@ -8,8 +8,6 @@
 
 #include "common/ingest/sample-stack.h"
 
-#define NAME_NO_STACK "[no stack]"
-
 /* Set `assembler`, and zero the rest. */
 typedef struct SyscallTracker {
     StackAssembler *assembler;

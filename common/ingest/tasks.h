@@ -43,6 +43,7 @@ typedef struct Process {
     char *script_directory; /* the working directory at its first Perl frames, or NULL */
     JitMap *jit;            /* NULL until it maps or runs code that is in no binary */
     Buffer arguments;       /* its command line, kept until the process has a row */
+    bool is_undumpable;     /* the recording has been told so */
     bool is_starting;       /* after exec, until a sample shows the new program's registers */
     LIST_HEAD(, Thread) threads;
 } Process;

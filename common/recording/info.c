@@ -108,6 +108,8 @@ static const Field fields[] = {
     FIELD("heapFrees", FIELD_INTEGER, totals.heap.frees),
     FIELD("heapPeakBytes", FIELD_INTEGER, totals.heap_peak_bytes),
     FIELD("heapLeakedBytes", FIELD_INTEGER, totals.heap_leaked_bytes),
+    FIELD("heapPeakError", FIELD_INTEGER, totals.heap_peak_error),
+    FIELD("heapLeakedError", FIELD_INTEGER, totals.heap_leaked_error),
     FIELD("unfollowedPrograms", FIELD_INTEGER, totals.unfollowed_programs),
     FIELD("syscalls", FIELD_INTEGER, totals.syscalls),
     FIELD("syscallErrors", FIELD_INTEGER, totals.syscall_errors),
@@ -172,6 +174,8 @@ void totals_add(RecordingTotals *sum, const RecordingTotals *more)
     sum->heap.frees += more->heap.frees;
     sum->heap_peak_bytes += more->heap_peak_bytes;
     sum->heap_leaked_bytes += more->heap_leaked_bytes;
+    sum->heap_peak_error += more->heap_peak_error;
+    sum->heap_leaked_error += more->heap_leaked_error;
     sum->unfollowed_programs += more->unfollowed_programs;
     sum->syscalls += more->syscalls;
     sum->syscall_errors += more->syscall_errors;

@@ -54,7 +54,8 @@ typedef struct RecordingTotals {
 
     HeapCounts heap;
     uint64_t heap_peak_bytes, heap_leaked_bytes; /* sums over the processes, from the samples */
-    uint64_t unfollowed_programs;                /* whose allocations are missing */
+    uint64_t heap_peak_error, heap_leaked_error;
+    uint64_t unfollowed_programs; /* whose allocations are missing */
     uint64_t syscalls, syscall_errors;
     uint64_t lost_traced; /* system calls, paths, sampled allocations and their frees */
 } RecordingTotals;

@@ -30,12 +30,12 @@ static inline EventKind event_row_kind(const EventRow *event)
 #define COUNT_NOT_COUNTED "not-counted"
 #define COUNT_NOT_SUPPORTED "not-supported"
 
-#define HEAP_NOT_FOLLOWED "not-followed"
+#define NOT_FOLLOWED "not-followed"
 
-/* Why a counter read nothing, or why a program's allocations are missing. */
+/* Why a counter read nothing, or why a program's allocations or calls are missing. */
 typedef struct ProblemRow {
     uint32_t event;
-    const char *status; /* COUNT_NOT_COUNTED, COUNT_NOT_SUPPORTED or HEAP_NOT_FOLLOWED */
+    const char *status; /* COUNT_NOT_COUNTED, COUNT_NOT_SUPPORTED or NOT_FOLLOWED */
     const char *reason;
 } ProblemRow;
 
@@ -57,6 +57,9 @@ typedef struct RateRow {
 #define BINARY_KIND_LABEL "label"
 #define LABELS_OF_SYSCALLS "[syscall]"
 #define SYSCALL_PREFIX "sys_" /* tells a system call from the C library's function of that name */
+#define LABELS_OF_HEAP "[heap]"
+#define NAME_NO_STACK                                                                              \
+    "[no stack]" /* the label of calls or bytes that no sampled stack stands for */
 #define LABELS_OF_PATHS "[path]"
 #define LABELS_OF_WAKERS "[waker]"
 #define WAKER_PREFIX "[woken by "

@@ -4,6 +4,8 @@
  * within the segment, and 0 means none. */
 #pragma once
 
+#include <math.h>
+
 #include "common/base/map.h"
 #include "common/base/vector.h"
 
@@ -100,6 +102,16 @@ uint32_t segment_add_symbol(Segment *segment, uint32_t binary, uint64_t start, u
 
 /* Names the source file of a static function. An empty FILE means that there is none. */
 void segment_set_symbol_file(Segment *segment, uint32_t symbol, const char *file);
+
+/* Returns two standard errors of a sum of weights, which the true figure is within 19 times out of
+ * 20. SQUARES is the sum of the squares of its weights that are estimates. A sum of few samples or
+ * none may have missed some, so one more counts, of the typical size among all of the event. */
+static inline uint64_t sampling_error(double squares, double all_squares, uint64_t all_weight)
+{
+    double typical = all_weight == 0 ? 0 : all_squares / (double)all_weight;
+
+    return (uint64_t)MIN(2 * sqrt(squares + typical * typical), 0x1p63);
+}
 
 /* What has been copied from one segment to another, by the ids in the first. */
 typedef struct SegmentCopies {

@@ -42,6 +42,7 @@ typedef enum StreamType {
     STREAM_SYSCALLS, /* payload: the call's name */
     STREAM_PATH,     /* payload: the name of one call, and the path that it was given */
     STREAM_HEAP,
+    STREAM_UNDUMPABLE, /* the process's calls and allocations are hidden from here on */
 } StreamType;
 
 typedef struct KernelFrame {

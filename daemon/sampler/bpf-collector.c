@@ -457,7 +457,7 @@ static int report(Collector *base, Ending ending)
 
     if (!base->job->plan.is_system_wide) {
         progress.cpu_nsec = cpu_time_of_members(self);
-        traced_totals_take(counters, &pipeline->sanitizer.out);
+        traced_totals_take(counters, pipeline->lost_allocations, &pipeline->sanitizer.out);
     } else if (pipeline->time >= pipeline->begin) {
         usage_update(&self->usage, measured.reading.enabled);
         progress.cpu_nsec = self->usage.total.busy_nsec;

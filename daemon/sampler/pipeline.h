@@ -31,6 +31,7 @@ typedef struct Pipeline {
     bool is_paused;
     uint64_t paused_at, resumed_at; /* of the last pause */
     Texts syscall_names;            /* by key; each is NULL until it is needed */
+    uint64_t lost_allocations;      /* of processes whose access was in doubt after a loss */
 
     Sanitizer sanitizer;
     TaskAccess access;       /* for a recording of processes */

@@ -36,8 +36,10 @@ void traced_sample_take(const CollectorSample *head, const PerfRecord *record, P
 
     StreamSample *sample = pipeline_add_traced_sample(
         pipeline, &(Sample){ record, (uint32_t)event, VISIBLE_ALL, .uid = head->uid });
-    if (!sample)
+    if (!sample) {
+        pipeline->lost_allocations += kind == EVENT_KIND_HEAP_ALLOCATED;
         return;
+    }
 
     if (kind == EVENT_KIND_HEAP_ALLOCATED) {
         sample->address = head->address;
@@ -97,7 +99,9 @@ static void take_syscalls(const CollectorEvent *from, const char *path, size_t s
     if (!*name)
         *name = syscall_name(key);
 
-    record.syscalls.nsec = from->syscalls.nsec;
+    /* A thread's calls follow each other, and the first can have begun in a pause. */
+    record.syscalls.nsec =
+        MIN(from->syscalls.nsec, record.time - MIN(record.time, pipeline_counts_from(pipeline)));
     record.syscalls.calls = from->syscalls.calls;
     record.syscalls.key = key;
     record.syscalls.cpu = from->record.cpu;
@@ -119,6 +123,13 @@ static void take_heap(const CollectorEvent *from, Pipeline *pipeline)
 
     record.heap.type = from->heap.type;
     record.heap.address = from->heap.address;
+    stream_record_append(&pipeline->sanitizer.out, &record);
+}
+
+static void take_undumpable(const CollectorRecord *from, Pipeline *pipeline)
+{
+    StreamRecord record = make_record(STREAM_UNDUMPABLE, from, pipeline);
+
     stream_record_append(&pipeline->sanitizer.out, &record);
 }
 
@@ -158,13 +169,15 @@ void traced_event_take(const CollectorRecord *record, size_t size, Pipeline *pip
         take_syscalls(event, text, size - sizeof *event, pipeline);
     else if (record->type == RECORD_HEAP)
         take_heap(event, pipeline);
+    else if (record->type == RECORD_UNDUMPABLE)
+        take_undumpable(record, pipeline);
 }
 
-void traced_totals_take(const CollectorCounters *counters, Buffer *out)
+void traced_totals_take(const CollectorCounters *counters, uint64_t lost_allocations, Buffer *out)
 {
     StreamRecord record = { .type = STREAM_TOTALS };
 
     record.totals = (StreamTotals){ counters->usage, counters->heap, counters->lost_usage,
-                                    counters->lost_traced };
+                                    counters->lost_traced + lost_allocations };
     stream_record_append(out, &record);
 }

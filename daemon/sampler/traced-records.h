@@ -13,4 +13,4 @@ void traced_sample_take(const CollectorSample *head, const PerfRecord *record, P
 void traced_event_take(const CollectorRecord *record, size_t size, Pipeline *pipeline);
 
 /* Passes on the totals in the collector's COUNTERS. */
-void traced_totals_take(const CollectorCounters *counters, Buffer *out);
+void traced_totals_take(const CollectorCounters *counters, uint64_t lost_allocations, Buffer *out);

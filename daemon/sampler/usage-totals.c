@@ -25,5 +25,5 @@ void usage_totals_read(Buffer *out)
     CollectorCall call = { .type = COLLECT_SWEEP };
 
     if (collector_call(&call) == 0)
-        traced_totals_take(&call.reply.counters, out);
+        traced_totals_take(&call.reply.counters, 0, out);
 }

@@ -47,6 +47,9 @@ typedef enum CollectorRecordType {
 
     RECORD_ALLOCATION, /* a CollectorSample, whose period is the bytes that it stands for */
     RECORD_HEAP,       /* a CollectorEvent for any other HeapMessage */
+
+    /* A CollectorEvent. The task's calls and allocations are hidden from here on. */
+    RECORD_UNDUMPABLE,
 } CollectorRecordType;
 
 /* A system call's key is its number with these flags. */

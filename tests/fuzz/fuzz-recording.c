@@ -15,7 +15,7 @@ static void analyze(Profile *profile)
     _cleanup_(calltree_done) CallTree tree = { .marks_thread_states = true }, inverted = {};
     _cleanup_(callers_done) Callers calls = {};
     _cleanup_(build_done) Build build = {};
-    _cleanup_(findings_done) Findings findings = {};
+
     Error error;
 
     profile_rewind(profile);
@@ -27,8 +27,11 @@ static void analyze(Profile *profile)
         pattern_matches_function("main", function->name);
 
     profile_rewind(profile);
-    if (build_read(profile, &build, &error) == 0)
-        findings = findings_make(&build);
+    if (build_read(profile, &build, &error) == 0) {
+        Findings findings = findings_make(&build);
+
+        findings_done(&findings);
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -39,6 +39,7 @@ record large stacks large_in_thread 200
 guards as_user 4242 profctl record --off-cpu -o /tmp/wall.profd -- /usr/bin/perl -e 'select undef, undef, undef, 0.2'
 guards as_user 4242 profctl record --heap -o /tmp/heap.profd -- allocations mixture
 guards as_user 4242 profctl record --syscalls -o /tmp/calls.profd -- resources calls
+guards as_user 4242 profctl record --syscalls -o /tmp/refused.profd -- resources refused
 guards as_user 4242 profctl record --off-cpu -o /tmp/lock.profd -- resources locking
 guards as_user 4242 profctl record -b -- true 2> /out/branches || true
 

@@ -144,6 +144,7 @@ user sh -ec 'sleep 600 & until grep -q nanosleep /proc/$!/wchan; do kill -0 $!; 
     profctl record --off-cpu -p $! --duration 1 -o asleep.profd; kill $!'
 user profctl record -F 99 --heap -o /tmp/heap.profd -- allocations mixture
 user profctl record -F 99 --syscalls -o /tmp/calls.profd -- resources calls
+user profctl record -F 99 --syscalls -o /tmp/refused.profd -- resources refused
 user profctl record -F 99 --off-cpu -o /tmp/lock.profd -- resources locking
 
 # With Type=exec, no sample finds a unit's process while it is still root's.

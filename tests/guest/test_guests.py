@@ -249,7 +249,7 @@ def test_a_module_loaded_meanwhile_is_named(x86):
 def test_no_randomized_kernel_address_is_stored_or_logged(x86):
     kernel = stored.kernel_range((x86 / "kallsyms").read_text())
     files = list(x86.glob("*.profd"))
-    assert len(files) == 25
+    assert len(files) == 26
     for path in files:
         stored.assert_no_kernel_address(path, kernel)
     messages = [line for line in (x86 / "journal").read_bytes().splitlines() if b"MESSAGE=" in line]
@@ -311,7 +311,7 @@ def test_large_stacks_and_sleeping_threads_are_whole_on_debians_kernel(x86):
 
 
 def assert_tracing_works(out):
-    """The job has recorded `allocations mixture`, `resources calls` and `resources locking`."""
+    """The job has recorded `allocations mixture`, and three modes of `resources`."""
     heap, calls = (json.loads(profctl("show", "--json", out / name))
                    for name in ("heap.profd", "calls.profd"))
     assert (heap["heapAllocations"], heap["heapFrees"], heap["lostTraced"]) == (240003, 220000, 0)
@@ -322,6 +322,8 @@ def assert_tracing_works(out):
     assert stacks_of(out / "calls.profd").under("main", "sys_getppid").total() == 400000
     assert stacks_of(out / "calls.profd", "--event=path-errors")[
         "resources", "sys_openat", "/no/such/file"] == 300
+    assert stacks_of(out / "refused.profd", "--event=syscall-errors").under(
+        "sys_getppid").total() == 100
     assert stacks_of(out / "lock.profd", "--event=wakers").under(
         "wants_lock", "[woken by holder]", "releases_lock").total() >= 300000
 

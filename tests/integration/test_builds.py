@@ -34,7 +34,7 @@ def test_the_critical_path_of_a_known_graph(user):
         ["sleep 1.01", "sleep 1.02", "sleep 0.31"]
     assert sum(step["pathSeconds"] for step in path) == \
         pytest.approx(max(step["end"] for step in path) - path[0]["start"], abs=0.01)
-    assert report["jobs"] == 3
+    assert report["jobs"] == 4
 
 
 def test_the_estimate_for_one_job_is_the_sum_of_the_jobs(user):

@@ -46,6 +46,32 @@ def test_known_allocations_agree(user):
         assert stacks.whole() == stacks
 
 
+def test_a_fast_turnover_neither_raises_the_peak_nor_hides_a_leak(user):
+    user.record("--heap", "allocations", "churning")
+    info = user.json("show")
+
+    assert abs(info["heapPeakBytes"] - (2e6 + MIB)) <= 2.5 * info["heapPeakError"] < 6 * MIB
+    assert abs(info["heapLeakedBytes"] - 2e6) <= info["heapLeakedError"]
+    assert user.json("report", "-e", "heap-leaked")["weightError"] == info["heapLeakedError"]
+
+
+def test_a_block_that_could_not_be_resized_is_still_live(user):
+    user.record("--heap", "allocations", "not_resizing")
+    assert user.json("show")["heapLeakedBytes"] == pytest.approx(MIB, abs=65536)
+
+
+@pytest.mark.parametrize("function", ["_exit", "_Exit", "quick_exit"])
+def test_every_way_to_exit_reports_the_last_calls(user, function):
+    user.record("--heap", "allocations", "leaving", function, status=3)
+    assert user.json("show")["heapAllocations"] == 7000
+
+
+def test_thread_sanitizer_still_sets_the_exit_status(user, folder):
+    """Without address randomization, which can be more than the sanitizer allows for."""
+    program = compile_program(folder / "checked", "allocations.c", "-fsanitize=thread")
+    user.record("--heap", "sh", "-c", f"setarch -R {program} racing 2> report", status=66)
+
+
 def test_every_allocation_function_counts_once(user):
     assert counts_of(user, "allocations", "every_function") == [10, 1023, 2]
     assert user.stacks("-e", "heap-allocated").under("every_function").total() == 1023
@@ -78,7 +104,7 @@ def test_an_exec_leaks_nothing_but_a_kill_does(user):
 
 def test_the_default_report_is_of_allocated_bytes(user):
     summary = user.ctl("record", "--heap", "allocations", "crashing", status=-9).stderr
-    assert "3 allocations of 3.0 MiB; about 3.0 MiB at the peak, and 3.0 MiB never freed" in summary
+    assert "3 allocations of 3.0 MiB; 3.0 MiB ± 0 B at the peak, and 3.0 MiB ± 0 B" in summary
     assert re.search(r"100.00% +3.0 MiB .* allocate\n", user.ctl("report").stdout)
     assert user.json("report")["weightUnit"] == "bytes"
 
@@ -136,6 +162,11 @@ def test_a_static_program_is_named(user, folder):
 def test_a_program_without_the_variable_is_named(user, tools):
     assert_not_followed(user, "allocations did not load profd's library", "env", "-i",
                         tools / "allocations", "mixture")
+
+
+def test_a_program_that_hides_itself_is_named_and_leaks_nothing(user):
+    assert_not_followed(user, "allocations made itself non-dumpable", "allocations", "hiding")
+    assert not user.stacks("-e", "heap-leaked")
 
 
 def test_a_setuid_program_is_named(user, setuid_program):

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """pause, resume and --delay."""
+import time
+
 import pytest
 
 import bounds
@@ -45,6 +47,17 @@ def test_calls_and_usage_in_a_pause_are_left_out(user, bpf):
     info = record_but_the_second_phase(user, "record", "--syscalls")
     assert user.rows("--by", "syscall")["getppid"]["calls"] == 1030
     assert 0.4 <= info["userSeconds"] + info["systemSeconds"] < 0.5 + bounds.stolen_seconds()
+
+
+def test_a_call_that_began_in_a_pause_counts_from_its_end(user, bpf):
+    process = user.spawn("profctl", "record", "--syscalls", "--delay=1h", "resources", "phases",
+                         ready=True)
+    time.sleep(0.5)
+    began = time.monotonic()
+    user.ctl("resume", user.json("list")[0]["id"])
+    process.communicate("")
+    took = time.monotonic() - began
+    assert 0 < user.rows("--by", "syscall")["read"]["seconds"] < took
 
 
 def test_counters_stop_in_a_pause(either_user):

@@ -62,6 +62,11 @@ def test_many_brief_threads_take_few_stacks(user):
     assert row["selfSamples"] <= 1000 + bounds.poisson_range(1024 * (3 + seconds))[1]
 
 
+def test_calls_that_seccomp_refuses_are_counted(user):
+    user.record("--syscalls", "resources", "refused")
+    assert counts(user, "syscall")["getppid"] == (100, 100)
+
+
 def test_more_kinds_of_call_than_a_table_holds(user):
     user.record("--syscalls", "resources", "unknown_calls")
     calls = counts(user, "syscall")
@@ -111,19 +116,23 @@ def test_no_buffer_and_no_kernel_address_is_stored(user):
 
 def test_a_path_stays_text_and_loses_its_password(user):
     user.record("--syscalls", "cat", "a\x1b[2J\n;b", "https://me:hunter2@host/x", 1500 * "y",
-                status=1)
+                "x/ghp_" + 18 * "a1", status=1)
     text, paths = user.ctl("report", "--by", "path", "--limit", 0).stdout, counts(user, "path")
     assert paths["a\x1b[2J\n;b"] == (1, 1) and "\x1b" not in text
-    assert "@host/x" in text and "hunter2" not in text
+    assert "@host/x" in text and "hunter2" not in text and "a1a1" not in text
     assert paths[1023 * "y" + "..."] == (1, 1)
 
 
 def test_a_task_that_may_not_be_read_is_left_out(user, setuid_program):
-    user.record("--syscalls", "resources", "hiding")
+    def record(*command):
+        return user.ctl("record", "--syscalls", *command).stderr
+
+    assert "--syscalls cannot follow a program: resources made" in record("resources", "hiding")
     assert counts(user, "syscall")["getppid"] == (10, 0)
     assert "/no/such/file" not in counts(user, "path")
 
-    user.record("--syscalls", setuid_program)
+    assert "secret is setuid" in record("sh", "-c", f"{setuid_program}; true")
+    assert "the command is setuid" in record(setuid_program)
     assert set(counts(user, "syscall")) <= {"execve"}
     assert not user.stacks("-e", "path-lookups")
 

@@ -12,10 +12,10 @@ MIB = 1 << 20
 class Build(Recording):
     """Times are in seconds. The first process is make."""
 
-    def __init__(self, length, **description):
+    def __init__(self, length, command="make", **description):
         super().__init__(frequency=100, **description)
         self.make = None
-        self.make = self.job("make", 0, length, cpu=0)
+        self.make = self.job(command, 0, length, cpu=0)
 
     def job(self, command, start, end, cpu=None, queued=0, mib=0, parent=None, directory="/src"):
         """By default it runs whenever it is not queued."""
@@ -104,6 +104,27 @@ def test_too_few_jobs_are_found(profctl):
     for i in range(4):
         build.job(f"cc1 {i}.c -o {i}.o", i, i + 1)
     assert findings(timeline(profctl, build)) == {"jobs": 2}
+
+
+@pytest.mark.parametrize("command, n_slots", [
+    ("make -j8", 8), ("make -j 8 all", 8), ("make -sj8", 8), ("make --jobs=8", 8),
+    ("make -j1 --jobs 8", 8), ("make -j all", 2), ("ninja", 2)])
+def test_a_chain_with_free_slots_is_serial(profctl, command, n_slots):
+    build = Build(4, command)
+    for i in range(4):
+        build.job(f"cc1 {i}.c", i, i + 1)
+    report = timeline(profctl, build)
+    assert (report["jobs"], findings(report)) == (n_slots, {"serial": 2})
+    assert set(estimates(report).values()) == {4}
+
+
+def test_a_recipes_own_parallelism_takes_one_slot(profctl):
+    build = Build(2, "make -j1")
+    xargs = build.job("xargs -P2", 0, 2, cpu=0)
+    for name in "ab":
+        build.job(f"cc1 {name}.c", 0, 2, parent=xargs)
+    report = timeline(profctl, build)
+    assert (report["jobs"], estimates(report)[1]) == (1, 2)
 
 
 def test_a_sleep_on_the_path_is_found(profctl):

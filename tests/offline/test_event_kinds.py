@@ -74,6 +74,27 @@ def test_diff_compares_bytes(profctl):
         "small": (200_000, True), "large": (0, False)}
 
 
+def test_a_first_leak_fails_a_diff_against_none(profctl):
+    def leaking(*weights):
+        recording = with_labels(HEAP)
+        for weight in weights:
+            recording.add("prog;main;leak", weight=weight, event="heap-leaked", flags=EXACT)
+        return recording
+
+    check = ["diff", "-e", "heap-leaked", "--fail-above=5"]
+    assert profctl.json(*check, leaking(), leaking())["rows"] == []
+    assert profctl.json(*check, leaking(64), leaking())["whole"]["difference"] == -64
+    assert "leak" in profctl.error(*check, leaking(), leaking(64))
+
+
+def test_one_heavy_sample_is_no_change_in_a_leak(profctl):
+    def leaking(n):
+        return with_labels(HEAP).add("prog;leak", n, weight=10**6, event="heap-leaked")
+
+    row, = profctl.json("diff", "-e", "heap-leaked", leaking(20), leaking(28))["rows"]
+    assert not row["significant"]
+
+
 def test_calls_errors_and_time_are_side_by_side(profctl):
     def table(*options):
         return [tuple(row.values()) for row in profctl.json("report", calls(), *options)["rows"]]
@@ -82,6 +103,8 @@ def test_calls_errors_and_time_are_side_by_side(profctl):
     for order in "errors", "time":
         assert table("--by=syscall", "--sort", order) == table("--by=syscall")[::-1]
     assert table("--by=path") == [("/gone", 40, 40), ("/there", 10, 0)]
+    assert "path-lookups" in profctl.error("report", calls(), "--by=path", "-e", "syscalls",
+                                           status=2)
     assert "calls or errors" in profctl.error("report", calls(), "--by=path", "--sort=time",
                                               status=2)
 

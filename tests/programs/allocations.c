@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <malloc.h>
 #include <pthread.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -132,6 +133,60 @@ static void crashing(char **arguments)
     raise(SIGKILL);
 }
 
+/* Allocates far more than it ever holds: 1 MiB at a time, beside 2,000,000 bytes that it renews. */
+static void churning(char **arguments)
+{
+    static void *volatile blocks[N_HELD];
+
+    for (int i = 0; i < 100 * N_HELD; i++) {
+        free(blocks[i % N_HELD]);
+        blocks[i % N_HELD] = allocate(100);
+        if (i % 200 == 0)
+            free(allocate(MIB));
+    }
+}
+
+static void hiding(char **arguments)
+{
+    void *block = allocate(MIB);
+
+    prctl(PR_SET_DUMPABLE, 0);
+    free(block);
+}
+
+static void not_resizing(char **arguments)
+{
+    sink = realloc(allocate(MIB), (size_t)-1 / 2);
+}
+
+/* leaving FUNCTION */
+static void leaving(char **arguments)
+{
+    temporary(7000);
+    if (strcmp(arguments[0], "quick_exit") == 0)
+        quick_exit(3);
+    if (strcmp(arguments[0], "_Exit") == 0)
+        _Exit(3);
+    _exit(3);
+}
+
+static void *racer(void *unused)
+{
+    return sink = NULL;
+}
+
+/* ThreadSanitizer makes its exit status 66. */
+static void racing(char **arguments)
+{
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, racer, NULL);
+    usleep(50000);
+    racer(NULL);
+    pthread_join(thread, NULL);
+    _exit(0);
+}
+
 int main(int argc, char **argv)
 {
     return run_mode((Mode[]){ MODE(nothing),
@@ -141,6 +196,11 @@ int main(int argc, char **argv)
                               MODE(forking),
                               MODE(executing),
                               MODE(crashing),
+                              MODE(churning),
+                              MODE(hiding),
+                              MODE(not_resizing),
+                              MODE(leaving),
+                              MODE(racing),
                               {} },
                     argv);
 }

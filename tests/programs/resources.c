@@ -3,6 +3,8 @@
  * known tasks. */
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -130,6 +132,20 @@ static void hiding(char **arguments)
     search();
 }
 
+static void refused(char **arguments)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getppid, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, code });
+    frequent(100);
+}
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 KEEP static void *wants_lock(void *unused)
@@ -200,6 +216,7 @@ int main(int argc, char **argv)
                               MODE(brief_threads),
                               MODE(unknown_calls),
                               MODE(hiding),
+                              MODE(refused),
                               MODE(locking),
                               MODE(phases),
                               {} },

@@ -56,7 +56,7 @@ static long send_heap_message(__u32 index, HeapCall *call)
     /* A block that is freed during a pause is no leak. */
     if (message->type == HEAP_ALLOCATION || message->type == HEAP_WHOLE_BLOCK)
         is_sent = recording->is_paused || send_allocation(id, recording, call);
-    else if (message->type != HEAP_COUNTS)
+    else
         is_sent = send_heap_event(id, recording, call);
     if (!is_sent)
         __sync_fetch_and_add(&recording->counters.lost_traced, 1);
@@ -76,6 +76,9 @@ int on_heap_message(__u64 *arguments)
     if (!call.member || !call.scratch || !read_saved_registers(task, &call.scratch->user) ||
         !is_from_heap_library(SYSCALL_WAIT4, &call.scratch->user))
         return 0;
+
+    if (!task_is_dumpable(task))
+        report_undumpable(call.member);
 
     void *address = (void *)syscall_argument(&call.scratch->user, false, 4);
     if (bpf_probe_read_user(&call.message, sizeof call.message, address) == 0)

@@ -275,6 +275,11 @@ static __always_inline bool syscall_is_32_bit(struct task_struct *task)
 }
 
 /* Returns the first or the second argument, or of a 64-bit call the fifth. */
+static __always_inline __u64 syscall_number_of(const SavedRegisters *from, bool is_32_bit)
+{
+    return from->orig_ax;
+}
+
 static __always_inline __u64 syscall_argument(const SavedRegisters *from, bool is_32_bit,
                                               __u32 index)
 {
@@ -337,6 +342,11 @@ static __always_inline bool syscall_is_32_bit(struct task_struct *task)
 }
 
 /* Returns the first or the second argument, or of a 64-bit call the fifth. */
+static __always_inline __u64 syscall_number_of(const SavedRegisters *from, bool is_32_bit)
+{
+    return (__u32)(is_32_bit ? from->x[7] : from->x[8]);
+}
+
 static __always_inline __u64 syscall_argument(const SavedRegisters *from, bool is_32_bit,
                                               __u32 index)
 {

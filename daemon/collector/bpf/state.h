@@ -50,6 +50,7 @@ typedef struct Member {
     __u32 has_exited, records_syscalls;
     MemberUsage usage;
 
+    __u32 has_reported_undumpable;
     __u32 records_off_cpu;
     __u64 blocked_at, woken_at; /* each is zero unless it is of the present wait */
     __u64 left_cpu_at;          /* zero while the task runs */

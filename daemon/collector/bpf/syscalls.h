@@ -29,6 +29,8 @@
 /* The demand has a fraction, or rounding would fade it as fast as single calls add to it. */
 #define DEMAND_FRACTION_BITS 10
 #define ERRNO_MAX 4095
+/* As a table's key: the call in progress is from libprofd-heap.so. */
+#define KEY_OF_OURS (~0U)
 
 typedef struct SyscallReport {
     CollectorEvent event;
@@ -189,6 +191,32 @@ static long sample_syscall(__u32 index, Syscall *call)
     return 0;
 }
 
+static long send_undumpable(__u32 index, CollectorEvent *event)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    Member *member = find_member(task);
+    __u32 word = member ? *membership_at(member, index) : 0, state = MEMBERSHIP_STATE(word);
+    BpfRecording *recording = find_recording(MEMBERSHIP_ID(word));
+
+    if (member && recording && (recording->flags & (WANTS_SYSCALLS | WANTS_HEAP)) &&
+        state == MEMBER_VISIBLE && restriction_of(task, member, recording, state) == RECORD_HIDDEN)
+        write_event_or_count(MEMBERSHIP_ID(word), recording, event, false);
+    return 0;
+}
+
+/* Only the first time is reported, as later ones would tell what the hidden task does. */
+static __noinline void report_undumpable(Member *member)
+{
+    CollectorEvent event = {};
+
+    if (member->has_reported_undumpable)
+        return;
+
+    member->has_reported_undumpable = true;
+    start_record(&event.record, RECORD_UNDUMPABLE, member->pid, member->tid);
+    bpf_loop(member->n_memberships, send_undumpable, &event, 0);
+}
+
 /* Adds the call to its thread's table, and sets its stride. */
 static __noinline void count_syscall(Syscall *call)
 {
@@ -200,6 +228,8 @@ static __noinline void count_syscall(Syscall *call)
     if (index >= SYSCALL_ENTRIES || is_undumpable != table->is_undumpable) {
         report_syscalls(task, call->member, true);
         table->is_undumpable = is_undumpable;
+        if (is_undumpable)
+            report_undumpable(call->member);
         index = find_syscall_entry(table, call->key);
     }
 
@@ -242,16 +272,37 @@ int on_syscall_enter(__u64 *arguments)
 
     table->path = 0;
     if ((argument > 0 || may_be_ours) && read_saved_registers(task, &registers)) {
-        if (argument > 0)
+        if (argument > 0) {
             table->path = syscall_argument(&registers, is_32_bit, argument - 1);
-        else if (is_from_heap_library(number, &registers))
+        } else if (is_from_heap_library(number, &registers)) {
+            table->key = KEY_OF_OURS;
             return 0;
+        }
     }
     table->key = number | (is_32_bit ? SYSCALL_32_BIT : 0);
     table->entered_at = bpf_ktime_get_ns();
     if (!table->reported_at)
         table->reported_at = table->entered_at;
     return 0;
+}
+
+/* A call that seccomp refuses passes only the hook at its return. So does the fork that a new task
+ * returns from, but that has not failed. Returns whether the call counts. */
+static __noinline bool enter_late(SyscallTable *table, __s32 result)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    bool is_ours = table->key == KEY_OF_OURS, is_32_bit = syscall_is_32_bit(task);
+    SavedRegisters registers;
+
+    table->key = 0;
+    if (is_ours || result >= 0 || result < -ERRNO_MAX || !read_saved_registers(task, &registers))
+        return false;
+
+    table->key = at_most(syscall_number_of(&registers, is_32_bit), SYSCALL_NUMBERS - 1) |
+                 (is_32_bit ? SYSCALL_32_BIT : 0);
+    table->path = 0;
+    table->entered_at = bpf_ktime_get_ns();
+    return true;
 }
 
 SEC("tp_btf/sys_exit")
@@ -262,8 +313,7 @@ int on_syscall_exit(__u64 *arguments)
                      .budget = SYSCALL_BYTES_PER_CALL };
     SyscallTable *table = call.table;
 
-    /* A new task returns from a call that it never entered. */
-    if (!table || !table->entered_at)
+    if (!table || (!table->entered_at && !enter_late(table, (__s32)arguments[1])))
         return 0;
 
     __s64 result = table->key & SYSCALL_32_BIT ? (__s32)arguments[1] : (__s64)arguments[1];
@@ -304,6 +354,7 @@ static __always_inline void note_exec_in_syscalls(struct task_struct *task, Memb
     SyscallTable *table =
         member->records_syscalls ? bpf_task_storage_get(&syscall_tables, task, NULL, 0) : NULL;
 
+    member->has_reported_undumpable = false;
     if (table)
         table->path = 0;
     report_syscalls(task, member, true);

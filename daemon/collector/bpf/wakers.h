@@ -48,10 +48,15 @@ static long find_wakers_membership(__u32 index, Wakeup *wakeup)
     return wakeup->is_member;
 }
 
-/* Returns RECORD_HIDDEN, zero if the recording may have the waker's stack, or RECORD_KERNEL_ONLY if
- * it may have only the name. */
-static __noinline __u32 restriction_of_waker(Wakeup *wakeup, const BpfRecording *recording,
-                                             __u32 wakees_state)
+/* What a recording may have of a waker. */
+typedef enum WakerAccess {
+    WAKER_HIDDEN,
+    WAKER_NAME,
+    WAKER_STACK,
+} WakerAccess;
+
+static __noinline WakerAccess judge_waker(Wakeup *wakeup, const BpfRecording *recording,
+                                          __u32 wakees_state)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     Member *waker = find_member(task);
@@ -59,12 +64,17 @@ static __noinline __u32 restriction_of_waker(Wakeup *wakeup, const BpfRecording 
     wakeup->is_member = false;
     if (waker)
         bpf_loop(waker->n_memberships, find_wakers_membership, wakeup, 0);
-    if (waker && wakeup->is_member && state_is_recorded(wakeup->state))
-        return restriction_of(task, waker, recording, wakeup->state);
+    if (waker && wakeup->is_member && state_is_recorded(wakeup->state)) {
+        __u32 restriction = restriction_of(task, waker, recording, wakeup->state);
+
+        if (restriction == RECORD_HIDDEN)
+            return WAKER_HIDDEN;
+        return restriction == RECORD_KERNEL_ONLY ? WAKER_NAME : WAKER_STACK;
+    }
 
     bool may_see = wakees_state == MEMBER_OF_SCOPE || (recording->flags & WANTS_EVERY_TASK) ||
                    is_of_owner(task, recording);
-    return may_see ? RECORD_KERNEL_ONLY : RECORD_HIDDEN;
+    return may_see ? WAKER_NAME : WAKER_HIDDEN;
 }
 
 static __noinline void write_wakeup(Wakeup *wakeup, BpfRecording *recording, __u64 nsec)
@@ -98,13 +108,13 @@ static long send_wakeup(__u32 index, Wakeup *wakeup)
         return 1;
 
     wakeup->id = MEMBERSHIP_ID(word);
-    __u32 restriction = restriction_of_waker(wakeup, recording, state);
-    if (restriction == 0) {
+    WakerAccess access = judge_waker(wakeup, recording, state);
+    if (access == WAKER_STACK) {
         start_sample(task, find_member(task), scratch, RECORD_WAKER_STACK);
         capture_current_task(wakeup->context, scratch, recording, 0);
         send_sample(wakeup->id, recording, scratch, &wakeup->budget);
     }
-    if (restriction != RECORD_HIDDEN)
+    if (access != WAKER_HIDDEN)
         write_wakeup(wakeup, recording, wakeup->nsec > period ? wakeup->nsec : period);
     return 0;
 }
