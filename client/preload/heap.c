@@ -273,7 +273,9 @@ static inline int64_t share_live_bytes(int64_t change)
         *unshared += change;
     if (sum > -limit && sum < limit)
         return 0;
-    return process->live_bytes += atomic_exchange(unshared, 0);
+
+    sum = atomic_exchange(unshared, 0);
+    return atomic_fetch_add(&process->live_bytes, sum) + sum;
 }
 
 /* Returns whether the heap is now larger than ever. */
