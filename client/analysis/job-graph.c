@@ -166,6 +166,17 @@ static void add_children(GraphBuilder *builder, uint32_t parent, uint64_t start,
     add_edge(builder->graph, siblings.join, builder->subtrees[parent].end);
 }
 
+/* The time before the first step and after the last is the profiler's, and not the build's. */
+static void add_first_steps(GraphBuilder *builder)
+{
+    const Jobs *jobs = builder->jobs;
+    size_t n = jobs->roles[0].n_children;
+
+    if (n > 0)
+        add_children(builder, 0, step_of(builder, jobs_children_by_start(jobs, 0)[0])->start,
+                     step_of(builder, jobs_children_by_end(jobs, 0)[n - 1])->end);
+}
+
 /* The edge is between the two children of the steps' nearest common ancestor. */
 static void add_file_use(GraphBuilder *builder, FileUse use)
 {
@@ -193,7 +204,7 @@ void job_graph_make(const Jobs *jobs, JobGraph *ret)
     sum_subtrees(&builder);
     subtrees->begin = add_node(ret, (GraphNode){});
     subtrees->end = add_node(ret, (GraphNode){});
-    add_children(&builder, 0, 0, timeline->length);
+    add_first_steps(&builder);
     for (uint32_t id = 1; id <= timeline->steps.n; id++)
         if (jobs->roles[id].is_container && subtrees[id].begin)
             add_children(&builder, id, timeline_step(timeline, id)->start,

@@ -41,13 +41,15 @@ typedef struct Shard {
 
 /* The kernel zeroes this in a forked process. */
 typedef struct ProcessState {
-    _Atomic uint64_t n_threads, n_live;
-    _Atomic uint64_t started_nsec; /* tells this process from its parent */
-    _Alignas(64) _Atomic int64_t live_bytes;
-    _Atomic int64_t peak_bytes;
-    _Atomic bool has_new_peak;
     Shard shards[SHARDS];
+    _Atomic int64_t live_bytes, peak_bytes;
+    _Atomic uint64_t n_live; /* sampled blocks */
+    _Atomic bool has_new_peak;
     BlockSet blocks;
+
+    /* Every call reads these, so they are far from the members that often change. */
+    _Atomic uint64_t n_threads;
+    _Atomic uint64_t started_nsec; /* tells this process from its parent */
 } ProcessState;
 
 typedef struct ThreadState {

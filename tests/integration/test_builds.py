@@ -2,6 +2,7 @@
 """report --timeline and --by source, on real runs of make."""
 import pytest
 
+import bounds
 from harness import PROGRAMS
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -26,6 +27,11 @@ def record_make(user, rules, *arguments, prefix=()):
     return user.json("report", "--timeline")
 
 
+def about(seconds):
+    """Time that the host steals looks like sleep to the estimates."""
+    return pytest.approx(seconds, abs=0.1 * seconds + bounds.stolen_seconds())
+
+
 def test_the_critical_path_of_a_known_graph(user):
     report = record_make(user, GRAPH, "-j4")
     path = report["criticalPath"]
@@ -41,8 +47,8 @@ def test_the_estimate_for_one_job_is_the_sum_of_the_jobs(user):
     report = record_make(user, SPINS, "-j2")
     estimates = {estimate["jobs"]: estimate for estimate in report["estimates"]}
 
-    assert estimates[1]["wallSeconds"] == pytest.approx(1.8, rel=0.1)
-    assert estimates[4]["wallSecondsWithEnoughCpus"] == pytest.approx(0.6, rel=0.15)
+    assert estimates[1]["wallSeconds"] == about(1.8)
+    assert estimates[4]["wallSecondsWithEnoughCpus"] == about(0.6)
     assert estimates[1]["memoryBytes"] < estimates[2]["memoryBytes"]
 
 
@@ -52,7 +58,7 @@ def test_a_build_beside_other_load_is_starved(user, two_cpus):
         user.spawn("taskset", "-c", cpu, "spin", 600, start_new_session=False, process_group=0)
     report = record_make(user, SPINS, "-j2", prefix=["taskset", "-c", "{},{}".format(*two_cpus)])
     assert report["bottleneck"] == report["findings"][0]["kind"] == "starved"
-    assert report["estimates"][0]["wallSeconds"] == pytest.approx(1.8, rel=0.1)
+    assert report["estimates"][0]["wallSeconds"] == about(1.8)
 
 
 def test_a_file_that_is_compiled_twice_shows(user):

@@ -12,10 +12,10 @@ MIB = 1 << 20
 class Build(Recording):
     """Times are in seconds. The first process is make."""
 
-    def __init__(self, length, command="make", **description):
+    def __init__(self, length, command="make", start=0, **description):
         super().__init__(frequency=100, **description)
         self.make = None
-        self.make = self.job(command, 0, length, cpu=0)
+        self.make = self.job(command, start, length, cpu=0)
 
     def job(self, command, start, end, cpu=None, queued=0, mib=0, parent=None, directory="/src"):
         """By default it runs whenever it is not queued."""
@@ -97,6 +97,12 @@ def test_only_tasks_that_queue_beside_idle_cpus_are_starved(profctl, n_jobs, que
     assert findings(report).get("starved") == (2 if bottleneck == "starved" else None)
     assert bool(report["idle"]) == (bottleneck == "serial")
     assert estimates(report)[1] == n_jobs * (4 - queued)
+
+
+def test_the_profilers_own_start_is_no_part_of_an_estimate(profctl):
+    build = Build(3, start=1)
+    build.job("cc1 a.c", 1, 3)
+    assert estimates(timeline(profctl, build))[1] == 2
 
 
 def test_too_few_jobs_are_found(profctl):
