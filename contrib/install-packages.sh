@@ -17,7 +17,7 @@ if [ "${1:-}" = test ]; then
         golang-github-varlink-go-dev golang-go heaptrack libc6-dbg libclang-rt-19-dev
         libclang-rt-dev libcmocka-dev libomp-19-dev lintian lld llvm-19 mandoc meson mmdebstrap mold
         mount musl-tools mypy node-typescript nodejs openssl procps python3-dev python3-pytest
-        qemu-system-arm rpm rustc shellcheck strace time tmux xz-utils zsh zstd
+        qemu-system-arm rpm rustc shellcheck sqlite3 strace time tmux xz-utils zsh zstd
     )
     if grep -qx ID=ubuntu /etc/os-release; then
         packages+=("linux-tools-$(uname -r)")

@@ -116,17 +116,25 @@ def test_the_programs_own_preloads_stay(user, tools):
     assert str(library) in maps and "libprofd-heap.so" in maps
 
 
-def test_heaptrack_agrees_on_a_real_program(user):
-    command = ["clang++", "-fsyntax-only", "-xc++", "-include", "regex", "/dev/null"]
-    user.run("heaptrack", "-o", "peer", *command)
-    user.run("sh", "-c", "heaptrack_print -f peer.* -H sizes > printed")
+def heaptrack(user, name, *command):
+    """Returns the number of allocations, their bytes, and heaptrack's report."""
+    user.run("heaptrack", "-o", name, *command)
+    printed = user.run("heaptrack_print", "-f", *user.home.glob(name + ".*"), "-H", "sizes").stdout
     sizes = [list(map(int, line.split())) for line in open(user.home / "sizes")]
-    peak = re.search(r"peak heap memory consumption: ([\d.]+)M", open(user.home / "printed").read())
+    return sum(n for _, n in sizes), sum(size * n for size, n in sizes), printed
 
-    # heaptrack's own library allocates a little, and its paths lengthen the environment.
-    n_allocations, n_bytes, _ = counts_of(user, *command)
-    assert n_allocations == pytest.approx(sum(n for _, n in sizes), rel=0.002)
-    assert n_bytes == pytest.approx(sum(size * n for size, n in sizes), rel=0.005)
+
+def test_heaptrack_agrees_on_a_real_program(user):
+    """SQLite allocates the same in every run. A compiler does not, as it hashes addresses."""
+    command = ["sqlite3", ":memory:", "PRAGMA temp_store = MEMORY; CREATE TABLE t AS "
+               "SELECT printf('%.*c', value % 200, 'x') AS s FROM generate_series(1, 100000); "
+               "CREATE INDEX i ON t(s)"]
+    n_own_allocations, n_own_bytes, _ = heaptrack(user, "idle", "allocations", "nothing")
+    n_allocations, n_bytes, printed = heaptrack(user, "busy", *command)
+    peak = re.search(r"peak heap memory consumption: ([\d.]+)M", printed)
+
+    assert counts_of(user, *command)[:2] == \
+        [n_allocations - n_own_allocations, n_bytes - n_own_bytes]
     report = user.json("report", "-e", "heap-peak")
     assert abs(report["weight"] - float(peak[1]) * 1e6) <= 2.5 * report["weightError"]
     assert report["weightError"] < report["weight"] / 5

@@ -75,17 +75,16 @@ def test_more_kinds_of_call_than_a_table_holds(user):
 
 
 def test_strace_agrees_on_real_programs(user):
-    """The order of exits decides how often a shell waits, and how often signals interrupt it."""
-    command = ["sh", "-c", "storm.sh 20; ls -lR /usr/include/linux > /dev/null"]
-    user.run("strace", "-fc", "-U", "name,calls,errors", "-o", "peer", *command)
+    """The calls must be the same in both runs. So one child runs at a time, as a SIGCHLD restarts
+    a fork, and addresses are fixed, as they decide how often the loader unmaps padding."""
+    command = ["find", "/usr/include/linux", "-name", "[a-f]*.h", "-exec", "ls", "-l", "{}", ";"]
+    user.run("setarch", "-R", "strace", "-fc", "-U", "name,calls,errors", "-o", "peer", *command)
     theirs = {words[0]: (int(words[1]), int((words + [0])[2]))
               for words in map(str.split, open(user.home / "peer"))
               if words[1].isdigit() and words[0] != "total"}
-    user.record("--syscalls", *command)
+    user.run("setarch", "-R", "profctl", "record", "--syscalls", *command)
     ours = counts(user, "syscall")
 
-    for name in "wait4", "rt_sigreturn":
-        del ours[name], theirs[name]
     assert ours == theirs and ours["execve"][0] > 100
 
 
