@@ -3,8 +3,10 @@
  * of the service account alone. It starts in the recording's directory, which it could not reach by
  * its path. */
 #include <inttypes.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include "common/base/clock.h"
 #include "common/base/io.h"
@@ -146,6 +148,7 @@ static int consume(const RecorderJob *job, Builder *builder, RecordingWriter *wr
         }
     } while (r != 0);
     stream_reader_free(reader);
+    shutdown(FD_RUNTIMES, SHUT_WR);
 
     info->state = end ? RECORDING_DONE : RECORDING_INTERRUPTED;
     end = MAX(end ?: monotonic_nsec(), job->start_nsec);
@@ -259,6 +262,9 @@ static int record(const Job *job)
     r = write_file(job, &info);
     if (r == 0) {
         report(&info);
+
+        /* profd ends the sampler when we exit, and it may still have a runtime to pass on. */
+        poll(&(struct pollfd){ FD_RUNTIMES, POLLIN, 0 }, 1, LAST_REPORT_MSEC);
         return 0;
     }
 

@@ -66,6 +66,9 @@ typedef struct CollectorType {
 
     /* Handles profd's answer about a CPU that has come online. This hook may be NULL. */
     void (*adopt)(Collector *collector, const SamplerCommand *command);
+
+    /* Runs after the end of the stream of a finished recording. This hook may be NULL. */
+    void (*finish)(Collector *collector);
 } CollectorType;
 
 extern const CollectorType bpf_collector, perf_collector;

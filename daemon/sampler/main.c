@@ -332,6 +332,8 @@ int main(void)
 
     /* The recorder can finish while the kernel takes our events apart. */
     close(FD_STREAM);
+    if (r == 0 && ending == ENDING_DONE && sampler.type->finish)
+        sampler.type->finish(sampler.collector);
 
     /* Exit handlers may need more than the sandbox allows. */
     _exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "daemon/sampler/runtime-relay.h"
 
+#include <poll.h>
+
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "daemon/sampler/bpf-records.h"
@@ -72,4 +74,18 @@ void runtime_relay_run(RuntimeRelay *relay, Pipeline *pipeline)
     if (relay->members &&
         (relay->members->memory_fds.n == 0 || monotonic_nsec() >= relay->members_expire))
         members_done(TAKE_PTR(relay->members));
+}
+
+void runtime_relay_finish(RuntimeRelay *relay)
+{
+    uint64_t deadline = monotonic_nsec() + LAST_REPORT_MSEC * NSEC_PER_MSEC;
+
+    if (relay->members)
+        members_done(TAKE_PTR(relay->members));
+    for (uint64_t now; relay->fd >= 0 && (now = monotonic_nsec()) < deadline;) {
+        poll(&(struct pollfd){ relay->fd, POLLIN, 0 }, 1,
+             (int)((deadline - now) / NSEC_PER_MSEC) + 1);
+        runtime_relay_run(relay, NULL);
+    }
+    closep(&relay->fd);
 }

@@ -21,3 +21,6 @@ typedef struct RuntimeRelay {
 void runtime_relay_start(RuntimeRelay *relay, Members *members);
 
 void runtime_relay_run(RuntimeRelay *relay, Pipeline *pipeline);
+
+/* Passes on the reports that come after the stream's end, and closes the socket. */
+void runtime_relay_finish(RuntimeRelay *relay);

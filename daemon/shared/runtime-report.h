@@ -1,12 +1,19 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* A recorder's report that a process has mapped a language runtime. It goes to the sampler, which
- * passes it on to the collector; see daemon/collector/runtimes.h. */
+ * passes it on to the collector; see daemon/collector/runtimes.h.
+ *
+ * A command can end before the recorder has read its runtime. So the sampler of a command stays
+ * until the recorder has shut down its end of the socket, and the recorder until the sampler has
+ * closed the other. */
 #pragma once
 
 #include <xxhash.h>
 
 #include "common/perf/decode.h"
 #include "common/runtime/layout.h"
+
+/* The longest that either waits for the other. */
+#define LAST_REPORT_MSEC 5000
 
 typedef struct RuntimeReport {
     uint64_t file;        /* from runtime_file_hash() */

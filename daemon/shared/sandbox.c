@@ -121,6 +121,7 @@ static const Allowance recorder[] = {
     ALLOW(sched_getaffinity),
     ALLOW(sched_yield),
     ALLOW(set_robust_list),
+    ALLOW(shutdown),
     ALLOW(unlink),
     ALLOW(unlinkat),
     ALLOW_IF(clone, 0, CLONE_THREAD, CLONE_THREAD),

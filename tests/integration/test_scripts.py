@@ -1,15 +1,18 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Frames of Python and Perl, against programs that time themselves."""
+import contextlib
 import os
 import pathlib
 import re
 import shutil
+import signal
 import subprocess
 
 import pytest
 
 import bounds
-from harness import PROGRAMS, compile_program, seconds_of, thread_states, wait_until
+from harness import (PROGRAMS, compile_program, descriptors_of, freeze, seconds_of, thread_states,
+                     wait_until)
 from sandboxes import SYSTEM
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -222,6 +225,35 @@ def test_a_thread_that_was_asleep_already_has_its_frames(user, script):
     wait_until(lambda: user.json("show", recording)["offCpuSamples"] > 0 and
                user.stacks(recording).under(PYTHON_LOOP, python_frame("read_input", script),
                                             "[waiting]"))
+
+
+def record_with_a_late_recorder(user, *command):
+    """The recorder reads the command's records only after the sampler has sent its last."""
+    client = user.spawn("profctl", "record", "sh", "-c", 'echo ready; read go; exec "$@"', "sh",
+                        *command, ready=True)
+    sampler, recorder = (user.daemon.helper(name, user) for name in ("sampler", "recorder"))
+    stream, = set(descriptors_of(sampler, "pipe")) & set(descriptors_of(recorder, "pipe"))
+
+    def has_ended_its_stream():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            return not descriptors_of(sampler, stream)
+        return True
+
+    freeze(recorder)
+    try:
+        print(file=client.stdin, flush=True)
+        wait_until(has_ended_its_stream)
+    finally:
+        os.kill(recorder, signal.SIGCONT)
+    client.communicate()
+    assert client.returncode == 0
+
+
+def test_an_interpreter_is_learnt_from_a_recording_that_ends_before_it_is_read(user, script):
+    record_with_a_late_recorder(user, PYTHON, script, "brief")
+    record_with_a_late_recorder(user, PYTHON, script, "plain")
+    assert user.stacks().under(python_frame("plain", script)).total() >= \
+        user.bounds().fewest_samples(2 * SECONDS)
 
 
 def test_an_unknown_version_has_native_frames_and_a_note(user, folder, script):
