@@ -126,7 +126,8 @@ def heaptrack(user, name, *command):
 
 def test_heaptrack_agrees_on_a_real_program(user):
     """SQLite allocates the same in every run. A compiler does not, as it hashes addresses."""
-    command = ["sqlite3", ":memory:", "PRAGMA temp_store = MEMORY; CREATE TABLE t AS "
+    command = ["sqlite3", "-init", "/dev/null", ":memory:",
+               "PRAGMA temp_store = MEMORY; CREATE TABLE t AS "
                "SELECT printf('%.*c', value % 200, 'x') AS s FROM generate_series(1, 100000); "
                "CREATE INDEX i ON t(s)"]
     n_own_allocations, n_own_bytes, _ = heaptrack(user, "idle", "allocations", "nothing")
