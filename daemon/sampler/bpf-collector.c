@@ -515,11 +515,9 @@ static bool has_ended(Collector *base, bool has_target_exited)
     return collector_call(&call) == 0 && call.reply.n_threads == 0;
 }
 
-/* Any other target than a command may still run, and must not be sampled for longer. */
 static void finish(Collector *base)
 {
-    if (base->job->sampler.launch)
-        runtime_relay_finish(&((BpfCollector *)base)->relay);
+    runtime_relay_finish(&((BpfCollector *)base)->relay);
 }
 
 const CollectorType bpf_collector = {

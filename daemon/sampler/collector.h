@@ -67,7 +67,7 @@ typedef struct CollectorType {
     /* Handles profd's answer about a CPU that has come online. This hook may be NULL. */
     void (*adopt)(Collector *collector, const SamplerCommand *command);
 
-    /* Runs after the end of the stream of a finished recording. This hook may be NULL. */
+    /* Waits for the recorder of a command, after the end of the stream. This hook may be NULL. */
     void (*finish)(Collector *collector);
 } CollectorType;
 

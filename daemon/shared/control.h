@@ -127,6 +127,7 @@ typedef struct SamplerMessage {
         SAMPLER_LOST_MEMBER, /* a recorded task has entered a cgroup where it may have no timers */
         SAMPLER_RESIZED,     /* the sampler's ring now has `ring_bytes` */
         SAMPLER_PAUSED,      /* `is_paused` is the state after `n_pause_commands` */
+        SAMPLER_ENDED,       /* the stream is whole, and no more commands are read */
     } type;
     uint32_t cpu;
     uint32_t is_paused, n_pause_commands;

@@ -98,6 +98,27 @@ def run_while_frozen(pid, client):
         os.kill(pid, signal.SIGCONT)
 
 
+@contextlib.contextmanager
+def late_recorder(user, end_recording):
+    """Keeps the user's recorder stopped from before END_RECORDING() is called. The block starts
+    when the sampler has sent its last record, and gets the sampler's pid."""
+    sampler, recorder = (user.daemon.helper(name, user) for name in ("sampler", "recorder"))
+    stream, = set(descriptors_of(sampler, "pipe")) & set(descriptors_of(recorder, "pipe"))
+
+    def has_ended_its_stream():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            return not descriptors_of(sampler, stream)
+        return True
+
+    freeze(recorder)
+    try:
+        end_recording()
+        wait_until(has_ended_its_stream)
+        yield sampler
+    finally:
+        os.kill(recorder, signal.SIGCONT)
+
+
 def assert_no_sanitizer_report(text):
     assert "Sanitizer" not in text and "runtime error" not in text, text
 

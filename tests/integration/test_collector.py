@@ -9,8 +9,8 @@ import pytest
 
 import bounds
 import stored
-from harness import (await_cpu_time, children_named, descriptors_of, freeze, process_state,
-                     process_status, run_while_frozen, seconds_of, wait_until)
+from harness import (await_cpu_time, children_named, descriptors_of, freeze, late_recorder,
+                     process_state, process_status, run_while_frozen, seconds_of, wait_until)
 
 pytestmark = pytest.mark.usefixtures("bpf")
 
@@ -39,6 +39,27 @@ def reaches_the_sampler(user, *command):
     data = shared_memory_of(user.daemon.helper("sampler", user))
     client.communicate("\n")
     return (SECRET[::-1] * 2).encode() in data
+
+
+def test_a_recording_has_ended_while_its_sampler_waits_for_the_recorder(user):
+    """Without profctl, the sampler ends the recording after the command. A child runs on."""
+    child = "read go; while [ $((i += 1)) -lt 200000 ]; do :; done; echo done; read go"
+    client = user.spawn("profctl", "record", "-e", "cpu-clock", "sh", "-c",
+                        f"echo ready; read go; exec 3<&0; ({child}) <&3 &", ready=True)
+    recording = user.json("list")[0]["id"]
+    client.kill()
+    with late_recorder(user, lambda: print(file=client.stdin, flush=True)) as sampler:
+        freeze(sampler)
+        try:
+            assert "not running" in user.fails("pause", recording)
+            before = shared_memory_of(sampler)
+            print(file=client.stdin, flush=True)
+            assert client.stdout.readline() == "done\n"
+            is_still_sampled = shared_memory_of(sampler) != before
+            assert before and not is_still_sampled
+        finally:
+            os.kill(sampler, signal.SIGCONT)
+            client.communicate()
 
 
 def test_a_command_sees_nothing_of_its_recording(user):

@@ -1,18 +1,15 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Frames of Python and Perl, against programs that time themselves."""
-import contextlib
 import os
 import pathlib
 import re
 import shutil
-import signal
 import subprocess
 
 import pytest
 
 import bounds
-from harness import (PROGRAMS, compile_program, descriptors_of, freeze, seconds_of, thread_states,
-                     wait_until)
+from harness import PROGRAMS, compile_program, late_recorder, seconds_of, thread_states, wait_until
 from sandboxes import SYSTEM
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -231,20 +228,8 @@ def record_with_a_late_recorder(user, *command):
     """The recorder reads the command's records only after the sampler has sent its last."""
     client = user.spawn("profctl", "record", "sh", "-c", 'echo ready; read go; exec "$@"', "sh",
                         *command, ready=True)
-    sampler, recorder = (user.daemon.helper(name, user) for name in ("sampler", "recorder"))
-    stream, = set(descriptors_of(sampler, "pipe")) & set(descriptors_of(recorder, "pipe"))
-
-    def has_ended_its_stream():
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            return not descriptors_of(sampler, stream)
-        return True
-
-    freeze(recorder)
-    try:
-        print(file=client.stdin, flush=True)
-        wait_until(has_ended_its_stream)
-    finally:
-        os.kill(recorder, signal.SIGCONT)
+    with late_recorder(user, lambda: print(file=client.stdin, flush=True)):
+        pass
     client.communicate()
     assert client.returncode == 0
 

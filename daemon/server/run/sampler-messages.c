@@ -61,6 +61,8 @@ int sampler_message_receive(Run *run, int socket)
         take_counts(run, &message);
     else if (r > 0 && message.type == SAMPLER_PAUSED)
         take_pause(run, &message);
+    else if (r > 0 && message.type == SAMPLER_ENDED)
+        run_stop(run);
     else if (r > 0 && message.type == SAMPLER_LOST_MEMBER)
         run_end_at_limit(run, RECORDING_INTERRUPTED, LIMIT_NAME_TIMERS);
     else if (r > 0 && message.type == SAMPLER_RESIZED && run->job->sampler.uses_collector)
