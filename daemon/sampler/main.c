@@ -301,21 +301,18 @@ static Ending step(Sampler *sampler)
                                                                          : ENDING_NOT_YET;
 }
 
-static void finish(Sampler *sampler)
+/* Tells profd that the recording has ended. Returns whether to wait for the recorder. */
+static bool end_recording(Sampler *sampler)
 {
     SamplerMessage message = { .type = SAMPLER_ENDED };
-    bool will_wait = sampler->job->sampler.launch && sampler->type->finish;
 
     message_send_blocking(FD_CONTROL, &message, sizeof message, -1);
+    if (!sampler->job->sampler.launch || !sampler->type->finish)
+        return false;
 
     /* What still runs of a command must not be sampled while we wait. */
-    if (will_wait && task_access_has_live_process(&sampler->pipeline.access))
-        will_wait = sampler->type->set_paused(sampler->collector, true) == 0;
-
-    /* The recorder can finish while the kernel takes our events apart. */
-    close(FD_STREAM);
-    if (will_wait)
-        sampler->type->finish(sampler->collector);
+    return !task_access_has_live_process(&sampler->pipeline.access) ||
+           sampler->type->set_paused(sampler->collector, true) == 0;
 }
 
 int main(void)
@@ -346,11 +343,12 @@ int main(void)
 
     int r = sampler.type->read(sampler.collector, true)
                 ?: sampler.type->report(sampler.collector, ending);
+    bool will_wait = r == 0 && ending == ENDING_DONE && end_recording(&sampler);
 
-    if (r == 0 && ending == ENDING_DONE)
-        finish(&sampler);
-    else
-        close(FD_STREAM);
+    /* The recorder can finish while the kernel takes our events apart. */
+    close(FD_STREAM);
+    if (will_wait)
+        sampler.type->finish(sampler.collector);
 
     /* Exit handlers may need more than the sandbox allows. */
     _exit(r < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
