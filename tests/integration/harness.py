@@ -87,21 +87,28 @@ def freeze(pid):
     wait_until(lambda: thread_states(pid) == {"T"})
 
 
-def run_while_frozen(pid, client):
-    """Sends a line to the client's command, and keeps the process PID stopped until the command
-    prints one. Returns that line."""
+@contextlib.contextmanager
+def frozen(pid):
+    """Keeps the process PID stopped for the block."""
     freeze(pid)
     try:
-        print(file=client.stdin, flush=True)
-        return client.stdout.readline()
+        yield
     finally:
         os.kill(pid, signal.SIGCONT)
 
 
+def run_while_frozen(pid, client):
+    """Sends a line to the client's command, and keeps the process PID stopped until the command
+    prints one. Returns that line."""
+    with frozen(pid):
+        print(file=client.stdin, flush=True)
+        return client.stdout.readline()
+
+
 @contextlib.contextmanager
-def late_recorder(user, end_recording):
-    """Keeps the user's recorder stopped from before END_RECORDING() is called. The block starts
-    when the sampler has sent its last record, and gets the sampler's pid."""
+def late_recorder(user, client):
+    """Stops the user's recorder, and sends the line that lets the client's command end. The block
+    starts when the sampler has sent its last record, and gets the sampler's pid."""
     sampler, recorder = (user.daemon.helper(name, user) for name in ("sampler", "recorder"))
     stream, = set(descriptors_of(sampler, "pipe")) & set(descriptors_of(recorder, "pipe"))
 
@@ -110,13 +117,10 @@ def late_recorder(user, end_recording):
             return not descriptors_of(sampler, stream)
         return True
 
-    freeze(recorder)
-    try:
-        end_recording()
+    with frozen(recorder):
+        print(file=client.stdin, flush=True)
         wait_until(has_ended_its_stream)
         yield sampler
-    finally:
-        os.kill(recorder, signal.SIGCONT)
 
 
 def assert_no_sanitizer_report(text):

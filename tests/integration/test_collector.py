@@ -9,7 +9,7 @@ import pytest
 
 import bounds
 import stored
-from harness import (await_cpu_time, children_named, descriptors_of, freeze, late_recorder,
+from harness import (await_cpu_time, children_named, descriptors_of, frozen, late_recorder,
                      process_state, process_status, run_while_frozen, seconds_of, wait_until)
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -48,18 +48,16 @@ def test_a_recording_has_ended_while_its_sampler_waits_for_the_recorder(user):
                         f"echo ready; read go; exec 3<&0; ({child}) <&3 &", ready=True)
     recording = user.json("list")[0]["id"]
     client.kill()
-    with late_recorder(user, lambda: print(file=client.stdin, flush=True)) as sampler:
-        freeze(sampler)
-        try:
+    try:
+        with late_recorder(user, client) as sampler, frozen(sampler):
             assert "not running" in user.fails("pause", recording)
             before = shared_memory_of(sampler)
             print(file=client.stdin, flush=True)
             assert client.stdout.readline() == "done\n"
             is_still_sampled = shared_memory_of(sampler) != before
             assert before and not is_still_sampled
-        finally:
-            os.kill(sampler, signal.SIGCONT)
-            client.communicate()
+    finally:
+        client.communicate()
 
 
 def test_a_command_sees_nothing_of_its_recording(user):
@@ -427,12 +425,9 @@ def test_a_stuck_sampler_costs_no_other_recording_anything(user, new_user):
     greedy = new_user()
     flood = greedy.spawn("profctl", "record", "guards", "flood", "spin", 600, ready=True)
     sampler = greedy.daemon.helper("sampler", greedy)
-    freeze(sampler)
-    print(file=flood.stdin, flush=True)
-    try:
+    with frozen(sampler):
+        print(file=flood.stdin, flush=True)
         user.record("spin", 0.5)
-    finally:
-        os.kill(sampler, signal.SIGCONT)
     assert user.stacks().whole().under("main", "spin").total() >= bounds.fewest_samples(0.5)
 
 
@@ -505,9 +500,8 @@ def test_a_brief_process_in_a_scope_has_its_user(new_daemon, new_user, builds):
     user, admin = new_user(daemon), new_user(daemon, groups=[51999])
     recording = admin.ctl("start", "--cgroup", builds.name, "-F", 2999).stdout.strip()
     sampler = children_named(daemon.process.pid, "profd-sampler")[0]
-    freeze(sampler)
-    builds.run("a.service", user, "spin", 0.1)
-    os.kill(sampler, signal.SIGCONT)
+    with frozen(sampler):
+        builds.run("a.service", user, "spin", 0.1)
     admin.ctl("stop", recording)
     stacks = admin.stacks(recording).under("main", "spin")
     assert stacks and stacks == admin.stacks(recording, "--uid", user.uid).under("main", "spin")

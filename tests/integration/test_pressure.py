@@ -1,25 +1,22 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """What profd gives up when it lacks memory or time, and that it says so."""
 import os
-import signal
 
 import pytest
 
 import bounds
 import stored
-from harness import assert_coverage_is_that_of, freeze, run_while_frozen, shares_of, wait_until
+from harness import assert_coverage_is_that_of, frozen, run_while_frozen, shares_of, wait_until
 
 
 def record_with_recorder_stopped(user, command, *options):
     """Returns what the command and profctl printed."""
     client = user.spawn("profctl", "record", "-e", "cpu-clock", "-o", "out", *options, "sh", "-c",
                         f"echo ready; read go; {command}; echo done", ready=True)
-    recorder = user.daemon.helper("recorder", user)
-    freeze(recorder)
-    client.stdin.write("\n")
-    client.stdin.flush()
-    output = "".join(iter(client.stdout.readline, "done\n"))
-    os.kill(recorder, signal.SIGCONT)
+    with frozen(user.daemon.helper("recorder", user)):
+        client.stdin.write("\n")
+        client.stdin.flush()
+        output = "".join(iter(client.stdout.readline, "done\n"))
     return output, client.communicate()[1]
 
 

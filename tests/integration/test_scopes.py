@@ -15,7 +15,7 @@ import machine
 import stored
 from harness import (
     BUILD, PATIENCE, PROGRAMS, assert_coverage_is_that_of, await_cpu_time, children_named,
-    compile_program, freeze, process_status, wait_until)
+    compile_program, frozen, process_status, wait_until)
 
 ADMINS = 51999
 
@@ -114,11 +114,8 @@ def test_a_recorder_that_is_held_up_costs_a_scope_no_coverage(new_daemon, new_us
     recording = admin.ctl("start", "-e", "cpu-clock", "-F", 4000, "--cgroup",
                           builds.name).stdout.strip()
     recorder, = helpers(daemon, "recorder")
-    freeze(recorder)
-    try:
+    with frozen(recorder):
         builds.run("a.service", user, "spin", 1.5)
-    finally:
-        os.kill(recorder, signal.SIGCONT)
     admin.ctl("stop", recording)
 
     info = admin.json("show")

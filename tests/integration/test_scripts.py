@@ -228,7 +228,7 @@ def record_with_a_late_recorder(user, *command):
     """The recorder reads the command's records only after the sampler has sent its last."""
     client = user.spawn("profctl", "record", "sh", "-c", 'echo ready; read go; exec "$@"', "sh",
                         *command, ready=True)
-    with late_recorder(user, lambda: print(file=client.stdin, flush=True)):
+    with late_recorder(user, client):
         pass
     client.communicate()
     assert client.returncode == 0
