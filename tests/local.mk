@@ -17,10 +17,12 @@ UNIT_TESTS = \
 	tests/unit/test-credentials \
 	tests/unit/test-epilogue \
 	tests/unit/test-events \
+	tests/unit/test-expression \
 	tests/unit/test-jit \
 	tests/unit/test-mapped-file \
 	tests/unit/test-opener \
 	tests/unit/test-overwritten \
+	tests/unit/test-own-stack \
 	tests/unit/test-pipeline \
 	tests/unit/test-portable \
 	tests/unit/test-preload \

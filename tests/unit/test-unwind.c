@@ -1,12 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /* The stacks here are laid out by each processor's ABI, and by the CFI that stands beside them. */
-#include <execinfo.h>
-#include <link.h>
-#include <signal.h>
-#include <ucontext.h>
-
 #include "common/base/io.h"
-#include "common/unwind/expression.h"
 #include "common/unwind/unwind.h"
 #include "tests/unit/made-up-elf.h"
 #include "tests/unit/unit.h"
@@ -148,14 +142,6 @@ static int set_up_aarch64(void **state)
                             { "__kernel_rt_sigreturn",
                               .code = (uint32_t[]){ 0xd2801168, 0xd4000001 }, .code_size = 8 } },
         2);
-    return 0;
-}
-
-static int set_up_native(void **state)
-{
-    Thread *thread = *state = NEW(Thread);
-
-    thread->architecture = ARCHITECTURE_NATIVE;
     return 0;
 }
 
@@ -597,144 +583,6 @@ static void a_chain_is_whole_if_it_reaches_main_or_an_outermost_frame(void **sta
     }
 }
 
-#define OP(operation, operand)                                                                     \
-    {                                                                                              \
-        .atom = DW_OP_##operation, .number = (uint64_t)(operand)                                   \
-    }
-
-static void expressions_compute_what_dwarf_defines_or_fail(void **state)
-{
-    const uint64_t words[] = { 11, 22 }, fails = UINT64_C(0xfa11);
-    const Registers registers = { .values = { [3] = STACK }, .known = 1 << 3 };
-    const StackCopy copy = { STACK, (const uint8_t *)words, .size = sizeof words };
-    const struct {
-        Dwarf_Op ops[4];
-        uint64_t value;
-    } cases[] = {
-        { { OP(lit7, 0), OP(lit5, 0), OP(minus, 0) }, 2 },
-        { { OP(lit7, 0), OP(const1s, -5), OP(mul, 0) }, (uint64_t)-35 },
-        { { OP(lit12, 0), OP(lit10, 0), OP(or, 0) }, 14 },
-        { { OP(lit12, 0), OP(lit2, 0), OP(shr, 0) }, 3 },
-        { { OP(lit1, 0), OP(const1u, 64), OP(shl, 0) }, 0 },
-        { { OP(consts, -1), OP(lit0, 0), OP(ge, 0) }, 0 },
-        { { OP(lit1, 0), OP(lit2, 0), OP(drop, 0) }, 1 },
-        { { OP(call_frame_cfa, 0), OP(plus_uconst, 8) }, 108 },
-        { { OP(breg3, 8), OP(deref, 0) }, 22 },
-        { { OP(breg3, 9), OP(deref, 0) }, fails },
-        { { OP(breg3, -1), OP(deref, 0) }, fails },
-        { { OP(breg4, 0) }, fails },
-        { { OP(bregx, 1000) }, fails },
-        { { OP(lit1, 0), OP(plus, 0) }, fails },
-        { { OP(lit1, 0), OP(drop, 0) }, fails },
-        { { OP(lit1, 0), OP(skip, -3) }, fails },
-    };
-
-    ARRAY_FOREACH(item, cases) {
-        uint64_t value = fails;
-        bool is_value;
-        size_t n = 0;
-
-        while (item->ops[n].atom)
-            n++;
-        assert_int_equal(expression_evaluate(item->ops, n,
-                                             &(ExpressionContext){ &registers, &copy, 100 }, &value,
-                                             &is_value),
-                         item->value != fails);
-        assert_int_equal(value, item->value);
-    }
-}
-
-/* What the signal handler below saw of this program's own stack. */
-static struct {
-    Registers registers;
-    StackCopy copy;
-    uint8_t bytes[256 * KIB];
-    void *callers[128];
-    int n_callers;
-} own;
-
-/* The stack has red zones that a sanitizer would not let memcpy read. */
-__attribute__((no_sanitize("address"))) static void copy_own_stack(uint64_t sp)
-{
-    extern void *stack_end __asm__("__libc_stack_end");
-    size_t size = MIN((uint64_t)stack_end - sp, sizeof own.bytes);
-
-    for (size_t i = 0; i < size; i++)
-        own.bytes[i] = ((const volatile uint8_t *)sp)[i];
-    own.copy = (StackCopy){ sp, own.bytes, .size = size };
-}
-
-__attribute__((noinline)) static void capture(int number)
-{
-    ucontext_t context;
-
-    getcontext(&context);
-#ifdef __x86_64__
-    const int from_dwarf[] = { REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
-                               REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                               REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP };
-    for (unsigned i = 0; i < ELEMENTSOF(from_dwarf); i++)
-        register_set(&own.registers, i, (uint64_t)context.uc_mcontext.gregs[from_dwarf[i]]);
-#else
-    for (unsigned i = 0; i <= X30; i++)
-        register_set(&own.registers, i, context.uc_mcontext.regs[i]);
-    register_set(&own.registers, SP, context.uc_mcontext.sp);
-    register_set(&own.registers, PC, context.uc_mcontext.regs[X30]);
-#endif
-    own.registers.pc = own.registers.values[ARCHITECTURE_NATIVE->pc];
-    copy_own_stack(own.registers.values[ARCHITECTURE_NATIVE->sp]);
-    own.n_callers = backtrace(own.callers, ELEMENTSOF(own.callers));
-}
-
-static int compare_and_signal(const void *left, const void *right)
-{
-    raise(SIGUSR1);
-    return 0;
-}
-
-static int map_own_object(struct dl_phdr_info *object, size_t size, void *userdata)
-{
-    const char *path = *object->dlpi_name ? object->dlpi_name : "/proc/self/exe";
-    MappedFile *file = mapped_file_new(*path == '/' ? FILE_ON_DISK : FILE_VDSO, path,
-                                       &(FileIdentity){}, open(path, O_RDONLY | O_CLOEXEC));
-
-    mapped_file_load(file);
-    for (const Elf64_Phdr *load = object->dlpi_phdr; load < object->dlpi_phdr + object->dlpi_phnum;
-         load++) {
-        uint64_t start = object->dlpi_addr + load->p_vaddr;
-
-        if (load->p_type == PT_LOAD && (load->p_flags & PF_X))
-            space_map(userdata, &(Mapping){ start, start + load->p_memsz, load->p_offset, file });
-    }
-    mapped_file_unref(file);
-    return 0;
-}
-
-/* backtrace() uses the compiler's unwinder. The stack passes a signal frame and the C library. */
-static void this_programs_own_stack_is_the_one_that_backtrace_finds(void **state)
-{
-    const UserStack *stack = &((Thread *)*state)->stack;
-    Thread *thread = *state;
-    int numbers[2] = {};
-
-    backtrace(own.callers, 1); /* it loads a library, which a handler should not */
-    sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = capture }, NULL);
-    qsort(numbers, ELEMENTSOF(numbers), sizeof *numbers, compare_and_signal);
-    signal(SIGUSR1, SIG_DFL);
-
-    dl_iterate_phdr(map_own_object, &thread->space);
-    thread->registers = own.registers;
-    unwind_copy(thread, own.copy);
-    assert_true(stack->complete);
-    assert_in_range(stack->n, 8, own.n_callers);
-
-    /* A sanitizer adds a frame of its own to the inner end of a backtrace. */
-    size_t added = (size_t)own.n_callers - stack->n;
-    assert_in_range(added, 0, 1);
-    for (size_t i = 1; i < stack->n; i++)
-        assert_in_range((uint64_t)own.callers[added + i] - stack->frames[i].address, 0, 1);
-}
-
 #define ON(machine, test)                                                                          \
     {                                                                                              \
 #test " (" #machine ")", test, set_up_##machine, tear_down, NULL                           \
@@ -764,8 +612,6 @@ int main(void)
         ON(x86_64, a_signal_frame_that_returns_to_itself_ends_at_the_limit),
         ON_BOTH(the_cache_answers_only_with_the_stack_that_the_tables_give),
         ON_BOTH(a_chain_is_whole_if_it_reaches_main_or_an_outermost_frame),
-        cmocka_unit_test(expressions_compute_what_dwarf_defines_or_fail),
-        ON(native, this_programs_own_stack_is_the_one_that_backtrace_finds),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
