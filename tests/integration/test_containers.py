@@ -14,6 +14,9 @@ from sandboxes import SYSTEM
 
 WORK_SECONDS = 0.25
 
+# A library names no sample within a clock tick of its last change.
+AWAIT_TICK = "sleep 0.03"
+
 pytestmark = pytest.mark.usefixtures("user_namespaces")
 
 
@@ -43,7 +46,8 @@ def in_chroot(root):
     """As sbuild's unshare mode does it, on a file system that is nowhere else."""
     script = ('mkdir -p "$0.root" && mount -t tmpfs none "$0.root" && cp -r "$0/opt" "$0.root" && '
               'for d in usr lib lib64 bin; do [ ! -e /$d ] || { mkdir "$0.root/$d" && '
-              'mount --rbind /$d "$0.root/$d"; }; done && exec chroot "$0.root" "$@"')
+              'mount --rbind /$d "$0.root/$d"; }; done && '
+              f'{AWAIT_TICK} && exec chroot "$0.root" "$@"')
     return ["unshare", "-Urmpf", "sh", "-c", script, root]
 
 
@@ -54,7 +58,7 @@ def in_overlay(root):
     script = ('mkdir -p "$0.top" && mount -t tmpfs none "$0.top" && cd "$0.top" && '
               'mkdir up work && '
               'mount -t overlay none /opt -o "xino=on,lowerdir=$0/opt,upperdir=up,workdir=work" && '
-              'chmod u+w /opt/lib.so && exec "$@"')
+              f'chmod u+w /opt/lib.so && {AWAIT_TICK} && exec "$@"')
     return ["unshare", "-Urmpf", "sh", "-c", script, root]
 
 
