@@ -258,7 +258,10 @@ client_libclient_a_SOURCES = \
 	client/analysis/pattern.c client/analysis/pattern.h \
 	client/analysis/profile.c client/analysis/profile.h \
 	client/analysis/rounding.c client/analysis/rounding.h \
+	client/analysis/sample-bins.c client/analysis/sample-bins.h \
+	client/analysis/sample-table.c client/analysis/sample-table.h \
 	client/analysis/selection.c client/analysis/selection.h \
+	client/analysis/short-name.c client/analysis/short-name.h \
 	client/analysis/simulation.c client/analysis/simulation.h \
 	client/analysis/source.c client/analysis/source.h \
 	client/analysis/summary.c client/analysis/summary.h \
@@ -296,9 +299,11 @@ client_libclient_a_SOURCES = \
 	client/cli/commands/top.c \
 	client/cli/drop-in/drop-in.c client/cli/drop-in/drop-in.h \
 	client/cli/drop-in/record.c \
+	client/cli/help.c client/cli/help.h \
 	client/cli/options.c client/cli/options.h \
 	client/cli/option-parser.c client/cli/option-parser.h \
 	client/cli/option-table.c client/cli/option-table.h \
+	client/cli/perf-equivalents.c client/cli/perf-equivalents.h \
 	client/control/descriptors.c client/control/descriptors.h \
 	client/control/foreground.c client/control/foreground.h \
 	client/control/launch.c client/control/launch.h \
@@ -427,6 +432,7 @@ client_libclient_a_SOURCES = \
 	client/util/progress.c client/util/progress.h \
 	client/util/quality.c client/util/quality.h \
 	client/util/subprocess.c client/util/subprocess.h \
+	client/util/terminal.c client/util/terminal.h \
 	client/util/table.c client/util/table.h
 
 BUILT_SOURCES =

@@ -6,11 +6,6 @@
 #include "client/analysis/cost.h"
 #include "client/analysis/profile.h"
 
-#define NAME_TRUNCATED "[truncated]"
-#define NAME_GUESSED "[guessed]"
-#define NAME_WAITING "[waiting]"
-#define NAME_PREEMPTED "[preempted]"
-
 /* Node 0 is the root, and has no function. A parent comes before its children. */
 typedef struct CallNode {
     uint32_t function, parent, first_child, next_sibling;

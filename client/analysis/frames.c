@@ -150,3 +150,20 @@ void profile_choose_frames(Profile *profile)
     VECTOR_FOREACH(sample, &segment->samples)
         sample->stack = replacement[sample->stack];
 }
+
+/* Ends each stack at its innermost frame outside the kernel. A kernel thread has none, and keeps
+ * its stack. */
+void profile_fold_kernel(Profile *profile)
+{
+    Segment *segment = &profile->segment;
+    _cleanup_free_ uint32_t *caller = must_calloc(segment->nodes.n + 1, sizeof *caller);
+
+    for (uint32_t id = 1; id <= segment->nodes.n; id++) {
+        const SegmentNode *node = &segment->nodes.items[id - 1];
+        uint32_t object = profile_frame_object(profile, node->frame);
+
+        caller[id] = object_is_kernel(profile_object(profile, object)) ? caller[node->parent] : id;
+    }
+    VECTOR_FOREACH(sample, &segment->samples)
+        sample->stack = caller[sample->stack] ?: sample->stack;
+}

@@ -294,6 +294,15 @@ static void add_threads(Histogram *histogram, const Recording *recording, const 
     }
 }
 
+static void add_thread_names(Histogram *histogram, const Recording *recording,
+                             const Cost *by_thread)
+{
+    for (size_t i = 0; i < recording->threads.n; i++)
+        if (by_thread[i].samples > 0)
+            add_by_name(histogram, intern(&histogram->names, 0, recording->threads.items[i].name),
+                        by_thread[i]);
+}
+
 static char *name_origin(HistogramKey key, const ProcessRow *process)
 {
     if (process_is_idle(process))
@@ -384,6 +393,7 @@ void histogram_begin(Profile *profile, HistogramKey key, Histogram *ret)
         [HISTOGRAM_SOURCE] = DETAIL_PROCESS | DETAIL_INSTANCE | DETAIL_ARGUMENTS,
         [HISTOGRAM_PROCESS] = DETAIL_PROCESS | DETAIL_ANCESTORS,
         [HISTOGRAM_THREAD] = DETAIL_THREAD,
+        [HISTOGRAM_THREAD_NAME] = DETAIL_THREAD,
         [HISTOGRAM_CPU] = DETAIL_INSTANCE,
         [HISTOGRAM_USER] = DETAIL_PROCESS | DETAIL_ORIGIN,
         [HISTOGRAM_UNIT] = DETAIL_PROCESS | DETAIL_ORIGIN,
@@ -421,6 +431,8 @@ void histogram_add_recording(Histogram *histogram, Profile *profile)
             add_sources(histogram, profile, costs);
         else if (histogram->key == HISTOGRAM_THREAD)
             add_threads(histogram, recording, costs);
+        else if (histogram->key == HISTOGRAM_THREAD_NAME)
+            add_thread_names(histogram, recording, costs);
         else if (histogram->key >= HISTOGRAM_USER)
             add_origins(histogram, recording, costs);
     }

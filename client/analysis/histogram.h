@@ -15,6 +15,7 @@ typedef enum HistogramKey {
     HISTOGRAM_SOURCE,  /* by the file that the process compiles */
     HISTOGRAM_PROCESS, /* by name; a row's total includes the processes' descendants */
     HISTOGRAM_THREAD,
+    HISTOGRAM_THREAD_NAME,
     HISTOGRAM_CPU,
     HISTOGRAM_GROUP, /* by host or label; see grouping.h */
     HISTOGRAM_USER,

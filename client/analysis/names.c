@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "client/analysis/pattern.h"
+#include "client/analysis/short-name.h"
 #include "client/util/demangle.h"
 #include "common/elf/stubs.h"
 
@@ -534,9 +535,19 @@ const char *function_object_name(const Names *names, uint32_t function)
     return object ? basename(names_object(names, object)->path) : "-";
 }
 
-char *function_title(const Names *names, uint32_t function)
+char *function_shown_name(const Names *names, uint32_t function)
 {
     const ProfileFunction *known = names_function(names, function);
 
-    return must_asprintf("%s%s", known->name, known->is_inlined ? " (inlined)" : "");
+    if (names->shows_full_names || !frame_traits(known->kind)->has_linker_names)
+        return must_strdup(known->name);
+    return name_shorten(known->name);
+}
+
+char *function_title(const Names *names, uint32_t function)
+{
+    _cleanup_free_ char *name = function_shown_name(names, function);
+
+    return must_asprintf("%s%s", name,
+                         names_function(names, function)->is_inlined ? " (inlined)" : "");
 }

@@ -19,6 +19,12 @@
 #define NAME_UNATTRIBUTED "[unattributed]"
 #define NAME_UNKNOWN "[unknown]"
 
+/* The other marks. */
+#define NAME_TRUNCATED "[truncated]"
+#define NAME_GUESSED "[guessed]"
+#define NAME_WAITING "[waiting]"
+#define NAME_PREEMPTED "[preempted]"
+
 typedef struct ProfileObject {
     char *path;
     char *identity;
@@ -59,6 +65,7 @@ typedef enum Merging {
 typedef struct Names {
     DebugSearch *debug_search;
     Merging merging;
+    bool shows_full_names; /* see function_shown_name() */
     VECTOR(ProfileObject) objects;
     VECTOR(ProfileFunction) functions;
     Interner files;
@@ -135,6 +142,9 @@ static inline bool object_is_kernel(const ProfileObject *object)
 /* The file name of the function's object, or "-" for a process or a mark. */
 const char *function_object_name(const Names *names, uint32_t function);
 
-/* Returns the function's name, with "(inlined)" if it was only seen inlined. The caller frees
- * it. */
+/* Returns the name to show to people, which is a short one (see short-name.h) unless NAMES has
+ * `shows_full_names`. The caller frees it. */
+char *function_shown_name(const Names *names, uint32_t function);
+
+/* The same, with "(inlined)" if the function was only seen inlined. */
 char *function_title(const Names *names, uint32_t function);

@@ -3,10 +3,9 @@
 
 #include <fnmatch.h>
 
+#include "client/analysis/short-name.h"
 #include "common/base/alloc.h"
 #include "common/elf/stubs.h"
-
-#define ANONYMOUS "(anonymous namespace)"
 
 /* "[libc.so.6]" is a name, not a wildcard's character class. */
 bool pattern_matches(const char *pattern, const char *name)
@@ -21,14 +20,9 @@ static char *stem_of(const char *name, bool without_arguments)
     int depth = 0;
 
     for (const char *at = name; *at; at++) {
-        const char *symbols = startswith(at, "operator");
-        size_t whole = startswith(at, ANONYMOUS) ? strlen(ANONYMOUS)
-                       : symbols ? strlen("operator") + (*symbols == '(' ? strspn(symbols, "(") + 1
-                                                                         : strspn(symbols, "<>=-"))
-                                 : 0;
+        size_t whole = name_keyword_length(at);
 
         if (whole > 0 && depth == 0) {
-            whole = strnlen(at, whole);
             out = mempcpy(out, at, whole);
             at += whole - 1;
             continue;
@@ -86,7 +80,9 @@ bool pattern_matches_function(const char *pattern, const char *name)
         return true;
 
     _cleanup_free_ char *stem = stem_of(name, false), *bare = stem_of(name, true);
-    return ends_with_parts(stem, pattern, ':') || ends_with_parts(bare, pattern, ':');
+    _cleanup_free_ char *shown = name_shorten(name);
+    return ends_with_parts(stem, pattern, ':') || ends_with_parts(bare, pattern, ':') ||
+           ends_with_parts(shown, pattern, ':');
 }
 
 bool pattern_matches_script_function(const char *pattern, const char *name)

@@ -10,7 +10,8 @@
 bool pattern_matches(const char *pattern, const char *name);
 
 /* Like pattern_matches(), but PATTERN may omit namespaces, template arguments, parameters and a
- * clone suffix: "refine" matches "mesh::refine<int>(double)" and "refine.isra.0". */
+ * clone suffix: "refine" matches "mesh::refine<int>(double)" and "refine.isra.0". It may also be
+ * the short name that reports show. */
 bool pattern_matches_function(const char *pattern, const char *name);
 
 /* The same for a NAME such as "Class.method (/path/file.py)", which PATTERN may also give without

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "client/util/quality.h"
+#include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/parse.h"
 #include "common/events/generic.h"
@@ -15,6 +16,7 @@ void profile_init(Profile *profile, Selection *selection, Diagnostics *diagnosti
                           .diagnostics = diagnostics,
                           .detail = DETAIL_ALL,
                           .names.debug_search = selection->debug_search,
+                          .names.shows_full_names = selection->shows_full_names,
                           .shows_inlined = selection->shows_inlined,
                           .frames = selection->frames };
 }
@@ -133,7 +135,8 @@ static int choose_events(Profile *profile, IdVector *ids, Error *error)
 
     int r = wanted && !wants_all ? find_events(profile, ids, error) : 0;
     for (uint32_t id = 1; id <= recording->events.n; id++) {
-        bool is_listed = !traits_of_event(recording, id)->is_on_request;
+        bool is_listed =
+            !traits_of_event(recording, id)->is_on_request || profile->lists_every_event;
 
         n_listed += is_listed;
         if (wants_all ? is_listed : !wanted && id == first)
@@ -266,7 +269,8 @@ static bool open_recording(Profile *profile, RecordingRef *ref)
     Detail detail = profile->detail | filter_detail(&profile->selection->filter) |
                     (profile->shows_inlined ? DETAIL_OFFSETS : 0);
 
-    if (profile->frames == FRAMES_SCRIPT && (detail & DETAIL_STACK))
+    if ((profile->frames == FRAMES_SCRIPT || profile->selection->folds_kernel) &&
+        (detail & DETAIL_STACK))
         detail |= DETAIL_CALLERS;
     if (profile->frames == FRAMES_NATIVE)
         detail |= DETAIL_NATIVE_LEAF;
@@ -335,7 +339,37 @@ bool profile_next_segment(Profile *profile)
         profile_filter_segment(profile);
     if (r > 0 && profile->frames != FRAMES_ALL)
         profile_choose_frames(profile);
+    if (r > 0 && profile->selection->folds_kernel)
+        profile_fold_kernel(profile);
     return r > 0;
+}
+
+uint64_t profile_sample_usec(const Profile *profile, const SegmentSample *sample)
+{
+    const RecordingInfo *info = &profile->recording->info;
+    double stored = (double)MAX(info->totals.samples, 1);
+    double taken = stored + (double)info->totals.thinned_samples;
+    double cpu_usec = (double)info->totals.cpu_nsec / NSEC_PER_USEC, usec;
+
+    if (profile_is_in_time(profile))
+        return (sample->weight + NSEC_PER_USEC / 2) / NSEC_PER_USEC;
+
+    /* With a fixed period, a sample's weight tells how many thinned ones it stands for. */
+    if (info->frequency)
+        usec = USEC_PER_SEC / (double)info->frequency * taken / stored;
+    else if (info->period && info->totals.thinned_samples > 0)
+        usec = MIN(cpu_usec * (double)sample->weight / (double)info->period / taken, cpu_usec);
+    else
+        usec = cpu_usec / stored;
+    return (uint64_t)MIN(usec, 0x1p62);
+}
+
+EventKind profile_event_kind(const Profile *profile, uint32_t event)
+{
+    uint64_t stored = interner_scope(&profile->events, event);
+
+    return event == 1 ? profile->kind
+                      : event_row_kind(&profile->recording->events.items[stored - 1]);
 }
 
 int profile_result(const Profile *profile, Error *error)
@@ -353,6 +387,7 @@ void profile_rewind(Profile *profile)
     profile->ids.n = profile->next_recording = 0;
     profile->n_recordings = profile->n_filtered_out = 0;
     profile->kept = (Cost){};
+    profile->failure = 0;
 }
 
 void profile_switch(Profile *profile, Selection *selection)

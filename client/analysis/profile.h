@@ -26,6 +26,7 @@ typedef struct Profile {
     Detail detail;            /* what the view needs of each sample; DETAIL_ALL at first */
     bool wants_branch_stacks; /* recordings with branch stacks merge even if their events differ */
     bool wants_all_events;    /* if the selection names no event, read all and not only the first */
+    bool lists_every_event;   /* "all" includes the events that repeat another's weight */
     bool takes_several_events; /* the selection may name several events, or "all" */
     bool ignores_filter, needs_origins;
 
@@ -95,6 +96,12 @@ static inline bool profile_is_in_time(const Profile *profile)
     return profile_traits(profile)->unit == UNIT_NANOSECONDS;
 }
 
+/* EVENT is an id in `events`. This and the next need a current recording. */
+EventKind profile_event_kind(const Profile *profile, uint32_t event);
+
+/* Returns the CPU time that a sample stands for, whatever its event counts. */
+uint64_t profile_sample_usec(const Profile *profile, const SegmentSample *sample);
+
 /* BINARY is an id in the current recording. */
 uint32_t profile_binary_object(const Profile *profile, uint32_t binary);
 
@@ -132,3 +139,4 @@ static inline bool profile_passes_thread(const Profile *profile, size_t thread)
 void profile_begin_frames(Profile *profile);
 void profile_filter_segment(Profile *profile);
 void profile_choose_frames(Profile *profile);
+void profile_fold_kernel(Profile *profile);

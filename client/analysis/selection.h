@@ -17,7 +17,7 @@ typedef struct Selection {
     const char *grouping; /* see grouping.h; NULL for none */
     SampleFilter filter;
     DebugSearch *debug_search; /* NULL: no debug info is looked for */
-    bool shows_inlined;
+    bool shows_inlined, shows_full_names, folds_kernel;
     FrameChoice frames;
 } Selection;
 

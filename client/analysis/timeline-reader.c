@@ -57,33 +57,12 @@ static void add_steps(Timeline *timeline, const Profile *profile, Window span,
     }
 }
 
-/* The CPU time that a sample stands for. */
-static uint64_t sample_usec(const Profile *profile, const SegmentSample *sample)
-{
-    const RecordingInfo *info = &profile->recording->info;
-    double stored = (double)MAX(info->totals.samples, 1);
-    double taken = stored + (double)info->totals.thinned_samples;
-    double cpu_usec = (double)info->totals.cpu_nsec / NSEC_PER_USEC, usec;
-
-    if (profile_is_in_time(profile))
-        return (sample->weight + NSEC_PER_USEC / 2) / NSEC_PER_USEC;
-
-    /* With a fixed period, a sample's weight tells how many thinned ones it stands for. */
-    if (info->frequency)
-        usec = USEC_PER_SEC / (double)info->frequency * taken / stored;
-    else if (info->period && info->totals.thinned_samples > 0)
-        usec = MIN(cpu_usec * (double)sample->weight / (double)info->period / taken, cpu_usec);
-    else
-        usec = cpu_usec / stored;
-    return (uint64_t)MIN(usec, 0x1p62);
-}
-
 static void add_samples(Timeline *timeline, Profile *profile, const uint32_t *step_of_row)
 {
     const Recording *recording = profile->recording;
 
     VECTOR_FOREACH(sample, &profile->segment.samples) {
-        uint64_t usec = sample_usec(profile, sample);
+        uint64_t usec = profile_sample_usec(profile, sample);
         uint64_t end = recording->info.started_usec + sample->time;
 
         if (sample->flags & (SAMPLE_OFF_CPU | SAMPLE_IDLE))
@@ -123,9 +102,12 @@ static void add_recording(Timeline *timeline, Profile *profile)
 {
     Recording *recording = profile->recording;
     const RecordingInfo *info = &recording->info;
-    _cleanup_free_ uint32_t *step_of_row =
-        must_calloc(recording->processes.n + 1, sizeof *step_of_row);
     Window span = filter_window(&profile->selection->filter, recording);
+    IdVector steps = {};
+
+    VECTOR_EXTEND(&steps, recording->processes.n + 1);
+    VECTOR_PUSH(&timeline->steps_of_rows, steps);
+    uint32_t *step_of_row = steps.items;
 
     span.end = MIN(span.end, info->ended_usec
                                  ? info->ended_usec - MIN(info->ended_usec, info->started_usec)

@@ -62,6 +62,7 @@ typedef VECTOR(Stretch) Stretches;
 
 typedef struct Timeline {
     VECTOR(Step) steps;
+    VECTOR(IdVector) steps_of_rows; /* by the index of a recording, and then a process row's id */
     VECTOR(FileUse) file_uses;
     Interner sources;
 
@@ -93,6 +94,10 @@ static inline const Step *timeline_step(const Timeline *timeline, uint32_t numbe
 {
     return &timeline->steps.items[number - 1];
 }
+
+/* Returns the number of the step that a process's ROW is of, or zero. RECORDING is an index among
+ * those that were read. */
+uint32_t timeline_step_of_row(const Timeline *timeline, uint32_t recording, uint32_t row);
 
 static inline uint64_t overlap(uint64_t start, uint64_t end, uint64_t other_start,
                                uint64_t other_end)

@@ -5,16 +5,10 @@
 #include <stdio.h>
 
 #include "client/cli/option-table.h"
+#include "client/cli/perf-equivalents.h"
 #include "common/base/credentials.h"
 
 #define FIRST_LONG_CODE 256
-#define HELP_NAME_WIDTH 20
-
-/* An optional value can only be given with the long name, after "=". */
-static bool value_is_optional(const Option *option)
-{
-    return option->value && *option->value == '[';
-}
 
 static void describe_to_getopt(OptionGroup groups, char *letters, struct option *names)
 {
@@ -23,12 +17,13 @@ static void describe_to_getopt(OptionGroup groups, char *letters, struct option 
             continue;
         if (option->letter)
             letters += sprintf(letters, "%c%s", option->letter,
-                               option->value && !value_is_optional(option) ? ":" : "");
+                               option->value && !option_value_is_optional(option) ? ":" : "");
         if (option->name)
-            *names++ = (struct option){
-                option->name, value_is_optional(option) ? optional_argument : option->value != NULL,
-                NULL, FIRST_LONG_CODE + (int)(option - option_table.items)
-            };
+            *names++ =
+                (struct option){ option->name,
+                                 option_value_is_optional(option) ? optional_argument
+                                                                  : option->value != NULL,
+                                 NULL, FIRST_LONG_CODE + (int)(option - option_table.items) };
     }
 }
 
@@ -73,11 +68,14 @@ int refuse_word(const char *complaint, const char *word, Error *error)
 }
 
 /* CODE is what getopt_long() made of WORD. */
-static int take_option(Options *options, const Option *option, int code, const char *word,
-                       Error *error)
+static int take_option(Options *options, OptionGroup groups, const Option *option, int code,
+                       const char *word, Error *error)
 {
     if (code == ':')
         return error_set(error, -EINVAL, "option '%s' needs a value", word);
+    if (!option && perf_option_equivalent(groups, word))
+        return error_set(error, -EINVAL, "'%.*s' is perf's option; %s", (int)strcspn(word, "="),
+                         word, perf_option_equivalent(groups, word));
     if (!option)
         return refuse_word("unknown option", word, error);
 
@@ -110,7 +108,7 @@ int options_parse(Options *options, OptionGroup groups, bool in_order, int argc,
 
         if (code == 1)
             VECTOR_PUSH(&options->arguments, optarg);
-        else if (take_option(options, option, code, argv[at], r == 0 ? error : &later) < 0)
+        else if (take_option(options, groups, option, code, argv[at], r == 0 ? error : &later) < 0)
             r = -EINVAL;
 
         bool may_have_value = code == '?' && optind > at && !strchr(argv[at], '=');
@@ -125,23 +123,4 @@ int options_parse(Options *options, OptionGroup groups, bool in_order, int argc,
     while (optind < argc && (has_separator || !is_unclear))
         VECTOR_PUSH(&options->arguments, argv[optind++]);
     return r ?: check_combination(options, error);
-}
-
-void options_print_help(OptionGroup groups)
-{
-    VECTOR_FOREACH(option, &option_table) {
-        if (!(option->group & groups))
-            continue;
-
-        _cleanup_free_ char *letter =
-            option->letter ? must_asprintf("-%c%s", option->letter, option->name ? "," : "") : NULL;
-        _cleanup_free_ char *name =
-            option->name ? must_asprintf("--%s%s%s", option->name,
-                                         value_is_optional(option) ? "" : " ", option->value ?: "")
-                         : must_strdup(option->value ?: "");
-        printf("  %-3s %-*s", letter ?: "", HELP_NAME_WIDTH, name);
-        if (strlen(name) > HELP_NAME_WIDTH)
-            printf("\n      %*s", HELP_NAME_WIDTH, "");
-        printf(" %s\n", option->help);
-    }
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Parses a command line by the table of options, and prints their help. */
+/* Parses a command line by the table of options. */
 #pragma once
 
 #include "client/cli/options.h"
@@ -12,5 +12,3 @@ int options_parse(Options *options, OptionGroup groups, bool in_order, int argc,
 
 /* Sets ERROR to COMPLAINT and the quoted WORD, with any password masked. Returns -EINVAL. */
 int refuse_word(const char *complaint, const char *word, Error *error);
-
-void options_print_help(OptionGroup groups);

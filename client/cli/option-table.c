@@ -8,6 +8,7 @@
 #include <strings.h>
 #include <sys/vfs.h>
 
+#include "client/cli/perf-equivalents.h"
 #include "common/base/bounds.h"
 #include "common/base/clock.h"
 #include "common/base/credentials.h"
@@ -30,6 +31,17 @@ static json_object *parameters_of(const Option *option, Options *options)
 static int take_flag(const Option *option, Options *options, const char *text, Error *error)
 {
     *(bool *)((char *)options + option->offset) = true;
+    return 0;
+}
+
+static int take_nothing(const Option *option, Options *options, const char *text, Error *error)
+{
+    return 0;
+}
+
+static int take_sort_order(const Option *option, Options *options, const char *text, Error *error)
+{
+    options->implied_sort = option->key;
     return 0;
 }
 
@@ -169,6 +181,11 @@ static int take_events(const Option *option, Options *options, const char *text,
     const char *earlier = json_get_text(options->start, "events", NULL);
     _cleanup_free_ char *all = must_asprintf("%s%s%s", earlier ?: "", earlier ? "," : "", text);
     _cleanup_vector_ EventList list = {};
+
+    if (perf_tracepoint_equivalent(text))
+        return error_set(error, -EINVAL,
+                         "tracepoints can reveal the kernel's addresses, and are refused; %s",
+                         perf_tracepoint_equivalent(text));
 
     int r = event_list_parse(all, &list, error);
     if (r == 0)
@@ -491,6 +508,8 @@ static const Option table[] = {
     { OPTIONS_INPUT, 0, "cgroup", "PATH", "only the samples of this cgroup and those below it", TEXT(query.cgroup) },
     { OPTIONS_INPUT, 0, "idle", NULL, "also the samples of CPUs that were idle", FLAG(query.keeps_idle) },
     { OPTIONS_NAMES, 0, "inline", NULL, "show inlined calls as frames, where there is debug info", FLAG(query.shows_inlined) },
+    { OPTIONS_NAMES, 0, "fold-kernel", NULL, "count the time in the kernel as that of the function that entered it", FLAG(query.folds_kernel) },
+    { OPTIONS_REPORT | OPTIONS_DIFF | OPTIONS_ANNOTATE | OPTIONS_TOP, 0, "full-names", NULL, "show template arguments and parameters, as JSON and exports do", FLAG(query.shows_full_names) },
     { OPTIONS_NAMES, 0, "frames", "KIND", "of Python and Perl, show 'all' frames (default), only 'script' or only 'native' ones", .take = take_frames },
     { OPTIONS_NAMES | OPTIONS_PGO_TRAIN | OPTIONS_PGO_CHECK, 0, "debug-dir", "DIR", "also look for binaries and debug files below DIR; can be repeated", WORDS(query.debug_directories) },
     { OPTIONS_NAMES, 0, "debuginfod-timeout", "TIME", "time limit for all downloads (default: 30s, or 3s without a response)", LENGTH(query.debuginfod_usec) },
@@ -512,6 +531,14 @@ static const Option table[] = {
     { OPTIONS_GLOBAL, 0, "socket", "PATH", "profd's socket (default: $PROFD_SOCKET, or " DEFAULT_SOCKET_PATH ")", TEXT(socket) },
     { OPTIONS_GLOBAL, 'h', "help", NULL, "print this help", FLAG(help) },
     { OPTIONS_GLOBAL, 0, "version", NULL, "print the version", FLAG(version) },
+
+    { OPTIONS_REPORT, 'g', NULL, NULL, NULL, .take = take_tree, .view = &view_tree },
+    { OPTIONS_REPORT, 0, "children", NULL, NULL, .take = take_sort_order, .key = "total" },
+    { OPTIONS_REPORT, 0, "no-children", NULL, NULL, .take = take_sort_order, .key = "self" },
+    { OPTIONS_REPORT, 'n', "show-nr-samples", NULL, NULL, .take = take_nothing },
+    { OPTIONS_REPORT, 0, "percent-limit", "N", NULL, PERCENT(view_spec.min_percent) },
+    { OPTIONS_REPORT | OPTIONS_ANNOTATE | OPTIONS_DIFF, 0, "stdio", NULL, NULL, .take = take_nothing },
+    { OPTIONS_INPUT, 0, "tid", "LIST", NULL, WORDS(query.threads) },
 };
 /* clang-format on */
 

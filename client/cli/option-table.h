@@ -9,7 +9,8 @@ typedef struct Option Option;
 struct Option {
     OptionGroup group;
     char letter;
-    const char *name, *value, *help;
+    const char *name, *value;
+    const char *help; /* NULL for one of perf's spellings, which only the manual lists */
     int (*take)(const Option *option, Options *options, const char *text, Error *error);
     size_t offset;    /* the offset of the member of Options that it sets */
     const char *key;  /* the JSON parameter that it sets */
@@ -23,3 +24,9 @@ typedef struct OptionTable {
 } OptionTable;
 
 extern const OptionTable option_table;
+
+/* An optional value can only be given with the long name, after "=". */
+static inline bool option_value_is_optional(const Option *option)
+{
+    return option->value && *option->value == '[';
+}

@@ -71,7 +71,7 @@ ViewSpec options_view(const Options *options)
     spec.as_json = options->json;
     spec.by = options->by;
     spec.sort = options->sort;
-    spec.sorts_by_total = options->sort && strcasecmp(options->sort, "total") == 0;
+    spec.sorts_by_total = strcasecmp(options->sort ?: options->implied_sort ?: "self", "total") == 0;
     if (!options->json && isatty(STDOUT_FILENO))
         spec.default_limit = ROWS_ON_A_TERMINAL;
     return spec;

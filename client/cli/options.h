@@ -42,6 +42,8 @@ typedef enum OptionGroup {
     OPTIONS_PGO_CHECK = 1 << 23,
     OPTIONS_PGO_SHOW = 1 << 24,
     OPTIONS_PGO_OPTIMIZE = 1 << 25,
+    OPTIONS_SCRIPT = 1 << 26,
+    OPTIONS_VIEW = 1 << 27,
 
     /* The groups of every command that reads samples. */
     OPTIONS_READING = OPTIONS_INPUT | OPTIONS_FILTER | OPTIONS_NAMES,
@@ -52,6 +54,7 @@ typedef struct Options {
     bool help, version, json, quiet, keep_going, require_profile, prometheus;
     const char *output, *id_file;
     const char *by, *sort, *format, *kallsyms;
+    const char *implied_sort; /* by perf's --children, which goes with every view */
     bool off_cpu, normalize, mean;
     double fail_above;
     uint64_t window_usec, interval_usec;

@@ -50,6 +50,8 @@ int query_prepare(const Query *query, Selection *ret, Error *error)
                         .grouping = query->grouping,
                         .debug_search = NEW(DebugSearch),
                         .shows_inlined = query->shows_inlined,
+                        .shows_full_names = query->shows_full_names,
+                        .folds_kernel = query->folds_kernel,
                         .frames = query->frames };
 
     ret->debug_search->downloader.limit_usec = query->debuginfod_usec;

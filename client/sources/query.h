@@ -31,7 +31,7 @@ typedef struct Query {
     uint64_t from_usec, to_usec;
 
     /* How frames get their names. */
-    bool shows_inlined;
+    bool shows_inlined, shows_full_names, folds_kernel;
     FrameChoice frames;
     Words debug_directories;
     uint64_t debuginfod_usec;

@@ -3,11 +3,9 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
-#include <unistr.h>
-#include <uniwidth.h>
 
+#include "client/util/terminal.h"
 #include "common/base/text.h"
 
 #define GAP 2
@@ -38,32 +36,20 @@ void table_add(Table *table, const char *format, ...)
     VECTOR_PUSH(&table->cells, text_escape(text));
 }
 
-static int width_of(const char *text)
-{
-    return u8_strwidth((const uint8_t *)text, "UTF-8");
-}
-
 /* Zero where nothing is aligned by it. */
 static int cell_width(const Table *table, size_t column, const char *text)
 {
     bool is_open =
         column + 1 == table->columns.n && table->columns.items[column].alignment == ALIGN_LEFT;
 
-    return is_open ? 0 : width_of(text);
+    return is_open ? 0 : text_columns(text);
 }
 
 static void print_cut(FILE *stream, const char *text, int room)
 {
-    const uint8_t *end = (const uint8_t *)text, *next;
-    ucs4_t c;
+    _cleanup_free_ char *cut = text_fit(text, room);
 
-    if (strlen(text) <= (size_t)room || width_of(text) <= room) {
-        fputs(text, stream);
-        return;
-    }
-    for (room -= 3; (next = u8_next(&c, end)) && (room -= uc_width(c, "UTF-8")) >= 0;)
-        end = next;
-    fprintf(stream, "%.*s...", (int)(end - (const uint8_t *)text), text);
+    fputs(cut, stream);
 }
 
 static void print_row(FILE *stream, const Table *table, char *const *cells, const int *widths,
@@ -93,13 +79,12 @@ void table_write(const Table *table, FILE *stream)
 {
     size_t n = table->columns.n;
     _cleanup_free_ int *widths = must_calloc(n, sizeof *widths);
-    struct winsize window = {};
 
     if (n == 0)
         return;
 
-    bool is_fancy =
-        table->columns.items[0].has_title && ioctl(fileno(stream), TIOCGWINSZ, &window) == 0;
+    bool is_fancy = table->columns.items[0].has_title && isatty(fileno(stream));
+    int columns = is_fancy && !table->is_never_cut ? terminal_columns(stream) : 0;
     bool is_bold = is_fancy && !getenv("NO_COLOR") && !streq(getenv("TERM") ?: "dumb", "dumb");
 
     for (size_t i = 0; i < table->cells.n; i++) {
@@ -109,8 +94,7 @@ void table_write(const Table *table, FILE *stream)
     }
     for (size_t i = 0; i + n <= table->cells.n; i += n) {
         fputs(is_bold && i == 0 ? "\033[1m" : "", stream);
-        print_row(stream, table, table->cells.items + i, widths,
-                  window.ws_col && !table->is_never_cut ? window.ws_col : INT32_MAX);
+        print_row(stream, table, table->cells.items + i, widths, columns ?: INT32_MAX);
         fputs(is_bold && i == 0 ? "\033[0m\n" : "\n", stream);
     }
 }

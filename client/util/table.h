@@ -35,7 +35,7 @@ void table_add(Table *table, const char *format, ...) _printf_(2, 3);
 #define TABLE_ADD_PAIR(table, title, ...)                                                          \
     (table_add(table, "%s", title), table_add(table, __VA_ARGS__))
 
-/* Prints the table. On a terminal, a table with titles has its last column cut to the terminal's
- * width, unless `is_never_cut` is set. */
+/* Prints the table. On a terminal, a table with titles has its last column cut in the middle
+ * to fit the terminal's width, unless `is_never_cut` is set. */
 void table_write(const Table *table, FILE *stream);
 void table_print(const Table *table);

@@ -7,15 +7,16 @@
 
 #include "common/base/text.h"
 
+const char *log_prefix(int priority)
+{
+    if (priority == LOG_WARNING)
+        return "warning: ";
+    return priority == LOG_DEBUG ? "debug: " : "";
+}
+
 static void write_to_stderr(int priority, const char *message)
 {
-    const char *kind = "";
-
-    if (priority == LOG_WARNING)
-        kind = "warning: ";
-    else if (priority == LOG_DEBUG)
-        kind = "debug: ";
-    fprintf(stderr, "%s: %s%s\n", program_invocation_short_name, kind, message);
+    fprintf(stderr, "%s: %s%s\n", program_invocation_short_name, log_prefix(priority), message);
 }
 
 static LogSink *current_sink = write_to_stderr;

@@ -13,6 +13,9 @@ typedef void LogSink(int priority, const char *message);
 void log_set_sink(LogSink *sink);
 
 /* Messages that are less urgent than LEVEL are dropped. The initial level is LOG_INFO. */
+/* Returns what precedes a message of this priority on standard error, such as "warning: ". */
+const char *log_prefix(int priority);
+
 void log_set_level(int level);
 int log_get_level(void);
 

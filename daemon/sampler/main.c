@@ -45,6 +45,10 @@ static void read_command_line(pid_t pid, SamplerReport *report)
     if (n == sizeof report->text - 1)
         while (n > 0 && report->text[n - 1] != '\0')
             n--;
+
+    /* A program that sets its title fills the rest of its arguments' place with NULs. */
+    while (n > 1 && report->text[n - 1] == '\0' && report->text[n - 2] == '\0')
+        n--;
     report->text_size = (size_t)MAX(n, 0);
 }
 

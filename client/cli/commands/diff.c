@@ -28,9 +28,13 @@ static int read_options(const Options *options, Comparison *comparison, Error *e
         const char *name;
         HistogramKey key;
     } keys[] = {
-        { "object", HISTOGRAM_OBJECT }, { "process", HISTOGRAM_PROCESS },
-        { "source", HISTOGRAM_SOURCE }, { "syscall", HISTOGRAM_SYSCALL },
-        { "path", HISTOGRAM_PATH },     { "waker", HISTOGRAM_WAKER },
+        { "object", HISTOGRAM_OBJECT },
+        { "process", HISTOGRAM_PROCESS },
+        { "source", HISTOGRAM_SOURCE },
+        { "syscall", HISTOGRAM_SYSCALL },
+        { "path", HISTOGRAM_PATH },
+        { "waker", HISTOGRAM_WAKER },
+        { "thread-name", HISTOGRAM_THREAD_NAME },
     };
 
     comparison->key = is_grouping(by) ? HISTOGRAM_GROUP : HISTOGRAM_FUNCTION;
@@ -43,8 +47,8 @@ static int read_options(const Options *options, Comparison *comparison, Error *e
 
     if (comparison->key == HISTOGRAM_FUNCTION && strcasecmp(by, "function") != 0)
         return error_set(error, -EINVAL,
-                         "--by: '%s' is not one of function, object, process, source, syscall, "
-                         "path, waker, host and label:NAME",
+                         "--by: '%s' is not one of function, object, process, thread-name, "
+                         "source, syscall, path, waker, host and label:NAME",
                          by);
     if (!comparison->of_totals && strcasecmp(sort, "self") != 0)
         return error_set(error, -EINVAL, "--sort: '%s' is neither self nor total", sort);

@@ -2,6 +2,9 @@
 #include "client/formats/export.h"
 #include "client/analysis/grouping.h"
 #include "client/cli/commands/commands.h"
+#include "client/cli/help.h"
+
+#define FORMAT_NAME_WIDTH 10
 
 static int check_options(const ExportFormat *format, const Options *options, Error *error)
 {
@@ -25,8 +28,10 @@ static int check_options(const ExportFormat *format, const Options *options, Err
         (options->query.shows_inlined || options->query.functions.n > 0 || options->query.cpus))
         return error_set(error, -EINVAL, "the %s format takes no --inline, --function or --cpu",
                          format->name);
-    if ((format->traits & FORMAT_HAS_ADDRESSES) && options->query.frames != FRAMES_ALL)
-        return error_set(error, -EINVAL, "the %s format takes no --frames", format->name);
+    if ((format->traits & FORMAT_HAS_ADDRESSES) &&
+        (options->query.frames != FRAMES_ALL || options->query.folds_kernel))
+        return error_set(error, -EINVAL, "the %s format takes no --frames or --fold-kernel",
+                         format->name);
     if ((format->traits & FORMAT_HAS_ADDRESSES) && !(format->traits & FORMAT_FOR_COMPILER) &&
         options->query.binaries.n > 0)
         return error_set(error, -EINVAL, "the %s format takes no --binary", format->name);
@@ -76,7 +81,7 @@ static void print_formats(void)
 
     putchar('\n');
     for (size_t i = 0; (format = export_format_at(i)); i++)
-        printf("  %-7s %s\n", format->name, format->summary);
+        help_print_item(format->name, FORMAT_NAME_WIDTH, format->summary);
 }
 
 const Command command_export = {

@@ -3,10 +3,15 @@
 #include <stdio.h>
 
 #include "client/cli/commands/commands.h"
+#include "client/cli/help.h"
 #include "client/cli/option-parser.h"
+#include "client/cli/perf-equivalents.h"
 #include "client/control/foreground.h"
+#include "client/util/terminal.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
+
+#define NAME_WIDTH 9
 
 static const Command *const commands[] = {
     &command_record, &command_start,  &command_stop,     &command_pause,  &command_resume,
@@ -24,9 +29,9 @@ static void print_overview(void)
          "\n"
          "Commands:");
     ARRAY_FOREACH(command, commands)
-        printf("  %-9s %s\n", (*command)->name, (*command)->summary);
+        help_print_item((*command)->name, NAME_WIDTH, (*command)->summary);
     puts("\nOptions:");
-    options_print_help(OPTIONS_GLOBAL);
+    help_print_options(OPTIONS_GLOBAL);
     puts("\n"
          "Examples:\n"
          "  profctl record -- make\n"
@@ -39,16 +44,17 @@ static void print_help(const Command *command)
     _cleanup_free_ char *usage = must_strdup(command->usage);
 
     for (char *rest = usage, *line; (line = strsep(&rest, "\n"));)
-        printf("%-6s profctl %s\n", line == usage ? "Usage:" : "", line);
-    printf("\n%s\n", command->description);
+        help_print_usage(line == usage ? "Usage:" : "", line);
+    putchar('\n');
+    help_print_text(command->description);
     if (command->subcommands)
         puts("\nCommands:");
     for (const Command *const *sub = command->subcommands; sub && *sub; sub++)
-        printf("  %-9s %s\n", strchr((*sub)->name, ' ') + 1, (*sub)->summary);
+        help_print_item(strchr((*sub)->name, ' ') + 1, NAME_WIDTH, (*sub)->summary);
     if (command->print_details)
         command->print_details();
     puts("\nOptions:");
-    options_print_help(command->groups | OPTIONS_GLOBAL);
+    help_print_options(command->groups | OPTIONS_GLOBAL);
     printf("\nExamples:\n%s\n", command->examples);
 }
 
@@ -97,6 +103,9 @@ static int parse(int argc, char **argv, Options *options, const Command **ret, E
     ARRAY_FOREACH(command, commands)
         if (streq((*command)->name, argv[0]))
             *ret = *command;
+    if (!*ret && perf_command_equivalent(argv[0]))
+        return error_set(error, -EINVAL, "'%s' is perf's command; %s", argv[0],
+                         perf_command_equivalent(argv[0]));
     if (!*ret)
         return refuse_word("unknown command", argv[0], error);
 
@@ -142,6 +151,8 @@ int main(int argc, char **argv)
     Error error;
 
     reserve_standard_descriptors();
+    if (isatty(STDERR_FILENO))
+        log_set_sink(log_to_terminal);
     log_read_environment();
     options_init(&options);
 

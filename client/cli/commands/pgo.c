@@ -196,9 +196,8 @@ static const Command command_train = {
         "Writes one profile of all sampled binaries below the working directory, which need\n"
         "debug info, and prints what was hot. Recordings count for the binaries of the same\n"
         "build below the working directory or a --debug-dir, wherever they ran.",
-    .examples =
-        "  profctl pgo train -o jq.pgo -- ./jq -f report.jq orders.json\n"
-        "  profctl pgo train -o jq.pgo --fleet $URL --label package=jq --debug-dir /srv/dbg",
+    .examples = "  profctl pgo train -o jq.pgo -- ./jq -f report.jq orders.json\n"
+                "  profctl pgo train -o jq.pgo --fleet $URL --label package=jq --debug-dir dbg",
     .groups = OPTIONS_PGO_TRAIN | OPTIONS_FILTER | OPTIONS_FLEET | OPTIONS_JSON,
     .max_arguments = SIZE_MAX,
     .run = run_train,

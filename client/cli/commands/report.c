@@ -4,6 +4,7 @@
 #include "client/analysis/grouping.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/option-table.h"
+#include "client/cli/perf-equivalents.h"
 #include "client/util/format.h"
 
 /* Names the first option that chooses each view. */
@@ -13,7 +14,7 @@ static char *list_view_options(const char *last_separator)
     const View *last = NULL;
 
     VECTOR_FOREACH(option, &option_table)
-        if (option->view && option->view != last) {
+        if (option->view && option->help && option->view != last) {
             VECTOR_PUSH(&names, option->name);
             last = option->view;
         }
@@ -38,14 +39,15 @@ static int check_options(const Options *options, Error *error)
 
     if (!view_flat_has_key(options->by ?: "function"))
         return error_set(error, -EINVAL,
-                         "--by: '%s' is not one of function, line, object, process, thread, cpu, "
-                         "source, syscall, path, waker, user, unit, cgroup, host and label:NAME",
+                         "--by: '%s' is not one of function, line, object, process, thread, "
+                         "thread-name, cpu, source, syscall, path, waker, user, unit, cgroup, host "
+                         "and label:NAME",
                          options->by);
     if (choose_view(options) != &view_calls && strcasecmp(options->sort ?: "self", "self") != 0 &&
         strcasecmp(options->sort, "total") != 0)
-        return error_set(error, -EINVAL,
-                         "--sort: '%s' is neither self nor total; --by picks the key",
-                         options->sort);
+        return error_set(error, -EINVAL, "--sort: '%s' is neither self nor total; %s",
+                         options->sort,
+                         perf_sort_equivalent(options->sort) ?: "--by picks the key");
     if (options->has_several_views || (options->view && !is_by_function))
         return error_set(error, -EINVAL, "give one of --by, %s", all_views);
     if (options->view && options->sort)
@@ -78,8 +80,9 @@ const Command command_report = {
         "function itself, and Total adds all that it called. A process's Total adds its\n"
         "descendants. Names in filters may have the wildcards * and ?.\n"
         "\n"
-        "The KEY of --by is function, line, object, process, thread, cpu, user, unit, cgroup,\n"
-        "host or label:NAME; source, the file that a build compiles; syscall or path, after\n"
+        "The KEY of --by is function, line, object, process, thread, thread-name, cpu, user,\n"
+        "unit, cgroup, host or label:NAME; source, the file that a build compiles; syscall or "
+        "path, after\n"
         "--syscalls; or waker, after --off-cpu. After --heap, --event takes heap-allocated,\n"
         "heap-peak and heap-leaked.",
     .examples = "  profctl report\n"

@@ -156,16 +156,15 @@ const Command command_sql = {
         "  functions      id binary name\n"
         "  binaries       id path identity kernel\n"
         "  threads        id process tid name started ended\n"
-        "  processes      id recording parent pid name command started ended uid cgroup directory\n"
-        "                 exit_status user_time system_time queued_time read_bytes written_bytes "
+        "  processes      id recording parent pid name command started ended uid cgroup directory "
+        "exit_status user_time system_time queued_time read_bytes written_bytes "
         "peak_rss\n"
         "  recordings     id number uuid host command started ended info\n"
         "  labels         recording name value\n"
         "  named_samples  as samples, with pid process tid thread binary function file line\n"
         "  stack_frames   stack depth binary function file line",
-    .examples =
-        "  profctl sql 'SELECT event, function, sum(weight) FROM named_samples GROUP BY 1, 2'\n"
-        "  profctl sql build.profd 'SELECT cpu, sum(weight) / 1e9 FROM samples GROUP BY cpu'",
+    .examples = "  profctl sql 'SELECT function, sum(weight) FROM named_samples GROUP BY 1'\n"
+                "  profctl sql build.profd 'SELECT cpu, sum(weight) FROM samples GROUP BY cpu'",
     .groups = OPTIONS_READING | OPTIONS_JSON,
     .max_arguments = SIZE_MAX,
     .subject = SUBJECT_LAST,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/ui/pgo/show.h"
+#include "client/analysis/short-name.h"
 
 #include "client/util/demangle.h"
 #include "client/util/format.h"
@@ -109,7 +110,7 @@ void portable_print(const Portable *profile, uint64_t limit, FILE *stream)
     table_add_column(&functions, "SOURCE", ALIGN_LEFT);
     table_add_column(&functions, "FUNCTION", ALIGN_LEFT);
     VECTOR_FOREACH(one, &hot.list) {
-        _cleanup_free_ char *name = display_name(one->function);
+        _cleanup_free_ char *full = display_name(one->function), *name = name_shorten(full);
 
         table_add(&functions, "%.1f%%", 100 * (double)one->bytes / (double)hot.bytes);
         table_add(&functions, "%s:%u", file_of(profile, one->function),

@@ -2,6 +2,7 @@
 #include "client/ui/top/page.h"
 
 #include "client/analysis/callers.h"
+#include "client/analysis/short-name.h"
 #include "client/util/format.h"
 #include "common/base/alloc.h"
 
@@ -10,9 +11,11 @@ void page_done(Page *page)
     VECTOR_FOREACH(row, &page->rows) {
         free(row->detail);
         free(row->name);
+        free(row->title);
     }
     vector_free(&page->rows);
     free(page->event);
+    free(page->focus_title);
     *page = (Page){};
 }
 
@@ -40,8 +43,10 @@ static int read_histogram(Profile *profile, HistogramKey key, PageOrder order, P
             must_strdup(row->function ? function_object_name(&profile->names, row->function)
                         : id          ? format_id(id).text
                                       : "-");
+        char *title = row->function ? function_shown_name(&profile->names, row->function)
+                                    : must_strdup(row->name);
 
-        VECTOR_PUSH(&page->rows, { *row->by_event, detail, must_strdup(row->name),
+        VECTOR_PUSH(&page->rows, { *row->by_event, detail, must_strdup(row->name), title,
                                    .is_function = row->function });
     }
     if (order == ORDER_NAME)
@@ -57,6 +62,7 @@ static void add_edges(const Names *names, const CallEdges *list, const char *rol
         VECTOR_PUSH(&page->rows, { { .total = edge->cost },
                                    must_strdup(function_object_name(names, edge->function)),
                                    must_strdup(function->name),
+                                   function_shown_name(names, edge->function),
                                    role,
                                    function->kind != FRAME_PROCESS });
     }
@@ -74,6 +80,8 @@ static int read_callers(Profile *profile, const char *function, Page *page, Erro
     callers_find(&tree, &profile->names, function, &calls);
     page->all = tree.nodes.items->total;
     page->focus = calls.costs;
+    page->focus_title =
+        profile->names.shows_full_names ? must_strdup(function) : name_shorten(function);
     add_edges(&profile->names, &calls.callers, "caller", page);
     add_edges(&profile->names, &calls.callees, "callee", page);
     return 0;

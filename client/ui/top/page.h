@@ -8,6 +8,7 @@ typedef struct PageRow {
     Costs costs;
     char *detail; /* a function's object, or a pid or tid */
     char *name;
+    char *title;      /* the name as it is shown */
     const char *role; /* on a function's page: "caller" or "callee" */
     bool is_function;
 } PageRow;
@@ -15,6 +16,7 @@ typedef struct PageRow {
 typedef struct Page {
     Cost all;
     Costs focus;
+    char *focus_title;
     uint64_t lost;
     EventKind kind;
     char *event;

@@ -8,11 +8,10 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <sys/signalfd.h>
-#include <unistr.h>
-#include <uniwidth.h>
 
 #include "client/ui/top/page.h"
 #include "client/util/format.h"
+#include "client/util/terminal.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/log.h"
@@ -56,20 +55,14 @@ static void keep_message(int priority, const char *message)
 
 _printf_(3, 4) static void draw_line(int y, attr_t attributes, const char *format, ...)
 {
-    char raw[1024], text[TEXT_ESCAPED_SIZE(sizeof raw)];
-    const uint8_t *end = (const uint8_t *)text;
     va_list arguments;
-    ucs4_t c;
 
     va_start(arguments, format);
-    vsnprintf(raw, sizeof raw, format, arguments);
+    _cleanup_free_ char *raw = must_vasprintf(format, arguments);
     va_end(arguments);
-    text_escape_into(text, raw);
 
-    int room = COLS;
-    for (const uint8_t *next; (next = u8_next(&c, end)) && (room -= uc_width(c, "UTF-8")) >= 0;)
-        end = next;
-    mvaddnstr(y, 0, text, (int)(end - (const uint8_t *)text));
+    _cleanup_free_ char *text = text_escape(raw), *line = text_cut(text, COLS);
+    mvaddstr(y, 0, line);
     mvchgat(y, 0, -1, attributes, 0, NULL);
 }
 
@@ -107,7 +100,7 @@ static void draw_header(const Screen *screen)
     if (entered_function(screen))
         draw_line(2, A_BOLD, "%.2f%% total, %.2f%% self: %s",
                   percent(screen, page->focus.total.weight),
-                  percent(screen, page->focus.self.weight), entered_function(screen));
+                  percent(screen, page->focus.self.weight), page->focus_title ?: "");
     else
         draw_line(2, A_NORMAL, "%s", last_message);
     draw_line(3, A_REVERSE, "%7s %8s %s %-*s %s", entered_function(screen) ? "" : "Self", "Total",
@@ -126,10 +119,13 @@ static void draw_row(const Screen *screen, int y, size_t index)
         snprintf(waiting, sizeof waiting, "%7.2f%% %9.2f%% ",
                  percent(screen, total.waiting - total.preempted),
                  percent(screen, total.preempted));
-    draw_line(y, index == screen->cursor ? A_REVERSE | A_BOLD : A_NORMAL,
-              "%7s %7.2f%% %s %-*.*s %s", row->role ?: self,
-              percent(screen, row->costs.total.weight), waiting, DETAIL_WIDTH, DETAIL_WIDTH,
-              row->detail, row->name);
+
+    _cleanup_free_ char *figures = must_asprintf("%7s %7.2f%% %s %-*.*s ", row->role ?: self,
+                                                 percent(screen, row->costs.total.weight), waiting,
+                                                 DETAIL_WIDTH, DETAIL_WIDTH, row->detail);
+    _cleanup_free_ char *title = text_escape(row->title);
+    _cleanup_free_ char *fitted = text_fit(title, MAX(COLS - (int)strlen(figures), 0));
+    draw_line(y, index == screen->cursor ? A_REVERSE | A_BOLD : A_NORMAL, "%s%s", figures, fitted);
 }
 
 static size_t count_visible_rows(void)
@@ -289,7 +285,7 @@ int screen_run(RollingRecording *rolling, uint64_t interval_usec, uint64_t durat
     int r =
         loop(&screen, signal_fd, interval_usec * NSEC_PER_USEC,
              duration_usec ? monotonic_nsec() + duration_usec * NSEC_PER_USEC : UINT64_MAX, error);
-    log_set_sink(NULL);
+    log_set_sink(log_to_terminal);
     endwin();
     delscreen(terminal);
 

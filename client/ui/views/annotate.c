@@ -184,7 +184,8 @@ static void print_as_text(const ViewSpec *spec, const Profile *profile, const vo
     const Hits *hits = &annotation->hits;
     const Listing *listing = &annotation->listing;
     const ProfileFunction *function = names_function(&profile->names, hits->function);
-    _cleanup_free_ char *name = text_escape(function->name);
+    _cleanup_free_ char *shown = function_shown_name(&profile->names, hits->function),
+                        *name = text_escape(shown);
     _cleanup_free_ char *path = text_escape(profile_object(profile, function->object)->path);
 
     heading_print(profile, out);

@@ -8,7 +8,10 @@
 #include "client/formats/json/comparison.h"
 #include "client/ui/views/text.h"
 #include "client/util/format.h"
+#include "client/util/terminal.h"
 #include "common/base/text.h"
+
+#define ROLE_WIDTH 8
 
 static const char *key_title(const ViewSpec *spec, HistogramKey key)
 {
@@ -17,6 +20,8 @@ static const char *key_title(const ViewSpec *spec, HistogramKey key)
         return "Object";
     case HISTOGRAM_PROCESS:
         return "Process";
+    case HISTOGRAM_THREAD_NAME:
+        return "Thread";
     case HISTOGRAM_SOURCE:
         return "Source";
     case HISTOGRAM_SYSCALL:
@@ -78,6 +83,8 @@ static void add_change(Table *table, const ViewSpec *spec, const Profile *profil
                        const Comparison *comparison, const Change *change)
 {
     double before = change->weights[SIDE_BEFORE], after = change->weights[SIDE_AFTER];
+    _cleanup_free_ char *function =
+        change->function ? function_shown_name(&profile->names, change->function) : NULL;
 
     add_weight(table, profile, comparison, "", before);
     add_weight(table, profile, comparison, "", after);
@@ -94,7 +101,7 @@ static void add_change(Table *table, const ViewSpec *spec, const Profile *profil
               !change_is_significant(change) ? "noise"
               : after > before               ? "more"
                                              : "less");
-    table_add(table, "%s", change->name ?: "[all]");
+    table_add(table, "%s", function ?: change->name ?: "[all]");
 }
 
 static void print_side(const char *role, const ComparedSide *side, FILE *out)
@@ -102,7 +109,8 @@ static void print_side(const char *role, const ComparedSide *side, FILE *out)
     _cleanup_free_ char *totals = format_totals(&side->info);
     _cleanup_free_ char *safe_title = text_escape(side->title), *safe_totals = text_escape(totals);
 
-    fprintf(out, "%-8s%s\n%-8s%s\n", role, safe_title, "", safe_totals);
+    fprintf(out, "%-*s%s\n%*s", ROLE_WIDTH, role, safe_title, ROLE_WIDTH, "");
+    print_wrapped(out, safe_totals, ROLE_WIDTH, ROLE_WIDTH, terminal_columns(out));
 }
 
 static void print_as_text(const ViewSpec *spec, const Profile *profile,

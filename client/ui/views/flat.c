@@ -91,6 +91,7 @@ static const Grouping groupings[] = {
     { "path", HISTOGRAM_PATH, false, {}, { "Path" }, add_name },
     { "waker", HISTOGRAM_WAKER, false, {}, { "Waker" }, add_name },
     { "thread", HISTOGRAM_THREAD, false, { "PID", "TID" }, { "Thread" }, add_thread },
+    { "thread-name", HISTOGRAM_THREAD_NAME, false, {}, { "Thread" }, add_name },
     { "cpu", HISTOGRAM_CPU, false, { "CPU" }, {}, add_cpu },
     { "user", HISTOGRAM_USER, false, {}, { "User" }, add_name },
     { "unit", HISTOGRAM_UNIT, false, {}, { "Unit" }, add_name },

@@ -6,6 +6,7 @@
 
 #include "client/analysis/summary.h"
 #include "client/util/format.h"
+#include "client/util/terminal.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
@@ -17,7 +18,8 @@ void heading_print(const Profile *profile, FILE *out)
 
     _cleanup_free_ char *weight = heading_weight(profile);
 
-    fprintf(out, "%s\n%s\n", safe_title, safe_totals);
+    fprintf(out, "%s\n", safe_title);
+    print_wrapped(out, safe_totals, 0, 0, terminal_columns(out));
     if (selected)
         fprintf(out, "%s\n", selected);
     if (weight)
