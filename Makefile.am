@@ -230,6 +230,7 @@ client_libclient_a_SOURCES = \
 	client/analysis/branch-flow.c client/analysis/branch-flow.h \
 	client/analysis/branch-weights.c client/analysis/branch-weights.h \
 	client/analysis/build.c client/analysis/build.h \
+	client/analysis/build-samples.c client/analysis/build-samples.h \
 	client/analysis/callers.c client/analysis/callers.h \
 	client/analysis/calltree.c client/analysis/calltree.h \
 	client/analysis/choose-function.c client/analysis/choose-function.h \
@@ -290,6 +291,7 @@ client_libclient_a_SOURCES = \
 	client/cli/commands/record.c \
 	client/cli/commands/report.c \
 	client/cli/commands/schema.c \
+	client/cli/commands/script.c \
 	client/cli/commands/show.c \
 	client/cli/commands/sql.c \
 	client/cli/commands/start.c \
@@ -297,6 +299,7 @@ client_libclient_a_SOURCES = \
 	client/cli/commands/status.c \
 	client/cli/commands/stop.c \
 	client/cli/commands/top.c \
+	client/cli/commands/view.c \
 	client/cli/drop-in/drop-in.c client/cli/drop-in/drop-in.h \
 	client/cli/drop-in/record.c \
 	client/cli/help.c client/cli/help.h \
@@ -336,12 +339,16 @@ client_libclient_a_SOURCES = \
 	client/formats/bolt.c \
 	client/formats/export.c client/formats/export.h \
 	client/formats/exporter.h \
+	client/formats/firefox.c \
 	client/formats/folded.c \
 	client/formats/gcc.c \
 	client/formats/html.c \
 	client/formats/html/page.c client/formats/html/page.h \
+	client/formats/html/payload.c client/formats/html/payload.h \
+	client/formats/html/sources.c client/formats/html/sources.h \
 	client/formats/json/comparison.c client/formats/json/comparison.h \
 	client/formats/json/profile.c client/formats/json/profile.h \
+	client/formats/json/stream.h \
 	client/formats/json/timeline.c client/formats/json/timeline.h \
 	client/formats/llvm.c \
 	client/formats/perf.c \
@@ -359,8 +366,11 @@ client_libclient_a_SOURCES = \
 	client/formats/perf-data/versions.c client/formats/perf-data/versions.h \
 	client/formats/perf-data/writer.c client/formats/perf-data/writer.h \
 	client/formats/profd.c \
+	client/formats/script.c \
+	client/formats/speedscope.c \
 	client/formats/sqlite.c \
 	client/formats/sql-tables.c client/formats/sql-tables.h \
+	client/formats/trace-events.c \
 	client/pgo/afdo.c client/pgo/afdo.h \
 	client/pgo/clones.c client/pgo/clones.h \
 	client/pgo/code-map.c client/pgo/code-map.h \
@@ -456,7 +466,7 @@ client/formats/pprof.pb-c.c: client/formats/pprof.proto
 
 DAEMON_LIBS = daemon/libdaemon.a common/libcommon.a $(BASE_LIBS)
 CLIENT_LIBS = client/libclient.a common/libcommon.a $(BASE_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS) \
-	$(ELF_LIBS) $(ZLIB_LIBS) $(DEMANGLE_LIBS) $(NCURSES_LIBS) $(PROTOBUF_LIBS) -lm
+	$(ELF_LIBS) $(ZLIB_LIBS) $(RESOLV_LIBS) $(DEMANGLE_LIBS) $(NCURSES_LIBS) $(PROTOBUF_LIBS) -lm
 
 daemon_profd_SOURCES = daemon/server/main.c
 daemon_profd_LDADD = $(DAEMON_LIBS) $(SERVER_LIBS) $(SQLITE_LIBS) $(SANDBOX_LIBS)
@@ -571,8 +581,26 @@ SUFFIXES = .varlink .inc
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) 's/["\\]/\\&/g; s/.*/"&\\n"/' $< > $@
 
 # So is all of the page but its data, with the styles and scripts in place of their names.
-PAGE_JS = client/formats/html/common.js client/formats/html/flame.js client/formats/html/functions.js \
-	client/formats/html/timeline.js client/formats/html/main.js
+PAGE_JS = \
+	client/formats/html/dom.js \
+	client/formats/html/payload.js \
+	client/formats/html/format.js \
+	client/formats/html/address.js \
+	client/formats/html/tasks.js \
+	client/formats/html/selection.js \
+	client/formats/html/calls.js \
+	client/formats/html/flame-frames.js \
+	client/formats/html/flame.js \
+	client/formats/html/activity.js \
+	client/formats/html/overview.js \
+	client/formats/html/tracks.js \
+	client/formats/html/table.js \
+	client/formats/html/function-table.js \
+	client/formats/html/task-table.js \
+	client/formats/html/build.js \
+	client/formats/html/panel.js \
+	client/formats/html/toolbar.js \
+	client/formats/html/main.js
 PAGE_ASSETS = client/formats/html/page.html client/formats/html/page.css $(PAGE_JS)
 
 client/formats/html/assets.inc: $(PAGE_ASSETS)

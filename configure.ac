@@ -32,6 +32,8 @@ AC_CHECK_LIB([unistring], [u8_check], [BASE_LIBS="$BASE_LIBS -lunistring"],
     [AC_MSG_ERROR([libunistring is missing (Debian: libunistring-dev)])])
 AC_CHECK_LIB([pfm], [pfm_get_os_event_encoding], [SERVER_LIBS="$SERVER_LIBS -lpfm"],
     [AC_MSG_ERROR([libpfm4 is missing (Debian: libpfm4-dev)])])
+AC_CHECK_LIB([resolv], [__b64_ntop], [AC_SUBST([RESOLV_LIBS], [-lresolv])],
+	[AC_MSG_ERROR([the C library's libresolv is needed, for base64])])
 AC_CHECK_LIB([iberty], [cplus_demangle], [AC_SUBST([DEMANGLE_LIBS], [-liberty])],
     [AC_MSG_ERROR([libiberty is missing (Debian: libiberty-dev)])])
 

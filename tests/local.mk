@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 TEST_LIBS = client/libclient.a $(EMULATOR_LIBS) $(DAEMON_LIBS) $(ELF_LIBS) $(SQLITE_LIBS) $(ZSTD_LIBS) \
-	$(SERVER_LIBS) $(SANDBOX_LIBS) $(ZLIB_LIBS) $(DEMANGLE_LIBS) $(PROTOBUF_LIBS) $(ZYDIS_LIBS) -lm
+	$(SERVER_LIBS) $(SANDBOX_LIBS) $(ZLIB_LIBS) $(RESOLV_LIBS) $(DEMANGLE_LIBS) $(PROTOBUF_LIBS) \
+	$(ZYDIS_LIBS) -lm
 
 # The programs above name their own libraries, so this is for the tests alone.
 LDADD = $(TEST_LIBS) $(CMOCKA_LIBS)

@@ -10,7 +10,6 @@
 
 typedef struct PathWalk {
     const Jobs *jobs;
-    PathStep *steps; /* by number */
     bool *is_visited;
 } PathWalk;
 
@@ -54,13 +53,6 @@ static uint32_t find_awaited(const PathWalk *walk, uint32_t id, uint64_t time)
     return awaited_slot ? other : own;
 }
 
-static void add_part(PathWalk *walk, uint32_t id, uint64_t start, uint64_t end)
-{
-    PathStep *step = &walk->steps[id];
-
-    *step = (PathStep){ id, start, step->usec + end - MIN(start, end), 1 };
-}
-
 static int compare_starts(const void *left, const void *right)
 {
     const PathStep *a = left, *b = right;
@@ -79,26 +71,39 @@ static CriticalPath list_steps(const PathStep *steps, size_t n)
     return path;
 }
 
-CriticalPath critical_path_find(const Jobs *jobs)
+CriticalPath critical_path_parts(const Jobs *jobs)
 {
-    size_t n = jobs->timeline->steps.n;
-    _cleanup_free_ PathStep *steps = must_calloc(n + 1, sizeof *steps);
-    _cleanup_free_ bool *is_visited = must_calloc(n + 1, sizeof *is_visited);
-    PathWalk walk = { jobs, steps, is_visited };
+    _cleanup_free_ bool *is_visited = must_calloc(jobs->timeline->steps.n + 1, sizeof *is_visited);
+    PathWalk walk = { jobs, is_visited };
     uint64_t time = jobs->timeline->length;
+    CriticalPath parts = {};
 
     for (uint32_t id = 0;;) {
         uint32_t awaited = find_awaited(&walk, id, time);
         if (!awaited && !id)
-            return list_steps(steps, n);
+            return parts;
 
         uint64_t since =
             awaited ? step_of(&walk, awaited)->end : MIN(step_of(&walk, id)->start, time);
-        add_part(&walk, id, since, time);
+        if (id)
+            VECTOR_PUSH(&parts, { id, since, time - MIN(since, time), 1 });
         is_visited[awaited] = true;
         id = awaited ?: step_of(&walk, id)->parent;
         time = since;
     }
+}
+
+CriticalPath critical_path_find(const Jobs *jobs)
+{
+    size_t n = jobs->timeline->steps.n;
+    _cleanup_free_ PathStep *steps = must_calloc(n + 1, sizeof *steps);
+    _cleanup_vector_ CriticalPath parts = critical_path_parts(jobs);
+
+    VECTOR_FOREACH(part, &parts) {
+        part->usec += steps[part->step].usec;
+        steps[part->step] = *part;
+    }
+    return list_steps(steps, n);
 }
 
 static int compare_lengths(const void *left, const void *right)

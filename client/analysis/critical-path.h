@@ -20,5 +20,8 @@ typedef VECTOR(PathStep) CriticalPath;
 
 CriticalPath critical_path_find(const Jobs *jobs);
 
+/* Returns each unbroken part of the path on its own, from the last to the first. */
+CriticalPath critical_path_parts(const Jobs *jobs);
+
 /* Returns at most N steps, in which the brief ones count for their nearest ancestor that is not. */
 CriticalPath critical_path_outline(const CriticalPath *path, const Timeline *timeline, size_t n);

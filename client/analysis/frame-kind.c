@@ -7,7 +7,7 @@ static const FrameTraits kinds[] = {
     [FRAME_JIT] = { "function", .folded_suffix = "" },
     [FRAME_PYTHON] = { "script", "_[py]", .is_script = true, .has_file_in_name = true },
     [FRAME_PERL] = { "script", "_[pl]", .is_script = true },
-    [FRAME_LABEL] = { "kernel", .folded_suffix = "" },
+    [FRAME_LABEL] = { "label", .folded_suffix = "" },
     [FRAME_PROCESS] = { "process", .folded_suffix = "" },
     [FRAME_MARK] = { "mark", .folded_suffix = "" },
 };

@@ -146,8 +146,7 @@ static void read_source(const ListingBuilder *builder, uint32_t file, SourceFile
     else if (!ret->path)
         diagnose_warning(profile->diagnostics,
                          "cannot read %s; give --source-map OLD=NEW or --source-dir", name);
-    else if (streq(ret->path, name) && profile->info.ended_usec &&
-             ret->modified > (time_t)(profile->info.ended_usec / USEC_PER_SEC))
+    else if (source_file_is_newer(ret, name, profile->info.ended_usec))
         diagnose_warning(profile->diagnostics,
                          "%s is newer than the recording, so its lines may have moved", name);
 }

@@ -146,7 +146,8 @@ static int choose_events(Profile *profile, IdVector *ids, Error *error)
     if (r == 0 && wanted && ids->n > 1 && !profile->takes_several_events)
         return error_set(error, -ENOENT, "only a report shows several events; pick one of %s",
                          recording->info.event);
-    if (!wanted && ids->n < n_listed && !TAKE_VALUE(profile->has_told_of_events, true) &&
+    if (!wanted && ids->n < n_listed && !profile->lists_every_event &&
+        !TAKE_VALUE(profile->has_told_of_events, true) &&
         !(profile->needs_cpu_time && traits_of_event(recording, 2)->is_traced))
         diagnose_info(profile->diagnostics, "this is %s of %s; --event picks another%s",
                       first == 1 ? "the first event" : recording->events.items[first - 1].name,
@@ -319,7 +320,7 @@ bool profile_next_recording(Profile *profile)
             prepare_filter(profile);
             profile->failure =
                 number_events(profile) ?: add_info(profile, &profile->recording->info);
-            if (profile_traits(profile)->is_traced)
+            if (profile_traits(profile)->is_traced || interner_count(&profile->events) > 1)
                 diagnose_unfollowed_programs(profile->recording, profile->diagnostics);
             return profile->failure == 0;
         }

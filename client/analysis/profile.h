@@ -26,7 +26,7 @@ typedef struct Profile {
     Detail detail;            /* what the view needs of each sample; DETAIL_ALL at first */
     bool wants_branch_stacks; /* recordings with branch stacks merge even if their events differ */
     bool wants_all_events;    /* if the selection names no event, read all and not only the first */
-    bool lists_every_event;   /* "all" includes the events that repeat another's weight */
+    bool lists_every_event;   /* all events are or will be read, even those that repeat a weight */
     bool takes_several_events; /* the selection may name several events, or "all" */
     bool ignores_filter, needs_origins;
 

@@ -216,21 +216,26 @@ static void count_from_origin(SampleTable *table)
 {
     uint64_t origin = table->origin_usec;
 
-    VECTOR_FOREACH(sample, &table->samples)
-        sample->time -= MIN(sample->time, origin);
     VECTOR_FOREACH(thread, &table->threads) {
         thread->start -= MIN(thread->start, origin);
         thread->end -= MIN(thread->end, origin);
     }
+    VECTOR_FOREACH(sample, &table->samples) {
+        sample->time -= MIN(sample->time, origin);
+        if (!sample->thread)
+            continue;
+
+        TableThread *thread = &table->threads.items[sample->thread - 1];
+        thread->start = MIN(thread->start, sample->time);
+        thread->end = MAX(thread->end, sample->time);
+    }
 }
 
-int sample_table_read(SampleTable *table, Profile *profile, Error *error)
+static int read_recordings(SampleTable *table, Profile *profile, Error *error)
 {
     TableReader reader = { table, .profile = profile };
     uint64_t earliest = UINT64_MAX;
 
-    profile->reads_wall_time = true;
-    profile->needs_cpu_time = table->weighs_time;
     for (; profile_next_recording(profile); reader.recording++) {
         earliest = MIN(earliest, profile->recording->info.started_usec);
         if (table->events.n == 0)
@@ -248,6 +253,29 @@ int sample_table_read(SampleTable *table, Profile *profile, Error *error)
     return profile_result(profile, error);
 }
 
+int sample_table_read(SampleTable *table, Profile *profile, Error *error)
+{
+    SampleTable settings = *table;
+
+    profile->reads_wall_time = true;
+    profile->needs_cpu_time = table->weighs_time;
+    if (!table->has_all_events)
+        return read_recordings(table, profile, error);
+
+    profile->wants_all_events = profile->lists_every_event = true;
+    int r = read_recordings(table, profile, error);
+    profile->wants_all_events = false;
+    if (r != -EMEDIUMTYPE)
+        return r;
+
+    /* Recordings with different events may still share the one that views read by default. */
+    sample_table_done(table);
+    *table = settings;
+    profile_rewind(profile);
+    profile->lists_every_event = false;
+    return read_recordings(table, profile, error);
+}
+
 static int compare_times(const void *left, const void *right)
 {
     const SegmentSample *a = left, *b = right;
@@ -259,17 +287,12 @@ static int compare_threads(const void *left, const void *right)
 {
     const SegmentSample *a = left, *b = right;
 
-    return COMPARE(a->event, b->event) ?: COMPARE(a->thread, b->thread) ?: compare_times(a, b);
+    return COMPARE(a->thread, b->thread) ?: compare_times(a, b);
 }
 
 void sample_table_sort_by_time(SampleTable *table)
 {
     VECTOR_SORT(&table->samples, compare_times);
-}
-
-void sample_table_sort_by_thread(SampleTable *table)
-{
-    VECTOR_SORT(&table->samples, compare_threads);
 }
 
 static int compare_weights(const void *left, const void *right)
@@ -285,7 +308,7 @@ Tasks sample_table_split_by_task(SampleTable *table)
 
     VECTOR_FOREACH(sample, &table->samples)
         sample->thread = sample_table_thread(table, sample->thread)->task;
-    sample_table_sort_by_thread(table);
+    VECTOR_SORT(&table->samples, compare_threads);
 
     VECTOR_FOREACH(sample, &table->samples) {
         if (tasks.n == 0 || sample->thread != sample[-1].thread)
@@ -304,6 +327,13 @@ const TableThread *sample_table_thread(const SampleTable *table, uint32_t id)
                                               .title = NAME_UNATTRIBUTED };
 
     return id ? &table->threads.items[id - 1] : &unattributed;
+}
+
+char *task_title(const TableThread *thread)
+{
+    if (thread->tid == thread->pid)
+        return must_asprintf("%s (%u)", thread->title, thread->tid);
+    return must_asprintf("%s: %s (%u)", thread->program, thread->name, thread->tid);
 }
 
 void sample_table_path(const SampleTable *table, uint32_t stack, IdVector *path)

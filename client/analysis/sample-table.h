@@ -28,10 +28,10 @@ typedef struct TableThread {
     uint32_t pid, tid;
     uint32_t task; /* the last TableThread of this thread, which may have been renamed */
     const char *name, *program;
-    const char *title; /* of the process, as from command_line_title() */
-    const char *group; /* see grouping.h; NULL without a grouping */
-    uint64_t start, end;
-    bool is_shown; /* it passes the filter */
+    const char *title;   /* of the process, as from command_line_title() */
+    const char *group;   /* see grouping.h; NULL without a grouping */
+    uint64_t start, end; /* these include all its samples */
+    bool is_shown;       /* it passes the filter */
 } TableThread;
 
 typedef struct TableEvent {
@@ -44,6 +44,7 @@ typedef struct SampleTable {
     FrameDetail frame_detail;
     bool marks_thread_states; /* off-CPU stacks end in "[waiting]" or "[preempted]" */
     bool weighs_time;         /* each weight is nanoseconds, whatever the event counts */
+    bool has_all_events;      /* unless the selection names one, or the recordings differ in them */
     bool omits_threads;
     uint64_t origin_usec; /* when time zero was, since 1970; zero for the first recording's start */
     SampleBins bins;      /* they need `origin_usec` */
@@ -65,9 +66,6 @@ void sample_table_done(SampleTable *table);
 
 void sample_table_sort_by_time(SampleTable *table);
 
-/* Sorts by event, thread and time. */
-void sample_table_sort_by_thread(SampleTable *table);
-
 /* The samples of one thread under all its names, in order of time. */
 typedef struct TaskSamples {
     const TableThread *thread;
@@ -84,6 +82,9 @@ Tasks sample_table_split_by_task(SampleTable *table);
 
 /* ID is zero for unattributed samples, which have a thread of that name. */
 const TableThread *sample_table_thread(const SampleTable *table, uint32_t id);
+
+/* Returns a title such as "cc1 parser.c (4321)" or "server: worker (4325)". The caller frees it. */
+char *task_title(const TableThread *thread);
 
 /* Replaces PATH with the nodes of a stack, the innermost first. */
 void sample_table_path(const SampleTable *table, uint32_t stack, IdVector *path);

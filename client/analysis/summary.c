@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "client/util/format.h"
+#include "client/util/quality.h"
 #include "common/base/alloc.h"
 #include "common/base/clock.h"
 
@@ -95,4 +96,11 @@ void diagnose_missing_lines(const Profile *profile)
                       ? " (another build is there now)"
                       : "",
                   n > 1 ? others : "");
+}
+
+void diagnose_export(const Profile *profile)
+{
+    if (profile->info.totals.samples == 0)
+        diagnose_warning(profile->diagnostics, "there are no samples to export");
+    diagnose_quality(&profile->info, profile->diagnostics);
 }

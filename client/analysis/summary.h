@@ -21,3 +21,6 @@ char *heading_selected(const Profile *profile);
 /* If source lines were wanted from binaries that have no debug info, adds a note to the profile's
  * diagnostics that names the most used of them. */
 void diagnose_missing_lines(const Profile *profile);
+
+/* Adds the warnings that go with any export of the profile's samples. */
+void diagnose_export(const Profile *profile);

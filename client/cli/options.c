@@ -77,6 +77,20 @@ ViewSpec options_view(const Options *options)
     return spec;
 }
 
+ExportSpec options_export(const Options *options)
+{
+    const SourcePaths *sources = &options->view_spec.sources;
+
+    return (ExportSpec){
+        .output = options->output,
+        .binaries = options->query.binaries,
+        .gcc_version = options->gcc_version,
+        .kallsyms = options->kallsyms,
+        .with_sources = options->with_sources || sources->maps.n > 0 || sources->directories.n > 0,
+        .sources = *sources,
+    };
+}
+
 RecordSpec options_record(const Options *options)
 {
     return (RecordSpec){

@@ -4,6 +4,7 @@
 
 #include "client/bench/benchmark.h"
 #include "client/control/start.h"
+#include "client/formats/exporter.h"
 #include "client/sources/query.h"
 #include "client/ui/pgo/project.h"
 #include "client/ui/views/view.h"
@@ -55,7 +56,7 @@ typedef struct Options {
     const char *output, *id_file;
     const char *by, *sort, *format, *kallsyms;
     const char *implied_sort; /* by perf's --children, which goes with every view */
-    bool off_cpu, normalize, mean;
+    bool off_cpu, normalize, mean, with_sources;
     double fail_above;
     uint64_t window_usec, interval_usec;
     const char *cluster, *database;
@@ -98,6 +99,7 @@ void options_join_inputs(Options *options);
 /* The specs that the options ask for. Each borrows from OPTIONS. */
 Query options_query(const Options *options);
 ViewSpec options_view(const Options *options);
+ExportSpec options_export(const Options *options);
 RecordSpec options_record(const Options *options);
 
 /* Calls query_select() with the options' query. */

@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "common/base/clock.h"
 #include "common/base/io.h"
 #include "common/base/text.h"
 #include "common/elf/binary.h"
@@ -99,4 +100,10 @@ void source_file_read(const SourcePaths *paths, Downloader *downloader, const ch
         try_path(downloader_fetch(downloader, DOWNLOAD_SOURCE, identity, name), ret);
         ret->modified = 0;
     }
+}
+
+bool source_file_is_newer(const SourceFile *file, const char *name, uint64_t time_usec)
+{
+    return file->path && streq(file->path, name) && time_usec &&
+           file->modified > (time_t)(time_usec / USEC_PER_SEC);
 }

@@ -25,3 +25,7 @@ int source_paths_check(const SourcePaths *paths, Error *error);
 void source_file_read(const SourcePaths *paths, Downloader *downloader, const char *identity,
                       const char *name, SourceFile *ret);
 void source_file_done(SourceFile *file);
+
+/* Whether the file is the one at NAME itself, and has changed since TIME_USEC, unless that is zero.
+ */
+bool source_file_is_newer(const SourceFile *file, const char *name, uint64_t time_usec);

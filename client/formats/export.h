@@ -10,6 +10,7 @@ typedef enum FormatTraits {
     FORMAT_TAKES_KALLSYMS = 1 << 2,
     FORMAT_HAS_ADDRESSES = 1 << 3, /* it works on addresses, not names, and may use branch stacks */
     FORMAT_FOR_COMPILER = 1 << 4,
+    FORMAT_TAKES_SOURCES = 1 << 5,
 } FormatTraits;
 
 typedef struct ExportFormat {
@@ -17,7 +18,8 @@ typedef struct ExportFormat {
     const char *summary; /* for --help */
     Exporter *write;     /* NULL if profctl was built without its library */
     FormatTraits traits;
-    OutputKind replaces; /* the kind of file that it may overwrite */
+    OutputKind replaces;     /* the kind of file that it may overwrite */
+    const char *suffixes[2]; /* of files that can be in no other format */
 } ExportFormat;
 
 /* Returns the format at INDEX in the table, or NULL past the last. */
@@ -25,6 +27,9 @@ const ExportFormat *export_format_at(size_t index);
 
 /* Looks a format up by NAME, in any letter case. Returns NULL if it is unknown. */
 const ExportFormat *export_format_find(const char *name);
+
+/* Returns the format that a file's name implies, or NULL. */
+const ExportFormat *export_format_of_file(const char *path);
 
 /* Returns the names of the formats that have all of these TRAITS, as "a, b and c". The caller frees
  * the string. */

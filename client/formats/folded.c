@@ -5,9 +5,9 @@
 
 #include "client/analysis/calltree.h"
 #include "client/analysis/rounding.h"
+#include "client/analysis/summary.h"
 #include "client/formats/exporter.h"
 #include "client/util/format.h"
-#include "client/util/quality.h"
 #include "common/base/clock.h"
 #include "common/base/text.h"
 
@@ -127,9 +127,6 @@ int export_folded(const ExportSpec *spec, Profile *profile, Output *output, Erro
     calltree_replace_functions(&tree, numbers);
     calltree_sort(&tree, compare_nodes, NULL);
     print_stacks(&tree, &words, profile_traits(profile), output->stream);
-
-    if (profile->info.totals.samples == 0)
-        diagnose_warning(profile->diagnostics, "there are no samples to export");
-    diagnose_quality(&profile->info, profile->diagnostics);
+    diagnose_export(profile);
     return 0;
 }

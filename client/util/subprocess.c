@@ -19,7 +19,7 @@ static void redirect(posix_spawn_file_actions_t *actions, int fd, int target)
 }
 
 /* profctl may ignore or block signals for its own sake, which a child must not inherit. */
-static void reset_signals(posix_spawnattr_t *attributes)
+static void set_attributes(posix_spawnattr_t *attributes, short flags)
 {
     sigset_t signals;
 
@@ -28,10 +28,10 @@ static void reset_signals(posix_spawnattr_t *attributes)
     sigaddset(&signals, SIGPIPE);
     sigaddset(&signals, SIGXFSZ);
     posix_spawnattr_setsigdefault(attributes, &signals);
-    posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | flags);
 }
 
-int subprocess_start(const Words *command, int output_fd, int error_fd, pid_t *ret)
+static int spawn(const Words *command, int output_fd, int error_fd, short flags, pid_t *ret)
 {
     _cleanup_free_ char **argv = must_calloc(command->n + 1, sizeof *argv);
     posix_spawn_file_actions_t actions;
@@ -46,12 +46,22 @@ int subprocess_start(const Words *command, int output_fd, int error_fd, pid_t *r
     redirect(&actions, error_fd, STDERR_FILENO);
     redirect(&actions, -1, STDIN_FILENO);
     posix_spawnattr_init(&attributes);
-    reset_signals(&attributes);
+    set_attributes(&attributes, flags);
 
     int r = posix_spawnp(ret, argv[0], &actions, &attributes, argv, environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return -r;
+}
+
+int subprocess_start(const Words *command, int output_fd, int error_fd, pid_t *ret)
+{
+    return spawn(command, output_fd, error_fd, 0, ret);
+}
+
+int subprocess_detach(const Words *command)
+{
+    return spawn(command, -1, -1, POSIX_SPAWN_SETSID, NULL);
 }
 
 int subprocess_run(const Words *command, int fd)

@@ -12,6 +12,9 @@
 /* Starts COMMAND with /dev/null as its input. For OUTPUT_FD or ERROR_FD, -1 is /dev/null too. */
 int subprocess_start(const Words *command, int output_fd, int error_fd, pid_t *ret);
 
+/* Starts COMMAND in a session of its own, with /dev/null for all three descriptors. */
+int subprocess_detach(const Words *command);
+
 /* Runs COMMAND with both of its outputs on FD, and returns its wait status. */
 int subprocess_run(const Words *command, int fd);
 

@@ -60,7 +60,7 @@ def views(recording):
         "One process": "process=5000",
         "All, from one process": "",
         "A function's panel": "function=malloc",
-        "Its callers' graph": "function=malloc&focus=1&invert=1",
+        "Its callers' graph": "function=malloc&focus=malloc&invert=1",
         "All, inverted": "invert=1",
         "A search": "search=tree",
         "Kernel frames folded": "foldKernel=1",

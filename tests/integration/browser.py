@@ -2,6 +2,7 @@
 """Headless Chromium, which reaches no network."""
 import os
 import shutil
+import urllib.parse
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
@@ -15,7 +16,7 @@ class Browser:
         options.binary_location = shutil.which("chromium")
         for flag in ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
                      "disable-background-networking", "disable-component-update",
-                     "host-resolver-rules=MAP * ~NOTFOUND", "window-size=1280,860",
+                     "host-resolver-rules=MAP * ~NOTFOUND", "window-size=1400,1000",
                      *(["no-sandbox"] if os.geteuid() == 0 else [])]:
             options.add_argument("--" + flag)
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
@@ -25,8 +26,41 @@ class Browser:
     def __getitem__(self, name):
         return self.driver.find_element("id", name)
 
-    def open(self, path):
-        self.driver.get(path.as_uri())
+    def open(self, path, address=""):
+        """Loads the page anew, and waits until it is drawn."""
+        self.driver.get("about:blank")
+        self.driver.get(f"{path.as_uri()}#{address}")
+        self.driver.execute_async_script("""
+            const check = () => document.body.className === "loading" ? setTimeout(check, 5)
+                : arguments[0]();
+            check();""")
+        self.settle()
+
+    def settle(self):
+        """Waits for the next frame to be painted."""
+        self.driver.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
+
+    def go(self, address):
+        """Follows a link within the page. Returns the milliseconds until it is painted."""
+        return self.driver.execute_async_script("""
+            const [address, done] = arguments, began = performance.now();
+            addEventListener("hashchange", () => requestAnimationFrame(() => setTimeout(
+                () => done(performance.now() - began))), { once: true });
+            location.hash = address;""", address)
+
+    def address(self):
+        return dict(urllib.parse.parse_qsl(self.driver.current_url.partition("#")[2]))
+
+    def press(self, *keys):
+        """Types wherever the focus is."""
+        for key in keys:
+            self.driver.switch_to.active_element.send_keys(key)
+
+    def focused(self):
+        return self.driver.switch_to.active_element
+
+    def row(self, table, text):
+        return self[table].find_element("xpath", f".//tr[td='{text}']")
 
     def evaluate(self, expression):
         return self.driver.execute_script("return " + expression)
@@ -48,11 +82,13 @@ class Browser:
 
     def colour(self, share, depth):
         return self.evaluate(f"""(canvas => Array.from(canvas.getContext("2d").getImageData(
-            {share} * canvas.width, {depth * ROW + 2}, 1, 1).data))(element("flame-canvas"))""")
+            {share} * canvas.width, {depth * ROW + 3}, 1, 1).data))(element("flame-canvas"))""")
 
     def table(self, name):
-        return self.evaluate(f"[...element('{name}').rows].map(row => [...row.cells].map("
-                             "cell => cell.textContent))")
+        """A dictionary for each row, by the columns' titles."""
+        titles, *rows = self.evaluate(f"[...element('{name}').querySelectorAll('tr')].map("
+                                      "row => [...row.cells].map(cell => cell.textContent))")
+        return [dict(zip(titles, row)) for row in rows]
 
     def errors(self):
         return [entry for entry in self.driver.get_log("browser") if entry["level"] == "SEVERE"]

@@ -34,4 +34,4 @@ extern const Command command_record, command_start, command_stop, command_list, 
     command_delete, command_status, command_report, command_export, command_import, command_pin,
     command_unpin, command_stat, command_events, command_annotate, command_diff, command_top,
     command_sql, command_push, command_schema, command_pgo, command_bench, command_pause,
-    command_resume;
+    command_resume, command_view, command_script;

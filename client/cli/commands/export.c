@@ -17,6 +17,8 @@ static int check_options(const ExportFormat *format, const Options *options, Err
         return error_set(error, -EINVAL, "the %s format is not text; give -o FILE", format->name);
     if (!(format->traits & FORMAT_TAKES_KALLSYMS) && options->kallsyms)
         return error_set(error, -EINVAL, "the %s format takes no --kallsyms", format->name);
+    if (!(format->traits & FORMAT_TAKES_SOURCES) && options_export(options).with_sources)
+        return error_set(error, -EINVAL, "the %s format takes no sources", format->name);
     if (options->by && !((format->traits & FORMAT_TAKES_GROUPS) && is_grouping(options->by)))
         return error_set(error, -EINVAL, "--by takes host or label:NAME, for %s", with_groups);
     if (options->query.fleet.url && export_check_sums(format, error) < 0)
@@ -42,10 +44,7 @@ static int export_as(const ExportFormat *format, const Options *options, Error *
 {
     _cleanup_(diagnostics_flush) Diagnostics diagnostics = {};
     _cleanup_(selection_done) Selection selection = {};
-    ExportSpec spec = { .output = options->output,
-                        .binaries = options->query.binaries,
-                        .gcc_version = options->gcc_version,
-                        .kallsyms = options->kallsyms };
+    ExportSpec spec = options_export(options);
 
     int r = check_options(format, options, error) ?: select_recordings(options, &selection, error);
     if (r < 0)
@@ -65,11 +64,12 @@ static int export_as(const ExportFormat *format, const Options *options, Error *
 static int run(const Options *options, Error *error)
 {
     _cleanup_free_ char *names = export_format_names(0);
+    const ExportFormat *format = options->format ? export_format_find(options->format)
+                                                 : export_format_of_file(options->output ?: "");
 
-    if (!options->format)
-        return error_set(error, -EINVAL, "give --format, one of %s", names);
-
-    const ExportFormat *format = export_format_find(options->format);
+    if (!format && !options->format)
+        return error_set(error, -EINVAL, "%sgive --format, one of %s",
+                         options->output ? "the name of -o does not tell the format; " : "", names);
     if (!format)
         return error_set(error, -EINVAL, "--format: '%s' is not one of %s", options->format, names);
     return export_as(format, options, error);
@@ -80,20 +80,26 @@ static void print_formats(void)
     const ExportFormat *format;
 
     putchar('\n');
-    for (size_t i = 0; (format = export_format_at(i)); i++)
-        help_print_item(format->name, FORMAT_NAME_WIDTH, format->summary);
+    for (size_t i = 0; (format = export_format_at(i)); i++) {
+        _cleanup_free_ char *text =
+            format->suffixes[0] ? must_asprintf("%s (%s)", format->summary, format->suffixes[0])
+                                : NULL;
+
+        help_print_item(format->name, FORMAT_NAME_WIDTH, text ?: format->summary);
+    }
 }
 
 const Command command_export = {
     .name = "export",
     .summary = "write a profile in another format",
-    .usage = "export [RECORDING...] --format FORMAT [OPTIONS]",
+    .usage = "export [RECORDING...] --format FORMAT [OPTIONS]\n"
+             "export [RECORDING...] -o FILE [OPTIONS]",
     .description =
         "Merges the recordings and writes them in one of the formats below. A RECORDING is an\n"
-        "id, 'last' (the default) or a file.",
+        "id, 'last' (the default) or a file. Without --format, the suffix of -o picks it.",
     .print_details = print_formats,
     .examples = "  profctl export --format folded > build.folded\n"
-                "  profctl export --format html -o build.html\n"
+                "  profctl export -o build.speedscope.json\n"
                 "  profctl export --label package=zlib --format profd -o zlib.profd\n"
                 "  profctl export train.profd --format gcc --binary ./prog -o prog.afdo",
     .groups = OPTIONS_EXPORT | OPTIONS_READING | OPTIONS_FLEET,

@@ -14,11 +14,12 @@
 #define NAME_WIDTH 9
 
 static const Command *const commands[] = {
-    &command_record, &command_start,  &command_stop,     &command_pause,  &command_resume,
-    &command_stat,   &command_report, &command_annotate, &command_diff,   &command_top,
-    &command_sql,    &command_export, &command_import,   &command_pgo,    &command_bench,
-    &command_list,   &command_show,   &command_delete,   &command_pin,    &command_unpin,
-    &command_status, &command_events, &command_push,     &command_schema,
+    &command_record, &command_start,  &command_stop,   &command_pause,    &command_resume,
+    &command_stat,   &command_report, &command_view,   &command_annotate, &command_diff,
+    &command_top,    &command_sql,    &command_script, &command_export,   &command_import,
+    &command_pgo,    &command_bench,  &command_list,   &command_show,     &command_delete,
+    &command_pin,    &command_unpin,  &command_status, &command_events,   &command_push,
+    &command_schema,
 };
 
 static void print_overview(void)

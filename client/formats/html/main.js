@@ -1,97 +1,143 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The heading, the tabs, the search and the theme. */
+/* Starts the page, and draws all of it for the current view. */
 
-/**
- * Null for no search. Throws for a bad regular expression.
- * @param {string} text
- * @returns {?(name: string) => boolean}
- */
-function compileSearch(text) {
-    const lower = text.toLowerCase();
+/** @type {ReturnType<makeFlameGraph>} */
+let flameGraph;
+/** @type {(() => void)[]} */
+let timelineParts = [];
+/** @type {Map<string, () => void>} */
+const tabs = new Map();
 
-    if (/^\/.+\/$/.test(text)) {
-        const pattern = new RegExp(text.slice(1, -1), "i");
-        return name => pattern.test(name);
-    }
-    if (/^".+"$/.test(text))
-        return name => name === text.slice(1, -1);
-    return text ? name => name.toLowerCase().includes(lower) : null;
+function currentTab() {
+    return tabs.has(view.tab) ? view.tab : DEFAULT_VIEW.tab;
 }
 
-function main() {
-    const input = /** @type {HTMLInputElement} */ (element("search"));
+function describeSearch() {
+    const { functions, error } = currentSearch(), kind = currentTaskKind();
+    if (!functions)
+        return error;
+
+    const nFunctions = profile.functions.filter((one, fn) => functions.has[fn] && isCode(one)).length;
+    const nTasks = profile.comparison ? 0 : [...tasks[kind].values()].filter(matchesSearch).length;
+    if (nFunctions + nTasks === 0)
+        return "No match";
+    return [nFunctions > 0 && formatCount(nFunctions, "function"),
+        currentTab() === "flame" && flameGraph.describeMatches(),
+        nTasks > 0 && formatCount(nTasks, TASK_NOUNS[kind])].filter(Boolean).join(", ");
+}
+
+function render() {
+    for (const name of tabs.keys()) {
+        element(name).hidden = name !== currentTab();
+        element(`${name}-tab`).setAttribute("aria-selected", String(name === currentTab()));
+        element(`${name}-tab`).tabIndex = name === currentTab() ? 0 : -1;
+    }
+    element("timeline").hidden = !profile.timeline || view.hideTimeline;
+    element("tasks-tab").textContent = currentTaskKind() === "process" ? "Processes" : "Threads";
+
+    showToolbar();
+    showPanel();
+    if (!element("timeline").hidden)
+        timelineParts.forEach(draw => draw());
+    tabs.get(currentTab())?.();
+    element("matches").textContent = describeSearch();
+    element("search").setAttribute("aria-invalid", String(currentSearch().error !== ""));
+
+    /* The keyboard must not be left on something that has gone. */
+    if (document.activeElement instanceof HTMLElement && !document.activeElement.offsetParent &&
+        document.activeElement !== document.body)
+        element(`${currentTab()}-tab`).focus();
+}
+
+function prepareTabs() {
+    const { timeline, comparison } = profile;
+
+    tabs.set("flame", flameGraph.render);
+    tabs.set("functions", comparison ? () => showChanges(comparison) : showFunctions);
+    if (!comparison)
+        tabs.set("tasks", showTasks);
+    if (timeline && timeline.steps.length > 1)
+        tabs.set("build", () => showBuild(timeline));
+
+    const names = [...tabs.keys()];
+    names.forEach((name, i) => {
+        const button = element(`${name}-tab`);
+        const moveTo = (/** @type {number} */ next) => () => {
+            const other = element(`${names[(next + names.length) % names.length]}-tab`);
+
+            other.click();
+            other.focus();
+        };
+
+        button.hidden = false;
+        button.onclick = () => name !== currentTab() && navigate({ tab: name, sort: "" });
+        button.onkeydown = event => dispatchKey(event, { ArrowLeft: moveTo(i - 1), ArrowRight: moveTo(i + 1) });
+    });
+}
+
+/** Escape undoes the narrowest choice first. */
+function stepBack() {
+    /** @type {Partial<View>[]} */
+    const undoings = [{ zoom: "" }, { function: "" }, { search: "" }, { focus: "" }, NO_TASKS, { from: 0, to: 0 }];
+
+    navigate(undoings.find(undoing => formatAddress({ ...view, ...undoing }) !== formatAddress(view)) || {});
+}
+
+function prepareTheme() {
     const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-    /** @type {Map<string, Tab>} */
-    const tabs = new Map();
-    let current = "flame";
-
-    function update() {
-        const tab = /** @type {Tab} */ (tabs.get(current));
-        tab.show();
-        element("matches").textContent = query.test ? tab.search() : "";
-    }
-
-    /** @param {string} name */
-    function select(name) {
-        current = name;
-        for (const id of tabs.keys()) {
-            element(id).hidden = id !== name;
-            element(`${id}-tab`).setAttribute("aria-selected", String(id === name));
-        }
-        showDetails(name === "flame" ? "Click a frame to zoom in, and one above it to zoom out." : "");
-        update();
-    }
-
-    function search() {
-        try {
-            query.test = compileSearch(input.value.trim());
-            input.removeAttribute("aria-invalid");
-        } catch (error) {
-            query.test = null;
-            input.setAttribute("aria-invalid", "true");
-        }
-        data.functions.forEach(([name], fn) => {
-            query.functions[fn] = fn > 0 && query.test && query.test(name) ? 1 : 0;
-        });
-        update();
-    }
-
-    /** @param {boolean} dark */
-    function setTheme(dark) {
+    const setTheme = (/** @type {boolean} */ dark) => {
         document.documentElement.classList.toggle("dark", dark);
-        update();
-    }
+        render();
+    };
 
-    document.title = `${data.title.slice(0, 100)} – profd`;
-    element("title").textContent = element("title").title = data.title;
-    element("totals").textContent = data.totals;
-    for (const note of data.notes)
-        append(element("notes"), "li", note);
-
-    tabs.set("flame", makeFlameGraph());
-    tabs.set("functions", makeFunctionTable(name => {
-        input.value = `"${name}"`;
-        select("flame");
-        search();
-    }));
-    if (data.timeline && data.steps)
-        tabs.set("timeline", makeTimeline(data.timeline, data.steps));
-    element("timeline-tab").hidden = !tabs.has("timeline");
-    for (const id of tabs.keys())
-        element(`${id}-tab`).onclick = () => select(id);
-
-    input.oninput = search;
+    document.documentElement.classList.toggle("dark", prefersDark.matches);
     element("theme").onclick = () => setTheme(!isDark());
     prefersDark.onchange = () => setTheme(prefersDark.matches);
-    window.onresize = update;
-    document.onkeydown = event => {
-        if (event.key === "/" && document.activeElement !== input) {
-            event.preventDefault();
-            input.select();
-        }
-    };
-    document.documentElement.classList.toggle("dark", prefersDark.matches);
-    select(current);
 }
 
-main();
+/** Draws again when the room for a canvas has changed, but not for the sizes that it starts with. */
+function watchSizes() {
+    const scrollers = [element("flame-scroller"), element("tracks-scroller")];
+    const sizes = () => String(scrollers.map(one => [one.clientWidth, one.clientHeight]));
+    let last = sizes();
+    const observer = new ResizeObserver(() => {
+        if (sizes() !== last) {
+            last = sizes();
+            requestAnimationFrame(render);
+        }
+    });
+
+    scrollers.forEach(scroller => observer.observe(scroller));
+}
+
+async function main() {
+    prepareTheme();
+    await loadProfile();
+    findTasks();
+    findRoots();
+    for (const change of profile.comparison ? profile.comparison.rows : [])
+        if (change.fn)
+            changeOfFunction.set(change.fn, change);
+
+    view = parseAddress(location.hash);
+    flameGraph = makeFlameGraph();
+    timelineParts = profile.timeline ? [makeOverview(), makeTracks(profile.timeline)] : [];
+    showHeading();
+    prepareToolbar();
+    preparePanel();
+    prepareTabs();
+
+    window.onhashchange = followAddress;
+    document.onkeydown = event => event.target instanceof HTMLInputElement ||
+        dispatchKey(event, { "/": () => inputElement("search").select(), Escape: stepBack });
+    document.body.className = "";
+    render();
+    watchSizes();
+}
+
+main().catch(error => {
+    element("title").textContent = `This page cannot be shown: ${error}`;
+    element("totals").textContent = "It may be incomplete, or the browser may be older than 2023.";
+    document.body.className = "failed";
+    throw error;
+});

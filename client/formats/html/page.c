@@ -1,24 +1,19 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/formats/html/page.h"
 
-#include <inttypes.h>
-
-#include "client/analysis/calltree.h"
+#include "client/analysis/build-samples.h"
 #include "client/analysis/summary.h"
-#include "client/analysis/timeline-reader.h"
+#include "client/analysis/timeline-steps.h"
+#include "client/formats/html/payload.h"
+#include "client/formats/html/sources.h"
 #include "client/formats/json/comparison.h"
 #include "client/formats/json/timeline.h"
-#include "client/util/format.h"
 #include "client/util/quality.h"
-#include "common/base/alloc.h"
-#include "common/base/clock.h"
 
-#define PLACEHOLDER "@DATA@"
-#define TIMELINE_PARTS 1000
+#define TIMELINE_PARTS 2000
 
-static const char template[] =
-#include "client/formats/html/assets.inc"
-    ;
+/* More samples than this are summed in bins of time. */
+#define SAMPLES_MAX 1500000
 
 /* Those who get the page do not see our standard error. */
 static void add_warnings(json_object *array, const RecordingInfo *info)
@@ -30,192 +25,154 @@ static void add_warnings(json_object *array, const RecordingInfo *info)
         json_append(array, json_new_text(diagnostic->text));
 }
 
-/* Takes over VALUE. Within a script element, nothing but "<" can start markup. */
-static void write_json(json_object *value, FILE *stream)
+static json_object *heading_of_page(const Profile *profile)
 {
-    for (const char *at = json_format(value); *at; at++)
-        if (*at == '<')
-            fputs("\\u003c", stream);
-        else
-            putc_unlocked(*at, stream);
-    json_object_put(value);
-}
-
-static void write_member(const char *key, json_object *value, FILE *stream)
-{
-    fprintf(stream, "\"%s\":", key);
-    write_json(value, stream);
-    fputs(",\n", stream);
-}
-
-static void write_functions(const Names *names, FILE *stream)
-{
-    fputs("\"functions\":[[\"all\",\"\",\"mark\"]", stream);
-    for (uint32_t id = 1; id <= names->functions.n; id++) {
-        const ProfileFunction *function = names_function(names, id);
-        json_object *row = json_new_array();
-
-        json_append(row, json_new_text(function->name));
-        json_append(row, json_new_text(function->object ? function_object_name(names, id) : ""));
-        json_append(row,
-                    json_new_text(function->is_inlined ? "inlined"
-                                                       : frame_traits(function->kind)->page_class));
-        putc(',', stream);
-        write_json(row, stream);
-    }
-    fputs("],\n", stream);
-}
-
-/* Times become microseconds, which are shorter to write. */
-static uint64_t shorten(const Profile *profile, uint64_t weight)
-{
-    return profile_is_in_time(profile) ? (weight + NSEC_PER_USEC / 2) / NSEC_PER_USEC : weight;
-}
-
-typedef VECTOR(uint64_t) Weights;
-
-/* Each node, a parent ahead of its children: depth, function, own weight, and any own weight of the
- * first side. */
-static void write_nodes(const Profile *profile, const CallTree *tree, const Weights *before,
-                        FILE *stream)
-{
-    const char *separator = "";
-
-    fputs("\"nodes\":[", stream);
-    for (CallWalk walk = { .tree = tree }; calltree_step(&walk);) {
-        const CallNode *node = &tree->nodes.items[walk.id];
-        uint64_t earlier = before && walk.id < before->n ? before->items[walk.id] : 0;
-
-        if (walk.is_leaving)
-            continue;
-        fprintf(stream, "%s%u,%u,%" PRIu64, TAKE_VALUE(separator, ","), walk.depth, node->function,
-                shorten(profile, node->self.weight - earlier));
-        if (before)
-            fprintf(stream, ",%" PRIu64, shorten(profile, earlier));
-    }
-    fputs("]", stream);
-}
-
-static void write_start(const Profile *profile, const char *title, const char *totals, FILE *stream)
-{
-    fwrite(template, 1, strstr(template, PLACEHOLDER) - template, stream);
-    putc('{', stream);
-    write_member("title", json_new_text(title), stream);
-    write_member("totals", json_new_text(totals), stream);
-    write_member("inTime", MUST(json_object_new_boolean(profile_is_in_time(profile))), stream);
-    write_member("hasWaits",
-                 MUST(json_object_new_boolean(profile_traits(profile)->has_thread_states)), stream);
-}
-
-static void write_end(const Profile *profile, CallTree *tree, const Weights *before, FILE *stream)
-{
-    calltree_sort_by_total(tree, &profile->names);
-    write_functions(&profile->names, stream);
-    write_nodes(profile, tree, before, stream);
-    putc('}', stream);
-    fputs(strstr(template, PLACEHOLDER) + strlen(PLACEHOLDER), stream);
-}
-
-static void write_timeline(const Timeline *timeline, FILE *stream)
-{
-    json_object *summary = json_new_object();
-    const char *separator = "";
-
-    timeline_to_json(timeline, TIMELINE_PARTS, summary);
-    write_member("timeline", summary, stream);
-    fputs("\"steps\":[", stream);
-    VECTOR_FOREACH(step, &timeline->steps)
-        if (step->is_shown) {
-            fputs(TAKE_VALUE(separator, ",\n"), stream);
-            write_json(timeline_step_to_json(timeline, step), stream);
-        }
-    fputs("],\n", stream);
-}
-
-/* The profile is read once for the timeline and once for the tree. If a recording is deleted in
- * between, both start over. */
-static int read_timeline_and_tree(Profile *profile, Timeline *timeline, CallTree *tree,
-                                  Error *error)
-{
-    for (;;) {
-        int r = timeline_read(profile, timeline, error);
-        if (r < 0)
-            return r;
-        timeline->offset_usec = 0; /* the page's axis starts at zero */
-
-        size_t n_deleted = profile->selection->n_deleted;
-        profile_rewind(profile);
-        r = calltree_add_profile(tree, profile, error);
-        if (r < 0 || profile->selection->n_deleted == n_deleted)
-            return r;
-
-        timeline_done(timeline);
-        calltree_done(tree);
-        profile_rewind(profile);
-    }
-}
-
-int page_write(Profile *profile, FILE *stream, Error *error)
-{
-    _cleanup_(calltree_done) CallTree tree = { .marks_thread_states = true };
-    _cleanup_(timeline_done) Timeline timeline = {};
-    bool has_timeline = !selection_holds_sums(profile->selection);
-
-    int r = has_timeline ? read_timeline_and_tree(profile, &timeline, &tree, error)
-                         : calltree_add_profile(&tree, profile, error);
-    if (r < 0)
-        return r;
-
     _cleanup_free_ char *title = heading_title(profile), *totals = heading_totals(profile);
     _cleanup_free_ char *selected = heading_selected(profile);
-    json_object *notes = json_new_array();
+    json_object *json = json_new_object(), *notes = json_new_array();
 
     if (selected)
         json_append(notes, json_new_text(selected));
     add_warnings(notes, &profile->info);
-    write_start(profile, title, totals, stream);
-    write_member("notes", notes, stream);
-    if (has_timeline)
-        write_timeline(&timeline, stream);
-    write_end(profile, &tree, NULL, stream);
+    json_set_text(json, "title", title);
+    json_set_text(json, "totals", totals);
+    json_set(json, "notes", notes);
+    return json;
+}
+
+/* A thread that fails the filter is null, so that the page does not tell of it. */
+static json_object *threads_to_json(const SampleTable *table, const Timeline *timeline)
+{
+    json_object *array = json_new_array();
+
+    VECTOR_FOREACH(thread, &table->threads) {
+        json_object *json = thread->is_shown ? json_new_object() : NULL;
+
+        json_append(array, json);
+        if (!json)
+            continue;
+        json_set_integer(json, "step",
+                         timeline_step_of_row(timeline, thread->recording, thread->process));
+        json_set_integer(json, "pid", thread->pid);
+        json_set_integer(json, "tid", thread->tid);
+        json_set_text(json, "name", thread->name);
+        json_set_text(json, "program", thread->program);
+        json_set_text(json, "group", thread->group);
+        json_set_integer(json, "start", thread->start);
+        json_set_integer(json, "end", thread->end);
+    }
+    return array;
+}
+
+static json_object *critical_path_to_json(const Build *build)
+{
+    _cleanup_vector_ CriticalPath parts = critical_path_parts(&build->jobs);
+    json_object *array = json_new_array();
+
+    VECTOR_FOREACH(part, &parts) {
+        json_object *json = json_new_object();
+
+        json_set_integer(json, "step", part->step);
+        json_set_number(json, "start", timeline_seconds(&build->timeline, part->start));
+        json_set_number(json, "end", timeline_seconds(&build->timeline, part->start + part->usec));
+        json_append(array, json);
+    }
+    return array;
+}
+
+static json_object *timeline_of_page(const Build *build)
+{
+    const Timeline *timeline = &build->timeline;
+    _cleanup_(findings_done) Findings findings = findings_make(build);
+    json_object *json = json_new_object(), *steps = json_new_array();
+
+    timeline_to_json(timeline, TIMELINE_PARTS, json);
+    build_to_json(build, &findings, json);
+    VECTOR_FOREACH(step, &timeline->steps)
+        if (step->is_shown)
+            json_append(steps, timeline_step_to_json(timeline, step));
+    json_set_integer(json, "startUsec", timeline->offset_usec);
+    json_set(json, "steps", steps);
+    json_set(json, "criticalPath", critical_path_to_json(build));
+    return json;
+}
+
+int page_write(Profile *profile, const SourcePaths *sources, FILE *stream, Error *error)
+{
+    _cleanup_(sample_table_done)
+        SampleTable table = { sources ? FRAMES_BY_LINE : FRAMES_BY_FUNCTION, .has_all_events = true,
+                              .bins.max_samples = SAMPLES_MAX };
+    _cleanup_(build_done) Build build = {};
+    bool has_times = !selection_holds_sums(profile->selection);
+
+    if (!has_times) {
+        profile->detail = DETAIL_STACK | DETAIL_PROCESS | (sources ? DETAIL_OFFSETS : 0);
+        table.bins.width_usec = BIN_OF_ALL_TIME;
+    }
+    int r = has_times ? build_read_with_samples(profile, &build, &table, error)
+                      : sample_table_read(&table, profile, error);
+    if (r < 0)
+        return r;
+
+    _cleanup_json_ json_object *json = heading_of_page(profile);
+    json_set(json, "threads", threads_to_json(&table, &build.timeline));
+    if (has_times)
+        json_set(json, "timeline", timeline_of_page(&build));
+    if (sources)
+        json_set(json, "sources", sources_to_json(sources, profile, &table));
+    payload_write_page(json, &table, &profile->names, stream);
     return 0;
 }
 
-static json_object *describe_comparison(const Comparison *comparison, const Profile *profile)
+/* The table's first event is the side after, and its second the side before. */
+static int read_sides(SampleTable *table, Profile *profile, Selection *before, Selection *after,
+                      Error *error)
 {
+    profile_switch(profile, before);
+    int r = sample_table_read(table, profile, error);
+    if (r < 0)
+        return r;
+
+    _cleanup_vector_ Samples earlier = TAKE_VALUE(table->samples, (Samples){});
+    profile_switch(profile, after);
+    r = sample_table_read(table, profile, error);
+    if (r < 0)
+        return r;
+
+    VECTOR_PUSH(&table->events, table->events.items[0]);
+    VECTOR_FOREACH(sample, &earlier)
+        sample->event = 2;
+    VECTOR_APPEND(&table->samples, &earlier);
+    return 0;
+}
+
+static json_object *comparison_of_page(const Comparison *comparison, const Profile *profile,
+                                       const SampleTable *table)
+{
+    _cleanup_free_ uint32_t *indexes = payload_number_functions(table, &profile->names);
     json_object *json = comparison_to_json(profile, comparison, SIZE_MAX),
-                *sides = json_new_array();
+                *scales = json_new_array();
+    json_object *rows = json_get(json, "rows", json_type_array);
 
-    ARRAY_FOREACH(side, comparison->sides) {
-        json_object *one = json_new_object();
-
-        json_set(one, "scale", MUST(json_object_new_double(side->scale)));
-        json_set_integer(one, "grain", shorten(profile, (uint64_t)side->sample_weight));
-        json_append(sides, one);
-    }
-    json_set(json, "sides", sides);
-    json_set_number(json, "deviations", comparison->deviations);
+    for (size_t i = 0; i < comparison->changes.n; i++)
+        json_set_integer(json_object_array_get_idx(rows, i), "fn",
+                         indexes[comparison->changes.items[i].function]);
+    ARRAY_FOREACH(side, comparison->sides)
+        json_append(scales, MUST(json_object_new_double(side->scale)));
+    json_set(json, "scales", scales);
+    json_set_boolean(json, "ofTotals", comparison->of_totals);
     return json;
 }
 
 int page_write_comparison(const Comparison *comparison, Profile *profile, Selection *before,
                           Selection *after, FILE *stream, Error *error)
 {
-    /* Two builds of a program may have different names. */
-    _cleanup_(calltree_done)
-        CallTree tree = { .omits_processes = true, .marks_thread_states = true };
-    _cleanup_vector_ Weights weights = {};
+    /* Two builds of a program may have different names, so stacks do not start with those. */
+    _cleanup_(sample_table_done)
+        SampleTable table = { .omits_threads = true, .bins.width_usec = BIN_OF_ALL_TIME };
     size_t n_deleted = before->n_deleted + after->n_deleted;
 
-    profile_switch(profile, before);
-    int r = calltree_add_profile(&tree, profile, error);
-    if (r < 0)
-        return r;
-    VECTOR_FOREACH(node, &tree.nodes)
-        VECTOR_PUSH(&weights, node->self.weight);
-
-    profile_switch(profile, after);
-    r = calltree_add_profile(&tree, profile, error);
+    int r = read_sides(&table, profile, before, after, error);
     if (r < 0)
         return r;
     if (before->n_deleted + after->n_deleted != n_deleted)
@@ -223,13 +180,16 @@ int page_write_comparison(const Comparison *comparison, Profile *profile, Select
 
     _cleanup_free_ char *title = must_asprintf("After: %s", comparison->sides[SIDE_AFTER].title);
     _cleanup_free_ char *base = must_asprintf("Before: %s", comparison->sides[SIDE_BEFORE].title);
+    _cleanup_json_ json_object *json = json_new_object();
     json_object *notes = json_new_array();
 
     ARRAY_FOREACH(side, comparison->sides)
         add_warnings(notes, &side->info);
-    write_start(profile, title, base, stream);
-    write_member("notes", notes, stream);
-    write_member("comparison", describe_comparison(comparison, profile), stream);
-    write_end(profile, &tree, &weights, stream);
+    json_set_text(json, "title", title);
+    json_set_text(json, "totals", base);
+    json_set(json, "notes", notes);
+    json_set(json, "threads", json_new_array());
+    json_set(json, "comparison", comparison_of_page(comparison, profile, &table));
+    payload_write_page(json, &table, &profile->names, stream);
     return 0;
 }

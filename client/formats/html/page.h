@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Writes a self-contained HTML report: page.html, with the profile as JSON in place of @DATA@. */
+/* Writes a profile or a comparison as one HTML page that needs no network. */
 #pragma once
 
 #include "client/analysis/comparison.h"
+#include "client/debuginfo/source-files.h"
 
-int page_write(Profile *profile, FILE *stream, Error *error);
+/* SOURCES says where to look for source files. If it is NULL, the page has none. */
+int page_write(Profile *profile, const SourcePaths *sources, FILE *stream, Error *error);
 
 /* Writes a page with a differential flame graph. It reads both selections again, through the
  * PROFILE that made the comparison. If one of their recordings has been deleted since, it writes

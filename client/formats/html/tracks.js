@@ -1,0 +1,296 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The selected range in detail: the load, the memory, the critical path, and below them a bar for
+ * each task, which is filled by its activity. */
+
+/** @typedef {{start: number, end: number, task: Task}} Bar */
+
+/**
+ * Each task goes into the first lane that is free. Past the last lane, they overlap.
+ * @param {Iterable<Task>} all
+ * @returns {Bar[][]}
+ */
+function packLanes(all) {
+    const LANES_MAX = 2000;
+    /** @type {Bar[][]} */
+    const lanes = [];
+
+    for (const task of [...all].filter(one => one.end > one.start).sort((a, b) => a.start - b.start)) {
+        const bar = { start: task.start, end: task.end, task };
+        const free = lanes.find(lane => lane[lane.length - 1].end <= task.start);
+
+        if (free || lanes.length === LANES_MAX)
+            (free || lanes[LANES_MAX - 1]).push(bar);
+        else
+            lanes.push([bar]);
+    }
+    return lanes;
+}
+
+/**
+ * @param {Timeline} timeline
+ * @returns {Bar[]} none for a single process
+ */
+function listCriticalPath(timeline) {
+    const bars = timeline.criticalPath.flatMap(({ step, start, end }) => {
+        const task = tasks.process.get(String(step));
+        return task && end > start ? { start: start * 1e6, end: end * 1e6, task } : [];
+    });
+
+    return timeline.steps.length > 1 ? bars.reverse() : [];
+}
+
+/**
+ * Draws one figure of the timeline's parts.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Scale} scale
+ * @param {Part[]} parts
+ * @param {{bottom: number, colour: string, heightOf: (part: Part) => number}} chart
+ */
+function drawParts(context, scale, parts, { bottom, colour, heightOf }) {
+    const clamped = (/** @type {number} */ seconds) =>
+        Math.min(Math.max(xOf(scale, seconds * 1e6), 0), scale.width);
+
+    context.beginPath();
+    context.moveTo(0, bottom);
+    for (const part of parts) {
+        context.lineTo(clamped(part.start), bottom);
+        context.lineTo(clamped(part.start), bottom - heightOf(part));
+        context.lineTo(clamped(part.end), bottom - heightOf(part));
+        context.lineTo(clamped(part.end), bottom);
+    }
+    context.fillStyle = colour;
+    context.fill();
+}
+
+/** @param {Task} task */
+function describeTask(task) {
+    showDetails(joinFigures([
+        `${formatSeconds(task.start / 1e6)} to ${formatSeconds(task.end / 1e6)}`,
+        task.step && !task.tid && `${formatSeconds(task.step.cpuSeconds)} of CPU time`,
+        task.pid > 0 && `pid ${task.pid}`, task.tid > 0 && `tid ${task.tid}`, task.title,
+    ]), commandOf(task));
+}
+
+/**
+ * @param {Timeline} timeline
+ * @returns {() => void} what draws them
+ */
+function makeTracks(timeline) {
+    const CHART = 26, LANES_IN_VIEW = 7;
+    const canvas = canvasElement("tracks"), scroller = element("tracks-scroller");
+    const path = listCriticalPath(timeline), { parallelism, cpuCount, memoryBytes } = timeline;
+    const chartsEnd = AXIS + (memoryBytes ? 2 : 1) * (CHART + 2);
+    const top = chartsEnd + (path.length > 0 ? ROW + 2 : 0);
+    const cachedLanes = makeCache(), cachedActivity = makeCache();
+    const scale = () => ({ ...currentRange(), width: canvas.clientWidth || 1 });
+    /** @type {Bar[][]} */
+    let lanes = [];
+    /** @type {?{lane: number, bar: Bar}} where the keyboard is; lane -1 is the critical path */
+    let cursor = null;
+
+    /** @param {number} lane */
+    function barsInView(lane) {
+        const { start, end } = currentRange();
+
+        return (lane === -1 ? path : lanes[lane] || []).filter(bar => bar.end > start && bar.start < end);
+    }
+
+    /**
+     * @param {Bar} bar
+     * @param {number} y
+     * @param {Scale} shown
+     * @returns {Rectangle}
+     */
+    function boxOf({ start, end }, y, shown) {
+        const x = Math.max(xOf(shown, start), 0), width = Math.min(xOf(shown, end), shown.width) - x;
+
+        return { x, y, width: width > 3 ? width - 1 : Math.max(width, 0.5), height: ROW - 1 };
+    }
+
+    /**
+     * Tasks outside the selection are pale.
+     * @param {CanvasRenderingContext2D} context
+     * @param {number} lane
+     * @param {number} y
+     * @param {() => void} drawActivity
+     */
+    function drawLane(context, lane, y, drawActivity) {
+        const shown = scale(), threads = selectedThreads(), ink = themeColour("text");
+        const boxes = barsInView(lane).map(bar => ({ bar, box: boxOf(bar, y, shown) }));
+        const fillBoxes = (/** @type {string} */ colour, /** @type {(task: Task) => boolean} */ test) => {
+            context.beginPath();
+            for (const { bar, box } of boxes)
+                if (test(bar.task))
+                    context.rect(box.x, box.y, box.width, box.height);
+            context.fillStyle = colour;
+            context.fill();
+        };
+
+        fillBoxes(lane === -1 ? fill(6, 70, 8) : fills.neutral(), () => true);
+        drawActivity();
+        fillBoxes(fills.match(), matchesSearch);
+
+        context.fillStyle = context.strokeStyle = ink;
+        for (const { bar, box } of boxes)
+            if (box.width > 3) {
+                context.clearRect(box.x + box.width, y, 1, ROW);
+                drawLabel(context, bar.task.title, box);
+            }
+        context.globalAlpha = 0.7;
+        fillBoxes(themeColour("page"), task => !task.threads.some(index => threads[index]));
+        context.globalAlpha = 1;
+
+        if (cursor && cursor.lane === lane && document.activeElement === canvas) {
+            const box = boxOf(cursor.bar, y, shown);
+            context.strokeRect(box.x + 0.5, y + 0.5, Math.max(box.width - 1, 1), box.height - 1);
+        }
+    }
+
+    /** @param {CanvasRenderingContext2D} context */
+    function drawLanes(context) {
+        const first = Math.floor(scroller.scrollTop / ROW), shown = scale();
+        const n = Math.max(Math.min(Math.ceil((scroller.clientHeight - top) / ROW) + 1, lanes.length - first), 0);
+        /** @type {Activity} */
+        const activity = cachedActivity([...activityKey(), lanes, first, n, shown.start, shown.end, shown.width], () => {
+            const rowOfThread = new Int32Array(profile.threads.length).fill(-1);
+
+            lanes.slice(first, first + n).forEach((lane, row) =>
+                lane.forEach(({ task }) => task.threads.forEach(index => { rowOfThread[index] = row; })));
+            return new Activity(shown, n, rowOfThread);
+        });
+
+        for (let row = 0; row < n; row++) {
+            const y = top + (first + row) * ROW - scroller.scrollTop;
+            drawLane(context, first + row, y, () => activity.draw(context, row, y + ROW - 1, ROW - 1));
+        }
+    }
+
+    /** @param {CanvasRenderingContext2D} context */
+    function drawCharts(context) {
+        const shown = scale(), bottom = AXIS + CHART;
+        const parts = parallelism.filter(part => part.end * 1e6 > shown.start && part.start * 1e6 < shown.end);
+
+        drawParts(context, shown, parts, { bottom, colour: fills.preempted(),
+            heightOf: part => CHART * Math.min((part.busy + (part.queued || 0)) / cpuCount, 1) });
+        drawParts(context, shown, parts, { bottom, colour: fill(172, 42),
+            heightOf: part => CHART * part.busy / cpuCount });
+        if (memoryBytes)
+            drawParts(context, shown, parts, { bottom: bottom + CHART + 2, colour: fill(265, 48, 8),
+                heightOf: part => CHART * Math.min((part.memoryBytes || 0) / memoryBytes, 1) });
+        if (path.length > 0)
+            drawLane(context, -1, chartsEnd, () => {});
+    }
+
+    function draw() {
+        const context = prepareCanvas(canvas, scroller.clientHeight);
+
+        drawLanes(context);
+        context.clearRect(0, 0, canvas.clientWidth, top);
+        drawAxis(context, scale(), top);
+        drawCharts(context);
+    }
+
+    /** @param {MouseEvent} event */
+    function placeAt({ offsetX, offsetY }) {
+        const lane = offsetY < top ? -1 : Math.floor((offsetY - top + scroller.scrollTop) / ROW);
+        const time = timeOf(scale(), offsetX), earlier = timeOf(scale(), offsetX - 1);
+        const bars = offsetY < chartsEnd ? [] : barsInView(lane).filter(bar => bar.start <= time);
+        const bar = bars[bars.length - 1];
+
+        return bar && bar.end >= earlier ? { lane, bar } : null;
+    }
+
+    /** @param {MouseEvent} event */
+    function describe(event) {
+        const place = placeAt(event), seconds = timeOf(scale(), event.offsetX) / 1e6;
+        const part = parallelism.find(({ end }) => seconds < end);
+
+        if (place)
+            describeTask(place.bar.task);
+        else if (part)
+            showDetails(joinFigures([
+                formatSeconds(seconds), `${part.busy.toFixed(1)} of ${cpuCount} CPUs busy`,
+                part.queued !== null && `${part.queued.toFixed(1)} tasks waiting for a CPU`,
+                part.memoryBytes !== null && `${formatBytes(part.memoryBytes)} of memory`,
+            ]));
+    }
+
+    /** @param {boolean} adds */
+    function pick(adds) {
+        if (cursor)
+            pickTask(cursor.lane === -1 ? "process" : currentTaskKind(), cursor.bar.task.id, adds);
+    }
+
+    /**
+     * Moves to the next bar of the lane, or to the nearest one in the next lane that has any.
+     * @param {number} down
+     * @param {number} right
+     */
+    function move(down, right) {
+        const from = cursor && barsInView(cursor.lane).includes(cursor.bar) ? cursor : null;
+        const time = Math.max(from ? from.bar.start : 0, currentRange().start), step = from ? down : 1;
+        let lane = from ? from.lane + down : 0;
+
+        while (step !== 0 && lane >= 0 && lane < lanes.length && barsInView(lane).length === 0)
+            lane += step;
+
+        const bars = barsInView(lane);
+        const bar = from && right !== 0 ? bars[bars.indexOf(from.bar) + right]
+            : bars.find(one => one.end > time) || bars[bars.length - 1];
+        if (!bar)
+            return;
+        cursor = { lane, bar };
+        revealRow(scroller, Math.max(lane, 0), scroller.clientHeight - top);
+        describeTask(bar.task);
+        draw();
+    }
+
+    function zoomToCursor() {
+        if (cursor)
+            navigate(rangeChange(cursor.bar.start, cursor.bar.end + 1));
+    }
+
+    enableDragging(canvas, element("tracks-shade"), scale, event => {
+        cursor = placeAt(event);
+        pick(addsToSelection(event));
+    });
+    canvas.ondblclick = () => {
+        zoomToCursor();
+        if (cursor && !view.process.length && !view.thread.length && !view.threadName.length)
+            pick(false);
+    };
+    canvas.onmousemove = describe;
+    canvas.onblur = draw;
+    canvas.onkeydown = event => dispatchKey(event, {
+        ...ZOOM_KEYS,
+        ArrowUp: () => move(-1, 0),
+        ArrowDown: () => move(1, 0),
+        ArrowLeft: () => move(0, -1),
+        ArrowRight: () => move(0, 1),
+        Enter: () => pick(event.shiftKey),
+        " ": () => pick(true),
+        z: zoomToCursor,
+    });
+    scroller.onscroll = draw;
+
+    const labels = element("track-labels");
+    append(labels, "div", `${cpuCount} CPUs`).title = "Busy CPUs; red is time that tasks waited for one";
+    if (memoryBytes)
+        append(labels, "div", formatBytes(memoryBytes)).title = "The memory of all processes, and its peak";
+    if (path.length > 0)
+        append(labels, "div", "Critical path", "path").title = "The processes that the build waited for";
+
+    return () => {
+        const kind = currentTaskKind();
+
+        lanes = cachedLanes([kind], () => {
+            const packed = packLanes(tasks[kind].values());
+
+            cursor = null;
+            scroller.style.height = `${top + Math.min(Math.max(packed.length, 2), LANES_IN_VIEW) * ROW + 4}px`;
+            element("tracks-extent").style.height = `${top + packed.length * ROW}px`;
+            return packed;
+        });
+        draw();
+    };
+}
