@@ -587,6 +587,7 @@ PAGE_JS = \
 	client/formats/html/format.js \
 	client/formats/html/address.js \
 	client/formats/html/tasks.js \
+	client/formats/html/search.js \
 	client/formats/html/selection.js \
 	client/formats/html/calls.js \
 	client/formats/html/flame-frames.js \

@@ -21,121 +21,121 @@ function timeOf({ start, end, width }, x) {
     return start + x / width * (end - start);
 }
 
-/** The weight in each pixel of some rows of charts: in each state, and of marked stacks. */
-class Activity {
-    static get MARKED() { return 3; }
+/**
+ * Which samples some rows of charts show. A thread whose row is below zero is left out.
+ * @typedef {{scale: Scale, rows: number, rowOfThread: Int32Array}} ChartRows
+ */
 
-    /**
-     * @param {Scale} scale
-     * @param {number} rows
-     * @param {Int32Array} rowOfThread below zero for a thread that is left out
-     */
-    constructor(scale, rows, rowOfThread) {
-        this.width = Math.ceil(scale.width);
+/**
+ * Adds weight to a chart whose values are each pixel's difference from the one before.
+ * @param {Float64Array} values
+ * @param {number} left in pixels from the start of VALUES
+ * @param {number} right
+ * @param {number} density the weight in a whole pixel
+ */
+function spread(values, left, right, density) {
+    const first = Math.floor(left), last = Math.floor(right);
 
-        /* Until the end, each value is its pixel's difference from the one before. */
-        this.stride = this.width + 2;
-        this.values = new Float64Array(rows * 4 * this.stride);
-        this.addSamples(scale, rowOfThread);
-        for (let i = 1; i < this.values.length; i++)
-            this.values[i] += i % this.stride > 0 ? this.values[i - 1] : 0;
-
-        /* A thread that runs all the time fills its row. */
-        const { unit, isTraced } = currentEvent();
-        this.highest = unit === "ns" && !isTraced ? (scale.end - scale.start) * 1e3 / scale.width : 0;
-        for (let row = 0; row < rows; row++)
-            for (let x = 0; x < this.width; x++)
-                this.highest = Math.max(this.highest,
-                    this.at(row, RUNNING, x) + this.at(row, BLOCKED, x) + this.at(row, PREEMPTED, x));
-    }
-
-    /**
-     * @param {number} row
-     * @param {number} layer a state, or MARKED
-     * @param {number} x
-     */
-    at(row, layer, x) {
-        return this.values[(row * 4 + layer) * this.stride + x];
-    }
-
-    /**
-     * A sample of time covers as much time before it, a sum its bin, and any other one pixel.
-     * @param {Scale} scale
-     * @param {Int32Array} rowOfThread
-     */
-    addSamples(scale, rowOfThread) {
-        const event = currentEvent(), { n, node, thread, time, weight, channel, isSum } = event.samples();
-        const focus = findFocus(view.focus)?.outermost, marks = markedFunctions()?.outermost;
-        const perUsec = scale.width / (scale.end - scale.start), { width } = this;
-        const perWeight = event.unit === "ns" && !event.isTraced ? perUsec / 1e3 : 0;
-
-        for (let i = 0; i < n; i++) {
-            const row = rowOfThread[thread[i]];
-            if (row < 0 || (focus && !focus[node[i]]))
-                continue;
-
-            const x = (time[i] - scale.start) * perUsec;
-            const right = isSum[i] ? x + profile.binUsec * perUsec : x;
-            const left = Math.min(isSum[i] ? x : x - weight[i] * perWeight, right - 1e-3);
-            if (right <= 0 || left >= width)
-                continue;
-
-            const density = weight[i] / (right - left);
-            this.spread(row * 4 + channel[i], Math.max(left, 0), Math.min(right, width), density);
-            if (marks && marks[node[i]])
-                this.spread(row * 4 + Activity.MARKED, Math.max(left, 0), Math.min(right, width), density);
-        }
-    }
-
-    /**
-     * @param {number} chart
-     * @param {number} left
-     * @param {number} right
-     * @param {number} density the weight in a whole pixel
-     */
-    spread(chart, left, right, density) {
-        const { values } = this, first = Math.floor(left), last = Math.floor(right);
-        const base = chart * this.stride;
-
-        values[base + first] += density * (first + 1 - left);
-        values[base + first + 1] += density * (left - first);
-        values[base + last] -= density * (last + 1 - right);
-        values[base + last + 1] -= density * (right - last);
-    }
-
-    /**
-     * @param {CanvasRenderingContext2D} context
-     * @param {number} row
-     * @param {number} bottom
-     * @param {number} height
-     */
-    draw(context, row, bottom, height) {
-        /** @type {[string, number[]][]} each is drawn over those before */
-        const stacks = [
-            [fills.blocked(), [RUNNING, PREEMPTED, BLOCKED]], [fills.preempted(), [RUNNING, PREEMPTED]],
-            [fills.running(), [RUNNING]], [fills.match(), [Activity.MARKED]],
-        ];
-
-        for (const [colour, layers] of stacks.slice(currentEvent().hasStates ? 0 : 2)) {
-            context.beginPath();
-            context.moveTo(0, bottom);
-            for (let x = 0; x < this.width; x++) {
-                const share = layers.reduce((sum, layer) => sum + this.at(row, layer, x), 0) / this.highest;
-                const top = bottom - (share > 1e-6 ? Math.max(share * height, 1) : 0);
-
-                context.lineTo(x, top);
-                context.lineTo(x + 1, top);
-            }
-            context.lineTo(this.width, bottom);
-            context.fillStyle = colour;
-            context.fill();
-        }
-    }
+    values[first] += density * (first + 1 - left);
+    values[first + 1] += density * (left - first);
+    values[last] -= density * (last + 1 - right);
+    values[last + 1] -= density * (right - last);
 }
 
-/** What an Activity depends on, besides its arguments. */
-function activityKey() {
-    return [currentEvent(), findFocus(view.focus), markedFunctions()];
+/**
+ * The weight in each pixel, for each row and state, of the stacks that have the function in focus and
+ * one of MARKS. A sample of time covers as much time before it, a sum its bin, and any other a point.
+ * @param {ChartRows} charts
+ * @param {?FunctionSet} marks
+ * @returns {Float64Array[][]}
+ */
+function sumActivity({ scale, rows, rowOfThread }, marks) {
+    const event = currentEvent(), { n, node, thread, time, weight, channel, isSum } = event.samples();
+    const focus = findFocus(view.focus)?.outermost, marked = marks?.outermost, { channels } = event;
+    const { start, width } = scale, stride = width + 2, values = new Float64Array(rows * channels * stride);
+    const perUsec = width / (scale.end - start), bin = profile.binUsec * perUsec;
+    const perWeight = event.unit === "ns" && !event.isTraced ? perUsec / 1e3 : 0;
+
+    for (let i = 0; i < n; i++) {
+        if ((marked && !marked[node[i]]) || (focus && !focus[node[i]]) || rowOfThread[thread[i]] < 0)
+            continue;
+
+        const x = (time[i] - start) * perUsec, base = (rowOfThread[thread[i]] * channels + channel[i]) * stride;
+        const left = isSum[i] ? x : x - weight[i] * perWeight, right = isSum[i] ? x + bin : x;
+        if (right < 0 || left >= width)
+            continue;
+
+        if (right - left > 0.1) {
+            spread(values, base + Math.max(left, 0), base + Math.min(right, width), weight[i] / (right - left));
+        } else {
+            values[base + (right | 0)] += weight[i];
+            values[base + (right | 0) + 1] -= weight[i];
+        }
+    }
+
+    return Array.from({ length: rows }, (_, row) => Array.from({ length: channels }, (_, state) =>
+        accumulate(values.subarray((row * channels + state) * stride).subarray(0, width))));
+}
+
+/** @param {Float64Array[]} charts */
+function addCharts(charts) {
+    return charts.reduce((sum, chart) => sum.map((value, x) => value + chart[x]));
+}
+
+/**
+ * Returns a function that sums some charts, unless KEY says that they are the same as before. That in
+ * turn returns a function that draws one of their rows.
+ * @returns {(key: unknown[], charts: ChartRows) =>
+ *     (context: CanvasRenderingContext2D, row: number, bottom: number, height: number) => void}
+ */
+function makeActivity() {
+    const cachedAll = makeCache(), cachedMarked = makeCache();
+
+    return (key, charts) => {
+        const event = currentEvent(), marks = markedFunctions();
+        /** @type {Float64Array[][]} */
+        const all = cachedAll([event, view.focus, ...key], () => sumActivity(charts, null));
+        /** @type {?Float64Array[][]} */
+        const marked = marks && cachedMarked([all, marks], () => sumActivity(charts, marks));
+
+        /* It takes a thread that runs all the time to fill a row, unless a function is in focus. */
+        const { start, end, width } = charts.scale;
+        const least = event.unit === "ns" && !event.isTraced && !view.focus ? (end - start) * 1e3 / width : 1;
+        const highest = Math.max(least, ...all.map(row => Math.max(...addCharts(row))));
+
+        return (context, row, bottom, height) => {
+            /** @type {(colour: string, layers: Float64Array[]) => void} */
+            const draw = (colour, layers) =>
+                drawColumns(context, colour, bottom, addCharts(layers).map(value => height * value / highest));
+
+            if (event.hasStates) {
+                draw(fills.blocked(), all[row]);
+                draw(fills.preempted(), [all[row][RUNNING], all[row][PREEMPTED]]);
+            }
+            draw(fills.running(), [all[row][RUNNING]]);
+            if (marked)
+                draw(fills.match(), marked[row]);
+        };
+    };
+}
+
+/**
+ * Draws a chart with one height for each pixel. Whatever is above zero can be seen.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} colour
+ * @param {number} bottom
+ * @param {Float64Array} heights
+ */
+function drawColumns(context, colour, bottom, heights) {
+    const rounded = heights.map(height => height > 1e-4 ? Math.max(Math.round(height), 1) : 0);
+
+    context.fillStyle = colour;
+    for (let x = 0, end = 0; x < rounded.length; x = end) {
+        while (rounded[end] === rounded[x])
+            end++;
+        if (rounded[x] > 0)
+            context.fillRect(x, bottom - rounded[x], end - x, rounded[x]);
+    }
 }
 
 /**

@@ -139,30 +139,38 @@ function hash(text) {
  */
 function prepareCanvas(canvas, height) {
     const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+    const pixels = [canvas.clientWidth, height].map(size => Math.round(size * devicePixelRatio));
+
+    if (canvas.width !== pixels[0] || canvas.height !== pixels[1])
+        [canvas.width, canvas.height] = pixels;
     canvas.style.height = `${height}px`;
-    canvas.width = canvas.clientWidth * devicePixelRatio;
-    canvas.height = height * devicePixelRatio;
-    context.scale(devicePixelRatio, devicePixelRatio);
+    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    context.clearRect(0, 0, pixels[0] / devicePixelRatio, pixels[1] / devicePixelRatio);
+    context.globalAlpha = 1;
     context.font = "12px system-ui, sans-serif";
     context.textBaseline = "middle";
     return context;
 }
 
 /**
- * A name that does not fit loses its namespaces before it loses any of its method.
+ * A name that does not fit loses its namespaces or directories before any of its end.
  * @param {CanvasRenderingContext2D} context
  * @param {string} text
  * @param {Rectangle} box
  */
 function drawLabel(context, text, { x, y, width, height }) {
-    const room = width - 8;
+    const LABEL_LENGTH_MAX = 500, room = width - 8;
     if (room < 18)
         return;
 
     const widthOf = (/** @type {string} */ label) => context.measureText(label).width;
+    text = text.slice(-LABEL_LENGTH_MAX);
+
     const lastScope = text.lastIndexOf("::", text.search(/\(…?\)[^:]*$|$/));
     if (lastScope > 0 && widthOf(text) > room)
         text = `…${text.slice(lastScope + 2)}`;
+    else if (text.includes("/") && widthOf(text) > room)
+        text = text.replace(/[^\s'"(]*\//g, "…/");
 
     let label = text.slice(0, room / 3);
     for (let length = label.length, used; (used = widthOf(label)) > room;) {

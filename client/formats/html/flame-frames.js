@@ -231,9 +231,7 @@ function sumMarkedEntries({ n, leaf, root, roots, sums }, { has, outermost }) {
         for (let i = 0; i < n; i++)
             if (outermost[leaf[i]] || isRootMarked[root[i]])
                 marked[i + 1] += sum[i + 1] - sum[i];
-    for (let i = 0; i < n; i++)
-        marked[i + 1] += marked[i];
-    return marked;
+    return accumulate(marked);
 }
 
 /**

@@ -4,7 +4,7 @@
 /** @returns {() => void} what draws it */
 function makeOverview() {
     const HEIGHT = AXIS + 26;
-    const canvas = canvasElement("overview"), cachedActivity = makeCache();
+    const canvas = canvasElement("overview"), sumCharts = makeActivity();
     const scale = () => ({ start: profile.start, end: profile.end, width: canvas.clientWidth || 1 });
 
     enableDragging(canvas, element("overview-shade"), scale,
@@ -23,12 +23,11 @@ function makeOverview() {
     return () => {
         const context = prepareCanvas(canvas, HEIGHT), whole = scale(), threads = selectedThreads();
         const range = currentRange(), left = xOf(whole, range.start), right = xOf(whole, range.end);
-        /** @type {Activity} */
-        const activity = cachedActivity([...activityKey(), threads, whole.width],
-            () => new Activity(whole, 1, Int32Array.from(threads, isSelected => isSelected - 1)));
+        const drawActivity = sumCharts([threads, whole.width],
+            { scale: whole, rows: 1, rowOfThread: Int32Array.from(threads, isSelected => isSelected - 1) });
 
         drawAxis(context, whole, HEIGHT);
-        activity.draw(context, 0, HEIGHT, HEIGHT - AXIS);
+        drawActivity(context, 0, HEIGHT, HEIGHT - AXIS);
         if (!range.isSet)
             return;
 

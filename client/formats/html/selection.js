@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The samples that the view selects, and the search among them. Every view is made from these. */
+/* The samples that the view selects. Every view is made from these. */
 
 /**
  * The selected samples as entries, sorted by root and then by leaf, so that those below any frame
@@ -63,98 +63,6 @@ function findRoots() {
     }
 }
 
-/**
- * Some functions, with each node's outermost ancestor or self that is one of them, or zero.
- * @typedef {{has: Uint8Array, outermost: Int32Array}} FunctionSet
- */
-
-/**
- * @param {(one: Func) => boolean} test
- * @returns {FunctionSet}
- */
-function findFunctions(test) {
-    const { n, fn, end } = profile.tree, outermost = new Int32Array(n);
-    const has = Uint8Array.from(profile.functions, (one, i) => i > 0 && test(one) ? 1 : 0);
-
-    for (let node = 1; node < n; node++)
-        if (has[fn[node]]) {
-            outermost.fill(node, node, end[node]);
-            node = end[node] - 1;
-        }
-    return { has, outermost };
-}
-
-/**
- * As in reports, functions of one name count as one.
- * @returns {(name: string) => ?FunctionSet}
- */
-function makeFunctionFinder() {
-    const cached = makeCache();
-
-    return name => cached([name],
-        () => name ? findFunctions(one => one.name === name && isCode(one)) : null);
-}
-
-/** @param {Func} one */
-function isCode({ kind }) {
-    return kind !== "process" && kind !== "state";
-}
-
-const findFocus = makeFunctionFinder(), findPanelFunction = makeFunctionFinder();
-
-/**
- * Text matches in any letter case, "text" a whole name, and /regex/ by its own flags. Throws for a
- * bad regular expression.
- * @param {string} text
- * @returns {(name: string) => boolean}
- */
-function compileSearch(text) {
-    const [, source, flags] = /^\/(.+)\/(i?)$/s.exec(text) || [], lower = text.toLowerCase();
-
-    if (source) {
-        const pattern = new RegExp(source, flags);
-        return name => pattern.test(name);
-    }
-    if (/^".+"$/s.test(text))
-        return name => name === text.slice(1, -1);
-    return name => name.toLowerCase().includes(lower);
-}
-
-const cachedSearch = makeCache();
-
-/**
- * Without a search, or with a bad one, `functions` is null and nothing passes the test.
- * @returns {{functions: ?FunctionSet, test: (name: string) => boolean, error: string}}
- */
-function currentSearch() {
-    const text = view.search.trim(), none = { functions: null, test: () => false, error: "" };
-
-    return cachedSearch([text], () => {
-        if (!text)
-            return none;
-        try {
-            const test = compileSearch(text);
-            const functions = findFunctions(({ name, short }) => test(name) || test(short || name));
-            return { ...none, functions, test };
-        } catch (error) {
-            return { ...none, error: /** @type {Error} */ (error).message };
-        }
-    });
-}
-
-/** The functions that the graph and the timeline mark: those searched for, or else the panel's. */
-function markedFunctions() {
-    return currentSearch().functions ||
-        (view.function === view.focus ? null : findPanelFunction(view.function));
-}
-
-/** @param {Task} task */
-function matchesSearch(task) {
-    const { test } = currentSearch();
-
-    return test(task.title) || (commandOf(task) !== "" && test(commandOf(task)));
-}
-
 const cachedWeights = makeCache();
 
 /**
@@ -203,90 +111,130 @@ function foldedNodes() {
 }
 
 /**
- * A stable counting sort. Sample I has the key KEYS[BY[I]], which is below LIMIT.
- * @param {Int32Array} indexes of samples
- * @param {Int32Array} by
+ * Sums of samples that have the same leaf, root and channel.
+ * @typedef {{n: number, leaf: Int32Array, root: Int32Array, channel: Uint8Array,
+ *     weight: Float64Array}} Runs
+ */
+
+const cachedRuns = makeCache();
+
+/**
+ * Filters the samples, and sums those that are adjacent. The runs are in the order of the samples'
+ * nodes, and are valid until the next call.
+ * @param {Float64Array} weights
+ * @param {Uint8Array} threads
+ * @param {?FunctionSet} focus
+ * @param {Int32Array} rootOfThread
+ */
+function findRuns(weights, threads, focus, rootOfThread) {
+    const { n, node, thread, channel } = currentEvent().samples();
+    /** @type {Runs} */
+    const runs = cachedRuns([n], () => ({ n: 0, leaf: new Int32Array(n), root: new Int32Array(n),
+        channel: new Uint8Array(n), weight: new Float64Array(n) }));
+    const { leaf, root, weight } = runs, channels = runs.channel, inFocus = focus?.outermost;
+    const others = new Float64Array(currentEvent().channels);
+    let last = -1;
+
+    for (let i = 0; i < n; i++) {
+        if (weights[i] === 0 || !threads[thread[i]])
+            continue;
+        if (inFocus && !inFocus[node[i]]) {
+            others[channel[i]] += weights[i];
+            continue;
+        }
+        if (last < 0 || leaf[last] !== node[i] || root[last] !== rootOfThread[thread[i]] ||
+            channels[last] !== channel[i]) {
+            leaf[++last] = node[i];
+            root[last] = rootOfThread[thread[i]];
+            channels[last] = channel[i];
+            weight[last] = 0;
+        }
+        weight[last] += weights[i];
+    }
+    runs.n = last + 1;
+    return { runs, outOfFocus: [...others] };
+}
+
+/**
+ * A stable counting sort of indexes by their KEYS, which are below LIMIT.
+ * @param {Int32Array} indexes
  * @param {Int32Array} keys
  * @param {number} limit
  */
-function sortSamples(indexes, by, keys, limit) {
+function sortByKey(indexes, keys, limit) {
     const starts = new Int32Array(limit + 1), sorted = new Int32Array(indexes.length);
 
     for (let i = 0; i < indexes.length; i++)
-        starts[keys[by[indexes[i]]] + 1]++;
+        starts[keys[indexes[i]] + 1]++;
     for (let key = 1; key < limit; key++)
         starts[key] += starts[key - 1];
     for (let i = 0; i < indexes.length; i++)
-        sorted[starts[keys[by[indexes[i]]]]++] = indexes[i];
+        sorted[starts[keys[indexes[i]]]++] = indexes[i];
     return sorted;
 }
 
 /**
- * @param {ProfileEvent} event
- * @param {Float64Array} weights
- * @param {Uint8Array} threads
- * @param {?FunctionSet} focus
+ * Returns the indexes of the runs by root and then by leaf, once their leaves are folded.
+ * @param {Runs} runs
+ * @param {number} nRoots
+ * @param {?Int32Array} folded
  */
-function filterSamples(event, weights, threads, focus) {
-    const { n, node, thread, channel } = event.samples();
-    const indexes = new Int32Array(n), unfocused = new Float64Array(event.channels);
-    let kept = 0;
+function orderRuns({ n, leaf, root }, nRoots, folded) {
+    const order = new Int32Array(n);
 
-    for (let i = 0; i < n; i++)
-        if (weights[i] > 0 && threads[thread[i]]) {
-            unfocused[channel[i]] += weights[i];
-            if (!focus || focus.outermost[node[i]])
-                indexes[kept++] = i;
-        }
-    return { indexes: indexes.subarray(0, kept), unfocused: [...unfocused] };
+    for (let i = 0; i < n; i++) {
+        order[i] = i;
+        leaf[i] = folded ? folded[leaf[i]] : leaf[i];
+    }
+    return sortByKey(folded ? sortByKey(order, leaf, profile.tree.n) : order, root, nRoots);
 }
 
 /**
- * Adjacent samples of one root and leaf become one entry.
- * @param {ProfileEvent} event
- * @param {Float64Array} weights
- * @param {Int32Array} indexes of samples, in order
- * @param {Int32Array} rootOfThread
- * @param {?Int32Array} folded
+ * The runs of one root and leaf become one entry.
+ * @param {Runs} runs
+ * @param {Int32Array} order
  */
-function makeEntries(event, weights, indexes, rootOfThread, folded) {
-    const { node, thread, channel } = event.samples(), most = indexes.length;
-    const leaf = new Int32Array(most), root = new Int32Array(most);
-    const sums = Array.from({ length: event.channels }, () => new Float64Array(most + 1));
+function makeEntries(runs, order) {
+    const leaf = new Int32Array(runs.n), root = new Int32Array(runs.n);
+    const sums = zeroCost().map(() => new Float64Array(runs.n + 1));
     let n = 0;
 
-    for (let at = 0; at < most; at++) {
-        const i = indexes[at], ownLeaf = folded ? folded[node[i]] : node[i];
+    for (let at = 0; at < order.length; at++) {
+        const i = order[at];
 
-        if (n === 0 || leaf[n - 1] !== ownLeaf || root[n - 1] !== rootOfThread[thread[i]]) {
-            leaf[n] = ownLeaf;
-            root[n++] = rootOfThread[thread[i]];
+        if (n === 0 || leaf[n - 1] !== runs.leaf[i] || root[n - 1] !== runs.root[i]) {
+            leaf[n] = runs.leaf[i];
+            root[n++] = runs.root[i];
         }
-        sums[channel[i]][n] += weights[i];
+        sums[runs.channel[i]][n] += runs.weight[i];
     }
-    for (const sum of sums)
-        for (let i = 1; i <= n; i++)
-            sum[i] += sum[i - 1];
+    sums.forEach(sum => accumulate(sum.subarray(0, n + 1)));
     return { n, leaf, root, sums, cost: sums.map(sum => sum[n]) };
+}
+
+/**
+ * Replaces each value with the sum of those up to it.
+ * @param {Float64Array} values
+ */
+function accumulate(values) {
+    for (let i = 1; i < values.length; i++)
+        values[i] += values[i - 1];
+    return values;
 }
 
 const cachedSelection = makeCache();
 
 /** @returns {Selected} */
 function currentSelection() {
-    const event = currentEvent(), weights = weightsInRange(), threads = selectedThreads();
+    const weights = weightsInRange(), threads = selectedThreads();
     const focus = findFocus(view.focus), folded = view.foldKernel ? foldedNodes() : null;
     const { roots, rootOfThread } = rootings.get(view.root) || [...rootings.values()][0];
 
     return cachedSelection([weights, threads, focus, folded, roots], () => {
-        const { node, thread } = event.samples();
-        let { indexes, unfocused } = filterSamples(event, weights, threads, focus);
+        const { runs, outOfFocus } = findRuns(weights, threads, focus, rootOfThread);
+        const entries = makeEntries(runs, orderRuns(runs, roots.length, folded));
 
-        if (folded)
-            indexes = sortSamples(indexes, node, folded, profile.tree.n);
-        if (roots.length > 1)
-            indexes = sortSamples(indexes, thread, rootOfThread, roots.length);
-        return { ...makeEntries(event, weights, indexes, rootOfThread, folded), roots, unfocused };
+        return { ...entries, roots, unfocused: entries.cost.map((weight, i) => weight + outOfFocus[i]) };
     });
 }
 

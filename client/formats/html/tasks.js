@@ -14,6 +14,9 @@ const tasks = { process: new Map(), thread: new Map(), threadName: new Map() };
 /** @type {Record<TaskKind, string>} */
 const TASK_NOUNS = { process: "process", thread: "thread", threadName: "thread name" };
 
+/** @type {TaskKind} threads, if there is another one for every second process */
+let defaultTaskKind = "process";
+
 /** @type {Map<number, Task[]>} */
 const childProcesses = new Map();
 
@@ -58,17 +61,17 @@ function findTasks() {
             childProcesses.set(task.step.parent, siblings);
             siblings.push(task);
         }
+
+    const nOthers = profile.threads.filter(thread => thread && thread.tid !== thread.pid).length;
+    if (profile.timeline && nOthers > 0 && nOthers >= steps.size / 2)
+        defaultTaskKind = "thread";
 }
 
-/** What the timeline and the table of tasks list. By default, threads if there are many. */
+/** What the timeline and the table of tasks list. */
 function currentTaskKind() {
-    if (!profile.timeline)
-        return "process";
-    if (Object.keys(tasks).includes(view.tracks))
-        return /** @type {TaskKind} */ (view.tracks);
+    const isValid = profile.timeline && Object.keys(tasks).includes(view.tracks);
 
-    const others = profile.threads.filter(thread => thread && thread.tid !== thread.pid);
-    return others.length >= (tasks.process.size - 1) / 2 && others.length > 0 ? "thread" : "process";
+    return isValid ? /** @type {TaskKind} */ (view.tracks) : defaultTaskKind;
 }
 
 /**

@@ -6,15 +6,15 @@
 
 /**
  * Each task goes into the first lane that is free. Past the last lane, they overlap.
- * @param {Iterable<Task>} all
+ * @param {Task[]} some
  * @returns {Bar[][]}
  */
-function packLanes(all) {
+function packLanes(some) {
     const LANES_MAX = 2000;
     /** @type {Bar[][]} */
     const lanes = [];
 
-    for (const task of [...all].filter(one => one.end > one.start).sort((a, b) => a.start - b.start)) {
+    for (const task of some.filter(one => one.end > one.start).sort((a, b) => a.start - b.start)) {
         const bar = { start: task.start, end: task.end, task };
         const free = lanes.find(lane => lane[lane.length - 1].end <= task.start);
 
@@ -24,6 +24,36 @@ function packLanes(all) {
             lanes.push([bar]);
     }
     return lanes;
+}
+
+/**
+ * The tasks that do the work come first, and then those that mostly wait for their children.
+ * @param {TaskKind} kind
+ */
+function arrangeLanes(kind) {
+    const all = [...tasks[kind].values()];
+    const isParent = (/** @type {Task} */ { step }) =>
+        step !== null && Math.max(step.ownSeconds, step.cpuSeconds) < (step.end - step.start) / 2;
+
+    return [...packLanes(all.filter(task => !isParent(task))), ...packLanes(all.filter(isParent))];
+}
+
+/**
+ * Fills the boxes, which are in order. Those that touch become one, which is faster to draw.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} colour
+ * @param {Rectangle[]} boxes
+ */
+function fillBoxes(context, colour, boxes) {
+    context.fillStyle = colour;
+    for (let i = 0; i < boxes.length;) {
+        const { x, y, height } = boxes[i];
+        let right = x;
+
+        for (; i < boxes.length && boxes[i].x <= right + 0.5; i++)
+            right = Math.max(right, boxes[i].x + boxes[i].width);
+        context.fillRect(x, y, right - x, height);
+    }
 }
 
 /**
@@ -47,19 +77,16 @@ function listCriticalPath(timeline) {
  * @param {{bottom: number, colour: string, heightOf: (part: Part) => number}} chart
  */
 function drawParts(context, scale, parts, { bottom, colour, heightOf }) {
-    const clamped = (/** @type {number} */ seconds) =>
-        Math.min(Math.max(xOf(scale, seconds * 1e6), 0), scale.width);
+    const heights = new Float64Array(Math.ceil(scale.width));
 
-    context.beginPath();
-    context.moveTo(0, bottom);
     for (const part of parts) {
-        context.lineTo(clamped(part.start), bottom);
-        context.lineTo(clamped(part.start), bottom - heightOf(part));
-        context.lineTo(clamped(part.end), bottom - heightOf(part));
-        context.lineTo(clamped(part.end), bottom);
+        const first = Math.max(Math.floor(xOf(scale, part.start * 1e6)), 0);
+        const end = Math.min(xOf(scale, part.end * 1e6), heights.length);
+
+        for (let x = first; x < end; x++)
+            heights[x] = Math.max(heights[x], heightOf(part));
     }
-    context.fillStyle = colour;
-    context.fill();
+    drawColumns(context, colour, bottom, heights);
 }
 
 /** @param {Task} task */
@@ -81,7 +108,7 @@ function makeTracks(timeline) {
     const path = listCriticalPath(timeline), { parallelism, cpuCount, memoryBytes } = timeline;
     const chartsEnd = AXIS + (memoryBytes ? 2 : 1) * (CHART + 2);
     const top = chartsEnd + (path.length > 0 ? ROW + 2 : 0);
-    const cachedLanes = makeCache(), cachedActivity = makeCache();
+    const cachedLanes = makeCache(), sumCharts = makeActivity();
     const scale = () => ({ ...currentRange(), width: canvas.clientWidth || 1 });
     /** @type {Bar[][]} */
     let lanes = [];
@@ -116,19 +143,15 @@ function makeTracks(timeline) {
      */
     function drawLane(context, lane, y, drawActivity) {
         const shown = scale(), threads = selectedThreads(), ink = themeColour("text");
+        const chosen = new Set(chosenTasks(lane === -1 ? "process" : currentTaskKind()));
         const boxes = barsInView(lane).map(bar => ({ bar, box: boxOf(bar, y, shown) }));
-        const fillBoxes = (/** @type {string} */ colour, /** @type {(task: Task) => boolean} */ test) => {
-            context.beginPath();
-            for (const { bar, box } of boxes)
-                if (test(bar.task))
-                    context.rect(box.x, box.y, box.width, box.height);
-            context.fillStyle = colour;
-            context.fill();
-        };
+        const boxesOf = (/** @type {(task: Task) => boolean} */ test) =>
+            boxes.filter(({ bar }) => test(bar.task)).map(({ box }) => box);
 
-        fillBoxes(lane === -1 ? fill(6, 70, 8) : fills.neutral(), () => true);
+        fillBoxes(context, lane === -1 ? fill(6, 70, 8) : fills.neutral(), boxesOf(() => true));
         drawActivity();
-        fillBoxes(fills.match(), matchesSearch);
+        if (currentSearch().functions)
+            fillBoxes(context, fills.match(), boxesOf(matchesSearch));
 
         context.fillStyle = context.strokeStyle = ink;
         for (const { bar, box } of boxes)
@@ -137,8 +160,10 @@ function makeTracks(timeline) {
                 drawLabel(context, bar.task.title, box);
             }
         context.globalAlpha = 0.7;
-        fillBoxes(themeColour("page"), task => !task.threads.some(index => threads[index]));
+        fillBoxes(context, themeColour("page"), boxesOf(task => !task.threads.some(index => threads[index])));
         context.globalAlpha = 1;
+        fillBoxes(context, themeColour("accent"), boxesOf(task => chosen.has(task))
+            .map(box => ({ ...box, width: Math.max(box.width, 3), height: 3 })));
 
         if (cursor && cursor.lane === lane && document.activeElement === canvas) {
             const box = boxOf(cursor.bar, y, shown);
@@ -150,18 +175,16 @@ function makeTracks(timeline) {
     function drawLanes(context) {
         const first = Math.floor(scroller.scrollTop / ROW), shown = scale();
         const n = Math.max(Math.min(Math.ceil((scroller.clientHeight - top) / ROW) + 1, lanes.length - first), 0);
-        /** @type {Activity} */
-        const activity = cachedActivity([...activityKey(), lanes, first, n, shown.start, shown.end, shown.width], () => {
-            const rowOfThread = new Int32Array(profile.threads.length).fill(-1);
+        const rowOfThread = new Int32Array(profile.threads.length).fill(-1);
 
-            lanes.slice(first, first + n).forEach((lane, row) =>
-                lane.forEach(({ task }) => task.threads.forEach(index => { rowOfThread[index] = row; })));
-            return new Activity(shown, n, rowOfThread);
-        });
+        lanes.slice(first, first + n).forEach((lane, row) =>
+            lane.forEach(({ task }) => task.threads.forEach(index => { rowOfThread[index] = row; })));
 
+        const drawActivity = sumCharts([lanes, first, n, shown.start, shown.end, shown.width],
+            { scale: shown, rows: n, rowOfThread });
         for (let row = 0; row < n; row++) {
             const y = top + (first + row) * ROW - scroller.scrollTop;
-            drawLane(context, first + row, y, () => activity.draw(context, row, y + ROW - 1, ROW - 1));
+            drawLane(context, first + row, y, () => drawActivity(context, row, y + ROW - 1, ROW - 1));
         }
     }
 
@@ -274,9 +297,9 @@ function makeTracks(timeline) {
     scroller.onscroll = draw;
 
     const labels = element("track-labels");
-    append(labels, "div", `${cpuCount} CPUs`).title = "Busy CPUs; red is time that tasks waited for one";
+    append(labels, "div", `Busy CPUs\nof ${cpuCount}`).title = "Busy CPUs; red is time that tasks waited for one";
     if (memoryBytes)
-        append(labels, "div", formatBytes(memoryBytes)).title = "The memory of all processes, and its peak";
+        append(labels, "div", `Memory\nto ${formatBytes(memoryBytes)}`).title = "The memory of all processes, and its peak";
     if (path.length > 0)
         append(labels, "div", "Critical path", "path").title = "The processes that the build waited for";
 
@@ -284,7 +307,7 @@ function makeTracks(timeline) {
         const kind = currentTaskKind();
 
         lanes = cachedLanes([kind], () => {
-            const packed = packLanes(tasks[kind].values());
+            const packed = arrangeLanes(kind);
 
             cursor = null;
             scroller.style.height = `${top + Math.min(Math.max(packed.length, 2), LANES_IN_VIEW) * ROW + 4}px`;
