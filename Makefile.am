@@ -623,7 +623,8 @@ cmakedir = $(datadir)/cmake/ProfdPGO
 dist_cmake_DATA = contrib/cmake/ProfdPGOConfig.cmake
 dist_man_MANS = docs/profctl.1 docs/profd.conf.5 docs/profd-drop-in.7 docs/profd.8
 dist_doc_DATA = NEWS README systemd/profd.conf docs/architecture.md docs/autofdo.md docs/counters.md \
-	docs/counts.md docs/debug-info.md docs/file-format.md docs/fleet.md docs/operating.md docs/page.png \
+	docs/counts.md docs/debug-info.md docs/file-format.md docs/fleet.md docs/operating.md \
+	docs/page.md docs/page.png \
 	docs/perf-data.md docs/performance.md docs/pgo-format.md docs/protocol.md docs/reading-a-profile.md \
 	docs/sandboxes.md docs/security.md docs/system-wide.md docs/testing.md docs/tutorial.md \
 	docs/views.md docs/hacking.md docs/languages.md docs/builds.md docs/heap-and-syscalls.md

@@ -14,6 +14,7 @@ table=(
     "build_sanitized"
     "build_compilers"
     "build_pythons    build_compilers"
+    "build_viewers"
     "live_plain       build_plain build_compilers build_pythons"
     "live_sanitized   build_sanitized build_pythons live_plain"
     "build_guests"
@@ -23,6 +24,7 @@ table=(
     "build_threads"
     "live_threads     build_threads live_sanitized"
     "live_spare       build_plain"
+    "page             build_plain build_viewers"
     "tidy             build_plain"
     "user_check       build_plain"
     "distcheck        build_plain user_check"
@@ -187,6 +189,21 @@ build_pythons() {
         step "Python $version" micromamba create -y -p "$PROFD_TEST_PYTHONS/$version" -c conda-forge \
             "python=${version%t}" "${variant[@]}"
     done
+}
+
+# The programs that read the JSON exports. Without npm their tests skip.
+build_viewers() {
+    if [ -d "$PROFD_TEST_VIEWERS" ] || ! command -v npm; then
+        count 0 0 0
+    else
+        step "speedscope and the Firefox Profiler" npm install --prefix "$PROFD_TEST_VIEWERS" \
+            --ignore-scripts --no-audit --no-fund speedscope@1.25.0 \
+            @firefox-devtools/profiler-cli@0.10.0
+    fi
+}
+
+page() {
+    pytests plain tests/browser
 }
 
 # Outside the long form, each integration test runs in one of these two builds.
@@ -386,6 +403,7 @@ source=$work/source scratch=$work/jobs/prepare passed=0 failed=0 skipped=0 runni
 trap clean_up EXIT
 export PROFD_GUEST_DIR=${PROFD_GUEST_DIR:-$work/guests} PROFD_TEST_PACKAGE_DIR=$work/package
 export PROFD_TEST_COMPILERS=${PROFD_TEST_COMPILERS:-$work/compilers}
+export PROFD_TEST_VIEWERS=${PROFD_TEST_VIEWERS:-$work/viewers}
 export PROFD_TEST_PYTHONS=${PROFD_TEST_PYTHONS:-$work/pythons}
 
 mkdir -p "$scratch"

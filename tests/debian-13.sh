@@ -12,7 +12,7 @@ top=$(cd "$(dirname "$0")/.." && pwd)
 . "$top/tests/guest/common.sh"
 suite=trixie
 
-default_jobs=(build_plain user_check offline live_plain live_sanitized live_spare
+default_jobs=(build_plain user_check offline page live_plain live_sanitized live_spare
     deb_contents rpm_contents)
 perf_data=${PROFD_TEST_PERF_DATA:-$top/../shared/perf-data}
 

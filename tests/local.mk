@@ -96,7 +96,8 @@ AM_TESTS_ENVIRONMENT = export PROFD_BUILD_DIR='$(abs_top_builddir)';
 EXTRA_DIST += tests/pytest.ini tests/conftest.py tests/integration.sh tests/all.sh \
 	tests/installed.sh tests/layers.py tests/lint.sh tests/offline.sh tests/results.py tests/allowed-skips \
 	tests/unit/made-up-elf.h tests/unit/unit.h tests/fuzz/fuzz.h tests/fuzz/test_fuzz.py \
-	tests/bench tests/fixtures tests/guest tests/integration tests/offline tests/programs
+	tests/bench tests/browser tests/fixtures tests/guest tests/integration tests/offline \
+	tests/programs
 EXTRA_DIST += tests/debian-13.sh tests/packages
 
 # As root. docs/performance.md has the method.
@@ -106,6 +107,7 @@ bench: all
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/scripts.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/tracing.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/growth.py
+	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/page.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/fairness.py
 	PROFD_BUILD_DIR='$(abs_top_builddir)' $(srcdir)/tests/bench/fleet.py
 .PHONY: bench

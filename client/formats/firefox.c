@@ -47,6 +47,12 @@ static Category category_of(const ProfileFunction *function)
     return frame_traits(function->kind)->is_script ? CATEGORY_SCRIPT : CATEGORY_USER;
 }
 
+/* The profiler's graphs of activity go by the CPU time between samples, if they have it. */
+static bool tells_cpu_time(const EventTraits *traits)
+{
+    return traits->unit == UNIT_NANOSECONDS && !traits->is_traced;
+}
+
 static json_object *meta_to_json(const Profile *profile, const SampleTable *table)
 {
     json_object *meta = json_new_object(), *list = json_new_array();
@@ -62,6 +68,14 @@ static json_object *meta_to_json(const Profile *profile, const SampleTable *tabl
         json_append(list, one);
     }
     json_set(meta, "categories", list);
+    if (tells_cpu_time(profile_traits(profile))) {
+        json_object *units = json_new_object();
+
+        json_set_text(units, "time", "ms");
+        json_set_text(units, "eventDelay", "ms");
+        json_set_text(units, "threadCPUDelta", "ns");
+        json_set(meta, "sampleUnits", units);
+    }
     json_set(meta, "markerSchema", json_new_array());
     json_set_integer(meta, "preprocessedProfileVersion", PROCESSED_VERSION);
     json_set_integer(meta, "version", GECKO_VERSION);
@@ -198,12 +212,12 @@ static void write_stacks(const SampleTable *table, FILE *out)
     fputs("]}", out);
 }
 
-static void write_samples(const TaskSamples *task, EventUnit unit, FILE *out)
+static void write_samples(const TaskSamples *task, const EventTraits *traits, FILE *out)
 {
-    double divisor = unit == UNIT_NANOSECONDS ? NSEC_PER_MSEC : 1;
+    double divisor = traits->unit == UNIT_NANOSECONDS ? NSEC_PER_MSEC : 1;
 
     fprintf(out, "\"samples\":{\"length\":%zu,\"weightType\":\"%s\",\"stack\":[", task->n,
-            weight_types[unit]);
+            weight_types[traits->unit]);
     for (size_t i = 0; i < task->n; i++)
         fprintf(out, "%s%u", json_separator(i), task->items[i].stack - 1);
     fputs("],\"time\":[", out);
@@ -212,11 +226,17 @@ static void write_samples(const TaskSamples *task, EventUnit unit, FILE *out)
     fputs("],\"weight\":[", out);
     for (size_t i = 0; i < task->n; i++)
         fprintf(out, "%s%.15g", json_separator(i), (double)task->items[i].weight / divisor);
+    if (tells_cpu_time(traits)) {
+        fputs("],\"threadCPUDelta\":[", out);
+        for (size_t i = 0; i < task->n; i++)
+            fprintf(out, "%s%" PRIu64, json_separator(i),
+                    task->items[i].flags & SAMPLE_OFF_CPU ? 0 : task->items[i].weight);
+    }
     fputs("]}", out);
 }
 
 /* A tid must be unique, so the later threads that had it get a suffix: USES counts them. */
-static void write_thread(const TaskSamples *task, EventUnit unit, Map *uses, FILE *out)
+static void write_thread(const TaskSamples *task, const EventTraits *traits, Map *uses, FILE *out)
 {
     const TableThread *thread = task->thread;
     uint64_t earlier = map_get(uses, thread->tid);
@@ -236,7 +256,7 @@ static void write_thread(const TaskSamples *task, EventUnit unit, Map *uses, FIL
             "\"markers\":{\"length\":0,\"name\":[],\"data\":[],\"category\":[],\"phase\":[],"
             "\"startTime\":[],\"endTime\":[]},",
             thread->pid == thread->tid ? "true" : "false", start, end);
-    write_samples(task, unit, out);
+    write_samples(task, traits, out);
     putc('}', out);
 }
 
@@ -270,7 +290,7 @@ int export_firefox(const ExportSpec *spec, Profile *profile, Output *output, Err
     _cleanup_vector_ Tasks tasks = sample_table_split_by_task(&table);
     VECTOR_FOREACH(task, &tasks) {
         fputs(json_separator(task - tasks.items), out);
-        write_thread(task, profile_traits(profile)->unit, &uses_of_tid, out);
+        write_thread(task, profile_traits(profile), &uses_of_tid, out);
     }
     fputs("]}\n", out);
     diagnose_export(profile);

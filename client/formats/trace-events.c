@@ -12,6 +12,11 @@
 
 #define COUNTER_POINTS 1000
 
+typedef struct Slice {
+    uint32_t node;
+    uint64_t start, end;
+} Slice;
+
 typedef struct TraceWriter {
     const SampleTable *table;
     FILE *out;
@@ -20,13 +25,15 @@ typedef struct TraceWriter {
 
     /* Of the thread that is being written. */
     uint32_t pid, tid;
-    IdVector open; /* the nodes of the slices that have not ended, the outermost first */
+    VECTOR(Slice) slices;
+    IdVector open; /* the indexes of the slices that have not ended, the outermost first */
     IdVector path;
 } TraceWriter;
 
 static void trace_writer_done(TraceWriter *writer)
 {
     texts_free(&writer->names);
+    vector_free(&writer->slices);
     vector_free(&writer->open);
     vector_free(&writer->path);
 }
@@ -46,62 +53,68 @@ static void write_name(TraceWriter *writer, const char *kind, const char *name)
     fputs("}}", writer->out);
 }
 
-static void write_slice_edge(TraceWriter *writer, char phase, uint64_t time, uint32_t node)
-{
-    begin_event(writer, phase, time);
-    fprintf(writer->out, ",\"name\":%s}",
-            writer->names.items[writer->table->nodes.items[node - 1].frame - 1]);
-}
-
 /* Ends and begins slices at TIME, so that those of STACK are open. */
 static void change_stack(TraceWriter *writer, uint32_t stack, uint64_t time)
 {
     IdVector *open = &writer->open, *path = &writer->path;
+    Slice *slices = writer->slices.items;
     size_t shared = 0;
 
     sample_table_path(writer->table, stack, path);
-    while (shared < open->n && path->n > 0 && open->items[shared] == path->items[path->n - 1]) {
+    while (shared < open->n && path->n > 0 &&
+           slices[open->items[shared]].node == path->items[path->n - 1]) {
         shared++;
         path->n--;
     }
     while (open->n > shared)
-        write_slice_edge(writer, 'E', time, open->items[--open->n]);
+        slices[open->items[--open->n]].end = time;
     while (path->n > 0) {
-        VECTOR_PUSH(open, path->items[--path->n]);
-        write_slice_edge(writer, 'B', time, open->items[open->n - 1]);
+        VECTOR_PUSH(open, (uint32_t)writer->slices.n);
+        VECTOR_PUSH(&writer->slices, { path->items[--path->n], .start = time });
     }
 }
 
 /* A sample's slice is as long as its weight, and ends at about its time. It follows the previous
- * one directly unless the thread was away for at least half as long, so that jitter splits no call.
- */
-static void write_task(TraceWriter *writer, const TaskSamples *task)
+ * one directly unless the thread was away for a while, so that jitter splits no call. */
+static void find_slices(TraceWriter *writer, const TaskSamples *task)
 {
     uint64_t end = 0, nsec = 0;
 
-    writer->pid = task->thread->pid;
-    writer->tid = task->thread->tid;
-    write_name(writer, "process_name", task->thread->title);
-    write_name(writer, "thread_name", task->thread->name);
-
+    writer->slices.n = 0;
     VECTOR_FOREACH(sample, task) {
         nsec += sample->weight;
 
         uint64_t length = nsec / NSEC_PER_USEC, start = sample->time - MIN(sample->time, length);
+        uint64_t jitter =
+            sample->flags & SAMPLE_OFF_CPU ? MIN(length / 2, USEC_PER_MSEC) : length / 2;
+
         nsec %= NSEC_PER_USEC;
         if (length == 0)
             continue;
-
-        bool is_exact = sample->flags & SAMPLE_OFF_CPU;
-        if (start > end + (is_exact ? MIN(length / 2, USEC_PER_MSEC) : length / 2) ||
-            writer->open.n == 0) {
+        if (writer->open.n == 0 || start > end + jitter) {
             change_stack(writer, 0, end);
-            end = MAX(start, end);
+            end = start;
         }
         change_stack(writer, sample->stack, end);
         end += length;
     }
     change_stack(writer, 0, end);
+}
+
+/* Of slices with the same times, viewers take the first for the outermost. */
+static void write_task(TraceWriter *writer, const TaskSamples *task)
+{
+    writer->pid = task->thread->pid;
+    writer->tid = task->thread->tid;
+    write_name(writer, "process_name", task->thread->title);
+    write_name(writer, "thread_name", task->thread->name);
+
+    find_slices(writer, task);
+    VECTOR_FOREACH(slice, &writer->slices) {
+        begin_event(writer, 'X', slice->start);
+        fprintf(writer->out, ",\"dur\":%" PRIu64 ",\"name\":%s}", slice->end - slice->start,
+                writer->names.items[writer->table->nodes.items[slice->node - 1].frame - 1]);
+    }
 }
 
 static void write_step(TraceWriter *writer, const Timeline *timeline, const Step *step)

@@ -5,9 +5,7 @@ import argparse
 import functools
 import json
 import os
-import pathlib
 import subprocess
-import sys
 import time
 
 from rig import (BUILD, COMPILE, MIB, PROFCTL, SOURCE, Cost, ask, clone_recording, compile_helper,
@@ -66,42 +64,6 @@ def synthesized(title, *sizes):
     print(title)
     for view in [], ["--tree"]:
         show(" ".join(["report", *view]), *(best("report", file, *view) for file in files))
-
-
-def time_page(browser, path):
-    """The seconds of each action, until it is drawn."""
-    seconds = {}
-    for title, action in {
-        "Opening": lambda: browser.open(path),
-        "Zooming": lambda: browser.at("flame-canvas", 0.1, 60).click().perform(),
-        "Searching": lambda: browser["search"].send_keys("7"),
-        "Inverting": lambda: browser["invert"].click(),
-        "The table": lambda: browser["functions-tab"].click(),
-    }.items():
-        began = time.perf_counter()
-        action()
-        browser.evaluate("new Promise(requestAnimationFrame)")
-        seconds[title] = time.perf_counter() - began
-    assert browser.errors() == []
-    return seconds
-
-
-def page():
-    sys.path.append(str(SOURCE / "tests/integration"))
-    from browser import Browser
-
-    files = [synthesize(10**6, nodes) for nodes in (70000, 700000)]
-    print("the page, from {:,} to {:,} distinct stacks".format(*(
-        ask("sql", file, "SELECT count(DISTINCT stack) n FROM samples")[0]["n"] for file in files)))
-    show("export", *(best("export", file, "--format=html", "-o", file + ".html") for file in files))
-    browser = Browser()
-    try:
-        small, large = (time_page(browser, pathlib.Path(file + ".html").resolve())
-                        for file in files)
-    finally:
-        browser.driver.quit()
-    for title in small:
-        row(title, f"{small[title]:.2f} to {large[title]:.2f} s")
 
 
 def binaries():
@@ -181,7 +143,7 @@ PARTS = {
     "processes": lambda: many("processes", 100000, ["--by=process"], ["--timeline"]),
     "threads": lambda: many("threads", 2000, ["--by=thread"]),
     "mappings": lambda: many("mappings", 60000, []),
-    "page": page, "binaries": binaries, "catalog": catalog, "merged": merged, "million": million,
+    "binaries": binaries, "catalog": catalog, "merged": merged, "million": million,
 }
 
 

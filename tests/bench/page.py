@@ -12,7 +12,7 @@ import time
 from rig import (MIB, PROFCTL, SOURCE, ask, clone_recording, cost, daemon, finish, row, scratch,
                  spread, start)
 
-sys.path.append(str(SOURCE / "tests/integration"))
+sys.path.append(str(SOURCE / "tests/browser"))
 from browser import Browser  # noqa: E402
 
 FILES = 3334  # each takes gcc, cc1 and as

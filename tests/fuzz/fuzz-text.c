@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What people type, and the text files of /proc. */
+/* What people type, the names of functions, and the text files of /proc. */
 #include <assert.h>
 
+#include "client/analysis/pattern.h"
+#include "client/analysis/short-name.h"
+#include "client/util/terminal.h"
 #include "common/base/cgroup-name.h"
 #include "common/base/credentials.h"
 #include "common/base/parse.h"
@@ -36,6 +39,15 @@ static void read_settings(char *text, size_t size)
             assert(!strpbrk(entry.value, "\r\n"));
 }
 
+static void shorten_name(const char *name, const char *escaped, int columns)
+{
+    _cleanup_free_ char *short_name = name_shorten(name), *fitted = text_fit(escaped, columns);
+
+    assert(text_columns(fitted) <= columns);
+    assert(strlen(short_name) <= 3 * strlen(name));
+    pattern_matches_function("find", name);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     _cleanup_free_ char *text = fuzz_text(data, size), *line = must_strdup(text);
@@ -49,6 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Error error;
 
     assert(text_is_utf8(escaped, strlen(escaped)) && !strpbrk(escaped, "\033\n"));
+    shorten_name(text, escaped, 10 + (int)(size % 70));
     parse_size(text, &number);
     parse_cpu_list(text, &cpus);
     parse_duration(text, &number, &error);

@@ -83,6 +83,7 @@ def text_seeds(folder):
             b"0::/a.slice/b.service", b"1.5 GiB", b"400000-401000 r-xp 00001000 fe:00 12 /bin/sh",
             b"[a]\r\nb = 'c' # d\ne: f ;g",
             b"curl\0-su\0a:b\0--token=c\0s://d:e@f\0-c\0A_KEY='g h'",
+            b"std::map<int, <A as B>::c>::operator<< <(1>2)>(x[abi:y], fn() -> z) const",
             b"ffffffff81000000 T _text\nffffffffc0000000 t f\t[m]\n"]
 
 

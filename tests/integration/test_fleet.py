@@ -23,6 +23,7 @@ from harness import BUILD, PROGRAMS, SOURCE, compile_program, wait_until
 sys.path.append(str(SOURCE / "tests/offline"))
 from fleet_recordings import random_recording  # noqa: E402
 from offline import Profctl  # noqa: E402
+from outputs import page_samples  # noqa: E402
 from recordings import STARTED_USEC, Frame, Recording  # noqa: E402
 
 pytestmark = pytest.mark.skipif(not clickhouse.PROGRAM, reason="needs clickhouse-server")
@@ -219,7 +220,9 @@ def test_selections_and_groups(profctl, fleet):
 
     for name in "html", "pprof":
         profctl("export", fleet, EVERYTHING, "--by=host", "--format", name, "-o", name)
-    assert '"one"' in (profctl.directory / "html").read_text()
+    html = (profctl.directory / "html").read_text()
+    assert collections.Counter(one.thread["group"] for one in page_samples(html)).keys() == {
+        "one", odd}
 
 
 def test_a_diff_keeps_means_and_the_spread_of_runs(profctl, fleet):

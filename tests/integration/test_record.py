@@ -11,6 +11,7 @@ import pytest
 
 import bounds
 from harness import PATIENCE, freeze, process_state, wait_until
+from outputs import page_payload
 
 
 def test_stdio_and_exit_status_are_the_commands(user):
@@ -249,7 +250,10 @@ def test_credentials_reach_no_file_no_export_and_no_log(new_daemon, new_user):
     assert len(user.json("list", "--label", "url=s://me:***@host")) == 1
     assert user.json("list", "--label", "url=s://me:another@host") == []
     stored = [path.read_bytes() for path in user.daemon.state.rglob("*") if path.is_file()]
-    for data in *stored, *files_of(user).values(), user.daemon.log.read_bytes(), printed.encode():
+    page = page_payload((user.home / "html").read_text())
+    assert b"--token=***" in page
+    for data in (*stored, *files_of(user).values(), page, user.daemon.log.read_bytes(),
+                 printed.encode()):
         assert b"hunter2" not in data
 
 
@@ -309,3 +313,10 @@ def test_a_pid_is_recorded_while_a_command_runs(user):
     wait_until(lambda: any(info["samples"] for info in user.json("list")))
     assert json.loads(client.communicate("")[1])["command"] == ["spin", "600"]
     assert list(user.rows("--by", "process")) == ["spin"]
+
+
+def test_a_process_that_sets_its_title_has_no_empty_words(user):
+    title = "$0 = 'server *:6379' . chr(0) x 300; $| = 1; print qq(ready\\n); <STDIN>"
+    recording = user.start(user.spawn("perl", "-e", title, *22 * ["argument"], ready=True))
+    user.ctl("stop", recording)
+    assert user.json("show", recording)["command"] == ["server *:6379"]

@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Readers for what profctl writes, made from each format's own description."""
+import base64
 import collections
 import gzip
+import itertools
 import json
 import re
+import zlib
 
 
 def tree(report):
@@ -24,21 +27,53 @@ def table(text):
     return [" ".join(line.split()) for line in text.splitlines()]
 
 
+def page_payload(html):
+    """All that a page holds of the profile, by client/formats/html/payload.h."""
+    return zlib.decompress(base64.b64decode(re.search(r'id="data"[^>]*>([^<]*)<', html)[1]))
+
+
 def page_data(html):
-    return json.JSONDecoder().raw_decode(html, re.search(r'\{"title":', html).start())[0]
+    return json.loads(page_payload(html).partition(b"\0")[0])
+
+
+PageSample = collections.namedtuple("PageSample", "event stack thread time weight state")
+
+
+def page_samples(html):
+    """`event` is an index, and `stack` has the names of the functions, the outermost first."""
+    data = page_data(html)
+    numbers = (number for number, _ in varints(page_payload(html).partition(b"\0")[2]))
+    events = [i for i, event in enumerate(data["events"]) for _ in range(event["sampleCount"])]
+
+    def columns(n, length):
+        return [list(itertools.islice(numbers, length)) for _ in range(n)]
+
+    functions, _, _ = columns(3, data["frameCount"])
+    stacks = [()]
+    for rise, frame in zip(*columns(2, data["nodeCount"])):
+        name = data["functions"][functions[frame - 1] - 1]["name"]
+        stacks.append((*stacks[-1][:len(stacks[-1]) - rise], name))
+
+    nodes = collections.Counter()
+    for event, step, thread, time, weight, state in zip(events, *columns(5, len(events))):
+        nodes[event] += step
+        thread = data["threads"][thread - 1] if thread else None
+        yield PageSample(event, stacks[nodes[event]], thread,
+                         time + (thread["start"] if thread else 0), weight, state)
+    assert next(numbers, None) is None
 
 
 def page_stacks(html):
-    """Each stack's own weight; in a comparison, (after, before)."""
-    data, stacks, path = page_data(html), {}, []
-    width = 4 if "comparison" in data else 3
-    for at in range(0, len(data["nodes"]), width):
-        depth, function, *weights = data["nodes"][at:at + width]
-        path[depth - 1:] = [data["functions"][function][0]]
-        if any(weights):
-            assert ";".join(path) not in stacks
-            stacks[";".join(path)] = weights[0] if width == 3 else tuple(weights)
-    return stacks
+    """Each stack's weight in the first event, with times in microseconds; in a comparison, (after,
+    before)."""
+    data, sums = page_data(html), collections.defaultdict(collections.Counter)
+    unit = 1000 if data["events"][0]["unit"] == "ns" else 1
+    for sample in page_samples(html):
+        root = (sample.thread["program"],) if sample.thread else ()
+        sums[";".join(root + sample.stack)][sample.event] += sample.weight / unit
+    if "comparison" in data:
+        return {stack: (weights[0], weights[1]) for stack, weights in sums.items()}
+    return {stack: weights[0] for stack, weights in sums.items() if weights[0]}
 
 
 def varints(data):

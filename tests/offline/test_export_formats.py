@@ -38,7 +38,7 @@ def test_the_pages_data_has_each_stacks_microseconds(profctl, two):
     html = profctl("export", *two, "--format=html")
     assert page_stacks(html) == {"cc;main;parse": 7000, "cc;main;malloc;fault": 2000,
                                  "ld;[truncated];link": 1000, "[unattributed]": 1000}
-    assert ["fault", "[kernel]", "kernel"] in page_data(html)["functions"]
+    assert {"name": "fault", "object": "[kernel]", "kind": "kernel"} in page_data(html)["functions"]
 
 
 def test_no_name_ends_the_pages_script(profctl):

@@ -10,6 +10,7 @@ import struct
 import pytest
 
 from offline import BUILD, FIXTURES
+from outputs import page_payload
 from recordings import Recording
 
 
@@ -52,7 +53,7 @@ def test_credentials_in_an_older_recording_are_masked_when_it_is_read(profctl, t
     assert profctl.json("show", recording)["command"] == ["make", "--token=***"]
     for name in "html", "sqlite":
         profctl("export", recording, "--format", name, "-o", name)
-        data = (tmp_path / name).read_bytes()
+    for data in page_payload((tmp_path / "html").read_text()), (tmp_path / "sqlite").read_bytes():
         assert b"me:***@example.org" in data and b"hunter2" not in data
 
 

@@ -80,7 +80,8 @@ def test_delete_goes_on_after_a_recording_that_it_cannot_delete(profctl, store):
 
 READERS = [
     ["report"], ["report", "--tree"], ["report", "--callers", "main"], ["report", "--timeline"],
-    ["export", "--format=folded"], ["export", "--format=html"],
+    ["export", "--format=folded"], ["export", "--format=html"], ["export", "--format=trace"],
+    ["export", "--format=firefox"], ["export", "--format=speedscope"], ["script"],
     ["diff", "4", "--vs"], ["diff", "--format=html", "4", "--vs"]]
 
 
@@ -100,7 +101,7 @@ def test_a_page_is_all_of_one_selection_if_a_recording_goes_between_readings(pro
                                                                              command):
     def content(html):
         data = page_data(html)
-        return page_stacks(html), data["title"], data.get("steps"), data.get("comparison")
+        return page_stacks(html), data["title"], data.get("timeline"), data.get("comparison")
 
     expected = content(profctl(*command, 1, 3))
     store.delete_before("Fetch", "2", skipped=1)
@@ -163,7 +164,7 @@ def test_a_merged_file_has_what_its_parts_had(profctl, store, tmp_path):
     assert (info["samples"], info["labels"], info["scope"]) == (1100, {"arch": "x"}, "merged")
     html = profctl("export", "both", "--format=html")
     assert page_stacks(html) == {"prog2;main;f2": 10_000, "prog3;main;f3": 100_000}
-    assert [step["start"] for step in page_data(html)["steps"]] == [0, 3600]
+    assert [step["start"] for step in page_data(html)["timeline"]["steps"]] == [0, 3600]
 
 
 def test_different_events_are_not_merged_and_counts_are_left_out(profctl):
@@ -281,13 +282,15 @@ def test_wrong_usage_names_its_cause(profctl, arguments, cause):
 @pytest.mark.parametrize("command", [
     "record", "start", "stop", "list", "show", "delete", "status", "report", "export", "import",
     "annotate", "diff", "top", "sql", "push", "schema", "pin", "unpin", "stat", "events",
-    "bench", "pgo", "pgo train", "pgo flags", "pgo check", "pgo show", "pgo optimize"])
+    "bench", "pgo", "pgo train", "pgo flags", "pgo check", "pgo show", "pgo optimize", "view",
+    "script", "pause", "resume"])
 def test_help_has_examples_and_the_manual_has_each_option(profctl, command):
     text = profctl(*command.split(), "--help")
     manual = (SOURCE / "docs/profctl.1").read_text().replace("Fl \\-", "--")
     assert f"profctl {command}" in text.split("Examples:")[1]
     assert command.split()[-1] in profctl(*command.split()[:-1], "--help")
     assert [option for option in re.findall(r" (--[a-z-]+)", text) if option not in manual] == []
+    assert [line for line in text.splitlines() if len(line) > 80] == []
 
 
 @pytest.mark.parametrize("ours, perfs, is_same", [

@@ -22,8 +22,9 @@ function timeOf({ start, end, width }, x) {
 }
 
 /**
- * Which samples some rows of charts show. A thread whose row is below zero is left out.
- * @typedef {{scale: Scale, rows: number, rowOfThread: Int32Array}} ChartRows
+ * Which samples some rows of charts show. A thread whose row is below zero is left out. With
+ * `isOfThreads`, a row has one thread at a time.
+ * @typedef {{scale: Scale, rows: number, rowOfThread: Int32Array, isOfThreads?: boolean}} ChartRows
  */
 
 /**
@@ -101,12 +102,13 @@ function makeActivity() {
         /* It takes a thread that runs all the time to fill a row, unless a function is in focus. */
         const { start, end, width } = charts.scale;
         const least = event.unit === "ns" && !event.isTraced && !view.focus ? (end - start) * 1e3 / width : 1;
-        const highest = Math.max(least, ...all.map(row => Math.max(...addCharts(row))));
+        const highest = charts.isOfThreads && least > 1 ? least
+            : Math.max(least, ...all.map(row => Math.max(...addCharts(row))));
 
         return (context, row, bottom, height) => {
             /** @type {(colour: string, layers: Float64Array[]) => void} */
             const draw = (colour, layers) =>
-                drawColumns(context, colour, bottom, addCharts(layers).map(value => height * value / highest));
+                drawColumns(context, colour, bottom, addCharts(layers).map(value => height * Math.min(value / highest, 1)));
 
             if (event.hasStates) {
                 draw(fills.blocked(), all[row]);

@@ -21,6 +21,9 @@ function makeOverview() {
     });
 
     return () => {
+        /* The tracks below have a scroll bar, and their axis is to line up with this one. */
+        canvas.style.width = `${element("tracks").clientWidth}px`;
+
         const context = prepareCanvas(canvas, HEIGHT), whole = scale(), threads = selectedThreads();
         const range = currentRange(), left = xOf(whole, range.start), right = xOf(whole, range.end);
         const drawActivity = sumCharts([threads, whole.width],

@@ -157,6 +157,7 @@ function preparePanel() {
         element("flame-canvas").focus();
     };
 
+    element("panel").className = profile.sources ? "with-sources" : "";
     element("graph-callers").onclick = graph(true);
     element("graph-callees").onclick = graph(false);
     element("close-function").onclick = () => navigate({ function: "" });

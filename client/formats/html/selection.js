@@ -227,7 +227,7 @@ const cachedSelection = makeCache();
 /** @returns {Selected} */
 function currentSelection() {
     const weights = weightsInRange(), threads = selectedThreads();
-    const focus = findFocus(view.focus), folded = view.foldKernel ? foldedNodes() : null;
+    const focus = findFocus(view.focus), folded = view.foldKernel && !profile.comparison ? foldedNodes() : null;
     const { roots, rootOfThread } = rootings.get(view.root) || [...rootings.values()][0];
 
     return cachedSelection([weights, threads, focus, folded, roots], () => {

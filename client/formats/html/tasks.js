@@ -47,10 +47,10 @@ function findTasks() {
         const { pid, tid, name, program } = thread, step = steps.get(thread.step) || null;
         const process = { id: step ? String(step.id) : `${program}:${pid}`, pid, tid: 0, step };
         const isMain = step !== null && tid === pid && name === step.name;
+        const title = isMain ? step.title : `${name} (${tid})`;
 
         addToTask("process", { ...process, title: step ? step.title : program }, thread, index);
-        addToTask("thread", { id: String(index), title: isMain ? step.title : name, pid, tid, step },
-            thread, index);
+        addToTask("thread", { id: String(index), title, pid, tid, step }, thread, index);
         addToTask("threadName", { id: name, title: name, pid: 0, tid: 0, step: null }, thread, index);
     });
 

@@ -102,6 +102,7 @@ function prepareToolbar() {
     for (const id of ["range", "hideTimeline"])
         element(id).hidden = !profile.timeline;
     element("before").hidden = !profile.comparison;
+    element("foldKernel").hidden = Boolean(profile.comparison);
     element("fullNames").hidden = !profile.functions.some(one => one.short);
 
     for (const id of TOGGLES)

@@ -159,7 +159,7 @@ function makeTracks(timeline) {
                 context.clearRect(box.x + box.width, y, 1, ROW);
                 drawLabel(context, bar.task.title, box);
             }
-        context.globalAlpha = 0.7;
+        context.globalAlpha = 0.55;
         fillBoxes(context, themeColour("page"), boxesOf(task => !task.threads.some(index => threads[index])));
         context.globalAlpha = 1;
         fillBoxes(context, themeColour("accent"), boxesOf(task => chosen.has(task))
@@ -181,7 +181,7 @@ function makeTracks(timeline) {
             lane.forEach(({ task }) => task.threads.forEach(index => { rowOfThread[index] = row; })));
 
         const drawActivity = sumCharts([lanes, first, n, shown.start, shown.end, shown.width],
-            { scale: shown, rows: n, rowOfThread });
+            { scale: shown, rows: n, rowOfThread, isOfThreads: currentTaskKind() === "thread" });
         for (let row = 0; row < n; row++) {
             const y = top + (first + row) * ROW - scroller.scrollTop;
             drawLane(context, first + row, y, () => drawActivity(context, row, y + ROW - 1, ROW - 1));

@@ -14,7 +14,8 @@ class Browser:
     def __init__(self):
         options = webdriver.ChromeOptions()
         options.binary_location = shutil.which("chromium")
-        for flag in ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
+        for flag in ["headless", "disable-gpu", "enable-unsafe-swiftshader",
+                     "disable-quic", "no-first-run", "disable-sync",
                      "disable-background-networking", "disable-component-update",
                      "host-resolver-rules=MAP * ~NOTFOUND", "window-size=1400,1000",
                      *(["no-sandbox"] if os.geteuid() == 0 else [])]:
@@ -80,9 +81,14 @@ class Browser:
     def find(self, name, share):
         return next(depth for depth in range(25) if self.frame(share, depth)[0] == name)
 
+    def pixel(self, canvas, x, y):
+        """Red, green and blue."""
+        return tuple(self.evaluate(f"Array.from(element('{canvas}').getContext('2d')"
+                                   f".getImageData({x}, {y}, 1, 1).data)")[:3])
+
     def colour(self, share, depth):
-        return self.evaluate(f"""(canvas => Array.from(canvas.getContext("2d").getImageData(
-            {share} * canvas.width, {depth * ROW + 3}, 1, 1).data))(element("flame-canvas"))""")
+        return self.pixel("flame-canvas", share * self["flame-canvas"].size["width"],
+                          depth * ROW + 3)
 
     def table(self, name):
         """A dictionary for each row, by the columns' titles."""
