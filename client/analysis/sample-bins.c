@@ -34,7 +34,7 @@ static int compare_samples(const void *left, const void *right)
 {
     const SegmentSample *a = left, *b = right;
 
-    return COMPARE(a->thread, b->thread) ?: COMPARE(a->stack, b->stack) ?: COMPARE(a->event, b->event) ?: COMPARE(a->flags, b->flags) ?: COMPARE(a->time, b->time);
+    return segment_compare_samples(a, b) ?: COMPARE(a->time, b->time);
 }
 
 /* Returns how many samples there would be in bins of this WIDTH, and with APPLIES sums them. */

@@ -280,7 +280,7 @@ static int compare_times(const void *left, const void *right)
 {
     const SegmentSample *a = left, *b = right;
 
-    return COMPARE(a->time, b->time) ?: COMPARE(a->thread, b->thread) ?: COMPARE(a->event, b->event) ?: COMPARE(a->stack, b->stack);
+    return COMPARE(a->time, b->time) ?: segment_compare_samples(a, b);
 }
 
 static int compare_threads(const void *left, const void *right)

@@ -103,11 +103,10 @@ static void add_recording(Timeline *timeline, Profile *profile)
     Recording *recording = profile->recording;
     const RecordingInfo *info = &recording->info;
     Window span = filter_window(&profile->selection->filter, recording);
-    IdVector steps = {};
+    size_t n_rows = recording->processes.n + 1;
+    uint32_t *step_of_row = must_calloc(n_rows, sizeof *step_of_row);
 
-    VECTOR_EXTEND(&steps, recording->processes.n + 1);
-    VECTOR_PUSH(&timeline->steps_of_rows, steps);
-    uint32_t *step_of_row = steps.items;
+    VECTOR_PUSH(&timeline->steps_of_rows, { step_of_row, n_rows, n_rows });
 
     span.end = MIN(span.end, info->ended_usec
                                  ? info->ended_usec - MIN(info->ended_usec, info->started_usec)

@@ -66,12 +66,13 @@ Query options_query(const Options *options)
 
 ViewSpec options_view(const Options *options)
 {
+    const char *sort = options->sort ?: options->implied_sort;
     ViewSpec spec = options->view_spec;
 
     spec.as_json = options->json;
     spec.by = options->by;
     spec.sort = options->sort;
-    spec.sorts_by_total = strcasecmp(options->sort ?: options->implied_sort ?: "self", "total") == 0;
+    spec.sorts_by_total = sort && strcasecmp(sort, "total") == 0;
     if (!options->json && isatty(STDOUT_FILENO))
         spec.default_limit = ROWS_ON_A_TERMINAL;
     return spec;

@@ -58,6 +58,7 @@ int export_script(const ExportSpec *spec, Profile *profile, Output *output, Erro
     if (r < 0)
         return r;
 
+    VECTOR_RESERVE(&frames, table.frames.n);
     VECTOR_FOREACH(frame, &table.frames)
         VECTOR_PUSH(&frames, format_frame(&profile->names, frame));
     sample_table_sort_by_time(&table);

@@ -81,6 +81,7 @@ static void find_slices(TraceWriter *writer, const TaskSamples *task)
     uint64_t end = 0, nsec = 0;
 
     writer->slices.n = 0;
+    VECTOR_RESERVE(&writer->slices, task->n);
     VECTOR_FOREACH(sample, task) {
         nsec += sample->weight;
 

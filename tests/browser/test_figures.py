@@ -5,6 +5,7 @@ import contextlib
 import random
 import shutil
 import sqlite3
+import urllib.parse
 import uuid
 
 import pytest
@@ -115,7 +116,8 @@ def test_callers_and_callees_are_those_of_the_report(built, page, address, optio
 def frames_of(page):
     """The weight of each path in the flame graph that the page's view asks for."""
     return page.evaluate("""(() => {
-        const frames = new FlameFrames(currentSelection(), findFocus(view.focus), null, view.invert);
+        const frames =
+            new FlameFrames(currentSelection(), findFocus(view.focus), null, view.invert);
         const walk = (frame, path) => frames.childrenOf(frame).flatMap(child => {
             const below = [...path, profile.functions[child.fn].name];
             return [[below.join(";"), weightOf(child.cost)], ...walk(child, below)];
@@ -137,8 +139,7 @@ def stacks_of(profctl, options):
 @pytest.mark.parametrize("is_inverted", [False, True])
 @each_selection
 def test_the_flame_graph_has_each_stack(built, page, address, options, is_inverted):
-    focus, expected = dict(pair.split("=") for pair in address.split("&") if pair).get("focus"), \
-        collections.Counter()
+    focus, expected = dict(urllib.parse.parse_qsl(address)).get("focus"), collections.Counter()
     for stack, weight in stacks_of(built, options):
         if is_inverted:
             stack = [name for name in stack if name not in ("[waiting]", "[preempted]")]
@@ -203,9 +204,12 @@ def test_stacks_can_start_with_each_process_or_thread_name(built, page):
 
 
 def test_each_event_has_its_unit(built, page):
-    for event, ending in ("heap-allocated", "MiB"), ("wall-time", " s"), ("syscalls", tuple("0123456789")):
+    for event, text in [("heap-allocated", lambda weight: f"{weight / 2**20:.1f} MiB"),
+                        ("wall-time", lambda weight: f"{weight / 1e9:.2f} s"),
+                        ("syscalls", lambda weight: f"{weight:,}")]:
         page.open(built.directory / "page.html", "event=" + event)
-        assert page["selected"].text.partition(", 100.00%")[0].endswith(ending)
+        weight = built.json("report", "in", "-e", event)["weight"]
+        assert page["selected"].text == f"{text(weight)}, 100.00% of all"
 
 
 def test_source_lines_are_those_of_annotate_and_come_only_when_asked_for(profctl, page, show,
@@ -242,8 +246,8 @@ def test_a_large_recording_is_coarsened_and_keeps_its_totals(profctl, page, show
     recording.sample(thread, stacks[2], time=1_700_000, weight=600 * MSEC, flags=BLOCKED)
     recording.write(tmp_path / "original")
     for n in range(40):
-        with contextlib.closing(sqlite3.connect(shutil.copy(tmp_path / "original", tmp_path / f"c{n}"))
-                                ) as db, db:
+        copy = shutil.copy(tmp_path / "original", tmp_path / f"c{n}")
+        with contextlib.closing(sqlite3.connect(copy)) as db, db:
             db.execute("UPDATE info SET json = json_set(json, '$.uuid', ?, '$.startedUsec', "
                        "(json ->> 'startedUsec') + ?2, '$.endedUsec', (json ->> 'endedUsec') + ?2)",
                        [str(uuid.UUID(int=n, version=4)), 2_000_000 * n])
@@ -256,6 +260,6 @@ def test_a_large_recording_is_coarsened_and_keeps_its_totals(profctl, page, show
         profctl.json("report", *names)["rows"], Self="self")
 
     page.go("tab=functions&from=0.2004&to=1.2996")
-    assert (page["from"].get_attribute("value"), page["to"].get_attribute("value")) == ("0.2", "1.3")
+    assert [page[end].get_attribute("value") for end in ("from", "to")] == ["0.2", "1.3"]
     assert shown(page.table("function-table"), "Function", "Self") == reported(
         profctl.json("report", "c0", "--from=0.2s", "--to=1.3s")["rows"], Self="self")

@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Using the page: the pointer, the keyboard, its address, a narrow window and the themes."""
+import types
+
 import pytest
 
 from recordings import BLOCKED, MSEC, Recording
 
-Keys = pytest.importorskip("selenium.webdriver", reason="needs Chromium and its driver").Keys
+# WebDriver's codes. Selenium has them too, but may not be installed.
+Keys = types.SimpleNamespace(TAB="\ue004", ENTER="\ue007", SHIFT="\ue008", ESCAPE="\ue00c",
+                             LEFT="\ue012", UP="\ue013", RIGHT="\ue014", DOWN="\ue015")
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--&amp;"
 LONG_NAME = "_ZN4mesh4GridIdLi3EE6refineERKSt6vectorIiSaIiEE"
@@ -28,7 +32,8 @@ def small_build(command=("cc1", "slow.c")):
         process = recording.process(words[0], parent=make, started=1000 * start, ended=1000 * end,
                                     arguments=list(words))
         recording.use(process, 1000 * (end - start), rss=(end - start) << 20)
-        recording.sample(recording.thread(process), stack, end - start - 1, time=1000 * start + 1000)
+        recording.sample(recording.thread(process), stack, end - start - 1,
+                         time=1000 * start + 1000)
     return recording
 
 
@@ -141,7 +146,7 @@ def test_each_thread_shows_when_it_ran_and_when_it_waited(page, show):
     show(recording.sample(worker, "serve", 499, time=501_000))
 
     def is_running(share, lane):
-        red, _, blue = page.pixel("tracks", share * page["tracks"].size["width"], 44 + 19 * lane + 9)
+        red, _, blue = page.pixel("tracks", share * page["tracks"].size["width"], 53 + 19 * lane)
         assert abs(red - blue) > 50
         return red > blue
 
@@ -160,7 +165,7 @@ def test_a_search_finds_the_timelines_own_labels(page, show):
 
 def state_of(page):
     return ([page[name].text for name in ("chips", "selected", "zoom", "matches", "panel")],
-            page.evaluate("element('flame-canvas').offsetParent && element('flame-canvas').toDataURL()"),
+            page.evaluate("element('flame').hidden || element('flame-canvas').toDataURL()"),
             page.evaluate("document.querySelector('[aria-selected=true]').id"))
 
 
@@ -269,7 +274,8 @@ def test_a_narrow_window_keeps_names_and_the_panel_in_view(page, show, tab):
     show(recording, address=f"tab={tab}&function=main")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     assert page.evaluate("element('function-name').getBoundingClientRect().bottom < innerHeight")
-    assert page.evaluate("""[...document.querySelectorAll("td.name")].filter(cell => cell.offsetParent)
+    assert page.evaluate("""[...document.querySelectorAll("td.name")]
+        .filter(cell => cell.offsetParent)
         .map(cell => cell.clientWidth > 120 && cell.getBoundingClientRect().right <= innerWidth)
         """).count(False) == 0
 
@@ -292,7 +298,8 @@ def test_markup_stays_text_and_nothing_is_fetched(page, show):
     assert page.find(MARKUP, 0.5) == 2
     page.at("flame-canvas", 0.5, 2 * 19 + 9).click().perform()
     page.at("tracks", 0.6, 50).click().perform()
-    assert page["full-name"].get_attribute("textContent") == MARKUP and MARKUP in page["command"].text
+    assert page["full-name"].get_attribute("textContent") == MARKUP
+    assert MARKUP in page["command"].text
     page["functions-tab"].click()
     assert [(row["Object"], row["Function"]) for row in page.table("function-table")] == [
         ("<b>", MARKUP)]

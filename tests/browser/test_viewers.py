@@ -12,6 +12,7 @@ import pytest
 from recordings import BLOCKED, MSEC, Recording
 
 MODULES = pathlib.Path(os.environ.get("PROFD_TEST_VIEWERS", "/nonexistent")) / "node_modules"
+FIREFOX_COMMAND = MODULES / "@firefox-devtools/profiler-cli/dist/profiler-cli.js"
 LONG_NAME = "_ZN4mesh4GridIdLi3EE6refineERKSt6vectorIiSaIiEE"
 
 pytestmark = pytest.mark.skipif(not MODULES.exists(),
@@ -69,7 +70,8 @@ def speedscope_totals(page, other_than=None):
 
 @pytest.mark.parametrize("name, event, divisor", [
     ("speedscope", "cpu-clock", MSEC), ("speedscope", "wall-time", MSEC),
-    ("speedscope", "heap-allocated", 1), ("trace", "cpu-clock", MSEC), ("trace", "wall-time", MSEC)])
+    ("speedscope", "heap-allocated", 1), ("trace", "cpu-clock", MSEC),
+    ("trace", "wall-time", MSEC)])
 def test_speedscope_has_the_totals_of_the_report(profctl, page, recording, name, event, divisor):
     profctl("export", recording, "-e", event, "-o", f"out.{name}.json")
     assert open_in_speedscope(page, profctl.directory / f"out.{name}.json") == expected(
@@ -93,25 +95,26 @@ def firefox_totals():
     with tempfile.TemporaryDirectory(prefix="profiler-") as sessions:
         def run(*arguments):
             return subprocess.check_output(
-                ["node", MODULES / "@firefox-devtools/profiler-cli/dist/profiler-cli.js", *arguments],
+                ["node", FIREFOX_COMMAND, *arguments],
                 env={**os.environ, "PROFILER_CLI_SESSION_DIR": sessions,
                      "PROFILER_CLI_NO_SYMBOLICATE": "1"})
+
+        def totals(thread):
+            listing = run("thread", "functions", "--thread", thread["threadHandle"], "--json")
+            return {row["name"]: row["totalSamples"] for row in json.loads(listing)["functions"]}
 
         def load(path):
             run("load", path)
             threads = json.loads(run("thread", "list", "--json"))["threads"]
-            return {(int(thread["tid"]), thread["name"]): {
-                row["name"]: row["totalSamples"] for row in json.loads(run(
-                    "thread", "functions", "--thread", thread["threadHandle"], "--json"))["functions"]}
-                for thread in threads}
+            return {(int(thread["tid"]), thread["name"]): totals(thread) for thread in threads}
 
         yield load
         run("stop", "--all")
 
 
 @pytest.mark.parametrize("event, divisor", [("wall-time", MSEC), ("heap-allocated", 1)])
-def test_the_firefox_profiler_has_the_totals_of_the_report(profctl, recording, firefox_totals, event,
-                                                           divisor):
+def test_the_firefox_profiler_has_the_totals_of_the_report(profctl, recording, firefox_totals,
+                                                           event, divisor):
     profctl("export", recording, "-e", event, "-o", "out.firefox.json")
     threads = [(100, "server"), (101, "worker")][:2 if event == "wall-time" else 1]
     assert firefox_totals(profctl.directory / "out.firefox.json") == {

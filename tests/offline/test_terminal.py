@@ -116,7 +116,8 @@ def test_perfs_options_of_report_work(profctl, perfs, ours):
     ("stat -d true", "-e L1-dcache-loads"), ("stat -ddd true", "-e L1-dcache-loads"),
     ("stat -x, true", "--json"), ("record -j any true", "use -b"), ("record -D 5 true", "--delay"),
     ("record -e sched:sched_switch true", "--off-cpu"), ("stat -e cs,sched:* true", "--off-cpu"),
-    ("record -e syscalls:sys_enter_* true", "--syscalls"), ("report --sort comm,dso", "--by process"),
+    ("record -e syscalls:sys_enter_* true", "--syscalls"),
+    ("report --sort comm,dso", "--by process"),
     ("report --call-graph=callee", "--bottom-up"), ("report --dsos a", "--binary"),
     ("script -F +pid", "sql"), ("trace ls", "--syscalls"), ("report -Z", "unknown option '-Z'")])
 def test_perfs_other_words_name_their_equivalent(profctl, words, advice):

@@ -21,7 +21,7 @@ def test_view_writes_a_private_page_and_prints_its_path(profctl):
 
 
 def test_a_failed_view_leaves_nothing(profctl):
-    assert "not page-faults" in profctl.error("view", Recording().add("p;main"), "-e", "page-faults")
+    assert "not cycles" in profctl.error("view", Recording().add("p;main"), "-e", "cycles")
     assert not list(profctl.directory.glob("profd-view-*"))
     assert "give -o a file" in profctl.error("view", Recording(), "-o", "-", status=2)
 
@@ -66,7 +66,8 @@ def test_a_page_tells_nothing_of_what_its_filter_leaves_out(profctl):
 
 
 def test_a_page_keeps_the_recordings_clock_in_a_range(profctl):
-    html = profctl("export", Recording().add("p;main", 9), "--from=3ms", "--to=6ms", "--format=html")
+    recording = Recording().add("p;main", 9)
+    html = profctl("export", recording, "--from=3ms", "--to=6ms", "--format=html")
     assert sorted(sample.time for sample in page_samples(html)) == [3000, 4000, 5000]
     assert page_data(html)["timeline"]["startUsec"] == 3000
 
@@ -145,7 +146,8 @@ def test_any_name_and_no_sample_make_valid_json(profctl, name):
     recording = Recording(command=['"\\'])
     thread = recording.thread(recording.process('"\n', arguments=['"\udcff']))
     recording.sample(thread, [recording.binary('/"').symbol('a"\\\n\udcff')]).sample(None)
-    assert 'a\\"\\\\\\n\\ufffd' in json.dumps(json.loads(profctl("export", recording, "--format", name)))
+    exported = json.loads(profctl("export", recording, "--format", name))
+    assert 'a\\"\\\\\\n\\ufffd' in json.dumps(exported)
     result = profctl.run("export", Recording(), "--format", name)
     assert json.loads(result.stdout) and "no samples" in result.stderr
 

@@ -9,23 +9,54 @@ const nodeWeights = [];
 const cachedNodeTotals = makeCache();
 
 /**
- * For each channel, the weight at or below each node. The arrays are large, and so are used again.
+ * Fills TOTAL with the weight at or below each node.
+ * @param {Float64Array} total
+ * @param {Selected} selection
+ * @param {Float64Array} sum one of its `sums`
+ */
+function sumBelowNodes(total, { n, leaf }, sum) {
+    const { parent } = profile.tree;
+
+    total.fill(0);
+    for (let i = 0; i < n; i++)
+        total[leaf[i]] += sum[i + 1] - sum[i];
+    for (let node = total.length - 1; node > 0; node--)
+        if (total[node] > 0)
+            total[parent[node]] += total[node];
+    return total;
+}
+
+/**
+ * The same for each channel. The arrays are large, and so are used again.
  * @param {Selected} selection
  * @returns {Float64Array[]}
  */
 function nodeTotals(selection) {
-    const { n, parent } = profile.tree;
+    while (nodeWeights.length < selection.sums.length)
+        nodeWeights.push(new Float64Array(profile.tree.n));
+    return cachedNodeTotals([selection],
+        () => selection.sums.map((sum, channel) => sumBelowNodes(nodeWeights[channel], selection, sum)));
+}
 
-    return cachedNodeTotals([selection], () => selection.sums.map((sum, channel) => {
-        const total = nodeWeights[channel]?.fill(0) || new Float64Array(n), { leaf } = selection;
+/**
+ * Each function's weight in one channel.
+ * @param {Selected} selection
+ * @param {Float64Array} sum one of its `sums`
+ * @param {Float64Array} below the totals of nodes
+ */
+function sumChannel(selection, sum, below) {
+    const { n, end, fn } = profile.tree, { leaf } = selection, limit = profile.functions.length;
+    const self = new Float64Array(limit), total = new Float64Array(limit);
+    const countedUntil = new Int32Array(limit);
 
-        nodeWeights[channel] = total;
-        for (let i = 0; i < selection.n; i++)
-            total[leaf[i]] += sum[i + 1] - sum[i];
-        for (let node = n - 1; node > 0; node--)
-            total[parent[node]] += total[node];
-        return total;
-    }));
+    for (let i = 0; i < selection.n; i++)
+        self[fn[leaf[i]]] += sum[i + 1] - sum[i];
+    for (let node = 1; node < n; node = below[node] > 0 ? node + 1 : end[node])
+        if (node >= countedUntil[fn[node]]) {
+            total[fn[node]] += below[node];
+            countedUntil[fn[node]] = end[node];
+        }
+    return { self, total };
 }
 
 /**
@@ -33,24 +64,11 @@ function nodeTotals(selection) {
  * @returns {CostRow[]} whose keys are functions
  */
 function sumByFunction(selection) {
-    const { n, end, fn } = profile.tree, { leaf } = selection, limit = profile.functions.length;
-    const channels = nodeTotals(selection).map((below, channel) => {
-        const self = new Float64Array(limit), total = new Float64Array(limit);
-        const countedUntil = new Int32Array(limit), sum = selection.sums[channel];
-
-        for (let i = 0; i < selection.n; i++)
-            self[fn[leaf[i]]] += sum[i + 1] - sum[i];
-        for (let node = 1; node < n; node = below[node] > 0 ? node + 1 : end[node])
-            if (node >= countedUntil[fn[node]]) {
-                total[fn[node]] += below[node];
-                countedUntil[fn[node]] = end[node];
-            }
-        return { self, total };
-    });
-
+    const channels = nodeTotals(selection).map(
+        (below, channel) => sumChannel(selection, selection.sums[channel], below));
     /** @type {CostRow[]} */
     const rows = [];
-    for (let key = 1; key < limit; key++)
+    for (let key = 1; key < profile.functions.length; key++)
         if (channels.some(({ total }) => total[key] > 0))
             rows.push({ key, self: channels.map(({ self }) => self[key]),
                 total: channels.map(({ total }) => total[key]) });

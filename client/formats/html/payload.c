@@ -111,8 +111,9 @@ static unsigned state_of(const SegmentSample *sample)
 static int compare_samples(const void *left, const void *right)
 {
     const SegmentSample *a = left, *b = right;
+    int order = COMPARE(a->event, b->event) ?: COMPARE(a->stack, b->stack);
 
-    return COMPARE(a->event, b->event) ?: COMPARE(a->stack, b->stack) ?: COMPARE(a->thread, b->thread) ?: COMPARE(a->time, b->time);
+    return order ?: COMPARE(a->thread, b->thread) ?: COMPARE(a->time, b->time);
 }
 
 static void add_samples(SampleTable *table, const uint32_t *places, Buffer *columns)
