@@ -67,17 +67,28 @@ int refuse_word(const char *complaint, const char *word, Error *error)
     return error_set(error, -EINVAL, "%s '%s'", complaint, masked);
 }
 
+/* Of several letters in one WORD, the unknown one is in `optopt`. */
+static int refuse_option(OptionGroup groups, const char *word, Error *error)
+{
+    const char letter[] = { '-', (char)optopt, '\0' };
+    const char *name =
+        !startswith(word, "--") && perf_option_equivalent(groups, letter) ? letter : word;
+    const char *advice = perf_option_equivalent(groups, name);
+
+    if (!advice)
+        return refuse_word("unknown option", word, error);
+    return error_set(error, -EINVAL, "'%.*s' is perf's option; %s", (int)strcspn(name, "="), name,
+                     advice);
+}
+
 /* CODE is what getopt_long() made of WORD. */
 static int take_option(Options *options, OptionGroup groups, const Option *option, int code,
                        const char *word, Error *error)
 {
     if (code == ':')
         return error_set(error, -EINVAL, "option '%s' needs a value", word);
-    if (!option && perf_option_equivalent(groups, word))
-        return error_set(error, -EINVAL, "'%.*s' is perf's option; %s", (int)strcspn(word, "="),
-                         word, perf_option_equivalent(groups, word));
     if (!option)
-        return refuse_word("unknown option", word, error);
+        return refuse_option(groups, word, error);
 
     if (option->take(option, options, optarg, error) >= 0)
         return 0;

@@ -158,6 +158,9 @@ static int take_number(const Option *option, Options *options, const char *text,
 {
     uint64_t value = 0;
 
+    if (option->max == LIMIT_FREQUENCY && strcasecmp(text, "max") == 0)
+        return error_set(error, -EINVAL, "give a number; the highest is %d", LIMIT_FREQUENCY);
+
     int r = parse_number(text, 1, option->max, &value, error);
     if (r == 0)
         json_set_integer(options->start, option->key, value);
@@ -292,7 +295,8 @@ static int take_call_graph(const Option *option, Options *options, const char *t
             json_set_integer(options->start, "stackBytes", bytes);
         return 0;
     }
-    return error_set(error, -EINVAL, "'%s' is not one of dwarf, dwarf,BYTES, fp and none", name);
+    return error_set(error, -EINVAL, "'%s' is not one of dwarf, dwarf,BYTES, fp and none%s", name,
+                     strcasecmp(name, "lbr") == 0 ? "; -b records branches" : "");
 }
 
 static int take_branches(const Option *option, Options *options, const char *text, Error *error)

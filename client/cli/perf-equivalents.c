@@ -8,6 +8,7 @@ typedef struct Equivalent {
 } Equivalent;
 
 #define NOT_NEEDED "leave it out, as "
+#define CALL_GRAPH_ADVICE "use --tree, --bottom-up, or neither for a plain table"
 
 /* clang-format off */
 static const Equivalent commands[] = {
@@ -21,7 +22,14 @@ static const Equivalent commands[] = {
     { "timechart", .advice = "use 'view' or 'report --timeline'" },
 };
 
+/* The first row that fits is taken. */
 static const Equivalent options[] = {
+    { "-d --delay", "use --interval", OPTIONS_TOP },
+    { "-K -U --hide_kernel_symbols --hide_user_symbols", "use --fold-kernel, or -e with :u or :k", OPTIONS_TOP },
+    { "-c --compute", "use --ratio or --normalize", OPTIONS_DIFF },
+    { "-v --verbose", "set PROFD_LOG_LEVEL=debug", OPTIONS_GLOBAL },
+    { "-q --quiet", "set PROFD_LOG_LEVEL=error", OPTIONS_GLOBAL },
+    { "-n --null", "use -e task-clock, or 'profctl bench' to compare times", OPTIONS_STAT },
     { "-d --detailed", "use -e L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses", OPTIONS_STAT },
     { "-x --field-separator -j --json-output", "use --json", OPTIONS_STAT },
     { "-A --no-aggr --per-core", "use --per-cpu", OPTIONS_STAT },
@@ -43,11 +51,12 @@ static const Equivalent options[] = {
     { "-s --stat -T --timestamp -P --period --sample-cpu -k --clockid", NOT_NEEDED "each sample has its thread, time, CPU and weight", OPTIONS_SAMPLING },
     { "-B --no-buildid -N --no-buildid-cache", NOT_NEEDED "there is no cache of binaries", OPTIONS_SAMPLING },
     { "-d --data", "data addresses are not recorded; --heap samples allocations", OPTIONS_SAMPLING },
-    { "--call-graph -G --inverted", "use --tree, or --bottom-up to start from the functions that ran", OPTIONS_REPORT },
+    { "-g --call-graph -G --inverted", CALL_GRAPH_ADVICE, OPTIONS_REPORT },
     { "-s -F --fields", "use --by for the rows, and --json to pick columns", OPTIONS_REPORT },
     { "--hierarchy", "use --tree", OPTIONS_REPORT },
     { "--tui --gtk", "use 'profctl view'", OPTIONS_REPORT | OPTIONS_ANNOTATE },
     { "-t --field-separator", "use --json", OPTIONS_REPORT | OPTIONS_DIFF },
+    { "--stdio2", NOT_NEEDED "source and instructions are both printed", OPTIONS_ANNOTATE },
     { "-s --symbol", "give the function as the first argument", OPTIONS_ANNOTATE },
     { "-l --print-line --source", NOT_NEEDED "source lines are shown if they are found", OPTIONS_ANNOTATE },
     { "-F --fields --ns", "the fields are fixed, and 'profctl sql' picks others", OPTIONS_SCRIPT },
@@ -56,8 +65,9 @@ static const Equivalent options[] = {
     { "-S --symbols --symbol-filter", "use --function", OPTIONS_INPUT },
     { "--time", "use --from and --to", OPTIONS_INPUT },
     { "--symfs -k --vmlinux", "use --debug-dir", OPTIONS_INPUT },
-    { "--header --header-only", "use 'profctl show'", OPTIONS_INPUT },
+    { "--header --header-only -I --show-info", "use 'profctl show'", OPTIONS_INPUT },
     { "-f --force", NOT_NEEDED "any readable file is read", OPTIONS_INPUT },
+    { "--no-demangle", "names are always demangled; --full-names shows them whole", OPTIONS_INPUT },
     { "--no-inline --demangle", NOT_NEEDED "that is the default", OPTIONS_INPUT },
 };
 
@@ -71,6 +81,11 @@ static const Equivalent sort_keys[] = {
     { "cgroup", .advice = "use --by cgroup" },
     { "overhead", .advice = "use --sort self" },
     { "overhead_children", .advice = "use --sort total" },
+};
+
+static const Equivalent call_graph_modes[] = {
+    { "none graph flat fractal caller callee", .advice = CALL_GRAPH_ADVICE },
+    { "folded", .advice = "use 'export --format folded'" },
 };
 
 static const Equivalent subsystems[] = {
@@ -111,6 +126,11 @@ const char *perf_option_equivalent(OptionGroup groups, const char *word)
 const char *perf_sort_equivalent(const char *keys)
 {
     return find(sort_keys, ELEMENTSOF(sort_keys), 0, keys, strcspn(keys, ","));
+}
+
+const char *perf_call_graph_equivalent(const char *mode)
+{
+    return find(call_graph_modes, ELEMENTSOF(call_graph_modes), 0, mode, strcspn(mode, ","));
 }
 
 const char *perf_tracepoint_equivalent(const char *events)

@@ -13,5 +13,8 @@ const char *perf_option_equivalent(OptionGroup groups, const char *word);
 /* KEYS is a value of `perf report --sort`. */
 const char *perf_sort_equivalent(const char *keys);
 
+/* MODE is a value of `perf report -g`. */
+const char *perf_call_graph_equivalent(const char *mode);
+
 /* EVENTS is a list that may name a tracepoint. */
 const char *perf_tracepoint_equivalent(const char *events);

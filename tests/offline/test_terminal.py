@@ -119,6 +119,10 @@ def test_perfs_options_of_report_work(profctl, perfs, ours):
     ("record -e syscalls:sys_enter_* true", "--syscalls"),
     ("report --sort comm,dso", "--by process"),
     ("report --call-graph=callee", "--bottom-up"), ("report --dsos a", "--binary"),
+    ("report -g none", "neither"), ("report -g graph,0.5,caller", "--bottom-up"),
+    ("report -gnone", "neither"), ("stat -ad true", "-e L1-dcache-loads"),
+    ("top -d 2", "--interval"), ("list cache", "events"),
+    ("record -v true", "PROFD_LOG_LEVEL"), ("record -F max true", "20000"),
     ("script -F +pid", "sql"), ("trace ls", "--syscalls"), ("report -Z", "unknown option '-Z'")])
 def test_perfs_other_words_name_their_equivalent(profctl, words, advice):
     assert advice in profctl.error(*words.split(), status=2)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include <strings.h>
+#include <unistd.h>
 
 #include "client/analysis/grouping.h"
 #include "client/cli/commands/commands.h"
@@ -48,6 +49,11 @@ static int check_options(const Options *options, Error *error)
         return error_set(error, -EINVAL, "--sort: '%s' is neither self nor total; %s",
                          options->sort,
                          perf_sort_equivalent(options->sort) ?: "--by picks the key");
+    VECTOR_FOREACH(word, &options->arguments)
+        if (options->view == &view_tree && perf_call_graph_equivalent(*word) &&
+            access(*word, F_OK) < 0)
+            return error_set(error, -EINVAL, "-g takes no '%s'; %s", *word,
+                             perf_call_graph_equivalent(*word));
     if (options->has_several_views || (options->view && !is_by_function))
         return error_set(error, -EINVAL, "give one of --by, %s", all_views);
     if (options->view && options->sort)
