@@ -11,7 +11,8 @@ sources() {
 
 case $1 in
 clang-format)
-    { sources '*.[ch]' && sources '*.cpp'; } | xargs clang-format --dry-run --Werror
+    { sources '*.[ch]' && sources '*.cpp' && sources '*.js'; } |
+        xargs clang-format --dry-run --Werror
     ;;
 clang-tidy)
     read -ra libraries < <(pkg-config --cflags json-c libdw capstone)

@@ -4,10 +4,24 @@
 /* However many samples there are, the time is cut into at least this many bins. */
 #define BINS_MIN 200
 
+/* Findings and stretches can be about a step that is not shown, such as a parent. */
+static void forget_hidden_steps(Timeline *timeline)
+{
+    VECTOR_FOREACH(step, &timeline->steps) {
+        if (step->is_shown)
+            continue;
+        free(TAKE_PTR(step->command));
+        free(step->title);
+        step->name = "[filtered out]";
+        step->title = must_strdup(step->name);
+        step->source = 0;
+    }
+}
+
 /* If a recording is deleted between the two readings, both start over. */
 int build_read_with_samples(Profile *profile, Build *build, SampleTable *table, Error *error)
 {
-    const Timeline *timeline = &build->timeline;
+    Timeline *timeline = &build->timeline;
     SampleTable settings = *table;
 
     profile->lists_every_event = table->has_all_events;
@@ -15,6 +29,8 @@ int build_read_with_samples(Profile *profile, Build *build, SampleTable *table, 
         int r = build_read(profile, build, error);
         if (r < 0)
             return r;
+
+        forget_hidden_steps(timeline);
 
         size_t n_deleted = profile->selection->n_deleted;
         table->origin_usec =

@@ -7,5 +7,6 @@
 
 /* TABLE is set up as for sample_table_read(), but for its origin and the widest of its bins. Its
  * times are then those of the timeline plus the timeline's `offset_usec`. BUILD is as for
- * build_read(). */
+ * build_read(), but has no name or command of a step that the filter hides: the result is for
+ * files that get published. */
 int build_read_with_samples(Profile *profile, Build *build, SampleTable *table, Error *error);

@@ -30,6 +30,9 @@ static char *stem_of(const char *name, bool without_arguments)
         if (depth == 0 && (*at == '(' || (*at == '.' && at > name)))
             break;
 
+        /* Rust writes f::<T>. */
+        if (depth == 0 && without_arguments && startswith(at, "::<"))
+            at += strlen("::");
         depth += *at == '<';
         if (depth == 0 || !without_arguments)
             *out++ = *at;

@@ -173,6 +173,7 @@ static void add_threads(TableReader *reader)
     SampleTable *table = reader->table;
     const Recording *recording = reader->profile->recording;
     const char *by = reader->profile->selection->grouping;
+    Window window = filter_window(&reader->profile->selection->filter, recording);
     uint64_t origin = recording->info.started_usec;
     uint64_t length = MAX(info_length_usec(&recording->info), recording->last_time);
     _cleanup_free_ uint32_t *first_rows = find_first_rows(recording);
@@ -200,7 +201,9 @@ static void add_threads(TableReader *reader)
             .group = by ? keep_text(table, grouping_name(by, &recording->info)) : NULL,
             .start = origin + (uint64_t)MAX(row->started, 0),
             .end = origin + MIN((uint64_t)row->ended, length),
-            .is_shown = profile_passes_thread(reader->profile, id),
+            .is_shown = profile_passes_thread(reader->profile, id) &&
+                        (uint64_t)MAX(row->started, 0) < window.end &&
+                        (uint64_t)row->ended >= window.start,
         };
     }
 }
@@ -226,6 +229,7 @@ static void count_from_origin(SampleTable *table)
             continue;
 
         TableThread *thread = &table->threads.items[sample->thread - 1];
+        thread->is_shown = true;
         thread->start = MIN(thread->start, sample->time);
         thread->end = MAX(thread->end, sample->time);
     }

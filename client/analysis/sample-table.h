@@ -31,7 +31,7 @@ typedef struct TableThread {
     const char *title;   /* of the process, as from command_line_title() */
     const char *group;   /* see grouping.h; NULL without a grouping */
     uint64_t start, end; /* these include all its samples */
-    bool is_shown;       /* it passes the filter */
+    bool is_shown;       /* it has samples, or passes the filter of tasks and times */
 } TableThread;
 
 typedef struct TableEvent {

@@ -65,7 +65,8 @@ static const char *find_closing_bracket(const char *name, const char *open)
  * and the qualifier of "init (a.c)". */
 static bool opens_arguments(const char *name, const char *at)
 {
-    if (at == name || (*at != '<' && *at != '(') || startswith(at, "()"))
+    if (at == name || (*at != '<' && *at != '(') || startswith(at, "()") ||
+        startswith(at, "<impl "))
         return false;
     if (at[-1] == ' ')
         return *at == '<' && at - name >= 2 && at[-2] == '<'; /* as in "operator<< <char>" */
@@ -82,6 +83,10 @@ char *name_shorten(const char *name)
 
         if (startswith(at, "[abi:") && strchr(at, ']')) {
             at = strchr(at, ']') + 1;
+        } else if (startswith(at, "[go.shape.")) {
+            /* Only a method's name, which has no brackets, can follow Go's type arguments. */
+            buffer_append(&text, "[…", strlen("[…"));
+            at = strrchr(at, ']') ?: strchr(at, '\0');
         } else if (keyword == 0 && opens_arguments(name, at)) {
             const char *end = find_closing_bracket(name, at);
 

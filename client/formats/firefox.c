@@ -24,6 +24,11 @@ typedef enum Category {
     CATEGORY_WAITING,
 } Category;
 
+typedef struct Libraries {
+    VECTOR(ProfileObject) objects; /* borrowed */
+    IdVector number_of_object;     /* from 1; zero for none */
+} Libraries;
+
 static const char *const categories[][2] = {
     [CATEGORY_OTHER] = { "Other", "grey" },          [CATEGORY_USER] = { "User", "yellow" },
     [CATEGORY_KERNEL] = { "Kernel", "orange" },      [CATEGORY_SCRIPT] = { "Script", "purple" },
@@ -92,11 +97,31 @@ static json_object *meta_to_json(const Profile *profile, const SampleTable *tabl
     return meta;
 }
 
-static json_object *libraries_to_json(const Names *names)
+/* Objects that no frame is in are left out, as a filter may have hidden them. */
+static void find_libraries(const SampleTable *table, const Names *names, Libraries *libraries)
+{
+    VECTOR_EXTEND(&libraries->number_of_object, names->objects.n + 1);
+    VECTOR_FOREACH(frame, &table->frames) {
+        uint32_t object = names_function(names, frame->place.function)->object;
+
+        if (object && !libraries->number_of_object.items[object]) {
+            VECTOR_PUSH(&libraries->objects, *names_object(names, object));
+            libraries->number_of_object.items[object] = (uint32_t)libraries->objects.n;
+        }
+    }
+}
+
+static void libraries_done(Libraries *libraries)
+{
+    vector_free(&libraries->objects);
+    vector_free(&libraries->number_of_object);
+}
+
+static json_object *libraries_to_json(const Libraries *libraries)
 {
     json_object *list = json_new_array();
 
-    VECTOR_FOREACH(object, &names->objects) {
+    VECTOR_FOREACH(object, &libraries->objects) {
         json_object *one = json_new_object();
 
         json_set_text(one, "name", basename(object->path));
@@ -129,7 +154,8 @@ static void write_ascending(const char *column, size_t first, size_t n, FILE *ou
 }
 
 /* The names of the frames' functions, and then those of the objects. */
-static void write_strings(const SampleTable *table, const Names *names, FILE *out)
+static void write_strings(const SampleTable *table, const Names *names, const Libraries *libraries,
+                          FILE *out)
 {
     size_t n = 0;
 
@@ -138,16 +164,16 @@ static void write_strings(const SampleTable *table, const Names *names, FILE *ou
         fputs(json_separator(n++), out);
         json_write_text(names_function(names, frame->place.function)->name, out);
     }
-    VECTOR_FOREACH(object, &names->objects) {
+    VECTOR_FOREACH(object, &libraries->objects) {
         fputs(json_separator(n++), out);
         json_write_text(basename(object->path), out);
     }
     putc(']', out);
 }
 
-static void write_resources(const SampleTable *table, const Names *names, FILE *out)
+static void write_resources(const SampleTable *table, const Libraries *libraries, FILE *out)
 {
-    size_t n = names->objects.n;
+    size_t n = libraries->objects.n;
 
     fprintf(out, ",\n\"resourceTable\":{\"length\":%zu", n);
     write_ascending("lib", 0, n, out);
@@ -158,14 +184,17 @@ static void write_resources(const SampleTable *table, const Names *names, FILE *
 }
 
 /* Each function has one frame, of the same index. */
-static void write_functions(const SampleTable *table, const Names *names, FILE *out)
+static void write_functions(const SampleTable *table, const Names *names,
+                            const Libraries *libraries, FILE *out)
 {
     size_t n = table->frames.n;
 
     fprintf(out, ",\n\"funcTable\":{\"length\":%zu,\"resource\":[", n);
-    for (size_t i = 0; i < n; i++)
-        fprintf(out, "%s%d", json_separator(i),
-                (int)names_function(names, table->frames.items[i].place.function)->object - 1);
+    for (size_t i = 0; i < n; i++) {
+        uint32_t object = names_function(names, table->frames.items[i].place.function)->object;
+
+        fprintf(out, "%s%d", json_separator(i), (int)libraries->number_of_object.items[object] - 1);
+    }
     putc(']', out);
     write_ascending("name", 0, n, out);
     write_same("isJS", "false", n, out);
@@ -263,6 +292,7 @@ static void write_thread(const TaskSamples *task, const EventTraits *traits, Map
 int export_firefox(const ExportSpec *spec, Profile *profile, Output *output, Error *error)
 {
     _cleanup_(sample_table_done) SampleTable table = { .marks_thread_states = true };
+    _cleanup_(libraries_done) Libraries libraries = {};
     _cleanup_(map_free) Map uses_of_tid = {};
     FILE *out = output->stream;
 
@@ -271,15 +301,16 @@ int export_firefox(const ExportSpec *spec, Profile *profile, Output *output, Err
     if (r < 0)
         return r;
 
+    find_libraries(&table, &profile->names, &libraries);
     fputs("{\"meta\":", out);
     json_write(meta_to_json(profile, &table), out);
     fputs(",\n\"libs\":", out);
-    json_write(libraries_to_json(&profile->names), out);
+    json_write(libraries_to_json(&libraries), out);
 
     fputs(",\n\"shared\":{", out);
-    write_strings(&table, &profile->names, out);
-    write_resources(&table, &profile->names, out);
-    write_functions(&table, &profile->names, out);
+    write_strings(&table, &profile->names, &libraries, out);
+    write_resources(&table, &libraries, out);
+    write_functions(&table, &profile->names, &libraries, out);
     write_frames(&table, &profile->names, out);
     write_stacks(&table, out);
     fputs(",\n\"sources\":{\"length\":0,\"id\":[],\"filename\":[]},"

@@ -53,7 +53,7 @@ int export_script(const ExportSpec *spec, Profile *profile, Output *output, Erro
         SampleTable table = { FRAMES_BY_ADDRESS, .marks_thread_states = true };
     _cleanup_(texts_free) Texts frames = {};
 
-    profile->wants_all_events = profile->takes_several_events = true;
+    profile->wants_all_events = profile->lists_every_event = profile->takes_several_events = true;
     int r = sample_table_read(&table, profile, error);
     if (r < 0)
         return r;

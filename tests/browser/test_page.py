@@ -8,7 +8,7 @@ from recordings import BLOCKED, MSEC, Recording
 
 # WebDriver's codes. Selenium has them too, but may not be installed.
 Keys = types.SimpleNamespace(TAB="\ue004", ENTER="\ue007", SHIFT="\ue008", ESCAPE="\ue00c",
-                             LEFT="\ue012", UP="\ue013", RIGHT="\ue014", DOWN="\ue015")
+                             BACKSPACE="\ue003", UP="\ue013", RIGHT="\ue014", DOWN="\ue015")
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--&amp;"
 LONG_NAME = "_ZN4mesh4GridIdLi3EE6refineERKSt6vectorIiSaIiEE"
@@ -280,11 +280,48 @@ def test_a_narrow_window_keeps_names_and_the_panel_in_view(page, show, tab):
         """).count(False) == 0
 
 
+def test_in_a_narrow_window_the_panel_does_not_cover_the_focused_row(page, show):
+    recording = small_build()
+    for n in range(40):
+        recording.add(f"ld;main;f{n}", time=900_000)
+    page.driver.set_window_size(640, 900)
+    show(recording, address="tab=functions")
+    tab_to(page, lambda element: element.tag_name == "tr")
+    for key in Keys.ENTER, *30 * [Keys.DOWN]:
+        page.press(key)
+        assert page.evaluate("""(({ x, bottom }) => document.activeElement.contains(
+            document.elementFromPoint(x + 20, bottom - 3)))(
+                document.activeElement.getBoundingClientRect())""")
+
+
+@pytest.mark.parametrize("name, label", [
+    ("a::Grid<b::c>::refine(std::vector<int> const&) const",
+     "…refine(std::vector<int> const&) const"),
+    ("parse(std::string)", "parse(std::string)"), ("core::sort::partition::<…>", "…partition::<…>"),
+    ("<a::B as c::D>::run::{closure#1}", "…run::{closure#1}"),
+    ("a::f(…)::{lambda()#1}::operator()() const", "…f(…)::{lambda()#1}::operator()() const"),
+    ("a::B<…>::operator<(a::B)", "…operator<(a::B)"), ("cc1 /src/lib/x.c", "cc1 …/x.c")])
+def test_a_label_that_does_not_fit_keeps_its_method(page, show, name, label):
+    show(calls())
+    assert page.driver.execute_script("return lastPartOf(arguments[0])", name) == label
+
+
+def test_the_focus_and_the_range_survive_odd_turns(page, show):
+    show(small_build(), address="process=3&to=0.5")
+    page["from"].send_keys(Keys.BACKSPACE, "0.6", Keys.ENTER)
+    assert page.address() == {"from": "0.6", "process": "3"}
+    page["chips"].find_element("xpath", "button[2]").send_keys(Keys.ESCAPE)
+    assert page.address() == {"from": "0.6"} and page.focused().tag_name != "body"
+    page["from"].send_keys(Keys.ESCAPE)
+    assert page.address() == {}
+    assert page["overview"].size["width"] == page["tracks"].size["width"]
+
+
 def test_both_themes_differ(page, show):
     show(calls())
     light = page.colour(0.5, 0)
     page["theme"].click()
-    assert sum(page.colour(0.5, 0)) < sum(light) / 2
+    assert sum(page.colour(0.5, 0)) < sum(light) / 2 and page.address() == {"theme": "dark"}
 
 
 def test_markup_stays_text_and_nothing_is_fetched(page, show):

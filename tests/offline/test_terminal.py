@@ -35,6 +35,8 @@ def named(*names):
      "<alloc::vec::Vec<…> as core::ops::drop::Drop>::drop"),
     ("<<A as B>::C as D<E>>::f", "<<A as B>::C as D<…>>::f"),
     ("core::ptr::drop_in_place<fn(u8) -> Vec<u8>>", "core::ptr::drop_in_place<…>"),
+    ("core::fmt::<impl Display for A<u8>>::fmt", "core::fmt::<impl Display for A<…>>::fmt"),
+    ("main.(*List[go.shape.[]int]).Push", "main.(*List[…]).Push"),
     ("net/http.(*Server).Serve", "net/http.(*Server).Serve"),
     ("a::unbalanced<int(", "a::unbalanced<int(")])
 def test_a_short_name_keeps_the_method_and_finds_its_function(profctl, symbol, short):
@@ -52,6 +54,11 @@ def test_only_text_has_short_names_and_not_if_full_ones_are_asked_for(profctl, c
     assert "std::_Hashtable<…>::find(…)" in profctl(*command, recording)
     for option in "--full-names", "--json":
         assert full in profctl(*command, recording, option)
+
+
+def test_a_generic_rust_function_is_found_without_its_arguments(profctl):
+    name = "core::slice::sort::quicksort::<u8, <u8 as Ord>::lt>"
+    assert profctl.rows(named(name), "--function", "sort::quicksort") == {name: 9}
 
 
 def on_terminal(profctl, columns, *arguments):

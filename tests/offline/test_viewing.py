@@ -27,7 +27,8 @@ def test_a_failed_view_leaves_nothing(profctl):
 
 
 @pytest.mark.parametrize("name, settings, words", [
-    ("mine", {"BROWSER": "mine --new-tab %s:other"}, "--new-tab "),
+    ("mine", {"BROWSER": "mine --new-tab"}, "--new-tab "),
+    ("mine", {"BROWSER": "missing:mine --url=%s:other"}, "--url="),
     ("xdg-open", {"DISPLAY": ":0"}, ""), ("xdg-open", {"WAYLAND_DISPLAY": "wayland-0"}, "")])
 def test_view_starts_the_browser_and_does_not_wait(profctl, tmp_path, name, settings, words):
     os.mkfifo(tmp_path / "pipe")
@@ -51,18 +52,26 @@ def test_a_page_has_every_event_unless_one_is_named(profctl):
 
     both = Recording(["cpu-clock", "page-faults"]).add("p;main").add("p;f", event="page-faults")
     assert events(both) == (["cpu-clock", "page-faults"], "")
+    assert events(both, "-e", "all") == events(both)
     assert events(both, "-e", "page-faults")[0] == ["page-faults"]
     assert events(both, Recording().add("p;main"))[0] == ["cpu-clock"]
 
 
-def test_a_page_tells_nothing_of_what_its_filter_leaves_out(profctl):
-    recording = Recording()
-    for name in "public", "secret":
-        process = recording.process(name, arguments=[name, f"{name}.c"], ended=9000)
-        recording.sample(recording.thread(process, name + "-thread"), f"main;{name}_function", 3)
-    for option in "--process=public", "--thread=public-thread":
-        payload = page_payload(profctl("export", recording, option, "--format=html"))
-        assert b"public.c" in payload and b"secret" not in payload
+@pytest.mark.parametrize("name", ["html", "firefox", "speedscope", "trace"])
+@pytest.mark.parametrize("option", ["--process=public", "--thread=public-thread", "--from=3s"])
+def test_an_export_tells_nothing_of_what_its_filter_leaves_out(profctl, name, option):
+    """A hidden parent that lasts is what the CPUs are idle within."""
+    recording, parent = Recording(), None
+    for program, start, end in ("secret", 0, 2 if "from" in option else 20), ("public", 1, 4):
+        process = recording.process(program, parent=parent, started=start * 10**6,
+                                    ended=end * 10**6, arguments=[program, f"{program}.c"])
+        recording.use(process, 3000, rss=1 << 20)
+        recording.sample(recording.thread(process, program + "-thread"),
+                         f"main;{program}_function", 3, time=end * 10**6 - 5000)
+        parent = parent or process
+    text = profctl("export", recording, option, "--format", name)
+    data = page_payload(text) if name == "html" else text.encode()
+    assert b"public_function" in data and b"secret" not in data
 
 
 def test_a_page_keeps_the_recordings_clock_in_a_range(profctl):

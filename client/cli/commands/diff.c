@@ -3,6 +3,7 @@
 
 #include "client/analysis/grouping.h"
 #include "client/cli/commands/commands.h"
+#include "client/formats/export.h"
 #include "client/formats/html/page.h"
 #include "client/ui/views/comparison.h"
 #include "client/ui/views/text.h"
@@ -17,7 +18,9 @@
 
 static bool wants_page(const Options *options)
 {
-    return strcasecmp(options->format ?: "", "html") == 0;
+    const ExportFormat *implied = export_format_of_file(options->output ?: "");
+
+    return strcasecmp(options->format ?: implied ? implied->name : "", "html") == 0;
 }
 
 static int read_options(const Options *options, Comparison *comparison, Error *error)
@@ -57,8 +60,10 @@ static int read_options(const Options *options, Comparison *comparison, Error *e
                          options->format);
     if (!wants_page(options) && options->output)
         return error_set(error, -EINVAL, "-o is for --format html; text goes to standard output");
-    if (wants_page(options) && (options->json || comparison->key != HISTOGRAM_FUNCTION))
-        return error_set(error, -EINVAL, "a page compares functions, and is no JSON");
+    if (wants_page(options) && options->json)
+        return error_set(error, -EINVAL, "a page is no JSON; leave out --json");
+    if (wants_page(options) && comparison->key != HISTOGRAM_FUNCTION)
+        return error_set(error, -EINVAL, "a page compares functions; leave out --by");
     return 0;
 }
 
@@ -224,7 +229,7 @@ const Command command_diff = {
     .examples = "  profctl diff old.profd new.profd\n"
                 "  profctl diff old.profd new.profd --fail-above 5\n"
                 "  profctl diff --label version=1 --vs --label version=2\n"
-                "  profctl diff 41 42 --format html -o diff.html",
+                "  profctl diff 41 42 -o diff.html",
     .groups = OPTIONS_DIFF | OPTIONS_READING | OPTIONS_FLEET | OPTIONS_JSON,
     .max_arguments = SIZE_MAX,
     .run = run,

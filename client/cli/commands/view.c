@@ -15,24 +15,47 @@ static const char *get_setting(const char *name)
     return value && *value ? value : NULL;
 }
 
-/* The browser is not waited for, and has a session of its own so that it outlives the terminal. */
+/* BROWSER is a command in which "%s" stands for the path. Without one, the path is appended. It is
+ * not waited for, and has a session of its own so that it outlives the terminal. */
+static int start_browser(char *browser, const char *path)
+{
+    _cleanup_(texts_free) Texts words = {};
+    _cleanup_vector_ Words command = {};
+    bool has_place = strstr(browser, "%s");
+
+    for (char *word; (word = strsep(&browser, " "));) {
+        const char *place = strstr(word, "%s");
+
+        if (place)
+            VECTOR_PUSH(&words,
+                        must_asprintf("%.*s%s%s", (int)(place - word), word, path, place + 2));
+        else if (*word)
+            VECTOR_PUSH(&words, must_strdup(word));
+    }
+    if (words.n == 0)
+        return -ENOENT;
+
+    VECTOR_APPEND(&command, &words);
+    if (!has_place)
+        VECTOR_PUSH(&command, path);
+    return subprocess_detach(&command);
+}
+
+/* Takes the first browser of a list with colons that can be started. */
 static void open_in_browser(const char *path)
 {
     bool has_display = get_setting("DISPLAY") || get_setting("WAYLAND_DISPLAY");
-    const char *browsers = get_setting("BROWSER") ?: has_display ? "xdg-open" : "";
-    _cleanup_free_ char *first = MUST(strndup(browsers, strcspn(browsers, ":")));
-    _cleanup_vector_ Words command = {};
+    const char *browsers = get_setting("BROWSER") ?: has_display ? "xdg-open" : NULL;
+    int r = -ENOENT;
 
-    for (char *rest = first, *word; (word = strsep(&rest, " "));)
-        if (*word && !streq(word, "%s"))
-            VECTOR_PUSH(&command, word);
-    if (command.n == 0)
+    if (!browsers)
         return;
 
-    VECTOR_PUSH(&command, path);
-    int r = subprocess_detach(&command);
+    _cleanup_free_ char *copy = must_strdup(browsers);
+    for (char *rest = copy; r < 0 && rest;)
+        r = start_browser(strsep(&rest, ":"), path);
     if (r < 0)
-        log_warning("cannot run %s: %s; open the page yourself, or set $BROWSER", command.items[0],
+        log_warning("cannot run %s: %s; open the page yourself, or set $BROWSER", browsers,
                     strerror(-r));
 }
 

@@ -44,38 +44,46 @@ function spread(values, left, right, density) {
 }
 
 /**
- * The weight in each pixel, for each row and state, of the stacks that have the function in focus and
- * one of MARKS. A sample of time covers as much time before it, a sum its bin, and any other a point.
+ * The weight in each pixel, for each row and state, of the stacks that have the function in focus
+ * and one of MARKS. A sample of time covers as much time before it, a sum its bin, and any other a
+ * point.
  * @param {ChartRows} charts
  * @param {?FunctionSet} marks
  * @returns {Float64Array[][]}
  */
 function sumActivity({ scale, rows, rowOfThread }, marks) {
-    const event = currentEvent(), { n, node, thread, time, weight, channel, isSum } = event.samples();
+    const event = currentEvent(),
+          { n, node, thread, time, weight, channel, isSum } = event.samples();
     const focus = findFocus(view.focus)?.outermost, marked = marks?.outermost, { channels } = event;
-    const { start, width } = scale, stride = width + 2, values = new Float64Array(rows * channels * stride);
+    const { start, width } = scale, stride = width + 2,
+                         values = new Float64Array(rows * channels * stride);
     const perUsec = width / (scale.end - start), bin = profile.binUsec * perUsec;
     const perWeight = event.unit === "ns" && !event.isTraced ? perUsec / 1e3 : 0;
 
     for (let i = 0; i < n; i++) {
-        if ((marked && !marked[node[i]]) || (focus && !focus[node[i]]) || rowOfThread[thread[i]] < 0)
+        if ((marked && !marked[node[i]]) || (focus && !focus[node[i]]) ||
+            rowOfThread[thread[i]] < 0)
             continue;
 
-        const x = (time[i] - start) * perUsec, base = (rowOfThread[thread[i]] * channels + channel[i]) * stride;
+        const x = (time[i] - start) * perUsec,
+              base = (rowOfThread[thread[i]] * channels + channel[i]) * stride;
         const left = isSum[i] ? x : x - weight[i] * perWeight, right = isSum[i] ? x + bin : x;
         if (right < 0 || left >= width)
             continue;
 
         if (right - left > 0.1) {
-            spread(values, base + Math.max(left, 0), base + Math.min(right, width), weight[i] / (right - left));
+            spread(values, base + Math.max(left, 0), base + Math.min(right, width),
+                   weight[i] / (right - left));
         } else {
             values[base + (right | 0)] += weight[i];
             values[base + (right | 0) + 1] -= weight[i];
         }
     }
 
-    return Array.from({ length: rows }, (_, row) => Array.from({ length: channels }, (_, state) =>
-        accumulate(values.subarray((row * channels + state) * stride).subarray(0, width))));
+    const chart = (/** @type {number} */ index) =>
+        accumulate(values.subarray(index * stride, index * stride + width));
+    return Array.from({ length: rows },
+                      (_, row) => zeroCost().map((_, state) => chart(row * channels + state)));
 }
 
 /** @param {Float64Array[]} charts */
@@ -84,8 +92,8 @@ function addCharts(charts) {
 }
 
 /**
- * Returns a function that sums some charts, unless KEY says that they are the same as before. That in
- * turn returns a function that draws one of their rows.
+ * Returns a function that sums some charts, unless KEY says that they are the same as before. That
+ * in turn returns a function that draws one of their rows.
  * @returns {(key: unknown[], charts: ChartRows) =>
  *     (context: CanvasRenderingContext2D, row: number, bottom: number, height: number) => void}
  */
@@ -101,14 +109,17 @@ function makeActivity() {
 
         /* It takes a thread that runs all the time to fill a row, unless a function is in focus. */
         const { start, end, width } = charts.scale;
-        const least = event.unit === "ns" && !event.isTraced && !view.focus ? (end - start) * 1e3 / width : 1;
-        const highest = charts.isOfThreads && least > 1 ? least
-            : Math.max(least, ...all.map(row => Math.max(...addCharts(row))));
+        const least =
+            event.unit === "ns" && !event.isTraced && !view.focus ? (end - start) * 1e3 / width : 1;
+        const highest = charts.isOfThreads && least > 1
+                            ? least
+                            : Math.max(least, ...all.map(row => Math.max(...addCharts(row))));
 
         return (context, row, bottom, height) => {
             /** @type {(colour: string, layers: Float64Array[]) => void} */
             const draw = (colour, layers) =>
-                drawColumns(context, colour, bottom, addCharts(layers).map(value => height * Math.min(value / highest, 1)));
+                drawColumns(context, colour, bottom,
+                            addCharts(layers).map(value => height * Math.min(value / highest, 1)));
 
             if (event.hasStates) {
                 draw(fills.blocked(), all[row]);
@@ -152,11 +163,13 @@ function drawAxis(context, scale, height) {
     const line = themeColour("line"), faint = themeColour("faint");
 
     for (let x, i = Math.ceil(scale.start / interval), left = 100;
-        left > 0 && (x = xOf(scale, i * interval)) < scale.width; i++, left--) {
+         left > 0 && (x = xOf(scale, i * interval)) < scale.width; i++, left--) {
         context.fillStyle = line;
         context.fillRect(Math.round(x), 0, 1, height);
         context.fillStyle = faint;
-        context.fillText(`${Number((i * interval / 1e6).toFixed(6))} s`, x + 4, AXIS / 2 + 1);
+        const label = `${Number((i * interval / 1e6).toFixed(6))} s`;
+        if (x + 4 + context.measureText(label).width <= scale.width)
+            context.fillText(label, x + 4, AXIS / 2 + 1);
     }
 }
 

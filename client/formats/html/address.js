@@ -9,7 +9,7 @@ const DEFAULT_VIEW = {
     from: 0, /* seconds */
     to: 0,
     process: /** @type {string[]} */ ([]), /* ids of profile's tasks, as `thread` is */
-    alone: false, /* without the processes' descendants */
+    alone: false,                          /* without the processes' descendants */
     thread: /** @type {string[]} */ ([]),
     threadName: /** @type {string[]} */ ([]),
     focus: "", /* the name of a function that each stack must have */
@@ -27,6 +27,7 @@ const DEFAULT_VIEW = {
     zoom: "", /* the functions from the flame graph's root to the frame that fills its width */
     tracks: "",
     hideTimeline: false,
+    theme: "", /* "light" or "dark", in place of the browser's choice */
 };
 
 /** @typedef {typeof DEFAULT_VIEW} View */
@@ -38,7 +39,7 @@ let view = DEFAULT_VIEW;
 function parseAddress(address) {
     const parameters = new URLSearchParams(address.replace(/^#/, ""));
     /** @type {Record<string, unknown>} */
-    const parsed = { ...DEFAULT_VIEW };
+    const parsed = {...DEFAULT_VIEW };
 
     for (const [key, usual] of Object.entries(DEFAULT_VIEW)) {
         const text = parameters.get(key);
@@ -72,7 +73,7 @@ function formatAddress(chosen) {
  * @param {Partial<View>} changes
  */
 function navigate(changes, replaces = false) {
-    const address = formatAddress({ ...view, ...changes });
+    const address = formatAddress({...view, ...changes });
 
     if (address === formatAddress(view))
         return;

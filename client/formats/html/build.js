@@ -14,7 +14,7 @@ function secondsInRange({ start, end }) {
  */
 function showStep(step) {
     if (step)
-        navigate({ ...NO_TASKS, process: [String(step.id)], tab: "flame", zoom: "" });
+        navigate({...NO_TASKS, process: [String(step.id)], tab: "flame", zoom: "" });
 }
 
 /**
@@ -35,7 +35,7 @@ function showSteps(id, title, rows) {
             { title: "Step", className: "name", text: row => row.step.title },
         ],
         rows: rows.filter(row => row.seconds > 0 && isSelected(row.step))
-            .sort((a, b) => b.seconds - a.seconds),
+                  .sort((a, b) => b.seconds - a.seconds),
         choose: row => showStep(row.step),
         describe: row => showDetails(`pid ${row.step.pid}`, row.step.command || row.step.title),
         limit: 10,
@@ -59,7 +59,7 @@ function showStretches(id, stretches) {
             { title: "Within", className: "name", text: row => row.within ? row.within.title : "" },
         ],
         rows,
-        choose: row => navigate({ ...rangeChange(row.start * 1e6, row.end * 1e6), tab: "flame" }),
+        choose: row => navigate({...rangeChange(row.start * 1e6, row.end * 1e6), tab: "flame" }),
     });
 }
 
@@ -74,20 +74,25 @@ function showBuild(timeline) {
             onPath.set(step, (onPath.get(step) || 0) + secondsInRange(part));
     }
 
+    const { steps, wallSeconds, busy, cpuCount, memoryBytes } = timeline;
+    const memory = memoryBytes ? `, with at most ${formatBytes(memoryBytes)} of memory` : "";
     element("build-summary").textContent =
-        `${formatCount(timeline.steps.length, "process")} in ${formatSeconds(timeline.wallSeconds)} ` +
-        `kept ${timeline.busy.toFixed(2)} of ${timeline.cpuCount} CPUs busy` +
-        (timeline.memoryBytes ? `, with at most ${formatBytes(timeline.memoryBytes)} of memory.` : ".");
+        `${formatCount(steps.length, "process")} in ${formatSeconds(wallSeconds)} ` +
+        `kept ${busy.toFixed(2)} of ${cpuCount} CPUs busy${memory}.`;
     element("findings-part").hidden = timeline.findings.length === 0;
     showTable("findings", {
-        columns: [{ title: "Saves up to", text: row => formatSeconds(row.seconds) },
-            { title: "Finding", className: "name", text: row => row.text }],
+        columns: [
+            { title: "Saves up to", text: row => formatSeconds(row.seconds) },
+            { title: "Finding", className: "name", text: row => row.text }
+        ],
         rows: timeline.findings,
         choose: row => showStep(row.step),
     });
-    showSteps("critical-path", "On the path", [...onPath].map(([step, seconds]) => ({ step, seconds })));
-    showSteps("longest", "Own time", timeline.steps.filter(step => secondsInRange(step) > 0)
-        .map(step => ({ step, seconds: step.ownSeconds })));
+    showSteps("critical-path", "On the path",
+              [...onPath].map(([step, seconds]) => ({ step, seconds })));
+    showSteps("longest", "Own time",
+              timeline.steps.filter(step => secondsInRange(step) > 0)
+                  .map(step => ({ step, seconds: step.ownSeconds })));
     showStretches("idle", timeline.idle);
     showStretches("starved", timeline.starved);
 }

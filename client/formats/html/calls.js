@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Sums the selection by function, by call and by source line, as the text reports do. A stack counts
- * once in each total, however deep its recursion. */
+/* Sums the selection by function, by call and by source line, as the text reports do. A stack
+ * counts once in each total, however deep its recursion. */
 
 /** @typedef {{key: number, self: Cost, total: Cost}} CostRow */
 
@@ -34,8 +34,9 @@ function sumBelowNodes(total, { n, leaf }, sum) {
 function nodeTotals(selection) {
     while (nodeWeights.length < selection.sums.length)
         nodeWeights.push(new Float64Array(profile.tree.n));
-    return cachedNodeTotals([selection],
-        () => selection.sums.map((sum, channel) => sumBelowNodes(nodeWeights[channel], selection, sum)));
+    return cachedNodeTotals(
+        [selection], () => selection.sums.map(
+                         (sum, channel) => sumBelowNodes(nodeWeights[channel], selection, sum)));
 }
 
 /**
@@ -51,7 +52,7 @@ function sumChannel(selection, sum, below) {
 
     for (let i = 0; i < selection.n; i++)
         self[fn[leaf[i]]] += sum[i + 1] - sum[i];
-    for (let node = 1; node < n; node = below[node] > 0 ? node + 1 : end[node])
+    for (let node = 1; node<n; node = below[node]>0 ? node + 1 : end[node])
         if (node >= countedUntil[fn[node]]) {
             total[fn[node]] += below[node];
             countedUntil[fn[node]] = end[node];
@@ -70,8 +71,11 @@ function sumByFunction(selection) {
     const rows = [];
     for (let key = 1; key < profile.functions.length; key++)
         if (channels.some(({ total }) => total[key] > 0))
-            rows.push({ key, self: channels.map(({ self }) => self[key]),
-                total: channels.map(({ total }) => total[key]) });
+            rows.push({
+                key,
+                self: channels.map(({ self }) => self[key]),
+                total: channels.map(({ total }) => total[key])
+            });
     return rows;
 }
 
@@ -86,7 +90,8 @@ class TotalsByKey {
 
     /** @param {number} key */
     row(key) {
-        const row = this.byKey.get(key) || { key, self: zeroCost(), total: zeroCost(), countedUntil: 0 };
+        const row =
+            this.byKey.get(key) || { key, self: zeroCost(), total: zeroCost(), countedUntil: 0 };
 
         this.byKey.set(key, row);
         return row;
@@ -107,7 +112,8 @@ class TotalsByKey {
 
     /** @returns {CostRow[]} the heaviest first */
     rows() {
-        return [...this.byKey.values()].filter(row => isAny(row.total))
+        return [...this.byKey.values()]
+            .filter(row => isAny(row.total))
             .sort((a, b) => weightOf(b.total) - weightOf(a.total));
     }
 }
@@ -151,5 +157,10 @@ function findCalls(selection, { has, outermost }) {
                 callers.row(labels[labels.length - 1]).total[channel] += weight;
         }
     });
-    return { own: own.row(0), callers: callers.rows(), callees: callees.rows(), lines: lines.rows() };
+    return {
+        own: own.row(0),
+        callers: callers.rows(),
+        callees: callees.rows(),
+        lines: lines.rows()
+    };
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Helpers for elements, canvases and colours. A profile's texts reach the page only as text nodes or
- * on a canvas. */
+/* Helpers for elements, canvases and colours. A profile's texts reach the page only as text nodes
+ * or on a canvas. */
 
 /** @typedef {{x: number, y: number, width: number, height: number}} Rectangle */
 
@@ -90,7 +90,8 @@ function dispatchKey(event, actions) {
  * @param {number} height
  */
 function revealRow(scroller, row, height) {
-    scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, (row + 1) * ROW - height), row * ROW);
+    scroller.scrollTop =
+        Math.min(Math.max(scroller.scrollTop, (row + 1) * ROW - height), row * ROW);
 }
 
 function isDark() {
@@ -109,7 +110,7 @@ function themeColour(name) {
  */
 function fill(hue, saturation, lift = 0) {
     return isDark() ? `hsl(${hue} ${saturation * 0.62}% ${36 - lift * 0.7}%)`
-        : `hsl(${hue} ${saturation}% ${72 + lift}%)`;
+                    : `hsl(${hue} ${saturation}% ${72 + lift}%)`;
 }
 
 /** The fills that mean the same everywhere. */
@@ -153,24 +154,40 @@ function prepareCanvas(canvas, height) {
 }
 
 /**
+ * Drops the namespaces of a function's name, or else the directories of a command line. Rust's
+ * "f::<T>" and "f::{closure#0}", and C++'s lambdas, keep the f.
+ * @param {string} text
+ */
+function lastPartOf(text) {
+    let depth = 0, start = 0;
+
+    for (const { 0: token, index = 0 } of text.matchAll(/\{.*|operator\W+|->|::(?![<{])|[<>()]/g)) {
+        if (token === "<" || token === "(")
+            depth++;
+        else if (token === ">" || token === ")")
+            depth--;
+        else if (token === "::" && depth === 0)
+            start = index + token.length;
+        else if (token.startsWith("operator") && depth === 0)
+            break;
+    }
+    return start > 0 ? `…${text.slice(start)}` : text.replace(/(?<![^\s'"(])[^\s'"(]*\//g, "…/");
+}
+
+/**
  * A name that does not fit loses its namespaces or directories before any of its end.
  * @param {CanvasRenderingContext2D} context
  * @param {string} text
  * @param {Rectangle} box
  */
 function drawLabel(context, text, { x, y, width, height }) {
-    const LABEL_LENGTH_MAX = 500, room = width - 8;
+    const room = width - 8;
     if (room < 18)
         return;
 
     const widthOf = (/** @type {string} */ label) => context.measureText(label).width;
-    text = text.slice(-LABEL_LENGTH_MAX);
-
-    const lastScope = text.lastIndexOf("::", text.search(/\(…?\)[^:]*$|$/));
-    if (lastScope > 0 && widthOf(text) > room)
-        text = `…${text.slice(lastScope + 2)}`;
-    else if (text.includes("/") && widthOf(text) > room)
-        text = text.replace(/[^\s'"(]*\//g, "…/");
+    if (text.length > room / 3 || widthOf(text) > room)
+        text = lastPartOf(text);
 
     let label = text.slice(0, room / 3);
     for (let length = label.length, used; (used = widthOf(label)) > room;) {

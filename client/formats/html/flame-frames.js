@@ -17,6 +17,15 @@
  * @property {?Frame[]} children
  */
 
+/** The function in focus, unless it is the kernel's and is folded away. */
+function rootFunction() {
+    const focus = findFocus(view.focus);
+    const isKernel = () =>
+        profile.functions.some((one, fn) => focus?.has[fn] && one.kind === "kernel");
+
+    return foldsKernel() && isKernel() ? null : focus;
+}
+
 class FlameFrames {
     /**
      * @param {Selected} selection
@@ -74,7 +83,8 @@ class FlameFrames {
         for (let first = 0, end = 0; first < n; first = end) {
             const node = focus ? focus.outermost[leaf[first]] : -roots[root[first]].length;
 
-            while (end < n && root[end] === root[first] && (!focus || focus.outermost[leaf[end]] === node))
+            while (end < n && root[end] === root[first] &&
+                   (!focus || focus.outermost[leaf[end]] === node))
                 end++;
             if (!focus || node > 0)
                 this.addSpan(this.root, node, first, end);
@@ -169,7 +179,8 @@ class FlameFrames {
                 this.addToChild(frame, leaf[i], i, i + 1);
         else if (this.isInverted)
             for (let i = 0; i < spans.length; i += 3)
-                this.addToChild(frame, spans[i] > 0 ? parent[spans[i]] : spans[i] - 1, spans[i + 1], spans[i + 2]);
+                this.addToChild(frame, spans[i] > 0 ? parent[spans[i]] : spans[i] - 1, spans[i + 1],
+                                spans[i + 2]);
         else
             for (let i = 0; i < spans.length; i += 3)
                 this.addCallees(frame, spans[i], spans[i + 1], spans[i + 2]);

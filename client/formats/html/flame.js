@@ -23,11 +23,12 @@ function changeColour(growth) {
 function comparedColour(frame, { ofTotals }) {
     const change = changeOfFunction.get(frame.fn);
     const isInnermost = frame.parent !== null && frame.parent.parent === null;
-    const cost = ofTotals || (view.invert && isInnermost && !view.focus) ? frame.cost : frame.self;
+    const cost =
+        ofTotals || (view.invert && isInnermost && !rootFunction()) ? frame.cost : frame.self;
     const growth = (cost[AFTER] - cost[BEFORE]) / Math.max(cost[AFTER], cost[BEFORE]);
 
     return change && change.significant && growth * change.difference > 0 ? changeColour(growth)
-        : fills.neutral();
+                                                                          : fills.neutral();
 }
 
 /** @param {Frame} frame */
@@ -82,7 +83,7 @@ function describeFrame({ fn, cost, self }) {
 
     if (currentEvent().hasStates)
         figures.push(`${formatShare(cost[BLOCKED], weight)} of it blocked`,
-            `${formatShare(cost[PREEMPTED], weight)} preempted`);
+                     `${formatShare(cost[PREEMPTED], weight)} preempted`);
     showDetails(joinFigures([...figures, object, kind === "inlined" && kind]), name);
 }
 
@@ -160,7 +161,8 @@ function makeFlameGraph() {
 
         if (currentEvent().hasStates) {
             context.fillStyle = ink.less;
-            context.fillRect(x, y + ROW - 3, box.width * (1 - frame.cost[RUNNING] / weightOf(frame.cost)), 2);
+            context.fillRect(x, y + ROW - 3,
+                             box.width * (1 - frame.cost[RUNNING] / weightOf(frame.cost)), 2);
         }
         context.fillStyle = ink.text;
         drawLabel(context, nameOf(frame.fn), box);
@@ -174,7 +176,8 @@ function makeFlameGraph() {
         extendRows();
 
         const context = prepareCanvas(canvas, scroller.clientHeight), top = scroller.scrollTop;
-        const ink = Object.fromEntries(["text", "line", "mark", "less"].map(one => [one, themeColour(one)]));
+        const ink = Object.fromEntries(
+            ["text", "line", "mark", "less"].map(one => [one, themeColour(one)]));
         const last = Math.min(rows.length, Math.ceil((top + scroller.clientHeight) / ROW));
         const zoomedDepth = pathTo(zoomed).length - 1;
 
@@ -191,16 +194,16 @@ function makeFlameGraph() {
     }
 
     function render() {
-        const selection = currentSelection(), focus = findFocus(view.focus), marks = markedFunctions();
+        const selection = currentSelection(), focus = rootFunction(), marks = markedFunctions();
         const pointed = current && functionsTo(current), width = canvas.clientWidth;
         const depthBefore = zoomed ? pathTo(zoomed).length : 1;
 
         frames = cachedFrames([selection, marks, view.invert, view.before],
-            () => new FlameFrames(selection, focus, marks, view.invert));
+                              () => new FlameFrames(selection, focus, marks, view.invert));
         zoomed = frames.follow(view.zoom.split(".").map(Number));
         current = pointed && frames.follow(pointed);
-        rows = pathTo(zoomed).map(frame =>
-            [{ frame, x: 0, width, marked: width * frame.marked / weightOf(frame.cost) }]);
+        rows = pathTo(zoomed).map(
+            frame => [{ frame, x: 0, width, marked: width * frame.marked / weightOf(frame.cost) }]);
 
         const depth = rows.length - 1;
         extendRows();
@@ -208,8 +211,8 @@ function makeFlameGraph() {
             revealRow(scroller, depth, scroller.clientHeight / 2);
 
         element("reset").setAttribute("aria-disabled", String(!zoomed.parent));
-        element("zoom").textContent = zoomed.parent
-            ? `${formatShare(weightOf(zoomed.cost), weightOf(selection.cost))}: ${nameOf(zoomed.fn)}` : "";
+        const share = formatShare(weightOf(zoomed.cost), weightOf(selection.cost));
+        element("zoom").textContent = zoomed.parent ? `${share}: ${nameOf(zoomed.fn)}` : "";
         showLegend();
         draw();
     }
@@ -242,7 +245,8 @@ function makeFlameGraph() {
     function frameAt({ offsetX, offsetY }) {
         const row = rows[Math.floor((offsetY + scroller.scrollTop) / ROW)] || [];
 
-        return row.find(({ x, width }) => offsetX >= x - 0.5 && offsetX < x + width + 0.5)?.frame || null;
+        return row.find(({ x, width }) => offsetX >= x - 0.5 && offsetX < x + width + 0.5)?.frame ||
+               null;
     }
 
     /**

@@ -53,7 +53,7 @@ function formatCompared(weight) {
     const { comparison } = profile;
 
     return comparison && comparison.normalized ? formatShare(weight, comparison.whole.before)
-        : formatWeight(weight);
+                                               : formatWeight(weight);
 }
 
 /**
@@ -71,7 +71,7 @@ function formatChange(before, after) {
 /** @param {Cost} cost */
 function formatSides(cost) {
     return `${formatCompared(cost[BEFORE])} → ${formatCompared(cost[AFTER])} ` +
-        `(${formatChange(cost[BEFORE], cost[AFTER])})`;
+           `(${formatChange(cost[BEFORE], cost[AFTER])})`;
 }
 
 /** @param {Change} change */

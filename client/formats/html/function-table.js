@@ -33,9 +33,11 @@ const cachedFunctionRows = makeCache();
 function functionRows() {
     const selection = currentSelection();
 
-    return cachedFunctionRows([selection], () => sumByFunction(selection)
-        .filter(row => profile.functions[row.key].kind !== "mark" || isAny(row.self))
-        .sort((a, b) => weightOf(b.total) - weightOf(a.total)));
+    return cachedFunctionRows(
+        [selection],
+        () => sumByFunction(selection)
+                  .filter(row => profile.functions[row.key].kind !== "mark" || isAny(row.self))
+                  .sort((a, b) => weightOf(b.total) - weightOf(a.total)));
 }
 
 function showFunctions() {
@@ -46,7 +48,8 @@ function showFunctions() {
         numberColumn("Self", row => weightOf(row.self), share, "bar"),
         numberColumn("Total", row => weightOf(row.total), share, "bar"),
         ...stateColumns((/** @type {CostRow} */ row) => row.total, whole),
-        numberColumn(`Self ${weightTitle().toLowerCase()}`, row => weightOf(row.self), formatWeight, "optional"),
+        numberColumn(`Self ${weightTitle().toLowerCase()}`, row => weightOf(row.self), formatWeight,
+                     "optional"),
         textColumn("Function", row => titleOfFunction(row.key)),
         textColumn("Object", row => profile.functions[row.key].object, "text optional"),
     ];
@@ -57,20 +60,31 @@ function showFunctions() {
         choose: row => inspectFunction(row.key),
         describe: row => describeFunction(row.key),
         classOf: row => profile.functions[row.key].name === view.function ? "chosen" : "",
-    }, true);
+    },
+              true);
 }
 
 /** @param {Comparison} comparison */
 function showChanges(comparison) {
-    const measure = comparison.ofTotals ? "Total" : "Self", largest = comparison.whole.before + comparison.whole.after;
-    const signed = (/** @type {number} */ weight) => (weight < 0 ? "" : "+") + formatCompared(weight);
+    const measure = comparison.ofTotals ? "Total" : "Self",
+          largest = comparison.whole.before + comparison.whole.after;
+    const signed = (/** @type {number} */ weight) =>
+        (weight < 0 ? "" : "+") + formatCompared(weight);
     /** @type {Column<Change>[]} */
     const columns = [
         /* As in the text, the largest changes that are no noise come first. */
-        { title: "Verdict", className: "text", text: verdictOf,
-            key: row => Math.abs(row.difference) + (row.significant ? largest : 0) },
+        {
+            title: "Verdict",
+            className: "text",
+            text: verdictOf,
+            key: row => Math.abs(row.difference) + (row.significant ? largest : 0)
+        },
         numberColumn("Difference", row => row.difference, signed),
-        { title: "Change", key: row => row.after / row.before, text: row => formatChange(row.before, row.after) },
+        {
+            title: "Change",
+            key: row => row.after / row.before,
+            text: row => formatChange(row.before, row.after)
+        },
         numberColumn(`${measure} before`, row => row.before, formatCompared, "optional"),
         numberColumn(`${measure} after`, row => row.after, formatCompared, "optional"),
         numberColumn("Noise", row => row.noise, weight => `±${formatCompared(weight)}`, "optional"),
@@ -81,9 +95,11 @@ function showChanges(comparison) {
     const inFocus = view.focus ? new Set(functionRows().map(row => row.key)) : null;
     showTable("function-table", {
         columns,
-        rows: comparison.rows.filter(row => passesSearch(row.fn) && (!inFocus || inFocus.has(row.fn))),
+        rows: comparison.rows.filter(row =>
+                                         passesSearch(row.fn) && (!inFocus || inFocus.has(row.fn))),
         choose: row => inspectFunction(row.fn),
         describe: row => describeFunction(row.fn),
         classOf: row => `${verdictOf(row)} ${row.name === view.function ? "chosen" : ""}`,
-    }, true);
+    },
+              true);
 }

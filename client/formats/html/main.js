@@ -17,16 +17,23 @@ function describeSearch() {
     if (!functions)
         return error;
 
-    const nFunctions = profile.functions.filter((one, fn) => functions.has[fn] && isCode(one)).length;
+    const nFunctions =
+        profile.functions.filter((one, fn) => functions.has[fn] && isCode(one)).length;
     const nTasks = profile.comparison ? 0 : [...tasks[kind].values()].filter(matchesSearch).length;
     if (nFunctions + nTasks === 0)
         return "No match";
-    return [nFunctions > 0 && formatCount(nFunctions, "function"),
+    return [
+        nFunctions > 0 && formatCount(nFunctions, "function"),
         currentTab() === "flame" && flameGraph.describeMatches(),
-        nTasks > 0 && formatCount(nTasks, TASK_NOUNS[kind])].filter(Boolean).join(", ");
+        nTasks > 0 && formatCount(nTasks, TASK_NOUNS[kind])
+    ].filter(Boolean)
+        .join(", ");
 }
 
 function render() {
+    const hadFocus = document.activeElement !== document.body;
+
+    applyTheme();
     for (const name of tabs.keys()) {
         element(name).hidden = name !== currentTab();
         element(`${name}-tab`).setAttribute("aria-selected", String(name === currentTab()));
@@ -44,8 +51,8 @@ function render() {
     element("search").setAttribute("aria-invalid", String(currentSearch().error !== ""));
 
     /* The keyboard must not be left on something that has gone. */
-    if (document.activeElement instanceof HTMLElement && !document.activeElement.offsetParent &&
-        document.activeElement !== document.body)
+    const focused = /** @type {HTMLElement} */ (document.activeElement);
+    if (hadFocus && !focused.offsetParent)
         element(`${currentTab()}-tab`).focus();
 }
 
@@ -71,31 +78,33 @@ function prepareTabs() {
 
         button.hidden = false;
         button.onclick = () => name !== currentTab() && navigate({ tab: name, sort: "" });
-        button.onkeydown = event => dispatchKey(event, { ArrowLeft: moveTo(i - 1), ArrowRight: moveTo(i + 1) });
+        button.onkeydown = event =>
+            dispatchKey(event, { ArrowLeft: moveTo(i - 1), ArrowRight: moveTo(i + 1) });
     });
 }
 
 /** Escape undoes the narrowest choice first. */
 function stepBack() {
     /** @type {Partial<View>[]} */
-    const undoings = [{ zoom: "" }, { function: "" }, { search: "" }, { focus: "" }, NO_TASKS, { from: 0, to: 0 }];
+    const undoings = [
+        { zoom: "" }, { function: "" }, { search: "" }, { focus: "" }, NO_TASKS, { from: 0, to: 0 }
+    ];
 
-    navigate(undoings.find(undoing => formatAddress({ ...view, ...undoing }) !== formatAddress(view)) || {});
+    navigate(
+        undoings.find(undoing => formatAddress({...view, ...undoing }) !== formatAddress(view)) ||
+        {});
 }
 
-function prepareTheme() {
-    const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-    const setTheme = (/** @type {boolean} */ dark) => {
-        document.documentElement.classList.toggle("dark", dark);
-        render();
-    };
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
-    document.documentElement.classList.toggle("dark", prefersDark.matches);
-    element("theme").onclick = () => setTheme(!isDark());
-    prefersDark.onchange = () => setTheme(prefersDark.matches);
+function applyTheme() {
+    document.documentElement.classList.toggle("dark", view.theme ? view.theme === "dark"
+                                                                 : prefersDark.matches);
 }
 
-/** Draws again when the room for a canvas has changed, but not for the sizes that it starts with. */
+/**
+ * Draws again when the room for a canvas has changed, but not for the sizes that it starts with.
+ */
 function watchSizes() {
     const scrollers = [element("flame-scroller"), element("tracks-scroller")];
     const sizes = () => String(scrollers.map(one => [one.clientWidth, one.clientHeight]));
@@ -111,7 +120,8 @@ function watchSizes() {
 }
 
 async function main() {
-    prepareTheme();
+    view = parseAddress(location.hash);
+    applyTheme();
     await loadProfile();
     findTasks();
     findRoots();
@@ -119,17 +129,20 @@ async function main() {
         if (change.fn)
             changeOfFunction.set(change.fn, change);
 
-    view = parseAddress(location.hash);
     flameGraph = makeFlameGraph();
-    timelineParts = profile.timeline ? [makeOverview(), makeTracks(profile.timeline)] : [];
+    timelineParts = profile.timeline ? [makeTracks(profile.timeline), makeOverview()] : [];
     showHeading();
     prepareToolbar();
     preparePanel();
     prepareTabs();
 
     window.onhashchange = followAddress;
-    document.onkeydown = event => event.target instanceof HTMLInputElement ||
-        dispatchKey(event, { "/": () => inputElement("search").select(), Escape: stepBack });
+    document.onkeydown = event => dispatchKey(
+        event, event.target === element("search")
+                   ? { Escape: () => view.search ? navigate({ search: "" }) : stepBack() }
+                   : { "/": () => inputElement("search").select(), Escape: stepBack });
+    element("theme").onclick = () => navigate({ theme: isDark() ? "light" : "dark" }, true);
+    prefersDark.onchange = render;
     document.body.className = "";
     render();
     watchSizes();

@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The strip that shows the selection's activity over the whole recording, and the selected range. */
+/* The strip with the selection's activity over the whole recording, and the selected range. */
 
 /** @returns {() => void} what draws it */
 function makeOverview() {
     const HEIGHT = AXIS + 26;
     const canvas = canvasElement("overview"), sumCharts = makeActivity();
-    const scale = () => ({ start: profile.start, end: profile.end, width: canvas.clientWidth || 1 });
+    const scale = () =>
+        ({ start: profile.start, end: profile.end, width: canvas.clientWidth || 1 });
 
     enableDragging(canvas, element("overview-shade"), scale,
-        event => currentRange().isSet && moveRange(0, 1, timeOf(scale(), event.offsetX)));
-    canvas.onmousemove = event =>
-        showDetails(`${formatSeconds(timeOf(scale(), event.offsetX) / 1e6)}  ·  Drag to select a range.`);
+                   event =>
+                       currentRange().isSet && moveRange(0, 1, timeOf(scale(), event.offsetX)));
+    canvas.onmousemove = event => showDetails(
+        `${formatSeconds(timeOf(scale(), event.offsetX) / 1e6)}  ·  Drag to select a range.`);
     canvas.onkeydown = event => dispatchKey(event, {
         ...ZOOM_KEYS,
         ArrowUp: ZOOM_KEYS["+"],
@@ -26,8 +28,11 @@ function makeOverview() {
 
         const context = prepareCanvas(canvas, HEIGHT), whole = scale(), threads = selectedThreads();
         const range = currentRange(), left = xOf(whole, range.start), right = xOf(whole, range.end);
-        const drawActivity = sumCharts([threads, whole.width],
-            { scale: whole, rows: 1, rowOfThread: Int32Array.from(threads, isSelected => isSelected - 1) });
+        const drawActivity = sumCharts([threads, whole.width], {
+            scale: whole,
+            rows: 1,
+            rowOfThread: Int32Array.from(threads, isSelected => isSelected - 1)
+        });
 
         drawAxis(context, whole, HEIGHT);
         drawActivity(context, 0, HEIGHT, HEIGHT - AXIS);

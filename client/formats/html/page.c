@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "client/formats/html/page.h"
 
+#include <strings.h>
+
 #include "client/analysis/build-samples.h"
 #include "client/analysis/summary.h"
 #include "client/analysis/timeline-steps.h"
@@ -105,6 +107,8 @@ int page_write(Profile *profile, const SourcePaths *sources, FILE *stream, Error
     _cleanup_(build_done) Build build = {};
     bool has_times = !selection_holds_sums(profile->selection);
 
+    if (strcasecmp(profile->selection->event ?: "", "all") == 0)
+        profile->selection->event = NULL;
     if (!has_times) {
         profile->detail = DETAIL_STACK | DETAIL_PROCESS | (sources ? DETAIL_OFFSETS : 0);
         table.bins.width_usec = BIN_OF_ALL_TIME;

@@ -10,16 +10,23 @@
  */
 function showCalls(id, title, rows, own) {
     const whole = weightOf(currentSelection().cost);
+    const share = (/** @type {CostRow} */ row, of = whole) => formatShare(weightOf(row.total), of);
     /** @type {Column<CostRow>[]} */
-    const figures = profile.comparison
-        ? [{ title: "Before", text: row => formatCompared(row.total[BEFORE]) },
-            { title: "After", text: row => formatCompared(row.total[AFTER]) }]
-        : [{ title: "Total", text: row => formatShare(weightOf(row.total), whole) },
-            { title: "Of it", className: "bar", text: row => formatShare(weightOf(row.total), weightOf(own)) }];
+    const sides = [
+        { title: "Before", text: row => formatCompared(row.total[BEFORE]) },
+        { title: "After", text: row => formatCompared(row.total[AFTER]) },
+    ];
+    /** @type {Column<CostRow>[]} */
+    const shares = [
+        { title: "Total", text: share },
+        { title: "Of it", className: "bar", text: row => share(row, weightOf(own)) },
+    ];
 
     showTable(id, {
-        columns: [...figures,
-            { title, className: "name", text: row => row.key ? titleOfFunction(row.key) : "[self]" }],
+        columns: [
+            ...profile.comparison ? sides : shares,
+            { title, className: "name", text: row => row.key ? titleOfFunction(row.key) : "[self]" }
+        ],
         rows,
         choose: row => inspectFunction(row.key),
         describe: row => row.key && describeFunction(row.key),
@@ -39,12 +46,14 @@ function appendSource(file, costs, start, whole) {
     const first = start > 0 && start <= sampled[0] ? start : sampled[0] - CONTEXT;
     const last = sampled[sampled.length - 1] + CONTEXT;
     const numbers = [...new Set([...Object.keys(file.lines).map(Number), ...sampled])]
-        .filter(number => number >= first && number <= last).sort((a, b) => a - b);
+                        .filter(number => number >= first && number <= last)
+                        .sort((a, b) => a - b);
     const share = (/** @type {number} */ weight) => weight > 0 ? formatShare(weight, whole) : "";
 
     append(element("source"), "h3", file.path);
     if (file.isNewer)
-        append(element("source"), "p", "The file is newer than the recording, so its lines may have moved.", "note");
+        append(element("source"), "p",
+               "The file is newer than the recording, so its lines may have moved.", "note");
 
     const table = append(append(element("source"), "div", "", "wide"), "table");
     const head = append(append(table, "thead"), "tr"), body = append(table, "tbody");
@@ -54,7 +63,8 @@ function appendSource(file, costs, start, whole) {
         const line = append(body, "tr", "", i > 0 && number > numbers[i - 1] + 1 ? "gap" : "");
         const total = cost ? weightOf(cost.total) : 0;
 
-        [share(self), share(total - self), String(number)].forEach(text => append(line, "td", text));
+        [share(self), share(total - self), String(number)].forEach(text =>
+                                                                       append(line, "td", text));
         append(line, "td", file.lines[number] || "", "code");
         line.style.setProperty("--heat", String(Math.sqrt(total / whole)));
     });
@@ -77,24 +87,31 @@ function showSource(lines, shown, whole) {
 
     element("source").replaceChildren();
     for (const [file, costs] of sources ? files : [])
-        appendSource(/** @type {SourceFile} */ (sources?.[file]), costs, files.size === 1 ? shown.line || 0 : 0, whole);
+        appendSource(/** @type {SourceFile} */ (sources?.[file]), costs,
+                     files.size === 1 ? shown.line || 0 : 0, whole);
     if (files.size === 0 && !profile.comparison)
-        append(element("source"), "p", sources ? "No source lines are known for this function."
-            : "For source lines, make the page with --sources.", "hint");
+        append(element("source"), "p",
+               sources ? "No source lines are known for this function."
+                       : "For source lines, make the page with --sources.",
+               "hint");
 }
 
 /** @param {CostRow} own */
 function describeCosts({ self, total }) {
     const whole = weightOf(currentSelection().cost);
-    const figure = (/** @type {Cost} */ cost) => profile.comparison ? formatSides(cost)
-        : `${formatShare(weightOf(cost), whole)} (${formatWeight(weightOf(cost))})`;
+    const figure = (/** @type {Cost} */ cost) =>
+        profile.comparison
+            ? formatSides(cost)
+            : `${formatShare(weightOf(cost), whole)} (${formatWeight(weightOf(cost))})`;
     const states = ["Running", "Blocked", "Preempted"].map(
         (title, state) => `${title} ${formatShare(total[state], whole)}`);
 
     if (!isAny(total))
         return "No sample of the selection has this function.";
-    return [`Total ${figure(total)}`, `Self ${figure(self)}`,
-        ...currentEvent().hasStates ? [states.join(", ")] : []].join("\n");
+    return [
+        `Total ${figure(total)}`, `Self ${figure(self)}`,
+        ...currentEvent().hasStates ? [states.join(", ")] : []
+    ].join("\n");
 }
 
 const cachedCalls = makeCache();
@@ -105,8 +122,8 @@ function showFunctionPanel(target) {
     const shown = fn > 0 ? profile.functions[fn] : { name: view.function, object: "", kind: "" };
     const objects = profile.functions.filter((_, i) => target.has[i]).map(one => one.object);
     /** @type {ReturnType<findCalls>} */
-    const { own, callers, callees, lines } = cachedCalls([selection, target, view.before],
-        () => findCalls(selection, target));
+    const { own, callers, callees, lines } =
+        cachedCalls([selection, target, view.before], () => findCalls(selection, target));
 
     element("function-name").textContent = shown.short || shown.name;
     element("full-name").textContent = shown.name;
@@ -115,7 +132,7 @@ function showFunctionPanel(target) {
     element("function-costs").textContent = describeCosts(own);
     showCalls("callers", "Callers", callers, own.total);
     showCalls("callees", "Callees",
-        isAny(own.self) ? [{ ...own, total: own.self }, ...callees] : callees, own.total);
+              isAny(own.self) ? [{...own, total: own.self }, ...callees] : callees, own.total);
     showSource(lines, shown, weightOf(own.total));
 }
 
@@ -133,7 +150,8 @@ function showProcessPanel(step) {
             `${formatBytes(step.peakRssBytes || 0)} of memory at its peak`],
     ].join("\n");
     element("command").textContent = step.command || step.name;
-    element("process-range").onclick = () => navigate(rangeChange(step.start * 1e6, step.end * 1e6 + 1));
+    element("process-range").onclick = () =>
+        navigate(rangeChange(step.start * 1e6, step.end * 1e6 + 1));
 }
 
 function showPanel() {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Reads the profile, which payload.h describes. Times are microseconds, except in the timeline, which
- * is as in `report --timeline --json` and has seconds. */
+/* Reads the profile, which payload.h describes. Times are microseconds, except in the timeline,
+ * which is as in `report --timeline --json` and has seconds. */
 
 /**
  * @typedef {{name: string, short?: string, object: string, kind: string, line?: number}} Func
@@ -15,22 +15,24 @@
  * @typedef {{start: number, end: number, busy: number, queued: ?number, memoryBytes: ?number}} Part
  * @typedef {Part & {wastedSeconds: number, within: ?Step}} Stretch
  * @typedef {{startUsec: number, wallSeconds: number, cpuCount: number, busy: number,
- *     memoryBytes: ?number, parallelism: Part[], idle: Stretch[], starved: Stretch[], steps: Step[],
- *     longest: Step[], criticalPath: {step: number, start: number, end: number}[],
+ *     memoryBytes: ?number, parallelism: Part[], idle: Stretch[], starved: Stretch[],
+ *     steps: Step[], criticalPath: {step: number, start: number, end: number}[],
  *     findings: {seconds: number, text: string, step: ?Step}[]}} Timeline
  * @typedef {{fn: number, name: string, before: number, after: number, difference: number,
  *     noise: number, significant: boolean}} Change
  * @typedef {{rows: Change[], whole: Change, scales: number[], ofTotals: boolean, means: boolean,
  *     normalized: boolean}} Comparison
  * @typedef {{path: string, lines: Record<number, string>, isNewer: boolean}} SourceFile
- * @typedef {{title: string, totals: string, notes: string[], functions: Func[], threads: (?Thread)[],
- *     events: StoredEvent[], frameCount: number, nodeCount: number, binUsec: number,
- *     timeline?: Timeline, comparison?: Comparison, sources?: Record<number, SourceFile>}} Header
+ * @typedef {{title: string, totals: string, notes: string[], functions: Func[],
+ *     threads: (?Thread)[], events: StoredEvent[], frameCount: number, nodeCount: number,
+ *     binUsec: number, timeline?: Timeline, comparison?: Comparison,
+ *     sources?: Record<number, SourceFile>}} Header
  */
 
 /**
  * Node 0 is the root, and the descendants of node N are those before end[N].
- * @typedef {{n: number, parent: Int32Array, end: Int32Array, frame: Int32Array, fn: Int32Array}} Tree
+ * @typedef {{n: number, parent: Int32Array, end: Int32Array, frame: Int32Array,
+ *     fn: Int32Array}} Tree
  */
 
 /**
@@ -128,9 +130,13 @@ function readSamples(header, read) {
             channel[i] = Math.min(channel[i] & 3, PREEMPTED);
         }
         return {
-            n: sampleCount, node: node.subarray(first, end), thread: thread.subarray(first, end),
-            time: time.subarray(first, end), weight: weight.subarray(first, end),
-            channel: channel.subarray(first, end), isSum: isSum.subarray(first, end),
+            n: sampleCount,
+            node: node.subarray(first, end),
+            thread: thread.subarray(first, end),
+            time: time.subarray(first, end),
+            weight: weight.subarray(first, end),
+            channel: channel.subarray(first, end),
+            isSum: isSum.subarray(first, end),
         };
     });
 }
@@ -143,8 +149,13 @@ function readSamples(header, read) {
 function mergeSamples(a, b) {
     const n = a.n + b.n;
     const merged = {
-        n, node: new Int32Array(n), thread: new Int32Array(n), time: new Float64Array(n),
-        weight: new Float64Array(n), channel: new Uint8Array(n), isSum: new Uint8Array(n),
+        n,
+        node: new Int32Array(n),
+        thread: new Int32Array(n),
+        time: new Float64Array(n),
+        weight: new Float64Array(n),
+        channel: new Uint8Array(n),
+        isSum: new Uint8Array(n),
     };
 
     for (let i = 0, j = 0; i + j < n;) {
@@ -180,14 +191,14 @@ function listChoices({ events, comparison }, samples) {
             samples[i].channel.fill(side);
             samples[i].weight = samples[i].weight.map(weight => weight * comparison.scales[1 - i]);
         });
-        return [{ ...events[0], hasStates: false, channels: 2, samples: withFirst(1) }];
+        return [{...events[0], hasStates: false, channels: 2, samples: withFirst(1) }];
     }
 
-    const choices = events.map((event, i) =>
-        ({ ...event, channels: event.hasStates ? 3 : 1, samples: () => samples[i] }));
+    const choices = events.map(
+        (event, i) => ({...event, channels: event.hasStates ? 3 : 1, samples: () => samples[i] }));
     const offCpu = events.findIndex(event => event.hasStates);
     if (offCpu > 0)
-        choices.unshift({ ...choices[offCpu], name: "wall-time", samples: withFirst(offCpu) });
+        choices.unshift({...choices[offCpu], name: "wall-time", samples: withFirst(offCpu) });
 
     const preferred = Math.max(choices.findIndex(event => event.isDefault), 0);
     return [...choices.splice(preferred, 1), ...choices];
@@ -215,5 +226,12 @@ async function loadProfile() {
             end = Math.max(end, time[i]);
 
     element("data").textContent = "";
-    profile = { ...header, tree, frames, choices: listChoices(header, samples), start, end: end + 1 };
+    profile = {
+        ...header,
+        tree,
+        frames,
+        choices: listChoices(header, samples),
+        start,
+        end: end + 1
+    };
 }

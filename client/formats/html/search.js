@@ -29,8 +29,8 @@ function findFunctions(test) {
 function makeFunctionFinder() {
     const cached = makeCache();
 
-    return name => cached([name],
-        () => name ? findFunctions(one => one.name === name && isCode(one)) : null);
+    return name => cached(
+               [name], () => name ? findFunctions(one => one.name === name && isCode(one)) : null);
 }
 
 /** @param {Func} one */
@@ -73,9 +73,9 @@ function currentSearch() {
         try {
             const test = compileSearch(text);
             const functions = findFunctions(({ name, short }) => test(name) || test(short || name));
-            return { ...none, functions, test };
+            return {...none, functions, test };
         } catch (error) {
-            return { ...none, error: /** @type {Error} */ (error).message };
+            return {...none, error: /** @type {Error} */ (error).message };
         }
     });
 }
@@ -83,7 +83,7 @@ function currentSearch() {
 /** The functions that the graph and the timeline mark: those searched for, or else the panel's. */
 function markedFunctions() {
     return currentSearch().functions ||
-        (view.function === view.focus ? null : findPanelFunction(view.function));
+           (view.function === view.focus ? null : findPanelFunction(view.function));
 }
 
 /** @param {Task} task */

@@ -23,7 +23,7 @@ const labelFunctions = new Map();
  */
 function labelFunction(name, kind = "process") {
     const fn = labelFunctions.get(`${kind} ${name}`) ||
-        profile.functions.push({ name, object: "", kind }) - 1;
+               profile.functions.push({ name, object: "", kind }) - 1;
 
     labelFunctions.set(`${kind} ${name}`, fn);
     return fn;
@@ -34,8 +34,8 @@ const rootings = new Map();
 
 /** Numbers every label at the start, so that an address means the same after a reload. */
 function findRoots() {
-    const processOfThread = new Map([...tasks.process.values()].flatMap(
-        task => task.threads.map(index => [index, task])));
+    const processOfThread = new Map(
+        [...tasks.process.values()].flatMap(task => task.threads.map(index => [index, task])));
     /** @type {Record<string, (thread: Thread, index: number) => ?string>} */
     const namers = {
         program: thread => thread.program,
@@ -52,7 +52,8 @@ function findRoots() {
         /** @type {number[][]} */
         const roots = [];
         const rootOfThread = Int32Array.from(profile.threads, (thread, index) => {
-            const names = thread && !profile.comparison ? [thread.group, nameOfRoot(thread, index)] : [];
+            const names =
+                thread && !profile.comparison ? [thread.group, nameOfRoot(thread, index)] : [];
             const path = names.flatMap(name => name === null ? [] : labelFunction(name));
 
             if (!indexes.has(String(path)))
@@ -90,6 +91,11 @@ function weightsInRange() {
     });
 }
 
+/** A comparison's table is of the stacks as they are. */
+function foldsKernel() {
+    return view.foldKernel && !profile.comparison;
+}
+
 const cachedCallers = makeCache();
 
 /**
@@ -99,8 +105,8 @@ const cachedCallers = makeCache();
 function foldedNodes() {
     return cachedCallers([], () => {
         const { n, fn, parent } = profile.tree, folded = new Int32Array(n);
-        const isOutside = Uint8Array.from(profile.functions,
-            ({ kind }) => kind === "kernel" || kind === "mark" ? 0 : 1);
+        const isOutside = Uint8Array.from(
+            profile.functions, ({ kind }) => kind === "kernel" || kind === "mark" ? 0 : 1);
 
         for (let node = 1; node < n; node++)
             folded[node] = isOutside[fn[node]] ? node : folded[parent[node]];
@@ -129,8 +135,13 @@ const cachedRuns = makeCache();
 function findRuns(weights, threads, focus, rootOfThread) {
     const { n, node, thread, channel } = currentEvent().samples();
     /** @type {Runs} */
-    const runs = cachedRuns([n], () => ({ n: 0, leaf: new Int32Array(n), root: new Int32Array(n),
-        channel: new Uint8Array(n), weight: new Float64Array(n) }));
+    const runs = cachedRuns([n], () => ({
+                                     n: 0,
+                                     leaf: new Int32Array(n),
+                                     root: new Int32Array(n),
+                                     channel: new Uint8Array(n),
+                                     weight: new Float64Array(n)
+                                 }));
     const { leaf, root, weight } = runs, channels = runs.channel, inFocus = focus?.outermost;
     const others = new Float64Array(currentEvent().channels);
     let last = -1;
@@ -227,14 +238,18 @@ const cachedSelection = makeCache();
 /** @returns {Selected} */
 function currentSelection() {
     const weights = weightsInRange(), threads = selectedThreads();
-    const focus = findFocus(view.focus), folded = view.foldKernel && !profile.comparison ? foldedNodes() : null;
+    const focus = findFocus(view.focus), folded = foldsKernel() ? foldedNodes() : null;
     const { roots, rootOfThread } = rootings.get(view.root) || [...rootings.values()][0];
 
     return cachedSelection([weights, threads, focus, folded, roots], () => {
         const { runs, outOfFocus } = findRuns(weights, threads, focus, rootOfThread);
         const entries = makeEntries(runs, orderRuns(runs, roots.length, folded));
 
-        return { ...entries, roots, unfocused: entries.cost.map((weight, i) => weight + outOfFocus[i]) };
+        return {
+            ...entries,
+            roots,
+            unfocused: entries.cost.map((weight, i) => weight + outOfFocus[i])
+        };
     });
 }
 

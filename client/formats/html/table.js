@@ -48,8 +48,9 @@ function textColumn(title, text, className = "name") {
  * @returns {Column<Row>[]}
  */
 function stateColumns(costOf, whole) {
-    return (currentEvent().hasStates ? ["Running", "Blocked", "Preempted"] : []).map((title, state) =>
-        numberColumn(title, row => costOf(row)[state], weight => formatShare(weight, whole), "optional"));
+    return (currentEvent().hasStates ? ["Running", "Blocked", "Preempted"] : [])
+        .map((title, state) => numberColumn(title, row => costOf(row)[state],
+                                            weight => formatShare(weight, whole), "optional"));
 }
 
 /**
@@ -105,6 +106,8 @@ function appendRow(body, { columns, choose, describe, classOf }, row) {
     line.onfocus = () => {
         body.querySelector("[tabindex='0']")?.setAttribute("tabindex", "-1");
         line.tabIndex = 0;
+        if (line.matches(":focus-visible"))
+            line.scrollIntoView({ block: "nearest" });
         describe?.(row);
     };
     line.onkeydown = event => dispatchKey(event, {
@@ -127,7 +130,8 @@ function appendRow(body, { columns, choose, describe, classOf }, row) {
  * @param {TableSpec<Row>} spec
  */
 function showTable(id, spec, isSortable = false) {
-    const holder = element(id), focusable = () => [...holder.querySelectorAll("button, tr[tabindex]")];
+    const holder = element(id),
+          focusable = () => [...holder.querySelectorAll("button, tr[tabindex]")];
     const focused = focusable().indexOf(document.activeElement || holder);
     const limit = Number(holder.dataset.limit) || spec.limit || 100;
 
@@ -149,5 +153,5 @@ function showTable(id, spec, isSortable = false) {
 
     const places = /** @type {HTMLElement[]} */ (focusable());
     if (focused >= 0)
-        places[Math.min(focused, places.length - 1)]?.focus({ preventScroll: true });
+        places[Math.min(focused, places.length - 1)]?.focus();
 }

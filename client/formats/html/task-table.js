@@ -14,11 +14,14 @@ function sumByTask(kind) {
         if (!focus || focus[node[i]])
             sums[thread[i] * event.channels + channel[i]] += weights[i];
 
-    return [...tasks[kind].values()].map(task => ({
-        task,
-        cost: zeroCost().map((_, state) =>
-            task.threads.reduce((sum, index) => sum + sums[index * event.channels + state], 0)),
-    })).filter(row => isAny(row.cost));
+    return [...tasks[kind].values()]
+        .map(task => ({
+                 task,
+                 cost: zeroCost().map(
+                     (_, state) => task.threads.reduce(
+                         (sum, index) => sum + sums[index * event.channels + state], 0)),
+             }))
+        .filter(row => isAny(row.cost));
 }
 
 /**
@@ -37,11 +40,16 @@ function taskColumns(kind) {
     /** @type {Column<TaskRow>[]} */
     const columns = [
         numberColumn("Start", row => row.task.start / 1e6, formatSeconds, "optional"),
-        numberColumn("Lasted", row => (row.task.end - row.task.start) / 1e6, formatSeconds, "optional"),
+        numberColumn("Lasted", row => (row.task.end - row.task.start) / 1e6, formatSeconds,
+                     "optional"),
         numberColumn("PID", row => row.task.pid, orDash(String), "optional"),
     ];
-    return [...columns, kind === "thread" ? numberColumn("TID", row => row.task.tid, orDash(String))
-        : numberColumn("Memory", row => row.task.step?.peakRssBytes || 0, orDash(formatBytes), "optional")];
+    return [
+        ...columns, kind === "thread"
+                        ? numberColumn("TID", row => row.task.tid, orDash(String))
+                        : numberColumn("Memory", row => row.task.step?.peakRssBytes || 0,
+                                       orDash(formatBytes), "optional")
+    ];
 }
 
 function showTasks() {
@@ -50,7 +58,8 @@ function showTasks() {
     const isNarrowed = view.process.length + view.thread.length + view.threadName.length > 0;
     /** @type {Column<TaskRow>[]} */
     const columns = [
-        numberColumn("Share", row => weightOf(row.cost), weight => formatShare(weight, whole), "bar"),
+        numberColumn("Share", row => weightOf(row.cost), weight => formatShare(weight, whole),
+                     "bar"),
         numberColumn(weightTitle(), row => weightOf(row.cost), formatWeight),
         ...stateColumns((/** @type {TaskRow} */ row) => row.cost, whole),
         ...taskColumns(kind),
@@ -62,6 +71,8 @@ function showTasks() {
         rows: currentSearch().functions ? rows.filter(row => matchesSearch(row.task)) : rows,
         choose: (row, event) => pickTask(kind, row.task.id, addsToSelection(event)),
         describe: row => describeTask(row.task),
-        classOf: row => isNarrowed && row.task.threads.some(index => threads[index]) ? "chosen" : "",
-    }, true);
+        classOf: row =>
+            isNarrowed && row.task.threads.some(index => threads[index]) ? "chosen" : "",
+    },
+              true);
 }

@@ -9,10 +9,18 @@
  */
 
 /** @type {Record<TaskKind, Map<string, Task>>} */
-const tasks = { process: new Map(), thread: new Map(), threadName: new Map() };
+const tasks = {
+    process: new Map(),
+    thread: new Map(),
+    threadName: new Map()
+};
 
 /** @type {Record<TaskKind, string>} */
-const TASK_NOUNS = { process: "process", thread: "thread", threadName: "thread name" };
+const TASK_NOUNS = {
+    process: "process",
+    thread: "thread",
+    threadName: "thread name"
+};
 
 /** @type {TaskKind} threads, if there is another one for every second process */
 let defaultTaskKind = "process";
@@ -28,7 +36,7 @@ const childProcesses = new Map();
  * @param {number} index
  */
 function addToTask(kind, fresh, { start, end }, index) {
-    const task = tasks[kind].get(fresh.id) || { ...fresh, start, end, threads: [] };
+    const task = tasks[kind].get(fresh.id) || {...fresh, start, end, threads: [] };
 
     tasks[kind].set(task.id, task);
     task.threads.push(index);
@@ -37,7 +45,8 @@ function addToTask(kind, fresh, { start, end }, index) {
 }
 
 function findTasks() {
-    const steps = new Map((profile.timeline ? profile.timeline.steps : []).map(one => [one.id, one]));
+    const steps =
+        new Map((profile.timeline ? profile.timeline.steps : []).map(one => [one.id, one]));
 
     profile.threads.forEach((thread, index) => {
         if (!thread)
@@ -49,9 +58,10 @@ function findTasks() {
         const isMain = step !== null && tid === pid && name === step.name;
         const title = isMain ? step.title : `${name} (${tid})`;
 
-        addToTask("process", { ...process, title: step ? step.title : program }, thread, index);
+        addToTask("process", {...process, title: step ? step.title : program }, thread, index);
         addToTask("thread", { id: String(index), title, pid, tid, step }, thread, index);
-        addToTask("threadName", { id: name, title: name, pid: 0, tid: 0, step: null }, thread, index);
+        addToTask("threadName", { id: name, title: name, pid: 0, tid: 0, step: null }, thread,
+                  index);
     });
 
     for (const task of tasks.process.values())
@@ -125,10 +135,15 @@ function pickTask(kind, id, adds = false) {
     if (adds)
         navigate({ [kind]: wasChosen ? others : [...others, id] });
     else
-        navigate({ ...NO_TASKS, [kind]: wasChosen && others.length === 0 ? [] : [id] });
+        navigate({...NO_TASKS, [kind]: wasChosen && others.length === 0 ? [] : [id] });
 }
 
-const NO_TASKS = { process: [], thread: [], threadName: [], alone: false };
+const NO_TASKS = {
+    process: [],
+    thread: [],
+    threadName: [],
+    alone: false
+};
 
 /** @param {MouseEvent | KeyboardEvent} event */
 function addsToSelection(event) {

@@ -6,13 +6,14 @@ const TOGGLES = ["foldKernel", "fullNames", "invert", "before", "hideTimeline", 
 
 /** @param {Comparison} comparison */
 function describeComparison({ whole, normalized, means, ofTotals }) {
-    const overall = normalized ? "Normalized: the figures are shares, as if both sides had the same total"
-        : `Overall: ${formatSides([whole.after, whole.before])}, with noise of ` +
-            `±${formatWeight(whole.noise)}: ${verdictOf(whole)}`;
+    const overall = normalized
+                        ? "Normalized: the figures are shares, as if both sides had the same total"
+                        : `Overall: ${formatSides([whole.after, whole.before])}, with noise of ` +
+                              `±${formatWeight(whole.noise)}: ${verdictOf(whole)}`;
 
     return `${overall}. The table and the colours compare each function's ` +
-        `${ofTotals ? "total" : "self"} ${weightTitle().toLowerCase()}` +
-        `${means ? "" : ", summed over the recordings"}.`;
+           `${ofTotals ? "total" : "self"} ${weightTitle().toLowerCase()}` +
+           `${means ? "" : ", summed over the recordings"}.`;
 }
 
 function showHeading() {
@@ -23,10 +24,12 @@ function showHeading() {
         element("overall").textContent = describeComparison(profile.comparison);
     for (const note of profile.notes)
         append(element("notes"), "li", note);
+
+    const step = formatSeconds(profile.binUsec / 1e6);
     if (profile.binUsec)
-        append(element("notes"), "li", `To keep the page small, times are coarsened to steps of ${
-            formatSeconds(profile.binUsec / 1e6)}. Totals are exact. For more detail, make a page ` +
-            "of a part, with --from and --to.");
+        append(element("notes"), "li",
+               `To keep the page small, times are coarsened to steps of ${step}. Totals are ` +
+                   "exact. For more detail, make a page of a part, with --from and --to.");
 }
 
 /**
@@ -47,19 +50,21 @@ function showChips() {
 
     element("chips").replaceChildren();
     if (currentRange().isSet)
-        appendChip(`${formatSeconds((currentRange().end - currentRange().start) / 1e6)} range`, { from: 0, to: 0 });
+        appendChip(`${formatSeconds((currentRange().end - currentRange().start) / 1e6)} range`,
+                   { from: 0, to: 0 });
     for (const kind of /** @type {TaskKind[]} */ (Object.keys(tasks))) {
         const chosen = chosenTasks(kind);
 
         if (view[kind].length > 0)
-            appendChip(chosen.length === 1 ? chosen[0].title : formatCount(chosen.length, TASK_NOUNS[kind]),
-                { [kind]: [] });
+            appendChip(chosen.length === 1 ? chosen[0].title
+                                           : formatCount(chosen.length, TASK_NOUNS[kind]),
+                       { [kind]: [] });
     }
     if (view.focus) {
         const fn = findFocus(view.focus)?.has.indexOf(1) ?? -1;
+        const share = formatShare(weightOf(cost), weightOf(unfocused));
 
-        appendChip(`${formatShare(weightOf(cost), weightOf(unfocused))} in ${fn > 0 ? nameOf(fn) : view.focus}`,
-            { focus: "", zoom: "" });
+        appendChip(`${share} in ${fn > 0 ? nameOf(fn) : view.focus}`, { focus: "", zoom: "" });
     }
 }
 
@@ -76,8 +81,10 @@ function setInput(id, value) {
 const cachedWhole = makeCache();
 
 function showToolbar() {
-    const event = currentEvent(), range = currentRange(), selected = weightOf(currentSelection().cost);
-    const whole = cachedWhole([event], () => event.samples().weight.reduce((sum, one) => sum + one, 0));
+    const event = currentEvent(), range = currentRange(),
+          selected = weightOf(currentSelection().cost);
+    const whole =
+        cachedWhole([event], () => event.samples().weight.reduce((sum, one) => sum + one, 0));
 
     setInput("event", event.name);
     setInput("root", rootings.has(view.root) ? view.root : DEFAULT_VIEW.root);
@@ -88,10 +95,12 @@ function showToolbar() {
     for (const id of TOGGLES)
         element(id).setAttribute("aria-pressed", String(view[id]));
 
-    element("alone").hidden = !chosenTasks("process").some(task => childrenOfProcess(task).length > 0);
+    element("alone").hidden =
+        !chosenTasks("process").some(task => childrenOfProcess(task).length > 0);
     element("root").hidden = Boolean(profile.comparison);
     element("selected").textContent =
-        profile.comparison ? "" : `${formatWeight(selected)}, ${formatShare(selected, whole)} of all`;
+        profile.comparison ? ""
+                           : `${formatWeight(selected)}, ${formatShare(selected, whole)} of all`;
     element("empty").hidden = isAny(currentSelection().cost);
     showChips();
 }
@@ -114,9 +123,18 @@ function prepareToolbar() {
     element("event").onchange = () => navigate({ event: inputElement("event").value });
     element("root").onchange = () => navigate({ root: inputElement("root").value, zoom: "" });
     element("track-kind").onchange = () => navigate({ tracks: inputElement("track-kind").value });
-    for (const id of ["from", "to"])
-        element(id).onchange = () => navigate({ [id]: Number(inputElement(id).value) });
+
+    /* An end that is typed past the other one removes that. */
+    element("from").onchange = () => {
+        const from = Number(inputElement("from").value);
+        navigate({ from, to: view.to > from ? view.to : 0 });
+    };
+    element("to").onchange = () => {
+        const to = Number(inputElement("to").value);
+        navigate({ from: to === 0 || view.from < to ? view.from : 0, to });
+    };
 
     /* Back leaves a search at once, and not letter by letter. */
-    element("search").oninput = () => navigate({ search: inputElement("search").value }, view.search !== "");
+    element("search").oninput = () =>
+        navigate({ search: inputElement("search").value }, view.search !== "");
 }

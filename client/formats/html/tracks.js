@@ -91,11 +91,17 @@ function drawParts(context, scale, parts, { bottom, colour, heightOf }) {
 
 /** @param {Task} task */
 function describeTask(task) {
+    const { start, end } =
+        task.step && !task.tid ? task.step : { start: task.start / 1e6, end: task.end / 1e6 };
+
     showDetails(joinFigures([
-        `${formatSeconds(task.start / 1e6)} to ${formatSeconds(task.end / 1e6)}`,
-        task.step && !task.tid && `${formatSeconds(task.step.cpuSeconds)} of CPU time`,
-        task.pid > 0 && `pid ${task.pid}`, task.tid > 0 && `tid ${task.tid}`, task.title,
-    ]), commandOf(task));
+                    `${formatSeconds(start)} to ${formatSeconds(end)}`,
+                    task.step && !task.tid && `${formatSeconds(task.step.cpuSeconds)} of CPU time`,
+                    task.pid > 0 && `pid ${task.pid}`,
+                    task.tid > 0 && `tid ${task.tid}`,
+                    task.title,
+                ]),
+                commandOf(task));
 }
 
 /**
@@ -103,13 +109,13 @@ function describeTask(task) {
  * @returns {() => void} what draws them
  */
 function makeTracks(timeline) {
-    const CHART = 26, LANES_IN_VIEW = 7;
+    const CHART = 26, LANES_IN_VIEW = Math.min(Math.max(Math.floor(innerHeight / 60) - 7, 2), 12);
     const canvas = canvasElement("tracks"), scroller = element("tracks-scroller");
     const path = listCriticalPath(timeline), { parallelism, cpuCount, memoryBytes } = timeline;
     const chartsEnd = AXIS + (memoryBytes ? 2 : 1) * (CHART + 2);
     const top = chartsEnd + (path.length > 0 ? ROW + 2 : 0);
     const cachedLanes = makeCache(), sumCharts = makeActivity();
-    const scale = () => ({ ...currentRange(), width: canvas.clientWidth || 1 });
+    const scale = () => ({...currentRange(), width: canvas.clientWidth || 1 });
     /** @type {Bar[][]} */
     let lanes = [];
     /** @type {?{lane: number, bar: Bar}} where the keyboard is; lane -1 is the critical path */
@@ -119,7 +125,8 @@ function makeTracks(timeline) {
     function barsInView(lane) {
         const { start, end } = currentRange();
 
-        return (lane === -1 ? path : lanes[lane] || []).filter(bar => bar.end > start && bar.start < end);
+        return (lane === -1 ? path : lanes[lane] || [])
+            .filter(bar => bar.end > start && bar.start < end);
     }
 
     /**
@@ -129,7 +136,8 @@ function makeTracks(timeline) {
      * @returns {Rectangle}
      */
     function boxOf({ start, end }, y, shown) {
-        const x = Math.max(xOf(shown, start), 0), width = Math.min(xOf(shown, end), shown.width) - x;
+        const x = Math.max(xOf(shown, start), 0),
+              width = Math.min(xOf(shown, end), shown.width) - x;
 
         return { x, y, width: width > 3 ? width - 1 : Math.max(width, 0.5), height: ROW - 1 };
     }
@@ -160,10 +168,12 @@ function makeTracks(timeline) {
                 drawLabel(context, bar.task.title, box);
             }
         context.globalAlpha = 0.55;
-        fillBoxes(context, themeColour("page"), boxesOf(task => !task.threads.some(index => threads[index])));
+        fillBoxes(context, themeColour("page"),
+                  boxesOf(task => !task.threads.some(index => threads[index])));
         context.globalAlpha = 1;
-        fillBoxes(context, themeColour("accent"), boxesOf(task => chosen.has(task))
-            .map(box => ({ ...box, width: Math.max(box.width, 3), height: 3 })));
+        fillBoxes(context, themeColour("accent"),
+                  boxesOf(task => chosen.has(task))
+                      .map(box => ({...box, width: Math.max(box.width, 3), height: 3 })));
 
         if (cursor && cursor.lane === lane && document.activeElement === canvas) {
             const box = boxOf(cursor.bar, y, shown);
@@ -174,32 +184,44 @@ function makeTracks(timeline) {
     /** @param {CanvasRenderingContext2D} context */
     function drawLanes(context) {
         const first = Math.floor(scroller.scrollTop / ROW), shown = scale();
-        const n = Math.max(Math.min(Math.ceil((scroller.clientHeight - top) / ROW) + 1, lanes.length - first), 0);
+        const n = Math.max(
+            Math.min(Math.ceil((scroller.clientHeight - top) / ROW) + 1, lanes.length - first), 0);
         const rowOfThread = new Int32Array(profile.threads.length).fill(-1);
 
-        lanes.slice(first, first + n).forEach((lane, row) =>
-            lane.forEach(({ task }) => task.threads.forEach(index => { rowOfThread[index] = row; })));
+        lanes.slice(first, first + n)
+            .forEach((lane, row) => lane.forEach(({ task }) => task.threads.forEach(
+                                                     index => { rowOfThread[index] = row; })));
 
-        const drawActivity = sumCharts([lanes, first, n, shown.start, shown.end, shown.width],
+        const drawActivity = sumCharts(
+            [lanes, first, n, shown.start, shown.end, shown.width],
             { scale: shown, rows: n, rowOfThread, isOfThreads: currentTaskKind() === "thread" });
         for (let row = 0; row < n; row++) {
             const y = top + (first + row) * ROW - scroller.scrollTop;
-            drawLane(context, first + row, y, () => drawActivity(context, row, y + ROW - 1, ROW - 1));
+            drawLane(context, first + row, y,
+                     () => drawActivity(context, row, y + ROW - 1, ROW - 1));
         }
     }
 
     /** @param {CanvasRenderingContext2D} context */
     function drawCharts(context) {
         const shown = scale(), bottom = AXIS + CHART;
-        const parts = parallelism.filter(part => part.end * 1e6 > shown.start && part.start * 1e6 < shown.end);
+        const parts = parallelism.filter(part => part.end * 1e6 > shown.start &&
+                                                 part.start * 1e6 < shown.end);
 
-        drawParts(context, shown, parts, { bottom, colour: fills.preempted(),
-            heightOf: part => CHART * Math.min((part.busy + (part.queued || 0)) / cpuCount, 1) });
-        drawParts(context, shown, parts, { bottom, colour: fill(172, 42),
-            heightOf: part => CHART * part.busy / cpuCount });
+        drawParts(context, shown, parts, {
+            bottom,
+            colour: fills.preempted(),
+            heightOf: part => CHART * Math.min((part.busy + (part.queued || 0)) / cpuCount, 1)
+        });
+        drawParts(
+            context, shown, parts,
+            { bottom, colour: fill(172, 42), heightOf: part => CHART * part.busy / cpuCount });
         if (memoryBytes)
-            drawParts(context, shown, parts, { bottom: bottom + CHART + 2, colour: fill(265, 48, 8),
-                heightOf: part => CHART * Math.min((part.memoryBytes || 0) / memoryBytes, 1) });
+            drawParts(context, shown, parts, {
+                bottom: bottom + CHART + 2,
+                colour: fill(265, 48, 8),
+                heightOf: part => CHART * Math.min((part.memoryBytes || 0) / memoryBytes, 1)
+            });
         if (path.length > 0)
             drawLane(context, -1, chartsEnd, () => {});
     }
@@ -232,7 +254,8 @@ function makeTracks(timeline) {
             describeTask(place.bar.task);
         else if (part)
             showDetails(joinFigures([
-                formatSeconds(seconds), `${part.busy.toFixed(1)} of ${cpuCount} CPUs busy`,
+                formatSeconds(seconds),
+                `${part.busy.toFixed(1)} of ${cpuCount} CPUs busy`,
                 part.queued !== null && `${part.queued.toFixed(1)} tasks waiting for a CPU`,
                 part.memoryBytes !== null && `${formatBytes(part.memoryBytes)} of memory`,
             ]));
@@ -251,7 +274,8 @@ function makeTracks(timeline) {
      */
     function move(down, right) {
         const from = cursor && barsInView(cursor.lane).includes(cursor.bar) ? cursor : null;
-        const time = Math.max(from ? from.bar.start : 0, currentRange().start), step = from ? down : 1;
+        const time = Math.max(from ? from.bar.start : 0, currentRange().start),
+              step = from ? down : 1;
         let lane = from ? from.lane + down : 0;
 
         while (step !== 0 && lane >= 0 && lane < lanes.length && barsInView(lane).length === 0)
@@ -259,7 +283,7 @@ function makeTracks(timeline) {
 
         const bars = barsInView(lane);
         const bar = from && right !== 0 ? bars[bars.indexOf(from.bar) + right]
-            : bars.find(one => one.end > time) || bars[bars.length - 1];
+                                        : bars.find(one => one.end > time) || bars[bars.length - 1];
         if (!bar)
             return;
         cursor = { lane, bar };
@@ -297,11 +321,14 @@ function makeTracks(timeline) {
     scroller.onscroll = draw;
 
     const labels = element("track-labels");
-    append(labels, "div", `Busy CPUs\nof ${cpuCount}`).title = "Busy CPUs; red is time that tasks waited for one";
+    append(labels, "div", `Busy CPUs\nof ${cpuCount}`).title =
+        "Busy CPUs; red is what runnable tasks were denied";
     if (memoryBytes)
-        append(labels, "div", `Memory\nto ${formatBytes(memoryBytes)}`).title = "The memory of all processes, and its peak";
+        append(labels, "div", `Memory\nto ${formatBytes(memoryBytes)}`).title =
+            "The memory of all processes, and its peak";
     if (path.length > 0)
-        append(labels, "div", "Critical path", "path").title = "The processes that the build waited for";
+        append(labels, "div", "Critical path", "path").title =
+            "The processes that the build waited for";
 
     return () => {
         const kind = currentTaskKind();
@@ -310,7 +337,8 @@ function makeTracks(timeline) {
             const packed = arrangeLanes(kind);
 
             cursor = null;
-            scroller.style.height = `${top + Math.min(Math.max(packed.length, 2), LANES_IN_VIEW) * ROW + 4}px`;
+            scroller.style.height =
+                `${top + Math.min(Math.max(packed.length, 2), LANES_IN_VIEW) * ROW + 4}px`;
             element("tracks-extent").style.height = `${top + packed.length * ROW}px`;
             return packed;
         });

@@ -2,7 +2,6 @@
 #include "client/ui/top/page.h"
 
 #include "client/analysis/callers.h"
-#include "client/analysis/short-name.h"
 #include "client/util/format.h"
 #include "common/base/alloc.h"
 
@@ -68,6 +67,14 @@ static void add_edges(const Names *names, const CallEdges *list, const char *rol
     }
 }
 
+static char *title_of_name(const Names *names, const char *name)
+{
+    for (uint32_t id = 1; id <= names->functions.n; id++)
+        if (streq(names_function(names, id)->name, name))
+            return function_shown_name(names, id);
+    return must_strdup(name);
+}
+
 static int read_callers(Profile *profile, const char *function, Page *page, Error *error)
 {
     _cleanup_(callers_done) Callers calls = {};
@@ -80,8 +87,7 @@ static int read_callers(Profile *profile, const char *function, Page *page, Erro
     callers_find(&tree, &profile->names, function, &calls);
     page->all = tree.nodes.items->total;
     page->focus = calls.costs;
-    page->focus_title =
-        profile->names.shows_full_names ? must_strdup(function) : name_shorten(function);
+    page->focus_title = title_of_name(&profile->names, function);
     add_edges(&profile->names, &calls.callers, "caller", page);
     add_edges(&profile->names, &calls.callees, "callee", page);
     return 0;
