@@ -16,7 +16,8 @@ sys.path.append(str(SOURCE / "tests/browser"))
 from browser import Browser  # noqa: E402
 
 FILES = 3334  # each takes gcc, cc1 and as
-SAMPLES = 1_030_000
+SAMPLES = 1_130_000  # the trial has more for each file than the whole has
+TRIAL_HZ = 4000
 ROUNDS = 5
 
 
@@ -43,12 +44,12 @@ def write_project():
 def record_build(folder):
     """A trial of some files gives the frequency that makes enough samples."""
     write_project()
-    trial = cost("make", "-f", "Makefile", *(f"unit{n}.o" for n in range(200))).cpu
-    for path in folder.glob("*.o"):
-        path.unlink()
+    record = [PROFCTL, "record", "-e", "cpu-clock", "-o", "build.profd", "-F"]
+    make = ["make", f"-j{os.cpu_count()}"]
     with daemon(folder):
-        finish(start(PROFCTL, "record", "-e", "cpu-clock", "-o", "build.profd", "-F",
-                     int(SAMPLES * 200 / FILES / trial), "make", f"-j{os.cpu_count()}"))
+        finish(start(*record, TRIAL_HZ, *make, *(f"unit{n}.o" for n in range(FILES // 10))))
+        frequency = TRIAL_HZ * SAMPLES // (10 * ask("show", "build.profd")["samples"])
+        finish(start(*record, frequency, *make, "-B"))
     return "build.profd"
 
 

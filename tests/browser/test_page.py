@@ -88,6 +88,12 @@ def test_a_function_that_is_too_narrow_to_draw_is_still_marked(page, show):
     assert [page.frame(0.5, depth)[0] for depth in (0, 1)] == ["tiny", "other"]
 
 
+def test_callers_of_one_name_in_two_binaries_are_told_apart(page, show):
+    show(Recording().add("cc;xmalloc;libc`malloc", 2).add("as;xmalloc;libc`malloc", 1),
+         address="function=malloc")
+    assert [row["Callers"] for row in page.table("callers")] == ["xmalloc in cc", "xmalloc in as"]
+
+
 def test_a_click_on_a_compile_shows_its_flame_graph_and_its_command(page, show):
     command = ["cc1", *(f"-I/usr/include/directory{n}" for n in range(100)), "slow.c"]
     show(small_build(command))
@@ -314,6 +320,12 @@ def test_the_focus_and_the_range_survive_odd_turns(page, show):
     assert page.address() == {"from": "0.6"} and page.focused().tag_name != "body"
     page["from"].send_keys(Keys.ESCAPE)
     assert page.address() == {}
+
+
+@pytest.mark.parametrize("height", [700, 960, 1200])
+def test_both_axes_line_up_from_the_start(page, show, height):
+    page.driver.set_window_size(1280, height)
+    show(small_build())
     assert page["overview"].size["width"] == page["tracks"].size["width"]
 
 

@@ -98,7 +98,8 @@ function addCharts(charts) {
  *     (context: CanvasRenderingContext2D, row: number, bottom: number, height: number) => void}
  */
 function makeActivity() {
-    const cachedAll = makeCache(), cachedMarked = makeCache();
+    /* Charts are small, and readers often go back to an earlier selection. */
+    const cachedAll = makeCache(8), cachedMarked = makeCache();
 
     return (key, charts) => {
         const event = currentEvent(), marks = markedFunctions();

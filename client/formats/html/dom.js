@@ -45,18 +45,21 @@ function appendButton(parent, text, action) {
 }
 
 /**
- * Returns a function that calls COMPUTE again only when it is given another key.
+ * Returns a function that calls COMPUTE only for a key that is not among the last SIZE new ones.
  * @template T
  * @returns {(key: unknown[], compute: () => T) => T}
  */
-function makeCache() {
-    /** @type {?{key: unknown[], value: T}} */
-    let last = null;
+function makeCache(size = 1) {
+    /** @type {{key: unknown[], value: T}[]} */
+    let entries = [];
 
     return (key, compute) => {
-        if (!last || last.key.some((part, i) => part !== key[i]))
-            last = { key, value: compute() };
-        return last.value;
+        const known = entries.find(entry => entry.key.every((part, i) => part === key[i]));
+
+        if (known)
+            return known.value;
+        entries = [{ key, value: compute() }, ...entries].slice(0, size);
+        return entries[0].value;
     };
 }
 
@@ -153,6 +156,11 @@ function prepareCanvas(canvas, height) {
     return context;
 }
 
+/** @param {string} text */
+function withoutDirectories(text) {
+    return text.replace(/(?<![^\s'"(])[^\s'"(]*\//g, "…/");
+}
+
 /**
  * Drops the namespaces of a function's name, or else the directories of a command line. Rust's
  * "f::<T>" and "f::{closure#0}", and C++'s lambdas, keep the f.
@@ -171,7 +179,7 @@ function lastPartOf(text) {
         else if (token.startsWith("operator") && depth === 0)
             break;
     }
-    return start > 0 ? `…${text.slice(start)}` : text.replace(/(?<![^\s'"(])[^\s'"(]*\//g, "…/");
+    return start > 0 ? `…${text.slice(start)}` : withoutDirectories(text);
 }
 
 /**

@@ -22,11 +22,18 @@ function showCalls(id, title, rows, own) {
         { title: "Of it", className: "bar", text: row => share(row, weightOf(own)) },
     ];
 
+    /* Functions of one name in several binaries are told apart. */
+    const titleOf = (/** @type {CostRow} */ { key }) => {
+        const { name, object } = profile.functions[key];
+        const hasTwin =
+            rows.some(row => row.key !== key && profile.functions[row.key].name === name);
+
+        return key ? titleOfFunction(key) + (hasTwin && object ? ` in ${object}` : "") : "[self]";
+    };
+
     showTable(id, {
-        columns: [
-            ...profile.comparison ? sides : shares,
-            { title, className: "name", text: row => row.key ? titleOfFunction(row.key) : "[self]" }
-        ],
+        columns:
+            [...profile.comparison ? sides : shares, { title, className: "name", text: titleOf }],
         rows,
         choose: row => inspectFunction(row.key),
         describe: row => row.key && describeFunction(row.key),

@@ -37,10 +37,11 @@ function showHeading() {
  * @param {Partial<View>} removal
  */
 function appendChip(text, removal) {
-    const chip = appendButton(element("chips"), text, () => {
-        navigate(removal);
-        element("event").focus();
-    });
+    const chip =
+        appendButton(element("chips"), text.length > 40 ? withoutDirectories(text) : text, () => {
+            navigate(removal);
+            element("event").focus();
+        });
 
     chip.title = `Remove from the selection: ${text}`;
 }
