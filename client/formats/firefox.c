@@ -26,7 +26,7 @@ typedef enum Category {
 
 typedef struct Libraries {
     VECTOR(ProfileObject) objects; /* borrowed */
-    IdVector number_of_object;     /* from 1; zero for none */
+    uint32_t *number_of_object;    /* from 1; zero for none */
 } Libraries;
 
 static const char *const categories[][2] = {
@@ -100,13 +100,13 @@ static json_object *meta_to_json(const Profile *profile, const SampleTable *tabl
 /* Objects that no frame is in are left out, as a filter may have hidden them. */
 static void find_libraries(const SampleTable *table, const Names *names, Libraries *libraries)
 {
-    VECTOR_EXTEND(&libraries->number_of_object, names->objects.n + 1);
+    libraries->number_of_object = must_calloc(names->objects.n + 1, sizeof(uint32_t));
     VECTOR_FOREACH(frame, &table->frames) {
         uint32_t object = names_function(names, frame->place.function)->object;
 
-        if (object && !libraries->number_of_object.items[object]) {
+        if (object && !libraries->number_of_object[object]) {
             VECTOR_PUSH(&libraries->objects, *names_object(names, object));
-            libraries->number_of_object.items[object] = (uint32_t)libraries->objects.n;
+            libraries->number_of_object[object] = (uint32_t)libraries->objects.n;
         }
     }
 }
@@ -114,7 +114,7 @@ static void find_libraries(const SampleTable *table, const Names *names, Librari
 static void libraries_done(Libraries *libraries)
 {
     vector_free(&libraries->objects);
-    vector_free(&libraries->number_of_object);
+    free(libraries->number_of_object);
 }
 
 static json_object *libraries_to_json(const Libraries *libraries)
@@ -193,7 +193,7 @@ static void write_functions(const SampleTable *table, const Names *names,
     for (size_t i = 0; i < n; i++) {
         uint32_t object = names_function(names, table->frames.items[i].place.function)->object;
 
-        fprintf(out, "%s%d", json_separator(i), (int)libraries->number_of_object.items[object] - 1);
+        fprintf(out, "%s%d", json_separator(i), (int)libraries->number_of_object[object] - 1);
     }
     putc(']', out);
     write_ascending("name", 0, n, out);
