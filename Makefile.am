@@ -265,6 +265,7 @@ client_libclient_a_SOURCES = \
 	client/analysis/short-name.c client/analysis/short-name.h \
 	client/analysis/simulation.c client/analysis/simulation.h \
 	client/analysis/source.c client/analysis/source.h \
+	client/analysis/stack-mapper.c client/analysis/stack-mapper.h \
 	client/analysis/summary.c client/analysis/summary.h \
 	client/analysis/timeline-load.c client/analysis/timeline-load.h \
 	client/analysis/timeline-reader.c client/analysis/timeline-reader.h \

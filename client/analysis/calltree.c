@@ -2,18 +2,12 @@
 #include "client/analysis/calltree.h"
 
 #include "client/analysis/grouping.h"
-
-/* Maps a node of the segment's stack tree to a node of the call tree. Nearly every segment node
- * occurs under just one root. */
-typedef struct NodeMapping {
-    uint32_t root, id;
-} NodeMapping;
+#include "client/analysis/stack-mapper.h"
 
 typedef struct TreeBuilder {
     CallTree *tree;
     Profile *profile;
-    NodeMapping *mappings; /* by node */
-    IdVector path;
+    StackMapper mapper;
 } TreeBuilder;
 
 void calltree_done(CallTree *tree)
@@ -44,23 +38,11 @@ static uint32_t extend_by_mark(TreeBuilder *builder, uint32_t parent, const char
                   names_add_pseudo_function(&builder->profile->names, FRAME_MARK, name));
 }
 
-static uint32_t extend_by_stack(TreeBuilder *builder, uint32_t root, uint32_t node)
+static uint32_t extend_by_frame(void *userdata, uint32_t parent, uint32_t frame)
 {
-    const SegmentNode *nodes = builder->profile->segment.nodes.items;
-    NodeMapping *mappings = builder->mappings;
+    TreeBuilder *builder = userdata;
 
-    for (; node && !(mappings[node].id && mappings[node].root == root);
-         node = nodes[node - 1].parent)
-        VECTOR_PUSH(&builder->path, node);
-
-    uint32_t id = node ? mappings[node].id : root;
-    while (builder->path.n > 0) {
-        node = builder->path.items[--builder->path.n];
-        id = extend(builder->tree, id,
-                    profile_frame_function(builder->profile, nodes[node - 1].frame));
-        mappings[node] = (NodeMapping){ root, id };
-    }
-    return id;
+    return extend(builder->tree, parent, profile_frame_function(builder->profile, frame));
 }
 
 static uint32_t root_of_thread(TreeBuilder *builder, uint32_t thread)
@@ -71,8 +53,6 @@ static uint32_t root_of_thread(TreeBuilder *builder, uint32_t thread)
 
     if (!thread)
         return extend_by_mark(builder, group, NAME_UNATTRIBUTED);
-    if (builder->tree->omits_processes)
-        return group;
 
     const char *name =
         recording->processes.items[recording->threads.items[thread - 1].process - 1].name;
@@ -89,7 +69,7 @@ static void add_sample(TreeBuilder *builder, uint32_t id, const SegmentSample *s
     if (sample->flags & SAMPLE_GUESSED)
         id = extend_by_mark(builder, id, NAME_GUESSED);
     if (sample->stack)
-        id = extend_by_stack(builder, id, sample->stack);
+        id = stack_mapper_map(&builder->mapper, id, sample->stack);
     else if (is_waiting || !id)
         id = extend_by_mark(builder, id, NAME_UNKNOWN);
     if (is_waiting && builder->tree->marks_thread_states)
@@ -101,25 +81,24 @@ static void add_sample(TreeBuilder *builder, uint32_t id, const SegmentSample *s
 static void add_recording(CallTree *tree, Profile *profile)
 {
     _cleanup_free_ uint32_t *roots = must_calloc(profile->recording->threads.n + 1, sizeof *roots);
-    TreeBuilder builder = { tree, .profile = profile };
+    TreeBuilder builder = { tree, profile, .mapper = { extend_by_frame, .userdata = &builder } };
 
     while (profile_next_segment(profile)) {
-        builder.mappings = must_calloc(profile->segment.nodes.n + 1, sizeof *builder.mappings);
+        stack_mapper_begin(&builder.mapper, &profile->segment);
         VECTOR_FOREACH(sample, &profile->segment.samples) {
             if (!roots[sample->thread])
                 roots[sample->thread] = root_of_thread(&builder, sample->thread);
             add_sample(&builder, roots[sample->thread], sample);
         }
-        free(builder.mappings);
     }
-    vector_free(&builder.path);
+    stack_mapper_done(&builder.mapper);
 }
 
 int calltree_add_profile(CallTree *tree, Profile *profile, Error *error)
 {
     VECTOR_EXTEND(&tree->nodes, 1);
     profile->reads_wall_time = true;
-    profile->detail = DETAIL_STACK | (tree->omits_processes ? 0 : DETAIL_PROCESS);
+    profile->detail = DETAIL_STACK | DETAIL_PROCESS;
     while (profile_next_recording(profile))
         add_recording(tree, profile);
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A profile's stacks, merged by function into one tree. Besides real functions, a node can stand
- * for a process or for a mark, which is a pseudo-frame such as "[truncated]". */
+/* A profile's stacks, merged by function into one tree. Each stack starts with its process's
+ * name. A node can also stand for a mark, which is a pseudo-frame such as "[truncated]". */
 #pragma once
 
 #include "client/analysis/cost.h"
@@ -14,7 +14,6 @@ typedef struct CallNode {
 
 /* Set the flags, and zero the rest. */
 typedef struct CallTree {
-    bool omits_processes;     /* if false, each stack starts with its process's name */
     bool marks_thread_states; /* off-CPU stacks end in "[waiting]" or "[preempted]" */
     bool folds_recursion;     /* a function that calls itself has one node */
     VECTOR(CallNode) nodes;

@@ -235,9 +235,7 @@ static bool is_another_process(Histogram *histogram, const Recording *recording,
 {
     const ProcessRow *process = &recording->processes.items[id - 1];
     uint64_t key = map_key(row, process->pid);
-    bool goes_on =
-        process->started <= 0 ||
-        (process->parent && recording->processes.items[process->parent - 1].pid == process->pid);
+    bool goes_on = process->started <= 0 || process_row_continues(recording, process);
 
     if (!process->has_uid && !process->cgroup)
         return true;

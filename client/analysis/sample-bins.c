@@ -10,8 +10,6 @@ static uint64_t next_width(uint64_t width)
 {
     uint64_t digit = width;
 
-    if (width == 0)
-        return FIRST_WIDTH_USEC;
     while (digit % 10 == 0)
         digit /= 10;
     return width * (digit == 1 ? 5 : 2);

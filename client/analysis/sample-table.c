@@ -3,19 +3,14 @@
 
 #include "client/analysis/command-line.h"
 #include "client/analysis/grouping.h"
+#include "client/analysis/stack-mapper.h"
 #include "common/base/clock.h"
-
-/* The table's node for a segment's node, under the mark ROOT or under none. */
-typedef struct NodeMapping {
-    uint32_t root, id;
-} NodeMapping;
 
 typedef struct TableReader {
     SampleTable *table;
     Profile *profile;
     uint32_t recording, threads_before;
-    NodeMapping *mappings; /* by the segment's node */
-    IdVector path;
+    StackMapper mapper;
 } TableReader;
 
 void sample_table_done(SampleTable *table)
@@ -93,24 +88,12 @@ static TableFrame describe_frame(const TableReader *reader, uint32_t id)
     return frame;
 }
 
-static uint32_t extend_by_stack(TableReader *reader, uint32_t root, uint32_t node)
+static uint32_t extend_by_frame(void *userdata, uint32_t parent, uint32_t id)
 {
-    const SegmentNode *nodes = reader->profile->segment.nodes.items;
-    NodeMapping *mappings = reader->mappings;
+    TableReader *reader = userdata;
+    TableFrame frame = describe_frame(reader, id);
 
-    for (; node && !(mappings[node].id && mappings[node].root == root);
-         node = nodes[node - 1].parent)
-        VECTOR_PUSH(&reader->path, node);
-
-    uint32_t id = node ? mappings[node].id : root;
-    while (reader->path.n > 0) {
-        node = reader->path.items[--reader->path.n];
-
-        TableFrame frame = describe_frame(reader, nodes[node - 1].frame);
-        id = extend(reader->table, id, &frame);
-        mappings[node] = (NodeMapping){ root, id };
-    }
-    return id;
+    return extend(reader->table, parent, &frame);
 }
 
 static uint32_t add_stack(TableReader *reader, const SegmentSample *sample)
@@ -122,7 +105,7 @@ static uint32_t add_stack(TableReader *reader, const SegmentSample *sample)
     if (sample->flags & SAMPLE_GUESSED)
         id = extend_by_mark(reader, id, NAME_GUESSED);
     if (sample->stack)
-        id = extend_by_stack(reader, id, sample->stack);
+        id = stack_mapper_map(&reader->mapper, id, sample->stack);
     else
         id = extend_by_mark(reader, id, sample->thread ? NAME_UNKNOWN : NAME_UNATTRIBUTED);
     if ((sample->flags & SAMPLE_OFF_CPU) && reader->table->marks_thread_states)
@@ -136,10 +119,8 @@ static void add_segment(TableReader *reader)
 {
     SampleTable *table = reader->table;
     const Profile *profile = reader->profile;
-    _cleanup_free_ NodeMapping *mappings =
-        must_calloc(profile->segment.nodes.n + 1, sizeof *mappings);
 
-    reader->mappings = mappings;
+    stack_mapper_begin(&reader->mapper, &profile->segment);
     VECTOR_FOREACH(stored, &profile->segment.samples) {
         SegmentSample sample = *stored;
 
@@ -157,13 +138,12 @@ static void add_segment(TableReader *reader)
 /* Returns, by the id of a process's row, the id of that process's first row. */
 static uint32_t *find_first_rows(const Recording *recording)
 {
-    const ProcessRow *rows = recording->processes.items;
     uint32_t *first = must_calloc(recording->processes.n + 1, sizeof *first);
 
     for (uint32_t id = 1; id <= recording->processes.n; id++) {
-        uint32_t parent = rows[id - 1].parent;
+        const ProcessRow *row = &recording->processes.items[id - 1];
 
-        first[id] = parent && rows[parent - 1].pid == rows[id - 1].pid ? first[parent] : id;
+        first[id] = process_row_continues(recording, row) ? first[row->parent] : id;
     }
     return first;
 }
@@ -237,7 +217,7 @@ static void count_from_origin(SampleTable *table)
 
 static int read_recordings(SampleTable *table, Profile *profile, Error *error)
 {
-    TableReader reader = { table, .profile = profile };
+    TableReader reader = { table, profile, .mapper = { extend_by_frame, .userdata = &reader } };
     uint64_t earliest = UINT64_MAX;
 
     for (; profile_next_recording(profile); reader.recording++) {
@@ -249,7 +229,7 @@ static int read_recordings(SampleTable *table, Profile *profile, Error *error)
         while (profile_next_segment(profile))
             add_segment(&reader);
     }
-    vector_free(&reader.path);
+    stack_mapper_done(&reader.mapper);
 
     sample_bins_finish(&table->bins, table->origin_usec, &table->samples);
     table->origin_usec = table->origin_usec ?: earliest;

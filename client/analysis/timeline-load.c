@@ -96,7 +96,7 @@ static bool precedes_first_exec(const Recording *recording, uint32_t id)
     const ProcessRow *row = &recording->processes.items[id - 1];
 
     return !row->usage && row->started >= 0 && row->parent &&
-           recording->processes.items[row->parent - 1].pid != row->pid;
+           !process_row_continues(recording, row);
 }
 
 static void add_row_usage(Step *step, History *history, const Recording *recording,

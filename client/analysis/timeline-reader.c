@@ -29,9 +29,8 @@ static void add_steps(Timeline *timeline, const Profile *profile, Window span,
     uint64_t origin = recording->info.started_usec;
 
     for (size_t id = 1; id <= recording->processes.n; id++) {
-        const ProcessRow *row = &rows[id - 1],
-                         *before = row->parent ? &rows[row->parent - 1] : NULL;
-        bool goes_on = before && before->pid == row->pid;
+        const ProcessRow *row = &rows[id - 1];
+        bool goes_on = process_row_continues(recording, row);
         uint32_t parent = step_of_row[row->parent];
 
         if (!goes_on)
@@ -44,7 +43,7 @@ static void add_steps(Timeline *timeline, const Profile *profile, Window span,
 
         /* A new row with the same start time means only that the user or the cgroup changed. */
         Step *step = &timeline->steps.items[step_of_row[id] - 1];
-        if (!goes_on || row->started != before->started)
+        if (!goes_on || row->started != rows[row->parent - 1].started)
             describe_step(timeline, step, row);
         step->end = MAX(step->start, origin + MIN((uint64_t)row->ended, span.end));
     }

@@ -158,13 +158,17 @@ static int take_number(const Option *option, Options *options, const char *text,
 {
     uint64_t value = 0;
 
-    if (option->max == LIMIT_FREQUENCY && strcasecmp(text, "max") == 0)
-        return error_set(error, -EINVAL, "give a number; the highest is %d", LIMIT_FREQUENCY);
-
     int r = parse_number(text, 1, option->max, &value, error);
     if (r == 0)
         json_set_integer(options->start, option->key, value);
     return r;
+}
+
+static int take_frequency(const Option *option, Options *options, const char *text, Error *error)
+{
+    if (strcasecmp(text, "max") == 0)
+        return error_set(error, -EINVAL, "give a number; the highest is %d", LIMIT_FREQUENCY);
+    return take_number(option, options, text, error);
 }
 
 static int take_limit(const Option *option, Options *options, const char *text, Error *error)
@@ -430,7 +434,7 @@ static const Option table[] = {
     { OPTIONS_STAT, 'I', NULL, "MS", "like --interval, but in milliseconds", .take = take_milliseconds, .key = "intervalUsec" },
     { OPTIONS_STAT, 'r', "repeat", "N", "run the command N times, and print the means", COUNT(repeats, REPEATS_MAX) },
     { OPTIONS_STAT, 'o', "output", "FILE", "print the counts to FILE instead of standard error", TEXT(output) },
-    { OPTIONS_SAMPLING, 'F', "freq", "HZ", "samples per second (default: 999, or 199 with --heap or --syscalls)", NUMBER("frequency", LIMIT_FREQUENCY) },
+    { OPTIONS_SAMPLING, 'F', "freq", "HZ", "samples per second (default: 999, or 199 with --heap or --syscalls)", .take = take_frequency, .key = "frequency", .max = LIMIT_FREQUENCY },
     { OPTIONS_SAMPLING, 'c', "count", "PERIOD", "sample every PERIOD events, or nanoseconds of a clock", NUMBER("period", INT64_MAX - 1) },
     { OPTIONS_SAMPLING, 'e', "event", "EVENTS", "what to sample (default: cycles if available, otherwise cpu-clock)", .take = take_events },
     { OPTIONS_SAMPLING, 0, "call-graph", "MODE", "how to unwind stacks: dwarf[,BYTES], fp or none (default: dwarf,256K)", .take = take_call_graph },

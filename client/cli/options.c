@@ -4,16 +4,15 @@
 #include <unistd.h>
 
 #include "client/analysis/grouping.h"
+#include "common/base/parse.h"
 
 #define DEFAULT_RETRIES 5
 #define ROWS_ON_A_TERMINAL 30
 
 void options_init(Options *options)
 {
-    const char *socket = getenv("PROFD_SOCKET");
-
     *options = (Options){
-        .socket = socket && *socket ? socket : DEFAULT_SOCKET_PATH,
+        .socket = getenv_nonempty("PROFD_SOCKET") ?: DEFAULT_SOCKET_PATH,
         .view_spec = { .limit = NO_LIMIT_GIVEN, .min_percent = NO_PERCENT_GIVEN },
         .retries = DEFAULT_RETRIES,
         .fail_above = NO_PERCENT_GIVEN,

@@ -6,6 +6,7 @@
 #include "client/fleet/netrc.h"
 #include "client/util/library.h"
 #include "common/base/log.h"
+#include "common/base/parse.h"
 
 #define LIBRARY_NAME "libcurl.so.4"
 #define CONNECT_SECONDS 10L
@@ -73,16 +74,10 @@ static int take_url(Http *http, const char *url, bool has_password, Error *error
     return 0;
 }
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-
-    return value && *value ? value : NULL;
-}
-
 static int take_credentials(Http *http, const char *path, Error *error)
 {
-    const char *user = variable("PROFD_FLEET_USER"), *password = variable("PROFD_FLEET_PASSWORD");
+    const char *user = getenv_nonempty("PROFD_FLEET_USER"),
+               *password = getenv_nonempty("PROFD_FLEET_PASSWORD");
 
     if (path) {
         _cleanup_free_ char *host = part_of(http, CURLUPART_HOST);
@@ -126,13 +121,13 @@ int http_open(const char *url, const char *credentials, Http **ret, char **ret_q
     if (!http->curl || !http->url)
         out_of_memory();
 
-    int r = take_url(http, url, credentials || variable("PROFD_FLEET_PASSWORD"), error)
+    int r = take_url(http, url, credentials || getenv_nonempty("PROFD_FLEET_PASSWORD"), error)
                 ?: take_credentials(http, credentials, error);
     if (r < 0)
         return r;
 
-    if (variable("PROFD_FLEET_CA"))
-        SET(http, CAINFO, variable("PROFD_FLEET_CA"));
+    if (getenv_nonempty("PROFD_FLEET_CA"))
+        SET(http, CAINFO, getenv_nonempty("PROFD_FLEET_CA"));
     SET(http, CURLU, http->url);
     SET(http, USERAGENT, "profctl/" PACKAGE_VERSION);
     SET(http, ACCEPT_ENCODING, "gzip");

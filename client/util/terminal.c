@@ -46,7 +46,7 @@ char *text_fit(const char *text, int columns)
     const uint8_t *start = (const uint8_t *)text, *tail = start + strlen(text), *next;
     ucs4_t c;
 
-    if (text_columns(text) <= columns)
+    if (strlen(text) <= (size_t)columns || text_columns(text) <= columns)
         return must_strdup(text);
 
     int left = columns - (int)strlen(ELLIPSIS);

@@ -3,6 +3,8 @@
  * malformed text and -ERANGE for a value that is too large. */
 #pragma once
 
+#include <stdlib.h>
+
 #include "common/base/vector.h"
 
 /* Parses a decimal number, with optional spaces around it. */
@@ -22,3 +24,11 @@ int parse_cpu_list(const char *text, IdVector *cpus);
 bool cpu_list_has(const IdVector *cpus, uint32_t cpu);
 
 const char *skip_spaces(const char *text);
+
+/* Returns the environment variable's value, or NULL if it is unset or empty. */
+static inline const char *getenv_nonempty(const char *name)
+{
+    const char *value = getenv(name);
+
+    return value && *value ? value : NULL;
+}

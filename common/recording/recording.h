@@ -29,3 +29,9 @@ typedef struct Recording {
 } Recording;
 
 void recording_done(Recording *recording);
+
+/* Whether ROW is a later row of its parent's process, as after an exec, and not a new process. */
+static inline bool process_row_continues(const Recording *recording, const ProcessRow *row)
+{
+    return row->parent && recording->processes.items[row->parent - 1].pid == row->pid;
+}

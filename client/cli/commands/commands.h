@@ -23,6 +23,7 @@ struct Command {
     const Command *const *subcommands; /* optional; ends with NULL */
     OptionGroup groups;
     size_t max_arguments;
+    const char *argument_advice; /* optional: what to tell a user who gives more than that */
     Subject subject;
     bool takes_command; /* it runs a user's command, so options end at the first argument */
 

@@ -130,5 +130,6 @@ const Command command_list = {
                 "  profctl list --label package=zlib --since yesterday --json\n"
                 "  profctl list --fleet https://fleet.example:8443 --by host",
     .groups = OPTIONS_LIST | OPTIONS_FILTER | OPTIONS_FLEET | OPTIONS_JSON,
+    .argument_advice = "this lists recordings, and 'profctl events' lists events",
     .run = run,
 };

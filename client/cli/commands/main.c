@@ -125,14 +125,12 @@ static int parse(int argc, char **argv, Options *options, const Command **ret, E
         r = -EINVAL;
     take_subject(options, (*ret)->subject);
     options_join_inputs(options);
-    if (r == 0 && *ret == &command_list && options->arguments.n > 0)
-        return error_set(
-            error, -EINVAL,
-            "unexpected argument: this lists recordings, and 'profctl events' lists events");
-    if (r == 0 && options->arguments.n > (*ret)->max_arguments)
-        return refuse_word("unexpected argument", options->arguments.items[(*ret)->max_arguments],
-                           error);
-    return r;
+    if (r < 0 || options->arguments.n <= (*ret)->max_arguments)
+        return r;
+    if ((*ret)->argument_advice)
+        return error_set(error, -EINVAL, "unexpected argument: %s", (*ret)->argument_advice);
+    return refuse_word("unexpected argument", options->arguments.items[(*ret)->max_arguments],
+                       error);
 }
 
 static int run(const Command *command, const Options *options, Error *error)

@@ -163,7 +163,8 @@ const Command command_sql = {
         "  labels         recording name value\n"
         "  named_samples  as samples, with pid process tid thread binary function file line\n"
         "  stack_frames   stack depth binary function file line",
-    .examples = "  profctl sql 'SELECT function, sum(weight) FROM named_samples GROUP BY 1'\n"
+    .examples = "  profctl sql 'SELECT event, function, sum(weight) FROM named_samples\n"
+                "               GROUP BY 1, 2'\n"
                 "  profctl sql build.profd 'SELECT cpu, sum(weight) FROM samples GROUP BY cpu'",
     .groups = OPTIONS_READING | OPTIONS_JSON,
     .max_arguments = SIZE_MAX,

@@ -5,15 +5,8 @@
 #include "client/cli/commands/commands.h"
 #include "client/formats/export.h"
 #include "client/util/subprocess.h"
+#include "common/base/parse.h"
 #include "common/base/text.h"
-
-/* Returns the variable's value, or NULL if it is unset or empty. */
-static const char *get_setting(const char *name)
-{
-    const char *value = getenv(name);
-
-    return value && *value ? value : NULL;
-}
 
 /* BROWSER is a command in which "%s" stands for the path. Without one, the path is appended. It is
  * not waited for, and has a session of its own so that it outlives the terminal. */
@@ -44,8 +37,8 @@ static int start_browser(char *browser, const char *path)
 /* Takes the first browser of a list with colons that can be started. */
 static void open_in_browser(const char *path)
 {
-    bool has_display = get_setting("DISPLAY") || get_setting("WAYLAND_DISPLAY");
-    const char *browsers = get_setting("BROWSER") ?: has_display ? "xdg-open" : NULL;
+    bool has_display = getenv_nonempty("DISPLAY") || getenv_nonempty("WAYLAND_DISPLAY");
+    const char *browsers = getenv_nonempty("BROWSER") ?: has_display ? "xdg-open" : NULL;
     int r = -ENOENT;
 
     if (!browsers)
@@ -94,7 +87,7 @@ static int run(const Options *options, Error *error)
         return write_and_open(options, &selection, options->output, error);
 
     /* A page has command lines, so only its owner may enter its directory. */
-    const char *parent = get_setting("TMPDIR") ?: "/tmp";
+    const char *parent = getenv_nonempty("TMPDIR") ?: "/tmp";
     _cleanup_free_ char *directory = must_asprintf("%s/profd-view-XXXXXX", parent);
     if (!mkdtemp(directory))
         return error_set_errno(error, "cannot make a directory in %s: %m", parent);

@@ -265,12 +265,6 @@ function makeFlameGraph() {
         point(next || from);
     }
 
-    /** @param {Frame} frame */
-    function inspect(frame) {
-        if (isCode(profile.functions[frame.fn]))
-            navigate({ function: profile.functions[frame.fn].name });
-    }
-
     canvas.onmousemove = event => point(frameAt(event));
     canvas.onmouseleave = () => point(null);
     canvas.onclick = event => {
@@ -284,7 +278,7 @@ function makeFlameGraph() {
         ArrowLeft: () => move(0, -1),
         ArrowRight: () => move(0, 1),
         Enter: () => zoom(current || zoomed),
-        " ": () => inspect(current || zoomed),
+        " ": () => inspectFunction((current || zoomed).fn),
         ...zoomed.parent ? { Escape: () => navigate({ zoom: "" }) } : {},
     });
     scroller.onscroll = () => scroller.clientHeight > 0 && draw();

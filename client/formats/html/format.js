@@ -32,6 +32,11 @@ function formatWeight(weight) {
     return unit === "bytes" ? formatBytes(weight) : Math.round(weight).toLocaleString("en");
 }
 
+/** By channel; none if the event has no thread states. */
+function stateTitles() {
+    return currentEvent().hasStates ? ["Running", "Blocked", "Preempted"] : [];
+}
+
 /** The title of a column of weights. */
 function weightTitle() {
     return { ns: "Time", bytes: "Bytes" }[currentEvent().unit] || "Count";

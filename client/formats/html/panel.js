@@ -110,14 +110,14 @@ function describeCosts({ self, total }) {
         profile.comparison
             ? formatSides(cost)
             : `${formatShare(weightOf(cost), whole)} (${formatWeight(weightOf(cost))})`;
-    const states = ["Running", "Blocked", "Preempted"].map(
-        (title, state) => `${title} ${formatShare(total[state], whole)}`);
+    const states =
+        stateTitles().map((title, state) => `${title} ${formatShare(total[state], whole)}`);
 
     if (!isAny(total))
         return "No sample of the selection has this function.";
     return [
         `Total ${figure(total)}`, `Self ${figure(self)}`,
-        ...currentEvent().hasStates ? [states.join(", ")] : []
+        ...states.length > 0 ? [states.join(", ")] : []
     ].join("\n");
 }
 

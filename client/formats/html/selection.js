@@ -96,14 +96,14 @@ function foldsKernel() {
     return view.foldKernel && !profile.comparison;
 }
 
-const cachedCallers = makeCache();
+const cachedFoldedNodes = makeCache();
 
 /**
  * Each node's innermost ancestor or self outside the kernel, or itself if it has none.
  * @returns {Int32Array}
  */
 function foldedNodes() {
-    return cachedCallers([], () => {
+    return cachedFoldedNodes([], () => {
         const { n, fn, parent } = profile.tree, folded = new Int32Array(n);
         const isOutside = Uint8Array.from(
             profile.functions, ({ kind }) => kind === "kernel" || kind === "mark" ? 0 : 1);

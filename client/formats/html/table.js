@@ -13,7 +13,7 @@
  * @typedef {object} TableSpec
  * @property {Column<Row>[]} columns if any has a key, the first is sorted by unless the view says
  * @property {Row[]} rows
- * @property {(row: Row, event: MouseEvent | KeyboardEvent) => void} [choose]
+ * @property {(row: Row, event: MouseEvent | KeyboardEvent) => void} choose
  * @property {(row: Row) => void} [describe]
  * @property {(row: Row) => string} [classOf]
  * @property {number} [limit] how many rows are shown at first
@@ -48,9 +48,9 @@ function textColumn(title, text, className = "name") {
  * @returns {Column<Row>[]}
  */
 function stateColumns(costOf, whole) {
-    return (currentEvent().hasStates ? ["Running", "Blocked", "Preempted"] : [])
-        .map((title, state) => numberColumn(title, row => costOf(row)[state],
-                                            weight => formatShare(weight, whole), "optional"));
+    return stateTitles().map((title, state) =>
+                                 numberColumn(title, row => costOf(row)[state],
+                                              weight => formatShare(weight, whole), "optional"));
 }
 
 /**
@@ -93,8 +93,6 @@ function appendRow(body, { columns, choose, describe, classOf }, row) {
         if (className === "bar")
             cell.style.setProperty("--share", text(row));
     }
-    if (!choose)
-        return;
 
     const focusOn = (/** @type {number} */ index) => /** @type {HTMLElement} */
         (body.children[Math.min(Math.max(index, 0), body.children.length - 1)]).focus();
